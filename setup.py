@@ -1,0 +1,91 @@
+"""Compiles tfcurva/kernels: one core library, and the two bindings that share it at run time."""
+
+import importlib.util
+import os
+import re
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pybind11
+from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
+
+KERNELS = Path("tfcurva/kernels")
+CORE = "tfcurva.kernels.libtfcurva_core"
+# Fused multiply-add stays off so that every processor gives the same bits.
+COMPILE_FLAGS = ["-std=c++20", "-O3", "-g0", "-DNDEBUG", "-Wall", "-Wextra", "-ffp-contract=off", "-pthread"]
+MAX_JOBS = 8  # A file that includes TensorFlow's headers takes about 1 GB to compile.
+
+
+def find_tensorflow() -> tuple[Path, str]:
+    """Returns TensorFlow's folder and version, without the seconds that importing it takes."""
+    spec = importlib.util.find_spec("tensorflow")
+    if spec is None or spec.origin is None:
+        raise SystemExit("Building tfcurva needs TensorFlow: install it, or leave out --no-build-isolation.")
+    folder = Path(spec.origin).parent
+    (version,) = {
+        match[1]
+        for path in folder.parent.glob("tensorflow*.dist-info")
+        if (match := re.fullmatch(r"tensorflow(?:_cpu)?-(.+)\.dist-info", path.name))
+    }
+    return folder, version
+
+
+def library(name: str, folder: str, compile_flags: list[str], link_flags: list[str]) -> Extension:
+    return Extension(
+        name,
+        sources=sorted(str(path) for path in (KERNELS / folder).rglob("*.cc")),
+        depends=sorted(str(path) for path in KERNELS.rglob("*.h")),
+        include_dirs=[str(KERNELS)],
+        extra_compile_args=COMPILE_FLAGS + compile_flags,
+        extra_link_args=["-pthread", *link_flags],
+        language="c++",
+    )
+
+
+class BuildKernels(build_ext):
+    """Compiles files in parallel, and links the bindings against the core that lies beside them."""
+
+    def get_ext_filename(self, fullname: str) -> str:
+        if CORE.endswith(fullname):
+            return os.path.join(*fullname.split(".")) + ".so"
+        return super().get_ext_filename(fullname)
+
+    def build_extensions(self) -> None:
+        compile_files = self.compiler.compile
+
+        def compile_in_parallel(sources: list[str], **options: object) -> list[str]:
+            with ThreadPoolExecutor(min(len(os.sched_getaffinity(0)), MAX_JOBS)) as pool:
+                return list(pool.map(lambda source: compile_files([source], **options)[0], sources))
+
+        self.compiler.compile = compile_in_parallel
+        core_folder = os.path.dirname(self.get_ext_fullpath(CORE))
+        for extension in self.extensions:
+            if extension.name != CORE:
+                extension.extra_link_args += [f"-L{core_folder}", "-ltfcurva_core", "-Wl,-rpath,$ORIGIN"]
+            self.build_extension(extension)
+
+
+tensorflow, tensorflow_version = find_tensorflow()
+setup(
+    cmdclass={"build_ext": BuildKernels},
+    ext_modules=[
+        library(CORE, "core", ["-fno-semantic-interposition"], ["-Wl,-soname,libtfcurva_core.so"]),
+        library(
+            "tfcurva.kernels._engine",
+            "python",
+            [
+                f"-isystem{pybind11.get_include()}",
+                "-fvisibility=hidden",
+                f"-DTFCURVA_TENSORFLOW_VERSION={tensorflow_version}",
+            ],
+            [],
+        ),
+        library(
+            "tfcurva.kernels._ops",
+            "tf",
+            [f"-isystem{tensorflow / 'include'}", "-O2", "-D_GLIBCXX_USE_CXX11_ABI=1", "-DEIGEN_MAX_ALIGN_BYTES=64"],
+            [f"-L{tensorflow}", "-l:libtensorflow_framework.so.2"],
+        ),
+    ],
+)

@@ -1,0 +1,51 @@
+"""Train graph neural networks in Keras on graphs far larger than memory.
+
+The names in `__all__` are the public interface, and every submodule but `tfcurva.tf` is private. Each name
+loads on first use, so a program that needs no TensorFlow does not import it.
+"""
+
+import importlib
+from typing import Any
+
+__version__ = "0.1.0"
+
+_PUBLIC_NAMES = {
+    "errors": "InputError StoreError",
+    "store.graph": "Graph open_graph",
+    "store.inspection": "info verify",
+    "store.ring_engine": "RingEngine",
+    "store.service": "start_service",
+    "prepare.generate": "generate",
+    "prepare.importing": "import_graph",
+    "datasets.pipeline": "dataset_pipeline",
+    "datasets.sources": "TensorDataset VertexDataset",
+    "transforms.base": "BaseTransform",
+    "transforms.bipartite": "BipartiteTransform",
+    "transforms.fanouts": "get_fanouts_dim get_fanouts_indices get_fanouts_list",
+    "transforms.multi_hop": "MultiHopFeatureLabelTransform MultiHopFeatureTransform MultiHopNeighborTransform",
+    "layers.aggregators": "BaseAggregator GCNAggregator MaxPoolAggregator MeanAggregator MeanPoolAggregator "
+    "PoolAggregator get_aggregator",
+    "layers.graph_sage": "GraphSAGE",
+    "layers.message_passing": "BaseMessagePassing",
+    "layers.objectives": "get_loss get_metric",
+    "layers.sage": "SAGELayer",
+    "layers.supervised": "BaseSupervised Supervised",
+    "training.base": "BaseInputs BaseTrainer",
+    "training.callbacks": "get_callbacks",
+    "training.export": "load_model save_embedding",
+    "training.keras_trainer": "KerasTrainer",
+    "training.node_classification": "train",
+}
+_MODULE_OF = {name: module for module, names in _PUBLIC_NAMES.items() for name in names.split()}
+__all__ = sorted(_MODULE_OF)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULE_OF:
+        raise AttributeError(f"module 'tfcurva' has no attribute {name!r}")
+    value = globals()[name] = getattr(importlib.import_module(f"tfcurva.{_MODULE_OF[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

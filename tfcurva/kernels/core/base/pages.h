@@ -1,0 +1,51 @@
+// Large buffers straight from the kernel: aligned for O_DIRECT, costing nothing until touched, and
+// returned when released, which malloc does not promise. That is what keeps `memory` true.
+#pragma once
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+namespace tfcurva {
+
+inline constexpr uint64_t kKiB = 1 << 10, kMiB = 1 << 20, kPageBytes = 4 * kKiB;
+
+inline constexpr uint64_t RoundDown(uint64_t x, uint64_t unit) { return x / unit * unit; }
+inline constexpr uint64_t RoundUp(uint64_t x, uint64_t unit) { return RoundDown(x + unit - 1, unit); }
+
+class Pages {
+ public:
+  Pages() = default;
+  explicit Pages(uint64_t bytes);
+
+  char* data() const { return mapping_.get(); }
+  uint64_t size() const { return mapping_ ? mapping_.get_deleter().bytes : 0; }
+  // Gives back the pages that lie wholly past `offset`. They read as zeros afterwards.
+  void ReleaseFrom(uint64_t offset);
+
+ private:
+  struct Unmap {
+    uint64_t bytes;
+    void operator()(char* data) const;
+  };
+  std::unique_ptr<char, Unmap> mapping_;
+};
+
+// Hands out buffers and takes them back when their last user lets go, so that a stream of batches
+// does not fault in fresh pages for each one. Thread safe; buffers may outlive the pool.
+class BufferPool {
+ public:
+  explicit BufferPool(size_t max_idle = 0);
+  // At least `bytes`, uninitialised, aligned to 64.
+  std::shared_ptr<char> Allocate(uint64_t bytes) const;
+
+ private:
+  struct Idle {
+    std::mutex mutex;
+    std::vector<Pages> buffers;
+    size_t limit;
+  };
+  std::shared_ptr<Idle> idle_;
+};
+
+}  // namespace tfcurva

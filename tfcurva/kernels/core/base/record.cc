@@ -1,0 +1,60 @@
+#include "core/base/record.h"
+
+#include <algorithm>
+#include <charconv>
+#include <iomanip>
+
+#include "core/base/error.h"
+
+namespace tfcurva {
+
+std::vector<Record> Record::Parse(const std::string& text) {
+  std::vector<Record> records;
+  std::istringstream stream(text);
+  for (Record record; stream >> record.kind_; record = {}) {
+    std::string name, value;
+    while (stream >> name && name != ";" && stream >> std::quoted(value)) record.fields_.emplace_back(name, value);
+    if (name != ";") Fail(Fault::kArgument, "The description of a '", record.kind_, "' is cut short.");
+    records.push_back(record);
+  }
+  return records;
+}
+
+bool Record::Has(const std::string& name) const {
+  return std::ranges::any_of(fields_, [&](const auto& field) { return field.first == name; });
+}
+
+const std::string& Record::Text(const std::string& name) const {
+  for (const auto& field : fields_) {
+    if (field.first == name) return field.second;
+  }
+  Fail(Fault::kArgument, "The description of a '", kind_, "' lacks `", name, "`.");
+}
+
+int64_t Record::Integer(const std::string& name) const { return ToInteger(name, Text(name)); }
+
+uint64_t Record::Count(const std::string& name) const {
+  const int64_t value = Integer(name);
+  if (value < 0) Fail(Fault::kArgument, "`", name, "` must not be negative, but is ", value, ".");
+  return value;
+}
+
+std::vector<int64_t> Record::Integers(const std::string& name) const {
+  std::vector<int64_t> values;
+  for (const auto& field : fields_) {
+    if (field.first == name) values.push_back(ToInteger(name, field.second));
+  }
+  return values;
+}
+
+int64_t Record::ToInteger(const std::string& name, const std::string& value) const {
+  int64_t number = 0;
+  const char* end = value.data() + value.size();
+  const auto result = std::from_chars(value.data(), end, number);
+  if (result.ec != std::errc() || result.ptr != end) {
+    Fail(Fault::kArgument, "`", name, "` must be a 64-bit integer, but is '", value, "'.");
+  }
+  return number;
+}
+
+}  // namespace tfcurva

@@ -1,0 +1,141 @@
+#include "core/graph/graph.h"
+
+#include "core/base/error.h"
+#include "core/base/registry.h"
+
+namespace tfcurva {
+namespace {
+
+// Never destroyed: TensorFlow's threads may still use it while the process exits.
+Registry<Graph>& OpenGraphs() {
+  static auto* registry = new Registry<Graph>;
+  return *registry;
+}
+
+template <class Type>
+std::vector<const Type*> Select(const std::vector<Type>& types, std::span<const int64_t> numbers, const char* kind,
+                                const std::string& path) {
+  std::vector<const Type*> selected;
+  if (numbers.empty()) {
+    for (const Type& type : types) selected.push_back(&type);
+  }
+  for (const int64_t number : numbers) {
+    if (static_cast<uint64_t>(number) >= types.size()) {
+      std::string known;
+      for (size_t i = 0; i < types.size(); ++i) known += Concat(i ? ", " : "", i, " (", types[i].name, ")");
+      Fail(Fault::kArgument, "Unknown ", kind, " type ", number, ". ", path, " has: ", known, ".");
+    }
+    if (std::ranges::count(selected, &types[number]) == 0) selected.push_back(&types[number]);
+  }
+  return selected;
+}
+
+}  // namespace
+
+std::shared_ptr<Graph> Graph::Find(const std::string& description) { return OpenGraphs().Find(description); }
+
+std::shared_ptr<Graph> Graph::Open(const std::string& description) {
+  return OpenGraphs().FindOrCreate(description, Record::Parse(description));
+}
+
+Graph::Graph(const std::vector<Record>& description) {
+  if (description.empty()) Fail(Fault::kArgument, "The description of the graph is empty.");
+  const Record& settings = description.front();
+  path_ = settings.Text("path");
+  memory_bytes_ = settings.Count("memory");
+  const uint64_t staging_bytes = RoundDown(std::clamp(memory_bytes_ / 32, 16 * kKiB, 8 * kMiB), kPageBytes);
+  const RingOptions options{settings.Text("reader"),
+                            static_cast<unsigned>(std::min<uint64_t>(settings.Count("q_depth"), UINT32_MAX)),
+                            staging_bytes};
+  topology_ring_.emplace(options, stats_);
+  feature_ring_.emplace(options, stats_);
+  cache_.emplace(memory_bytes_ - std::min(memory_bytes_, 2 * staging_bytes));
+
+  for (const Record& record : description) {
+    if (record.kind() == "column") column_descriptions_.insert_or_assign(record.Text("file"), record);
+    if (record.kind() == "vertex_type") AddVertexType(record);
+    if (record.kind() == "edge_type") AddEdgeType(record);
+    if (record.kind() == "feature") AddFeature(record);
+    if (record.kind() == "split") {
+      const Column& ids = RequireColumn(record, "ids", Heat::kSeedsOnly);
+      ids.Expect(ids.rows(), {DType::kInt64});
+      LastVertexType().splits[record.Text("name")] = &ids;
+    }
+  }
+  cache_->Divide();
+}
+
+void Graph::AddVertexType(const Record& record) {
+  const VertexType type{.name = record.Text("name"),
+                        .first = num_vertices_,
+                        .count = record.Count("count"),
+                        .first_id = record.Integer("first_id"),
+                        .last_id = record.Integer("last_id"),
+                        .ids = OpenColumn(record, "ids", Heat::kEveryVertex),
+                        .cumulative_weights = OpenColumn(record, "cumulative_weights", Heat::kTopology),
+                        .features = {},
+                        .splits = {}};
+  if (type.count >= kMaxRows - num_vertices_) Fail(Fault::kStore, path_, " has more than ", kMaxRows - 1, " vertices.");
+  if (type.ids) type.ids->Expect(type.count, {DType::kInt64});
+  if (type.cumulative_weights) type.cumulative_weights->Expect(type.count, {DType::kFloat64});
+  num_vertices_ += type.count;
+  vertex_types_.push_back(type);
+}
+
+void Graph::AddEdgeType(const Record& record) {
+  EdgeType type{.name = record.Text("name"),
+                .first_source = record.Count("first_source"),
+                .num_sources = record.Count("num_sources"),
+                .offsets = &RequireColumn(record, "offsets", Heat::kTopology),
+                .neighbors = &RequireColumn(record, "neighbors", Heat::kTopology),
+                .weights = OpenColumn(record, "weights", Heat::kTopology),
+                .cumulative_weights = nullptr};
+  const uint64_t count = record.Count("count");
+  type.offsets->Expect(type.num_sources + 1, {DType::kUInt64});
+  type.neighbors->Expect(count, {DType::kUInt32, DType::kUInt64});
+  if (type.weights) {
+    type.weights->Expect(count, {DType::kFloat32});
+    type.cumulative_weights = &RequireColumn(record, "cumulative_weights", Heat::kTopology);
+    type.cumulative_weights->Expect(count, {DType::kFloat64});
+  }
+  edge_types_.push_back(type);
+}
+
+void Graph::AddFeature(const Record& record) {
+  VertexType& type = LastVertexType();
+  const Feature feature{
+      &RequireColumn(record, "values", record.Integer("is_label") ? Heat::kSeedsOnly : Heat::kFeature),
+      OpenColumn(record, "row_of_vertex", Heat::kEveryVertex)};
+  if (feature.row_of_vertex) feature.row_of_vertex->Expect(type.count, {DType::kUInt32, DType::kUInt64});
+  type.features[record.Text("name")] = feature;
+}
+
+const Column* Graph::OpenColumn(const Record& record, const std::string& name, Heat heat) {
+  return record.Has(name) ? &RequireColumn(record, name, heat) : nullptr;
+}
+
+const Column& Graph::RequireColumn(const Record& record, const std::string& name, Heat heat) {
+  const auto description = column_descriptions_.find(record.Text(name));
+  if (description == column_descriptions_.end()) {
+    Fail(Fault::kStore, "The manifest of ", path_, " does not describe ", record.Text(name), ".");
+  }
+  Column& column =
+      columns_.emplace_back(path_, description->second, heat == Heat::kFeature ? *feature_ring_ : *topology_ring_);
+  cache_->Add(column, heat);
+  return column;
+}
+
+VertexType& Graph::LastVertexType() {
+  if (vertex_types_.empty()) Fail(Fault::kStore, "The manifest of ", path_, " has no vertex type.");
+  return vertex_types_.back();
+}
+
+std::vector<const VertexType*> Graph::SelectVertexTypes(std::span<const int64_t> numbers) const {
+  return Select(vertex_types_, numbers, "vertex", path_);
+}
+
+std::vector<const EdgeType*> Graph::SelectEdgeTypes(std::span<const int64_t> numbers) const {
+  return Select(edge_types_, numbers, "edge", path_);
+}
+
+}  // namespace tfcurva

@@ -1,0 +1,84 @@
+// An open store: its columns, its two rings, its cache and its counters. Both bindings open graphs
+// through one registry, so all who give the same description share all of these. Thread safe.
+#pragma once
+#include <deque>
+#include <map>
+#include <optional>
+
+#include "core/graph/cache.h"
+
+namespace tfcurva {
+
+// A vertex's position in the store. Vertices lie type after type, and within a type by ascending id.
+using Vertex = uint64_t;
+
+struct Feature {
+  const Column* values;
+  const Column* row_of_vertex;  // Null where rows lie in the order of the vertices.
+};
+
+struct VertexType {
+  std::string name;
+  Vertex first;
+  uint64_t count;
+  int64_t first_id, last_id;
+  const Column* ids;                 // Null where the ids run from first_id without a gap.
+  const Column* cumulative_weights;  // Null where all weigh the same.
+  std::map<std::string, Feature> features;
+  std::map<std::string, const Column*> splits;
+
+  bool Holds(Vertex vertex) const { return vertex - first < count; }
+};
+
+// CSR over the vertices from `first_source` on. Each list ascends.
+struct EdgeType {
+  std::string name;
+  Vertex first_source;
+  uint64_t num_sources;
+  const Column *offsets, *neighbors;
+  const Column* weights;             // Null where all weigh 1.
+  const Column* cumulative_weights;  // With `weights`. Starts again at each source, which keeps it precise.
+};
+
+class Graph {
+ public:
+  // The open graph of this description, or null.
+  static std::shared_ptr<Graph> Find(const std::string& description);
+  static std::shared_ptr<Graph> Open(const std::string& description);
+  // For the registry. Call Open.
+  explicit Graph(const std::vector<Record>& description);
+
+  const std::string& path() const { return path_; }
+  uint64_t num_vertices() const { return num_vertices_; }
+  const std::vector<VertexType>& vertex_types() const { return vertex_types_; }
+  const std::vector<EdgeType>& edge_types() const { return edge_types_; }
+  // Each type once, in the order given; all types if none is. Throws on an unknown one.
+  std::vector<const VertexType*> SelectVertexTypes(std::span<const int64_t> numbers) const;
+  std::vector<const EdgeType*> SelectEdgeTypes(std::span<const int64_t> numbers) const;
+
+  uint64_t memory_bytes() const { return memory_bytes_; }
+  Cache& cache() const { return *cache_; }
+  Stats& stats() const { return stats_; }
+  std::string Reader() const { return feature_ring_->Reader(); }
+
+ private:
+  void AddVertexType(const Record& record);
+  void AddEdgeType(const Record& record);
+  void AddFeature(const Record& record);
+  // Opens the column that `record` refers to under `name`. Null if it refers to none.
+  const Column* OpenColumn(const Record& record, const std::string& name, Heat heat);
+  const Column& RequireColumn(const Record& record, const std::string& name, Heat heat);
+  VertexType& LastVertexType();
+
+  std::string path_;
+  uint64_t memory_bytes_, num_vertices_ = 0;
+  mutable Stats stats_;
+  mutable std::optional<Ring> topology_ring_, feature_ring_;
+  mutable std::optional<Cache> cache_;
+  std::map<std::string, Record> column_descriptions_;
+  std::deque<Column> columns_;
+  std::vector<VertexType> vertex_types_;
+  std::vector<EdgeType> edge_types_;
+};
+
+}  // namespace tfcurva

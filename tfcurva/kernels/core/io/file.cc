@@ -1,0 +1,52 @@
+#include "core/io/file.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+
+#include "core/base/error.h"
+#include "core/base/pages.h"
+
+namespace tfcurva {
+namespace {
+
+// A page suits every common device, so it stands in where the kernel cannot tell.
+uint64_t DirectAlignment([[maybe_unused]] int descriptor) {
+#ifdef STATX_DIOALIGN
+  struct statx status;
+  if (statx(descriptor, "", AT_EMPTY_PATH, STATX_DIOALIGN, &status) == 0 && (status.stx_mask & STATX_DIOALIGN) &&
+      status.stx_dio_offset_align != 0) {
+    return std::max(status.stx_dio_offset_align, status.stx_dio_mem_align);
+  }
+#endif
+  return kPageBytes;
+}
+
+}  // namespace
+
+File::File(std::string path) : path_(std::move(path)), descriptor_(open(path_.c_str(), O_RDONLY | O_CLOEXEC)) {
+  if (descriptor_ < 0) FailIo("open", path_, errno);
+  BypassPageCache();
+}
+
+File::~File() { close(descriptor_); }
+
+void File::BypassPageCache() {
+  block_bytes_ = DirectAlignment(descriptor_);
+  if (block_bytes_ <= kPageBytes && fcntl(descriptor_, F_SETFL, O_DIRECT) == 0) return;
+  block_bytes_ = kPageBytes;
+  posix_fadvise(descriptor_, 0, 0, POSIX_FADV_RANDOM);
+  NoticeOnce("O_DIRECT", Concat("the file system of ", path_, " refuses O_DIRECT, so reads go through the page cache. ",
+                                "Results are the same."));
+}
+
+uint64_t File::Size() const {
+  struct stat status;
+  if (fstat(descriptor_, &status) != 0) FailIo("measure", path_, errno);
+  return status.st_size;
+}
+
+}  // namespace tfcurva

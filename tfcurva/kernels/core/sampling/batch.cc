@@ -1,0 +1,90 @@
+#include "core/sampling/batch.h"
+
+#include "core/base/error.h"
+
+namespace tfcurva {
+namespace {
+
+// The outputs that sampling alone decides, by name.
+std::map<std::string, std::span<const std::byte>> Structure(const Seeds& seeds, const Sample& sample) {
+  const auto bytes = [](const auto& values) { return std::as_bytes(std::span(values)); };
+  std::map<std::string, std::span<const std::byte>> outputs{{"batch_ids", bytes(seeds.ids)},
+                                                            {"seed_rows", bytes(sample.rows)},
+                                                            {"indices", bytes(sample.rows)},
+                                                            {"edge_weight", bytes(sample.tree_weights)}};
+  for (size_t hop = 0; hop < sample.hops.size(); ++hop) {
+    outputs[Concat("offsets_", hop)] = bytes(sample.hops[hop].offsets);
+    outputs[Concat("neighbors_", hop)] = bytes(sample.hops[hop].neighbors);
+    outputs[Concat("weights_", hop)] = bytes(sample.hops[hop].weights);
+  }
+  return outputs;
+}
+
+}  // namespace
+
+Array Array::Allocate(OutputSpec spec, const BufferPool& pool) {
+  Array array{std::move(spec), nullptr};
+  array.data = pool.Allocate(array.Bytes());
+  return array;
+}
+
+uint64_t Array::Bytes() const {
+  uint64_t bytes = SizeOf(spec.dtype);
+  for (const int64_t length : spec.shape) bytes *= length;
+  return bytes;
+}
+
+BatchMaker::BatchMaker(std::shared_ptr<Graph> graph, const std::string& request)
+    : graph_(std::move(graph)), request_(Request::Parse(request)), sampler_(*graph_, request_) {
+  readers_.try_emplace("ids", *graph_);
+  for (const FeatureRequest& feature : request_.features) readers_.try_emplace(feature.output, *graph_, feature);
+}
+
+Batch BatchMaker::Make(const Seeds& seeds, const BufferPool& pool) const {
+  Batch batch;
+  sampler_.Run({&seeds, 1}, [&](size_t, Sample sample) { batch = Assemble(seeds, sample, pool); });
+  return batch;
+}
+
+const FeatureReader* BatchMaker::ReaderOf(const std::string& output) const {
+  const auto entry = readers_.find(output);
+  return entry == readers_.end() ? nullptr : &entry->second;
+}
+
+Batch BatchMaker::Assemble(const Seeds& seeds, const Sample& sample, const BufferPool& pool) const {
+  const auto structure = Structure(seeds, sample);
+  Batch batch;
+  for (OutputSpec& spec : request_.Outputs(seeds.shape)) {
+    if (const FeatureReader* reader = ReaderOf(spec.name)) {
+      const std::vector<Vertex>& vertices = spec.name == "labels" ? sample.seeds : sample.vertices;
+      if (spec.shape[0] < 0) spec.shape[0] = vertices.size();
+      reader->Read(vertices, batch.emplace_back(Array::Allocate(spec, pool)).data.get());
+    } else {
+      const auto bytes = structure.at(spec.name);
+      if (spec.shape[0] < 0) spec.shape[0] = bytes.size() / SizeOf(spec.dtype);
+      std::ranges::copy(bytes,
+                        reinterpret_cast<std::byte*>(batch.emplace_back(Array::Allocate(spec, pool)).data.get()));
+    }
+  }
+  return batch;
+}
+
+uint64_t BatchMaker::MaxBatchBytes(uint64_t num_seeds) const {
+  uint64_t rows = std::min(num_seeds * request_.TreeSize(), kMaxSlots), draws = rows;
+  if (request_.layout == Layout::kBlocks) {
+    uint64_t num_edges = 0;
+    for (const EdgeType& type : graph_->edge_types()) num_edges += type.neighbors->rows();
+    rows = draws = num_seeds;
+    for (const HopRequest& hop : request_.hops) {
+      const uint64_t drawn = std::min({rows * hop.fanout, num_edges, kMaxSlots});
+      draws += rows + drawn;
+      rows = std::min(rows + drawn, kMaxSlots);
+    }
+  }
+  if (request_.layout != Layout::kDense) rows = std::min(rows, graph_->num_vertices());
+  uint64_t bytes = draws * (request_.edge_weights ? 8 : 4);
+  for (const auto& [output, reader] : readers_) bytes += (output == "labels" ? num_seeds : rows) * reader.row_bytes();
+  return bytes;
+}
+
+}  // namespace tfcurva

@@ -1,0 +1,52 @@
+// Fills one output of a batch, a row per vertex, from the columns of every vertex type. Thread safe.
+#pragma once
+#include "core/graph/graph.h"
+#include "core/sampling/request.h"
+
+namespace tfcurva {
+
+// One stored column's share of an output.
+struct FeatureSource {
+  // The stored rows of these vertices, with their positions in `vertices` as slots.
+  RowList Rows(std::span<const Vertex> vertices) const;
+  // Converts a stored row into its place in the output.
+  void Place(const char* stored, char* out, uint32_t slot) const {
+    char* to = out + slot * out_row_bytes + out_offset;
+    num_classes == 0 ? convert(stored, to, count) : PlaceOneHot(stored, to);
+  }
+  void PlaceOneHot(const char* stored, char* to) const;
+
+  const VertexType* type;
+  Feature feature;
+  Converter convert;
+  uint64_t count;        // Elements to convert.
+  uint64_t num_classes;  // Above 0 if a stored class index comes out one-hot.
+  uint64_t out_offset, out_row_bytes;
+};
+
+class FeatureReader {
+ public:
+  // Throws on an unknown name, a width above the stored one, or floats asked for as integers.
+  FeatureReader(const Graph& graph, const FeatureRequest& request);
+  // Reads the vertices' ids, as a feature of width 1.
+  explicit FeatureReader(const Graph& graph);
+
+  uint64_t row_bytes() const { return row_bytes_; }
+  const std::vector<FeatureSource>& sources() const { return sources_; }
+
+  // Writes what no column holds: ids that are computed, and blanks where a type lacks a feature.
+  void Prefill(std::span<const Vertex> vertices, char* out) const;
+  // Prefills, then reads each distinct row once.
+  void Read(std::span<const Vertex> vertices, char* out) const;
+
+ private:
+  void AddPart(const FeatureRequest& request, const FeatureRequest::Part& part, uint64_t out_offset);
+
+  const Graph& graph_;
+  uint64_t row_bytes_;
+  std::vector<FeatureSource> sources_;
+  bool reads_ids_ = false, has_blanks_ = false;
+  float blank_ = 0;  // For class indices, -1: unlabelled.
+};
+
+}  // namespace tfcurva

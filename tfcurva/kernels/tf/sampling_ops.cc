@@ -1,0 +1,145 @@
+// The ops that read a graph one call at a time.
+#include <random>
+
+#include "core/sampling/vertex_source.h"
+#include "tensorflow/core/framework/common_shape_fns.h"
+#include "tensorflow/core/framework/op.h"
+#include "tensorflow/core/framework/shape_inference.h"
+#include "tf/bridge.h"
+
+namespace tfcurva {
+namespace {
+
+using tf::shape_inference::InferenceContext;
+
+// Eager kernels are cached for good, so a kernel must not keep alive a graph that its user has dropped.
+// It holds on only to one that it had to open itself, as in a tf.data worker or a loaded model.
+class GraphKernel : public GuardedKernel {
+ public:
+  explicit GraphKernel(tf::OpKernelConstruction* context) : GuardedKernel(context) {
+    OP_REQUIRES_OK(context, context->GetAttr("graph", &description_));
+  }
+
+ protected:
+  std::shared_ptr<Graph> OpenGraph() {
+    if (auto graph = Graph::Find(description_)) return graph;
+    std::lock_guard lock(mutex_);
+    return opened_here_ = Graph::Open(description_);
+  }
+
+ private:
+  std::string description_;
+  std::mutex mutex_;
+  std::shared_ptr<Graph> opened_here_;
+};
+
+class SampleBatchOp : public GraphKernel {
+ public:
+  explicit SampleBatchOp(tf::OpKernelConstruction* context) : GraphKernel(context) {
+    OP_REQUIRES_OK(context, context->GetAttr("request", &request_));
+    OP_REQUIRES_OK(context, context->GetAttr("names", &names_));
+  }
+
+ private:
+  absl::Status Run(tf::OpKernelContext* context) override {
+    const Seeds seeds = ToSeeds(context->input(0), context->input(1));
+    const auto tensors = ToTensors(BatchMaker(OpenGraph(), request_).Make(seeds, BufferPool()), names_);
+    if (!std::ranges::equal(tensors, output_types(), {}, &tf::Tensor::dtype)) {
+      return absl::InvalidArgumentError("`output_types` do not match the request.");
+    }
+    for (size_t i = 0; i < tensors.size(); ++i) context->set_output(i, tensors[i]);
+    return absl::OkStatus();
+  }
+
+  std::string request_;
+  std::vector<std::string> names_;
+};
+
+absl::Status InferBatchShapes(InferenceContext* context) {
+  std::string text;
+  std::vector<std::string> names;
+  TF_RETURN_IF_ERROR(context->GetAttr("request", &text));
+  TF_RETURN_IF_ERROR(context->GetAttr("names", &names));
+  tf::shape_inference::ShapeHandle key;
+  TF_RETURN_IF_ERROR(context->Merge(context->input(1), context->Vector(2), &key));
+  TF_RETURN_IF_ERROR(tf::shape_inference::UnknownShape(context));
+
+  const bool rank_known = context->RankKnown(context->input(0));
+  std::vector<int64_t> seed_shape(rank_known ? context->Rank(context->input(0)) : 1);
+  for (size_t axis = 0; axis < seed_shape.size(); ++axis) {
+    seed_shape[axis] = context->Value(context->Dim(context->input(0), axis));
+  }
+  const Request request = Request::Parse(text);
+  for (const OutputSpec& output : request.Outputs(seed_shape)) {
+    const int index = std::ranges::find(names, output.name) - names.begin();
+    if (index >= context->num_outputs()) continue;
+    if (!rank_known && request.keep_seed_shape && output.name == "indices") continue;
+    std::vector<tf::shape_inference::DimensionHandle> lengths;
+    for (const int64_t length : output.shape) lengths.push_back(context->MakeDim(length));
+    context->set_output(index, context->MakeShape(lengths));
+  }
+  return absl::OkStatus();
+}
+
+REGISTER_OP("TfcurvaSampleBatch")
+    .Input("seeds: int64")
+    .Input("key: int64")
+    .Attr("graph: string")
+    .Attr("request: string")
+    .Attr("names: list(string)")
+    .Attr("output_types: list(type)")
+    .Output("outputs: output_types")
+    .SetDoNotOptimize()  // Folding it would put a batch of features into the graph.
+    .SetShapeFn([](InferenceContext* context) { return Guard([&] { return InferBatchShapes(context); }); });
+REGISTER_KERNEL_BUILDER(Name("TfcurvaSampleBatch").Device(tf::DEVICE_CPU), SampleBatchOp);
+
+class VertexBatchOp : public GraphKernel {
+ public:
+  explicit VertexBatchOp(tf::OpKernelConstruction* context) : GraphKernel(context) {
+    OP_REQUIRES_OK(context, context->GetAttr("source", &source_));
+  }
+
+ private:
+  absl::Status Run(tf::OpKernelContext* context) override {
+    const std::vector<int64_t> ids = VertexSource(OpenGraph(), source_).Ids(ToKey(context->input(0)));
+    context->set_output(0, ToTensor(ids, {1, static_cast<int64_t>(ids.size())}));
+    return absl::OkStatus();
+  }
+
+  std::string source_;
+};
+
+REGISTER_OP("TfcurvaVertexBatch")
+    .Input("key: int64")
+    .Attr("graph: string")
+    .Attr("source: string")
+    .Output("ids: int64")
+    .SetDoNotOptimize()
+    .SetShapeFn([](InferenceContext* context) {
+      context->set_output(0, context->Matrix(1, InferenceContext::kUnknownDim));
+      return absl::OkStatus();
+    });
+REGISTER_KERNEL_BUILDER(Name("TfcurvaVertexBatch").Device(tf::DEVICE_CPU), VertexBatchOp);
+
+// TensorFlow's own random ops start again with each new iterator once a global seed is set.
+class FreshKeyOp : public GuardedKernel {
+ public:
+  using GuardedKernel::GuardedKernel;
+
+ private:
+  absl::Status Run(tf::OpKernelContext* context) override {
+    static const uint64_t seed = Derive(std::random_device()(), std::random_device()());
+    static std::atomic<uint64_t> calls = 0;
+    context->set_output(0, ToTensor(Key{seed, calls++}));
+    return absl::OkStatus();
+  }
+};
+
+REGISTER_OP("TfcurvaFreshKey").Output("key: int64").SetIsStateful().SetShapeFn([](InferenceContext* context) {
+  context->set_output(0, context->Vector(2));
+  return absl::OkStatus();
+});
+REGISTER_KERNEL_BUILDER(Name("TfcurvaFreshKey").Device(tf::DEVICE_CPU), FreshKeyOp);
+
+}  // namespace
+}  // namespace tfcurva
