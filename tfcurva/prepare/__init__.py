@@ -1,0 +1,1 @@
+"""The stages that write a store. None of them needs TensorFlow."""

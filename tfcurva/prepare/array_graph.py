@@ -1,0 +1,150 @@
+"""A graph whose vertices count from 0 within each type: what arrays, Planetoid and OGB all come down to."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from tfcurva.errors import InputError
+from tfcurva.prepare.database import Database, chunk_rows
+from tfcurva.prepare.edge_order import Direction, EdgeRelation, write_edges
+from tfcurva.prepare.labels import write_labels
+from tfcurva.prepare.spool import row_chunks
+from tfcurva.store.manifest import VertexType
+from tfcurva.store.writer import StoreWriter
+
+
+@dataclass
+class Rows:
+    """Chunks of rows, and where they come from, for messages."""
+
+    origin: str
+    chunks: Iterable[np.ndarray]
+
+
+@dataclass
+class Whole:
+    """An array that can be sliced, and where it comes from."""
+
+    origin: str
+    array: Any
+
+
+@dataclass
+class VertexArrays:
+    name: str
+    count: int
+    features: dict[str, Rows] = field(default_factory=dict)
+    label: Rows | None = None
+    weights: Rows | None = None
+    splits: dict[str, Whole] = field(default_factory=dict)
+
+
+@dataclass
+class EdgeArrays:
+    name: str
+    sources: Whole
+    targets: Whole
+    source_type: int = 0
+    target_type: int = 0
+    weights: Whole | None = None
+    features: dict[str, Whole] = field(default_factory=dict)
+
+
+@dataclass
+class ArrayGraph:
+    vertices: list[VertexArrays]
+    edges: list[EdgeArrays]
+
+    def write(self, writer: StoreWriter, database: Database, direction: Direction) -> None:
+        types = [
+            writer.add_vertex_type(entry.name, range(entry.count), keys_are_ids=len(self.vertices) == 1)
+            for entry in self.vertices
+        ]
+        for vertex_type, entry in zip(types, self.vertices, strict=True):
+            _write_vertex_data(writer, vertex_type, entry)
+        labelled = [(t, entry.label.chunks) for t, entry in zip(types, self.vertices, strict=True) if entry.label]
+        write_labels(writer, labelled)
+        for edges in self.edges:
+            write_edges(writer, database, edges.name, _stage_edges(database, edges, types), direction)
+            database.run("DROP TABLE edges")
+
+
+def _write_vertex_data(writer: StoreWriter, vertex_type: VertexType, entry: VertexArrays) -> None:
+    for name, rows in entry.features.items():
+        writer.add_vertex_feature(vertex_type, name, _checked(rows, _check_feature))
+    if entry.weights:
+        writer.add_vertex_weights(vertex_type, _checked(entry.weights, _check_weights))
+    for name, split in entry.splits.items():
+        rows = _check_indices(split.origin, 0, np.asarray(split.array).reshape(-1), vertex_type)
+        writer.add_split(vertex_type, name, row_chunks(rows))
+
+
+def _stage_edges(database: Database, edges: EdgeArrays, types: list[VertexType]) -> EdgeRelation:
+    count = len(edges.sources.array)
+    for whole in filter(None, [edges.targets, edges.weights, *edges.features.values()]):
+        if len(whole.array) != count:
+            raise InputError(f"{whole.origin} has {len(whole.array)} rows, but there are {count} edges.")
+    widths = {name: int(np.prod(whole.array.shape[1:])) for name, whole in edges.features.items()}
+    step = chunk_rows(16 + 8 * sum(widths.values()))
+    for start in range(0, max(count, 1), step):
+        part = slice(start, start + step)
+        columns = {
+            column: _check_indices(whole.origin, start, whole.array[part], types[number])
+            for column, whole, number in (
+                ("source", edges.sources, edges.source_type),
+                ("target", edges.targets, edges.target_type),
+            )
+        }
+        if edges.weights:
+            columns["weight"] = _check_weights(edges.weights.origin, start, edges.weights.array[part])
+        for i, (name, whole) in enumerate(edges.features.items()):
+            rows = _check_feature(whole.origin, start, whole.array[part])
+            columns[f"feature{i}"] = pa.FixedSizeListArray.from_arrays(rows.reshape(-1), widths[name])
+        chunk = database.connection.from_arrow(pa.table(columns))
+        if start == 0:
+            chunk.create("edges")
+        else:
+            chunk.insert_into("edges")
+    return EdgeRelation("edges", edges.weights is not None, widths)
+
+
+def _checked(rows: Rows, check: Any) -> Iterator[np.ndarray]:
+    start = 0
+    for chunk in rows.chunks:
+        yield check(rows.origin, start, chunk)
+        start += len(chunk)
+
+
+def _refuse(origin: str, start: int, chunk: np.ndarray, bad: np.ndarray, rule: str) -> None:
+    if bad.any():
+        position = tuple(np.argwhere(bad)[0])
+        raise InputError(f"{origin}, row {start + position[0]} (counting from 0) holds {chunk[position]}, but {rule}.")
+
+
+def _check_feature(origin: str, start: int, chunk: np.ndarray) -> np.ndarray:
+    chunk = chunk.reshape(len(chunk), int(np.prod(chunk.shape[1:])))
+    if chunk.dtype.kind in "iu":
+        return chunk.astype(np.int64)
+    _refuse(origin, start, chunk, ~np.isfinite(chunk), "features must be finite. Fill or drop such values")
+    return chunk if chunk.dtype == np.float64 else chunk.astype(np.float32, copy=False)
+
+
+def _check_weights(origin: str, start: int, chunk: np.ndarray) -> np.ndarray:
+    with np.errstate(over="ignore"):
+        weights = chunk.astype(np.float32).reshape(-1)
+    if len(weights) != len(chunk):
+        raise InputError(f"{origin} must hold one weight per row.")
+    _refuse(origin, start, weights, ~(np.isfinite(weights) & (weights >= 0)), "weights must be finite and not negative")
+    return weights
+
+
+def _check_indices(origin: str, start: int, chunk: np.ndarray, vertex_type: VertexType) -> np.ndarray:
+    """Returns the vertices' ids, which here are their positions too."""
+    if len(chunk) and chunk.dtype.kind not in "iu":
+        raise InputError(f"{origin} must hold integer vertex ids, but holds {chunk.dtype}.")
+    rule = f"the {vertex_type.name} ids run from 0 to {vertex_type.count - 1}"
+    _refuse(origin, start, chunk, (chunk < 0) | (chunk >= vertex_type.count), rule)
+    return chunk.astype(np.int64) + vertex_type.first_id

@@ -1,0 +1,82 @@
+"""DuckDB on a scratch directory: it parses, joins and sorts within a memory limit, and spills the rest."""
+
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import numpy as np
+import pyarrow as pa
+
+from tfcurva.errors import InputError
+from tfcurva.store.memory import format_bytes
+
+_CHUNK_BYTES = 8 << 20
+# DuckDB's limit covers its own buffers. The rest is for the chunks on their way to the writer.
+_DATABASE_SHARE = 0.6
+_LEAST_BYTES = 128 << 20
+_BYTES_PER_THREAD = 256 << 20
+
+
+def chunk_rows(row_bytes: int) -> int:
+    return max(_CHUNK_BYTES // max(row_bytes, 1), 1)
+
+
+def literal(text: object) -> str:
+    """`text` as an SQL string, whatever it holds."""
+    return "'" + str(text).replace("'", "''") + "'"
+
+
+def identifier(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def to_matrix(lists: pa.Array) -> np.ndarray:
+    """A column of lists of equal length, as rows."""
+    return lists.flatten().to_numpy().reshape(len(lists), -1)
+
+
+class Database:
+    def __init__(self, connection: duckdb.DuckDBPyConnection) -> None:
+        self.connection = connection
+
+    def run(self, sql: str) -> None:
+        self.connection.execute(sql)
+
+    def rows(self, sql: str) -> list[tuple]:
+        return self.connection.execute(sql).fetchall()
+
+    def first(self, sql: str) -> tuple | None:
+        return next(iter(self.rows(f"{sql} LIMIT 1")), None)
+
+    def value(self, sql: str) -> Any:
+        return self.rows(sql)[0][0]
+
+    def batches(self, sql: str, row_bytes: int = 32) -> Iterator[pa.RecordBatch]:
+        """Streams a result. No other query may run until it is used up."""
+        yield from self.connection.sql(sql).to_arrow_reader(chunk_rows(row_bytes))
+
+    def values(self, sql: str) -> Iterator[np.ndarray]:
+        return (batch.column(0).to_numpy() for batch in self.batches(sql))
+
+
+@contextlib.contextmanager
+def open_database(scratch: Path, memory: int) -> Iterator[Database]:
+    limit = max(int(memory * _DATABASE_SHARE), _LEAST_BYTES)
+    config: dict[str, Any] = {
+        "memory_limit": f"{limit}B",
+        "temp_directory": str(scratch / "spill"),
+        "autoinstall_known_extensions": False,
+    }
+    with duckdb.connect(scratch / "import.duckdb", config=config) as connection:
+        database = Database(connection)
+        threads = min(database.value("SELECT current_setting('threads')"), max(limit // _BYTES_PER_THREAD, 1))
+        database.run(f"SET threads = {threads}; SET enable_progress_bar = false")
+        try:
+            yield database
+        except duckdb.OutOfMemoryException as error:
+            raise InputError(
+                f"The import does not fit in {format_bytes(memory)}, or {scratch.parent.parent} is full. "
+                f"Raise --memory or free some disk. ({str(error).splitlines()[0]})"
+            ) from None

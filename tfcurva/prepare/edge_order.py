@@ -1,0 +1,50 @@
+"""Brings one edge type into the store's order, and applies `--reverse` and `--undirected` on the way."""
+
+from dataclasses import dataclass, field
+
+import pyarrow as pa
+
+from tfcurva.prepare.database import Database, to_matrix
+from tfcurva.store.edge_writer import EdgeChunk
+from tfcurva.store.writer import StoreWriter
+
+
+@dataclass(frozen=True)
+class Direction:
+    undirected: bool = False
+    reverse: bool = False
+
+
+@dataclass
+class EdgeRelation:
+    """A table or view of `source` and `target` positions, with `weight` and `feature0`, `feature1`, ... as stated."""
+
+    sql: str
+    weighted: bool = False
+    feature_widths: dict[str, int] = field(default_factory=dict)
+
+    @property
+    def payload(self) -> list[str]:
+        return ["weight"] * self.weighted + [f"feature{i}" for i in range(len(self.feature_widths))]
+
+
+def write_edges(writer: StoreWriter, database: Database, name: str, edges: EdgeRelation, direction: Direction) -> None:
+    source, target = ("target", "source") if direction.reverse else ("source", "target")
+    payload = "".join(f", {column}" for column in edges.payload)
+    query = f"SELECT {source} AS head, {target} AS tail{payload} FROM {edges.sql}"
+    if direction.undirected:
+        query += f"""
+            UNION ALL SELECT {target}, {source}{payload} FROM {edges.sql} AS edge
+            ANTI JOIN {edges.sql} AS back ON back.source = edge.target AND back.target = edge.source"""
+
+    def to_chunk(batch: pa.RecordBatch) -> EdgeChunk:
+        return EdgeChunk(
+            batch["head"].to_numpy(),
+            batch["tail"].to_numpy(),
+            batch["weight"].to_numpy() if edges.weighted else None,
+            {feature: to_matrix(batch[f"feature{i}"]) for i, feature in enumerate(edges.feature_widths)},
+        )
+
+    # Parallel edges sort by their payload, so the store does not depend on the order of the input's rows.
+    batches = database.batches(f"{query} ORDER BY ALL", 32 + 8 * sum(edges.feature_widths.values()))
+    writer.add_edge_type(name, map(to_chunk, batches), weighted=edges.weighted)

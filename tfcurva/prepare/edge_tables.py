@@ -1,0 +1,49 @@
+"""`--edges`: stages one table of edges, and checks each of its rows."""
+
+from tfcurva.errors import InputError
+from tfcurva.prepare.database import Database, literal
+from tfcurva.prepare.table_fields import (
+    TableOptions,
+    check_feature,
+    check_weights,
+    feature_sql,
+    split_prefix,
+    staged_types,
+)
+from tfcurva.prepare.table_file import TableFile
+
+
+class EdgeTable:
+    """Its staged table has `source_key`, `target_key`, `type` and `weight`, and `feature0` if it has a width."""
+
+    def __init__(self, database: Database, argument: object, table: str, options: TableOptions) -> None:
+        prefix, path = split_prefix(argument)
+        parts = prefix.split(":") if prefix else []
+        if len(parts) not in (0, 1, 3) or not all(parts):
+            raise InputError(f"--edges takes FILE, TYPE=FILE or SOURCE_TYPE:TYPE:TARGET_TYPE=FILE, but got {argument}.")
+        # Where the ends' types are not stated, a key names one vertex among all types.
+        self.end_types = {"source_key": parts[0], "target_key": parts[2]} if len(parts) == 3 else {}
+        self.file = file = TableFile(database, path, table, options.header, least_columns=2)
+
+        source = file.claim(options.src_column, "--src_column", "src")
+        target = file.claim(options.dst_column, "--dst_column", "dst")
+        self.ends = {
+            "source_key": source or file.claim_next("--src_column"),
+            "target_key": target or file.claim_next("--dst_column"),
+        }
+        weight = file.claim(None, "", options.weight_column or "weight")
+        type_column = file.claim(None, "", "type")
+        features = file.claim_numeric()
+        self.has_weight = weight is not None
+
+        fields = {name: column.text for name, column in self.ends.items()}
+        fields["type"] = type_column.text if type_column and not prefix else literal(prefix or "edge")
+        fields["weight"] = weight.floats if weight else "1::FLOAT"
+        file.stage(fields | ({"feature0": feature_sql(features)} if features else {}))
+
+        for name, column in self.ends.items():
+            file.refuse(f"{name} IS NULL", name, f"the id in column {column.name!r} is empty.")
+        check_weights(file)
+        self.feature_width = check_feature(database, file, "feature0", features) if features else 0
+        self.feature_columns = [column.name for column in features]
+        self.types = staged_types(database, file) or ([] if type_column and not prefix else [prefix or "edge"])

@@ -1,0 +1,62 @@
+"""Decides from the labels' values what kind of target they are, and stores them."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from tfcurva.errors import InputError
+from tfcurva.prepare.spool import row_chunks, spool
+from tfcurva.store.manifest import LABEL, Label, VertexType
+from tfcurva.store.writer import StoreWriter
+
+MAX_CLASSES = 1 << 16
+UNLABELLED = -1
+
+
+def write_labels(
+    writer: StoreWriter, labels: list[tuple[VertexType, Iterable[np.ndarray]]], classes: list[str] | None = None
+) -> None:
+    """Takes each labelled type's rows of numbers, NaN where unlabelled. `classes` names them if they are indices."""
+    arrays = [
+        (vertex_type, spool((chunk.astype(np.float64).reshape(len(chunk), -1) for chunk in chunks), writer.scratch))
+        for vertex_type, chunks in labels
+    ]
+    widths = {array.shape[1] for _, array in arrays if len(array)}
+    if len(widths) > 1:
+        raise InputError(f"Every vertex type's labels must have the same width, but they have {sorted(widths)}.")
+    values = _whole_values(array for _, array in arrays)
+    if values is not None and len(values) == 0:
+        return
+    label, indices = _interpret(values, widths.pop(), classes)
+    writer.manifest.label = label
+
+    def encode(chunk: np.ndarray) -> np.ndarray:
+        if values is None or indices is None:
+            return chunk.astype(np.float32)
+        return np.append(indices, UNLABELLED).astype(np.int32)[np.searchsorted(values, chunk)]  # NaN sorts last.
+
+    for vertex_type, array in arrays:
+        writer.add_vertex_feature(vertex_type, LABEL, map(encode, row_chunks(array)))
+
+
+def _whole_values(arrays: Iterable[np.ndarray]) -> np.ndarray | None:
+    """The distinct values, or None if one is fractional or there are too many for classes."""
+    values = np.empty(0)
+    for array in arrays:
+        for chunk in row_chunks(array):
+            values = np.union1d(values, chunk[~np.isnan(chunk)])
+            if len(values) > MAX_CLASSES or np.any(values != np.rint(values)) or np.isinf(values).any():
+                return None
+    return values
+
+
+def _interpret(values: np.ndarray | None, width: int, classes: list[str] | None) -> tuple[Label, np.ndarray | None]:
+    """Returns the kind of label and, for classes, the index to store for each of `values`."""
+    if values is None or (width > 1 and not np.isin(values, (0, 1)).all()):
+        return Label("regression", width), None
+    if width > 1:
+        return Label("multilabel", width), None
+    # Beside class 0, -1 is the usual mark of an unlabelled vertex. Without it, as in -1 and +1, it is a class.
+    if (values[0] >= 0 or values[:2].tolist() == [UNLABELLED, 0]) and values[-1] < MAX_CLASSES:
+        return Label("multiclass", int(values[-1]) + 1, classes), values
+    return Label("multiclass", len(values), [str(int(value)) for value in values]), np.arange(len(values))

@@ -1,0 +1,39 @@
+"""Writes the text in which the core is told about a graph or a request. kernels/core/base/record.h reads it."""
+
+import dataclasses
+import os
+from pathlib import Path
+from typing import Any
+
+from tfcurva.store.manifest import LABEL, Manifest
+
+
+def record(kind: str, **fields: Any) -> bytes:
+    """One record. A field that is None is left out, and a list repeats its name."""
+    words = [kind]
+    for name, values in fields.items():
+        for value in values if isinstance(values, (list, tuple)) else [values]:
+            if value is not None:
+                text = str(int(value) if isinstance(value, bool) else value)
+                words += [name, '"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"']
+    return os.fsencode(" ".join([*words, ";\n"]))
+
+
+def describe_graph(path: Path, manifest: Manifest, **settings: Any) -> bytes:
+    """All that the core needs to open the store. It differs if the store at `path` is replaced."""
+    records = [record("graph", path=path, fingerprint=manifest.fingerprint(), **settings)]
+    records += [record("column", file=name, **dataclasses.asdict(column)) for name, column in manifest.files.items()]
+    for vertex_type in manifest.vertex_types:
+        records.append(
+            record("vertex_type", **_pick(vertex_type, "name count first_id last_id ids cumulative_weights"))
+        )
+        for name, feature in vertex_type.features.items():
+            records.append(record("feature", name=name, is_label=name == LABEL, **dataclasses.asdict(feature)))
+        records += [record("split", name=name, ids=file) for name, file in vertex_type.splits.items()]
+    edge_fields = "name count first_source num_sources offsets neighbors weights cumulative_weights"
+    records += [record("edge_type", **_pick(edge_type, edge_fields)) for edge_type in manifest.edge_types]
+    return b"".join(records)
+
+
+def _pick(entry: object, names: str) -> dict[str, Any]:
+    return {name: getattr(entry, name) for name in names.split()}

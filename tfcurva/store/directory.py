@@ -1,0 +1,52 @@
+"""A directory that appears under its name whole, or not at all."""
+
+import contextlib
+import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+from tfcurva.errors import InputError
+from tfcurva.store.manifest import is_store
+
+
+@contextlib.contextmanager
+def atomic_directory(out: Path, *, overwrite: bool) -> Iterator[Path]:
+    """Yields a temporary directory beside `out`, and renames it to `out` if the block succeeds."""
+    out = out.resolve()
+    _check_replaceable(out, overwrite)
+    partial = out.with_name(f".{out.name}.partial-{secrets.token_hex(4)}")
+    partial.mkdir(parents=True)
+    try:
+        yield partial
+        _sync(partial)
+        if _check_replaceable(out, overwrite):
+            # The old store outlives the swap, so a crash in between loses nothing.
+            replaced = out.rename(out.with_name(f"{out.name}.replaced-{secrets.token_hex(4)}"))
+            partial.rename(out)
+            shutil.rmtree(replaced)
+        else:
+            partial.rename(out)
+        _sync(out.parent)
+    finally:
+        shutil.rmtree(partial, ignore_errors=True)
+
+
+def _check_replaceable(out: Path, overwrite: bool) -> bool:
+    """Returns whether there is a store to replace."""
+    if not out.exists() or (out.is_dir() and not any(out.iterdir())):
+        return False
+    if not is_store(out):
+        raise InputError(f"{out} exists and is not a tfcurva store, so it is never overwritten. Choose another --out.")
+    if not overwrite:
+        raise InputError(f"{out} already holds a store. Pass --overwrite to replace it.")
+    return True
+
+
+def _sync(directory: Path) -> None:
+    descriptor = os.open(directory, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

@@ -1,0 +1,76 @@
+"""Turns one edge type's sorted stream of edges into its CSR columns."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from tfcurva.kernels import _engine
+from tfcurva.store.columns import ColumnWriter
+
+_OFFSETS_PER_WRITE = 1 << 20
+
+
+@dataclass
+class EdgeChunk:
+    """Edges in ascending order of (source, target), both int64 positions in the store."""
+
+    sources: np.ndarray
+    targets: np.ndarray
+    weights: np.ndarray | None = None
+    features: dict[str, np.ndarray] = field(default_factory=dict)
+
+
+class CsrWriter:
+    """`new_column(role, dtype)` opens a column. `columns` holds them by role, which is the manifest's field."""
+
+    def __init__(self, new_column: Callable[[str, str], ColumnWriter], num_vertices: int, weighted: bool) -> None:
+        dtypes = {"offsets": "uint64", "neighbors": "uint32" if num_vertices <= 1 << 32 else "uint64"}
+        if weighted:
+            dtypes |= {"weights": "float32", "cumulative_weights": "float64", "weight_offsets": "float64"}
+        self.columns = {role: new_column(role, dtype) for role, dtype in dtypes.items()}
+        self.first_source = 0
+        self._num_vertices = num_vertices
+        self._last_edge = (-1, -1)
+        self._total_weight = self._last_source_weight = 0.0
+
+    def append(self, chunk: EdgeChunk) -> None:
+        sources, targets = chunk.sources, chunk.targets
+        self._check_order(sources, targets)
+        offsets, written = self.columns["offsets"], self.columns["neighbors"].rows
+        if written == 0:
+            self.first_source = int(sources[0])
+        totals = None if chunk.weights is None else self._append_weights(sources, chunk.weights)
+        end = int(sources[-1]) + 1
+        for start in range(self.first_source + offsets.rows, end, _OFFSETS_PER_WRITE):
+            firsts = np.searchsorted(sources, np.arange(start, min(start + _OFFSETS_PER_WRITE, end)))
+            offsets.append(written + firsts)
+            if totals is not None:
+                self.columns["weight_offsets"].append(totals[firsts])
+        self.columns["neighbors"].append(targets)
+        self._last_edge = (int(sources[-1]), int(targets[-1]))
+
+    def finish(self) -> None:
+        self.columns["offsets"].append(np.array([self.columns["neighbors"].rows]))
+        if "weight_offsets" in self.columns:
+            self.columns["weight_offsets"].append(np.array([self._total_weight]))
+
+    def _append_weights(self, sources: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """Returns the total weight of all edges before each of these."""
+        weights = weights.astype(np.float32)
+        sums = _engine.cumulate_groups(weights, sources, self._last_edge[0], self._last_source_weight)
+        totals = np.cumsum(np.concatenate([[self._total_weight], weights]))
+        self.columns["weights"].append(weights)
+        self.columns["cumulative_weights"].append(sums)
+        self._last_source_weight, self._total_weight = sums[-1], totals[-1]
+        return totals
+
+    def _check_order(self, sources: np.ndarray, targets: np.ndarray) -> None:
+        steps = np.diff(sources)
+        if (
+            (int(sources[0]), int(targets[0])) < self._last_edge
+            or np.any((steps < 0) | ((steps == 0) & (np.diff(targets) < 0)))
+            or min(sources[0], targets.min()) < 0
+            or max(sources[-1], targets.max()) >= self._num_vertices
+        ):
+            raise ValueError("Edges must reach the writer sorted, and between vertices that it has been given.")

@@ -1,0 +1,177 @@
+"""An open store, and the default one that `graph=` falls back on."""
+
+import numbers
+import os
+import weakref
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tfcurva.errors import InputError
+from tfcurva.kernels import _engine
+from tfcurva.store.columns import map_values
+from tfcurva.store.description import describe_graph
+from tfcurva.store.keys import ABSENT, KeyMap, as_keys
+from tfcurva.store.manifest import LABEL, Manifest, read_manifest
+from tfcurva.store.memory import memory_bytes
+
+DEFAULT_Q_DEPTH = 128
+TypeNames = int | str | Sequence[int | str]
+
+
+class Graph:
+    """A store that is open for sampling. `open_graph` returns one; it closes when nothing refers to it.
+
+    Attributes:
+        path: The store's directory.
+        memory: The most bytes that the engine holds for this graph.
+        num_vertices, num_edges: Edges count as stored, so an undirected one counts twice.
+        vertex_types, edge_types: Names. A type's number is its position.
+        features: Each vertex feature's width, by name. The label is not among them.
+        splits: Each split's size, by name.
+        num_classes: The `label_dim` that suits the label, or None if there is no label.
+    """
+
+    def __init__(self, path: Path, manifest: Manifest, memory: int, **settings: Any) -> None:
+        self.path, self.memory = path, memory
+        self.num_vertices, self.num_edges = manifest.num_vertices, manifest.num_edges
+        self.vertex_types = [vertex_type.name for vertex_type in manifest.vertex_types]
+        self.edge_types = [edge_type.name for edge_type in manifest.edge_types]
+        self.features = manifest.feature_widths(manifest.vertex_types)
+        self.features.pop(LABEL, None)
+        self.splits = manifest.split_sizes()
+        self.num_classes = manifest.label.width if manifest.label else None
+        self._manifest = manifest
+        self._description = describe_graph(path, manifest, memory=memory, **settings)
+        self._native = _engine.Graph(self._description)
+
+    def __repr__(self) -> str:
+        return f"<tfcurva.Graph {self.path}: {self.num_vertices:,} vertices, {self.num_edges:,} edges>"
+
+    @property
+    def reader(self) -> str:
+        """The reader in use: `io_uring` or `pread`."""
+        return self._native.reader()
+
+    def split(self, name: str) -> np.ndarray:
+        """The int64 ids of the vertices in a named split."""
+        self._check_split(name)
+        files = [entry.splits[name] for entry in self._manifest.vertex_types if name in entry.splits]
+        return np.concatenate([map_values(self.path / file, self._manifest.files[file]) for file in files])
+
+    def ids(self, keys: Sequence[Any] | np.ndarray, type: int | str | None = None) -> np.ndarray:
+        """The int64 ids of the vertices with these keys of yours. Give `type` where two types share a key."""
+        keys = as_keys(keys)
+        flat = keys.reshape(-1)
+        ids, found = np.zeros(len(flat), np.int64), np.zeros(len(flat), bool)
+        for number in range(len(self.vertex_types)) if type is None else self._type_numbers("vertex", type):
+            key_map = self._key_maps[number]
+            rows = key_map.keys.find(flat)
+            here = rows != ABSENT
+            if (twice := here & found).any():
+                raise InputError(f"Several vertex types have the key {flat[twice].tolist()[0]!r}. Pass `type=`.")
+            ids[here] = key_map.ids.at(rows[here])
+            found |= here
+        if not found.all():
+            of_type = "" if type is None else f" of type {type!r}"
+            raise InputError(f"{self.path} has no vertex{of_type} with the key {flat[~found].tolist()[0]!r}.")
+        return ids.reshape(keys.shape)
+
+    def keys(self, ids: Sequence[int] | np.ndarray) -> np.ndarray:
+        """Your own keys for these ids: int64 if every type's keys are integers, and otherwise objects."""
+        ids = as_ids(ids)
+        flat = ids.reshape(-1)
+        has_text = any(entry.key_offsets for entry in self._manifest.vertex_types)
+        keys, found = np.zeros(len(flat), object if has_text else np.int64), np.zeros(len(flat), bool)
+        for key_map in self._key_maps:
+            rows = key_map.ids.find(flat)
+            here = rows != ABSENT
+            keys[here] = key_map.keys.at(rows[here])
+            found |= here
+        if not found.all():
+            raise InputError(f"Unknown vertex id {flat[~found][0]}: {self.path} has no such vertex.")
+        return keys.reshape(ids.shape)
+
+    def stats(self) -> dict[str, float]:
+        """Totals since the graph was opened, over every op, pipeline and engine that uses it."""
+        counters = self._native.counters()
+        counters["wait_seconds"] = counters.pop("wait_nanoseconds") / 1e9
+        counters["cache_hit_rate"] = counters["feature_rows_cached"] / max(counters["feature_rows"], 1)
+        return counters
+
+    @cached_property
+    def _key_maps(self) -> list[KeyMap]:
+        return [KeyMap(self.path, self._manifest, entry) for entry in self._manifest.vertex_types]
+
+    def _check_split(self, name: str) -> None:
+        if name not in self.splits:
+            raise InputError(f"Unknown split {name!r}. {self.path} has: {', '.join(self.splits) or 'none'}.")
+
+    def _type_numbers(self, kind: str, types: TypeNames) -> list[int]:
+        names = self.vertex_types if kind == "vertex" else self.edge_types
+        numbers_of_types = []
+        for entry in np.asarray(types, object).reshape(-1):
+            number = names.index(entry) if entry in names else entry
+            if not isinstance(number, numbers.Integral) or not 0 <= int(number) < len(names):
+                known = ", ".join(f"{number} ({name})" for number, name in enumerate(names))
+                raise InputError(f"Unknown {kind} type {entry!r}. {self.path} has: {known}.")
+            numbers_of_types.append(int(number))
+        return numbers_of_types
+
+    def _feature_width(self, name: str) -> int:
+        widths = self._manifest.feature_widths(self._manifest.vertex_types)
+        if name not in widths:
+            raise InputError(f"Unknown feature {name!r}. {self.path} has: {', '.join(map(repr, widths)) or 'none'}.")
+        return widths[name]
+
+
+_latest_opened: "weakref.WeakValueDictionary[tuple, Graph]" = weakref.WeakValueDictionary()
+_default_graph: Graph | None = None
+
+
+def open_graph(
+    path: str | os.PathLike, memory: str | int | None = None, *, reader: str = "auto", q_depth: int = DEFAULT_Q_DEPTH
+) -> Graph:
+    """Opens a store.
+
+    Args:
+        path: The store's directory.
+        memory: The most that the engine may hold, such as `"2GiB"`. A store that fits is loaded on first use.
+            By default, the budget of this store if it is open already, or else half of the free memory.
+        reader: `io_uring`, `pread`, or `auto` for the first where the system allows it.
+        q_depth: The most reads in flight on each of the two rings.
+    """
+    path = Path(path).resolve()
+    manifest = read_manifest(path)
+    identity = (path, manifest.fingerprint(), reader, q_depth)
+    graph = _latest_opened.get(identity)
+    if graph is None or (memory is not None and memory_bytes(memory) != graph.memory):
+        graph = _latest_opened[identity] = Graph(path, manifest, memory_bytes(memory), reader=reader, q_depth=q_depth)
+    return graph
+
+
+def set_default_graph(graph: Graph | None) -> None:
+    global _default_graph
+    _default_graph = graph
+
+
+def resolve_graph(graph: Graph | str | os.PathLike | None) -> Graph:
+    """What a `graph=` argument stands for."""
+    if graph is None:
+        if _default_graph is None:
+            raise InputError("There is no graph. Pass `graph=tfcurva.open_graph(path)`, or call `start_service(path)`.")
+        return _default_graph
+    return graph if isinstance(graph, Graph) else open_graph(graph)
+
+
+def as_ids(ids: Any) -> np.ndarray:
+    """Vertex ids as int64. Floats and text are refused, not rounded or parsed."""
+    array = np.asarray(ids)
+    if array.size and array.dtype.kind not in "iu":
+        raise InputError(
+            f"Vertex ids must be 64-bit integers, but are {array.dtype}. `graph.ids(keys)` translates your own keys."
+        )
+    return array.astype(np.int64, copy=False)

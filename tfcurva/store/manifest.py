@@ -1,0 +1,175 @@
+"""The manifest: what a store holds, and in which files. docs/store.md is the contract."""
+
+import dataclasses
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeVar
+
+import xxhash
+
+from tfcurva.errors import StoreError
+from tfcurva.store.columns import Column
+
+MANIFEST_NAME = "manifest.json"
+FORMAT_NAME = "tfcurva"
+FORMAT_VERSION = 1
+DEFAULT_FEATURE = "feature"
+LABEL = "label"
+MAX_TYPES = 256
+_RECOVERY = "Copy or import the store again."
+
+_Entry = TypeVar("_Entry")
+
+
+@dataclass
+class Feature:
+    values: str
+    row_of_vertex: str | None = None
+
+
+@dataclass
+class VertexType:
+    """Its vertices follow those of the type before, in ascending order of id. A `str` field names a file."""
+
+    name: str
+    count: int
+    first_id: int
+    last_id: int
+    ids: str | None = None
+    # Where ids were assigned, the users' own keys: a run from `first_key`, integers, or text.
+    first_key: int | None = None
+    keys: str | None = None
+    key_offsets: str | None = None
+    weight_range: list[float] = field(default_factory=lambda: [1.0, 1.0])
+    weights: str | None = None
+    cumulative_weights: str | None = None
+    features: dict[str, Feature] = field(default_factory=dict)
+    splits: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass
+class EdgeType:
+    """CSR over the `num_sources` vertices from `first_source` on. Each list of neighbours ascends."""
+
+    name: str
+    count: int
+    first_source: int
+    num_sources: int
+    offsets: str
+    neighbors: str
+    weights: str | None = None
+    cumulative_weights: str | None = None
+    weight_offsets: str | None = None
+    features: dict[str, Feature] = field(default_factory=dict)
+
+
+@dataclass
+class Label:
+    task: str  # "multiclass", "multilabel" or "regression".
+    width: int  # Classes, or targets.
+    classes: list[str] | None = None
+
+
+@dataclass
+class Manifest:
+    vertex_types: list[VertexType] = field(default_factory=list)
+    edge_types: list[EdgeType] = field(default_factory=list)
+    label: Label | None = None
+    files: dict[str, Column] = field(default_factory=dict)
+    history: list[dict[str, Any]] = field(default_factory=list)
+
+    @property
+    def num_vertices(self) -> int:
+        return sum(vertex_type.count for vertex_type in self.vertex_types)
+
+    @property
+    def num_edges(self) -> int:
+        return sum(edge_type.count for edge_type in self.edge_types)
+
+    def feature_widths(self, types: list[VertexType] | list[EdgeType]) -> dict[str, int]:
+        """The widest that any of `types` stores each feature, the label included."""
+        widths: dict[str, int] = {}
+        for entry in types:
+            for name, feature in entry.features.items():
+                widths[name] = max(widths.get(name, 0), self.files[feature.values].width)
+        return widths
+
+    def split_sizes(self) -> dict[str, int]:
+        sizes: dict[str, int] = {}
+        for vertex_type in self.vertex_types:
+            for name, file in vertex_type.splits.items():
+                sizes[name] = sizes.get(name, 0) + self.files[file].rows
+        return sizes
+
+    def to_json(self) -> str:
+        body = dataclasses.asdict(self, dict_factory=lambda pairs: {k: v for k, v in pairs if v is not None})
+        body = {"format": FORMAT_NAME, "version": FORMAT_VERSION, **body}
+        return json.dumps({**body, "xxh3": _body_checksum(body)}, separators=(",", ":"))
+
+    def fingerprint(self) -> str:
+        return xxhash.xxh3_128_hexdigest(self.to_json().encode())
+
+
+def read_manifest(store: Path) -> Manifest:
+    """Reads and checks the manifest, and that each file is there at its recorded size."""
+    body = _read_body(store)
+    try:
+        manifest = Manifest(
+            [_with_features(VertexType, entry) for entry in body["vertex_types"]],
+            [_with_features(EdgeType, entry) for entry in body["edge_types"]],
+            _build(Label, body["label"]) if "label" in body else None,
+            {name: _build(Column, entry) for name, entry in body["files"].items()},
+            body["history"],
+        )
+    except (KeyError, TypeError, AttributeError) as error:
+        raise StoreError(f"{store / MANIFEST_NAME} is malformed ({error!r}). {_RECOVERY}") from None
+    for name, column in manifest.files.items():
+        path = store / name
+        if path.name != name or not path.is_file():
+            raise StoreError(f"{path} is missing from the store. {_RECOVERY}")
+        if (size := path.stat().st_size) != column.size:
+            state = "truncated" if size < column.size else "too long"
+            raise StoreError(f"{path} is {state}: it has {size} bytes, but should have {column.size}. {_RECOVERY}")
+    return manifest
+
+
+def is_store(path: Path) -> bool:
+    """Whether `path` was written as a store, of any version and in any state of repair."""
+    manifest = path / MANIFEST_NAME
+    return manifest.is_file() and f'"{FORMAT_NAME}"'.encode() in manifest.read_bytes()[:64]
+
+
+def _read_body(store: Path) -> dict[str, Any]:
+    path = store / MANIFEST_NAME
+    if not path.is_file():
+        reason = f"it has no {MANIFEST_NAME}" if store.exists() else "it does not exist"
+        raise StoreError(f"{store} is not a tfcurva store: {reason}. `tfcurva import` makes one.")
+    try:
+        body = json.loads(path.read_bytes())
+    except ValueError as error:
+        raise StoreError(f"{path} is truncated or is not a tfcurva manifest ({error}). {_RECOVERY}") from None
+    if not isinstance(body, dict) or body.get("format") != FORMAT_NAME:
+        raise StoreError(f"{store} is not a tfcurva store: another program wrote its {MANIFEST_NAME}.")
+    if body.get("version") != FORMAT_VERSION:
+        raise StoreError(
+            f"{store} has format version {body.get('version')}, but this release reads version {FORMAT_VERSION}. "
+            "Upgrade tfcurva."
+        )
+    if body.pop("xxh3", None) != _body_checksum(body):
+        raise StoreError(f"{path} does not match its checksum: it was edited or damaged. {_RECOVERY}")
+    return body
+
+
+def _body_checksum(body: dict[str, Any]) -> str:
+    return xxhash.xxh3_128_hexdigest(json.dumps(body, sort_keys=True).encode())
+
+
+def _build(entry_class: type[_Entry], entry: dict[str, Any]) -> _Entry:
+    # Unknown keys are passed over, so that a later release can add a column without a new version.
+    return entry_class(**{key: value for key, value in entry.items() if key in entry_class.__annotations__})
+
+
+def _with_features(entry_class: type[_Entry], entry: dict[str, Any]) -> _Entry:
+    features = {name: _build(Feature, feature) for name, feature in entry["features"].items()}
+    return _build(entry_class, {**entry, "features": features})

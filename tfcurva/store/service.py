@@ -1,0 +1,38 @@
+"""Galileo's way to name the graph that everything uses. There is no server: the store is opened in this process."""
+
+import os
+from pathlib import Path
+
+from absl import logging
+
+from tfcurva.errors import InputError
+from tfcurva.store.graph import Graph, open_graph, set_default_graph
+from tfcurva.store.manifest import is_store
+
+
+def start_service(
+    root_dir: str | os.PathLike,
+    zk_server: str | None = None,
+    zk_path: str | None = None,
+    shard_index: int = 0,
+    shard_count: int = 1,
+    hdfs_addr: str = "",
+    hdfs_port: int = 0,
+    thread_num: int = 2,
+    port: int = 0,
+    daemon: bool = False,
+    *,
+    memory: str | int | None = None,
+) -> Graph:
+    """Opens the store at `root_dir` or `root_dir/binary`, makes it the default graph, and returns it.
+
+    The other positional arguments describe Galileo's cluster, and are not used.
+    """
+    if hdfs_addr:
+        raise InputError(f"tfcurva reads local files only, but `hdfs_addr` is {hdfs_addr!r}. Copy the store here.")
+    if zk_server or zk_path or (shard_index, shard_count, hdfs_port, thread_num, port, daemon) != (0, 1, 0, 2, 0, 0):
+        logging.log_first_n(logging.WARNING, "tfcurva needs no server: the cluster's arguments are not used.", 1)
+    nested = Path(root_dir, "binary")
+    graph = open_graph(nested if is_store(nested) else root_dir, memory)
+    set_default_graph(graph)
+    return graph

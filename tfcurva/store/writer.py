@@ -1,0 +1,217 @@
+"""The one way a store is made: every source streams its chunks through a `StoreWriter`."""
+
+import contextlib
+import itertools
+import os
+import shutil
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from tqdm import tqdm
+
+from tfcurva import __version__
+from tfcurva.errors import InputError
+from tfcurva.kernels import _engine
+from tfcurva.store.columns import ColumnWriter, numpy_dtype
+from tfcurva.store.directory import atomic_directory
+from tfcurva.store.edge_writer import CsrWriter, EdgeChunk
+from tfcurva.store.manifest import LABEL, MANIFEST_NAME, MAX_TYPES, EdgeType, Feature, Manifest, VertexType
+
+FEATURE_DTYPES = ("float32", "float16", "bfloat16")
+
+
+@contextlib.contextmanager
+def write_store(
+    out: str | os.PathLike, *, made_by: dict[str, Any], overwrite: bool = False, dtype: str = "float32"
+) -> Iterator["StoreWriter"]:
+    """Yields a writer. The store appears at `out` when the block ends, and nothing does if it raises."""
+    if dtype not in FEATURE_DTYPES:
+        raise InputError(f"`dtype` must be one of {', '.join(FEATURE_DTYPES)}, but is {dtype!r}.")
+    with atomic_directory(Path(out), overwrite=overwrite) as directory, contextlib.ExitStack() as open_files:
+        writer = StoreWriter(directory, dtype, open_files)
+        writer.manifest.history.append({**made_by, "release": __version__})
+        yield writer
+        writer.commit()
+
+
+class StoreWriter:
+    """Takes all vertex types first, and then the rest in any order. It holds one chunk at a time."""
+
+    def __init__(self, directory: Path, dtype: str, open_files: contextlib.ExitStack) -> None:
+        self.manifest = Manifest()
+        self.scratch = directory / "scratch"  # For the source's own files, on the disk that is to hold the store.
+        self.scratch.mkdir()
+        self._directory, self._dtype, self._open_files = directory, dtype, open_files
+
+    def add_vertex_type(self, name: str, keys: range | Iterable[pa.Array], *, keys_are_ids: bool) -> VertexType:
+        """Adds the vertices with these ascending keys. Unless `keys_are_ids`, their positions become their ids."""
+        first = self.manifest.num_vertices
+        vertex_type = VertexType(name, count=0, first_id=first, last_id=first - 1)
+        _append_type(self.manifest.vertex_types, vertex_type, "vertex")
+        if isinstance(keys, range):
+            vertex_type.count, vertex_type.first_key, last_key = len(keys), keys.start, keys.stop - 1
+        else:
+            last_key = self._write_keys(vertex_type, iter(keys))
+        if self.manifest.num_vertices > _engine.MAX_ROWS:
+            raise InputError(f"A store holds at most {_engine.MAX_ROWS} vertices.")
+        vertex_type.last_id = first + vertex_type.count - 1
+        if keys_are_ids and vertex_type.first_key is not None:
+            vertex_type.first_id, vertex_type.last_id, vertex_type.ids = (
+                vertex_type.first_key,
+                last_key,
+                vertex_type.keys,
+            )
+            vertex_type.first_key = vertex_type.keys = None
+        return vertex_type
+
+    def add_vertex_feature(self, vertex_type: VertexType, name: str, chunks: Iterable[np.ndarray]) -> None:
+        """Takes `(rows, width)` chunks in the order of the vertices. Integers keep their type."""
+        column = None
+        for chunk in _with_progress(chunks, f"{vertex_type.name} {name}", vertex_type.count):
+            column = column or self._new_feature(vertex_type, name, chunk)
+            column.append(self._narrow(name, chunk))
+        if column is not None:
+            self._finish_per_vertex(vertex_type, name, column)
+
+    def add_vertex_weights(self, vertex_type: VertexType, chunks: Iterable[np.ndarray]) -> None:
+        weights = self._new_column(vertex_type, "weights", "float32")
+        sums = self._new_column(vertex_type, "cumulative_weights", "float64")
+        total, lightest, heaviest = 0.0, np.inf, 0.0
+        for chunk in filter(len, chunks):
+            chunk = chunk.astype(np.float32).reshape(-1)
+            running = np.cumsum(np.concatenate([[total], chunk]))[1:]
+            weights.append(chunk)
+            sums.append(running)
+            total, lightest, heaviest = running[-1], min(lightest, chunk.min()), max(heaviest, chunk.max())
+        vertex_type.weights = self._finish_per_vertex(vertex_type, "weights", weights)
+        vertex_type.cumulative_weights = self._finish(sums)
+        vertex_type.weight_range = [float(min(lightest, heaviest)), float(heaviest)]
+
+    def add_split(self, vertex_type: VertexType, name: str, ids: Iterable[np.ndarray]) -> None:
+        column = self._new_column(vertex_type, f"split{len(vertex_type.splits)}", "int64")
+        for chunk in ids:
+            column.append(chunk)
+        vertex_type.splits[name] = self._finish(column)
+
+    def add_edge_type(self, name: str, chunks: Iterable[EdgeChunk], *, weighted: bool = False) -> None:
+        edge_type = EdgeType(name, count=0, first_source=0, num_sources=0, offsets="", neighbors="")
+        _append_type(self.manifest.edge_types, edge_type, "edge")
+        csr = CsrWriter(
+            lambda role, dtype: self._new_column(edge_type, role, dtype), self.manifest.num_vertices, weighted
+        )
+        features: dict[str, ColumnWriter] = {}
+        with _progress_bar(f"{name} edges") as progress:
+            for chunk in (chunk for chunk in chunks if len(chunk.sources)):
+                csr.append(chunk)
+                for feature, rows in chunk.features.items():
+                    if feature not in features:
+                        features[feature] = self._new_feature(edge_type, feature, rows)
+                    features[feature].append(self._narrow(feature, rows))
+                progress.update(len(chunk.sources))
+        csr.finish()
+        edge_type.count, edge_type.first_source = csr.columns["neighbors"].rows, csr.first_source
+        edge_type.num_sources = csr.columns["offsets"].rows - 1
+        for role, column in csr.columns.items():
+            setattr(edge_type, role, self._finish(column))
+        for column in features.values():
+            self._finish(column)
+
+    def commit(self) -> None:
+        shutil.rmtree(self.scratch)
+        with (self._directory / MANIFEST_NAME).open("x") as file:
+            file.write(self.manifest.to_json())
+            file.flush()
+            os.fsync(file.fileno())
+
+    def _write_keys(self, vertex_type: VertexType, chunks: Iterator[pa.Array]) -> int:
+        """Returns the last key, if they are integers."""
+        if (head := next(chunks, None)) is None:
+            return -1
+        chunks = itertools.chain([head], chunks)
+        if not pa.types.is_integer(head.type):
+            self._write_text_keys(vertex_type, chunks)
+            return -1
+        column = self._new_column(vertex_type, "keys", "int64")
+        for chunk in chunks:
+            column.append(chunk.to_numpy())
+        vertex_type.count, vertex_type.first_key, last_key = column.rows, head[0].as_py(), chunk[-1].as_py()
+        if last_key - head[0].as_py() + 1 == column.rows:
+            (self._directory / column.name).unlink()
+        else:
+            vertex_type.keys = self._finish(column)
+        return last_key
+
+    def _write_text_keys(self, vertex_type: VertexType, chunks: Iterator[pa.Array]) -> None:
+        text = self._new_column(vertex_type, "keys", "uint8")
+        offsets = self._new_column(vertex_type, "key_offsets", "uint64")
+        offsets.append(np.zeros(1))
+        for chunk in chunks:
+            chunk = chunk.cast(pa.large_binary())
+            _, bounds_buffer, data = chunk.buffers()
+            bounds = np.frombuffer(bounds_buffer, np.int64)[chunk.offset : chunk.offset + len(chunk) + 1]
+            offsets.append(bounds[1:] - bounds[0] + text.rows)
+            text.append(np.frombuffer(data, np.uint8)[bounds[0] : bounds[-1]])
+        vertex_type.count = offsets.rows - 1
+        vertex_type.keys, vertex_type.key_offsets = self._finish(text), self._finish(offsets)
+
+    def _new_column(self, owner: VertexType | EdgeType, role: str, dtype: str, width: int = 1) -> ColumnWriter:
+        # Files go by number, so that no name of the user's becomes part of a path.
+        if isinstance(owner, VertexType):
+            prefix = f"vertices{self.manifest.vertex_types.index(owner)}"
+        else:
+            prefix = f"edges{self.manifest.edge_types.index(owner)}"
+        column = ColumnWriter(self._directory / f"{prefix}.{role}.bin", dtype, width)
+        self._open_files.callback(column.close)
+        return column
+
+    def _new_feature(self, owner: VertexType | EdgeType, name: str, rows: np.ndarray) -> ColumnWriter:
+        if name in owner.features or rows.shape[1] == 0:
+            raise InputError(f"Feature {name!r} of {owner.name!r} is given twice, or has no columns.")
+        dtype = self._narrow(name, rows[:0]).dtype.name
+        column = self._new_column(owner, f"feature{len(owner.features)}", dtype, rows.shape[1])
+        owner.features[name] = Feature(column.name)
+        return column
+
+    def _narrow(self, name: str, rows: np.ndarray) -> np.ndarray:
+        if rows.dtype.kind in "iu" or name == LABEL:
+            return rows
+        with np.errstate(over="ignore"):
+            narrow = rows.astype(numpy_dtype(self._dtype), copy=False)
+        if narrow is not rows and not np.isfinite(narrow).all():
+            raise InputError(
+                f"Feature {name!r} holds {np.abs(rows).max():g}, which is too large for {self._dtype}. "
+                "Scale it, or choose a wider --dtype."
+            )
+        return narrow
+
+    def _finish(self, column: ColumnWriter) -> str:
+        self.manifest.files[column.name] = column.finish()
+        return column.name
+
+    def _finish_per_vertex(self, vertex_type: VertexType, name: str, column: ColumnWriter) -> str:
+        if column.rows != vertex_type.count:
+            raise InputError(
+                f"There are {vertex_type.count} vertices of type {vertex_type.name!r}, "
+                f"but {column.rows} rows of {name!r}. Give one row per vertex."
+            )
+        return self._finish(column)
+
+
+def _append_type(types: list, entry: VertexType | EdgeType, kind: str) -> None:
+    if len(types) == MAX_TYPES:
+        raise InputError(f"A store holds at most {MAX_TYPES} {kind} types.")
+    types.append(entry)
+
+
+def _progress_bar(title: str, total: int | None = None) -> tqdm:
+    return tqdm(desc=title, total=total, unit=" rows", unit_scale=True, delay=2, leave=False, disable=None)
+
+
+def _with_progress(chunks: Iterable[np.ndarray], title: str, total: int) -> Iterator[np.ndarray]:
+    with _progress_bar(title, total) as progress:
+        for chunk in chunks:
+            yield chunk
+            progress.update(len(chunk))
