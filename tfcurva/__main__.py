@@ -1,0 +1,3 @@
+from tfcurva.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""The `tfcurva` command: absl flags in, one library call each."""

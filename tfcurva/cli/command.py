@@ -1,0 +1,35 @@
+"""What a command is, and the flags that several share."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from absl import flags
+
+from tfcurva.errors import InputError
+
+
+@dataclass(frozen=True)
+class Command:
+    summary: str
+    define_flags: Callable[[flags.FlagValues], None]
+    # Takes the positional arguments, and the flags that were given. The rest keep the library's defaults.
+    run: Callable[..., dict[str, Any]]
+    arguments: str = ""  # As the usage line shows them, such as "STORE" or "[STORE]".
+
+
+def define_output(values: flags.FlagValues) -> None:
+    flags.DEFINE_string("out", None, "The directory of the new store.", values, required=True)
+    flags.DEFINE_bool("overwrite", None, "Replace a store at --out.", values)
+    flags.DEFINE_string("dtype", None, "How features are stored: float32 (default), float16 or bfloat16.", values)
+
+
+def define_memory(values: flags.FlagValues) -> None:
+    flags.DEFINE_string("memory", None, "The most memory to use, such as 2GiB. Default: half of what is free.", values)
+
+
+def integers(flag: str, words: list[str]) -> list[int]:
+    try:
+        return [int(word) for word in words]
+    except ValueError:
+        raise InputError(f"--{flag} must be integers, such as 10,10, but is {','.join(words)}.") from None

@@ -1,0 +1,91 @@
+"""Chooses the command, parses its flags, prints its result, and turns a user's mistake into a message."""
+
+import json
+import re
+import sys
+from typing import Any
+
+from absl import flags, logging
+
+import tfcurva
+from tfcurva.cli import store_commands
+from tfcurva.cli.command import Command
+from tfcurva.cli.train_command import TRAIN
+from tfcurva.errors import InputError
+
+COMMANDS = {
+    "import": store_commands.IMPORT,
+    "generate": store_commands.GENERATE,
+    "info": store_commands.INFO,
+    "verify": store_commands.VERIFY,
+    "train": TRAIN,
+}
+_HELP_WORDS = ("help", "-h", "--help", "--helpshort", "--helpfull")
+_USAGE_ERROR, _INTERRUPTED = 2, 130
+
+
+def main(argv: list[str] | None = None) -> None:
+    name, *words = (sys.argv[1:] if argv is None else argv) or ["help"]
+    logging.set_verbosity(logging.WARNING)
+    try:
+        if name == "--version":
+            print(tfcurva.__version__)
+        elif name in _HELP_WORDS:
+            print(_overview())
+        elif name in COMMANDS:
+            _run(name, COMMANDS[name], words)
+        else:
+            raise flags.Error(f"Unknown command {name!r}.\n\n{_overview()}")
+    except flags.Error as error:
+        print(f"tfcurva: {error}", file=sys.stderr)
+        sys.exit(_USAGE_ERROR)
+    except KeyboardInterrupt:
+        sys.exit(_INTERRUPTED)
+    except Exception as error:
+        if (message := _explain(error)) is None:
+            raise
+        sys.exit(f"tfcurva: {message}")
+
+
+def _overview() -> str:
+    rows = [f"  {name:10}{command.summary}" for name, command in COMMANDS.items()]
+    return "\n".join(["Usage: tfcurva COMMAND [FLAGS]", "", *rows, "", "`tfcurva COMMAND --help` lists its flags."])
+
+
+def _run(name: str, command: Command, words: list[str]) -> None:
+    values = flags.FlagValues()
+    command.define_flags(values)
+    flags.DEFINE_bool("json", None, "Print the result as one JSON object.", values)
+    usage = f"Usage: tfcurva {name} {command.arguments}".rstrip() + " [FLAGS]"
+    if set(words) & set(_HELP_WORDS[1:]):
+        rows = [f"  --{flag}: {values[flag].help}" for flag in sorted(values)]
+        print("\n".join([usage, command.summary, "", *(flags.text_wrap(row, 120, " " * 6, "  ") for row in rows)]))
+        return
+    arguments, expected = values([name, *words])[1:], command.arguments.split()
+    if not sum(not word.startswith("[") for word in expected) <= len(arguments) <= len(expected):
+        raise flags.Error(f"Got the arguments {arguments}. {usage}")
+    options = {flag: value for flag, value in values.flag_values_dict().items() if value is not None}
+    as_json = options.pop("json", False)
+    result = command.run(*arguments, **options)
+    print(json.dumps(result) if as_json else "\n".join(f"{key}: {_show(value)}" for key, value in result.items()))
+
+
+def _show(value: Any) -> str:
+    if isinstance(value, dict):
+        return ", ".join(f"{key} {_show(entry)}" for key, entry in value.items() if entry is not None) or "none"
+    if isinstance(value, list):
+        return ", ".join(map(_show, value[:8])) + f", ... ({len(value)} in all)" * (len(value) > 8)
+    if isinstance(value, float):
+        return f"{value:.4g}"
+    return "none" if value is None else f"{value:,}" if type(value) is int else str(value)
+
+
+def _explain(error: Exception) -> str | None:
+    """The message for an error that a user can put right, or None for a fault of ours."""
+    if isinstance(error, (InputError, OSError)):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return "Out of memory. Lower --memory, --batch_size or --fanouts."
+    if (tensorflow := sys.modules.get("tensorflow")) and isinstance(error, tensorflow.errors.OpError):
+        return re.sub(r"\{\{.*?\}\} ?|\s*\[\[.*|\s*\[Op:.*", "", error.message, flags=re.DOTALL)
+    return None

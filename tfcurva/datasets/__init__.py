@@ -1,0 +1,1 @@
+"""Sources of seeds, and the pipeline that turns them into batches."""

@@ -1,0 +1,88 @@
+"""`dataset_pipeline`: a source, sharded and batched, then transformed in the background."""
+
+from collections.abc import Callable
+from typing import Any
+
+import tensorflow as tf
+from absl import logging
+
+from tfcurva.datasets.read_plan import ReadPlan, read_plan_of
+from tfcurva.datasets.settings import Shard, check_batch_size, choose_seed
+from tfcurva.datasets.sources import BatchedSource
+from tfcurva.ops.keys import key_scope
+from tfcurva.ops.sampling import as_id_tensor, batch_dataset, key_dataset
+
+# The engine cannot see what a user's function holds, so it gets a short queue, not one that grows.
+_OWN_FUNCTION_BATCHES = 2
+
+
+def dataset_pipeline(
+    base_dataset_fun: Callable[..., tf.data.Dataset], transform: Callable | None = None, **kwargs: Any
+) -> tf.data.Dataset:
+    """Builds a dataset of batches, in an order that never depends on threads.
+
+    Args:
+        base_dataset_fun: A source such as `VertexDataset`. It is called with all of `kwargs`.
+        transform: Maps a batch of seeds to a batch. The `transform` method of a multi-hop class runs wholly in
+            the engine, within the graph's `memory`. Any other function is mapped as written.
+        **kwargs: For the source, and these:
+            `batch_size`: needed unless the source makes its own batches.
+            `seed`: decides every shuffle and draw. Each new iterator is the next epoch, from `start_epoch` on.
+            `num_workers` and `task_id`, or `input_context`: this worker's share.
+            `dataset_prefetch_size`, `dataset_num_parallel`: the most batches to make ahead, and at once.
+    """
+    plan = read_plan_of(transform) if transform else None
+    config = {**kwargs, "seed": choose_seed(kwargs)}
+    if plan and config.get("graph") is None:
+        config["graph"] = plan.request.graph
+    shard = Shard.from_config(config)
+    seeds = _shard_and_batch(base_dataset_fun(**config), shard, config.get("batch_size"))
+    parallel, prefetch = (max(config.get(f"dataset_{name}") or 0, 0) for name in ("num_parallel", "prefetch_size"))
+    if transform is None:
+        return _with_options(seeds.prefetch(prefetch or _OWN_FUNCTION_BATCHES))
+    keys = shard.apply(key_dataset(config["seed"], config.get("start_epoch") or 0))
+    if plan:
+        return _with_options(_read_ahead(seeds, keys, plan, prefetch or parallel))
+    logging.log_first_n(
+        logging.WARNING,
+        "This pipeline's transform is your own function, so each batch is read on its own. A multi-hop class's "
+        "`transform` lets the engine read ahead: map your function over its batches instead.",
+        1,
+    )
+    batches = tf.data.Dataset.zip(seeds, keys).map(_keyed(transform), parallel or _OWN_FUNCTION_BATCHES, True)
+    return _with_options(batches.prefetch(prefetch or 1))
+
+
+def _shard_and_batch(source: tf.data.Dataset, shard: Shard, batch_size: Any) -> tf.data.Dataset:
+    mark = BatchedSource.behind(source)
+    if mark is None or mark.shard != shard:
+        source = shard.apply(source)
+    if mark is not None and tf.nest.flatten(source.element_spec)[0].shape.rank == 2:
+        return source
+    return source.batch(check_batch_size(batch_size))
+
+
+def _read_ahead(seeds: tf.data.Dataset, keys: tf.data.Dataset, plan: ReadPlan, prefetch: int) -> tf.data.Dataset:
+    if getattr(seeds.element_spec, "dtype", None) != tf.int64:
+        seeds = seeds.map(lambda ids: as_id_tensor(ids))
+    return batch_dataset(tf.data.Dataset.zip(seeds, keys), plan.request, plan.arrange, prefetch)
+
+
+def _keyed(transform: Callable) -> Callable:
+    # A tf.function would keep its first trace, and with it the first pipeline's key.
+    function = getattr(transform, "python_function", transform)
+
+    def keyed_transform(seeds: Any, key: tf.Tensor) -> Any:
+        with key_scope(key):
+            return function(*seeds) if type(seeds) is tuple else function(seeds)
+
+    return keyed_transform
+
+
+def _with_options(dataset: tf.data.Dataset) -> tf.data.Dataset:
+    options = tf.data.Options()
+    # Each of these would add a queue of batches that grows as it likes, outside `memory`.
+    options.experimental_optimization.inject_prefetch = False
+    options.experimental_optimization.map_parallelization = False
+    options.experimental_distribute.auto_shard_policy = tf.data.experimental.AutoShardPolicy.OFF
+    return dataset.with_options(options)

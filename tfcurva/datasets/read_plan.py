@@ -1,0 +1,29 @@
+"""How a transform tells the pipeline what it reads, so that the engine can read ahead of it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from tfcurva.store.request import BoundRequest
+
+_Method = TypeVar("_Method", bound=Callable)
+
+
+@dataclass(frozen=True)
+class ReadPlan:
+    request: BoundRequest
+    arrange: Callable[[dict], Any]  # Puts the request's outputs into the structure of a batch, unchanged.
+
+
+def follows_read_plan(method: _Method) -> _Method:
+    """Marks a method that does exactly what its object's `_read_plan()` says. An override loses the mark."""
+    method._follows_read_plan = method  # type: ignore[attr-defined]
+    return method
+
+
+def read_plan_of(transform: Callable) -> ReadPlan | None:
+    function = getattr(transform, "__func__", None)
+    # The mark is the function itself, because functools.wraps copies attributes to a user's wrapper.
+    if function is None or getattr(function, "_follows_read_plan", None) is not function:
+        return None
+    return transform.__self__._read_plan()  # type: ignore[attr-defined]

@@ -1,0 +1,1 @@
+"""Keras layers and models. They take tensors, and never touch a store."""

@@ -1,0 +1,146 @@
+"""GraphSAGE's aggregators (Hamilton, Ying and Leskovec, 2017): from a vertex `x` and its neighbours `n_j` to a row.
+
+`x | a` is concatenation, or a sum when `use_concat_in_aggregator` is False. `W` and `P` are Glorot-uniform
+`Dense` layers, with a bias if `bias` is set.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from tfcurva.errors import InputError
+from tfcurva.ops.aggregate import gather_reduce
+
+_DENSE_REDUCTIONS = {"mean": tf.reduce_mean, "max": tf.reduce_max, "sum": tf.reduce_sum}
+_register = keras.saving.register_keras_serializable(package="tfcurva")
+
+
+class BaseAggregator(keras.layers.Layer):
+    """`W(x | aggregate(n_j))`. A subclass overrides `aggregate`, which takes `[..., m, D]` to `[..., D]`.
+
+    Call it on `(x, n)`: `[..., D]` with `[..., m, D]`, or `[..., s, D]` with `[..., s * m, D]` in groups of `m`.
+    The built-in ones also take a dict of `x [T, D]`, `rows [U, D]` and the other arguments of `gather_reduce`.
+    A vertex with no neighbours then pools zeros.
+
+    Output shape: that of `x`, with `units` in the last axis.
+    """
+
+    _reduction: str | None = None
+
+    def __init__(self, units: int, use_concat_in_aggregator: bool = True, bias: bool = False, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.units, self.use_concat_in_aggregator, self.bias = units, use_concat_in_aggregator, bias
+        self.dense = keras.layers.Dense(units, use_bias=bias, dtype=self.dtype_policy)
+
+    def get_config(self) -> dict[str, Any]:
+        settings = {"units": self.units, "use_concat_in_aggregator": self.use_concat_in_aggregator, "bias": self.bias}
+        return {**super().get_config(), **settings}
+
+    def build(self, input_shape: Any) -> None:
+        self._build_for_width(input_shape["x" if isinstance(input_shape, Mapping) else 0][-1])
+
+    def aggregate(self, neighbours: tf.Tensor) -> tf.Tensor:
+        if self._reduction is None:
+            raise NotImplementedError(f"{type(self).__name__} must override `aggregate(neighbours)`.")
+        return _DENSE_REDUCTIONS[self._reduction](self._project(neighbours), axis=-2)
+
+    def call(self, inputs: Any) -> tf.Tensor:
+        if isinstance(inputs, Mapping):
+            edges = dict(inputs)
+            x = edges.pop("x")
+            return self._combine(x, self._aggregate_edges(**edges), lambda: _segment_sizes(edges, x.dtype))
+        x, neighbours = inputs
+        if neighbours.shape.rank == x.shape.rank:
+            neighbours = _group(neighbours, x)
+        return self._combine(x, self.aggregate(neighbours), lambda: tf.cast(tf.shape(neighbours)[-2], x.dtype))
+
+    def _build_for_width(self, width: int) -> None:
+        self.dense.build((None, 2 * width if self.use_concat_in_aggregator else width))
+
+    def _project(self, neighbours: tf.Tensor) -> tf.Tensor:
+        return neighbours
+
+    def _aggregate_edges(self, rows: tf.Tensor, **edges: tf.Tensor) -> tf.Tensor:
+        if self._reduction is None or type(self).aggregate is not BaseAggregator.aggregate:
+            raise ValueError(f'{type(self).__name__} has its own `aggregate`, which needs layout="dense".')
+        return gather_reduce(self._project(rows), **edges, reduce=self._reduction)
+
+    def _combine(self, x: tf.Tensor, pooled: tf.Tensor, count_neighbours: Any) -> tf.Tensor:
+        return self.dense(tf.concat([x, pooled], axis=-1) if self.use_concat_in_aggregator else x + pooled)
+
+
+@_register
+class MeanAggregator(BaseAggregator):
+    """`W(x | mean n_j)`"""
+
+    _reduction = "mean"
+
+
+@_register
+class MeanPoolAggregator(BaseAggregator):
+    """`W(x | mean relu(P n_j))`, where `P` keeps the width."""
+
+    _reduction = "mean"
+
+    def _build_for_width(self, width: int) -> None:
+        super()._build_for_width(width)
+        self.pool = keras.layers.Dense(width, "relu", use_bias=self.bias, dtype=self.dtype_policy)
+        self.pool.build((None, width))
+
+    def _project(self, neighbours: tf.Tensor) -> tf.Tensor:
+        return self.pool(neighbours)
+
+    def _aggregate_edges(self, rows: tf.Tensor, **edges: tf.Tensor) -> tf.Tensor:
+        if "weights" in edges:  # They apply before P's bias and relu, so each edge needs a row of its own.
+            rows = tf.gather(rows, edges["indices"]) * edges.pop("weights")[:, None]
+            edges["indices"] = tf.range(tf.shape(rows)[0])
+        return super()._aggregate_edges(rows, **edges)
+
+
+@_register
+class MaxPoolAggregator(MeanPoolAggregator):
+    """`W(x | max relu(P n_j))`, where `P` keeps the width."""
+
+    _reduction = "max"
+
+
+@_register
+class GCNAggregator(BaseAggregator):
+    """`W((x + sum n_j) / (count + 1))`. It ignores `use_concat_in_aggregator`."""
+
+    _reduction = "sum"
+
+    def _build_for_width(self, width: int) -> None:
+        self.dense.build((None, width))
+
+    def _combine(self, x: tf.Tensor, pooled: tf.Tensor, count_neighbours: Any) -> tf.Tensor:
+        return self.dense((x + pooled) / (count_neighbours() + 1))
+
+
+PoolAggregator = MeanPoolAggregator
+AGGREGATORS: dict[str, type[BaseAggregator]] = {
+    "mean": MeanAggregator,
+    "meanpool": MeanPoolAggregator,
+    "maxpool": MaxPoolAggregator,
+    "gcn": GCNAggregator,
+}
+
+
+def get_aggregator(name: str) -> type[BaseAggregator]:
+    """The class of the aggregator `mean`, `meanpool`, `maxpool` or `gcn`."""
+    if name not in AGGREGATORS:
+        raise InputError(f"Unknown aggregator {name!r}. There are: {', '.join(AGGREGATORS)}.")
+    return AGGREGATORS[name]
+
+
+def _group(neighbours: tf.Tensor, x: tf.Tensor) -> tf.Tensor:
+    """`[..., s * m, D]` to `[..., s, m, D]`. No length is left to inference, which an empty batch would defeat."""
+    shape, parents = keras.ops.shape(neighbours), keras.ops.shape(x)[-2]
+    group = shape[-2] // (parents if isinstance(parents, int) and parents else tf.maximum(parents, 1))
+    return tf.reshape(neighbours, [*shape[:-2], parents, group, shape[-1]])
+
+
+def _segment_sizes(edges: Mapping[str, tf.Tensor], dtype: tf.DType) -> tf.Tensor:
+    return tf.cast(edges["offsets"][1:] - edges["offsets"][:-1], dtype)[:, None]

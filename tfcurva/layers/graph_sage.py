@@ -1,0 +1,99 @@
+"""A ready GraphSAGE classifier."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from tfcurva.errors import InputError
+from tfcurva.layers.objectives import LabelledAccuracy
+from tfcurva.layers.sage import SAGELayer
+from tfcurva.transforms.bipartite import BipartiteTransform
+
+
+@keras.saving.register_keras_serializable(package="tfcurva")
+class GraphSAGE(keras.Model):
+    """One `SAGELayer` per hop, with relu and dropout between them. It maps a batch's features to `[B, num_classes]` logits.
+
+    It takes batches in any layout, and uses their edge weights if they have them. `compile()` defaults to softmax
+    cross-entropy and accuracy, which pass over unlabelled vertices.
+
+    Args:
+        num_classes: The width of the logits.
+        fanouts: Those of the transform. The blocks layout needs only their number.
+        hidden: The width of every layer but the last.
+        aggregator: `mean`, `meanpool`, `maxpool` or `gcn`.
+        dropout: The rate on hidden rows.
+    """
+
+    def __init__(
+        self,
+        num_classes: int,
+        fanouts: Sequence[int] = (10, 10),
+        hidden: int = 64,
+        aggregator: str = "mean",
+        dropout: float = 0.5,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        if not len(fanouts) or min(num_classes or 0, hidden) < 1 or not 0 <= dropout < 1:
+            raise InputError(
+                "GraphSAGE needs a fanout, a positive `num_classes` and `hidden`, and a `dropout` in [0, 1), but got "
+                f"{list(fanouts)}, {num_classes}, {hidden} and {dropout}."
+            )
+        self.num_classes, self.fanouts, self.hidden = int(num_classes), tuple(map(int, fanouts)), int(hidden)
+        self.aggregator, self.dropout = aggregator, dropout
+        self.sage_layers = [
+            SAGELayer(
+                self.num_classes if depth == len(fanouts) else self.hidden,
+                aggregator,
+                dropout_rate=dropout if depth > 1 else 0.0,
+                activation=None if depth == len(fanouts) else "relu",
+                dtype=self.dtype_policy,
+            )
+            for depth in range(1, len(fanouts) + 1)
+        ]
+
+    def get_config(self) -> dict[str, Any]:
+        names = ("num_classes", "fanouts", "hidden", "aggregator", "dropout")
+        return {**super().get_config(), **{name: getattr(self, name) for name in names}}
+
+    def build(self, input_shape: Mapping[str, Any]) -> None:
+        width = _features_of(input_shape)["dense"][-1]
+        for layer in self.sage_layers:
+            layer.build({"src_feature": (None, width)})
+            width = layer.output_dim
+
+    def call(self, inputs: Mapping[str, Any], training: bool | None = None) -> tf.Tensor:
+        features = _features_of(inputs)
+        hops = BipartiteTransform(self.fanouts).transform({**features, "feature": features["dense"]})
+        if len(hops) != len(self.fanouts):
+            raise InputError(f"The model has {len(self.fanouts)} layers, but the batch has {len(hops)} hops.")
+        for layer in self.sage_layers:
+            hops = layer(hops, training=training)
+        return hops[0]["src_feature"][..., 0, :]
+
+    def compile(self, optimizer: Any = "adam", loss: Any = None, *args: Any, **kwargs: Any) -> None:
+        if loss is None:
+            loss = keras.losses.CategoricalCrossentropy(from_logits=True)
+            if not args and kwargs.get("metrics") is None:
+                kwargs["metrics"] = [LabelledAccuracy()]
+        super().compile(optimizer, loss, *args, **kwargs)
+
+    def train_step(self, data: Any) -> dict[str, tf.Tensor]:
+        return super().train_step(_as_pair(data))
+
+    def test_step(self, data: Any) -> dict[str, tf.Tensor]:
+        return super().test_step(_as_pair(data))
+
+
+def _features_of(batch: Any) -> Mapping[str, Any]:
+    features = batch.get("features", batch) if isinstance(batch, Mapping) else batch[0]
+    if "dense" not in features:
+        raise InputError(f"GraphSAGE needs `dense` features, but the batch has {', '.join(features)}.")
+    return features
+
+
+def _as_pair(data: Any) -> Any:
+    return (data["features"], data["labels"]) if isinstance(data, Mapping) and "labels" in data else data

@@ -1,0 +1,52 @@
+"""Losses and metrics by name, and those that Keras lacks."""
+
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+_register = keras.saving.register_keras_serializable(package="tfcurva")
+
+
+@_register
+class LabelledAccuracy(keras.metrics.CategoricalAccuracy):
+    """Accuracy over the vertices that have a label. An unlabelled one's row is all zeros, which is not class 0."""
+
+    def __init__(self, name: str = "accuracy", dtype: str | None = None) -> None:
+        super().__init__(name, dtype)
+
+    def update_state(self, y_true: tf.Tensor, y_pred: tf.Tensor, sample_weight: tf.Tensor | None = None) -> None:
+        labelled = tf.cast(tf.reduce_max(y_true, axis=-1) > 0, self.dtype)
+        super().update_state(y_true, y_pred, labelled if sample_weight is None else labelled * sample_weight)
+
+
+@_register
+class F1Score(keras.metrics.Metric):
+    """Micro F1 of `(labels, logits)` over the whole pass. A logit above 0 is a positive."""
+
+    def __init__(self, name: str = "f1_score", dtype: str | None = None) -> None:
+        super().__init__(name=name, dtype=dtype)
+        self.agreed = self.add_variable((), "zeros", "float64", name="agreed")
+        self.positives = self.add_variable((), "zeros", "float64", name="positives")
+
+    def update_state(self, y_true: tf.Tensor, y_pred: tf.Tensor, sample_weight: tf.Tensor | None = None) -> None:
+        actual, predicted = (tf.cast(tf.convert_to_tensor(y) > 0, tf.float64) for y in (y_true, y_pred))
+        weights = 1 if sample_weight is None else tf.cast(sample_weight, tf.float64)
+        self.agreed.assign_add(tf.reduce_sum(weights * tf.reduce_sum(2 * actual * predicted, axis=-1)))
+        self.positives.assign_add(tf.reduce_sum(weights * tf.reduce_sum(actual + predicted, axis=-1)))
+
+    def result(self) -> tf.Tensor:
+        return tf.cast(tf.math.divide_no_nan(self.agreed, self.positives), self.dtype)
+
+
+_METRICS = {"f1_score": F1Score, "F1Score": F1Score}
+
+
+def get_loss(name: Any) -> Any:
+    """Resolves a Keras name, config dict or object. Keras's cross-entropy names expect probabilities, not logits."""
+    return keras.losses.get(name)
+
+
+def get_metric(name: Any) -> Any:
+    """Resolves a Keras name, config dict or object. `f1_score` is the micro F1 of logits, not Keras's own."""
+    return _METRICS[name]() if isinstance(name, str) and name in _METRICS else keras.metrics.get(name)

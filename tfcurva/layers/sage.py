@@ -1,0 +1,98 @@
+"""The GraphSAGE layer."""
+
+from collections.abc import Callable
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from tfcurva.layers.aggregators import BaseAggregator, get_aggregator
+from tfcurva.layers.message_passing import BaseMessagePassing, Hop, as_hops
+
+
+@keras.saving.register_keras_serializable(package="tfcurva")
+class SAGELayer(BaseMessagePassing):
+    """`normalization(activation(aggregator(dropout(x), dropout(w_j * n_j))))`, with `w_j` the edge weight if given.
+
+    It maps the hops of `BipartiteTransform`, in the dense or the blocks layout, as `BaseMessagePassing` describes.
+    A batch in the blocks layout can also be passed as it is.
+
+    Args:
+        output_dim: The width of the result.
+        aggregator_name: `mean`, `meanpool`, `maxpool` or `gcn`, or a subclass of `BaseAggregator`.
+        use_concat_in_aggregator: Whether a vertex is joined to its pooled neighbours, or added to them.
+        bias: Whether the aggregator's dense layers have a bias.
+        dropout_rate: Falls on the inputs: the vertices and their neighbours.
+        activation: A Keras activation, or its name.
+        normalization: A callable, such as a Keras layer.
+    """
+
+    def __init__(
+        self,
+        output_dim: int,
+        aggregator_name: str | type[BaseAggregator] = "mean",
+        use_concat_in_aggregator: bool = True,
+        bias: bool = True,
+        dropout_rate: float = 0.0,
+        activation: str | Callable | None = None,
+        normalization: Callable | None = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self.output_dim, self.aggregator_name = output_dim, aggregator_name
+        aggregator = aggregator_name if isinstance(aggregator_name, type) else get_aggregator(aggregator_name)
+        self.aggregator = aggregator(output_dim, use_concat_in_aggregator, bias, dtype=self.dtype_policy)
+        self.dropout = keras.layers.Dropout(dropout_rate, dtype=self.dtype_policy)
+        self.activation = keras.activations.get(activation)
+        self.normalization = normalization
+
+    def get_config(self) -> dict[str, Any]:
+        name = self.aggregator_name
+        return {
+            **super().get_config(),
+            "output_dim": self.output_dim,
+            "aggregator_name": name if isinstance(name, str) else keras.saving.get_registered_name(name),
+            "use_concat_in_aggregator": self.aggregator.use_concat_in_aggregator,
+            "bias": self.aggregator.bias,
+            "dropout_rate": self.dropout.rate,
+            "activation": keras.activations.serialize(self.activation),
+            "normalization": keras.saving.serialize_keras_object(self.normalization),
+        }
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> "SAGELayer":
+        name, normalization = config["aggregator_name"], config["normalization"]
+        restored = {
+            "aggregator_name": keras.saving.get_registered_object(name) or name,
+            "normalization": keras.saving.deserialize_keras_object(normalization),
+        }
+        return cls(**{**config, **restored})
+
+    def build(self, input_shape: Any) -> None:
+        hop = as_hops(input_shape)[0]
+        if (shape := hop.get("feature", hop.get("src_feature"))) is None or shape[-1] is None:
+            raise ValueError(
+                f"SAGELayer needs features of a known width, but its first hop has the shapes {hop}. "
+                'For the dense layout, pass it `BipartiteTransform(fanouts).transform({"feature": batch["dense"]})`.'
+            )
+        self.aggregator.build([(None, shape[-1]), (None, None, shape[-1])])
+
+    def message(self, inputs: Hop, training: bool | None = None) -> Any:
+        weights = inputs.get("edge_weight")
+        if "offsets" in inputs:
+            rows = self.dropout(inputs["feature"], training=training)
+            edges = {"rows": rows, "indices": inputs["neighbors"], "offsets": inputs["offsets"]}
+            if weights is not None:
+                edges["weights"] = weights
+            return {"x": rows[: tf.size(inputs["offsets"]) - 1], **edges}
+        neighbours = inputs["dst_feature"]
+        if weights is not None:
+            neighbours *= weights if weights.shape.rank == neighbours.shape.rank else weights[..., None]
+        return self.dropout(inputs["src_feature"], training=training), self.dropout(neighbours, training=training)
+
+    def aggregate(self, inputs: Any) -> tf.Tensor:
+        return self.aggregator(inputs)
+
+    def update(self, inputs: tf.Tensor) -> tf.Tensor:
+        outputs = self.activation(inputs)
+        return outputs if self.normalization is None else self.normalization(outputs)

@@ -1,0 +1,1 @@
+"""Typed Python faces of the custom ops."""

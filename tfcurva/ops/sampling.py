@@ -1,0 +1,92 @@
+"""The ops that read a graph: one batch at a time, or as datasets."""
+
+import secrets
+from collections.abc import Callable
+from typing import Any
+
+import tensorflow as tf
+
+from tfcurva.errors import InputError
+from tfcurva.ops.keys import as_int64, resolve_key
+from tfcurva.ops.library import kernels
+from tfcurva.store.graph import Graph, as_ids
+from tfcurva.store.request import BoundRequest
+
+Tensors = dict[str, tf.Tensor]
+
+
+def as_id_tensor(ids: Any) -> tf.Tensor:
+    if not any(tf.is_tensor(part) for part in (ids if isinstance(ids, (list, tuple)) else [ids])):
+        return tf.constant(as_ids(ids))
+    ids = tf.convert_to_tensor(ids)
+    if not ids.dtype.is_integer:
+        raise InputError(f"Vertex ids must be integers, but are {ids.dtype.name}. `graph.ids(keys)` translates keys.")
+    return tf.cast(ids, tf.int64)
+
+
+def sample_batch(request: BoundRequest, seeds: Any, seed: Any = None) -> Tensors:
+    """Samples and reads one batch now, on the direct plan. Returns the core's outputs by name."""
+    outputs = kernels.tfcurva_sample_batch(
+        as_id_tensor(seeds),
+        resolve_key(seed),
+        graph=request.graph._description,
+        request=request.text,
+        names=list(request.output_types),
+        output_types=[tf.as_dtype(name) for name in request.output_types.values()],
+    )
+    return dict(zip(request.output_types, outputs, strict=True))
+
+
+def vertex_batch(graph: Graph, source: bytes, key: tf.Tensor) -> tf.Tensor:
+    """The `[1, B]` seeds of the batch that `key` names."""
+    return kernels.tfcurva_vertex_batch(key, graph=graph._description, source=source)
+
+
+def key_dataset(seed: int, first_epoch: int) -> tf.data.Dataset:
+    """An endless dataset of each batch's key. Each iterator that is read takes the next epoch."""
+    spec = tf.TensorSpec([2], tf.int64)
+    handle = kernels.tfcurva_key_dataset(
+        seed=as_int64(seed), first_epoch=first_epoch, counter=secrets.token_hex(16), **_element_attributes(spec)
+    )
+    return tf.data.experimental.from_variant(handle, spec)
+
+
+def batch_dataset(
+    keyed_seeds: tf.data.Dataset, request: BoundRequest, arrange: Callable[[dict], Any], prefetch: int
+) -> tf.data.Dataset:
+    """Turns a dataset of `(int64 seeds, key)` into batches, made ahead within the graph's `memory`.
+
+    `arrange` puts the core's outputs into the structure of a batch, and must do nothing else to them.
+    """
+    one_batch = tf.function(lambda seeds, key: sample_batch(request, seeds, key), autograph=False)
+    outputs = one_batch.get_concrete_function(*keyed_seeds.element_spec).structured_outputs
+    spec = arrange({name: tf.TensorSpec(tensor.shape, tensor.dtype) for name, tensor in outputs.items()})
+    handle = kernels.tfcurva_batch_dataset(
+        tf.data.experimental.to_variant(keyed_seeds),
+        graph=request.graph._description,
+        request=request.text,
+        names=tf.nest.flatten(arrange({name: name for name in outputs})),
+        prefetch=prefetch,
+        **_element_attributes(spec),
+    )
+    return _DerivedDataset(handle, spec, keyed_seeds)
+
+
+def _element_attributes(spec: Any) -> dict[str, list]:
+    specs = tf.nest.flatten(spec)
+    return {"output_types": [entry.dtype for entry in specs], "output_shapes": [entry.shape for entry in specs]}
+
+
+class _DerivedDataset(tf.data.Dataset):
+    """Unlike `from_variant`, this keeps its input alive, with the tables and generators that the input uses."""
+
+    def __init__(self, handle: tf.Tensor, spec: Any, source: tf.data.Dataset) -> None:
+        self._spec, self._source = spec, source
+        super().__init__(handle)
+
+    def _inputs(self) -> list[tf.data.Dataset]:
+        return [self._source]
+
+    @property
+    def element_spec(self) -> Any:
+        return self._spec

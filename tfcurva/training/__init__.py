@@ -1,0 +1,1 @@
+"""Trainers, their inputs, and what they write."""

@@ -1,0 +1,69 @@
+"""Progress on stderr, which leaves stdout to results."""
+
+import math
+import sys
+import time
+from typing import Any
+
+import keras
+import tensorflow as tf
+from tqdm import tqdm
+
+from tfcurva.store.memory import format_bytes
+
+_SECONDS_BETWEEN_LOGGED_BARS = 10
+
+
+class Progress(keras.callbacks.Callback):
+    """A bar over the whole run, or only lines. An epoch's line gives its time and its logs.
+
+    Args:
+        bar: Whether to draw the bar. With it, epochs that end within a second of the last line get none.
+        log_steps, log_max_times_per_epoch: How often the bar's metrics change.
+        gpu_status: Whether each line also gives every GPU's peak memory.
+    """
+
+    def __init__(
+        self, bar: bool = True, log_steps: int = 10, log_max_times_per_epoch: int = 100, gpu_status: bool = False
+    ) -> None:
+        super().__init__()
+        self._draws_bar, self._gpu_status = bar, gpu_status
+        self._log_steps, self._log_max_times = max(log_steps, 1), max(log_max_times_per_epoch, 1)
+        self._bar: tqdm | None = None
+        self._epoch_start = self._last_line = 0.0
+
+    def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
+        self._epoch_start = time.monotonic()
+        if self._draws_bar and self._bar is None:
+            steps = self.params["steps"]
+            self._log_steps = max(self._log_steps, math.ceil((steps or 0) / self._log_max_times))
+            self._bar = tqdm(
+                desc="training",
+                total=steps and steps * (self.params["epochs"] - epoch),
+                unit="batch",
+                mininterval=0.2 if sys.stderr.isatty() else _SECONDS_BETWEEN_LOGGED_BARS,
+            )
+
+    def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
+        if self._bar is not None:
+            if batch % self._log_steps == 0:
+                self._bar.set_postfix(logs, refresh=False)
+            self._bar.update()
+
+    def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
+        now = time.monotonic()
+        if self._draws_bar and now - self._last_line < 1 and epoch + 1 < self.params["epochs"]:
+            return
+        self._last_line = now
+        fields = [
+            f"{name} {value:.4f}" if isinstance(value, float) else f"{name} {value}" for name, value in logs.items()
+        ]
+        for gpu in tf.config.list_logical_devices("GPU") if self._gpu_status else ():
+            fields.append(f"{gpu.name} {format_bytes(tf.config.experimental.get_memory_info(gpu.name)['peak'])}")
+        heading = f"epoch {epoch + 1}/{self.params['epochs']}: {now - self._epoch_start:.2f} s"
+        tqdm.write(", ".join([heading, *fields]), sys.stderr)
+
+    def on_train_end(self, logs: Any = None) -> None:
+        if self._bar is not None:
+            self._bar.close()
+        self._bar = None

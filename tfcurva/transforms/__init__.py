@@ -1,0 +1,1 @@
+"""From seed ids to batches of tensors, and rearrangements of those."""

@@ -1,0 +1,66 @@
+"""Cuts a batch into one dict per hop, which is what message-passing layers take. Needs no graph."""
+
+import itertools
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from tfcurva.errors import InputError
+from tfcurva.transforms.base import BaseTransform
+from tfcurva.transforms.fanouts import get_fanouts_list
+
+
+class BipartiteTransform(BaseTransform):
+    """Returns a list with one dict per hop, outermost hop first.
+
+    From the dense layout's `ids [...,F]`, `feature [...,F,D]` and `edge_weight [...,F]`, any of which may be
+    absent, a hop has `src` and `src_feature` (the parents' level), and `dst`, `dst_feature` and `edge_weight`
+    (the children's). Messages flow from `dst` to `src`.
+
+    From the blocks layout, a hop has `offsets`, `neighbors` and `edge_weight`. The first hop also has `feature`,
+    for all rows, and the last has `seed_rows`.
+    """
+
+    def __init__(self, fanouts: Sequence[int], **kwargs: Any) -> None:
+        super().__init__({"fanouts": fanouts})
+        self.fanouts_list = get_fanouts_list(fanouts)
+
+    def transform(self, inputs: Mapping[str, Any]) -> list[dict[str, Any]]:
+        if is_blocks(inputs):
+            return split_blocks(inputs)
+        bounds = list(itertools.accumulate(self.fanouts_list, initial=0))
+        levels = [slice(start, end) for start, end in itertools.pairwise(bounds)]
+        hops: list[dict[str, Any]] = [{} for _ in levels[1:]]
+        for key, parents_key, children_key in (
+            ("ids", "src", "dst"),
+            ("feature", "src_feature", "dst_feature"),
+            ("edge_weight", None, "edge_weight"),
+        ):
+            if (tensor := inputs.get(key)) is None:
+                continue
+            if (length := tensor.shape[-2 if key == "feature" else -1]) not in (None, bounds[-1]):
+                raise InputError(
+                    f"The fanouts {self.config['fanouts']} make trees of {bounds[-1]} vertices, but `{key}` has {length}."
+                )
+            parts = [tensor[..., level, :] if key == "feature" else tensor[..., level] for level in levels]
+            for hop, (parents, children) in zip(hops, itertools.pairwise(parts), strict=True):
+                hop.update({children_key: children} | ({parents_key: parents} if parents_key else {}))
+        return hops[::-1]
+
+
+def is_blocks(batch: Any) -> bool:
+    return isinstance(batch, Mapping) and "offsets_0" in batch
+
+
+def split_blocks(blocks: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """Also splits a dict of the tensors' shapes. The rows' features are `feature`, or else `dense`."""
+    hops = []
+    while f"offsets_{len(hops)}" in blocks:
+        names = {"offsets": "offsets", "neighbors": "neighbors", "edge_weight": "weights"}
+        hops.append(
+            {key: blocks[f"{name}_{len(hops)}"] for key, name in names.items() if f"{name}_{len(hops)}" in blocks}
+        )
+    if "seed_rows" not in blocks or not ("feature" in blocks or "dense" in blocks):
+        raise InputError(f"Blocks need `seed_rows`, and `dense` or `feature`, but have {', '.join(blocks)}.")
+    hops[0]["seed_rows"] = blocks["seed_rows"]
+    hops[-1]["feature"] = blocks["feature" if "feature" in blocks else "dense"]
+    return hops[::-1]

@@ -1,0 +1,151 @@
+"""Transforms that sample each seed's neighbourhood, and read its features and labels.
+
+`B` is the seeds in a batch, `F` the vertices in one seed's tree, `U` the distinct vertices, `D` the feature width.
+Every constructor ignores keywords that it does not know.
+"""
+
+import dataclasses
+import numbers
+from collections.abc import Sequence
+from typing import Any
+
+import tensorflow as tf
+
+from tfcurva.datasets.read_plan import ReadPlan, follows_read_plan
+from tfcurva.errors import InputError
+from tfcurva.ops.sampling import sample_batch
+from tfcurva.store.graph import Graph, TypeNames, resolve_graph
+from tfcurva.store.request import BatchRequest, BoundRequest, FeatureRead
+from tfcurva.transforms.base import BaseTransform
+from tfcurva.transforms.fanouts import get_fanouts_list
+
+Names = str | Sequence[str] | None
+Dims = int | Sequence[int] | None
+
+
+class MultiHopNeighborTransform(BaseTransform):
+    """Samples `fanouts[h]` neighbours at hop `h`, along the edge types `metapath[h]` (all, if that is empty).
+
+    Layouts:
+        `dense`: `ids [B,F]`, and `edge_weight [B,F]` on request. Draws are by weight and with replacement.
+        `sparse`: the same trees as `ids [U]` and `indices [B,F]`.
+        `blocks`: `ids [U]`, `seed_rows [B]`, and for each hop the CSR `offsets_h` and `neighbors_h` into those
+            rows, with `weights_h` on request. Draws are uniform and without replacement.
+
+    `graph` is by default the one of `start_service`.
+    """
+
+    def __init__(
+        self,
+        metapath: Sequence[TypeNames],
+        fanouts: Sequence[int],
+        edge_weight: bool = False,
+        *,
+        layout: str = "dense",
+        graph: Graph | None = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__({"metapath": metapath, "fanouts": fanouts, "edge_weight": edge_weight, "layout": layout})
+        self._request = BatchRequest(metapath, fanouts, layout, edge_weight)
+        self._graph = None if graph is None else resolve_graph(graph)
+        self.fanouts_list = get_fanouts_list(fanouts)
+        self._change_request()
+
+    @follows_read_plan
+    def transform(self, inputs: Any, *, seed: Any = None) -> Any:
+        """Makes the batch of these seeds, of any shape. `seed` is an int64[2] key; with none, draws are fresh."""
+        plan = self._read_plan()
+        return plan.arrange(sample_batch(plan.request, inputs, seed))
+
+    def sample_multi_hop(self, inputs: Any, *, seed: Any = None) -> list[tf.Tensor]:
+        """The dense layout's `[ids]`, or `[ids, weights]`."""
+        request = dataclasses.replace(self._request, layout="dense", features=())
+        return list(sample_batch(BoundRequest(request, resolve_graph(self._graph)), inputs, seed).values())
+
+    def _change_request(self, **changes: Any) -> None:
+        self._request = dataclasses.replace(self._request, **changes)
+        if self._graph is not None:
+            self._read_plan()  # Reports what the graph lacks now, rather than at the first batch.
+
+    def _read_plan(self) -> ReadPlan:
+        return ReadPlan(BoundRequest(self._request, resolve_graph(self._graph)), self._arrange)
+
+    def _arrange(self, outputs: dict) -> Any:
+        return {name: value for name, value in outputs.items() if name != "batch_ids"}
+
+
+class MultiHopFeatureTransform(MultiHopNeighborTransform):
+    """Adds the sampled vertices' features: `dense` `[B,F,D]` or `[U,D]`, and `sparse` with one column per name.
+
+    Dense features are joined as float32, in the order named. A dim below the stored width cuts the feature, and
+    None takes it whole. A "sparse feature" is one int64 category per vertex. A type that lacks a feature gives zeros.
+    """
+
+    def __init__(
+        self,
+        metapath: Sequence[TypeNames],
+        fanouts: Sequence[int],
+        edge_weight: bool = False,
+        dense_feature_names: Names = None,
+        dense_feature_dims: Dims = None,
+        sparse_feature_names: Names = None,
+        sparse_feature_dims: Dims = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(metapath, fanouts, edge_weight, **kwargs)
+        dense = _reads("dense", dense_feature_names, dense_feature_dims)
+        sparse = _reads("sparse", sparse_feature_names, 1 if sparse_feature_dims is None else sparse_feature_dims)
+        if not dense and not sparse:
+            raise InputError("Give `dense_feature_names`, `sparse_feature_names` or both.")
+        if any(read.width != 1 for read in sparse):
+            raise InputError(f"A sparse feature is one category, so its dim is 1, but got {sparse_feature_dims}.")
+        self.config.update(
+            dense_feature_names=dense_feature_names,
+            dense_feature_dims=dense_feature_dims,
+            sparse_feature_names=sparse_feature_names,
+            sparse_feature_dims=sparse_feature_dims,
+        )
+        self._change_request(features=(*dense, *sparse))
+
+
+class MultiHopFeatureLabelTransform(MultiHopFeatureTransform):
+    """Adds the seeds' float32 labels `[B,label_dim]`. A class index comes out one-hot unless `label_dim` is 1.
+
+    A batch is `{"features": ..., "labels": ...}`, or in the blocks layout the pair `(features, labels)` that
+    `model.fit` takes. There the features also hold the seeds' ids, as `batch_ids [B]`.
+    """
+
+    def __init__(
+        self,
+        metapath: Sequence[TypeNames],
+        fanouts: Sequence[int],
+        label_name: str,
+        label_dim: int,
+        edge_weight: bool = False,
+        dense_feature_names: Names = None,
+        dense_feature_dims: Dims = None,
+        sparse_feature_names: Names = None,
+        sparse_feature_dims: Dims = None,
+        **kwargs: Any,
+    ) -> None:
+        features = (dense_feature_names, dense_feature_dims, sparse_feature_names, sparse_feature_dims)
+        super().__init__(metapath, fanouts, edge_weight, *features, **kwargs)
+        self.config.update(label_name=label_name, label_dim=label_dim)
+        self._change_request(features=(*self._request.features, FeatureRead("labels", label_name, label_dim)))
+
+    def _arrange(self, outputs: dict) -> Any:
+        # Keras weighs a batch's loss by the length of its first tensor in sorted order, which is `batch_ids`.
+        features = {name: value for name, value in outputs.items() if name != "labels"}
+        if self._request.layout == "blocks":
+            return features, outputs["labels"]
+        return {"features": features, "labels": outputs["labels"]}
+
+
+def _reads(output: str, names: Names, dims: Dims) -> list[FeatureRead]:
+    names = [names] if isinstance(names, str) else list(names or ())
+    if not names:
+        return []
+    widths: list[Any] = [dims] * len(names) if dims is None or isinstance(dims, numbers.Integral) else list(dims)  # type: ignore[arg-type]
+    if len(widths) != len(names):
+        raise InputError(f"`{output}_feature_dims` needs one entry for each of {names}, but is {dims}.")
+    return [FeatureRead(output, name, width) for name, width in zip(names, widths, strict=True)]
