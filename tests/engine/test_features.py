@@ -95,7 +95,9 @@ def test_ids_with_gaps_are_found_on_disk(tmp_path, reader):
     random = np.random.default_rng(0)
     ids = np.unique([-(2**63), 2**63 - 1, *random.integers(-(2**62), 2**62, 5000)])
     nodes = write_parquet(tmp_path / "nodes", id=ids, x=np.arange(len(ids), dtype=np.float32))
-    tfcurva.import_graph(tmp_path / "store", nodes=nodes, edges=write_parquet(tmp_path / "edges", src=ids, dst=ids[::-1]))
+    tfcurva.import_graph(
+        tmp_path / "store", nodes=nodes, edges=write_parquet(tmp_path / "edges", src=ids, dst=ids[::-1])
+    )
     engine = tfcurva.RingEngine(tmp_path / "store", memory=TINY_MEMORY, reader=reader)
     rows = random.permutation(len(ids))
     np.testing.assert_array_equal(engine.read_features(ids[rows])[:, 0], rows)

@@ -63,7 +63,9 @@ def write_ogb(folder, layout):
         for name, rows in {**files, "node_year": [2001, 2002, 2003, 2004], "edge-feat": [[0.5], [1.5], [2.5]]}.items():
             write_csv(raw / name, rows)
     elif layout == "npz":
-        np.savez_compressed(raw / "data", edge_index=PAIRS.T, num_nodes_list=[4], num_edges_list=[3], node_feat=FEATURES)
+        np.savez_compressed(
+            raw / "data", edge_index=PAIRS.T, num_nodes_list=[4], num_edges_list=[3], node_feat=FEATURES
+        )
         np.savez_compressed(raw / "node-label", node_label=LABELS)
     elif layout == "typed csv":
         write_csv(raw / "num-node-dict", [["paper", "author"], [4, 2]])

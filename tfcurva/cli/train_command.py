@@ -33,7 +33,7 @@ def _define(values: flags.FlagValues) -> None:
         flags.DEFINE_integer(name, None, text, flag_values=values)
     for name, text in {
         "learning_rate": "Default: 0.01.",
-        "weight_decay": "AdamW's. Default: 0.5.",
+        "l2": "The penalty on the weights. Default: 1 over the number of training vertices, at most 0.01.",
         "dropout": "The rate on hidden rows. Default: 0.5.",
     }.items():
         flags.DEFINE_float(name, None, text, flag_values=values)

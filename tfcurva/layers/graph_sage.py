@@ -7,14 +7,15 @@ import keras
 import tensorflow as tf
 
 from tfcurva.errors import InputError
+from tfcurva.layers.graph_model import GraphModel
 from tfcurva.layers.objectives import LabelledAccuracy
 from tfcurva.layers.sage import SAGELayer
 from tfcurva.transforms.bipartite import BipartiteTransform
 
 
 @keras.saving.register_keras_serializable(package="tfcurva")
-class GraphSAGE(keras.Model):
-    """One `SAGELayer` per hop, with relu and dropout between them. It maps a batch's features to `[B, num_classes]` logits.
+class GraphSAGE(GraphModel):
+    """One `SAGELayer` per hop, with relu and dropout between them: from a batch to `[B, num_classes]` logits.
 
     It takes batches in any layout, and uses their edge weights if they have them. `compile()` defaults to softmax
     cross-entropy and accuracy, which pass over unlabelled vertices.
@@ -25,6 +26,7 @@ class GraphSAGE(keras.Model):
         hidden: The width of every layer but the last.
         aggregator: `mean`, `meanpool`, `maxpool` or `gcn`.
         dropout: The rate on hidden rows.
+        l2: Adds `l2 / 2` times the sum of the squared weights to the loss.
     """
 
     def __init__(
@@ -34,6 +36,7 @@ class GraphSAGE(keras.Model):
         hidden: int = 64,
         aggregator: str = "mean",
         dropout: float = 0.5,
+        l2: float = 0.0,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
@@ -43,7 +46,7 @@ class GraphSAGE(keras.Model):
                 f"{list(fanouts)}, {num_classes}, {hidden} and {dropout}."
             )
         self.num_classes, self.fanouts, self.hidden = int(num_classes), tuple(map(int, fanouts)), int(hidden)
-        self.aggregator, self.dropout = aggregator, dropout
+        self.aggregator, self.dropout, self.l2 = aggregator, dropout, l2
         self.sage_layers = [
             SAGELayer(
                 self.num_classes if depth == len(fanouts) else self.hidden,
@@ -56,7 +59,7 @@ class GraphSAGE(keras.Model):
         ]
 
     def get_config(self) -> dict[str, Any]:
-        names = ("num_classes", "fanouts", "hidden", "aggregator", "dropout")
+        names = ("num_classes", "fanouts", "hidden", "aggregator", "dropout", "l2")
         return {**super().get_config(), **{name: getattr(self, name) for name in names}}
 
     def build(self, input_shape: Mapping[str, Any]) -> None:
@@ -64,6 +67,8 @@ class GraphSAGE(keras.Model):
         for layer in self.sage_layers:
             layer.build({"src_feature": (None, width)})
             width = layer.output_dim
+        for weight in self.trainable_weights if self.l2 else ():
+            weight.regularizer = keras.regularizers.L2(self.l2 / 2)
 
     def call(self, inputs: Mapping[str, Any], training: bool | None = None) -> tf.Tensor:
         features = _features_of(inputs)

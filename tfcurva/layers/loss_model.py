@@ -6,6 +6,8 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from tfcurva.layers.graph_model import GraphModel
+
 
 class _Averages:
     """Holds metrics that appear only at the first step, when Keras no longer lets a model take on state."""
@@ -14,7 +16,7 @@ class _Averages:
         self.by_name: dict[str, keras.metrics.Metric] = {}
 
 
-class LossModel(keras.Model):
+class LossModel(GraphModel):
     """Minimises `loss`, sets `logits` aside, and averages every other entry over examples.
 
     An entry that has a metric in `self._own_metrics` is reported from that metric instead.
@@ -44,8 +46,8 @@ class LossModel(keras.Model):
         specs = keras.tree.map_structure(_to_spec, config["inputs"])
         tf.function(lambda inputs: self(inputs), autograph=False).get_concrete_function(specs)
 
-    def compile(self, *args: Any, jit_compile: Any = False, **kwargs: Any) -> None:
-        super().compile(*args, jit_compile=jit_compile, **kwargs)
+    def compile(self, *args: Any, **kwargs: Any) -> None:
+        super().compile(*args, **kwargs)
         if self.loss is not None or self._compile_metrics is not None:
             raise ValueError(
                 f"{type(self).__name__} computes its own loss and metrics. Give them to its constructor, as "

@@ -78,8 +78,8 @@ def _write_vertex_data(writer: StoreWriter, vertex_type: VertexType, entry: Vert
     if entry.weights:
         writer.add_vertex_weights(vertex_type, _checked(entry.weights, _check_weights))
     for name, split in entry.splits.items():
-        rows = _check_indices(split.origin, 0, np.asarray(split.array).reshape(-1), vertex_type)
-        writer.add_split(vertex_type, name, row_chunks(rows))
+        ids = _check_indices(split.origin, 0, np.asarray(split.array).reshape(-1), vertex_type)
+        writer.add_split(vertex_type, name, row_chunks(ids))
 
 
 def _stage_edges(database: Database, edges: EdgeArrays, types: list[VertexType]) -> EdgeRelation:

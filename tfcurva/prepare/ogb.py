@@ -7,8 +7,6 @@ import shutil
 import tempfile
 from pathlib import Path
 
-import numpy as np
-
 from tfcurva.errors import InputError
 from tfcurva.prepare.array_graph import ArrayGraph, EdgeArrays, Rows, VertexArrays, Whole
 from tfcurva.prepare.arrays import SPLIT_NAMES
@@ -67,7 +65,7 @@ def _whole(rows: Rows, scratch: Path) -> Whole:
 
 
 def _only_count(rows: Rows) -> int:
-    counts = np.concatenate([chunk.reshape(-1) for chunk in rows.chunks] or [[]])
+    counts = [count for chunk in rows.chunks for count in chunk.reshape(-1)]
     if len(counts) != 1:
         raise InputError(f"{rows.origin} lists {len(counts)} graphs, but a vertex-classification set has one.")
     return int(counts[0])

@@ -79,7 +79,7 @@ def check_feature(database: Database, file: TableFile, staged: str, columns: Seq
     if found := database.first(f"SELECT rowid, {bad} AS place FROM {file.table} WHERE place > 0 ORDER BY rowid"):
         suspects = [columns[found[1] - 1]] if width == len(columns) else columns
         raise InputError(
-            f"{file.where(found[0])}: column {' or '.join(repr(column.name) for column in suspects)} must hold a finite "
-            "number, written with a decimal point. Mend the value, or name the columns to keep with --feature."
+            f"{file.where(found[0])}: column {' or '.join(repr(column.name) for column in suspects)} must hold a "
+            "finite number, written with a decimal point. Mend the value, or name the columns to keep with --feature."
         )
     return width

@@ -39,8 +39,8 @@ def write_tables(
     for table in edges:
         _check_ends(database, table)
     for name in order_types([name for table in edges for name in table.types], "edge"):
-        tables = [table for table in edges if name in table.types]
-        write_edges(writer, database, name, _join_edges(database, name, tables), direction)
+        joined = _join_edges(database, name, [table for table in edges if name in table.types])
+        write_edges(writer, database, name, joined, direction)
         database.run("DROP TABLE edges")
 
 

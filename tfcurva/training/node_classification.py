@@ -16,6 +16,7 @@ from tfcurva.datasets.pipeline import dataset_pipeline
 from tfcurva.datasets.sources import VertexDataset
 from tfcurva.errors import InputError
 from tfcurva.layers.graph_sage import GraphSAGE
+from tfcurva.layers.objectives import LabelledAccuracy
 from tfcurva.store.graph import Graph, resolve_graph
 from tfcurva.store.manifest import LABEL
 from tfcurva.training.export import MODEL_FILE
@@ -24,6 +25,9 @@ from tfcurva.transforms.multi_hop import MultiHopFeatureLabelTransform
 
 # A small graph has one batch an epoch, so the default number of epochs follows from a number of steps.
 _LEAST_STEPS, _LEAST_EPOCHS = 100, 5
+# Chosen on the validation splits of Cora, CiteSeer and PubMed. The penalty is a prior on the weights, so it
+# fades as labels become plentiful.
+_MOST_L2, _LABEL_SMOOTHING = 0.01, 0.2
 
 
 def train(
@@ -35,7 +39,7 @@ def train(
     aggregator: str = "mean",
     epochs: int | None = None,
     learning_rate: float = 0.01,
-    weight_decay: float = 0.5,
+    l2: float | None = None,
     dropout: float = 0.5,
     validate_every: int = 1,
     seed: int = 0,
@@ -47,7 +51,7 @@ def train(
 
     Args:
         epochs: By default 5, or as many as make 100 steps.
-        weight_decay: AdamW's: each step shrinks the weights by this times the learning rate.
+        l2: The penalty on the weights. By default 1 over the number of training vertices, and at most 0.01.
         validate_every: Epochs between validations. 0 validates only at the end.
         model_dir: Receives `model.keras`, and `run.json` with the settings and results.
         overwrite: Whether to replace a model that is there.
@@ -58,17 +62,17 @@ def train(
     """
     graph = resolve_graph(graph)
     _check_trainable(graph)
-    if (epochs is not None and epochs < 1) or validate_every < 0 or learning_rate <= 0 or weight_decay < 0:
-        raise InputError(
-            "`epochs` and `learning_rate` must be positive, and `validate_every` and `weight_decay` not negative."
-        )
+    if (epochs is not None and epochs < 1) or validate_every < 0 or learning_rate <= 0 or (l2 or 0) < 0:
+        raise InputError("`epochs` and `learning_rate` must be positive, and `validate_every` and `l2` not negative.")
     if model_dir is not None:
         Path(model_dir).mkdir(parents=True, exist_ok=True)
         if Path(model_dir, MODEL_FILE).exists() and not overwrite:
             raise InputError(f"{model_dir} already holds a model. Pass --overwrite to replace it.")
     keras.utils.set_random_seed(seed % (1 << 32))
-    model = GraphSAGE(graph.num_classes or 0, fanouts, hidden, aggregator, dropout)
-    model.compile(keras.optimizers.AdamW(learning_rate, weight_decay), jit_compile=False)
+    l2 = min(1 / graph.splits["train"], _MOST_L2) if l2 is None else l2
+    model = GraphSAGE(graph.num_classes or 0, fanouts, hidden, aggregator, dropout, l2)
+    loss = keras.losses.CategoricalCrossentropy(from_logits=True, label_smoothing=_LABEL_SMOOTHING)
+    model.compile(keras.optimizers.Adam(learning_rate), loss, metrics=[LabelledAccuracy()])
     transform = MultiHopFeatureLabelTransform(
         [[]] * len(fanouts),
         fanouts,

@@ -39,7 +39,7 @@ class BipartiteTransform(BaseTransform):
                 continue
             if (length := tensor.shape[-2 if key == "feature" else -1]) not in (None, bounds[-1]):
                 raise InputError(
-                    f"The fanouts {self.config['fanouts']} make trees of {bounds[-1]} vertices, but `{key}` has {length}."
+                    f"Fanouts {self.config['fanouts']} make trees of {bounds[-1]} vertices, but `{key}` has {length}."
                 )
             parts = [tensor[..., level, :] if key == "feature" else tensor[..., level] for level in levels]
             for hop, (parents, children) in zip(hops, itertools.pairwise(parts), strict=True):
@@ -53,7 +53,7 @@ def is_blocks(batch: Any) -> bool:
 
 def split_blocks(blocks: Mapping[str, Any]) -> list[dict[str, Any]]:
     """Also splits a dict of the tensors' shapes. The rows' features are `feature`, or else `dense`."""
-    hops = []
+    hops: list[dict[str, Any]] = []
     while f"offsets_{len(hops)}" in blocks:
         names = {"offsets": "offsets", "neighbors": "neighbors", "edge_weight": "weights"}
         hops.append(

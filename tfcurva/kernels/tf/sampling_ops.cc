@@ -89,7 +89,6 @@ REGISTER_OP("TfcurvaSampleBatch")
     .Attr("names: list(string)")
     .Attr("output_types: list(type)")
     .Output("outputs: output_types")
-    .SetDoNotOptimize()  // Folding it would put a batch of features into the graph.
     .SetShapeFn([](InferenceContext* context) { return Guard([&] { return InferBatchShapes(context); }); });
 REGISTER_KERNEL_BUILDER(Name("TfcurvaSampleBatch").Device(tf::DEVICE_CPU), SampleBatchOp);
 
@@ -114,7 +113,6 @@ REGISTER_OP("TfcurvaVertexBatch")
     .Attr("graph: string")
     .Attr("source: string")
     .Output("ids: int64")
-    .SetDoNotOptimize()
     .SetShapeFn([](InferenceContext* context) {
       context->set_output(0, context->Matrix(1, InferenceContext::kUnknownDim));
       return absl::OkStatus();

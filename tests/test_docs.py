@@ -1,0 +1,41 @@
+"""Runs each page's Python and its `tfcurva` commands, in order, in a folder of its own."""
+
+import re
+import shlex
+
+import pytest
+from support import REPOSITORY
+
+from tfcurva.cli.main import main
+
+PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
+BLOCK = re.compile(r"^```(python|sh)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+
+
+def steps_of(page):
+    for language, code in BLOCK.findall(page.read_text()):
+        if language == "python":
+            yield code
+        else:
+            yield from (
+                shlex.split(line, comments=True)[1:] for line in code.splitlines() if line.startswith("tfcurva ")
+            )
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if list(steps_of(page))], ids=lambda page: page.name)
+def test_the_code_on_the_page_runs(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    splits = ["train"] * 8 + ["valid", "test"]
+    nodes = [f"c{i},{i % 2},{i / 40},{'ab'[i % 2]},{splits[i % 10]}" for i in range(40)]
+    (tmp_path / "nodes.csv").write_text("\n".join(["id,x,y,label,split", *nodes]))
+    (tmp_path / "edges.csv").write_text("\n".join(["src,dst", *(f"c{i},c{(i + 2) % 40}" for i in range(40))]))
+    (tmp_path / "orders.csv").write_text("src,dst\nc1,tea\nc2,rice\n")
+    names = {"__name__": "page"}
+    for step in steps_of(page):
+        exec(step, names) if isinstance(step, str) else main(step)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    links = re.findall(r"\]\(([^)#:]+)[)#]", page.read_text())
+    assert [link for link in links if not (page.parent / link).exists()] == []

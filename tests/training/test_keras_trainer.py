@@ -1,0 +1,138 @@
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+from user_models import Classifier, batches
+
+import tfcurva as g
+import tfcurva.tf as gt
+
+CONFIG = {"vertex_type": [0], "metapath": [[0], [0]], "fanouts": [4, 3], "label_name": "label", "label_dim": 4}
+CONFIG |= {"dense_feature_names": ["feature"], "dense_feature_dims": 16}
+PREDICTED = [5, 3, 1999]
+
+
+class Papers(g.BaseInputs):
+    def train_data(self):
+        transform = gt.MultiHopFeatureLabelTransform(**self.config)
+        return gt.dataset_pipeline(gt.VertexDataset, transform.transform, **self.config)
+
+    def evaluate_data(self):
+        transform = gt.MultiHopFeatureLabelTransform(**self.config)
+        return gt.dataset_pipeline(lambda **_: gt.TensorDataset(np.arange(200)), transform.transform, **self.config)
+
+    def predict_data(self):
+        transform = gt.MultiHopFeatureTransform(**self.config)
+        return gt.dataset_pipeline(
+            lambda **_: gt.TensorDataset(PREDICTED),
+            lambda ids: {"features": transform.transform(ids), "target": ids},
+            **self.config,
+        )
+
+
+def make_trainer(classes=4):
+    return gt.KerasTrainer(Classifier, Papers(dict(CONFIG)), model_args={"fanouts": [4, 3], "classes": classes}, seed=0)
+
+
+@pytest.fixture
+def run(learnable_store, tmp_path):
+    g.start_service(learnable_store)
+    return {"model_dir": tmp_path, "batch_size": 64, "batch_num": 10, "learning_rate": 0.02, "train_verbose": 0}
+
+
+def checkpoints(folder):
+    return sorted(path.stem for path in folder.glob("*.index"))
+
+
+def test_a_galileo_program_trains_and_another_trainer_evaluates_and_predicts(run, tmp_path):
+    trainer = make_trainer()
+    assert trainer.train(**run, num_epochs=5, save_checkpoint_epochs=2, keep_checkpoint_max=2, unknown=1) is None
+    assert checkpoints(tmp_path) == ["ckpt-0004", "ckpt-0005"]
+    assert tf.train.latest_checkpoint(str(tmp_path)).endswith("ckpt-0005")
+    assert list(tmp_path.glob("summary/**/events.*"))
+    loss, accuracy = trainer.evaluate(**run)
+    assert accuracy > 0.85
+    assert make_trainer().evaluate(**run) == pytest.approx([loss, accuracy])
+
+    arrays, task = make_trainer().predict(**{**run, "batch_size": 2})
+    assert (arrays["ids"].tolist(), arrays["embeddings"].shape, task) == (PREDICTED, (3, 4), 0)
+    np.testing.assert_array_equal(np.load(tmp_path / "predict_results" / "embedding_0.npy"), arrays["embeddings"])
+    assert np.load(tmp_path / "predict_results" / "ids_0.npy").tolist() == PREDICTED
+
+
+def test_training_goes_on_from_the_latest_checkpoint(run, tmp_path):
+    make_trainer().train(**run, num_epochs=2)
+    second = make_trainer()
+    second.train(**{**run, "batch_num": None, "learning_rate": 0.5}, max_id=130)
+    assert checkpoints(tmp_path) == ["ckpt-0001", "ckpt-0002", "ckpt-0003"]
+    assert (int(second.model.optimizer.iterations), float(second.model.optimizer.learning_rate)) == (23, 0.5)
+
+    other = gt.KerasTrainer(g.GraphSAGE(4, [4, 3], hidden=5), Papers(dict(CONFIG)))
+    with pytest.raises(ValueError, match="ckpt-0003 is of another model"):
+        other.evaluate(**run)
+
+
+def test_the_same_seed_gives_the_same_weights(run, tmp_path):
+    weights = []
+    for name in "ab":
+        trainer = make_trainer()
+        trainer.train(**{**run, "model_dir": tmp_path / name}, save_checkpoint_epochs=0)
+        weights.append(trainer.model.get_weights())
+    np.testing.assert_equal(*weights)
+    assert not checkpoints(tmp_path / "a")
+
+
+def test_what_would_hang_or_mislead_is_refused(run):
+    with pytest.raises(ValueError, match="no checkpoint"):
+        make_trainer().evaluate(**run)
+    with pytest.raises(ValueError, match="repeat=False"):
+        make_trainer().train(**{**run, "batch_num": None})
+    with pytest.raises(ValueError, match="Unknown optimizer 'lion'"):
+        make_trainer().train(**run, optimizer="lion")
+
+
+def test_the_ready_model_trains_from_inputs_fn_one_pass_an_epoch(learnable_store, tmp_path):
+    trainer = gt.KerasTrainer(g.GraphSAGE(4, [4, 3]))
+    run = {"model_dir": tmp_path, "inputs_fn": lambda mode, **_: batches(learnable_store, "blocks")}
+    trainer.train(**run, num_epochs=4, learning_rate=0.02, train_verbose=2)
+    assert int(trainer.model.optimizer.iterations) == 4 * 7
+    assert trainer.evaluate(**run)[1] > 0.85
+    assert sorted(trainer.predict(**run)[0]["ids"]) == sorted(g.open_graph(learnable_store).split("train"))
+
+
+class OwnLoss(keras.Model):
+    def __init__(self):
+        super().__init__()
+        self.scale = self.add_weight((), "ones")
+        self.dropout = keras.layers.Dropout(0.999999)
+
+    def call(self, inputs):
+        loss = self.scale * tf.reduce_mean(inputs["x"])
+        self.add_loss(loss)
+        self.add_loss(10 * self.scale)
+        return {"loss": loss, "logits": inputs["x"], "kept": tf.reduce_mean(self.dropout(inputs["x"]))}
+
+
+@pytest.mark.parametrize("use_eager", [False, True])
+def test_any_model_that_returns_a_loss_trains_with_that_loss_counted_once(tmp_path, use_eager):
+    trainer, history = gt.KerasTrainer(OwnLoss, seed=0, use_eager=use_eager), keras.callbacks.History()
+    data = tf.data.Dataset.from_tensor_slices({"x": [1.0, 1.0, 4.0]}).batch(2)
+    run = {"model_dir": tmp_path, "inputs_fn": lambda **_: data, "optimizer": "sgd", "learning_rate": 0.01}
+    trainer.train(**run, batch_num=3, callbacks=[history])  # The third step starts the dataset again.
+    scale = 1 - 0.01 * (11 + 14 + 11)
+    assert history.history["kept"] == [0]
+    assert trainer.evaluate(**run) == pytest.approx([12 * scale, 2])
+
+
+def test_a_nan_loss_stops_training_and_is_not_saved(tmp_path):
+    data = tf.data.Dataset.from_tensors({"x": [np.float32("nan")]})
+    gt.KerasTrainer(OwnLoss).train(model_dir=tmp_path, inputs_fn=lambda **_: data, num_epochs=3)
+    assert not checkpoints(tmp_path)
+
+
+def test_one_embedding_keeps_its_row_axis(tmp_path):
+    g.save_embedding([[7]], np.ones((1, 1, 4)), tmp_path / "new", worker_id=2)
+    assert (np.load(tmp_path / "new" / "ids_2.npy").shape, np.load(tmp_path / "new" / "embedding_2.npy").shape) == (
+        (1,),
+        (1, 4),
+    )
