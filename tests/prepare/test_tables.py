@@ -126,8 +126,9 @@ def test_labels_are_read_for_what_they_are(load, values, task, stored):
         (EDGES + "1,9,1\n", NODES, {}, r"edges.csv, row 7: vertex '9' is not in"),
         (EDGES + "1,01,1\n", NODES, {}, r"edges.csv, row 7: vertex '01' is not in"),
         (EDGES + "1,,1\n", None, {}, r"edges.csv, row 7: the id in column 'dst' is empty"),
-        (EDGES + "1,2,-1\n", None, {}, r"edges.csv, row 7: a weight .* -1"),
-        (EDGES + "1,2,heavy\n", None, {}, r"edges.csv, row 7: a weight"),
+        (EDGES + "1,2,-1\n", None, {}, r"edges.csv, row 7: a weight .* '-1'"),
+        (EDGES + "1,2,heavy\n", None, {}, r"edges.csv, row 7: a weight .* 'heavy'"),
+        ("Export,\nsrc,dst\n1,2\n", None, {}, r"edges.csv, row 2: this is a header"),
         (EDGES + "1,2,3,4\n1,2,3\n", None, {}, r"edges.csv.*Line: 7"),
         ("1,2\n3,4,5\n6,7,8\n", None, {}, r"edges.csv.*Line: 2"),
         ("SFO,LAX\nLAX,JFK\n", None, {}, r"edges.csv, row 1 looks like a header.*--noheader"),
@@ -147,6 +148,12 @@ def test_bad_input_names_the_file_and_row_and_leaves_nothing(load, tmp_path, edg
     with pytest.raises(tfcurva.InputError, match=message):
         load(edges, nodes, **options)
     assert all(path.suffix == ".csv" for path in tmp_path.iterdir())
+
+
+def test_what_looks_like_a_slip_is_kept_with_a_warning(load, caplog):
+    assert load(EDGES, "id,label\n1,cat\n2,Cat\n3,dog\nTotal,\n").manifest["label"]["width"] == 3
+    assert "'Cat' and 'cat' differ only in spelling" in caplog.text
+    assert "'Total' is not" in caplog.text
 
 
 def test_noheader_keeps_a_first_row_of_text(load):

@@ -58,7 +58,7 @@ def sniff(database: Database, path: Path, sql_path: str, header: bool | None, le
     if dialect and len(dialect.names) < least_columns:
         dialect = attempt(f"{tolerant}, delim = ' '")
     if dialect is None:
-        raise InputError(f"{path} is neither Parquet nor a table of UTF-8 text. Save it as CSV in UTF-8.")
+        raise InputError(f"{path} is neither Parquet nor CSV in UTF-8 with one kind of line end. Save it as one.")
     if preamble and not dialect.has_header:  # numpy.savetxt and SNAP write the header as a comment.
         names = preamble[-1].lstrip("#% ").rstrip().split(dialect.delimiter)
         dialect.names = names if len(names) == len(dialect.names) else dialect.names

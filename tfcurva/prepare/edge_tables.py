@@ -9,6 +9,7 @@ from tfcurva.prepare.table_fields import (
     feature_sql,
     split_prefix,
     staged_types,
+    weight_fields,
 )
 from tfcurva.prepare.table_file import TableFile
 
@@ -38,11 +39,13 @@ class EdgeTable:
 
         fields = {name: column.text for name, column in self.ends.items()}
         fields["type"] = type_column.text if type_column and not prefix else literal(prefix or "edge")
-        fields["weight"] = weight.floats if weight else "1::FLOAT"
+        fields |= weight_fields(weight)
         file.stage(fields | ({"feature0": feature_sql(features)} if features else {}))
 
         for name, column in self.ends.items():
             file.refuse(f"{name} IS NULL", name, f"the id in column {column.name!r} is empty.")
+        is_header = "lower(source_key) = 'src' AND lower(target_key) = 'dst'"
+        file.refuse(is_header, "source_key", "this is a header. Keep one, and delete the rows above it.")
         check_weights(file)
         self.feature_width = check_feature(database, file, "feature0", features) if features else 0
         self.feature_columns = [column.name for column in features]

@@ -53,12 +53,16 @@ def staged_types(database: Database, file: TableFile) -> list[str]:
     return [name for (name,) in rows]
 
 
+def weight_fields(column: TableColumn | None) -> dict[str, str]:
+    """Stages `weight`, and as `bad_weight` the text of one that cannot be."""
+    weight, text = (column.floats, column.text) if column else ("1::FLOAT", "''")
+    is_valid = f"isfinite({weight}) AND {weight} >= 0"
+    return {"weight": weight, "bad_weight": f"CASE WHEN {is_valid} THEN NULL ELSE coalesce({text}, '') END"}
+
+
 def check_weights(file: TableFile) -> None:
-    file.refuse(
-        "weight IS NULL OR NOT isfinite(weight) OR weight < 0",
-        "weight",
-        "a weight must be a finite number that is not negative, but this reads as {}.",
-    )
+    complaint = "a weight must be a finite number, not negative and written with a decimal point, but is {}."
+    file.refuse("bad_weight IS NOT NULL", "bad_weight", complaint)
 
 
 def feature_sql(columns: Sequence[TableColumn]) -> str:

@@ -1,9 +1,11 @@
 """Joins staged vertex and edge tables, and streams the result into the writer."""
 
+import unicodedata
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
+from absl import logging
 
 from tfcurva.errors import InputError
 from tfcurva.prepare.database import Database, literal, to_matrix
@@ -111,6 +113,7 @@ def _write_labels(
     is_word = f"{number} IS NULL AND lower(label) NOT IN {MISSING_WORDS}"
     if any(database.first(f"SELECT 1 FROM {table.file.table} WHERE {is_word}") for table in tables):
         classes = _distinct(database, tables, "label", "true", MAX_CLASSES)
+        _warn_of_near_twins(classes)
         database.run(f"CREATE TYPE class AS ENUM ({', '.join(map(literal, classes))})")
         number = "enum_code(label::class)::DOUBLE"
 
@@ -118,6 +121,14 @@ def _write_labels(
         yield from database.values(_in_order(vertex_type, tables, f"coalesce({number}, 'NaN'::DOUBLE)"))
 
     write_labels(writer, [(entry, values(entry, tables)) for entry, tables in labelled], classes)
+
+
+def _warn_of_near_twins(classes: list[str]) -> None:
+    first_spelling: dict[str, str] = {}
+    for name in classes:
+        twin = first_spelling.setdefault(unicodedata.normalize("NFKC", name).casefold().rstrip("."), name)
+        if twin != name:
+            logging.warning("The labels %a and %a differ only in spelling, but are kept as two classes.", twin, name)
 
 
 def _vertices_at(table: EdgeTable, end: str) -> str:

@@ -1,5 +1,7 @@
 """Gives each key in the staged tables its position in the store and its id, in the table `vertices`."""
 
+from absl import logging
+
 from tfcurva.errors import InputError
 from tfcurva.prepare.database import Database, literal
 from tfcurva.prepare.edge_tables import EdgeTable
@@ -20,7 +22,7 @@ def number_vertices(
     names = order_types([*listed, *(name for table in edges for name in table.end_types.values())], "vertex")
     names = names or [DEFAULT_VERTEX_TYPE]
     _collect_keys(database, nodes, edges, unlisted=[name for name in names if name not in listed], names=names)
-    has_text = {name for (name,) in database.rows(f"SELECT DISTINCT type FROM keys WHERE NOT {_IS_INTEGER}")}
+    has_text = _types_with_text_keys(database)
     shared_key = len(names) > 1 and database.first("SELECT key FROM keys GROUP BY key HAVING count(*) > 1")
     for table in edges:
         if shared_key and not table.end_types:
@@ -67,6 +69,16 @@ def _collect_keys(
     ]
     if ends:
         database.run(f"INSERT INTO keys SELECT DISTINCT * FROM ({' UNION ALL '.join(ends)})")
+
+
+def _types_with_text_keys(database: Database) -> set[str]:
+    rows = database.rows(f"""
+        SELECT type, min(key) FILTER (NOT {_IS_INTEGER}) AS example, avg({_IS_INTEGER}::INT)
+        FROM keys GROUP BY type HAVING example IS NOT NULL""")
+    for name, example, share_of_integers in rows:
+        if share_of_integers > 0.5:  # A row of totals, or a second header, looks like this.
+            logging.warning("Most %s ids are integers, but %r is not, so all are kept as text.", name, example)
+    return {name for name, _, _ in rows}
 
 
 def _check_headers(database: Database, edges: list[EdgeTable]) -> None:

@@ -1,7 +1,5 @@
 """`--nodes`: stages one table of vertices, and checks each of its rows."""
 
-from absl import logging
-
 from tfcurva.errors import InputError
 from tfcurva.prepare.database import Database, literal
 from tfcurva.prepare.table_fields import (
@@ -11,6 +9,7 @@ from tfcurva.prepare.table_fields import (
     feature_sql,
     split_prefix,
     staged_types,
+    weight_fields,
 )
 from tfcurva.prepare.table_file import MISSING_WORDS, TableColumn, TableFile
 from tfcurva.store.manifest import DEFAULT_FEATURE, LABEL
@@ -57,7 +56,7 @@ class VertexTable:
             "type": type_column.text if type_column and not type_name else literal(type_name or DEFAULT_VERTEX_TYPE),
             "label": label.text if label else "NULL::VARCHAR",
             "split": f"CASE {split_text} {synonyms} ELSE {_unless_missing(split_text)} END",
-            "weight": weight.floats if weight else "1::FLOAT",
+            **weight_fields(weight),
         }
         fields |= {self.staged_features[name]: feature_sql(columns) for name, columns in floats.items()}
         fields |= {self.staged_features[name]: f"[{_integer(column)}]" for name, column in categories.items()}
@@ -73,7 +72,6 @@ class VertexTable:
             file.refuse(f"{self.staged_features[name]}[1] IS NULL", "key", f"vertex {{}} needs an integer {name!r}.")
         self.types = staged_types(database, file)
         self.feature_columns = {name: [column.name for column in columns] for name, columns in floats.items()}
-        logging.info("%s: ids from %r, features %s", path, self.key.name, self.widths)
 
 
 def _unless_missing(text: str) -> str:
