@@ -21,7 +21,7 @@ def imports_of(path):
 
 @pytest.mark.parametrize("layer", LAYERS[1:])
 def test_imports_point_down(layer):
-    imported = {name for path in (REPOSITORY / "tfcurva" / layer).glob("*.py") for name in imports_of(path)}
+    imported = {name for path in (REPOSITORY / "tfcurva" / layer).rglob("*.py") for name in imports_of(path)}
     used = {name.split(".")[1] for name in imported if name.startswith("tfcurva.")}
     assert used <= set(LAYERS[: LAYERS.index(layer) + 1])
     if LAYERS.index(layer) < LAYERS.index("ops"):

@@ -17,18 +17,28 @@ _PUBLIC_NAMES = {
     "store.service": "start_service",
     "prepare.generate": "generate",
     "prepare.importing": "import_graph",
+    "ops.scatter.composites": "scatter_log_softmax scatter_logsumexp scatter_softmax scatter_std",
+    "ops.scatter.reductions": "gather_coo gather_csr gather_reduce "
+    "scatter scatter_add scatter_max scatter_mean scatter_min scatter_mul scatter_sum "
+    "segment_coo segment_add_coo segment_max_coo segment_mean_coo segment_min_coo segment_sum_coo "
+    "segment_csr segment_add_csr segment_max_csr segment_mean_csr segment_min_csr segment_sum_csr",
     "datasets.pipeline": "dataset_pipeline",
     "datasets.sources": "TensorDataset VertexDataset",
     "transforms.base": "BaseTransform",
     "transforms.bipartite": "BipartiteTransform",
+    "transforms.buckets": "pad_to_buckets",
     "transforms.fanouts": "get_fanouts_dim get_fanouts_indices get_fanouts_list",
-    "transforms.multi_hop": "MultiHopFeatureLabelTransform MultiHopFeatureTransform MultiHopNeighborTransform",
+    "transforms.multi_hop": "MultiHopFeatureLabelTransform MultiHopFeatureTransform MultiHopNeighborTransform "
+    "MultiHopFeatureLabelSparseTransform MultiHopFeatureSparseTransform",
+    "transforms.relation": "RelationTransform",
     "layers.aggregators": "BaseAggregator GCNAggregator MaxPoolAggregator MeanAggregator MeanPoolAggregator "
     "PoolAggregator get_aggregator",
     "layers.graph_sage": "GraphSAGE",
     "layers.message_passing": "BaseMessagePassing",
     "layers.objectives": "get_loss get_metric",
-    "layers.sage": "SAGELayer",
+    "layers.sage": "SAGELayer SAGESparseLayer",
+    "layers.sparse_aggregators": "BaseAggregatorSparse GCNAggregatorSparse MaxPoolAggregatorSparse "
+    "Mean2kAggregatorSparse MeanAggregatorSparse MeanPoolAggregatorSparse PoolAggregatorSparse get_aggregator_sparse",
     "layers.supervised": "BaseSupervised Supervised",
     "training.base": "BaseInputs BaseTrainer",
     "training.callbacks": "get_callbacks",

@@ -11,7 +11,7 @@ import keras
 import tensorflow as tf
 
 from tfcurva.errors import InputError
-from tfcurva.ops.aggregate import gather_reduce
+from tfcurva.ops.scatter.reductions import gather_reduce, scatter_sum
 
 _DENSE_REDUCTIONS = {"mean": tf.reduce_mean, "max": tf.reduce_max, "sum": tf.reduce_sum}
 _register = keras.saving.register_keras_serializable(package="tfcurva")
@@ -21,8 +21,8 @@ class BaseAggregator(keras.layers.Layer):
     """`W(x | aggregate(n_j))`. A subclass overrides `aggregate`, which takes `[..., m, D]` to `[..., D]`.
 
     Call it on `(x, n)`: `[..., D]` with `[..., m, D]`, or `[..., s, D]` with `[..., s * m, D]` in groups of `m`.
-    The built-in ones also take a dict of `x [T, D]`, `rows [U, D]` and the other arguments of `gather_reduce`.
-    A vertex with no neighbours then pools zeros.
+    It also takes a dict of `x [T, D]`, `rows [U, D]` and the other arguments of `gather_reduce`, and passes those
+    to `aggregate_edges`. A vertex with no neighbours then pools zeros.
 
     Output shape: that of `x`, with `units` in the last axis.
     """
@@ -32,7 +32,6 @@ class BaseAggregator(keras.layers.Layer):
     def __init__(self, units: int, use_concat_in_aggregator: bool = True, bias: bool = False, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.units, self.use_concat_in_aggregator, self.bias = units, use_concat_in_aggregator, bias
-        self.dense = keras.layers.Dense(units, use_bias=bias, dtype=self.dtype_policy)
 
     def get_config(self) -> dict[str, Any]:
         settings = {"units": self.units, "use_concat_in_aggregator": self.use_concat_in_aggregator, "bias": self.bias}
@@ -46,29 +45,39 @@ class BaseAggregator(keras.layers.Layer):
             raise NotImplementedError(f"{type(self).__name__} must override `aggregate(neighbours)`.")
         return _DENSE_REDUCTIONS[self._reduction](self._project(neighbours), axis=-2)
 
+    def aggregate_edges(self, rows: tf.Tensor, **edges: tf.Tensor) -> tf.Tensor:
+        if self._reduction is None or type(self).aggregate is not BaseAggregator.aggregate:
+            raise ValueError(f'{type(self).__name__} needs layout="dense", or must override `aggregate_edges` too.')
+        return gather_reduce(self._project(rows), **edges, reduce=self._reduction)
+
     def call(self, inputs: Any) -> tf.Tensor:
         if isinstance(inputs, Mapping):
             edges = dict(inputs)
             x = edges.pop("x")
-            return self._combine(x, self._aggregate_edges(**edges), lambda: _segment_sizes(edges, x.dtype))
+            if "segments" in edges:
+                edges["dim_size"] = tf.shape(x)[0]
+            return self._combine(x, self.aggregate_edges(**edges), lambda: _segment_sizes(edges, x.dtype))
         x, neighbours = inputs
         if neighbours.shape.rank == x.shape.rank:
             neighbours = _group(neighbours, x)
         return self._combine(x, self.aggregate(neighbours), lambda: tf.cast(tf.shape(neighbours)[-2], x.dtype))
 
     def _build_for_width(self, width: int) -> None:
-        self.dense.build((None, 2 * width if self.use_concat_in_aggregator else width))
+        self.dense = self._new_dense(self.units, 2 * width if self.use_concat_in_aggregator else width)
+
+    def _new_dense(self, units: int, width: int, activation: str | None = None) -> keras.layers.Dense:
+        dense = keras.layers.Dense(units, activation, use_bias=self.bias, dtype=self.dtype_policy)
+        dense.build((None, width))
+        return dense
 
     def _project(self, neighbours: tf.Tensor) -> tf.Tensor:
         return neighbours
 
-    def _aggregate_edges(self, rows: tf.Tensor, **edges: tf.Tensor) -> tf.Tensor:
-        if self._reduction is None or type(self).aggregate is not BaseAggregator.aggregate:
-            raise ValueError(f'{type(self).__name__} has its own `aggregate`, which needs layout="dense".')
-        return gather_reduce(self._project(rows), **edges, reduce=self._reduction)
-
     def _combine(self, x: tf.Tensor, pooled: tf.Tensor, count_neighbours: Any) -> tf.Tensor:
-        return self.dense(tf.concat([x, pooled], axis=-1) if self.use_concat_in_aggregator else x + pooled)
+        return self.dense(self._join(x, pooled))
+
+    def _join(self, x: tf.Tensor, pooled: tf.Tensor) -> tf.Tensor:
+        return tf.concat([x, pooled], axis=-1) if self.use_concat_in_aggregator else x + pooled
 
 
 @_register
@@ -86,17 +95,16 @@ class MeanPoolAggregator(BaseAggregator):
 
     def _build_for_width(self, width: int) -> None:
         super()._build_for_width(width)
-        self.pool = keras.layers.Dense(width, "relu", use_bias=self.bias, dtype=self.dtype_policy)
-        self.pool.build((None, width))
+        self.pool = self._new_dense(width, width, "relu")
 
     def _project(self, neighbours: tf.Tensor) -> tf.Tensor:
         return self.pool(neighbours)
 
-    def _aggregate_edges(self, rows: tf.Tensor, **edges: tf.Tensor) -> tf.Tensor:
+    def aggregate_edges(self, rows: tf.Tensor, **edges: tf.Tensor) -> tf.Tensor:
         if "weights" in edges:  # They apply before P's bias and relu, so each edge needs a row of its own.
             rows = tf.gather(rows, edges["indices"]) * edges.pop("weights")[:, None]
             edges["indices"] = tf.range(tf.shape(rows)[0])
-        return super()._aggregate_edges(rows, **edges)
+        return super().aggregate_edges(rows, **edges)
 
 
 @_register
@@ -113,7 +121,7 @@ class GCNAggregator(BaseAggregator):
     _reduction = "sum"
 
     def _build_for_width(self, width: int) -> None:
-        self.dense.build((None, width))
+        self.dense = self._new_dense(self.units, width)
 
     def _combine(self, x: tf.Tensor, pooled: tf.Tensor, count_neighbours: Any) -> tf.Tensor:
         return self.dense((x + pooled) / (count_neighbours() + 1))
@@ -143,4 +151,8 @@ def _group(neighbours: tf.Tensor, x: tf.Tensor) -> tf.Tensor:
 
 
 def _segment_sizes(edges: Mapping[str, tf.Tensor], dtype: tf.DType) -> tf.Tensor:
+    if "segments" in edges:
+        return tf.cast(
+            scatter_sum(tf.ones_like(edges["segments"]), edges["segments"], dim_size=edges["dim_size"]), dtype
+        )[:, None]
     return tf.cast(edges["offsets"][1:] - edges["offsets"][:-1], dtype)[:, None]

@@ -23,10 +23,10 @@ class BaseMessagePassing(keras.layers.Layer):
     """Computes `h = update(aggregate(message(hop)))` for each hop of `BipartiteTransform`, with shared weights.
 
     It takes `n` hops and returns `n - 1`, ready for the next layer. For `n = 1` it returns `[{"src_feature": h}]`,
-    so after as many layers as hops, `out[-1]["src_feature"]` is the seeds' `[..., 1, width]` in either layout.
+    so after as many layers as hops, `out[-1]["src_feature"]` is the seeds' `[..., 1, width]` in any layout.
 
     Every hook is the identity by default. Override `message_and_aggregate` to do those two steps as one.
-    In the blocks layout only the outermost hop is computed, since its targets include every later hop's rows.
+    In the blocks and sparse layouts only the outermost hop is computed: its targets include all later hops' rows.
     """
 
     def __init__(self, config: dict[str, Any] | None = None, name: str | None = None, **kwargs: Any) -> None:

@@ -1,4 +1,4 @@
-"""The GraphSAGE layer."""
+"""The GraphSAGE layers."""
 
 from collections.abc import Callable
 from typing import Any
@@ -8,13 +8,14 @@ import tensorflow as tf
 
 from tfcurva.layers.aggregators import BaseAggregator, get_aggregator
 from tfcurva.layers.message_passing import BaseMessagePassing, Hop, as_hops
+from tfcurva.layers.sparse_aggregators import get_aggregator_sparse
 
 
 @keras.saving.register_keras_serializable(package="tfcurva")
 class SAGELayer(BaseMessagePassing):
     """`normalization(activation(aggregator(dropout(x), dropout(w_j * n_j))))`, with `w_j` the edge weight if given.
 
-    It maps the hops of `BipartiteTransform`, in the dense or the blocks layout, as `BaseMessagePassing` describes.
+    It maps the hops of `BipartiteTransform`, in any layout, as `BaseMessagePassing` describes.
     A batch in the blocks layout can also be passed as it is.
 
     Args:
@@ -26,6 +27,8 @@ class SAGELayer(BaseMessagePassing):
         activation: A Keras activation, or its name.
         normalization: A callable, such as a Keras layer.
     """
+
+    _get_aggregator = staticmethod(get_aggregator)
 
     def __init__(
         self,
@@ -40,7 +43,7 @@ class SAGELayer(BaseMessagePassing):
     ) -> None:
         super().__init__(**kwargs)
         self.output_dim, self.aggregator_name = output_dim, aggregator_name
-        aggregator = aggregator_name if isinstance(aggregator_name, type) else get_aggregator(aggregator_name)
+        aggregator = aggregator_name if isinstance(aggregator_name, type) else self._get_aggregator(aggregator_name)
         self.aggregator = aggregator(output_dim, use_concat_in_aggregator, bias, dtype=self.dtype_policy)
         self.dropout = keras.layers.Dropout(dropout_rate, dtype=self.dtype_policy)
         self.activation = keras.activations.get(activation)
@@ -84,7 +87,8 @@ class SAGELayer(BaseMessagePassing):
             edges = {"rows": rows, "indices": inputs["neighbors"], "offsets": inputs["offsets"]}
             if weights is not None:
                 edges["weights"] = weights
-            return {"x": rows[: tf.size(inputs["offsets"]) - 1], **edges}
+            x = tf.gather(rows, inputs["targets"]) if "targets" in inputs else rows[: tf.size(inputs["offsets"]) - 1]
+            return {"x": x, **edges}
         neighbours = inputs["dst_feature"]
         if weights is not None:
             neighbours *= weights if weights.shape.rank == neighbours.shape.rank else weights[..., None]
@@ -96,3 +100,28 @@ class SAGELayer(BaseMessagePassing):
     def update(self, inputs: tf.Tensor) -> tf.Tensor:
         outputs = self.activation(inputs)
         return outputs if self.normalization is None else self.normalization(outputs)
+
+
+@keras.saving.register_keras_serializable(package="tfcurva")
+class SAGESparseLayer(SAGELayer):
+    """`SAGELayer` over a list of edges, in which every vertex pools all of its edges in the batch.
+
+    It maps `{relation_indices [2, E], feature [U, D], relation_weight [E, 1] or None}`, as `RelationTransform`
+    makes them, to `[U, output_dim]`. Put that back as `feature` for the next layer, and at the end gather
+    `target_indices`. Dropout falls on neighbours only. The aggregators are also `mean-1k` and `mean-2k`.
+    """
+
+    _get_aggregator = staticmethod(get_aggregator_sparse)
+
+    def build(self, input_shape: Any) -> None:
+        super().build({"feature": input_shape["feature"]})
+
+    def call(self, inputs: Hop, training: bool | None = None) -> tf.Tensor:
+        return self._propagate(inputs, training)
+
+    def message(self, inputs: Hop, training: bool | None = None) -> Any:
+        parents, children = inputs["relation_indices"][0], inputs["relation_indices"][1]
+        edges = {"rows": self.dropout(inputs["feature"], training=training), "indices": children, "segments": parents}
+        if inputs.get("relation_weight") is not None:
+            edges["weights"] = tf.reshape(inputs["relation_weight"], [-1])
+        return {"x": inputs["feature"], **edges}

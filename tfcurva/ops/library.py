@@ -6,6 +6,7 @@ import sys
 import tensorflow as tf
 
 from tfcurva.kernels import _engine
+from tfcurva.ops.allocator import keep_freed_memory
 
 
 def check_tensorflow_version(built: str, running: str) -> None:
@@ -25,3 +26,4 @@ _spec = importlib.util.find_spec("tfcurva.kernels._ops")
 if _spec is None:
     raise ImportError("tfcurva's op library is not built. In its source folder, run: pip install -e .")
 kernels = tf.load_op_library(_spec.origin)
+keep_freed_memory()

@@ -16,6 +16,7 @@ from tfcurva.layers.loss_model import ForeignModel, LossModel, as_batch
 from tfcurva.training.base import BaseInputs, BaseTrainer
 from tfcurva.training.callbacks import get_callbacks
 from tfcurva.training.checkpoints import Checkpoints
+from tfcurva.training.devices import feed
 from tfcurva.training.export import save_embedding
 
 _OPTIMIZERS = {
@@ -116,7 +117,7 @@ class KerasTrainer(BaseTrainer):
                 save(epoch + 1)
 
         history = self._runner.fit(
-            dataset,
+            feed(dataset, self._runner.jit_compile),
             initial_epoch=first,
             epochs=first + config.get("num_epochs", 1),
             steps_per_epoch=steps,
@@ -130,7 +131,8 @@ class KerasTrainer(BaseTrainer):
 
     def evaluate(self, **kwargs: Any) -> list[float]:
         """One full pass. Returns `[loss, metric, ...]`, each over all examples."""
-        self._runner.evaluate(self._finite_dataset("evaluate", kwargs), verbose=0)
+        dataset = self._finite_dataset("evaluate", kwargs)
+        self._runner.evaluate(feed(dataset, self._runner.jit_compile), verbose=0)
         return [float(value) for value in self._runner.get_metrics_result().values()]
 
     def predict(self, **kwargs: Any) -> tuple[dict[str, np.ndarray], int]:
@@ -138,7 +140,7 @@ class KerasTrainer(BaseTrainer):
         dataset, step = self._finite_dataset("predict", kwargs), self._predict_step
         if not self._use_eager:
             step = tf.function(step, input_signature=[dataset.element_spec])
-        batches = [step(batch) for batch in dataset]
+        batches = [step(batch) for batch in feed(dataset, jit_compile=False)]
         arrays = {
             name: np.concatenate([np.atleast_1d(batch[name]) for batch in batches]) for name in (batches or [{}])[0]
         }

@@ -19,6 +19,7 @@ from tfcurva.layers.graph_sage import GraphSAGE
 from tfcurva.layers.objectives import LabelledAccuracy
 from tfcurva.store.graph import Graph, resolve_graph
 from tfcurva.store.manifest import LABEL
+from tfcurva.training.devices import feed
 from tfcurva.training.export import MODEL_FILE
 from tfcurva.training.progress import Progress
 from tfcurva.transforms.multi_hop import MultiHopFeatureLabelTransform
@@ -92,7 +93,13 @@ def train(
     }
     epochs = epochs or max(math.ceil(_LEAST_STEPS / len(data["train"])), _LEAST_EPOCHS)
     selection = _KeepBest(data.get("valid"), validate_every)
-    model.fit(data["train"], epochs=epochs, shuffle=False, verbose=0, callbacks=[selection] + [Progress()] * progress)
+    model.fit(
+        feed(data["train"], jit_compile=False),
+        epochs=epochs,
+        shuffle=False,
+        verbose=0,
+        callbacks=[selection] + [Progress()] * progress,
+    )
 
     results = {
         "valid_accuracy": selection.best_accuracy,
@@ -121,7 +128,7 @@ def _check_trainable(graph: Graph) -> None:
 
 
 def _accuracy(model: keras.Model, dataset: tf.data.Dataset) -> float:
-    return float(model.evaluate(dataset, verbose=0, return_dict=True)["accuracy"])
+    return float(model.evaluate(feed(dataset, jit_compile=False), verbose=0, return_dict=True)["accuracy"])
 
 
 class _KeepBest(keras.callbacks.Callback):

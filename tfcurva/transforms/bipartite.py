@@ -4,6 +4,9 @@ import itertools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import keras
+import numpy as np
+
 from tfcurva.errors import InputError
 from tfcurva.transforms.base import BaseTransform
 from tfcurva.transforms.fanouts import get_fanouts_list
@@ -17,7 +20,8 @@ class BipartiteTransform(BaseTransform):
     (the children's). Messages flow from `dst` to `src`.
 
     From the blocks layout, a hop has `offsets`, `neighbors` and `edge_weight`. The first hop also has `feature`,
-    for all rows, and the last has `seed_rows`.
+    for all rows, and the last has `seed_rows`. The sparse layout's `indices`, with `feature [U,D]`, gives such hops
+    too. They hold its trees exactly, and name their own rows in `targets`.
     """
 
     def __init__(self, fanouts: Sequence[int], **kwargs: Any) -> None:
@@ -28,6 +32,8 @@ class BipartiteTransform(BaseTransform):
         if is_blocks(inputs):
             return split_blocks(inputs)
         bounds = list(itertools.accumulate(self.fanouts_list, initial=0))
+        if "indices" in inputs:
+            return self._split_sparse(inputs, bounds[1:])
         levels = [slice(start, end) for start, end in itertools.pairwise(bounds)]
         hops: list[dict[str, Any]] = [{} for _ in levels[1:]]
         for key, parents_key, children_key in (
@@ -38,13 +44,40 @@ class BipartiteTransform(BaseTransform):
             if (tensor := inputs.get(key)) is None:
                 continue
             if (length := tensor.shape[-2 if key == "feature" else -1]) not in (None, bounds[-1]):
-                raise InputError(
-                    f"Fanouts {self.config['fanouts']} make trees of {bounds[-1]} vertices, but `{key}` has {length}."
-                )
+                raise self._wrong_size(key, length)
             parts = [tensor[..., level, :] if key == "feature" else tensor[..., level] for level in levels]
             for hop, (parents, children) in zip(hops, itertools.pairwise(parts), strict=True):
                 hop.update({children_key: children} | ({parents_key: parents} if parents_key else {}))
         return hops[::-1]
+
+    def _split_sparse(self, inputs: Mapping[str, Any], tree_sizes: list[int]) -> list[dict[str, Any]]:
+        """In breadth-first order a tree's children lie parent after parent, so each tree is CSR already."""
+        ops = keras.ops
+        if inputs["indices"].shape[-1] != tree_sizes[-1]:
+            raise self._wrong_size("indices", inputs["indices"].shape[-1])
+        rows = ops.reshape(inputs["indices"], (-1, tree_sizes[-1]))
+        degrees = np.repeat(self.config["fanouts"], self.fanouts_list[:-1]).astype(np.int32)
+        hops: list[dict[str, Any]] = []
+        for size, parents in itertools.pairwise(tree_sizes[::-1]):
+            ones = ops.ones_like(rows[:, :parents], "int32")
+            hop = {
+                "targets": ops.reshape(rows[:, :parents], (-1,)),
+                "neighbors": ops.reshape(rows[:, 1:size], (-1,)),
+                "offsets": ops.pad(ops.cumsum(ones * degrees[:parents]), [(1, 0)]),
+            }
+            if inputs.get("edge_weight") is not None:
+                hop["edge_weight"] = ops.reshape(
+                    ops.reshape(inputs["edge_weight"], (-1, tree_sizes[-1]))[:, 1:size], (-1,)
+                )
+            hops.append(hop)
+            rows = ops.reshape(ops.cumsum(ones) - 1, (-1, parents))  # This hop's results are the next one's rows.
+        hops[0]["feature"] = inputs["feature"]
+        hops[-1]["seed_rows"] = rows[:, 0]
+        return hops
+
+    def _wrong_size(self, key: str, length: int) -> InputError:
+        size = sum(self.fanouts_list)
+        return InputError(f"Fanouts {self.config['fanouts']} make trees of {size} vertices, but `{key}` has {length}.")
 
 
 def is_blocks(batch: Any) -> bool:

@@ -141,6 +141,21 @@ class MultiHopFeatureLabelTransform(MultiHopFeatureTransform):
         return {"features": features, "labels": outputs["labels"]}
 
 
+class MultiHopFeatureSparseTransform(MultiHopFeatureTransform):
+    """The sparse layout: `ids [U]`, `dense [U,D]`, `sparse [U,S]`, and int32 `indices` of shape `seeds.shape + [F]`."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **{**kwargs, "layout": "sparse"})
+        self._change_request(keep_seed_shape=True)
+
+
+class MultiHopFeatureLabelSparseTransform(MultiHopFeatureLabelTransform):
+    """`features` in the sparse layout, with `indices [B,F]`, and `labels`."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **{**kwargs, "layout": "sparse"})
+
+
 def _reads(output: str, names: Names, dims: Dims) -> list[FeatureRead]:
     names = [names] if isinstance(names, str) else list(names or ())
     if not names:

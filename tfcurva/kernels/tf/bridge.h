@@ -59,8 +59,22 @@ class GuardedKernel : public tf::OpKernel {
   virtual absl::Status Run(tf::OpKernelContext* context) = 0;
 };
 
+inline constexpr std::pair<DType, tf::DataType> kTensorTypes[] = {
+    {DType::kFloat32, tf::DT_FLOAT},  {DType::kInt32, tf::DT_INT32},  {DType::kInt64, tf::DT_INT64},
+    {DType::kFloat64, tf::DT_DOUBLE}, {DType::kFloat16, tf::DT_HALF}, {DType::kBFloat16, tf::DT_BFLOAT16}};
+
 inline tf::DataType TensorType(DType dtype) {
-  return dtype == DType::kFloat32 ? tf::DT_FLOAT : dtype == DType::kInt32 ? tf::DT_INT32 : tf::DT_INT64;
+  for (const auto& [ours, theirs] : kTensorTypes) {
+    if (ours == dtype) return theirs;
+  }
+  Fail(Fault::kArgument, "No op gives ", NameOf(dtype), ".");
+}
+
+inline DType DTypeOf(tf::DataType type) {
+  for (const auto& [ours, theirs] : kTensorTypes) {
+    if (theirs == type) return ours;
+  }
+  Fail(Fault::kArgument, "No op takes ", tf::DataTypeString(type), ".");
 }
 
 // Wraps the array's memory without a copy.

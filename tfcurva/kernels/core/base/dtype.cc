@@ -1,6 +1,5 @@
 #include "core/base/dtype.h"
 
-#include <bit>
 #include <iterator>
 #include <type_traits>
 
@@ -9,6 +8,7 @@
 #endif
 
 #include "core/base/error.h"
+#include "core/base/half.h"
 
 namespace tfcurva {
 namespace {
@@ -25,23 +25,6 @@ void Cast(const char* from, char* to, uint64_t count) {
   }
 }
 
-void WidenBFloat16(const char* from, char* to, uint64_t count) {
-  for (uint64_t i = 0; i < count; ++i) {
-    const uint32_t bits = uint32_t{Load<uint16_t>(from + 2 * i)} << 16;
-    std::memcpy(to + 4 * i, &bits, 4);
-  }
-}
-
-void WidenFloat16(const char* from, char* to, uint64_t count) {
-  for (uint64_t i = 0; i < count; ++i) {
-    const uint32_t half = Load<uint16_t>(from + 2 * i), exponent = half >> 10 & 0x1f, fraction = half & 0x3ff;
-    uint32_t bits = exponent == 0 ? std::bit_cast<uint32_t>(static_cast<float>(fraction) * 0x1p-24f)
-                                  : (exponent == 0x1f ? 0xff : exponent + 112) << 23 | fraction << 13;
-    bits |= (half & 0x8000) << 16;
-    std::memcpy(to + 4 * i, &bits, 4);
-  }
-}
-
 #if defined(__x86_64__)
 [[gnu::target("avx,f16c")]] void WidenFloat16InHardware(const char* from, char* to, uint64_t count) {
   uint64_t i = 0;
@@ -50,7 +33,7 @@ void WidenFloat16(const char* from, char* to, uint64_t count) {
     _mm256_storeu_ps(reinterpret_cast<float*>(to + 4 * i), _mm256_cvtph_ps(halves));
   }
   _mm256_zeroupper();
-  WidenFloat16(from + 2 * i, to + 4 * i, count - i);
+  Cast<Float16, float>(from + 2 * i, to + 4 * i, count - i);
 }
 #endif
 
@@ -66,8 +49,8 @@ constexpr Traits IntegerTraits(const char* name) {
 }
 
 // In the order of DType.
-constexpr Traits kTraits[] = {{"float16", 2, WidenFloat16, nullptr},
-                              {"bfloat16", 2, WidenBFloat16, nullptr},
+constexpr Traits kTraits[] = {{"float16", 2, Cast<Float16, float>, nullptr},
+                              {"bfloat16", 2, Cast<BFloat16, float>, nullptr},
                               {"float32", 4, Cast<float, float>, nullptr},
                               {"float64", 8, Cast<double, float>, nullptr},
                               IntegerTraits<int8_t>("int8"),

@@ -11,6 +11,8 @@ namespace {
 
 constexpr uint64_t kHugePageBytes = 2 * kMiB;
 constexpr uint64_t kSmallestPooledBytes = kMiB;
+// An idle buffer of this size must not be what makes the machine run out of memory.
+constexpr uint64_t kSmallestOfferedBytes = 128 * kMiB;
 
 }  // namespace
 
@@ -29,6 +31,8 @@ void Pages::ReleaseFrom(uint64_t offset) {
   offset = RoundUp(offset, kPageBytes);
   if (offset < size()) madvise(data() + offset, size() - offset, MADV_DONTNEED);
 }
+
+void Pages::Offer() { madvise(data(), size(), MADV_FREE); }
 
 BufferPool::BufferPool(size_t max_idle) : idle_(std::make_shared<Idle>()) {
   idle_->limit = max_idle;
@@ -56,6 +60,7 @@ std::shared_ptr<char> BufferPool::Allocate(uint64_t bytes) const {
   return {pages->data(), [pages, pool = std::weak_ptr(idle_)](char*) {
             Pages returned = std::move(*pages);
             if (const auto idle = pool.lock()) {
+              if (returned.size() >= kSmallestOfferedBytes) returned.Offer();
               std::lock_guard lock(idle->mutex);
               idle->buffers.push_back(std::move(returned));
               if (idle->buffers.size() > idle->limit) idle->buffers.erase(idle->buffers.begin());

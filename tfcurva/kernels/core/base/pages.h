@@ -22,6 +22,8 @@ class Pages {
   uint64_t size() const { return mapping_ ? mapping_.get_deleter().bytes : 0; }
   // Gives back the pages that lie wholly past `offset`. They read as zeros afterwards.
   void ReleaseFrom(uint64_t offset);
+  // Lets the kernel take the pages if it runs short, until they are next written.
+  void Offer();
 
  private:
   struct Unmap {

@@ -1,0 +1,361 @@
+// The ops behind the scatter family. Python brings every case to one shape: `src` is [outer..., n, inner...],
+// and the segments are one list, or one for each outer slice. The kernels trust none of that, and check it all.
+#include "core/scatter/reduce.h"
+#include "core/scatter/spread.h"
+#include "tensorflow/core/framework/common_shape_fns.h"
+#include "tensorflow/core/framework/op.h"
+#include "tensorflow/core/framework/shape_inference.h"
+#include "tensorflow/core/platform/threadpool.h"
+#include "tf/bridge.h"
+
+namespace tfcurva {
+namespace {
+
+using tf::shape_inference::InferenceContext;
+
+// Positions are int32 in `arg`, and one value stands for "none".
+constexpr int64_t kMaxPositions = INT32_MAX - 1;
+// malloc maps anything larger afresh each time that a pool thread asks for it.
+constexpr int64_t kLeastPooledBytes = 32 * kMiB;
+
+Workers WorkersOf(tf::OpKernelContext* context) {
+  const auto* pool = context->device()->tensorflow_cpu_worker_threads();
+  return {pool->num_threads, [pool](std::function<void()> work) { pool->workers->Schedule(std::move(work)); }};
+}
+
+Indices IndicesOf(const tf::Tensor& tensor) {
+  if (tensor.dtype() == tf::DT_INT32) return static_cast<const int32_t*>(tensor.data());
+  return static_cast<const int64_t*>(tensor.data());
+}
+
+std::vector<int64_t> ShapeOf(const tf::Tensor& tensor) {
+  const auto lengths = tensor.shape().dim_sizes();
+  return {lengths.begin(), lengths.end()};
+}
+
+void Require(bool condition, const auto&... message) {
+  if (!condition) Fail(Fault::kArgument, message...);
+}
+
+int64_t ScalarOf(const tf::Tensor& tensor, const char* name) {
+  Require(tensor.NumElements() == 1, "`", name, "` must be a scalar.");
+  return IndicesOf(tensor)[0];
+}
+
+// Checks a vector that picks among `count` rows.
+Indices CheckedRows(const tf::Tensor& rows, int64_t count, const Workers& workers) {
+  Require(rows.dims() == 1, "`indices` must be a vector, but has shape ", rows.shape().DebugString(), ".");
+  Segments{"indices", SegmentForm::kIndex, IndicesOf(rows), ShapeOf(rows)}.Check(count - 1, workers);
+  return IndicesOf(rows);
+}
+
+void* NewOutput(tf::OpKernelContext* context, int index, const std::vector<int64_t>& lengths) {
+  static const auto* pool = new BufferPool(/*max_idle=*/4);
+  tf::TensorShape shape;
+  Require(tf::TensorShape::BuildTensorShape(lengths, &shape).ok() && shape.num_elements() < INT64_MAX / 16,
+          "The result would have too many elements.");
+  const OutputSpec spec{"", DTypeOf(context->expected_output_dtype(index)), lengths};
+  if (shape.num_elements() * static_cast<int64_t>(SizeOf(spec.dtype)) >= kLeastPooledBytes) {
+    const Array array = Array::Allocate(spec, *pool);
+    context->set_output(index, ToTensor(array));
+    return array.data.get();
+  }
+  tf::Tensor* output;
+  if (!context->allocate_output(index, shape, &output).ok()) throw std::bad_alloc();
+  return output->data();
+}
+
+template <class T>
+T* Advance(T* data, int64_t bytes) {
+  return data == nullptr ? nullptr : reinterpret_cast<T*>(reinterpret_cast<uintptr_t>(data) + bytes);
+}
+
+// An op on the segments in its input `segments`.
+class SegmentKernel : public GuardedKernel {
+ public:
+  explicit SegmentKernel(tf::OpKernelConstruction* context) : GuardedKernel(context) {
+    std::string form;
+    OP_REQUIRES_OK(context, context->GetAttr("form", &form));
+    OP_REQUIRES_OK(context, context->GetAttr("argument", &argument_));
+    if (context->HasAttr("axis")) OP_REQUIRES_OK(context, context->GetAttr("axis", &axis_));
+    form_ = form == "index" ? SegmentForm::kIndex : form == "sorted" ? SegmentForm::kSorted : SegmentForm::kPointer;
+  }
+
+ protected:
+  struct Slices {
+    int64_t count = 1, rows, width = 1;
+  };
+
+  Segments SegmentsOf(const tf::Tensor& tensor) const {
+    Require(tensor.dims() > 0, "`", argument_, "` must have at least one axis.");
+    Require(!is_pointer() || tensor.dim_size(tensor.dims() - 1) > 0, "`", argument_, "` needs at least one entry.");
+    return {argument_, form_, IndicesOf(tensor), ShapeOf(tensor)};
+  }
+
+  Slices SlicesOf(const tf::Tensor& src, const Segments& segments) const {
+    const std::vector<int64_t> shape = ShapeOf(src);
+    Require(axis_ < src.dims() &&
+                (segments.shape.size() == 1 ||
+                 std::equal(shape.begin(), shape.begin() + axis_, segments.shape.begin(), segments.shape.end() - 1)),
+            "The shape of `", argument_, "` does not fit that of `src`, ", src.shape().DebugString(), ".");
+    Slices slices{.rows = shape[axis_]};
+    for (int axis = 0; axis < src.dims(); ++axis) {
+      if (axis != axis_) (axis < axis_ ? slices.count : slices.width) *= shape[axis];
+    }
+    return slices;
+  }
+
+  std::vector<int64_t> WithLength(const tf::Tensor& src, int64_t length) const {
+    std::vector<int64_t> shape = ShapeOf(src);
+    shape[axis_] = length;
+    return shape;
+  }
+
+  // Checks that the segments map `num_positions` positions to `num_segments` segments.
+  void Check(const Segments& segments, int64_t num_positions, int64_t num_segments, const Workers& workers) const {
+    Require(std::min(num_positions, num_segments) >= 0, "`dim_size` is ", std::min(num_positions, num_segments),
+            ", but must not be negative.");
+    Require(num_positions <= kMaxPositions, "An axis of ", num_positions, " is past the limit of ", kMaxPositions, ".");
+    const int64_t length = is_pointer() ? num_segments + 1 : num_positions;
+    Require(segments.length() == length, "`", argument_, "` has ", segments.length(), " entries, but the shapes need ",
+            length, ".");
+    segments.Check(is_pointer() ? num_positions : num_segments - 1, workers);
+  }
+
+  // Many small slices are dealt out to the threads. A large one gets all the threads to itself.
+  static void ForEachSlice(int64_t count, int64_t slice_bytes, const Workers& workers, const auto& body) {
+    const bool large = workers.ThreadsFor(slice_bytes) > 1;
+    const Workers alone(1, nullptr);
+    (large ? alone : workers).Split(count, count * slice_bytes, [&](int64_t begin, int64_t end) {
+      for (int64_t slice = begin; slice < end; ++slice) body(slice, large ? workers : alone);
+    });
+  }
+
+  bool is_pointer() const { return form_ == SegmentForm::kPointer; }
+
+  SegmentForm form_;
+  std::string argument_;
+  int axis_ = 0;
+};
+
+absl::Status InferWithLength(InferenceContext* context, int length_input) {
+  int axis;
+  tf::shape_inference::DimensionHandle length;
+  tf::shape_inference::ShapeHandle shape;
+  TF_RETURN_IF_ERROR(tf::shape_inference::UnknownShape(context));
+  TF_RETURN_IF_ERROR(context->GetAttr("axis", &axis));
+  if (!context->MakeDimForScalarInput(length_input, &length).ok()) length = context->UnknownDim();
+  TF_RETURN_IF_ERROR(context->ReplaceDim(context->input(0), axis, length, &shape));
+  context->set_output(0, shape);
+  return absl::OkStatus();
+}
+
+constexpr char kElementTypes[] = "T: {half, bfloat16, float, double, int32, int64}";
+constexpr char kForms[] = "form: {'index', 'sorted', 'pointer'}";
+
+class ReduceOp : public SegmentKernel {
+ public:
+  explicit ReduceOp(tf::OpKernelConstruction* context) : SegmentKernel(context) {
+    std::string name;
+    OP_REQUIRES_OK(context, context->GetAttr("reduce", &name));
+    OP_REQUIRES_OK(context, context->GetAttr("gathered", &gathered_));
+    OP_REQUIRES_OK(context, context->GetAttr("weighted", &weighted_));
+    constexpr std::string_view kNames[] = {"sum", "mean", "mul", "min", "max"};
+    reduction_ = static_cast<Reduction>(std::ranges::find(kNames, name) - kNames);
+  }
+
+ private:
+  absl::Status Run(tf::OpKernelContext* context) override {
+    const Workers workers = WorkersOf(context);
+    const tf::Tensor &src = context->input(0), &rows = context->input(3), &weights = context->input(4);
+    const Segments segments = SegmentsOf(context->input(1));
+    const Slices slices = SlicesOf(src, segments);
+    const int64_t num_segments = ScalarOf(context->input(2), "dim_size");
+    const int64_t num_positions = gathered_ ? rows.NumElements() : slices.rows;
+    Check(segments, num_positions, num_segments, workers);
+    Require(!weighted_ || weights.shape() == tf::TensorShape({num_positions}), "`weights` must have shape [",
+            num_positions, "], but has shape ", weights.shape().DebugString(), ".");
+
+    const std::vector<int64_t> shape = WithLength(src, num_segments), nothing{0};
+    std::vector<int64_t> counts_shape = shape;
+    std::fill(counts_shape.begin() + axis_ + 1, counts_shape.end(), 1);
+    const bool has_arg = reduction_ == Reduction::kMin || reduction_ == Reduction::kMax;
+    const bool has_counts = reduction_ == Reduction::kMean;
+    const Indices checked_rows = gathered_ ? CheckedRows(rows, slices.rows, workers) : Indices();
+    void* out = NewOutput(context, 0, shape);
+    auto* arg = static_cast<int32_t*>(NewOutput(context, 1, has_arg ? shape : nothing));
+    auto* counts = static_cast<int32_t*>(NewOutput(context, 2, has_counts ? counts_shape : nothing));
+    if (num_segments == 0 || (slices.width == 0 && !has_counts)) return absl::OkStatus();
+
+    const DType dtype = DTypeOf(src.dtype());
+    const int64_t row_bytes = slices.width * SizeOf(dtype);
+    ForEachSlice(slices.count, (num_positions + num_segments) * row_bytes, workers,
+                 [&](int64_t i, const Workers& threads) {
+                   Reduce({.reduction = reduction_,
+                           .dtype = dtype,
+                           .num_positions = num_positions,
+                           .num_segments = num_segments,
+                           .width = slices.width,
+                           .src = Advance(src.data(), i * slices.rows * row_bytes),
+                           .rows = checked_rows,
+                           .weights = weighted_ ? weights.data() : nullptr,
+                           .form = form_,
+                           .segments = segments.List(i),
+                           .out = Advance(out, i * num_segments * row_bytes),
+                           .arg = has_arg ? arg + i * num_segments * slices.width : nullptr,
+                           .counts = has_counts ? counts + i * num_segments : nullptr},
+                          threads);
+                 });
+    return absl::OkStatus();
+  }
+
+  Reduction reduction_;
+  bool gathered_, weighted_;
+};
+
+REGISTER_OP("TfcurvaReduce")
+    .Input("src: T")
+    .Input("segments: Tsegments")
+    .Input("num_segments: int64")
+    .Input("rows: Trows")
+    .Input("weights: T")
+    .Attr(kElementTypes)
+    .Attr("Tsegments: {int32, int64}")
+    .Attr("Trows: {int32, int64}")
+    .Attr(kForms)
+    .Attr("argument: string")
+    .Attr("axis: int >= 0")
+    .Attr("reduce: {'sum', 'mean', 'mul', 'min', 'max'}")
+    .Attr("gathered: bool")
+    .Attr("weighted: bool")
+    .Output("out: T")
+    .Output("arg: int32")
+    .Output("counts: int32")
+    .SetShapeFn([](InferenceContext* context) { return InferWithLength(context, 2); });
+REGISTER_KERNEL_BUILDER(Name("TfcurvaReduce").Device(tf::DEVICE_CPU), ReduceOp);
+
+class SpreadOp : public SegmentKernel {
+ public:
+  explicit SpreadOp(tf::OpKernelConstruction* context) : SegmentKernel(context) {
+    OP_REQUIRES_OK(context, context->GetAttr("masked", &masked_));
+  }
+
+ private:
+  absl::Status Run(tf::OpKernelContext* context) override {
+    const Workers workers = WorkersOf(context);
+    const tf::Tensor &src = context->input(0), &arg = context->input(3);
+    const Segments segments = SegmentsOf(context->input(1));
+    const Slices slices = SlicesOf(src, segments);
+    const int64_t num_positions = ScalarOf(context->input(2), "length");
+    Check(segments, num_positions, slices.rows, workers);
+    Require(!masked_ || arg.shape() == src.shape(), "`arg` must have the shape of `src`.");
+    void* out = NewOutput(context, 0, WithLength(src, num_positions));
+    const int64_t element_bytes = tf::DataTypeSize(src.dtype()), row_bytes = slices.width * element_bytes;
+    if (num_positions * row_bytes == 0) return absl::OkStatus();
+
+    const auto* winners = masked_ ? static_cast<const int32_t*>(arg.data()) : nullptr;
+    ForEachSlice(slices.count, num_positions * row_bytes, workers, [&](int64_t i, const Workers& threads) {
+      Spread({.element_bytes = element_bytes,
+              .num_positions = num_positions,
+              .num_segments = slices.rows,
+              .width = slices.width,
+              .src = Advance(src.data(), i * slices.rows * row_bytes),
+              .arg = Advance(winners, i * slices.rows * slices.width * sizeof(int32_t)),
+              .form = form_,
+              .segments = segments.List(i),
+              .out = Advance(out, i * num_positions * row_bytes)},
+             threads);
+    });
+    return absl::OkStatus();
+  }
+
+  bool masked_;
+};
+
+REGISTER_OP("TfcurvaSpread")
+    .Input("src: T")
+    .Input("segments: Tsegments")
+    .Input("num_positions: int64")
+    .Input("arg: int32")
+    .Attr(kElementTypes)
+    .Attr("Tsegments: {int32, int64}")
+    .Attr(kForms)
+    .Attr("argument: string")
+    .Attr("axis: int >= 0")
+    .Attr("masked: bool")
+    .Output("out: T")
+    .SetShapeFn([](InferenceContext* context) { return InferWithLength(context, 2); });
+REGISTER_KERNEL_BUILDER(Name("TfcurvaSpread").Device(tf::DEVICE_CPU), SpreadOp);
+
+// Checks segments as the user gave them, and returns their largest value, or -1. It passes the segments on
+// too: only an op that uses that output is sure to run after the check.
+class LargestSegmentOp : public SegmentKernel {
+ public:
+  using SegmentKernel::SegmentKernel;
+
+ private:
+  absl::Status Run(tf::OpKernelContext* context) override {
+    const int64_t largest =
+        SegmentsOf(context->input(0)).Check(ScalarOf(context->input(1), "most"), WorkersOf(context));
+    *static_cast<int64_t*>(NewOutput(context, 0, {})) = largest;
+    context->set_output(1, context->input(0));
+    return absl::OkStatus();
+  }
+};
+
+REGISTER_OP("TfcurvaLargestSegment")
+    .Input("segments: Tsegments")
+    .Input("most: int64")
+    .Attr("Tsegments: {int32, int64}")
+    .Attr(kForms)
+    .Attr("argument: string")
+    .Output("largest: int64")
+    .Output("checked: Tsegments")
+    .SetShapeFn([](InferenceContext* context) {
+      context->set_output(1, context->input(0));
+      return tf::shape_inference::ScalarShape(context);
+    });
+REGISTER_KERNEL_BUILDER(Name("TfcurvaLargestSegment").Device(tf::DEVICE_CPU), LargestSegmentOp);
+
+class DotRowsOp : public GuardedKernel {
+ public:
+  using GuardedKernel::GuardedKernel;
+
+ private:
+  absl::Status Run(tf::OpKernelContext* context) override {
+    const Workers workers = WorkersOf(context);
+    const tf::Tensor &left = context->input(0), &left_rows = context->input(1);
+    const tf::Tensor &right = context->input(2), &right_rows = context->input(3);
+    Require(left.dims() == 2 && right.dims() == 2 && left.dim_size(1) == right.dim_size(1) &&
+                left_rows.shape() == right_rows.shape(),
+            "Dot products need two matrices of one width, and as many rows of each.");
+    DotRows({.dtype = DTypeOf(left.dtype()),
+             .num_positions = left_rows.NumElements(),
+             .width = left.dim_size(1),
+             .left = left.data(),
+             .right = right.data(),
+             .left_rows = CheckedRows(left_rows, left.dim_size(0), workers),
+             .right_rows = CheckedRows(right_rows, right.dim_size(0), workers),
+             .out = NewOutput(context, 0, ShapeOf(left_rows))},
+            workers);
+    return absl::OkStatus();
+  }
+};
+
+REGISTER_OP("TfcurvaDotRows")
+    .Input("left: T")
+    .Input("left_rows: Tleft")
+    .Input("right: T")
+    .Input("right_rows: Tright")
+    .Attr("T: {half, bfloat16, float, double}")
+    .Attr("Tleft: {int32, int64}")
+    .Attr("Tright: {int32, int64}")
+    .Output("out: T")
+    .SetShapeFn([](InferenceContext* context) {
+      context->set_output(0, context->input(1));
+      return absl::OkStatus();
+    });
+REGISTER_KERNEL_BUILDER(Name("TfcurvaDotRows").Device(tf::DEVICE_CPU), DotRowsOp);
+
+}  // namespace
+}  // namespace tfcurva

@@ -1,0 +1,1 @@
+"""The scatter family. docs/scatter.md is its contract."""

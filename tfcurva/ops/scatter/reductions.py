@@ -1,0 +1,212 @@
+"""scatter, segment and gather, with the names, argument order and defaults of torch_scatter.
+
+`out` is a starting value, and is never written to. An empty segment gives 0, or 1 for a product, or else its
+`out`. The named min and max forms return `(values, arg)`; ties go to the lowest position, and NaN wins.
+"""
+
+import dataclasses
+from typing import Any
+
+import tensorflow as tf
+
+from tfcurva.ops.scatter import arguments, primitives
+from tfcurva.ops.scatter.arguments import Problem, as_index, as_values, require_shape
+from tfcurva.ops.scatter.segments import (
+    INDEX,
+    POINTER,
+    SORTED,
+    Length,
+    Segments,
+    as_int64,
+    invalid,
+    length_of,
+    shape_of,
+)
+
+WithArg = tuple[tf.Tensor, tf.Tensor]
+_SEGMENT_REDUCTIONS = ("sum", "add", "mean", "min", "max")
+
+
+def scatter(
+    src: Any, index: Any, dim: int = -1, out: Any = None, dim_size: Any = None, reduce: str = "sum"
+) -> tf.Tensor:
+    """Reduces axis `dim` of `src` into the segments that `index` names, in any order.
+
+    A vector `index` lies along `dim`. One of higher rank lines up with the leading axes of `src`, and stretches.
+    The result's length on that axis is that of `out`, or `dim_size`, or `max(index) + 1`.
+    `reduce` is sum, add, mul, mean, min or max.
+    """
+    reduction = _named(reduce, (*_SEGMENT_REDUCTIONS, "mul"))
+    return _solve(arguments.scatter_problem(as_values(src), index, dim, out, dim_size), reduction)[0]
+
+
+def segment_coo(src: Any, index: Any, out: Any = None, dim_size: Any = None, reduce: str = "sum") -> tf.Tensor:
+    """Like `scatter` along axis `rank(index) - 1`, and faster, for an `index` that never falls."""
+    reduction = _named(reduce, _SEGMENT_REDUCTIONS)
+    return _solve(arguments.segment_problem(as_values(src), index, SORTED, out, dim_size), reduction)[0]
+
+
+def segment_csr(src: Any, indptr: Any, out: Any = None, reduce: str = "sum") -> tf.Tensor:
+    """Reduces `src[indptr[i]:indptr[i + 1]]` for each `i`, along axis `rank(indptr) - 1`."""
+    reduction = _named(reduce, _SEGMENT_REDUCTIONS)
+    return _solve(arguments.segment_problem(as_values(src), indptr, POINTER, out), reduction)[0]
+
+
+def gather_coo(src: Any, index: Any, out: Any = None) -> tf.Tensor:
+    """Gives `src[index[j]]` at `j`, along axis `rank(index) - 1`, for an `index` that never falls."""
+    src = as_values(src)
+    segments = arguments.ordered_segments(src, index, SORTED)
+    return _gather(
+        src, segments, length_of(segments.values, -1), None if out is None else as_values(out, "out", like=src)
+    )
+
+
+def gather_csr(src: Any, indptr: Any, out: Any = None) -> tf.Tensor:
+    """Repeats `src[i]` over `indptr[i]:indptr[i + 1]`. Positions in no segment hold 0, or their `out`."""
+    src = as_values(src)
+    segments = arguments.ordered_segments(src, indptr, POINTER)
+    require_shape(segments.values, [*shape_of(segments.values)[:-1], length_of(src, segments.axis) + 1], "indptr")
+    if out is None:
+        last = primitives.largest(segments)
+        return _gather(src, segments, max(last, 0) if isinstance(last, int) else tf.maximum(last, 0), None)
+    out = as_values(out, "out", like=src)
+    return _gather(src, segments, arguments.result_length(segments, out, segments.axis, None), out)
+
+
+def gather_reduce(
+    rows: Any,
+    indices: Any,
+    segments: Any = None,
+    *,
+    offsets: Any = None,
+    dim_size: Any = None,
+    weights: Any = None,
+    reduce: str = "sum",
+) -> tf.Tensor:
+    """`out[s] = reduce(weights[e] * rows[indices[e]] for each edge e of segment s)`, with no tensor per edge.
+
+    Args:
+        rows: `[U, D]`.
+        indices: `[E]` positions in `rows`.
+        segments: `[E]`, each edge's segment, in any order. `dim_size` is their number.
+        offsets: Instead of `segments`, a CSR pointer into the edges. This is the faster form.
+        weights: `[E]`, optional. The mean still divides by the number of edges.
+        reduce: sum, mean, min or max.
+    """
+    reduction, rows, indices = (
+        _named(reduce, _SEGMENT_REDUCTIONS),
+        as_values(rows, "rows"),
+        as_index(indices, "indices"),
+    )
+    if (segments is None) == (offsets is None):
+        raise ValueError("Give either `segments` or `offsets`.")
+    name = "segments" if offsets is None else "offsets"
+    grouping = Segments(
+        as_index(offsets if segments is None else segments, name), INDEX if offsets is None else POINTER, 0, name
+    )
+    if (rows.shape.rank, indices.shape.rank, grouping.values.shape.rank) != (2, 1, 1):
+        shapes = f"{rows.shape}, {indices.shape} and {grouping.values.shape}"
+        raise invalid(f"`rows` must be a matrix, and `indices` and `{name}` vectors, but they have shapes {shapes}.")
+    size = (
+        arguments.result_length(grouping, None, 0, dim_size) if offsets is None else length_of(grouping.values, 0) - 1
+    )
+    if offsets is None:
+        grouping = dataclasses.replace(grouping, values=require_shape(grouping.values, shape_of(indices), name))
+    if weights is not None:
+        weights = require_shape(as_values(weights, "weights", like=rows), shape_of(indices), "weights")
+    return primitives.reduce(rows, grouping, size, reduction, indices, weights)[0]
+
+
+def scatter_sum(src: Any, index: Any, dim: int = -1, out: Any = None, dim_size: Any = None) -> tf.Tensor:
+    return scatter(src, index, dim, out, dim_size, "sum")
+
+
+def scatter_mul(src: Any, index: Any, dim: int = -1, out: Any = None, dim_size: Any = None) -> tf.Tensor:
+    return scatter(src, index, dim, out, dim_size, "mul")
+
+
+def scatter_mean(src: Any, index: Any, dim: int = -1, out: Any = None, dim_size: Any = None) -> tf.Tensor:
+    return scatter(src, index, dim, out, dim_size, "mean")
+
+
+def scatter_min(src: Any, index: Any, dim: int = -1, out: Any = None, dim_size: Any = None) -> WithArg:
+    return _with_arg(arguments.scatter_problem(as_values(src), index, dim, out, dim_size), "min")
+
+
+def scatter_max(src: Any, index: Any, dim: int = -1, out: Any = None, dim_size: Any = None) -> WithArg:
+    return _with_arg(arguments.scatter_problem(as_values(src), index, dim, out, dim_size), "max")
+
+
+def segment_sum_coo(src: Any, index: Any, out: Any = None, dim_size: Any = None) -> tf.Tensor:
+    return segment_coo(src, index, out, dim_size, "sum")
+
+
+def segment_mean_coo(src: Any, index: Any, out: Any = None, dim_size: Any = None) -> tf.Tensor:
+    return segment_coo(src, index, out, dim_size, "mean")
+
+
+def segment_min_coo(src: Any, index: Any, out: Any = None, dim_size: Any = None) -> WithArg:
+    return _with_arg(arguments.segment_problem(as_values(src), index, SORTED, out, dim_size), "min")
+
+
+def segment_max_coo(src: Any, index: Any, out: Any = None, dim_size: Any = None) -> WithArg:
+    return _with_arg(arguments.segment_problem(as_values(src), index, SORTED, out, dim_size), "max")
+
+
+def segment_sum_csr(src: Any, indptr: Any, out: Any = None) -> tf.Tensor:
+    return segment_csr(src, indptr, out, "sum")
+
+
+def segment_mean_csr(src: Any, indptr: Any, out: Any = None) -> tf.Tensor:
+    return segment_csr(src, indptr, out, "mean")
+
+
+def segment_min_csr(src: Any, indptr: Any, out: Any = None) -> WithArg:
+    return _with_arg(arguments.segment_problem(as_values(src), indptr, POINTER, out), "min")
+
+
+def segment_max_csr(src: Any, indptr: Any, out: Any = None) -> WithArg:
+    return _with_arg(arguments.segment_problem(as_values(src), indptr, POINTER, out), "max")
+
+
+scatter_add, segment_add_coo, segment_add_csr = scatter_sum, segment_sum_coo, segment_sum_csr
+
+
+def _named(reduce: str, allowed: tuple[str, ...]) -> str:
+    if reduce not in allowed:
+        raise ValueError(f"`reduce` must be one of {', '.join(allowed)}, but is {reduce!r}.")
+    return "sum" if reduce == "add" else reduce
+
+
+def _with_arg(problem: Problem, reduction: str) -> WithArg:
+    values, arg = _solve(problem, reduction)
+    return values, problem.restore(tf.cast(arg, tf.int64))
+
+
+def _solve(problem: Problem, reduction: str) -> tuple[tf.Tensor, tf.Tensor | None]:
+    """Returns the result in the user's shape, and `arg` in the problem's."""
+    src, out, segments, size = problem.src, problem.out, problem.segments, problem.size
+    if out is None:
+        result, arg = primitives.reduce(src, segments, size, reduction)
+    elif reduction in ("min", "max"):
+        result, arg = primitives.reduce(src, segments, size, reduction)
+        none = tf.cast(as_int64(length_of(src, segments.axis)), arg.dtype)
+        out_wins = (out >= result if reduction == "max" else out <= result) | (out != out) | (arg == none)
+        result, arg = tf.where(out_wins, out, result), tf.where(out_wins, none, arg)
+    else:  # In the accumulator's type, so that the result is rounded once.
+        wide = tf.int64 if src.dtype.is_integer else tf.float64 if src.dtype == tf.float64 else tf.float32
+        result, arg = primitives.reduce(tf.cast(src, wide), segments, size, "mul" if reduction == "mul" else "sum")
+        result = result * tf.cast(out, wide) if reduction == "mul" else result + tf.cast(out, wide)
+        if reduction == "mean":
+            counts = tf.cast(tf.maximum(primitives.count(src, segments, size), 1), wide)
+            result = result // counts if wide.is_integer else result / counts
+        result = tf.cast(result, src.dtype)
+    return problem.restore(result), arg
+
+
+def _gather(src: tf.Tensor, segments: Segments, length: Length, out: tf.Tensor | None) -> tf.Tensor:
+    result = primitives.spread(src, segments, length)
+    if out is None:
+        return result
+    is_copied = primitives.spread(tf.ones_like(src, tf.int32), segments, length) > 0
+    return tf.where(is_copied, result, require_shape(out, shape_of(result), "out"))
