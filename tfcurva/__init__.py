@@ -17,6 +17,7 @@ _PUBLIC_NAMES = {
     "store.service": "start_service",
     "prepare.generate": "generate",
     "prepare.importing": "import_graph",
+    "prepare.pack.stage": "pack",
     "ops.scatter.composites": "scatter_log_softmax scatter_logsumexp scatter_softmax scatter_std",
     "ops.scatter.reductions": "gather_coo gather_csr gather_reduce "
     "scatter scatter_add scatter_max scatter_mean scatter_min scatter_mul scatter_sum "

@@ -111,6 +111,18 @@ def test_gather_reduce_equals_the_reference_at_every_specialised_width(path, dty
             )
 
 
+@pytest.mark.parametrize("width", [1, 2, 4, 8, 16])
+def test_short_float_rows_in_long_and_short_segments_equal_the_reference(path, width):
+    random = np.random.default_rng(width)
+    for index in (np.repeat([0, 1, 3], [130, 64, 129]), np.sort(random.integers(40, size=60))):
+        src = random.integers(-9, 9, (len(index), width)).astype(np.float32)
+        src[random.integers(len(index), size=3), 0] = [np.nan, np.inf, -np.inf]
+        for reduction in REDUCTIONS:
+            with route(path):
+                result = getattr(tfcurva, f"segment_{reduction}_coo")(src, index)
+            check(result, reference.scatter(src, index, 0, index.max() + 1, reduction), reduction)
+
+
 @pytest.mark.parametrize("dtype", FLOATS)
 @given(seeds)
 def test_softmax_logsumexp_and_std_equal_scipy(path, dtype, seed):

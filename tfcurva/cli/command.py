@@ -21,15 +21,16 @@ class Command:
 def define_output(values: flags.FlagValues) -> None:
     flags.DEFINE_string("out", None, "The directory of the new store.", values, required=True)
     flags.DEFINE_bool("overwrite", None, "Replace a store at --out.", values)
-    flags.DEFINE_string("dtype", None, "How features are stored: float32 (default), float16 or bfloat16.", values)
+    flags.DEFINE_string("dtype", None, "How features are stored: float32, float16 or bfloat16.", values)
 
 
 def define_memory(values: flags.FlagValues) -> None:
     flags.DEFINE_string("memory", None, "The most memory to use, such as 2GiB. Default: half of what is free.", values)
 
 
-def integers(flag: str, words: list[str]) -> list[int]:
+def with_fanouts(options: dict[str, Any]) -> dict[str, Any]:
+    """The options, with --fanouts as integers if it was given."""
     try:
-        return [int(word) for word in words]
+        return {name: list(map(int, value)) if name == "fanouts" else value for name, value in options.items()}
     except ValueError:
-        raise InputError(f"--{flag} must be integers, such as 10,10, but is {','.join(words)}.") from None
+        raise InputError(f"--fanouts must be integers, such as 10,10, but is {','.join(options['fanouts'])}.") from None

@@ -18,6 +18,7 @@ COMMANDS = {
     "generate": store_commands.GENERATE,
     "info": store_commands.INFO,
     "verify": store_commands.VERIFY,
+    "pack": store_commands.PACK,
     "train": TRAIN,
 }
 _HELP_WORDS = ("help", "-h", "--help", "--helpshort", "--helpfull")

@@ -6,7 +6,7 @@ from typing import Any
 from absl import flags
 
 import tfcurva
-from tfcurva.cli.command import Command, define_memory, define_output
+from tfcurva.cli.command import Command, define_memory, define_output, with_fanouts
 from tfcurva.errors import InputError
 
 
@@ -58,7 +58,20 @@ def _define_generate(values: flags.FlagValues) -> None:
         "seed": "Default: 0.",
     }.items():
         flags.DEFINE_integer(name, None, text, flag_values=values)
-    flags.DEFINE_float("skew", None, "From 0, for even degrees, up to below 1. Default: 0.65.", flag_values=values)
+    flags.DEFINE_float("skew", None, "From 0, for even degrees, up to below 1. Default: 0.8.", flag_values=values)
+
+
+def _define_pack(values: flags.FlagValues) -> None:
+    define_output(values)
+    define_memory(values)
+    flags.DEFINE_list("fanouts", None, "Those that training will use. Default: 10,10.", values)
+    flags.DEFINE_integer("batch_size", None, "That which training will use. Default: 1024.", flag_values=values)
+    flags.DEFINE_string("split", None, "The training vertices. Default: train, or else all.", values)
+    flags.DEFINE_bool("minhash", None, "Group the rows that are not hot by MinHash. Default: off.", values)
+
+
+def _pack(store: str, **options: Any) -> dict[str, Any]:
+    return tfcurva.pack(store, **with_fanouts(options))
 
 
 def _verify(store: str) -> dict[str, Any]:
@@ -70,5 +83,6 @@ IMPORT = Command("Make a store from tables, arrays or a public data set.", _defi
 GENERATE = Command(
     "Make a store of a synthetic graph.", _define_generate, lambda **options: tfcurva.generate(**options)
 )
+PACK = Command("Reorder a store's feature rows, for the same results from fewer reads.", _define_pack, _pack, "STORE")
 INFO = Command("Describe a store.", lambda values: None, lambda store: tfcurva.info(store), "STORE")
 VERIFY = Command("Check every file of a store against its checksum.", lambda values: None, _verify, "STORE")

@@ -9,9 +9,9 @@ from typing import Any
 from absl import flags
 
 import tfcurva
-from tfcurva.cli.command import Command, define_memory, integers
+from tfcurva.cli.command import Command, define_memory, with_fanouts
 
-_GRAPH_FLAGS = ("memory", "reader")
+_GRAPH_FLAGS = ("memory", "plan", "reader", "scratch")
 
 
 def _define(values: flags.FlagValues) -> None:
@@ -20,6 +20,8 @@ def _define(values: flags.FlagValues) -> None:
     for name, text in {
         "aggregator": "mean (default), meanpool, maxpool or gcn.",
         "model_dir": "Where to save the model. Default: nowhere.",
+        "scratch": "Where the sweep spills. Default: beside the store.",
+        "plan": "For diagnosis: auto (default), direct or sweep.",
         "reader": "For diagnosis: auto (default), io_uring or pread.",
     }.items():
         flags.DEFINE_string(name, None, text, values)
@@ -28,6 +30,7 @@ def _define(values: flags.FlagValues) -> None:
         "hidden": "The width of the hidden layers. Default: 64.",
         "epochs": "Default: 5, or as many as make 100 steps.",
         "validate_every": "Epochs between validations; 0 validates only at the end. Default: 1.",
+        "reuse_samples": "Epochs in a row that replay the same batches, which writes less. Default: 1.",
         "seed": "Default: 0.",
     }.items():
         flags.DEFINE_integer(name, None, text, flag_values=values)
@@ -41,8 +44,7 @@ def _define(values: flags.FlagValues) -> None:
 
 
 def _train(store: str | None = None, **options: Any) -> dict[str, Any]:
-    if "fanouts" in options:
-        options["fanouts"] = integers("fanouts", options["fanouts"])
+    options = with_fanouts(options)
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")  # TensorFlow's start-up notes would bury the progress.
     with contextlib.ExitStack() as cleanup:
         if store is None:

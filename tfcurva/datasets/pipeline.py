@@ -1,5 +1,6 @@
 """`dataset_pipeline`: a source, sharded and batched, then transformed in the background."""
 
+import os
 from collections.abc import Callable
 from typing import Any
 
@@ -7,10 +8,12 @@ import tensorflow as tf
 from absl import logging
 
 from tfcurva.datasets.read_plan import ReadPlan, read_plan_of
-from tfcurva.datasets.settings import Shard, check_batch_size, choose_seed
+from tfcurva.datasets.settings import Shard, check_batch_size, check_replays, choose_seed, epoch_keys
 from tfcurva.datasets.sources import BatchedSource
+from tfcurva.errors import InputError
 from tfcurva.ops.keys import key_scope
-from tfcurva.ops.sampling import as_id_tensor, batch_dataset, key_dataset
+from tfcurva.ops.sampling import as_id_tensor, batch_dataset, keep_epochs
+from tfcurva.store.description import record
 
 # The engine cannot see what a user's function holds, so it gets a short queue, not one that grows.
 _OWN_FUNCTION_BATCHES = 2
@@ -28,6 +31,8 @@ def dataset_pipeline(
         **kwargs: For the source, and these:
             `batch_size`: needed unless the source makes its own batches.
             `seed`: decides every shuffle and draw. Each new iterator is the next epoch, from `start_epoch` on.
+            `reuse_samples`: how many epochs in a row have the same batches, which a sweep then writes only once.
+            `num_epochs`: how many iterators will be read, if known, so that nothing is read ahead past the last.
             `num_workers` and `task_id`, or `input_context`: this worker's share.
             `dataset_prefetch_size`, `dataset_num_parallel`: the most batches to make ahead, and at once.
     """
@@ -39,17 +44,19 @@ def dataset_pipeline(
     seeds = _shard_and_batch(base_dataset_fun(**config), shard, config.get("batch_size"))
     parallel, prefetch = (max(config.get(f"dataset_{name}") or 0, 0) for name in ("num_parallel", "prefetch_size"))
     if transform is None:
-        return _with_options(seeds.prefetch(prefetch or _OWN_FUNCTION_BATCHES))
-    keys = shard.apply(key_dataset(config["seed"], config.get("start_epoch") or 0))
+        return _with_options(keep_epochs(seeds).prefetch(prefetch or _OWN_FUNCTION_BATCHES))
+    keys = shard.apply(epoch_keys(config))
     if plan:
-        return _with_options(_read_ahead(seeds, keys, plan, prefetch or parallel))
+        return _with_options(_read_ahead(seeds, keys, plan, prefetch or parallel, config))
     logging.log_first_n(
         logging.WARNING,
         "This pipeline's transform is your own function, so each batch is read on its own. A multi-hop class's "
         "`transform` lets the engine read ahead: map your function over its batches instead.",
         1,
     )
-    batches = tf.data.Dataset.zip(seeds, keys).map(_keyed(transform), parallel or _OWN_FUNCTION_BATCHES, True)
+    batches = keep_epochs(tf.data.Dataset.zip(seeds, keys)).map(
+        _keyed(transform), parallel or _OWN_FUNCTION_BATCHES, True
+    )
     return _with_options(batches.prefetch(prefetch or 1))
 
 
@@ -62,10 +69,26 @@ def _shard_and_batch(source: tf.data.Dataset, shard: Shard, batch_size: Any) -> 
     return source.batch(check_batch_size(batch_size))
 
 
-def _read_ahead(seeds: tf.data.Dataset, keys: tf.data.Dataset, plan: ReadPlan, prefetch: int) -> tf.data.Dataset:
+def _read_ahead(
+    seeds: tf.data.Dataset, keys: tf.data.Dataset, plan: ReadPlan, prefetch: int, config: dict[str, Any]
+) -> tf.data.Dataset:
+    graph, source, replays = plan.request.graph, BatchedSource.behind(seeds), check_replays(config)
+    if replays > 1 and seeds.cardinality() == tf.data.INFINITE_CARDINALITY:
+        raise InputError("`reuse_samples` replays whole epochs, but this source never ends. Pass it `repeat=False`.")
+    epochs = config.get("num_epochs")
+    options = record(
+        "pipeline",
+        plan=graph.plan,
+        scratch=graph.scratch,
+        prefetch=prefetch,
+        epoch_batches=int(seeds.cardinality()),
+        replays=replays,
+        last_epoch=((config.get("start_epoch") or 0) + epochs - 1) // replays if epochs else -1,
+        source=os.fsdecode(source.description) if source and source.graph is graph else None,
+    )
     if getattr(seeds.element_spec, "dtype", None) != tf.int64:
         seeds = seeds.map(lambda ids: as_id_tensor(ids))
-    return batch_dataset(tf.data.Dataset.zip(seeds, keys), plan.request, plan.arrange, prefetch)
+    return batch_dataset(keep_epochs(tf.data.Dataset.zip(seeds, keys)), plan.request, plan.arrange, options)
 
 
 def _keyed(transform: Callable) -> Callable:

@@ -2,13 +2,14 @@
 
 import numbers
 import random
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import tensorflow as tf
 
 from tfcurva.errors import InputError
+from tfcurva.ops.sampling import key_dataset
 
 
 @dataclass(frozen=True)
@@ -39,14 +40,18 @@ def choose_seed(config: Mapping[str, Any]) -> int:
     return int(seed)
 
 
+def epoch_keys(config: Mapping[str, Any]) -> tf.data.Dataset:
+    return key_dataset(choose_seed(config), config.get("start_epoch") or 0, check_replays(config))
+
+
+def check_replays(config: Mapping[str, Any]) -> int:
+    replays = config.get("reuse_samples", 1)
+    if not isinstance(replays, numbers.Integral) or int(replays) < 1:
+        raise InputError(f"`reuse_samples` must be a positive integer, but is {replays!r}.")
+    return int(replays)
+
+
 def check_batch_size(batch_size: Any) -> int:
     if not isinstance(batch_size, numbers.Integral) or int(batch_size) < 1:
         raise InputError(f"`batch_size` must be a positive integer, but is {batch_size!r}.")
     return int(batch_size)
-
-
-def lineage(dataset: tf.data.Dataset) -> Iterator[tf.data.Dataset]:
-    """The dataset and all that it is made from."""
-    yield dataset
-    for source in dataset._inputs():
-        yield from lineage(source)

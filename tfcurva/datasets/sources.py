@@ -6,9 +6,9 @@ from typing import Any
 
 import tensorflow as tf
 
-from tfcurva.datasets.settings import Shard, check_batch_size, choose_seed, lineage
+from tfcurva.datasets.settings import Shard, check_batch_size, epoch_keys
 from tfcurva.kernels import _engine
-from tfcurva.ops.sampling import key_dataset, vertex_batch
+from tfcurva.ops.sampling import keep_epochs, lineage, vertex_batch
 from tfcurva.store.description import record
 from tfcurva.store.graph import Graph, TypeNames, resolve_graph
 
@@ -19,6 +19,7 @@ class BatchedSource:
 
     graph: Graph
     shard: Shard
+    description: bytes  # From which the engine can tell the next epoch's seeds.
 
     @staticmethod
     def behind(dataset: tf.data.Dataset) -> "BatchedSource | None":
@@ -47,7 +48,7 @@ def VertexDataset(
         split: Draws from this named split alone.
         repeat: If False, gives each vertex exactly once, and the last batch may be short.
         shuffle: If False, keeps the store's order.
-        **config: `seed`, `start_epoch` and the keys for sharding, as `dataset_pipeline` takes them.
+        **config: `seed`, `start_epoch`, `reuse_samples` and the keys for sharding, as `dataset_pipeline` takes them.
     """
     graph, batch_size, shard = resolve_graph(graph), check_batch_size(batch_size), Shard.from_config(config)
     types = graph._type_numbers("vertex", [] if vertex_type is None else vertex_type)
@@ -65,12 +66,12 @@ def VertexDataset(
         by_weight=bool(repeat and shuffle and len(weights) > 1),
     )
     count = _engine.count_vertices(graph._native, source)
-    keys = key_dataset(choose_seed(config), config.get("start_epoch") or 0)
+    keys = epoch_keys(config)
     if not repeat:
         keys = keys.take(math.ceil(count / batch_size))
     shape = [1, batch_size if repeat else None]
-    dataset = shard.apply(keys).map(lambda key: tf.ensure_shape(vertex_batch(graph, source, key), shape))
-    dataset._tfcurva_source = BatchedSource(graph, shard)
+    dataset = keep_epochs(shard.apply(keys)).map(lambda key: tf.ensure_shape(vertex_batch(graph, source, key), shape))
+    dataset._tfcurva_source = BatchedSource(graph, shard, source)
     return dataset
 
 

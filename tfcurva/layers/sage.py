@@ -7,6 +7,7 @@ import keras
 import tensorflow as tf
 
 from tfcurva.layers.aggregators import BaseAggregator, get_aggregator
+from tfcurva.layers.dropout import Dropout
 from tfcurva.layers.message_passing import BaseMessagePassing, Hop, as_hops
 from tfcurva.layers.sparse_aggregators import get_aggregator_sparse
 
@@ -45,7 +46,7 @@ class SAGELayer(BaseMessagePassing):
         self.output_dim, self.aggregator_name = output_dim, aggregator_name
         aggregator = aggregator_name if isinstance(aggregator_name, type) else self._get_aggregator(aggregator_name)
         self.aggregator = aggregator(output_dim, use_concat_in_aggregator, bias, dtype=self.dtype_policy)
-        self.dropout = keras.layers.Dropout(dropout_rate, dtype=self.dtype_policy)
+        self.dropout = Dropout(dropout_rate, dtype=self.dtype_policy)
         self.activation = keras.activations.get(activation)
         self.normalization = normalization
 

@@ -1,7 +1,7 @@
 """The ops that read a graph: one batch at a time, or as datasets."""
 
 import secrets
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import tensorflow as tf
@@ -42,17 +42,45 @@ def vertex_batch(graph: Graph, source: bytes, key: tf.Tensor) -> tf.Tensor:
     return kernels.tfcurva_vertex_batch(key, graph=graph._description, source=source)
 
 
-def key_dataset(seed: int, first_epoch: int) -> tf.data.Dataset:
-    """An endless dataset of each batch's key. Each iterator that is read takes the next epoch."""
-    spec = tf.TensorSpec([2], tf.int64)
+def key_dataset(seed: int, first_epoch: int, replays: int) -> tf.data.Dataset:
+    """An endless dataset of each batch's key. Each iterator that is read takes the next epoch.
+
+    Each `replays` epochs in a row have the same keys.
+    """
+    spec, counter = tf.TensorSpec([2], tf.int64), secrets.token_hex(16)
     handle = kernels.tfcurva_key_dataset(
-        seed=as_int64(seed), first_epoch=first_epoch, counter=secrets.token_hex(16), **_element_attributes(spec)
+        seed=as_int64(seed),
+        first_epoch=first_epoch,
+        replays=replays,
+        counter=counter,
+        **_element_attributes(spec),
     )
-    return tf.data.experimental.from_variant(handle, spec)
+    dataset = tf.data.experimental.from_variant(handle, spec)
+    dataset._tfcurva_epochs = (counter, seed)
+    return dataset
+
+
+def keep_epochs(dataset: tf.data.Dataset) -> tf.data.Dataset:
+    """The same dataset, whose checkpoints also hold the epoch of every key dataset behind it."""
+    marks = dict(mark for source in lineage(dataset) if (mark := getattr(source, "_tfcurva_epochs", None)))
+    handle = kernels.tfcurva_epoch_keeper_dataset(
+        tf.data.experimental.to_variant(dataset),
+        counters=list(marks),
+        seeds=", ".join(map(str, dict.fromkeys(marks.values()))),
+        **dataset._flat_structure,
+    )
+    return _DerivedDataset(handle, dataset.element_spec, dataset)
+
+
+def lineage(dataset: tf.data.Dataset) -> Iterator[tf.data.Dataset]:
+    """The dataset and all that it is made from."""
+    yield dataset
+    for source in dataset._inputs():
+        yield from lineage(source)
 
 
 def batch_dataset(
-    keyed_seeds: tf.data.Dataset, request: BoundRequest, arrange: Callable[[dict], Any], prefetch: int
+    keyed_seeds: tf.data.Dataset, request: BoundRequest, arrange: Callable[[dict], Any], options: bytes
 ) -> tf.data.Dataset:
     """Turns a dataset of `(int64 seeds, key)` into batches, made ahead within the graph's `memory`.
 
@@ -66,7 +94,8 @@ def batch_dataset(
         graph=request.graph._description,
         request=request.text,
         names=tf.nest.flatten(arrange({name: name for name in outputs})),
-        prefetch=prefetch,
+        options=options,
+        planner=secrets.token_hex(16),
         **_element_attributes(spec),
     )
     return _DerivedDataset(handle, spec, keyed_seeds)

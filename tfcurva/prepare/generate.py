@@ -31,7 +31,7 @@ def generate(
     dim: int = 32,
     seed: int = 0,
     classes: int = 8,
-    skew: float = 0.65,
+    skew: float = 0.8,
     dtype: str = "float32",
     overwrite: bool = False,
 ) -> dict[str, Any]:

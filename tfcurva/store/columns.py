@@ -102,6 +102,15 @@ def map_values(path: Path, column: Column) -> np.ndarray:
     return np.memmap(path, numpy_dtype(column.dtype), "r", shape=(column.rows,))
 
 
+def read_rows(path: Path, column: Column, start: int, stop: int) -> np.ndarray:
+    """Reads `(stop - start, width)` rows. Unlike a map's, their memory goes when the array does."""
+    dtype, first_group = numpy_dtype(column.dtype), start // column.group_rows
+    size = (math.ceil(stop / column.group_rows) - first_group) * column.group_bytes
+    groups = np.fromfile(path, np.uint8, size, offset=first_group * column.group_bytes).reshape(-1, column.group_bytes)
+    rows = np.ascontiguousarray(groups[:, : column.group_rows * column.width * dtype.itemsize]).view(dtype)
+    return rows.reshape(-1, column.width)[start - first_group * column.group_rows :][: stop - start]
+
+
 def checksum(path: Path) -> str:
     digest = xxhash.xxh3_128()
     with path.open("rb") as file:

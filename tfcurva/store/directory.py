@@ -20,7 +20,7 @@ def atomic_directory(out: Path, *, overwrite: bool) -> Iterator[Path]:
     partial.mkdir(parents=True)
     try:
         yield partial
-        _sync(partial)
+        sync(partial)
         if _check_replaceable(out, overwrite):
             # The old store outlives the swap, so a crash in between loses nothing.
             replaced = out.rename(out.with_name(f"{out.name}.replaced-{secrets.token_hex(4)}"))
@@ -28,7 +28,7 @@ def atomic_directory(out: Path, *, overwrite: bool) -> Iterator[Path]:
             shutil.rmtree(replaced)
         else:
             partial.rename(out)
-        _sync(out.parent)
+        sync(out.parent)
     finally:
         shutil.rmtree(partial, ignore_errors=True)
 
@@ -44,8 +44,8 @@ def _check_replaceable(out: Path, overwrite: bool) -> bool:
     return True
 
 
-def _sync(directory: Path) -> None:
-    descriptor = os.open(directory, os.O_RDONLY)
+def sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)
     finally:

@@ -2,6 +2,7 @@
 
 import numbers
 import os
+import tempfile
 import weakref
 from collections.abc import Sequence
 from functools import cached_property
@@ -19,6 +20,7 @@ from tfcurva.store.manifest import LABEL, Manifest, read_manifest
 from tfcurva.store.memory import memory_bytes
 
 DEFAULT_Q_DEPTH = 128
+_PLANS = ("auto", "direct", "sweep")
 TypeNames = int | str | Sequence[int | str]
 
 
@@ -28,6 +30,7 @@ class Graph:
     Attributes:
         path: The store's directory.
         memory: The most bytes that the engine holds for this graph.
+        plan, scratch: As `open_graph` set them.
         num_vertices, num_edges: Edges count as stored, so an undirected one counts twice.
         vertex_types, edge_types: Names. A type's number is its position.
         features: Each vertex feature's width, by name. The label is not among them.
@@ -35,8 +38,8 @@ class Graph:
         num_classes: The `label_dim` that suits the label, or None if there is no label.
     """
 
-    def __init__(self, path: Path, manifest: Manifest, memory: int, **settings: Any) -> None:
-        self.path, self.memory = path, memory
+    def __init__(self, path: Path, manifest: Manifest, memory: int, plan: str, scratch: Path, **settings: Any) -> None:
+        self.path, self.memory, self.plan, self.scratch = path, memory, plan, scratch
         self.num_vertices, self.num_edges = manifest.num_vertices, manifest.num_edges
         self.vertex_types = [vertex_type.name for vertex_type in manifest.vertex_types]
         self.edge_types = [edge_type.name for edge_type in manifest.edge_types]
@@ -133,7 +136,13 @@ _default_graph: Graph | None = None
 
 
 def open_graph(
-    path: str | os.PathLike, memory: str | int | None = None, *, reader: str = "auto", q_depth: int = DEFAULT_Q_DEPTH
+    path: str | os.PathLike,
+    memory: str | int | None = None,
+    *,
+    plan: str = "auto",
+    scratch: str | os.PathLike | None = None,
+    reader: str = "auto",
+    q_depth: int = DEFAULT_Q_DEPTH,
 ) -> Graph:
     """Opens a store.
 
@@ -141,15 +150,27 @@ def open_graph(
         path: The store's directory.
         memory: The most that the engine may hold, such as `"2GiB"`. A store that fits is loaded on first use.
             By default, the budget of this store if it is open already, or else half of the free memory.
+        plan: How pipelines read: `direct`, `sweep`, or `auto` for whichever moves less.
+        scratch: Where the sweep spills. By default beside the store or, if that is read-only, in the
+            temporary directory.
         reader: `io_uring`, `pread`, or `auto` for the first where the system allows it.
-        q_depth: The most reads in flight on each of the two rings.
+        q_depth: The most reads in flight on each ring.
     """
     path = Path(path).resolve()
     manifest = read_manifest(path)
+    if plan not in _PLANS:
+        raise InputError(f"`plan` must be one of {', '.join(_PLANS)}, but is {plan!r}.")
+    if scratch is None:
+        scratch = path.parent if os.access(path.parent, os.W_OK) else tempfile.gettempdir()
+    if not Path(scratch).is_dir():
+        raise InputError(f"`scratch` must be a directory, but {scratch} is not one.")
     identity = (path, manifest.fingerprint(), reader, q_depth)
-    graph = _latest_opened.get(identity)
-    if graph is None or (memory is not None and memory_bytes(memory) != graph.memory):
-        graph = _latest_opened[identity] = Graph(path, manifest, memory_bytes(memory), reader=reader, q_depth=q_depth)
+    latest = _latest_opened.get(identity)
+    if memory is None and latest:
+        memory = latest.memory  # The core then shares the open graph, whose description is the same.
+    graph = Graph(path, manifest, memory_bytes(memory), plan, Path(scratch).resolve(), reader=reader, q_depth=q_depth)
+    if latest is None or latest.memory != graph.memory:
+        _latest_opened[identity] = graph
     return graph
 
 

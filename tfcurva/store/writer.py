@@ -1,10 +1,12 @@
 """The one way a store is made: every source streams its chunks through a `StoreWriter`."""
 
 import contextlib
+import copy
+import dataclasses
 import itertools
 import os
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +18,7 @@ from tfcurva import __version__
 from tfcurva.errors import InputError
 from tfcurva.kernels import _engine
 from tfcurva.store.columns import ColumnWriter, numpy_dtype
-from tfcurva.store.directory import atomic_directory
+from tfcurva.store.directory import atomic_directory, sync
 from tfcurva.store.edge_writer import CsrWriter, EdgeChunk
 from tfcurva.store.manifest import LABEL, MANIFEST_NAME, MAX_TYPES, EdgeType, Feature, Manifest, VertexType
 
@@ -44,7 +46,27 @@ class StoreWriter:
         self.manifest = Manifest()
         self.scratch = directory / "scratch"  # For the source's own files, on the disk that is to hold the store.
         self.scratch.mkdir()
-        self._directory, self._dtype, self._open_files = directory, dtype, open_files
+        self._directory, self.dtype, self._open_files = directory, dtype, open_files
+
+    def carry_over(self, store: Path, manifest: Manifest, leave_out: Collection[str]) -> None:
+        """Starts from another store, sharing its files by hard link. The caller replaces those left out."""
+        self.manifest = dataclasses.replace(copy.deepcopy(manifest), history=manifest.history + self.manifest.history)
+        for name in manifest.files:
+            if name in leave_out:
+                del self.manifest.files[name]
+                continue
+            try:
+                os.link(store / name, self._directory / name)
+            except OSError:  # Another file system, or one without links.
+                shutil.copyfile(store / name, self._directory / name)
+                sync(self._directory / name)
+
+    def add_row_column(self, vertex_type: VertexType, chunks: Iterable[np.ndarray]) -> str:
+        """Writes each vertex's row in the features that are to refer to this file, and returns its name."""
+        column = self._new_column(vertex_type, "rows", "uint32" if vertex_type.count <= 1 << 32 else "uint64")
+        for chunk in chunks:
+            column.append(chunk)
+        return self._finish_per_vertex(vertex_type, "rows", column)
 
     def add_vertex_type(self, name: str, keys: range | Iterable[pa.Array], *, keys_are_ids: bool) -> VertexType:
         """Adds the vertices with these ascending keys. Unless `keys_are_ids`, their positions become their ids."""
@@ -72,7 +94,7 @@ class StoreWriter:
         column = None
         for chunk in _with_progress(chunks, f"{vertex_type.name} {name}", vertex_type.count):
             column = column or self._new_feature(vertex_type, name, chunk)
-            column.append(self._narrow(name, chunk))
+            column.append(self.narrow(name, chunk))
         if column is not None:
             self._finish_per_vertex(vertex_type, name, column)
 
@@ -109,7 +131,7 @@ class StoreWriter:
                 for feature, rows in chunk.features.items():
                     if feature not in features:
                         features[feature] = self._new_feature(edge_type, feature, rows)
-                    features[feature].append(self._narrow(feature, rows))
+                    features[feature].append(self.narrow(feature, rows))
                 progress.update(len(chunk.sources))
         csr.finish()
         edge_type.count, edge_type.first_source = csr.columns["neighbors"].rows, csr.first_source
@@ -170,22 +192,25 @@ class StoreWriter:
     def _new_feature(self, owner: VertexType | EdgeType, name: str, rows: np.ndarray) -> ColumnWriter:
         if name in owner.features or rows.shape[1] == 0:
             raise InputError(f"Feature {name!r} of {owner.name!r} is given twice, or has no columns.")
-        dtype = self._narrow(name, rows[:0]).dtype.name
-        column = self._new_column(owner, f"feature{len(owner.features)}", dtype, rows.shape[1])
+        dtype = self.narrow(name, rows[:0]).dtype.name
+        taken = {feature.values.split(".")[1] for feature in owner.features.values()}
+        role = next(role for number in itertools.count() if (role := f"feature{number}") not in taken)
+        column = self._new_column(owner, role, dtype, rows.shape[1])
         owner.features[name] = Feature(column.name)
         return column
 
-    def _narrow(self, name: str, rows: np.ndarray) -> np.ndarray:
+    def narrow(self, name: str, rows: np.ndarray) -> np.ndarray:
+        """A feature's rows in the type in which they will be stored."""
         if rows.dtype.kind in "iu" or name == LABEL:
             return rows
         with np.errstate(over="ignore"):
-            narrow = rows.astype(numpy_dtype(self._dtype), copy=False)
-        if narrow is not rows and not np.isfinite(narrow).all():
+            stored = rows.astype(numpy_dtype(self.dtype), copy=False)
+        if stored is not rows and not np.isfinite(stored).all():
             raise InputError(
-                f"Feature {name!r} holds {np.abs(rows).max():g}, which is too large for {self._dtype}. "
+                f"Feature {name!r} holds {np.abs(rows).max():g}, which is too large for {self.dtype}. "
                 "Scale it, or choose a wider --dtype."
             )
-        return narrow
+        return stored
 
     def _finish(self, column: ColumnWriter) -> str:
         self.manifest.files[column.name] = column.finish()

@@ -7,6 +7,7 @@ from typing import Any
 
 import keras
 
+from tfcurva.store.graph import Graph
 from tfcurva.training.progress import Progress
 
 
@@ -21,6 +22,7 @@ def get_callbacks(
     profile_batch: Any = 0,
     early_stop_patience: int | None = None,
     callbacks: Sequence[keras.callbacks.Callback] | None = None,
+    graph: Graph | None = None,
     **config: Any,
 ) -> list[keras.callbacks.Callback]:
     """Stopping on a NaN loss, TensorBoard events in `model_dir/summary`, early stopping, progress, and `callbacks`."""
@@ -35,5 +37,5 @@ def get_callbacks(
     if early_stop_patience is not None:
         chosen.append(keras.callbacks.EarlyStopping("loss", patience=early_stop_patience, restore_best_weights=True))
     if train_verbose:
-        chosen.append(Progress(train_verbose == 1, log_steps, log_max_times_per_epoch, gpu_status))
+        chosen.append(Progress(train_verbose == 1, log_steps, log_max_times_per_epoch, gpu_status, graph))
     return chosen

@@ -10,6 +10,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfcurva.datasets.settings import check_batch_size
+from tfcurva.datasets.sources import BatchedSource
 from tfcurva.errors import InputError
 from tfcurva.layers.graph_sage import GraphSAGE
 from tfcurva.layers.loss_model import ForeignModel, LossModel, as_batch
@@ -104,6 +105,7 @@ class KerasTrainer(BaseTrainer):
         else:
             _refuse_endless(dataset, "Give `batch_num` or `max_id`, or pass")
         self._prepare(dataset, "train")
+        graph = source.graph if (source := BatchedSource.behind(dataset)) else None
         every, keep = config.get("save_checkpoint_epochs", 1), config.get("keep_checkpoint_max", 5)
         saves = every >= 1 and keep >= 1
 
@@ -123,7 +125,10 @@ class KerasTrainer(BaseTrainer):
             steps_per_epoch=steps,
             shuffle=False,
             verbose=0,
-            callbacks=[keras.callbacks.LambdaCallback(on_epoch_end=end_epoch), *get_callbacks(**config)],
+            callbacks=[
+                keras.callbacks.LambdaCallback(on_epoch_end=end_epoch),
+                *get_callbacks(**{**config, "graph": graph}),
+            ],
         )
         # Early stopping may have put back older weights. A NaN must not displace a good checkpoint.
         if saves and history.epoch and math.isfinite(history.history["loss"][-1]):

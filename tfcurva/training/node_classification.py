@@ -13,6 +13,7 @@ import keras
 import tensorflow as tf
 
 from tfcurva.datasets.pipeline import dataset_pipeline
+from tfcurva.datasets.settings import check_batch_size
 from tfcurva.datasets.sources import VertexDataset
 from tfcurva.errors import InputError
 from tfcurva.layers.graph_sage import GraphSAGE
@@ -43,6 +44,7 @@ def train(
     l2: float | None = None,
     dropout: float = 0.5,
     validate_every: int = 1,
+    reuse_samples: int = 1,
     seed: int = 0,
     model_dir: str | os.PathLike | None = None,
     overwrite: bool = False,
@@ -54,6 +56,7 @@ def train(
         epochs: By default 5, or as many as make 100 steps.
         l2: The penalty on the weights. By default 1 over the number of training vertices, and at most 0.01.
         validate_every: Epochs between validations. 0 validates only at the end.
+        reuse_samples: Epochs in a row that replay the same batches. A sweep then writes them only once.
         model_dir: Receives `model.keras`, and `run.json` with the settings and results.
         overwrite: Whether to replace a model that is there.
 
@@ -84,21 +87,22 @@ def train(
         layout="blocks",
         graph=graph,
     )
+    steps = math.ceil(graph.splits["train"] / check_batch_size(batch_size))
+    epochs = epochs or max(math.ceil(_LEAST_STEPS / steps), _LEAST_EPOCHS)
+    passes = {"train": epochs, "valid": math.ceil(epochs / (validate_every or epochs)), "test": 1}
+    config = {"repeat": False, "batch_size": batch_size, "seed": seed, "reuse_samples": reuse_samples}
     data = {
-        split: dataset_pipeline(
-            VertexDataset, transform.transform, split=split, repeat=False, batch_size=batch_size, seed=seed
-        )
-        for split in ("train", "valid", "test")
+        split: dataset_pipeline(VertexDataset, transform.transform, split=split, num_epochs=passes[split], **config)
+        for split in passes
         if graph.splits.get(split)
     }
-    epochs = epochs or max(math.ceil(_LEAST_STEPS / len(data["train"])), _LEAST_EPOCHS)
     selection = _KeepBest(data.get("valid"), validate_every)
     model.fit(
         feed(data["train"], jit_compile=False),
         epochs=epochs,
         shuffle=False,
         verbose=0,
-        callbacks=[selection] + [Progress()] * progress,
+        callbacks=[selection] + [Progress(graph=graph)] * progress,
     )
 
     results = {

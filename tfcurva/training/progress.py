@@ -9,6 +9,7 @@ import keras
 import tensorflow as tf
 from tqdm import tqdm
 
+from tfcurva.store.graph import Graph
 from tfcurva.store.memory import format_bytes
 
 _SECONDS_BETWEEN_LOGGED_BARS = 10
@@ -21,19 +22,28 @@ class Progress(keras.callbacks.Callback):
         bar: Whether to draw the bar. With it, epochs that end within a second of the last line get none.
         log_steps, log_max_times_per_epoch: How often the bar's metrics change.
         gpu_status: Whether each line also gives every GPU's peak memory.
+        graph: If given, each line also tells what was moved since the epoch began, and how long the model waited.
     """
 
     def __init__(
-        self, bar: bool = True, log_steps: int = 10, log_max_times_per_epoch: int = 100, gpu_status: bool = False
+        self,
+        bar: bool = True,
+        log_steps: int = 10,
+        log_max_times_per_epoch: int = 100,
+        gpu_status: bool = False,
+        graph: Graph | None = None,
     ) -> None:
         super().__init__()
         self._draws_bar, self._gpu_status = bar, gpu_status
         self._log_steps, self._log_max_times = max(log_steps, 1), max(log_max_times_per_epoch, 1)
         self._bar: tqdm | None = None
+        self._graph = graph
+        self._stats_before: dict[str, float] = {}
         self._epoch_start = self._last_line = 0.0
 
     def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
         self._epoch_start = time.monotonic()
+        self._stats_before = self._graph.stats() if self._graph else {}
         if self._draws_bar and self._bar is None:
             steps = self.params["steps"]
             self._log_steps = max(self._log_steps, math.ceil((steps or 0) / self._log_max_times))
@@ -58,6 +68,13 @@ class Progress(keras.callbacks.Callback):
         fields = [
             f"{name} {value:.4f}" if isinstance(value, float) else f"{name} {value}" for name, value in logs.items()
         ]
+        if self._graph:
+            gain = {name: value - self._stats_before[name] for name, value in self._graph.stats().items()}
+            fields.append(
+                f"read {format_bytes(gain['bytes_read'])}, wrote {format_bytes(gain['bytes_written'])}, "
+                f"cache hits {gain['feature_rows_cached'] / max(gain['feature_rows'], 1):.0%}, "
+                f"waited {gain['wait_seconds']:.2f} s"
+            )
         for gpu in tf.config.list_logical_devices("GPU") if self._gpu_status else ():
             fields.append(f"{gpu.name} {format_bytes(tf.config.experimental.get_memory_info(gpu.name)['peak'])}")
         heading = f"epoch {epoch + 1}/{self.params['epochs']}: {now - self._epoch_start:.2f} s"

@@ -62,6 +62,8 @@ std::map<std::string, uint64_t> Counters(const Graph& graph) {
   const Stats& stats = graph.stats();
   return {{"bytes_read", stats.bytes_read},
           {"reads", stats.reads},
+          {"bytes_written", stats.bytes_written},
+          {"windows", stats.windows},
           {"feature_rows", stats.feature_rows},
           {"feature_rows_cached", stats.feature_rows_cached},
           {"wait_nanoseconds", stats.wait_nanoseconds},

@@ -1,4 +1,4 @@
-// The two dataset ops: a key for each batch of each epoch, and batches made ahead from (seeds, key).
+// The dataset ops: a key for each batch of each epoch, a keeper of those epochs, and batches made ahead.
 // They share a file because TensorFlow's dataset header takes long to compile.
 #include "core/base/registry.h"
 #include "core/pipeline/batch_stream.h"
@@ -65,14 +65,18 @@ class AttributeDataset : public DatasetBase {
   std::vector<tf::PartialTensorShape> shapes_;
 };
 
+// tf.data rebuilds a dataset whenever it optimises one, so each epoch counter lives outside, under a name.
+Registry<std::atomic<int64_t>>& EpochCounters() {
+  static auto* counters = new Registry<std::atomic<int64_t>>;
+  return *counters;
+}
+
 class KeyDataset : public AttributeDataset {
  public:
   explicit KeyDataset(tf::OpKernelContext* context)
-      : AttributeDataset(context, nullptr), seed_(Attribute<int64_t>("seed")) {
+      : AttributeDataset(context, nullptr), seed_(Attribute<int64_t>("seed")), replays_(Attribute<int64_t>("replays")) {
     ReadElementSpec();
-    // tf.data rebuilds a dataset whenever it optimises one, so the counter lives outside, under a name.
-    static auto* counters = new Registry<std::atomic<int64_t>>;
-    next_epoch_ = counters->FindOrCreate(Attribute<std::string>("counter"), Attribute<int64_t>("first_epoch"));
+    next_epoch_ = EpochCounters().FindOrCreate(Attribute<std::string>("counter"), Attribute<int64_t>("first_epoch"));
   }
 
   int64_t CardinalityInternal(CardinalityOptions) const override { return kInfiniteCardinality; }
@@ -90,27 +94,19 @@ class KeyDataset : public AttributeDataset {
     absl::Status GetNextInternal(IteratorContext*, std::vector<tf::Tensor>* element, bool* end) override {
       std::lock_guard lock(mutex_);
       *end = false;
-      return Guard([&] { element->push_back(ToTensor(Key::At(dataset()->seed_, Epoch(), batch_++))); });
+      return Guard(
+          [&] { element->push_back(ToTensor(Key::At(dataset()->seed_, Epoch() / dataset()->replays_, batch_++))); });
     }
 
     absl::Status SaveInternal(SerializationContext*, IteratorStateWriter* writer) override {
       std::lock_guard lock(mutex_);
-      TF_RETURN_IF_ERROR(writer->WriteScalar(prefix(), "seed", dataset()->seed_));
       TF_RETURN_IF_ERROR(writer->WriteScalar(prefix(), "epoch", Epoch()));
       return writer->WriteScalar(prefix(), "batch", batch_);
     }
 
     absl::Status RestoreInternal(IteratorContext*, IteratorStateReader* reader) override {
       std::lock_guard lock(mutex_);
-      int64_t seed;
-      TF_RETURN_IF_ERROR(reader->ReadScalar(prefix(), "seed", &seed));
-      if (seed != dataset()->seed_) {
-        return absl::FailedPreconditionError(Concat("The checkpoint is of a pipeline with seed ", seed,
-                                                    ", but this one has seed ", dataset()->seed_,
-                                                    ". Give both the same `seed`."));
-      }
       TF_RETURN_IF_ERROR(reader->ReadScalar(prefix(), "epoch", &epoch_));
-      *dataset()->next_epoch_ = epoch_ + 1;
       return reader->ReadScalar(prefix(), "batch", &batch_);
     }
 
@@ -122,19 +118,81 @@ class KeyDataset : public AttributeDataset {
     int64_t epoch_ = -1, batch_ = 0;
   };
 
-  const int64_t seed_;
+  const int64_t seed_, replays_;
   std::shared_ptr<std::atomic<int64_t>> next_epoch_;
+};
+
+// Passes its input through, and checkpoints the epoch counters behind it. Their own iterators cannot be relied on
+// for that: `take`, `zip` and `shard` drop theirs on reaching the end, which reading ahead does early.
+class EpochKeeperDataset : public AttributeDataset {
+ public:
+  EpochKeeperDataset(tf::OpKernelContext* context, const DatasetBase* input)
+      : AttributeDataset(context, input), seeds_(Attribute<std::string>("seeds")) {
+    for (const std::string& name : Attribute<std::vector<std::string>>("counters")) {
+      counters_.push_back(EpochCounters().FindOrCreate(name, 0));
+    }
+    ReadElementSpec();
+  }
+
+  int64_t CardinalityInternal(CardinalityOptions options) const override { return input_->Cardinality(options); }
+  std::unique_ptr<IteratorBase> MakeIteratorInternal(const std::string& prefix) const override {
+    return std::make_unique<Iterator>(Iterator::Params{this, prefix + "::TfcurvaEpochKeeper"});
+  }
+
+ private:
+  class Iterator : public DatasetIterator<EpochKeeperDataset> {
+   public:
+    using DatasetIterator::DatasetIterator;
+    absl::Status Initialize(IteratorContext* context) override {
+      return dataset()->input_->MakeIterator(context, this, prefix(), &input_);
+    }
+
+   protected:
+    absl::Status GetNextInternal(IteratorContext* context, std::vector<tf::Tensor>* element, bool* end) override {
+      return input_->GetNext(context, element, end);
+    }
+
+    absl::Status SaveInternal(SerializationContext* context, IteratorStateWriter* writer) override {
+      TF_RETURN_IF_ERROR(SaveInput(context, writer, input_));
+      TF_RETURN_IF_ERROR(writer->WriteScalar(prefix(), "seeds", tf::tstring(dataset()->seeds_)));
+      for (size_t i = 0; i < dataset()->counters_.size(); ++i) {
+        TF_RETURN_IF_ERROR(writer->WriteScalar(prefix(), Concat("next_epoch", i), dataset()->counters_[i]->load()));
+      }
+      return absl::OkStatus();
+    }
+
+    absl::Status RestoreInternal(IteratorContext* context, IteratorStateReader* reader) override {
+      tf::tstring seeds;
+      TF_RETURN_IF_ERROR(reader->ReadScalar(prefix(), "seeds", &seeds));
+      if (std::string(seeds) != dataset()->seeds_) {
+        return absl::FailedPreconditionError(Concat("The checkpoint is of a pipeline with seed ", seeds,
+                                                    ", but this one has seed ", dataset()->seeds_,
+                                                    ". Give both the same `seed`."));
+      }
+      for (size_t i = 0; i < dataset()->counters_.size(); ++i) {
+        int64_t next_epoch;
+        TF_RETURN_IF_ERROR(reader->ReadScalar(prefix(), Concat("next_epoch", i), &next_epoch));
+        *dataset()->counters_[i] = next_epoch;
+      }
+      return RestoreInput(context, reader, input_);
+    }
+
+   private:
+    std::unique_ptr<IteratorBase> input_;
+  };
+
+  const std::string seeds_;
+  std::vector<std::shared_ptr<std::atomic<int64_t>>> counters_;
 };
 
 class BatchDataset : public AttributeDataset {
  public:
   BatchDataset(tf::OpKernelContext* context, const DatasetBase* input)
-      : AttributeDataset(context, input),
-        maker_(std::make_shared<BatchMaker>(Graph::Open(Attribute<std::string>("graph")),
-                                            Attribute<std::string>("request"))),
-        names_(Attribute<std::vector<std::string>>("names")),
-        prefetch_(Attribute<int64_t>("prefetch")) {
+      : AttributeDataset(context, input), names_(Attribute<std::vector<std::string>>("names")) {
     ReadElementSpec();
+    static auto* planners = new Registry<Planner>;  // By name, for the same reason as the epoch counter.
+    planner_ = planners->FindOrCreate(Attribute<std::string>("planner"), Attribute<std::string>("graph"),
+                                      Attribute<std::string>("request"), Attribute<std::string>("options"));
     if (input->output_dtypes().size() != 2) Fail(Fault::kArgument, "The input must be pairs of seeds and a key.");
   }
 
@@ -149,7 +207,7 @@ class BatchDataset : public AttributeDataset {
     using DatasetIterator::DatasetIterator;
 
     absl::Status Initialize(IteratorContext* context) override {
-      TF_RETURN_IF_ERROR(Guard([&] { stream_.emplace(dataset()->maker_, dataset()->prefetch_); }));
+      TF_RETURN_IF_ERROR(Guard([&] { stream_.emplace(dataset()->planner_); }));
       return dataset()->input_->MakeIterator(context, this, prefix(), &input_);
     }
 
@@ -160,7 +218,9 @@ class BatchDataset : public AttributeDataset {
         Feed(context);
         *end = stream_->Empty() && input_error_.ok();
         if (stream_->Empty()) return std::exchange(input_error_, absl::OkStatus());
-        *element = ToTensors(stream_->Pop(), dataset()->names_);
+        tf::CancellationManager* cancellation = context->cancellation_manager();
+        *element =
+            ToTensors(stream_->Pop([&] { return cancellation && cancellation->IsCancelled(); }), dataset()->names_);
         Feed(context);
         return absl::OkStatus();
       });
@@ -202,8 +262,8 @@ class BatchDataset : public AttributeDataset {
         std::vector<tf::Tensor> element;
         bool end = false;
         input_error_ = input_->GetNext(context, &element, &end);
-        if (!input_error_.ok() || (input_ended_ = end)) return;
-        stream_->Push(ToSeeds(element[0], element[1]));
+        if (!input_error_.ok()) return;
+        (input_ended_ = end) ? stream_->Close() : stream_->Push(ToSeeds(element[0], element[1]));
       }
     }
 
@@ -214,9 +274,8 @@ class BatchDataset : public AttributeDataset {
     std::optional<BatchStream> stream_;
   };
 
-  const std::shared_ptr<const BatchMaker> maker_;
   const std::vector<std::string> names_;
-  const int64_t prefetch_;
+  std::shared_ptr<Planner> planner_;
 };
 
 class KeyDatasetOp : public DatasetOpKernel {
@@ -227,17 +286,19 @@ class KeyDatasetOp : public DatasetOpKernel {
   }
 };
 
-class BatchDatasetOp : public UnaryDatasetOpKernel {
+template <class Dataset>
+class UnaryOp : public UnaryDatasetOpKernel {
  public:
   using UnaryDatasetOpKernel::UnaryDatasetOpKernel;
   void MakeDataset(tf::OpKernelContext* context, DatasetBase* input, DatasetBase** output) override {
-    OP_REQUIRES_OK(context, Guard([&] { *output = new BatchDataset(context, input); }));
+    OP_REQUIRES_OK(context, Guard([&] { *output = new Dataset(context, input); }));
   }
 };
 
 REGISTER_OP("TfcurvaKeyDataset")
     .Attr("seed: int")
     .Attr("first_epoch: int >= 0")
+    .Attr("replays: int >= 1")
     .Attr("counter: string")
     .Attr("output_types: list(type) >= 1")
     .Attr("output_shapes: list(shape) >= 1")
@@ -246,18 +307,30 @@ REGISTER_OP("TfcurvaKeyDataset")
     .SetShapeFn(tf::shape_inference::ScalarShape);
 REGISTER_KERNEL_BUILDER(Name("TfcurvaKeyDataset").Device(tf::DEVICE_CPU), KeyDatasetOp);
 
-REGISTER_OP("TfcurvaBatchDataset")
+REGISTER_OP("TfcurvaEpochKeeperDataset")
     .Input("input_dataset: variant")
-    .Attr("graph: string")
-    .Attr("request: string")
-    .Attr("names: list(string)")
-    .Attr("prefetch: int >= 0")
+    .Attr("counters: list(string)")
+    .Attr("seeds: string")
     .Attr("output_types: list(type) >= 1")
     .Attr("output_shapes: list(shape) >= 1")
     .Output("handle: variant")
     .SetDoNotOptimize()
     .SetShapeFn(tf::shape_inference::ScalarShape);
-REGISTER_KERNEL_BUILDER(Name("TfcurvaBatchDataset").Device(tf::DEVICE_CPU), BatchDatasetOp);
+REGISTER_KERNEL_BUILDER(Name("TfcurvaEpochKeeperDataset").Device(tf::DEVICE_CPU), UnaryOp<EpochKeeperDataset>);
+
+REGISTER_OP("TfcurvaBatchDataset")
+    .Input("input_dataset: variant")
+    .Attr("graph: string")
+    .Attr("request: string")
+    .Attr("names: list(string)")
+    .Attr("options: string")
+    .Attr("planner: string")
+    .Attr("output_types: list(type) >= 1")
+    .Attr("output_shapes: list(shape) >= 1")
+    .Output("handle: variant")
+    .SetDoNotOptimize()
+    .SetShapeFn(tf::shape_inference::ScalarShape);
+REGISTER_KERNEL_BUILDER(Name("TfcurvaBatchDataset").Device(tf::DEVICE_CPU), UnaryOp<BatchDataset>);
 
 }  // namespace
 }  // namespace tfcurva

@@ -1,5 +1,6 @@
 // The ops behind the scatter family. Python brings every case to one shape: `src` is [outer..., n, inner...],
 // and the segments are one list, or one for each outer slice. The kernels trust none of that, and check it all.
+#include "core/scatter/dropout.h"
 #include "core/scatter/reduce.h"
 #include "core/scatter/spread.h"
 #include "tensorflow/core/framework/common_shape_fns.h"
@@ -295,9 +296,9 @@ class LargestSegmentOp : public SegmentKernel {
 
  private:
   absl::Status Run(tf::OpKernelContext* context) override {
-    const int64_t largest =
-        SegmentsOf(context->input(0)).Check(ScalarOf(context->input(1), "most"), WorkersOf(context));
-    *static_cast<int64_t*>(NewOutput(context, 0, {})) = largest;
+    const Segments segments = SegmentsOf(context->input(0));
+    segments.Check(ScalarOf(context->input(1), "most"), WorkersOf(context));
+    *static_cast<int64_t*>(NewOutput(context, 0, {})) = segments.Largest();
     context->set_output(1, context->input(0));
     return absl::OkStatus();
   }
@@ -356,6 +357,32 @@ REGISTER_OP("TfcurvaDotRows")
       return absl::OkStatus();
     });
 REGISTER_KERNEL_BUILDER(Name("TfcurvaDotRows").Device(tf::DEVICE_CPU), DotRowsOp);
+
+class DropoutOp : public GuardedKernel {
+ public:
+  explicit DropoutOp(tf::OpKernelConstruction* context) : GuardedKernel(context) {
+    OP_REQUIRES_OK(context, context->GetAttr("rate", &rate_));
+  }
+
+ private:
+  absl::Status Run(tf::OpKernelContext* context) override {
+    Require(rate_ >= 0 && rate_ < 1, "The dropout rate must lie in [0, 1), but is ", rate_, ".");
+    const tf::Tensor& values = context->input(0);
+    Dropout(static_cast<const float*>(values.data()), values.NumElements(), rate_, ToKey(context->input(1)),
+            static_cast<float*>(NewOutput(context, 0, ShapeOf(values))), WorkersOf(context));
+    return absl::OkStatus();
+  }
+
+  float rate_;
+};
+
+REGISTER_OP("TfcurvaDropout")
+    .Input("values: float")
+    .Input("key: int64")
+    .Attr("rate: float")
+    .Output("out: float")
+    .SetShapeFn(tf::shape_inference::UnchangedShape);
+REGISTER_KERNEL_BUILDER(Name("TfcurvaDropout").Device(tf::DEVICE_CPU), DropoutOp);
 
 }  // namespace
 }  // namespace tfcurva

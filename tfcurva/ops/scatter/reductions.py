@@ -190,7 +190,7 @@ def _solve(problem: Problem, reduction: str) -> tuple[tf.Tensor, tf.Tensor | Non
         result, arg = primitives.reduce(src, segments, size, reduction)
     elif reduction in ("min", "max"):
         result, arg = primitives.reduce(src, segments, size, reduction)
-        none = tf.cast(as_int64(length_of(src, segments.axis)), arg.dtype)
+        arg, none = tf.cast(arg, tf.int64), as_int64(length_of(src, segments.axis))
         out_wins = (out >= result if reduction == "max" else out <= result) | (out != out) | (arg == none)
         result, arg = tf.where(out_wins, out, result), tf.where(out_wins, none, arg)
     else:  # In the accumulator's type, so that the result is rounded once.

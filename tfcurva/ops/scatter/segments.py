@@ -1,12 +1,12 @@
 """Which segment each position belongs to, in the one shape that the kernels and their lowering take."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import tensorflow as tf
 
 INDEX, SORTED, POINTER = "index", "sorted", "pointer"
-Length = int | tf.Tensor
+Length: TypeAlias = int | tf.Tensor
 
 
 @dataclass(frozen=True)

@@ -38,6 +38,9 @@ template <class... Parts>
 // Fails with "Cannot <action> <path>: <what errno means>".
 [[noreturn]] void FailIo(const std::string& action, const std::string& path, int error_number);
 
+// Such as "1.5 GiB", rounded up, so that an amount that is needed is enough.
+std::string FormatBytes(double bytes);
+
 // Writes `message` to stderr, the first time that this process meets `topic`.
 void NoticeOnce(const std::string& topic, const std::string& message);
 

@@ -1,5 +1,6 @@
 #include "core/base/pages.h"
 
+#include <malloc.h>
 #include <sys/mman.h>
 
 #include <algorithm>
@@ -15,6 +16,12 @@ constexpr uint64_t kSmallestPooledBytes = kMiB;
 constexpr uint64_t kSmallestOfferedBytes = 128 * kMiB;
 
 }  // namespace
+
+void ReturnFreeHeap() {
+#ifdef __GLIBC__
+  malloc_trim(0);
+#endif
+}
 
 Pages::Pages(uint64_t bytes) {
   bytes = RoundUp(std::max<uint64_t>(bytes, 1), kPageBytes);

@@ -13,6 +13,9 @@ inline constexpr uint64_t kKiB = 1 << 10, kMiB = 1 << 20, kPageBytes = 4 * kKiB;
 inline constexpr uint64_t RoundDown(uint64_t x, uint64_t unit) { return x / unit * unit; }
 inline constexpr uint64_t RoundUp(uint64_t x, uint64_t unit) { return RoundDown(x + unit - 1, unit); }
 
+// Has malloc give its free pages back, after a job that held much of the heap.
+void ReturnFreeHeap();
+
 class Pages {
  public:
   Pages() = default;

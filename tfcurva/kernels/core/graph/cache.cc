@@ -16,11 +16,12 @@ void Cache::Divide() {
                            [](const Entry& entry) { return std::pair(entry.heat, entry.column->bytes()); });
 
   // Part of an index saves next to nothing, but the first rows of a packed feature are its hottest.
-  // So a column is pinned whole if that leaves most of the room, and features share what remains.
+  // So a column is pinned whole if that leaves most of the room, and features share what remains. A sweep
+  // reads an index once a window anyway, so then hot rows come first.
   std::vector<Column*> shared;
   uint64_t shared_bytes = 0;
   for (const auto& [column, heat] : entries) {
-    if (wanted <= left || column->bytes() <= left / (heat == Heat::kSeedsOnly ? 64 : 3)) {
+    if (wanted <= left || column->bytes() <= left / (heat == Heat::kSeedsOnly ? 64 : swept_ ? 16 : 3)) {
       column->Pin(column->bytes());
       left -= column->bytes();
       wanted -= column->bytes();
@@ -34,9 +35,10 @@ void Cache::Divide() {
   for (Column* column : shared) column->Pin(static_cast<unsigned __int128>(left) * column->bytes() / shared_bytes);
 }
 
-std::shared_ptr<void> Cache::Reserve(uint64_t bytes) {
+std::shared_ptr<void> Cache::Reserve(uint64_t bytes, bool for_sweeps) {
   std::lock_guard lock(mutex_);
   reserved_bytes_ += bytes;
+  swept_ |= for_sweeps;
   if (reserved_bytes_ > most_reserved_bytes_) {
     most_reserved_bytes_ = reserved_bytes_;
     Divide();

@@ -26,7 +26,7 @@ class Cache {
 
   // Takes `bytes` away from pinned rows for as long as the result is held. Rows are not pinned again
   // afterwards, or every epoch would reload them.
-  std::shared_ptr<void> Reserve(uint64_t bytes);
+  std::shared_ptr<void> Reserve(uint64_t bytes, bool for_sweeps = false);
 
   uint64_t budget_bytes() const { return budget_bytes_; }
   // What it would take to pin every column.
@@ -44,6 +44,7 @@ class Cache {
   std::vector<Entry> entries_;
   std::mutex mutex_;
   uint64_t reserved_bytes_ = 0, most_reserved_bytes_ = 0;
+  bool swept_ = false;
 };
 
 }  // namespace tfcurva

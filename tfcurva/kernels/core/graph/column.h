@@ -25,6 +25,7 @@ class Column {
   // Keeps the rows within the first `bytes` in memory. They load at the next visit; any excess goes now.
   void Pin(uint64_t bytes);
   uint64_t pinned_rows() const { return pin_target_; }
+  bool IsResident() const { return pin_target_ == rows(); }
 
   // Calls `visit(list, i, bytes)` for entry i of every list, with the bytes of its row. All lists share
   // one pass over the file, in which each row is read once. Lists may be reordered. With `run` above 1,

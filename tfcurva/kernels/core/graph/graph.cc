@@ -12,6 +12,12 @@ Registry<Graph>& OpenGraphs() {
   return *registry;
 }
 
+constexpr uint64_t kRings = 3;
+
+uint64_t StagingBytes(uint64_t memory_bytes) {
+  return RoundDown(std::clamp(memory_bytes / 48, 12 * kKiB, 8 * kMiB), kPageBytes);
+}
+
 template <class Type>
 std::vector<const Type*> Select(const std::vector<Type>& types, std::span<const int64_t> numbers, const char* kind,
                                 const std::string& path) {
@@ -38,18 +44,21 @@ std::shared_ptr<Graph> Graph::Open(const std::string& description) {
   return OpenGraphs().FindOrCreate(description, Record::Parse(description));
 }
 
+uint64_t Graph::MemoryFor(uint64_t bytes) { return bytes + kRings * StagingBytes(2 * bytes) + 1; }
+
 Graph::Graph(const std::vector<Record>& description) {
   if (description.empty()) Fail(Fault::kArgument, "The description of the graph is empty.");
   const Record& settings = description.front();
   path_ = settings.Text("path");
   memory_bytes_ = settings.Count("memory");
-  const uint64_t staging_bytes = RoundDown(std::clamp(memory_bytes_ / 32, 16 * kKiB, 8 * kMiB), kPageBytes);
+  const uint64_t staging_bytes = StagingBytes(memory_bytes_);
   const RingOptions options{settings.Text("reader"),
                             static_cast<unsigned>(std::min<uint64_t>(settings.Count("q_depth"), UINT32_MAX)),
                             staging_bytes};
   topology_ring_.emplace(options, stats_);
   feature_ring_.emplace(options, stats_);
-  cache_.emplace(memory_bytes_ - std::min(memory_bytes_, 2 * staging_bytes));
+  scratch_ring_.emplace(options, stats_);
+  cache_.emplace(memory_bytes_ - std::min(memory_bytes_, kRings * staging_bytes));
 
   for (const Record& record : description) {
     if (record.kind() == "column") column_descriptions_.insert_or_assign(record.Text("file"), record);

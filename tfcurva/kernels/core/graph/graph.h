@@ -1,4 +1,4 @@
-// An open store: its columns, its two rings, its cache and its counters. Both bindings open graphs
+// An open store: its columns, its rings, its cache and its counters. Both bindings open graphs
 // through one registry, so all who give the same description share all of these. Thread safe.
 #pragma once
 #include <deque>
@@ -57,6 +57,9 @@ class Graph {
   std::vector<const EdgeType*> SelectEdgeTypes(std::span<const int64_t> numbers) const;
 
   uint64_t memory_bytes() const { return memory_bytes_; }
+  // The least `memory` that leaves `bytes` beside the rings' buffers.
+  static uint64_t MemoryFor(uint64_t bytes);
+  Ring& scratch_ring() const { return *scratch_ring_; }
   Cache& cache() const { return *cache_; }
   Stats& stats() const { return stats_; }
   std::string Reader() const { return feature_ring_->Reader(); }
@@ -73,7 +76,7 @@ class Graph {
   std::string path_;
   uint64_t memory_bytes_, num_vertices_ = 0;
   mutable Stats stats_;
-  mutable std::optional<Ring> topology_ring_, feature_ring_;
+  mutable std::optional<Ring> topology_ring_, feature_ring_, scratch_ring_;
   mutable std::optional<Cache> cache_;
   std::map<std::string, Record> column_descriptions_;
   std::deque<Column> columns_;

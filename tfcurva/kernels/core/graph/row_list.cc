@@ -28,6 +28,20 @@ void RowList::Sort() {
   }
 }
 
+size_t RowList::CountBelow(uint64_t row) const {
+  return std::ranges::partition_point(entries_, [&](uint64_t entry) { return entry >> kSlotBits < row; }) -
+         entries_.begin();
+}
+
+RowList RowList::DistinctFrom(size_t start) const {
+  RowList distinct;
+  distinct.Reserve(size() - start);
+  for (size_t i = start; i < size(); ++i) {
+    if (i == start || row(i) != row(i - 1)) distinct.AddEntry(entries_[i]);
+  }
+  return distinct;
+}
+
 void CheckBatchLimit(uint64_t count, const char* things) {
   if (count > kMaxSlots) {
     Fail(Fault::kArgument, "One batch would hold ", count, " ", things, ", but the limit is ", kMaxSlots,

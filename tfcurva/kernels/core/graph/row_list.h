@@ -3,6 +3,7 @@
 #pragma once
 #include <cstddef>
 #include <cstdint>
+#include <span>
 #include <vector>
 
 namespace tfcurva {
@@ -18,12 +19,19 @@ class RowList {
   // Lets a lookup leave its answer in place, where it can be the row of the next lookup.
   void SetRow(size_t i, uint64_t row) { entries_[i] = row << kSlotBits | slot(i); }
 
+  // For parking a list elsewhere.
+  std::span<const uint64_t> entries() const { return entries_; }
+  void AddEntry(uint64_t entry) { entries_.push_back(entry); }
+
   size_t size() const { return entries_.size(); }
   uint64_t row(size_t i) const { return entries_[i] >> kSlotBits; }
   uint32_t slot(size_t i) const { return entries_[i] & (kMaxSlots - 1); }
 
   // Orders by row. Equal rows keep their order.
   void Sort();
+  // These two need a sorted list. The second keeps the first entry of each row, from entry `start` on.
+  size_t CountBelow(uint64_t row) const;
+  RowList DistinctFrom(size_t start) const;
 
  private:
   std::vector<uint64_t> entries_;

@@ -27,9 +27,28 @@ uint64_t DirectAlignment([[maybe_unused]] int descriptor) {
 
 }  // namespace
 
-File::File(std::string path) : path_(std::move(path)), descriptor_(open(path_.c_str(), O_RDONLY | O_CLOEXEC)) {
+File::File(std::string path) : File(path, open(path.c_str(), O_RDONLY | O_CLOEXEC)) {}
+
+File::File(std::string path, int descriptor) : path_(std::move(path)), descriptor_(descriptor) {
   if (descriptor_ < 0) FailIo("open", path_, errno);
   BypassPageCache();
+}
+
+std::shared_ptr<File> File::CreateScratch(const std::string& directory) {
+  std::string name = directory + "/.tfcurva-scratch-XXXXXX", label = "a scratch file in " + directory;
+  const int descriptor = mkostemp(name.data(), O_CLOEXEC);
+  if (descriptor >= 0) unlink(name.c_str());
+  return std::shared_ptr<File>(new File(std::move(label), descriptor));
+}
+
+void File::Grow(uint64_t bytes) {
+  const uint64_t size = Size();
+  if (bytes <= size) return;
+  // In steps of an eighth, because each call costs a journal entry. Not every file system can allocate ahead.
+  for (const uint64_t target : {std::max(bytes, size + std::min(size / 8, 64 * kMiB)), bytes}) {
+    if (fallocate(descriptor_, 0, size, target - size) == 0 || errno == EOPNOTSUPP) return;
+  }
+  FailIo("extend", path_, errno);
 }
 
 File::~File() { close(descriptor_); }

@@ -13,6 +13,7 @@ struct Transfer {
   char* buffer;
   uint32_t bytes;
   uint64_t tag;
+  bool is_write = false;
 };
 
 struct Completion {
@@ -28,6 +29,17 @@ class IoQueue {
   // Starts what was submitted, waits for at least one transfer, and appends all that have ended.
   virtual void Collect(std::vector<Completion>& completions) = 0;
 };
+
+// Waits out the transfers in flight, so that the kernel is done with their buffers. False if the queue has broken.
+inline bool Drain(IoQueue& queue, unsigned in_flight) noexcept {
+  try {
+    std::vector<Completion> completions;
+    while (completions.size() < in_flight) queue.Collect(completions);
+    return true;
+  } catch (...) {
+    return false;
+  }
+}
 
 // Throws an Error of kind kIo where the kernel or a seccomp profile refuses io_uring.
 std::unique_ptr<IoQueue> MakeUringQueue(unsigned depth);

@@ -46,8 +46,10 @@ class PreadQueue : public IoQueue {
       const Transfer transfer = waiting_.front();
       waiting_.pop_front();
       lock.unlock();
-      const ssize_t moved = pread(transfer.descriptor, transfer.buffer, transfer.bytes, transfer.offset);
-      const Completion completion{transfer.tag, moved < 0 ? -errno : moved};
+      const auto [descriptor, offset, buffer, bytes, tag, is_write] = transfer;
+      const ssize_t moved =
+          is_write ? pwrite(descriptor, buffer, bytes, offset) : pread(descriptor, buffer, bytes, offset);
+      const Completion completion{tag, moved < 0 ? -errno : moved};
       lock.lock();
       done_.push_back(completion);
       completed_.notify_one();

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cerrno>
 
+#include "core/base/cancellation.h"
 #include "core/base/error.h"
 
 namespace tfcurva {
@@ -130,6 +131,7 @@ void Ring::Run(const File& file, size_t count, const std::function<bool(size_t, 
 
   try {
     while (retired < count) {
+      CheckCancelled();
       while (placed < count && in_flight < options_.depth && placed - retired < pieces.size() &&
              place(placed, pieces[placed % pieces.size()])) {
         submit(placed++ % pieces.size());
@@ -145,18 +147,8 @@ void Ring::Run(const File& file, size_t count, const std::function<bool(size_t, 
       }
     }
   } catch (...) {
-    Abandon(in_flight);
+    if (!Drain(queue, in_flight)) queue_.reset();
     throw;
-  }
-}
-
-// The kernel must not write into a buffer once its owner has moved on, so wait for what is in flight.
-void Ring::Abandon(unsigned in_flight) {
-  try {
-    std::vector<Completion> completions;
-    while (completions.size() < in_flight) queue_->Collect(completions);
-  } catch (const Error&) {
-    queue_.reset();
   }
 }
 

@@ -54,7 +54,6 @@ class Ring {
   void Run(const File& file, size_t count, const std::function<bool(size_t, Piece&)>& place,
            const std::function<void(size_t, const Piece&)>& retire);
   IoQueue& Queue();
-  void Abandon(unsigned in_flight);
 
   const RingOptions options_;
   Stats& stats_;

@@ -50,14 +50,15 @@ class UringQueue : public IoQueue {
     const unsigned tail = Shared(params_.sq_off.tail).load(std::memory_order_relaxed);
     io_uring_sqe& entry = static_cast<io_uring_sqe*>(entries_)[tail & (params_.sq_entries - 1)];
     entry = {};
-    entry.opcode = IORING_OP_READ;
+    entry.opcode = transfer.is_write ? IORING_OP_WRITE : IORING_OP_READ;
     entry.fd = transfer.descriptor;
     entry.off = transfer.offset;
     entry.addr = reinterpret_cast<uint64_t>(transfer.buffer);
     entry.len = transfer.bytes;
     entry.user_data = transfer.tag;
     Shared(params_.sq_off.tail).store(tail + 1, std::memory_order_release);
-    if (++unstarted_ >= kSubmitGroup) Enter(0);
+    // A writer may not collect for a long time, so its transfers start at once.
+    if (++unstarted_ >= kSubmitGroup || transfer.is_write) Enter(0);
   }
 
   void Collect(std::vector<Completion>& completions) override {

@@ -1,45 +1,52 @@
-// Makes batches in the background, ahead of one consumer and within the graph's `memory`.
-// The consumer pushes seeds while the stream has room, and pops batches in the same order.
+// Makes one iterator's batches in the background, on either plan. The consumer pushes seeds while the stream has
+// room, closes it when they end, and pops batches in the same order. For one thread.
 #pragma once
-#include <condition_variable>
 #include <future>
-#include <thread>
 
-#include "core/sampling/batch.h"
+#include "core/pipeline/planner.h"
 
 namespace tfcurva {
 
 class BatchStream {
  public:
-  // `prefetch` is the most batches to make ahead; 0 leaves that to the budget and the cores.
-  BatchStream(std::shared_ptr<const BatchMaker> maker, size_t prefetch);
+  explicit BatchStream(std::shared_ptr<Planner> planner) : planner_(std::move(planner)) {}
 
-  bool HasRoom() const { return pending_.size() < depth_; }
+  bool HasRoom() const;
   void Push(Seeds seeds);
-  // Waits for the oldest pending batch, and throws what making it threw.
-  Batch Pop();
+  void Close();
+  // Waits for the oldest pending batch, and throws what making it threw. Gives up once `is_cancelled`.
+  Batch Pop(const std::function<bool()>& is_cancelled);
   // Pushed and not yet popped: with the position of the seeds' source, all that a checkpoint needs.
   std::vector<Seeds> Pending() const;
-  bool Empty() const { return pending_.empty(); }
+  bool Empty() const { return jobs_.empty(); }
 
  private:
   struct Job {
-    std::shared_ptr<const Seeds> seeds;
-    std::future<Batch> batch;
+    Seeds seeds;
+    std::shared_ptr<const Window> window;  // Null on the direct plan.
+    size_t index;
+    std::future<Batch> batch;  // Once started.
   };
-  void FitToBudget(uint64_t num_seeds);
+  using Task = std::packaged_task<Batch(std::stop_token)>;
+
+  void CloseWindow();
+  // Starts whatever there now is room for.
+  void Advance();
   void Work(std::stop_token stop);
 
-  std::shared_ptr<const BatchMaker> maker_;
-  size_t max_depth_, depth_ = 1;
-  uint64_t most_seeds_ = 0;
+  const std::shared_ptr<Planner> planner_;
+  Schedule schedule_;
   std::shared_ptr<void> reservation_;
   BufferPool pool_;
-  std::deque<Job> pending_;
+  std::deque<Job> jobs_;
+  size_t unwindowed_ = 0;  // The last so many jobs wait for their window to fill.
+  size_t windows_ = 0;     // Those that have a job left.
+  bool ended_ = false;
+  std::vector<Seeds> first_window_;
 
   std::mutex mutex_;
   std::condition_variable_any pushed_;
-  std::deque<std::packaged_task<Batch()>> waiting_;
+  std::deque<Task> waiting_;
   std::vector<std::jthread> workers_;  // Last, so that they stop before the rest goes.
 };
 

@@ -42,23 +42,20 @@ BatchMaker::BatchMaker(std::shared_ptr<Graph> graph, const std::string& request)
 
 Batch BatchMaker::Make(const Seeds& seeds, const BufferPool& pool) const {
   Batch batch;
-  sampler_.Run({&seeds, 1}, [&](size_t, Sample sample) { batch = Assemble(seeds, sample, pool); });
+  sampler_.Run({&seeds, 1},
+               [&](size_t, Sample sample) { batch = Assemble(seeds, sample, pool, &FeatureSource::Read); });
   return batch;
 }
 
-const FeatureReader* BatchMaker::ReaderOf(const std::string& output) const {
-  const auto entry = readers_.find(output);
-  return entry == readers_.end() ? nullptr : &entry->second;
-}
-
-Batch BatchMaker::Assemble(const Seeds& seeds, const Sample& sample, const BufferPool& pool) const {
+Batch BatchMaker::Assemble(const Seeds& seeds, const Sample& sample, const BufferPool& pool,
+                           const SourceFiller& fill) const {
   const auto structure = Structure(seeds, sample);
   Batch batch;
   for (OutputSpec& spec : request_.Outputs(seeds.shape)) {
-    if (const FeatureReader* reader = ReaderOf(spec.name)) {
+    if (const auto reader = readers_.find(spec.name); reader != readers_.end()) {
       const std::vector<Vertex>& vertices = spec.name == "labels" ? sample.seeds : sample.vertices;
       if (spec.shape[0] < 0) spec.shape[0] = vertices.size();
-      reader->Read(vertices, batch.emplace_back(Array::Allocate(spec, pool)).data.get());
+      reader->second.Read(vertices, batch.emplace_back(Array::Allocate(spec, pool)).data.get(), fill);
     } else {
       const auto bytes = structure.at(spec.name);
       if (spec.shape[0] < 0) spec.shape[0] = bytes.size() / SizeOf(spec.dtype);
@@ -67,24 +64,6 @@ Batch BatchMaker::Assemble(const Seeds& seeds, const Sample& sample, const Buffe
     }
   }
   return batch;
-}
-
-uint64_t BatchMaker::MaxBatchBytes(uint64_t num_seeds) const {
-  uint64_t rows = std::min(num_seeds * request_.TreeSize(), kMaxSlots), draws = rows;
-  if (request_.layout == Layout::kBlocks) {
-    uint64_t num_edges = 0;
-    for (const EdgeType& type : graph_->edge_types()) num_edges += type.neighbors->rows();
-    rows = draws = num_seeds;
-    for (const HopRequest& hop : request_.hops) {
-      const uint64_t drawn = std::min({rows * hop.fanout, num_edges, kMaxSlots});
-      draws += rows + drawn;
-      rows = std::min(rows + drawn, kMaxSlots);
-    }
-  }
-  if (request_.layout != Layout::kDense) rows = std::min(rows, graph_->num_vertices());
-  uint64_t bytes = draws * (request_.edge_weights ? 8 : 4);
-  for (const auto& [output, reader] : readers_) bytes += (output == "labels" ? num_seeds : rows) * reader.row_bytes();
-  return bytes;
 }
 
 }  // namespace tfcurva

@@ -28,14 +28,12 @@ class BatchMaker {
   // The direct plan: samples one batch, and reads what it needs there and then.
   Batch Make(const Seeds& seeds, const BufferPool& pool) const;
 
-  // The most that one batch can hold, whatever is drawn.
-  uint64_t MaxBatchBytes(uint64_t num_seeds) const;
+  // For a plan that samples and reads ahead. The readers are of the outputs that hold a row per vertex, by name.
+  const Sampler& sampler() const { return sampler_; }
+  const std::map<std::string, FeatureReader>& readers() const { return readers_; }
+  Batch Assemble(const Seeds& seeds, const Sample& sample, const BufferPool& pool, const SourceFiller& fill) const;
 
  private:
-  // The reader of an output that holds a row per vertex, or null.
-  const FeatureReader* ReaderOf(const std::string& output) const;
-  Batch Assemble(const Seeds& seeds, const Sample& sample, const BufferPool& pool) const;
-
   std::shared_ptr<Graph> graph_;
   Request request_;
   Sampler sampler_;

@@ -26,6 +26,16 @@ RowList FeatureSource::Rows(std::span<const Vertex> vertices) const {
   return rows;
 }
 
+RowCounts FeatureSource::Read(std::span<const Vertex> vertices, char* out) const {
+  RowList rows = Rows(vertices);
+  return {rows.size(), Copy(rows, out)};
+}
+
+uint64_t FeatureSource::Copy(RowList& rows, char* out) const {
+  return feature.values->Visit({&rows, 1},
+                               [&](size_t, size_t i, const char* stored) { Place(stored, out, rows.slot(i)); });
+}
+
 void FeatureSource::PlaceOneHot(const char* stored, char* to) const {
   int64_t index;
   convert(stored, reinterpret_cast<char*>(&index), 1);
@@ -91,15 +101,13 @@ void FeatureReader::Prefill(std::span<const Vertex> vertices, char* out) const {
   }
 }
 
-void FeatureReader::Read(std::span<const Vertex> vertices, char* out) const {
+void FeatureReader::Read(std::span<const Vertex> vertices, char* out, const SourceFiller& fill) const {
   Prefill(vertices, out);
   for (const FeatureSource& source : sources_) {
-    RowList rows = source.Rows(vertices);
-    const uint64_t cached = source.feature.values->Visit(
-        {&rows, 1}, [&](size_t, size_t i, const char* stored) { source.Place(stored, out, rows.slot(i)); });
+    const RowCounts counts = fill(source, vertices, out);
     if (reads_ids_) continue;
-    graph_.stats().feature_rows += rows.size();
-    graph_.stats().feature_rows_cached += cached;
+    graph_.stats().feature_rows += counts.wanted;
+    graph_.stats().feature_rows_cached += counts.cached;
   }
 }
 

@@ -5,10 +5,23 @@
 
 namespace tfcurva {
 
+struct RowCounts {
+  uint64_t wanted, cached;
+};
+
 // One stored column's share of an output.
 struct FeatureSource {
   // The stored rows of these vertices, with their positions in `vertices` as slots.
   RowList Rows(std::span<const Vertex> vertices) const;
+  // Reads and places the rows of these vertices, each once.
+  RowCounts Read(std::span<const Vertex> vertices, char* out) const;
+  // Reads and places these rows. Returns how many of them memory served.
+  uint64_t Copy(RowList& rows, char* out) const;
+  bool IsInMemory() const {
+    return feature.values->IsResident() && (!feature.row_of_vertex || feature.row_of_vertex->IsResident());
+  }
+  // The part of a stored row that Place uses.
+  uint64_t StoredBytes() const { return count * SizeOf(feature.values->dtype()); }
   // Converts a stored row into its place in the output.
   void Place(const char* stored, char* out, uint32_t slot) const {
     char* to = out + slot * out_row_bytes + out_offset;
@@ -24,6 +37,9 @@ struct FeatureSource {
   uint64_t out_offset, out_row_bytes;
 };
 
+// Places one source's rows for these vertices, from wherever a plan has them.
+using SourceFiller = std::function<RowCounts(const FeatureSource&, std::span<const Vertex>, char* out)>;
+
 class FeatureReader {
  public:
   // Throws on an unknown name, a width above the stored one, or floats asked for as integers.
@@ -34,12 +50,11 @@ class FeatureReader {
   uint64_t row_bytes() const { return row_bytes_; }
   const std::vector<FeatureSource>& sources() const { return sources_; }
 
-  // Writes what no column holds: ids that are computed, and blanks where a type lacks a feature.
-  void Prefill(std::span<const Vertex> vertices, char* out) const;
-  // Prefills, then reads each distinct row once.
-  void Read(std::span<const Vertex> vertices, char* out) const;
+  void Read(std::span<const Vertex> vertices, char* out, const SourceFiller& fill = &FeatureSource::Read) const;
 
  private:
+  // Writes what no column holds: ids that are computed, and blanks where a type lacks a feature.
+  void Prefill(std::span<const Vertex> vertices, char* out) const;
   void AddPart(const FeatureRequest& request, const FeatureRequest::Part& part, uint64_t out_offset);
 
   const Graph& graph_;

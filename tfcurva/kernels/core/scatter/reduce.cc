@@ -45,6 +45,46 @@ struct Fold {
     }
   }
 
+  // The min or max of a run of short rows. Take's care for NaN makes each step wait several cycles for the last,
+  // so this leaves NaN out, and returns false if it met one.
+  bool TakeExtremeOfRun(A* sums, int32_t* arg, int32_t from, int32_t to) const {
+    constexpr int64_t kLanes = 4, kVectors = (Width::value + kLanes - 1) / kLanes;
+    using Values [[gnu::vector_size(16)]] = float;
+    using Positions [[gnu::vector_size(16)]] = int32_t;
+    const auto load = [&](int64_t position, int64_t v) {
+      const float* values = src + position * width + v * kLanes;
+      if constexpr (Width::value == 1) return Values{values[0], 0, 0, 0};
+      if constexpr (Width::value == 2) return Values{values[0], values[1], 0, 0};
+      return Load<Values>(reinterpret_cast<const char*>(values));
+    };
+    Values best[kVectors];
+    Positions best_at[kVectors];
+    for (int64_t v = 0; v < kVectors; ++v) {
+      best[v] = load(from, v);
+      best_at[v] = Positions{} + from;
+    }
+    Positions is_nan{}, at = Positions{} + from;
+    for (int64_t i = from; i < to; ++i, at += 1) {
+      for (int64_t v = 0; v < kVectors; ++v) {
+        const Values x = load(i, v), before = best[v];
+        is_nan |= x != x;
+        best[v] = kReduction == Reduction::kMax ? (x > before ? x : before) : (x < before ? x : before);
+        best_at[v] = (kReduction == Reduction::kMax ? best[v] > before : best[v] < before) ? at : best_at[v];
+      }
+    }
+    if (is_nan[0] | is_nan[1] | is_nan[2] | is_nan[3]) return false;
+    std::memcpy(sums, best, width * sizeof(float));
+    std::memcpy(arg, best_at, width * sizeof(int32_t));
+    return true;
+  }
+
+  void TakeRun(A* sums, int32_t* arg, int32_t from, int32_t to) const {
+    if constexpr (kHasArg && !std::is_integral_v<Width>) {
+      if (from < to && weights == nullptr && TakeExtremeOfRun(sums, arg, from, to)) return;
+    }
+    for (int64_t i = from; i < to; ++i) Take(sums, arg, i);
+  }
+
   // A `divisor` above 1 makes the sum a mean. Integers round towards minus infinity.
   void Finish(const A* sums, T* out, int64_t divisor) const {
     if (divisor <= 1) {
@@ -102,7 +142,7 @@ void ReduceGrouped(const ReduceJob& job, const Fold<T, kReduction, Width>& share
             fold.Take(sums, arg, position(i));
           }
         } else {
-          for (int64_t i = from; i < to; ++i) fold.Take(sums, arg, i);
+          fold.TakeRun(sums, arg, from, to);
         }
         fold.Finish(sums, static_cast<T*>(job.out) + segment * fold.width, job.counts ? to - from : 1);
         if (kFixed && fold.kHasArg) std::copy_n(arg, int64_t{fold.width}, job.arg + segment * fold.width);

@@ -1,6 +1,6 @@
 #include "core/scatter/segments.h"
 
-#include <mutex>
+#include <limits>
 #include <numeric>
 #include <ranges>
 
@@ -33,35 +33,68 @@ void FailAtFirstFault(const Segments& segments, int64_t begin, int64_t end, int6
   }
 }
 
+template <class Index>
+void FindBounds(const Index* index, int64_t length, int64_t num_segments, int32_t* offsets, const Workers& workers) {
+  constexpr int64_t kLongSegment = 64;
+  offsets[0] = 0;
+  workers.Split(num_segments, length * 4, [&](int64_t first, int64_t last) {
+    const int64_t begin = std::lower_bound(index, index + length, first) - index;
+    const int64_t end = std::lower_bound(index + begin, index + length, last) - index;
+    if (end - begin >= kLongSegment * (last - first)) {
+      for (int64_t segment = first, at = begin; segment < last; ++segment) {
+        while (at + kLongSegment < end && index[at + kLongSegment] <= segment) at += kLongSegment;
+        offsets[segment + 1] = at =
+            std::upper_bound(index + at, index + std::min(at + kLongSegment, end), segment) - index;
+      }
+      return;
+    }
+    // With no branch to mispredict at each segment's end. An empty one then takes the end of the one before.
+    std::fill(offsets + first + 1, offsets + last + 1, begin);
+    for (int64_t i = begin; i < end; ++i) offsets[int64_t{index[i]} + 1] = i + 1;
+    for (int64_t segment = first, reached = begin; segment < last; ++segment) {
+      offsets[segment + 1] = reached = std::max<int64_t>(reached, offsets[segment + 1]);
+    }
+  });
+}
+
 }  // namespace
 
 int64_t Segments::lists() const {
   return std::accumulate(shape.begin(), shape.end() - 1, int64_t{1}, std::multiplies());
 }
 
-int64_t Segments::Check(int64_t most, const Workers& workers) const {
+void Segments::Check(int64_t most, const Workers& workers) const {
   const int64_t size = lists() * length();
-  std::mutex mutex;
-  int64_t largest = -1;
   workers.Split(size, size * 4, [&](int64_t begin, int64_t end) {
-    int64_t high = 0;
     bool suspect = false;
     Vectorized([&] {
-      values.Typed([&]<class Index>(const Index* data) {
-        Index signs = data[begin], top = data[begin], falls = 0;
+      values.Typed([&]<class Index>(const Index* signed_values) {
+        // Each fault makes one of these differences negative, so the sign bits tell without a comparison.
+        using Bits = std::make_unsigned_t<Index>;
+        const Bits* data = reinterpret_cast<const Bits*>(signed_values);
+        const Bits top = std::clamp<int64_t>(most, -1, std::numeric_limits<Index>::max());
+        const Bits if_ordered = form == SegmentForm::kIndex ? 0 : -1;
+        Bits signs = data[begin] | (top - data[begin]);
         for (int64_t i = std::max<int64_t>(begin, 1); i < end; ++i) {
-          signs |= data[i];
-          top = std::max(top, data[i]);
-          falls |= data[i] < data[i - 1];
+          signs |= data[i] | (top - data[i]) | ((data[i] - data[i - 1]) & if_ordered);
         }
-        high = top;
-        suspect = signs < 0 || high > most || (falls && form != SegmentForm::kIndex);
+        suspect = static_cast<Index>(signs) < 0;
       });
     });
     if (suspect) FailAtFirstFault(*this, begin, end, most);  // A fall between two lists is none.
-    std::lock_guard lock(mutex);
-    largest = std::max(largest, high);
   });
+}
+
+int64_t Segments::Largest() const {
+  const int64_t size = lists() * length(), step = form == SegmentForm::kIndex ? 1 : std::max<int64_t>(length(), 1);
+  int64_t largest = -1;
+  if (step > 1) {
+    for (int64_t last = step - 1; last < size; last += step) largest = std::max(largest, values[last]);
+  } else {
+    Vectorized([&] {
+      values.Typed([&](const auto* data) { largest = size == 0 ? -1 : std::ranges::max(std::span(data, size)); });
+    });
+  }
   return largest;
 }
 
@@ -72,15 +105,7 @@ Grouping::Grouping(SegmentForm form, Indices list, int64_t length, int64_t num_s
   int32_t* const offsets = own_offsets_.get();
   offsets_ = offsets;
   list.Typed([&](const auto* index) {
-    if (form == SegmentForm::kSorted) {
-      workers.Split(length, length * 4, [&](int64_t begin, int64_t end) {
-        for (int64_t i = begin, segment = begin == 0 ? -1 : index[begin - 1]; i < end; ++i) {
-          while (segment < index[i]) offsets[++segment] = i;
-        }
-      });
-      std::fill(offsets + (length == 0 ? 0 : int64_t{index[length - 1]} + 1), offsets + num_segments + 1, length);
-      return;
-    }
+    if (form == SegmentForm::kSorted) return FindBounds(index, length, num_segments, offsets, workers);
     // A counting sort. The counts start two places on, so that placing moves each start to where it belongs.
     order_ = std::make_unique_for_overwrite<int32_t[]>(length);
     std::fill_n(offsets, num_segments + 2, 0);

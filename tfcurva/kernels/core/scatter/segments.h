@@ -52,8 +52,9 @@ struct Segments {
   Indices List(int64_t outer) const { return values + (lists() == 1 ? 0 : outer * length()); }
 
   // Throws an Error that names the first value that is negative, above `most`, or out of order.
-  // Returns the largest value, or -1 if there is none.
-  int64_t Check(int64_t most, const Workers& workers) const;
+  void Check(int64_t most, const Workers& workers) const;
+  // Of checked segments. -1 if there is no value.
+  int64_t Largest() const;
 };
 
 // One list as CSR: segment s has the positions `order[offsets[s] : offsets[s + 1]]`, ascending.

@@ -1,0 +1,102 @@
+#include "core/pipeline/planner.h"
+
+#include <sys/statvfs.h>
+
+#include <cerrno>
+#include <utility>
+
+#include "core/base/error.h"
+
+namespace tfcurva {
+
+Planner::Planner(const std::string& graph, const std::string& request, const std::string& options)
+    : graph_(Graph::Open(graph)),
+      maker_(graph_, request),
+      options_(PipelineOptions::Parse(options)),
+      workspace_(Workspace::Of(*graph_)) {
+  if (!options_.source.empty()) source_.emplace(graph_, options_.source);
+}
+
+Schedule Planner::ScheduleFor(const Seeds& seeds) {
+  std::lock_guard lock(mutex_);
+  if (seeds.ids.size() <= schedule_.num_seeds + schedule_.num_seeds / 8) return schedule_;
+  Schedule chosen;
+  try {
+    chosen = ChooseSchedule(maker_, options_, seeds);
+  } catch (const Error& error) {
+    if (error.fault() != Fault::kArgument) throw;
+    return schedule_;  // The batch reports its bad id when its turn comes.
+  }
+  CheckScratchSpace(chosen.scratch_bytes);
+  if (chosen.window_batches > 0) workspace_->Reserve(*graph_, chosen.workspace_bytes);
+  run_reservation_.reset();
+  run_reservation_ = graph_->cache().Reserve(chosen.resident_run_bytes);
+  return schedule_ = chosen;
+}
+
+void Planner::CheckScratchSpace(uint64_t needed_bytes) const {
+  if (needed_bytes == 0) return;
+  struct statvfs status;
+  if (statvfs(options_.scratch.c_str(), &status) != 0) FailIo("use the scratch directory", options_.scratch, errno);
+  uint64_t free_bytes = status.f_bavail * status.f_frsize;
+  for (const auto& file : scratch_files_) free_bytes += file->Size();
+  if (free_bytes < needed_bytes) {
+    Fail(Fault::kBudget, "The sweep needs ", FormatBytes(needed_bytes), " of scratch space, but ", options_.scratch,
+         " has ", FormatBytes(free_bytes),
+         " free. Free some, choose another `scratch` directory, or use plan=\"direct\".");
+  }
+}
+
+std::shared_ptr<const Window> Planner::WindowOf(std::vector<Seeds> batches) {
+  std::lock_guard lock(mutex_);
+  if (const uint64_t epoch = batches.front().key.epoch(); std::exchange(epoch_, epoch) != epoch) {
+    to_replay_.clear();
+    passes_ = 0;
+  }
+  for (const auto& window : to_replay_) {
+    if (window->batches() == batches) return window;
+  }
+  std::shared_ptr<const Window> window = std::exchange(ahead_, nullptr);
+  if (window && window->batches() != batches) {
+    guessed_wrong_ |= window->batches().front().key == batches.front().key;
+    window.reset();
+  }
+  if (!window) window = Start(std::move(batches));
+  // Seeds that differ in a replay, as after a user's own shuffle, must not pile windows up.
+  if (options_.replays > 1 && passes_ == 0) to_replay_.push_back(window);
+  return window;
+}
+
+void Planner::ReadAhead(const std::vector<Seeds>& first_window) {
+  std::lock_guard lock(mutex_);
+  const Seeds& first = first_window.front();
+  const bool is_last = options_.last_epoch >= 0 && first.key.epoch() >= static_cast<uint64_t>(options_.last_epoch);
+  if (first.key.epoch() != epoch_ || ++passes_ != options_.replays || is_last || guessed_wrong_) return;
+  to_replay_.clear();
+  // Seeds that come straight from a VertexDataset can be computed. Any others are guessed to come again.
+  const bool computable = source_ && source_->Ids(first.key) == first.ids;
+  std::vector<Seeds> batches = first_window;
+  for (Seeds& seeds : batches) {
+    seeds.key = Key::At(seeds.key.seed, seeds.key.epoch() + 1, seeds.key.batch());
+    if (!computable) continue;
+    std::vector<int64_t> ids = source_->Ids(seeds.key);
+    if (ids.size() != seeds.ids.size()) return;
+    seeds.ids = std::move(ids);
+  }
+  ahead_ = Start(std::move(batches));
+}
+
+std::shared_ptr<const Window> Planner::Start(std::vector<Seeds> batches) {
+  std::shared_ptr<File> scratch = schedule_.scratch_bytes > 0 ? IdleScratchFile() : nullptr;
+  return std::make_shared<Window>(maker_, std::move(batches), std::move(scratch), schedule_.chunk_bytes, *workspace_);
+}
+
+// Files are used again, which spares the file system allocating their blocks each epoch.
+std::shared_ptr<File> Planner::IdleScratchFile() {
+  for (const auto& file : scratch_files_) {
+    if (file.use_count() == 1) return file;
+  }
+  return scratch_files_.emplace_back(File::CreateScratch(options_.scratch));
+}
+
+}  // namespace tfcurva

@@ -1,0 +1,63 @@
+#include "core/pipeline/sample_runs.h"
+
+namespace tfcurva {
+namespace {
+
+// Vertices are most of a sample, and usually fit in half their width.
+bool IsNarrow(const Graph& graph) { return graph.num_vertices() <= UINT32_MAX; }
+
+// Calls `visit` on each array but the vertices, in one order.
+template <class SampleType, class Visitor>
+void ForEachArray(SampleType& sample, Visitor visit) {
+  visit(sample.seeds);
+  visit(sample.rows);
+  visit(sample.tree_weights);
+  for (auto& hop : sample.hops) {
+    visit(hop.offsets);
+    visit(hop.neighbors);
+    visit(hop.weights);
+  }
+}
+
+}  // namespace
+
+Run SaveSample(const Sample& sample, const Graph& graph, RunStore& store, RunWriter& writer) {
+  std::string bytes;
+  const auto save_count = [&](uint64_t count) { bytes.append(reinterpret_cast<const char*>(&count), sizeof count); };
+  const auto save = [&]<class T>(const std::vector<T>& values) {
+    save_count(values.size());
+    bytes.append(reinterpret_cast<const char*>(values.data()), values.size() * sizeof(T));
+  };
+  save_count(sample.hops.size());
+  ForEachArray(sample, save);
+  IsNarrow(graph) ? save(std::vector<uint32_t>(sample.vertices.begin(), sample.vertices.end())) : save(sample.vertices);
+  const Run run = store.Allocate(bytes.size());
+  writer.Begin(0, run);
+  writer.Append(0, bytes.data(), bytes.size());
+  return run;
+}
+
+Sample LoadSample(const Run& run, const Graph& graph, const RunStore& store) {
+  std::vector<char> bytes;
+  bytes.reserve(run.bytes);
+  store.Read(run, 1, [&](const char* part, uint64_t count) { bytes.insert(bytes.end(), part, part + count); });
+  const char* next = bytes.data() + sizeof(uint64_t);
+  const auto load = [&]<class T>(std::vector<T>& values) {
+    values.resize(Load<uint64_t>(next));
+    std::copy_n(next + sizeof(uint64_t), values.size() * sizeof(T), reinterpret_cast<char*>(values.data()));
+    next += sizeof(uint64_t) + values.size() * sizeof(T);
+  };
+  Sample sample;
+  sample.hops.resize(Load<uint64_t>(bytes.data()));
+  ForEachArray(sample, load);
+  if (IsNarrow(graph)) {
+    std::vector<uint32_t> narrow;
+    load(narrow);
+    sample.vertices.assign(narrow.begin(), narrow.end());
+  } else {
+    load(sample.vertices);
+  }
+  return sample;
+}
+
+}  // namespace tfcurva

@@ -1,0 +1,82 @@
+"""How often an epoch visits each vertex, and from which training vertices, in one pass over the topology per hop.
+
+Hotness is the count that sampling offline would approach, worked out exactly. A sampled epoch meets the rows at
+the edge of the cache only a few times, so its counts rank them poorly, and it cannot tell a rare row from one that
+is never reached.
+"""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from tfcurva.store.columns import read_rows
+from tfcurva.store.manifest import Manifest
+
+NO_SIGNATURE = np.uint32(2**32 - 1)
+
+
+class Topology:
+    def __init__(self, store: Path, manifest: Manifest, chunk_edges: int) -> None:
+        self._store, self._manifest, self._chunk_edges = store, manifest, chunk_edges
+
+    def expected_visits(self, seeds: np.ndarray, fanouts: Sequence[int]) -> np.ndarray:
+        """For each position, how often an epoch of blocks meets it before repeats in a batch are merged."""
+        visits = np.zeros(self._manifest.num_vertices, np.float32)
+        visits[seeds] = 1
+        for fanout in fanouts:
+            rates = self._degrees()  # Becomes, in place, the visits that a vertex passes along each of its edges.
+            np.divide(fanout, np.maximum(rates, fanout, out=rates), out=rates)
+            rates *= visits
+            for sources, targets in self._edges_from(rates, idle=0):
+                np.add.at(visits, targets, rates[sources])
+        return visits
+
+    def signatures(self, seeds: np.ndarray, hashes: np.ndarray, hops: int) -> np.ndarray:
+        """For each position, the least of the `hashes` of the seeds within reach: one MinHash of that set."""
+        least = np.full(self._manifest.num_vertices, NO_SIGNATURE)
+        np.minimum.at(least, seeds, hashes)
+        for _ in range(hops):
+            before = least.copy()
+            for sources, targets in self._edges_from(before, idle=NO_SIGNATURE):
+                np.minimum.at(least, targets, before[sources])
+        return least
+
+    def _read(self, file: str, start: int, stop: int) -> np.ndarray:
+        return read_rows(self._store / file, self._manifest.files[file], start, stop)[:, 0]
+
+    def _offsets(self) -> Iterator[tuple[str, int, np.ndarray]]:
+        """Yields (the file of neighbours, the first source, the offsets of some sources from there on)."""
+        step = max(self._chunk_edges // 16, 1)
+        for edge_type in self._manifest.edge_types:
+            for start in range(0, edge_type.num_sources, step):
+                offsets = self._read(edge_type.offsets, start, min(start + step, edge_type.num_sources) + 1)
+                yield edge_type.neighbors, edge_type.first_source + start, offsets.astype(np.int64)
+
+    def _degrees(self) -> np.ndarray:
+        degrees = np.zeros(self._manifest.num_vertices, np.float32)
+        for _, first, offsets in self._offsets():
+            degrees[first : first + len(offsets) - 1] += np.diff(offsets)
+        return degrees
+
+    def _edges_from(self, values: np.ndarray, idle: float | np.uint32) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Yields (sources, targets) of the edges that leave a vertex whose value is not `idle`."""
+        for file, first, offsets in self._offsets():
+            active = np.flatnonzero(values[first : first + len(offsets) - 1] != idle)
+            for start in range(offsets[0], offsets[-1] if len(active) else 0, self._chunk_edges):
+                stop = min(start + self._chunk_edges, offsets[-1])
+                begins, ends = (np.clip(offsets[active + side], start, stop) - start for side in (0, 1))
+                counts = ends - begins
+                places = np.arange(counts.sum()) + np.repeat(begins - (np.cumsum(counts) - counts), counts)
+                yield np.repeat(first + active, counts), self._read(file, start, stop)[places]
+
+
+def minhash_values(members: np.ndarray, seed: int = 1) -> np.ndarray:
+    """What datasketch's first permutation makes of each member, for all at once. It takes one set at a time."""
+    import datasketch  # Slow to import, and only this option needs it.
+
+    (factor,), (shift,) = datasketch.MinHash(num_perm=1, seed=seed, scheme="affine32").permutations
+    mixed = members.astype(np.uint32)
+    for bits, multiplier in ((16, 0x85EBCA6B), (13, 0xC2B2AE35), (16, 1)):  # MurmurHash3's finaliser comes first.
+        mixed = (mixed ^ mixed >> np.uint32(bits)) * np.uint32(multiplier)
+    return mixed * factor + shift
