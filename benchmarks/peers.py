@@ -16,7 +16,7 @@ _PACKAGES = {
     "dgl": ["dgl=2.3.0=py311h1772aec_0", "torchdata<0.8", "pydantic", "pandas", "pyyaml", "pytorch=*=cpu*"],
 }
 # With these, glibc keeps large tensors instead of faulting their pages in again. They double some peers' speed.
-TUNED_MALLOC = {"MALLOC_MMAP_THRESHOLD_": str(1 << 33), "MALLOC_TRIM_THRESHOLD_": str(1 << 34)}
+TUNED_MALLOC = {"MALLOC_MMAP_THRESHOLD_": str(1 << 30), "MALLOC_TRIM_THRESHOLD_": str(1 << 32)}
 THREADS = len(os.sched_getaffinity(0))
 
 

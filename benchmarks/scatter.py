@@ -16,15 +16,21 @@ from runners.store_arrays import map_store
 import tfcurva
 
 DDI = flags.DEFINE_string("ddi", None, "raw/edge.csv.gz of OGB's ogbl-ddi, the real graph.", required=True)
-WIDTHS = flags.DEFINE_list("widths", ["1", "8", "64", "512"], "Floats in a row.")
+WIDTHS = flags.DEFINE_list("widths", ["1", "8", "32", "512"], "Floats in a row.")
 OUTPUT = flags.DEFINE_string("output", None, "A JSON file for every time measured.")
 SIDES = {
     "tfcurva": (None, "scatter_tensorflow"),
     "tensorflow": (None, "scatter_tensorflow"),
     "torch_scatter": ("pyg", "scatter_torch"),
 }
-# The same on every side. oneDNN changes none of these ops, only TensorFlow's allocator.
-VARIABLES = {**peers.TUNED_MALLOC, "MALLOC_ARENA_MAX": "1", "TF_ENABLE_ONEDNN_OPTS": "0"}
+# The same on every side. Tensors above 1 GiB are mapped afresh, or torch would run out of memory, so they get huge
+# pages. oneDNN changes none of these ops, only TensorFlow's allocator.
+VARIABLES = {
+    **peers.TUNED_MALLOC,
+    "MALLOC_ARENA_MAX": "1",
+    "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",
+    "TF_ENABLE_ONEDNN_OPTS": "0",
+}
 
 
 def graphs(folder: str) -> Iterator[tuple[str, np.ndarray]]:
@@ -66,6 +72,11 @@ def main(_: list[str]) -> None:
         tuple(case.split("/")): min(times["tensorflow"], times["torch_scatter"]) / times["tfcurva"]
         for case, times in seconds.items()
     }
+
+    def cell(*wanted: str) -> str:
+        over_graphs = [ratio for case, ratio in ratios.items() if case[1:] == wanted]
+        return f"{statistics.geometric_mean(over_graphs):.1f}" if over_graphs else "-"
+
     print(f"{machine.describe()}. The faster peer's time over ours, as forward / forward and backward.\n")
     print(
         "| Op | "
@@ -75,13 +86,7 @@ def main(_: list[str]) -> None:
         + "|"
     )
     for op in dict.fromkeys(case[1] for case in ratios):
-        cells = [
-            " / ".join(
-                f"{statistics.geometric_mean(r for case, r in ratios.items() if case[1:] == (op, width, backward)):.1f}"
-                for backward in ("False", "True")
-            )
-            for width in WIDTHS.value
-        ]
+        cells = [" / ".join(cell(op, width, backward) for backward in ("False", "True")) for width in WIDTHS.value]
         print(f"| `{op}` | {' | '.join(cells)} |")
     print(f"\nGeometric mean of {len(ratios)} cases: {statistics.geometric_mean(ratios.values()):.2f}. The lowest:")
     for case in sorted(ratios, key=lambda case: ratios[case])[:8]:

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 JOB = json.loads(sys.argv[1])
-_LEAST_SECONDS, _MOST_RUNS, _SLOW_SECONDS = 0.15, 30, 1.0
+# A call is repeated at least this often, unless that takes too long, and more often while it has taken little time.
+_LEAST_RUNS, _MOST_RUNS, _LEAST_SECONDS, _MOST_SECONDS = 4, 30, 0.1, 1.2
 
 
 def indices() -> dict[str, np.ndarray]:
@@ -25,15 +26,16 @@ def values(rows: int, width: int) -> np.ndarray:
 
 
 def measure(call: Callable[[], Any]) -> dict[str, float]:
-    """The best time, and a summary of the result by which the sides check each other. A slow call runs twice."""
+    """The best time, and a summary of the result by which the sides check each other."""
     times: list[float] = []
-    while (
-        len(times) < 2
-        or (len(times) < 4 and times[-1] < _SLOW_SECONDS)
-        or (sum(times[1:]) < _LEAST_SECONDS and len(times) < _MOST_RUNS)
-    ):
+    while len(times) < (_MOST_RUNS if sum(times[1:]) < _LEAST_SECONDS else _LEAST_RUNS) and sum(times) < _MOST_SECONDS:
         result = None  # Frees the last one first.
         start = time.perf_counter()
         result = call()
         times.append(time.perf_counter() - start)
     return {"seconds": min(times), "sample": float(np.median(np.abs(np.asarray(result[:: len(result) // 1000]))))}
+
+
+def fitting(cases: dict[str, Any], width: int) -> dict[str, Any]:
+    """The softmax holds about nine tensors per edge at once, which at the widest is too much for the peers."""
+    return {name: case for name, case in cases.items() if name != "scatter_softmax" or width <= 128}

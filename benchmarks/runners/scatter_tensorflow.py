@@ -72,7 +72,7 @@ def main() -> None:
         per_vertex, per_edge = (tf.constant(scatter_cases.values(rows, width)) for rows in (SIZE, len(at["index"])))
         for backward in (False, True):
             measured: dict[Callable, dict[str, float]] = {}
-            for name, ways in cases.items():
+            for name, ways in scatter_cases.fitting(cases, width).items():
                 for way in set(ways) - set(measured):
                     measured[way] = measure(way, at, per_vertex if name.startswith("gather") else per_edge, backward)
                 results[f"{name}/{width}/{backward}"] = min((measured[way] for way in ways), key=lambda m: m["seconds"])

@@ -43,7 +43,7 @@ def main() -> None:
         per_vertex, per_edge = (
             torch.from_numpy(scatter_cases.values(rows, width)) for rows in (SIZE, len(at["index"]))
         )
-        for name, case in cases_of(at).items():
+        for name, case in scatter_cases.fitting(cases_of(at), width).items():
             for backward in (False, True):
                 results[f"{name}/{width}/{backward}"] = measure(
                     case, per_vertex if name.startswith("gather") else per_edge, backward
