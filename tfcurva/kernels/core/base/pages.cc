@@ -13,7 +13,7 @@ namespace {
 constexpr uint64_t kHugePageBytes = 2 * kMiB;
 constexpr uint64_t kSmallestPooledBytes = kMiB;
 // An idle buffer of this size must not be what makes the machine run out of memory.
-constexpr uint64_t kSmallestOfferedBytes = 128 * kMiB;
+constexpr uint64_t kSmallestOfferedBytes = 512 * kMiB;
 
 }  // namespace
 

@@ -7,6 +7,10 @@
 namespace tfcurva {
 namespace {
 
+constexpr int64_t kLanes = 4;
+using Values [[gnu::vector_size(4 * kLanes)]] = float;
+using Positions [[gnu::vector_size(4 * kLanes)]] = int32_t;
+
 // The arithmetic of one reduction on one row. `Width` is an int64_t or a constant.
 template <class T, Reduction kReduction, class Width>
 struct Fold {
@@ -45,28 +49,40 @@ struct Fold {
     }
   }
 
+  // Vector `v` of a short row of floats, padded with zeros.
+  Values LoadLanes(int64_t position, int64_t v) const {
+    constexpr int64_t kFloatsAhead = 256;
+    const float* values = src + position * width + v * kLanes;
+    if (Width::value >= kLanes && v == 0) __builtin_prefetch(values + kFloatsAhead);
+    if constexpr (Width::value == 1) return Values{values[0], 0, 0, 0};
+    if constexpr (Width::value == 2) return Values{values[0], values[1], 0, 0};
+    return Load<Values>(reinterpret_cast<const char*>(values));
+  }
+
+  // The sum of a run of short rows, kept in registers.
+  void TakeSumOfRun(A* sums, int32_t from, int32_t to) const {
+    constexpr int64_t kVectors = (Width::value + kLanes - 1) / kLanes;
+    Values totals[kVectors] = {};
+    for (int64_t i = from; i < to; ++i) {
+      for (int64_t v = 0; v < kVectors; ++v) totals[v] += LoadLanes(i, v);
+    }
+    std::memcpy(sums, totals, width * sizeof(float));
+  }
+
   // The min or max of a run of short rows. Take's care for NaN makes each step wait several cycles for the last,
   // so this leaves NaN out, and returns false if it met one.
   bool TakeExtremeOfRun(A* sums, int32_t* arg, int32_t from, int32_t to) const {
-    constexpr int64_t kLanes = 4, kVectors = (Width::value + kLanes - 1) / kLanes;
-    using Values [[gnu::vector_size(16)]] = float;
-    using Positions [[gnu::vector_size(16)]] = int32_t;
-    const auto load = [&](int64_t position, int64_t v) {
-      const float* values = src + position * width + v * kLanes;
-      if constexpr (Width::value == 1) return Values{values[0], 0, 0, 0};
-      if constexpr (Width::value == 2) return Values{values[0], values[1], 0, 0};
-      return Load<Values>(reinterpret_cast<const char*>(values));
-    };
+    constexpr int64_t kVectors = (Width::value + kLanes - 1) / kLanes;
     Values best[kVectors];
     Positions best_at[kVectors];
     for (int64_t v = 0; v < kVectors; ++v) {
-      best[v] = load(from, v);
+      best[v] = LoadLanes(from, v);
       best_at[v] = Positions{} + from;
     }
     Positions is_nan{}, at = Positions{} + from;
     for (int64_t i = from; i < to; ++i, at += 1) {
       for (int64_t v = 0; v < kVectors; ++v) {
-        const Values x = load(i, v), before = best[v];
+        const Values x = LoadLanes(i, v), before = best[v];
         is_nan |= x != x;
         best[v] = kReduction == Reduction::kMax ? (x > before ? x : before) : (x < before ? x : before);
         best_at[v] = (kReduction == Reduction::kMax ? best[v] > before : best[v] < before) ? at : best_at[v];
@@ -81,6 +97,8 @@ struct Fold {
   void TakeRun(A* sums, int32_t* arg, int32_t from, int32_t to) const {
     if constexpr (kHasArg && !std::is_integral_v<Width>) {
       if (from < to && weights == nullptr && TakeExtremeOfRun(sums, arg, from, to)) return;
+    } else if constexpr (!std::is_integral_v<Width>) {
+      if (weights == nullptr) return TakeSumOfRun(sums, from, to);
     }
     for (int64_t i = from; i < to; ++i) Take(sums, arg, i);
   }
