@@ -1,5 +1,6 @@
 // The ops behind the scatter family. Python brings every case to one shape: `src` is [outer..., n, inner...],
 // and the segments are one list, or one for each outer slice. The kernels trust none of that, and check it all.
+// Dropout is here too, because each file with TensorFlow's headers adds a quarter of a minute to the build.
 #include "core/scatter/dropout.h"
 #include "core/scatter/reduce.h"
 #include "core/scatter/spread.h"
