@@ -35,7 +35,7 @@ class Case:
 
 GRAPHS = {"skewed": {}, "uniform": {"skew": 0}, "triple": {"vertices": 3}}
 CASES = {
-    "in memory": Case(dtype=None, memory=2, job={"epochs": 3}),
+    "in memory": Case(dtype=None, memory=2, job={"epochs": 2}),
     "GraphBolt in memory": Case("graphbolt", dtype=None, job={"mapped": False, "steps": 100}),
     "PyG in memory": Case("pyg", dtype=None, job={"mapped": False, "steps": 20}),
     "sweep": Case(job={"epochs": 4}),
@@ -50,6 +50,7 @@ CASES = {
 }
 WORK = flags.DEFINE_string("work", None, "Keeps the graphs and the results. It needs about 100 GB.", required=True)
 CHOSEN = flags.DEFINE_list("cases", list(CASES), "The cases to run. Earlier results of the others are kept.")
+ROUNDS = flags.DEFINE_integer("rounds", 1, "Runs the cases in turn this often, and keeps the median run of each.")
 VERTICES = flags.DEFINE_integer("vertices", 10_000_000, "The size of the graph.")
 PEER_MEMORY = flags.DEFINE_integer("peer_memory", 4 << 30, "Bytes left to a mapped peer, topology and torch included.")
 JOB = {"fanouts": [10, 10], "batch_size": 1024, "hidden": 256, "plan": "auto", "epochs": 2}
@@ -114,6 +115,10 @@ def run(case: Case, stores: Stores) -> dict[str, Any]:
     return {**result, "first": first, "later": later, "memory": job["memory"], "store_bytes": size}
 
 
+def epoch_seconds(result: dict[str, Any]) -> float:
+    return (result["later"] or result["first"])["seconds"]
+
+
 def main(_: list[str]) -> None:
     folder = Path(WORK.value)
     folder.mkdir(parents=True, exist_ok=True)
@@ -121,8 +126,11 @@ def main(_: list[str]) -> None:
     results = json.loads(file.read_text()) if file.exists() else {"cases": {}, "preparation": {}}
     results |= {"machine": machine.describe(), "device": device_rates(folder)}
     stores = Stores(folder, results["preparation"])
-    for name in CHOSEN.value:
-        results["cases"][name] = run(CASES[name], stores)
+    runs: dict[str, list[dict[str, Any]]] = {name: [] for name in CHOSEN.value}
+    for name in CHOSEN.value * ROUNDS.value:
+        runs[name].append(run(CASES[name], stores))
+        runs[name].sort(key=epoch_seconds)
+        results["cases"][name] = {**runs[name][len(runs[name]) // 2], "rounds": list(map(epoch_seconds, runs[name]))}
         file.write_text(json.dumps(results, indent=1))
     print(training_report.table(results))
     training_report.plot(results, folder / "training.png")

@@ -7,7 +7,7 @@ from unittest import mock
 import ml_dtypes
 import numpy as np
 
-from tfcurva.ops.scatter import primitives
+from tfcurva.ops import placement
 
 FLOATS = [np.float16, ml_dtypes.bfloat16, np.float32, np.float64]
 DTYPES = [*FLOATS, np.int32, np.int64]
@@ -15,7 +15,7 @@ DTYPES = [*FLOATS, np.int32, np.int64]
 
 def route(name):
     """`lowered` takes the path of a GPU, on the CPU."""
-    return mock.patch.object(primitives, "is_on_gpu", lambda: True) if name == "lowered" else contextlib.nullcontext()
+    return mock.patch.object(placement, "is_on_gpu", lambda: True) if name == "lowered" else contextlib.nullcontext()
 
 
 def wrap(number, bits):

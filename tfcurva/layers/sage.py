@@ -80,6 +80,8 @@ class SAGELayer(BaseMessagePassing):
                 'For the dense layout, pass it `BipartiteTransform(fanouts).transform({"feature": batch["dense"]})`.'
             )
         self.aggregator.build([(None, shape[-1]), (None, None, shape[-1])])
+        if hasattr(self.aggregator, "dense"):
+            self.aggregator.dense.precedes_relu = self.activation is keras.activations.relu
 
     def message(self, inputs: Hop, training: bool | None = None) -> Any:
         weights = inputs.get("edge_weight")

@@ -3,9 +3,11 @@
 #include <type_traits>
 
 #include "core/base/error.h"
+#include "core/base/workers.h"
 #include "core/sampling/batch.h"
 #include "tensorflow/core/framework/allocation_description.pb.h"
 #include "tensorflow/core/framework/op_kernel.h"
+#include "tensorflow/core/platform/threadpool.h"
 
 namespace tfcurva {
 
@@ -58,6 +60,11 @@ class GuardedKernel : public tf::OpKernel {
  private:
   virtual absl::Status Run(tf::OpKernelContext* context) = 0;
 };
+
+inline Workers WorkersOf(tf::OpKernelContext* context) {
+  const auto* pool = context->device()->tensorflow_cpu_worker_threads();
+  return {pool->num_threads, [pool](std::function<void()> work) { pool->workers->Schedule(std::move(work)); }};
+}
 
 inline constexpr std::pair<DType, tf::DataType> kTensorTypes[] = {
     {DType::kFloat32, tf::DT_FLOAT},  {DType::kInt32, tf::DT_INT32},  {DType::kInt64, tf::DT_INT64},

@@ -1,13 +1,14 @@
 // The ops behind the scatter family. Python brings every case to one shape: `src` is [outer..., n, inner...],
 // and the segments are one list, or one for each outer slice. The kernels trust none of that, and check it all.
-// Dropout is here too, because each file with TensorFlow's headers adds a quarter of a minute to the build.
+// The layers' two ops are here too, because each file with TensorFlow's headers adds a quarter of a minute to the
+// build.
 #include "core/scatter/dropout.h"
 #include "core/scatter/reduce.h"
 #include "core/scatter/spread.h"
+#include "core/scatter/weight_gradient.h"
 #include "tensorflow/core/framework/common_shape_fns.h"
 #include "tensorflow/core/framework/op.h"
 #include "tensorflow/core/framework/shape_inference.h"
-#include "tensorflow/core/platform/threadpool.h"
 #include "tf/bridge.h"
 
 namespace tfcurva {
@@ -19,11 +20,6 @@ using tf::shape_inference::InferenceContext;
 constexpr int64_t kMaxPositions = INT32_MAX - 1;
 // malloc maps anything larger afresh each time that a pool thread asks for it.
 constexpr int64_t kLeastPooledBytes = 32 * kMiB;
-
-Workers WorkersOf(tf::OpKernelContext* context) {
-  const auto* pool = context->device()->tensorflow_cpu_worker_threads();
-  return {pool->num_threads, [pool](std::function<void()> work) { pool->workers->Schedule(std::move(work)); }};
-}
 
 Indices IndicesOf(const tf::Tensor& tensor) {
   if (tensor.dtype() == tf::DT_INT32) return static_cast<const int32_t*>(tensor.data());
@@ -384,6 +380,33 @@ REGISTER_OP("TfcurvaDropout")
     .Output("out: float")
     .SetShapeFn(tf::shape_inference::UnchangedShape);
 REGISTER_KERNEL_BUILDER(Name("TfcurvaDropout").Device(tf::DEVICE_CPU), DropoutOp);
+
+class WeightGradientOp : public GuardedKernel {
+ public:
+  using GuardedKernel::GuardedKernel;
+
+ private:
+  absl::Status Run(tf::OpKernelContext* context) override {
+    const tf::Tensor &x = context->input(0), &gradient = context->input(1);
+    Require(x.dims() == 2 && gradient.dims() == 2 && x.dim_size(0) == gradient.dim_size(0),
+            "A kernel's gradient needs two matrices with as many rows each.");
+    WeightGradient({.rows = x.dim_size(0),
+                    .inputs = x.dim_size(1),
+                    .units = gradient.dim_size(1),
+                    .x = static_cast<const float*>(x.data()),
+                    .gradient = static_cast<const float*>(gradient.data()),
+                    .out = static_cast<float*>(NewOutput(context, 0, {x.dim_size(1), gradient.dim_size(1)}))},
+                   WorkersOf(context));
+    return absl::OkStatus();
+  }
+};
+
+REGISTER_OP("TfcurvaWeightGradient")
+    .Input("x: float")
+    .Input("gradient: float")
+    .Output("out: float")
+    .SetShapeFn(tf::shape_inference::UnknownShape);
+REGISTER_KERNEL_BUILDER(Name("TfcurvaWeightGradient").Device(tf::DEVICE_CPU), WeightGradientOp);
 
 }  // namespace
 }  // namespace tfcurva

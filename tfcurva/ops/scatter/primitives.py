@@ -7,19 +7,11 @@ from typing import Any
 import tensorflow as tf
 
 from tfcurva.ops.library import kernels
+from tfcurva.ops.placement import lacks_kernels, must_lower
 from tfcurva.ops.scatter import lowering, native
 from tfcurva.ops.scatter.segments import POINTER, Length, Segments, as_int64, length_of, reshape, shape_of
 
 _NO_LIMIT = (1 << 62) - 1
-
-
-def is_compiling() -> bool:
-    """Whether XLA will compile what is being traced."""
-    return tf.__internal__.get_enclosing_xla_context() is not None
-
-
-def is_on_gpu() -> bool:
-    return bool(tf.config.get_visible_devices("GPU")) and "CPU" not in tf.identity(0.0).device
 
 
 def largest(segments: Segments) -> Length:
@@ -29,14 +21,14 @@ def largest(segments: Segments) -> Length:
     # Where the segments are constants, this makes the result's length known when tracing.
     if (known := tf.get_static_value(segments.values)) is not None:
         return int(known.max(initial=-1))
-    if is_compiling():
+    if lacks_kernels():
         return tf.maximum(tf.reduce_max(tf.cast(segments.values, tf.int64)), -1)
     return _check(segments, _NO_LIMIT).largest
 
 
 def checked(segments: Segments, num_positions: Length, num_segments: Length) -> Segments:
     """The same segments, once the host has checked them. XLA has no way to."""
-    if is_compiling():
+    if lacks_kernels():
         return segments
     most = num_positions if segments.form == POINTER else num_segments - 1
     return dataclasses.replace(segments, values=_check(segments, most).checked)
@@ -58,7 +50,7 @@ def reduce(
 
 def spread(src: tf.Tensor, segments: Segments, length: Length) -> tf.Tensor:
     """Copies each segment's row to its positions."""
-    if not (is_compiling() or is_on_gpu()):
+    if not must_lower():
         return native.spread(src, segments, length)
     return lowering.spread(src, checked(segments, length, length_of(src, segments.axis)), length)
 
@@ -74,7 +66,7 @@ def count(like: tf.Tensor, segments: Segments, size: Length) -> tf.Tensor:
 def _reduce(
     src: tf.Tensor, segments: Segments, size: Length, reduction: str, rows: tf.Tensor | None, weights: tf.Tensor | None
 ) -> tuple[tf.Tensor, tf.Tensor | None]:
-    if not (is_compiling() or is_on_gpu()):
+    if not must_lower():
         return native.reduce(src, segments, size, reduction, rows, weights)
     length = length_of(src, segments.axis)
     if rows is not None:

@@ -21,9 +21,10 @@ T Load(const char* bytes) {
   return value;
 }
 
-// Copies `count` elements, converting each. Neither side needs to be aligned.
+// Copies `count` elements, converting each. Neither side needs to be aligned. It may write around the cache,
+// so a fence must follow before another thread reads.
 using Converter = void (*)(const char* from, char* to, uint64_t count);
-// `to` is float32, or int64 when `from` is an integer type.
+// `to` is float32 or float64, or int64 when `from` is an integer type.
 Converter ConverterFor(DType from, DType to);
 
 }  // namespace tfcurva

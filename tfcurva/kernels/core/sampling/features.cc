@@ -109,6 +109,7 @@ void FeatureReader::Read(std::span<const Vertex> vertices, char* out, const Sour
     graph_.stats().feature_rows += counts.wanted;
     graph_.stats().feature_rows_cached += counts.cached;
   }
+  std::atomic_thread_fence(std::memory_order_seq_cst);
 }
 
 }  // namespace tfcurva

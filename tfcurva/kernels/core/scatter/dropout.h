@@ -2,7 +2,7 @@
 // nothing is stored. TensorFlow's own takes five passes and a slow generator: a sixth of a GraphSAGE step.
 #pragma once
 #include "core/base/random.h"
-#include "core/scatter/workers.h"
+#include "core/base/workers.h"
 
 namespace tfcurva {
 

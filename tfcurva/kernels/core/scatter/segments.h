@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "core/scatter/workers.h"
+#include "core/base/workers.h"
 
 namespace tfcurva {
 

@@ -1,4 +1,4 @@
-#include "core/scatter/workers.h"
+#include "core/base/workers.h"
 
 #include <atomic>
 #include <exception>
