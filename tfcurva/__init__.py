@@ -1,6 +1,6 @@
 """Train graph neural networks in Keras on graphs far larger than memory.
 
-The names in `__all__` are the public interface, and every submodule but `tfcurva.tf` is private. Each name
+The names in `__all__` are the public interface, and every submodule but `tf` and `ops` is private. Each name
 loads on first use, so a program that needs no TensorFlow does not import it.
 """
 
@@ -14,7 +14,14 @@ _PUBLIC_NAMES = {
     "store.graph": "Graph open_graph",
     "store.inspection": "info verify",
     "store.ring_engine": "RingEngine",
-    "store.service": "start_service",
+    "store.service": "create_client get_graph_meta print_version start_service",
+    "prepare.galileo.convert": "convert",
+    "prepare.galileo.data_source": "DataSource download_url",
+    "prepare.galileo.public_sources": "get_data_source get_evaluate_vertex_ids get_test_vertex_ids",
+    "prepare.galileo.service_args": "define_service_args start_service_from_args",
+    "prepare.rewire.stage": "rewire",
+    "prepare.rewire.topology": "curvature",
+    "ops.pairs": "unique_pair",
     "prepare.generate": "generate",
     "prepare.importing": "import_graph",
     "prepare.pack.stage": "pack",
@@ -24,16 +31,23 @@ _PUBLIC_NAMES = {
     "segment_coo segment_add_coo segment_max_coo segment_mean_coo segment_min_coo segment_sum_coo "
     "segment_csr segment_add_csr segment_max_csr segment_mean_csr segment_min_csr segment_sum_csr",
     "datasets.pipeline": "dataset_pipeline",
-    "datasets.sources": "TensorDataset VertexDataset",
+    "datasets.sources": "EdgeDataset RangeDataset TensorDataset VertexDataset",
+    "datasets.text_lines": "TextLineDataset",
     "transforms.base": "BaseTransform",
     "transforms.bipartite": "BipartiteTransform",
     "transforms.buckets": "pad_to_buckets",
     "transforms.fanouts": "get_fanouts_dim get_fanouts_indices get_fanouts_list",
     "transforms.multi_hop": "MultiHopFeatureLabelTransform MultiHopFeatureTransform MultiHopNeighborTransform "
     "MultiHopFeatureLabelSparseTransform MultiHopFeatureSparseTransform",
+    "transforms.multi_hop_negatives": "MultiHopFeatureNegSparseTransform MultiHopFeatureNegTransform",
+    "transforms.negatives": "EdgeNegTransform NeighborNegTransform RandomWalkNegTransform",
     "transforms.relation": "RelationTransform",
     "layers.aggregators": "BaseAggregator GCNAggregator MaxPoolAggregator MeanAggregator MeanPoolAggregator "
     "PoolAggregator get_aggregator",
+    "layers.encoders": "Dense DenseFeatureEncoder Embedding FeatureCombiner PartitionedEmbedding SparseFeatureEncoder",
+    "layers.gcn": "GCNLayer",
+    "layers.module": "BaseModule",
+    "layers.unsupervised": "BaseUnsupervised Unsupervised VertexEmbedding",
     "layers.graph_sage": "GraphSAGE",
     "layers.message_passing": "BaseMessagePassing",
     "layers.objectives": "get_loss get_metric",
@@ -48,10 +62,12 @@ _PUBLIC_NAMES = {
     "training.node_classification": "train",
 }
 _MODULE_OF = {name: module for module, names in _PUBLIC_NAMES.items() for name in names.split()}
-__all__ = sorted(_MODULE_OF)
+__all__ = sorted([*_MODULE_OF, "ops"])
 
 
 def __getattr__(name: str) -> Any:
+    if name == "ops":
+        return importlib.import_module("tfcurva.ops")
     if name not in _MODULE_OF:
         raise AttributeError(f"module 'tfcurva' has no attribute {name!r}")
     value = globals()[name] = getattr(importlib.import_module(f"tfcurva.{_MODULE_OF[name]}"), name)

@@ -1,5 +1,8 @@
 """The errors that a user can put right. The command line prints them without a traceback."""
 
+import numbers
+from typing import Any
+
 
 class InputError(ValueError):
     """An argument or an input file is wrong. The message names the cause and the way out."""
@@ -7,3 +10,10 @@ class InputError(ValueError):
 
 class StoreError(InputError):
     """A directory is not a store, is damaged, or was written by a newer release."""
+
+
+def check_integer(name: str, value: Any, least: int = 1) -> int:
+    if not isinstance(value, numbers.Integral) or int(value) < least:
+        wanted = "a positive integer" if least == 1 else f"an integer of at least {least}"
+        raise InputError(f"`{name}` must be {wanted}, but is {value!r}.")
+    return int(value)

@@ -18,10 +18,11 @@ class Command:
     arguments: str = ""  # As the usage line shows them, such as "STORE" or "[STORE]".
 
 
-def define_output(values: flags.FlagValues) -> None:
+def define_output(values: flags.FlagValues, with_dtype: bool = True) -> None:
     flags.DEFINE_string("out", None, "The directory of the new store.", values, required=True)
     flags.DEFINE_bool("overwrite", None, "Replace a store at --out.", values)
-    flags.DEFINE_string("dtype", None, "How features are stored: float32, float16 or bfloat16.", values)
+    if with_dtype:
+        flags.DEFINE_string("dtype", None, "How features are stored: float32, float16 or bfloat16.", values)
 
 
 def define_memory(values: flags.FlagValues) -> None:

@@ -18,6 +18,7 @@ COMMANDS = {
     "generate": store_commands.GENERATE,
     "info": store_commands.INFO,
     "verify": store_commands.VERIFY,
+    "rewire": store_commands.REWIRE,
     "pack": store_commands.PACK,
     "train": TRAIN,
 }
@@ -68,7 +69,15 @@ def _run(name: str, command: Command, words: list[str]) -> None:
     options = {flag: value for flag, value in values.flag_values_dict().items() if value is not None}
     as_json = options.pop("json", False)
     result = command.run(*arguments, **options)
-    print(json.dumps(result) if as_json else "\n".join(f"{key}: {_show(value)}" for key, value in result.items()))
+    print(json.dumps(result) if as_json else "\n".join(_show_entry(key, value) for key, value in result.items()))
+
+
+def _show_entry(key: str, value: Any) -> str:
+    rows = value.values() if isinstance(value, dict) else ()
+    if not rows or not all(isinstance(row, dict) and row.keys() == {"before", "after"} for row in rows):
+        return f"{key}: {_show(value)}"
+    table = [(f"{key}:", "before", "after"), *((f"  {name}", *map(_show, row.values())) for name, row in value.items())]
+    return "\n".join("{:16}{:>14}{:>14}".format(*row) for row in table)
 
 
 def _show(value: Any) -> str:

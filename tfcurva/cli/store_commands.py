@@ -1,6 +1,7 @@
 """The commands that write and inspect stores. None imports TensorFlow."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from absl import flags
@@ -74,6 +75,29 @@ def _pack(store: str, **options: Any) -> dict[str, Any]:
     return tfcurva.pack(store, **with_fanouts(options))
 
 
+def _define_rewire(values: flags.FlagValues) -> None:
+    define_output(values, with_dtype=False)
+    define_memory(values)
+    for name, text in {
+        "loops": "How many edges to add, at most. Default: 100.",
+        "batch": "Loops that draw together, around edges that share no end. Default: 1.",
+        "max_degree": "Afterwards, drop edges until no vertex has more neighbours, such as 64. Default: no cap.",
+        "seed": "Default: 0.",
+    }.items():
+        flags.DEFINE_integer(name, None, text, flag_values=values)
+    for name, text in {
+        "tau": "The inverse temperature: 0 draws uniformly, and inf greedily. Default: 20.",
+        "removal_bound": "Each loop also removes the most curved edge, if it is above this. Default: no removal.",
+    }.items():
+        flags.DEFINE_float(name, None, text, flag_values=values)
+    flags.DEFINE_string("edge_type", None, "The type to rewire, if the store has several.", values)
+    flags.DEFINE_string("plot", None, "An image file for the distributions. Default: rewiring.png in --out.", values)
+
+
+def _rewire(store: str, **options: Any) -> dict[str, Any]:
+    return tfcurva.rewire(store, **{"plot": Path(options["out"], "rewiring.png"), **options})
+
+
 def _verify(store: str) -> dict[str, Any]:
     tfcurva.verify(store)
     return {"ok": True}
@@ -84,5 +108,6 @@ GENERATE = Command(
     "Make a store of a synthetic graph.", _define_generate, lambda **options: tfcurva.generate(**options)
 )
 PACK = Command("Reorder a store's feature rows, for the same results from fewer reads.", _define_pack, _pack, "STORE")
+REWIRE = Command("Relieve a graph's bottlenecks, found by curvature.", _define_rewire, _rewire, "STORE")
 INFO = Command("Describe a store.", lambda values: None, lambda store: tfcurva.info(store), "STORE")
 VERIFY = Command("Check every file of a store against its checksum.", lambda values: None, _verify, "STORE")

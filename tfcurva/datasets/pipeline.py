@@ -12,7 +12,7 @@ from tfcurva.datasets.settings import Shard, check_batch_size, check_replays, ch
 from tfcurva.datasets.sources import BatchedSource
 from tfcurva.errors import InputError
 from tfcurva.ops.keys import key_scope
-from tfcurva.ops.sampling import as_id_tensor, batch_dataset, keep_epochs
+from tfcurva.ops.sampling import as_id_tensor, batch_dataset, keep_epochs, lineage
 from tfcurva.store.description import record
 
 # The engine cannot see what a user's function holds, so it gets a short queue, not one that grows.
@@ -38,8 +38,8 @@ def dataset_pipeline(
     """
     plan = read_plan_of(transform) if transform else None
     config = {**kwargs, "seed": choose_seed(kwargs)}
-    if plan and config.get("graph") is None:
-        config["graph"] = plan.request.graph
+    if config.get("graph") is None:
+        config["graph"] = plan.request.graph if plan else getattr(getattr(transform, "__self__", None), "_graph", None)
     shard = Shard.from_config(config)
     seeds = _shard_and_batch(base_dataset_fun(**config), shard, config.get("batch_size"))
     parallel, prefetch = (max(config.get(f"dataset_{name}") or 0, 0) for name in ("num_parallel", "prefetch_size"))
@@ -48,12 +48,13 @@ def dataset_pipeline(
     keys = shard.apply(epoch_keys(config))
     if plan:
         return _with_options(_read_ahead(seeds, keys, plan, prefetch or parallel, config))
-    logging.log_first_n(
-        logging.WARNING,
-        "This pipeline's transform is your own function, so each batch is read on its own. A multi-hop class's "
-        "`transform` lets the engine read ahead: map your function over its batches instead.",
-        1,
-    )
+    if not (getattr(transform, "__module__", None) or "").startswith("tfcurva."):
+        logging.log_first_n(
+            logging.WARNING,
+            "This pipeline's transform is your own function, so each batch is read on its own. A multi-hop class's "
+            "`transform` lets the engine read ahead: map your function over its batches instead.",
+            1,
+        )
     batches = keep_epochs(tf.data.Dataset.zip(seeds, keys)).map(
         _keyed(transform), parallel or _OWN_FUNCTION_BATCHES, True
     )
@@ -62,7 +63,7 @@ def dataset_pipeline(
 
 def _shard_and_batch(source: tf.data.Dataset, shard: Shard, batch_size: Any) -> tf.data.Dataset:
     mark = BatchedSource.behind(source)
-    if mark is None or mark.shard != shard:
+    if not any(getattr(part, "_tfcurva_shard", None) == shard for part in lineage(source)):
         source = shard.apply(source)
     if mark is not None and tf.nest.flatten(source.element_spec)[0].shape.rank == 2:
         return source
@@ -84,11 +85,14 @@ def _read_ahead(
         epoch_batches=int(seeds.cardinality()),
         replays=replays,
         last_epoch=((config.get("start_epoch") or 0) + epochs - 1) // replays if epochs else -1,
-        source=os.fsdecode(source.description) if source and source.graph is graph else None,
+        source=os.fsdecode(source.description) if source and source.description and source.graph is graph else None,
     )
-    if getattr(seeds.element_spec, "dtype", None) != tf.int64:
+    if not isinstance(seeds.element_spec, tf.TensorSpec):
+        raise InputError("A multi-hop transform takes vertex ids, but the source gives several tensors. Map it to one.")
+    if seeds.element_spec.dtype != tf.int64:
         seeds = seeds.map(lambda ids: as_id_tensor(ids))
-    return batch_dataset(keep_epochs(tf.data.Dataset.zip(seeds, keys)), plan.request, plan.arrange, options)
+    batches = batch_dataset(keep_epochs(tf.data.Dataset.zip(seeds, keys)), plan.request, plan.arrange, options)
+    return batches.map(plan.finish) if plan.finish else batches
 
 
 def _keyed(transform: Callable) -> Callable:

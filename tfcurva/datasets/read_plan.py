@@ -13,6 +13,7 @@ _Method = TypeVar("_Method", bound=Callable)
 class ReadPlan:
     request: BoundRequest
     arrange: Callable[[dict], Any]  # Puts the request's outputs into the structure of a batch, unchanged.
+    finish: Callable[[Any], Any] | None = None  # TensorFlow's own ops on that, if it is not yet the batch.
 
 
 def follows_read_plan(method: _Method) -> _Method:

@@ -8,7 +8,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from tfcurva.errors import InputError
+from tfcurva.errors import InputError, check_integer
 from tfcurva.ops.sampling import key_dataset
 
 
@@ -27,7 +27,12 @@ class Shard:
         return Shard(count, index)
 
     def apply(self, dataset: tf.data.Dataset) -> tf.data.Dataset:
-        return dataset.shard(self.count, self.index) if self.count > 1 else dataset
+        return self.mark(dataset.shard(self.count, self.index)) if self.count > 1 else dataset
+
+    def mark(self, dataset: tf.data.Dataset) -> tf.data.Dataset:
+        """Tells `dataset_pipeline` that this is already one worker's share."""
+        dataset._tfcurva_shard = self
+        return dataset
 
 
 def choose_seed(config: Mapping[str, Any]) -> int:
@@ -45,13 +50,8 @@ def epoch_keys(config: Mapping[str, Any]) -> tf.data.Dataset:
 
 
 def check_replays(config: Mapping[str, Any]) -> int:
-    replays = config.get("reuse_samples", 1)
-    if not isinstance(replays, numbers.Integral) or int(replays) < 1:
-        raise InputError(f"`reuse_samples` must be a positive integer, but is {replays!r}.")
-    return int(replays)
+    return check_integer("reuse_samples", config.get("reuse_samples", 1))
 
 
 def check_batch_size(batch_size: Any) -> int:
-    if not isinstance(batch_size, numbers.Integral) or int(batch_size) < 1:
-        raise InputError(f"`batch_size` must be a positive integer, but is {batch_size!r}.")
-    return int(batch_size)
+    return check_integer("batch_size", batch_size)

@@ -1,14 +1,16 @@
-"""Sources of seed vertices. Each ignores keywords that it does not know, since programs pass one config to all."""
+"""Sources of seeds. Each ignores keywords that it does not know, since programs pass one config to all."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import tensorflow as tf
 
 from tfcurva.datasets.settings import Shard, check_batch_size, epoch_keys
+from tfcurva.errors import InputError
 from tfcurva.kernels import _engine
-from tfcurva.ops.sampling import keep_epochs, lineage, vertex_batch
+from tfcurva.ops.sampling import keep_epochs, lineage, query
 from tfcurva.store.description import record
 from tfcurva.store.graph import Graph, TypeNames, resolve_graph
 
@@ -18,8 +20,7 @@ class BatchedSource:
     """Marks a source that has made its own batches. It also keeps the graph open."""
 
     graph: Graph
-    shard: Shard
-    description: bytes  # From which the engine can tell the next epoch's seeds.
+    description: bytes | None  # Of vertices, from which the engine can tell the next epoch's seeds.
 
     @staticmethod
     def behind(dataset: tf.data.Dataset) -> "BatchedSource | None":
@@ -50,29 +51,65 @@ def VertexDataset(
         shuffle: If False, keeps the store's order.
         **config: `seed`, `start_epoch`, `reuse_samples` and the keys for sharding, as `dataset_pipeline` takes them.
     """
-    graph, batch_size, shard = resolve_graph(graph), check_batch_size(batch_size), Shard.from_config(config)
+    graph, batch_size = resolve_graph(graph), check_batch_size(batch_size)
     types = graph._type_numbers("vertex", [] if vertex_type is None else vertex_type)
     if split is not None:
         graph._check_split(split)
-    chosen = [graph._manifest.vertex_types[number] for number in types] or graph._manifest.vertex_types
-    weights = {weight for entry in chosen if entry.count for weight in entry.weight_range}
-    source = record(
-        "vertices",
-        vertex_type=types,
-        split=split,
-        batch_size=batch_size,
-        repeat=bool(repeat),
-        shuffle=bool(shuffle),
-        by_weight=bool(repeat and shuffle and len(weights) > 1),
-    )
-    count = _engine.count_vertices(graph._native, source)
-    keys = epoch_keys(config)
-    if not repeat:
-        keys = keys.take(math.ceil(count / batch_size))
+    by_weight = split is None and _differ_in_weight(graph._manifest.vertex_types, types)
+    source = record("vertex_batch", vertex_type=types, split=split, **_order(batch_size, repeat, shuffle, by_weight))
     shape = [1, batch_size if repeat else None]
-    dataset = keep_epochs(shard.apply(keys)).map(lambda key: tf.ensure_shape(vertex_batch(graph, source, key), shape))
-    dataset._tfcurva_source = BatchedSource(graph, shard, source)
+    dataset = _batch_keys(_engine.count_vertices(graph._native, source), batch_size, repeat, config).map(
+        lambda key: tf.ensure_shape(query(graph, source, [], [tf.int64], key)[0][None], shape)
+    )
+    dataset._tfcurva_source = BatchedSource(graph, source)
     return dataset
+
+
+def EdgeDataset(
+    edge_types: TypeNames | None = None,
+    batch_size: int | None = None,
+    *,
+    graph: Graph | None = None,
+    repeat: bool = True,
+    shuffle: bool = True,
+    **config: Any,
+) -> tf.data.Dataset:
+    """`VertexDataset` for edges: `(src, dst, type)` of int64, int64 and uint8, each `[1, batch_size]`."""
+    graph, batch_size = resolve_graph(graph), check_batch_size(batch_size)
+    types, stored = graph._type_numbers("edge", [] if edge_types is None else edge_types), graph._manifest.edge_types
+    count = sum(stored[number].count for number in set(types) or range(len(stored)))
+    if repeat and count == 0:
+        raise InputError(f"{graph.path} has no edge of the types {types or graph.edge_types}.")
+    source = record("edge_batch", edge_type=types, **_order(batch_size, repeat, shuffle, _differ_in_weight(stored, types)))
+
+    def read(key: tf.Tensor) -> tuple[tf.Tensor, ...]:
+        columns = query(graph, source, [], [tf.int64] * 3, key)
+        src, dst, numbers = (tf.ensure_shape(column[None], [1, batch_size if repeat else None]) for column in columns)
+        return src, dst, tf.cast(numbers, tf.uint8)
+
+    dataset = _batch_keys(count, batch_size, repeat, config).map(read)
+    dataset._tfcurva_source = BatchedSource(graph, None)
+    return dataset
+
+
+def _differ_in_weight(stored: Sequence[Any], numbers: list[int]) -> bool:
+    chosen = [stored[number] for number in numbers] or stored
+    return len({weight for entry in chosen if entry.count for weight in entry.weight_range}) > 1
+
+
+def _order(batch_size: int, repeat: bool, shuffle: bool, by_weight: bool) -> dict[str, Any]:
+    flags = {"repeat": repeat, "shuffle": shuffle, "by_weight": by_weight and repeat and shuffle}
+    return {"batch_size": batch_size, **{name: bool(value) for name, value in flags.items()}}
+
+
+def _batch_keys(count: int, batch_size: int, repeat: bool, config: dict[str, Any]) -> tf.data.Dataset:
+    keys = epoch_keys(config)
+    return keep_epochs(Shard.from_config(config).apply(keys if repeat else keys.take(math.ceil(count / batch_size))))
+
+
+def RangeDataset(start: int, end: int, step: int = 1, **config: Any) -> tf.data.Dataset:
+    """The int64 numbers from `start` up to, and without, `end`."""
+    return tf.data.Dataset.range(start, end, step)
 
 
 def TensorDataset(tensor: Any, **config: Any) -> tf.data.Dataset:

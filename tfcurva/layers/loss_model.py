@@ -1,12 +1,15 @@
 """Keras's steps for a model whose `call` returns a dict with its own `loss`, as Galileo's models do."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import keras
 import tensorflow as tf
 
 from tfcurva.layers.graph_model import GraphModel
+from tfcurva.layers.objectives import get_metric
+
+_KERAS_KEYWORDS = ("name", "dtype", "trainable", "autocast")
 
 
 class _Averages:
@@ -23,7 +26,7 @@ class LossModel(GraphModel):
     """
 
     def __init__(self, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
+        super().__init__(**{key: value for key, value in kwargs.items() if key in _KERAS_KEYWORDS})
         self._own_metrics: dict[str, keras.metrics.Metric] = {}
         self._averages = _Averages()
         self._input_specs: Any = None
@@ -66,6 +69,24 @@ class LossModel(GraphModel):
 
     def predict_step(self, data: Any) -> Any:
         return self(as_batch(data), training=False)
+
+    def _add_own_metrics(self, names: Any) -> None:
+        is_list = isinstance(names, Sequence) and not isinstance(names, str)
+        for name in filter(None, names if is_list else [names]):
+            metric = get_metric(name)
+            if not isinstance(metric, keras.metrics.Metric):
+                metric = keras.metrics.MeanMetricWrapper(metric, name=metric.__name__)
+            metric.name = name if isinstance(name, str) else metric.name
+            self._own_metrics[metric.name] = metric
+
+    def _update_own_metrics(self, *values: tf.Tensor) -> dict[str, tf.Tensor]:
+        """Counts a batch towards the whole pass, and returns each metric's value on that batch alone."""
+        results = {}
+        for name, metric in self._own_metrics.items():
+            metric.update_state(*values)
+            empty = [tf.zeros(variable.shape, variable.dtype) for variable in metric.variables]
+            results[name] = metric.stateless_result(metric.stateless_update_state(empty, *values))
+        return results
 
     def _score(self, data: Any, training: bool) -> tuple[tf.Tensor, dict[str, tf.Tensor]]:
         batch = as_batch(data)

@@ -18,8 +18,16 @@ def as_hops(inputs: Any) -> list[Hop]:
     return [dict(hop) for hop in ([inputs] if isinstance(inputs, Mapping) else inputs)]
 
 
+class _AlreadyALayer(type(keras.layers.Layer)):  # type: ignore[misc]
+    """Galileo's layers have the bases `(Layer, BaseMessagePassing)`, an order that Python would refuse here."""
+
+    def __new__(cls, name: str, bases: tuple[type, ...], *args: Any, **kwargs: Any) -> Any:
+        kept = bases if len(bases) == 1 else tuple(base for base in bases if base is not keras.layers.Layer)
+        return super().__new__(cls, name, kept, *args, **kwargs)
+
+
 @keras.saving.register_keras_serializable(package="tfcurva")
-class BaseMessagePassing(keras.layers.Layer):
+class BaseMessagePassing(keras.layers.Layer, metaclass=_AlreadyALayer):
     """Computes `h = update(aggregate(message(hop)))` for each hop of `BipartiteTransform`, with shared weights.
 
     It takes `n` hops and returns `n - 1`, ready for the next layer. For `n = 1` it returns `[{"src_feature": h}]`,

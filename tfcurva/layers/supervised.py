@@ -1,7 +1,7 @@
 """The base of Galileo-style supervised models."""
 
 import abc
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import keras
@@ -9,12 +9,11 @@ import tensorflow as tf
 
 from tfcurva.errors import InputError
 from tfcurva.layers.loss_model import LossModel, as_batch
-from tfcurva.layers.objectives import get_loss, get_metric
+from tfcurva.layers.module import BaseModule, as_prediction
+from tfcurva.layers.objectives import get_loss
 
-_KERAS_KEYWORDS = ("name", "dtype", "trainable", "autocast")
 
-
-class BaseSupervised(abc.ABC):
+class BaseSupervised(BaseModule):
     """The hooks of a supervised model."""
 
     @abc.abstractmethod
@@ -26,12 +25,6 @@ class BaseSupervised(abc.ABC):
 
     def dense_encoder(self, inputs: tf.Tensor) -> tf.Tensor:
         return inputs
-
-    def convert_ids_tensor(self, inputs: Any) -> tf.Tensor:
-        return tf.reshape(tf.cast(inputs, tf.int64), [-1])
-
-    def convert_features_tensor(self, inputs: Any) -> Any:
-        return inputs if isinstance(inputs, Mapping) else tf.convert_to_tensor(inputs)
 
     def convert_labels_tensor(self, inputs: Any) -> tf.Tensor:
         return tf.cast(inputs, tf.float32)
@@ -74,7 +67,7 @@ class Supervised(LossModel, BaseSupervised):
         is_add_metrics: bool = True,
         **kwargs: Any,
     ) -> None:
-        super().__init__(**{key: value for key, value in kwargs.items() if key in _KERAS_KEYWORDS})
+        super().__init__(**kwargs)
         if label_dim == 1 and not num_classes:
             raise InputError("With `label_dim=1` the labels are class indices, so `num_classes` is needed.")
         if label_dim and num_classes and label_dim not in (1, num_classes):
@@ -82,13 +75,7 @@ class Supervised(LossModel, BaseSupervised):
         self.dense_input_dim, self.label_dim, self.num_classes = dense_input_dim, label_dim, num_classes or label_dim
         default_loss = keras.losses.BinaryCrossentropy(from_logits=True)
         self._loss_function = default_loss if loss_name is None else get_loss(loss_name)
-        is_list = isinstance(metric_names, Sequence) and not isinstance(metric_names, str)
-        for name in filter(None, metric_names if is_list else [metric_names]):
-            metric = get_metric(name)
-            if not isinstance(metric, keras.metrics.Metric):
-                metric = keras.metrics.MeanMetricWrapper(metric, name=metric.__name__)
-            metric.name = name if isinstance(name, str) else metric.name
-            self._own_metrics[metric.name] = metric
+        self._add_own_metrics(metric_names)
         self._classifier = None
         if dense_input_dim and self.num_classes:
             self._classifier = keras.layers.Dense(self.num_classes, use_bias=False)
@@ -98,14 +85,8 @@ class Supervised(LossModel, BaseSupervised):
         batch = as_batch(inputs)
         features, labels, ids = self.unpack_sample(batch)
         encoded = self.encoder(features)
-        # An encoder that ends in `tf.squeeze` has no known rank, and no batch axis when there is one seed.
         if labels is None:
-            count = tf.size(ids)
-            width = encoded.shape[-1] if (encoded.shape.rank or 0) > 1 else None
-            return {
-                "ids": ids,
-                "embeddings": tf.reshape(encoded, [count, width or tf.size(encoded) // tf.maximum(count, 1)]),
-            }
+            return as_prediction(ids, encoded)
         logits = tf.reshape(self.dense_encoder(encoded), keras.ops.shape(labels))
         weights = {"sample_weight": batch["sample_weight"]} if "sample_weight" in batch else {}
         return self.loss_and_metrics(labels, logits, **weights)
@@ -126,9 +107,4 @@ class Supervised(LossModel, BaseSupervised):
             losses = self._loss_function(labels, logits, sample_weight)
         else:
             losses = self._loss_function(labels, logits) * (1 if sample_weight is None else sample_weight)
-        outputs = {"loss": tf.reduce_mean(losses)}
-        for name, metric in self._own_metrics.items():
-            metric.update_state(labels, logits)
-            empty = [tf.zeros(variable.shape, variable.dtype) for variable in metric.variables]
-            outputs[name] = metric.stateless_result(metric.stateless_update_state(empty, labels, logits))
-        return outputs
+        return {"loss": tf.reduce_mean(losses), **self._update_own_metrics(labels, logits)}

@@ -1,7 +1,7 @@
 """The ops that read a graph: one batch at a time, or as datasets."""
 
 import secrets
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import tensorflow as tf
@@ -24,6 +24,10 @@ def as_id_tensor(ids: Any) -> tf.Tensor:
     return tf.cast(ids, tf.int64)
 
 
+def flat_ids(ids: Any) -> tf.Tensor:
+    return tf.reshape(as_id_tensor(ids), [-1])
+
+
 def sample_batch(request: BoundRequest, seeds: Any, seed: Any = None) -> Tensors:
     """Samples and reads one batch now, on the direct plan. Returns the core's outputs by name."""
     outputs = kernels.tfcurva_sample_batch(
@@ -37,9 +41,13 @@ def sample_batch(request: BoundRequest, seeds: Any, seed: Any = None) -> Tensors
     return dict(zip(request.output_types, outputs, strict=True))
 
 
-def vertex_batch(graph: Graph, source: bytes, key: tf.Tensor) -> tf.Tensor:
-    """The `[1, B]` seeds of the batch that `key` names."""
-    return kernels.tfcurva_vertex_batch(key, graph=graph._description, source=source)
+def query(
+    graph: Graph, text: bytes, inputs: Sequence[tf.Tensor], types: Sequence[tf.DType], key: Any = (0, 0)
+) -> list[tf.Tensor]:
+    """Runs one of kernels/core/queries/query.cc, whose results are flat. A `key` of None draws afresh."""
+    return list(
+        kernels.tfcurva_query(resolve_key(key), list(inputs), graph=graph._description, query=text, output_types=types)
+    )
 
 
 def key_dataset(seed: int, first_epoch: int, replays: int) -> tf.data.Dataset:

@@ -12,7 +12,7 @@ _TIMEOUT_SECONDS = 60
 
 
 def download(url: str, folder: Path) -> Path:
-    path = folder / url.rsplit("/", 1)[1]
+    path = folder / url.split("?")[0].rsplit("/", 1)[1]
     if path.exists():
         return path
     partial = path.with_name(f"{path.name}.part")

@@ -30,8 +30,10 @@ def describe_graph(path: Path, manifest: Manifest, **settings: Any) -> bytes:
         for name, feature in vertex_type.features.items():
             records.append(record("feature", name=name, is_label=name == LABEL, **dataclasses.asdict(feature)))
         records += [record("split", name=name, ids=file) for name, file in vertex_type.splits.items()]
-    edge_fields = "name count first_source num_sources offsets neighbors weights cumulative_weights"
-    records += [record("edge_type", **_pick(edge_type, edge_fields)) for edge_type in manifest.edge_types]
+    edge_fields = "name count first_source num_sources offsets neighbors weights cumulative_weights weight_offsets"
+    for edge_type in manifest.edge_types:
+        records.append(record("edge_type", **_pick(edge_type, edge_fields)))
+        records += [record("edge_feature", name=name, values=f.values) for name, f in edge_type.features.items()]
     return b"".join(records)
 
 

@@ -30,6 +30,7 @@ class CsrWriter:
             dtypes |= {"weights": "float32", "cumulative_weights": "float64", "weight_offsets": "float64"}
         self.columns = {role: new_column(role, dtype) for role, dtype in dtypes.items()}
         self.first_source = 0
+        self.weight_range: list[float] = []
         self._num_vertices = num_vertices
         self._last_edge = (-1, -1)
         self._total_weight = self._last_source_weight = 0.0
@@ -62,6 +63,8 @@ class CsrWriter:
         totals = np.cumsum(np.concatenate([[self._total_weight], weights]))
         self.columns["weights"].append(weights)
         self.columns["cumulative_weights"].append(sums)
+        seen = [*self.weight_range, float(weights.min()), float(weights.max())]
+        self.weight_range = [min(seen), max(seen)]
         self._last_source_weight, self._total_weight = sums[-1], totals[-1]
         return totals
 

@@ -109,6 +109,14 @@ class Graph:
     def _key_maps(self) -> list[KeyMap]:
         return [KeyMap(self.path, self._manifest, entry) for entry in self._manifest.vertex_types]
 
+    def _ids_at(self, positions: np.ndarray) -> np.ndarray:
+        ids, first = np.empty(len(positions), np.int64), 0
+        for key_map, entry in zip(self._key_maps, self._manifest.vertex_types, strict=True):
+            here = (positions >= first) & (positions < first + entry.count)
+            ids[here] = key_map.ids.at(positions[here].astype(np.int64) - first)
+            first += entry.count
+        return ids
+
     def _check_split(self, name: str) -> None:
         if name not in self.splits:
             raise InputError(f"Unknown split {name!r}. {self.path} has: {', '.join(self.splits) or 'none'}.")

@@ -58,6 +58,7 @@ class EdgeType:
     num_sources: int
     offsets: str
     neighbors: str
+    weight_range: list[float] = field(default_factory=lambda: [1.0, 1.0])
     weights: str | None = None
     cumulative_weights: str | None = None
     weight_offsets: str | None = None

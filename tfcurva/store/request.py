@@ -25,6 +25,8 @@ class BatchRequest:
     edge_weights: bool = False
     keep_seed_shape: bool = False
     features: Sequence[FeatureRead] = field(default_factory=tuple)
+    negative_types: TypeNames = ()
+    negative_num: int | None = None
 
     def __post_init__(self) -> None:
         if not all(isinstance(fanout, numbers.Integral) and fanout > 0 for fanout in self.fanouts):
@@ -54,6 +56,9 @@ class BoundRequest:
         for read in request.features:
             width = read.width or graph._feature_width(read.name)
             records.append(record("feature", output=read.output, name=read.name, width=width))
+        if request.negative_num is not None:
+            types = graph._type_numbers("vertex", request.negative_types)
+            records.append(record("negatives", vertex_type=types, negative_num=request.negative_num))
         self.text = b"".join(records)
         self.maker = _engine.BatchMaker(graph._native, self.text)
         self.output_types: dict[str, str] = self.maker.output_types()

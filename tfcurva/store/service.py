@@ -1,12 +1,14 @@
 """Galileo's way to name the graph that everything uses. There is no server: the store is opened in this process."""
 
 import os
+import sys
 from pathlib import Path
 
 from absl import logging
 
+from tfcurva import __version__
 from tfcurva.errors import InputError
-from tfcurva.store.graph import Graph, open_graph, set_default_graph
+from tfcurva.store.graph import Graph, open_graph, resolve_graph, set_default_graph
 from tfcurva.store.manifest import is_store
 
 
@@ -36,3 +38,17 @@ def start_service(
     graph = open_graph(nested if is_store(nested) else root_dir, memory)
     set_default_graph(graph)
     return graph
+
+
+def create_client(zk_server: str | None = None, zk_path: str | None = None) -> None:
+    """Galileo's client has no counterpart: ops read the graph that `start_service` opened."""
+
+
+def get_graph_meta() -> tuple[int, int]:
+    """The default graph's numbers of vertices and edges."""
+    graph = resolve_graph(None)
+    return graph.num_vertices, graph.num_edges
+
+
+def print_version() -> None:
+    print(f"tfcurva {__version__}", file=sys.stderr)

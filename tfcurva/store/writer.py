@@ -46,6 +46,7 @@ class StoreWriter:
         self.manifest = Manifest()
         self.scratch = directory / "scratch"  # For the source's own files, on the disk that is to hold the store.
         self.scratch.mkdir()
+        self.exact_features = {LABEL}  # Stored as they come, whatever `dtype` says.
         self._directory, self.dtype, self._open_files = directory, dtype, open_files
 
     def carry_over(self, store: Path, manifest: Manifest, leave_out: Collection[str]) -> None:
@@ -121,11 +122,16 @@ class StoreWriter:
     def add_edge_type(self, name: str, chunks: Iterable[EdgeChunk], *, weighted: bool = False) -> None:
         edge_type = EdgeType(name, count=0, first_source=0, num_sources=0, offsets="", neighbors="")
         _append_type(self.manifest.edge_types, edge_type, "edge")
+        self.write_edges(edge_type, chunks, weighted=weighted)
+
+    def write_edges(self, edge_type: EdgeType, chunks: Iterable[EdgeChunk], *, weighted: bool) -> None:
+        """Fills a type of the manifest: a new one, or one that was carried over without its files."""
+        edge_type.features = {}
         csr = CsrWriter(
             lambda role, dtype: self._new_column(edge_type, role, dtype), self.manifest.num_vertices, weighted
         )
         features: dict[str, ColumnWriter] = {}
-        with _progress_bar(f"{name} edges") as progress:
+        with _progress_bar(f"{edge_type.name} edges") as progress:
             for chunk in (chunk for chunk in chunks if len(chunk.sources)):
                 csr.append(chunk)
                 for feature, rows in chunk.features.items():
@@ -135,6 +141,7 @@ class StoreWriter:
                 progress.update(len(chunk.sources))
         csr.finish()
         edge_type.count, edge_type.first_source = csr.columns["neighbors"].rows, csr.first_source
+        edge_type.weight_range = csr.weight_range or [1.0, 1.0]
         edge_type.num_sources = csr.columns["offsets"].rows - 1
         for role, column in csr.columns.items():
             setattr(edge_type, role, self._finish(column))
@@ -201,7 +208,7 @@ class StoreWriter:
 
     def narrow(self, name: str, rows: np.ndarray) -> np.ndarray:
         """A feature's rows in the type in which they will be stored."""
-        if rows.dtype.kind in "iu" or name == LABEL:
+        if rows.dtype.kind in "iu" or name in self.exact_features:
             return rows
         with np.errstate(over="ignore"):
             stored = rows.astype(numpy_dtype(self.dtype), copy=False)

@@ -7,8 +7,8 @@ from typing import Any
 import keras
 import numpy as np
 
-import tfcurva.layers.graph_sage  # noqa: F401  Registers every layer that a saved model may name.
 from tfcurva.errors import InputError
+from tfcurva.layers import encoders, gcn, graph_sage, unsupervised  # noqa: F401  All that a saved model may name.
 
 MODEL_FILE = "model.keras"
 

@@ -13,6 +13,7 @@ import tensorflow as tf
 
 from tfcurva.datasets.read_plan import ReadPlan, follows_read_plan
 from tfcurva.errors import InputError
+from tfcurva.ops.neighbors import sample_seq_by_multi_hop
 from tfcurva.ops.sampling import sample_batch
 from tfcurva.store.graph import Graph, TypeNames, resolve_graph
 from tfcurva.store.request import BatchRequest, BoundRequest, FeatureRead
@@ -55,12 +56,15 @@ class MultiHopNeighborTransform(BaseTransform):
     def transform(self, inputs: Any, *, seed: Any = None) -> Any:
         """Makes the batch of these seeds, of any shape. `seed` is an int64[2] key; with none, draws are fresh."""
         plan = self._read_plan()
-        return plan.arrange(sample_batch(plan.request, inputs, seed))
+        batch = plan.arrange(sample_batch(plan.request, inputs, seed))
+        return plan.finish(batch) if plan.finish else batch
 
     def sample_multi_hop(self, inputs: Any, *, seed: Any = None) -> list[tf.Tensor]:
         """The dense layout's `[ids]`, or `[ids, weights]`."""
-        request = dataclasses.replace(self._request, layout="dense", features=())
-        return list(sample_batch(BoundRequest(request, resolve_graph(self._graph)), inputs, seed).values())
+        wanted = self._request
+        return sample_seq_by_multi_hop(
+            inputs, wanted.metapath, wanted.fanouts, wanted.edge_weights, graph=self._graph, seed=seed
+        )
 
     def _change_request(self, **changes: Any) -> None:
         self._request = dataclasses.replace(self._request, **changes)

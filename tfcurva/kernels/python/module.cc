@@ -1,12 +1,9 @@
-// The core for NumPy. Results adopt the core's memory, and the GIL is released while it works.
-#include <pybind11/numpy.h>
-#include <pybind11/pybind11.h>
-#include <pybind11/stl.h>
-
+// The core for NumPy: open graphs, batches, and the arithmetic that the writers need.
 #include "core/base/error.h"
 #include "core/graph/vertex_ids.h"
-#include "core/sampling/batch.h"
+#include "core/queries/pooling.h"
 #include "core/sampling/vertex_source.h"
+#include "python/arrays.h"
 
 #define TFCURVA_QUOTE(text) #text
 #define TFCURVA_STRING(macro) TFCURVA_QUOTE(macro)
@@ -14,27 +11,8 @@
 namespace tfcurva {
 namespace {
 
-namespace py = pybind11;
-
-template <class T>
-using Input = py::array_t<T, py::array::c_style>;
-
-template <class T>
-std::span<const T> Span(const Input<T>& array) {
-  return {array.data(), static_cast<size_t>(array.size())};
-}
-
-template <class Body>
-auto WithoutGil(Body body) {
-  py::gil_scoped_release release;
-  return body();
-}
-
-py::array ToNumpy(const Array& array) {
-  py::capsule owner(new std::shared_ptr<char>(array.data),
-                    [](void* data) { delete static_cast<std::shared_ptr<char>*>(data); });
-  return {py::dtype(NameOf(array.spec.dtype)), array.spec.shape, array.data.get(), owner};
-}
+// From here on, a thread costs nothing beside the reads, and those may take long enough to want Ctrl-C.
+constexpr py::ssize_t kLongCallRows = 1 << 16;
 
 py::dict SampleBatch(const BatchMaker& maker, const Input<int64_t>& ids, uint64_t seed, uint64_t counter) {
   const Seeds seeds{{ids.data(), ids.data() + ids.size()}, {ids.size()}, {seed, counter}};
@@ -49,13 +27,29 @@ py::array ReadFeature(const Graph& graph, const Input<int64_t>& ids, const std::
                       bool integers) {
   const FeatureRequest request{integers ? "sparse" : "dense", {{name, width}}};
   const OutputSpec spec{name, request.dtype(), {ids.size(), static_cast<int64_t>(width)}};
-  return ToNumpy(WithoutGil([&, wanted = Span(ids)] {
+  const auto read = [&, wanted = Span(ids)] {
     const FeatureReader reader(graph, request);
     const std::vector<Vertex> vertices = FindVertices(graph, wanted);
     const Array array = Array::Allocate(spec, BufferPool());
     reader.Read(vertices, array.data.get());
     return array;
-  }));
+  };
+  return ToNumpy(ids.size() < kLongCallRows ? WithoutGil(read) : Interruptibly(read));
+}
+
+// `column` describes a file in `directory` with a row for each vertex. Returns the pooled rows and the degrees.
+py::tuple Pool(const Graph& graph, const std::string& directory, const std::string& column, Vertex first, int64_t count,
+               bool take_max, uint64_t edges_at_once) {
+  const Column rows(directory, Record::Parse(column).at(0), graph.scratch_ring());
+  const Array pooled = Array::Allocate({"", DType::kFloat32, {count, static_cast<int64_t>(rows.width())}}, BufferPool());
+  Input<int64_t> degrees(count);
+  const PoolingJob job{rows, first, static_cast<uint64_t>(count), take_max, edges_at_once,
+                       reinterpret_cast<float*>(pooled.data.get()), degrees.mutable_data()};
+  Interruptibly([&] {
+    PoolNeighbors(graph, job);
+    ReturnFreeHeap();
+  });
+  return py::make_tuple(ToNumpy(pooled), degrees);
 }
 
 std::map<std::string, uint64_t> Counters(const Graph& graph) {
@@ -114,6 +108,7 @@ PYBIND11_MODULE(_engine, module) {
       .def(py::init(&Graph::Open))
       .def("reader", &Graph::Reader, py::call_guard<py::gil_scoped_release>())
       .def("counters", Counters)
+      .def("pool", Pool)
       .def("read_feature", ReadFeature);
   py::class_<BatchMaker>(module, "BatchMaker")
       .def(py::init<std::shared_ptr<Graph>, const std::string&>())
@@ -124,8 +119,9 @@ PYBIND11_MODULE(_engine, module) {
         return types;
       });
   module.def("count_vertices", [](std::shared_ptr<Graph> graph, const std::string& source) {
-    return VertexSource(std::move(graph), source).count();
+    return VertexSource(*graph, Record::Parse(source).at(0)).count();
   });
+  DefineCurvature(module);
   module.def("permute", Permute);
   module.def("cumulate_groups", CumulateGroups);
 }

@@ -1,7 +1,7 @@
 // The ops that read a graph one call at a time.
 #include <random>
 
-#include "core/sampling/vertex_source.h"
+#include "core/queries/query.h"
 #include "tensorflow/core/framework/common_shape_fns.h"
 #include "tensorflow/core/framework/op.h"
 #include "tensorflow/core/framework/shape_inference.h"
@@ -27,6 +27,14 @@ class GraphKernel : public GuardedKernel {
     return opened_here_ = Graph::Open(description_);
   }
 
+  absl::Status SetOutputs(tf::OpKernelContext* context, const std::vector<tf::Tensor>& tensors) const {
+    if (!std::ranges::equal(tensors, output_types(), {}, &tf::Tensor::dtype)) {
+      return absl::InvalidArgumentError("`output_types` do not match what was asked for.");
+    }
+    for (size_t i = 0; i < tensors.size(); ++i) context->set_output(i, tensors[i]);
+    return absl::OkStatus();
+  }
+
  private:
   std::string description_;
   std::mutex mutex_;
@@ -43,12 +51,7 @@ class SampleBatchOp : public GraphKernel {
  private:
   absl::Status Run(tf::OpKernelContext* context) override {
     const Seeds seeds = ToSeeds(context->input(0), context->input(1));
-    const auto tensors = ToTensors(BatchMaker(OpenGraph(), request_).Make(seeds, BufferPool()), names_);
-    if (!std::ranges::equal(tensors, output_types(), {}, &tf::Tensor::dtype)) {
-      return absl::InvalidArgumentError("`output_types` do not match the request.");
-    }
-    for (size_t i = 0; i < tensors.size(); ++i) context->set_output(i, tensors[i]);
-    return absl::OkStatus();
+    return SetOutputs(context, ToTensors(BatchMaker(OpenGraph(), request_).Make(seeds, BufferPool()), names_));
   }
 
   std::string request_;
@@ -92,32 +95,44 @@ REGISTER_OP("TfcurvaSampleBatch")
     .SetShapeFn([](InferenceContext* context) { return Guard([&] { return InferBatchShapes(context); }); });
 REGISTER_KERNEL_BUILDER(Name("TfcurvaSampleBatch").Device(tf::DEVICE_CPU), SampleBatchOp);
 
-class VertexBatchOp : public GraphKernel {
+class QueryOp : public GraphKernel {
  public:
-  explicit VertexBatchOp(tf::OpKernelConstruction* context) : GraphKernel(context) {
-    OP_REQUIRES_OK(context, context->GetAttr("source", &source_));
+  explicit QueryOp(tf::OpKernelConstruction* context) : GraphKernel(context) {
+    std::string text;
+    OP_REQUIRES_OK(context, context->GetAttr("query", &text));
+    OP_REQUIRES_OK(context, Guard([&] { records_ = Record::Parse(text); }));
   }
 
  private:
   absl::Status Run(tf::OpKernelContext* context) override {
-    const std::vector<int64_t> ids = VertexSource(OpenGraph(), source_).Ids(ToKey(context->input(0)));
-    context->set_output(0, ToTensor(ids, {1, static_cast<int64_t>(ids.size())}));
-    return absl::OkStatus();
+    const std::shared_ptr<Graph> graph = OpenGraph();
+    const Workers workers = WorkersOf(context);
+    Query query{*graph, records_, {}, ToKey(context->input(0)), workers};
+    for (int i = 1; i < context->num_inputs(); ++i) {
+      query.inputs.emplace_back(context->input(i).unaligned_flat<int64_t>().data(), context->input(i).NumElements());
+    }
+    std::vector<tf::Tensor> tensors;
+    for (const Array& array : Answer(query)) tensors.push_back(ToTensor(array));
+    return SetOutputs(context, tensors);
   }
 
-  std::string source_;
+  std::vector<Record> records_;
 };
 
-REGISTER_OP("TfcurvaVertexBatch")
+// Its results are flat. Python knows their shapes.
+REGISTER_OP("TfcurvaQuery")
     .Input("key: int64")
+    .Input("inputs: N * int64")
+    .Attr("N: int >= 0")
     .Attr("graph: string")
-    .Attr("source: string")
-    .Output("ids: int64")
+    .Attr("query: string")
+    .Attr("output_types: list(type)")
+    .Output("outputs: output_types")
     .SetShapeFn([](InferenceContext* context) {
-      context->set_output(0, context->Matrix(1, InferenceContext::kUnknownDim));
+      for (int i = 0; i < context->num_outputs(); ++i) context->set_output(i, context->Vector(context->UnknownDim()));
       return absl::OkStatus();
     });
-REGISTER_KERNEL_BUILDER(Name("TfcurvaVertexBatch").Device(tf::DEVICE_CPU), VertexBatchOp);
+REGISTER_KERNEL_BUILDER(Name("TfcurvaQuery").Device(tf::DEVICE_CPU), QueryOp);
 
 // TensorFlow's own random ops start again with each new iterator once a global seed is set.
 class FreshKeyOp : public GuardedKernel {

@@ -99,9 +99,7 @@ def _training_ids(graph: Graph, split: str | None, batch_size: int) -> np.ndarra
         raise InputError(f"`batch_size` must be positive, but is {batch_size}.")
     if split is not None or graph.splits.get("train"):
         return graph.split(split or "train")
-    return np.concatenate(
-        [keys.ids.at(np.arange(t.count)) for keys, t in zip(graph._key_maps, graph._manifest.vertex_types, strict=True)]
-    )
+    return graph._ids_at(np.arange(graph.num_vertices))
 
 
 def _positions(store: Path, manifest: Manifest, ids: np.ndarray) -> np.ndarray:

@@ -39,6 +39,15 @@ uint64_t Record::Count(const std::string& name) const {
   return value;
 }
 
+double Record::Number(const std::string& name) const {
+  const std::string& value = Text(name);
+  double number = 0;
+  if (std::from_chars(value.data(), value.data() + value.size(), number).ec != std::errc()) {
+    Fail(Fault::kArgument, "`", name, "` must be a number, but is '", value, "'.");
+  }
+  return number;
+}
+
 std::vector<int64_t> Record::Integers(const std::string& name) const {
   std::vector<int64_t> values;
   for (const auto& field : fields_) {

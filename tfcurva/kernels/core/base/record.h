@@ -20,6 +20,7 @@ class Record {
   int64_t Integer(const std::string& name) const;
   // Like Integer, but refuses a negative value.
   uint64_t Count(const std::string& name) const;
+  double Number(const std::string& name) const;
   std::vector<int64_t> Integers(const std::string& name) const;
 
  private:

@@ -29,6 +29,7 @@ class Workers {
   Workers(int threads, std::function<void(std::function<void()>)> schedule)
       : threads_(std::max(threads, 1)), schedule_(std::move(schedule)) {}
 
+  int64_t threads() const { return threads_; }
   // How many threads a pass over this many bytes repays.
   int64_t ThreadsFor(int64_t bytes) const { return std::clamp<int64_t>(bytes / kBytesPerThread, 1, threads_); }
   // Several tasks for each of those, since some threads may be busy elsewhere.

@@ -13,7 +13,7 @@ enum class Heat {
   kEveryVertex,  // Small, and read for every vertex of a batch: ids, row numbers.
   kTopology,
   kFeature,
-  kSeedsOnly,  // Labels and splits.
+  kSeedsOnly,  // Labels, splits, and what only single calls read.
 };
 
 class Cache {

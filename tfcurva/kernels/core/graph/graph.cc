@@ -65,6 +65,7 @@ Graph::Graph(const std::vector<Record>& description) {
     if (record.kind() == "vertex_type") AddVertexType(record);
     if (record.kind() == "edge_type") AddEdgeType(record);
     if (record.kind() == "feature") AddFeature(record);
+    if (record.kind() == "edge_feature") AddEdgeFeature(record);
     if (record.kind() == "split") {
       const Column& ids = RequireColumn(record, "ids", Heat::kSeedsOnly);
       ids.Expect(ids.rows(), {DType::kInt64});
@@ -98,7 +99,9 @@ void Graph::AddEdgeType(const Record& record) {
                 .offsets = &RequireColumn(record, "offsets", Heat::kTopology),
                 .neighbors = &RequireColumn(record, "neighbors", Heat::kTopology),
                 .weights = OpenColumn(record, "weights", Heat::kTopology),
-                .cumulative_weights = nullptr};
+                .cumulative_weights = nullptr,
+.weight_offsets = nullptr,
+.features = {}};
   const uint64_t count = record.Count("count");
   type.offsets->Expect(type.num_sources + 1, {DType::kUInt64});
   type.neighbors->Expect(count, {DType::kUInt32, DType::kUInt64});
@@ -106,8 +109,15 @@ void Graph::AddEdgeType(const Record& record) {
     type.weights->Expect(count, {DType::kFloat32});
     type.cumulative_weights = &RequireColumn(record, "cumulative_weights", Heat::kTopology);
     type.cumulative_weights->Expect(count, {DType::kFloat64});
+    type.weight_offsets = &RequireColumn(record, "weight_offsets", Heat::kSeedsOnly);
+    type.weight_offsets->Expect(type.num_sources + 1, {DType::kFloat64});
   }
   edge_types_.push_back(type);
+}
+
+void Graph::AddEdgeFeature(const Record& record) {
+  if (edge_types_.empty()) Fail(Fault::kStore, "The manifest of ", path_, " has no edge type.");
+  edge_types_.back().features[record.Text("name")] = &RequireColumn(record, "values", Heat::kSeedsOnly);
 }
 
 void Graph::AddFeature(const Record& record) {

@@ -38,6 +38,8 @@ struct EdgeType {
   const Column *offsets, *neighbors;
   const Column* weights;             // Null where all weigh 1.
   const Column* cumulative_weights;  // With `weights`. Starts again at each source, which keeps it precise.
+  const Column* weight_offsets;      // With `weights`. The total weight before each entry of `offsets`.
+  std::map<std::string, const Column*> features;
 };
 
 class Graph {
@@ -67,6 +69,7 @@ class Graph {
  private:
   void AddVertexType(const Record& record);
   void AddEdgeType(const Record& record);
+  void AddEdgeFeature(const Record& record);
   void AddFeature(const Record& record);
   // Opens the column that `record` refers to under `name`. Null if it refers to none.
   const Column* OpenColumn(const Record& record, const std::string& name, Heat heat);

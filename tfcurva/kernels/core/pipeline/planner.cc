@@ -14,7 +14,7 @@ Planner::Planner(const std::string& graph, const std::string& request, const std
       maker_(graph_, request),
       options_(PipelineOptions::Parse(options)),
       workspace_(Workspace::Of(*graph_)) {
-  if (!options_.source.empty()) source_.emplace(graph_, options_.source);
+  if (!options_.source.empty()) source_.emplace(*graph_, Record::Parse(options_.source).at(0));
 }
 
 Schedule Planner::ScheduleFor(const Seeds& seeds) {

@@ -32,10 +32,10 @@ struct Footprint {
   double direct_requests = 0;
 };
 
-Footprint Measure(const BatchMaker& maker, const Seeds& probe, const Sample& sample) {
+Footprint Measure(const BatchMaker& maker, const Sample& sample) {
   const Request& request = maker.request();
   const bool blocks = request.layout == Layout::kBlocks;
-  double frontier = probe.ids.size(), draws = frontier, total_draws = 0, requests = 0;
+  double frontier = sample.seeds.size(), draws = frontier, total_draws = 0, requests = 0;
   Footprint footprint;
   for (size_t hop = 0; hop < request.hops.size(); ++hop) {
     const auto types = maker.graph().SelectEdgeTypes(request.hops[hop].edge_types);
@@ -105,7 +105,7 @@ Schedule ChooseSchedule(const BatchMaker& maker, const PipelineOptions& options,
   Cache& cache = maker.graph().cache();
   Sample sample;
   maker.sampler().Run({&probe, 1}, [&](size_t, Sample drawn) { sample = std::move(drawn); });
-  const Footprint one = Measure(maker, probe, sample);
+  const Footprint one = Measure(maker, sample);
   const double budget = cache.budget_bytes();
   if (budget < kFloorBatches * one.batch) {
     Fail(Fault::kBudget, "`memory` is ", FormatBytes(maker.graph().memory_bytes()), ", but ", kFloorBatches,
@@ -125,7 +125,7 @@ Schedule ChooseSchedule(const BatchMaker& maker, const PipelineOptions& options,
 
   Schedule sweep = direct;
   sweep.chunk_bytes = RoundDown(std::clamp<double>(one.lists / 3, kPageBytes, kLargestChunk), kPageBytes);
-  const double per_batch = std::max(one.sampling, one.lists + sweep.chunk_bytes) + 32 * probe.ids.size();
+  const double per_batch = std::max(one.sampling, one.lists + sweep.chunk_bytes) + 32 * sample.seeds.size();
   const double longest = std::max<double>(kMostStoresPerWindow * store / one.batch, kLeastWindowCap);
   sweep.window_batches = EvenWindow(std::min(room * kWindowShare / per_batch, longest), options.epoch_batches);
   sweep.workspace_bytes = sweep.window_batches * per_batch +

@@ -5,15 +5,11 @@
 
 #include "core/base/error.h"
 #include "core/base/random.h"
+#include "core/graph/edges.h"
 #include "core/graph/search.h"
 
 namespace tfcurva {
 namespace {
-
-// One vertex's edges of one type.
-struct Edges {
-  uint64_t first = 0, degree = 0;
-};
 
 // What one batch's frontier can draw from. Entry `vertex * num_types + type`.
 struct Candidates {
@@ -24,24 +20,11 @@ struct Candidates {
 void ReadOffsets(std::span<const Frontier> frontiers, const DrawRule& rule, size_t type_index,
                  std::vector<Candidates>& candidates) {
   const EdgeType& type = *rule.edge_types[type_index];
-  std::vector<RowList> lists(frontiers.size());
-  for (size_t batch = 0; batch < frontiers.size(); ++batch) {
-    const auto vertices = frontiers[batch].vertices;
-    lists[batch].Reserve(vertices.size());
-    for (size_t slot = 0; slot < vertices.size(); ++slot) {
-      const uint64_t source = vertices[slot] - type.first_source;
-      if (source < type.num_sources) lists[batch].Add(source, slot);
-    }
-  }
-  const auto store = [&](size_t batch, size_t i, const char* bytes) {
-    const uint64_t first = Load<uint64_t>(bytes), end = Load<uint64_t>(bytes + 8);
-    if (first > end || end > type.neighbors->rows()) {
-      type.offsets->FailCorrupt(
-          Concat("row ", lists[batch].row(i), " points at edges ", first, " to ", end, " of ", type.neighbors->rows()));
-    }
-    candidates[batch].edges[lists[batch].slot(i) * rule.edge_types.size() + type_index] = {first, end - first};
-  };
-  type.offsets->Visit(lists, store, /*run=*/2);
+  std::vector<RowList> lists;
+  for (const Frontier& frontier : frontiers) lists.push_back(SourceRows(type, frontier.vertices));
+  VisitEdges(type, lists, [&](size_t batch, uint32_t slot, Edges edges) {
+    candidates[batch].edges[slot * rule.edge_types.size() + type_index] = edges;
+  });
 }
 
 void ReadTotalWeights(const DrawRule& rule, size_t type_index, std::vector<Candidates>& candidates) {

@@ -112,4 +112,10 @@ void FeatureReader::Read(std::span<const Vertex> vertices, char* out, const Sour
   std::atomic_thread_fence(std::memory_order_seq_cst);
 }
 
+std::vector<int64_t> IdsOf(const Graph& graph, std::span<const Vertex> vertices) {
+  std::vector<int64_t> ids(vertices.size());
+  FeatureReader(graph).Read(vertices, reinterpret_cast<char*>(ids.data()));
+  return ids;
+}
+
 }  // namespace tfcurva

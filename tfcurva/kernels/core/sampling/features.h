@@ -64,4 +64,6 @@ class FeatureReader {
   float blank_ = 0;  // For class indices, -1: unlabelled.
 };
 
+std::vector<int64_t> IdsOf(const Graph& graph, std::span<const Vertex> vertices);
+
 }  // namespace tfcurva

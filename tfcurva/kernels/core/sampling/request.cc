@@ -41,6 +41,8 @@ Request Request::Parse(const std::string& text) {
       request.keep_seed_shape = record.Integer("keep_seed_shape");
     } else if (record.kind() == "hop") {
       request.hops.push_back({record.Integers("edge_type"), InRange(record, "fanout")});
+    } else if (record.kind() == "negatives") {
+      request.negatives = {record.Integers("vertex_type"), InRange(record, "negative_num")};
     } else if (record.kind() == "feature") {
       const std::string& output = record.Text("output");
       if (request.features.empty() || request.features.back().output != output)
@@ -51,6 +53,9 @@ Request Request::Parse(const std::string& text) {
   if (request.layout != Layout::kBlocks && request.TreeSize() > kMaxSlots) {
     Fail(Fault::kArgument, "These fanouts give each seed a tree of more than ", kMaxSlots,
          " vertices. Use smaller fanouts, or layout=\"blocks\".");
+  }
+  if (request.negatives && (request.layout == Layout::kBlocks || request.hops.empty() || request.keep_seed_shape)) {
+    Fail(Fault::kArgument, "Negative sampling needs the dense or the sparse layout, and at least one hop.");
   }
   return request;
 }
@@ -64,6 +69,7 @@ uint64_t Request::TreeSize() const {
 std::vector<OutputSpec> Request::Outputs(const std::vector<int64_t>& seed_shape) const {
   int64_t seeds = 1;
   for (const int64_t length : seed_shape) seeds = seeds < 0 || length < 0 ? -1 : seeds * length;
+  if (negatives && seeds > 0) seeds *= 2 + negatives->count;
   const int64_t tree = TreeSize();
   const auto extend = [](std::vector<int64_t> shape, int64_t length) {
     shape.push_back(length);

@@ -1,6 +1,7 @@
 // What a transform wants in each batch, and the tensors that follow from it. Needs no graph, so
 // shape inference can use it.
 #pragma once
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -19,7 +20,7 @@ struct HopRequest {
   uint64_t fanout;
 };
 
-// Features joined side by side into one output: "dense", "sparse" or "labels".
+// Features joined side by side into one output: "dense", "sparse", "labels" or "doubles".
 struct FeatureRequest {
   struct Part {
     std::string name;
@@ -29,8 +30,15 @@ struct FeatureRequest {
   std::vector<Part> parts;
 
   bool is_label() const { return output == "labels"; }
-  DType dtype() const { return output == "sparse" ? DType::kInt64 : DType::kFloat32; }
+  DType dtype() const { return output == "sparse" ? DType::kInt64 : output == "doubles" ? DType::kFloat64 : DType::kFloat32; }
   uint64_t Width() const;
+};
+
+// Each seed brings one context, which is a neighbour by the first hop's types, and `count` random vertices.
+// A batch's trees are those of all seeds, then of all contexts, and then of the negatives.
+struct NegativeRequest {
+  std::vector<int64_t> vertex_types;
+  uint64_t count;
 };
 
 struct OutputSpec {
@@ -52,6 +60,7 @@ struct Request {
   bool edge_weights = false;
   bool keep_seed_shape = false;  // Whether the sparse layout's `indices` lead with the seeds' own shape.
   std::vector<FeatureRequest> features;
+  std::optional<NegativeRequest> negatives;
 };
 
 }  // namespace tfcurva

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "core/graph/vertex_ids.h"
+#include "core/sampling/item_draws.h"
 
 namespace tfcurva {
 namespace {
@@ -44,6 +45,7 @@ Sampler::Sampler(const Graph& graph, const Request& request) : graph_(graph), re
     rules_.push_back(
         {graph.SelectEdgeTypes(hop.edge_types), hop.fanout, request.layout != Layout::kBlocks, request.edge_weights});
   }
+  if (request.negatives) negative_types_ = graph.SelectVertexTypes(request.negatives->vertex_types);
 }
 
 void Sampler::Run(std::span<const Seeds> batches, const std::function<void(size_t, Sample)>& finish) const {
@@ -86,7 +88,21 @@ void Sampler::Run(std::span<const Seeds> batches, const std::function<void(size_
 std::vector<Sample> Sampler::FindSeeds(std::span<const Seeds> batches) const {
   std::vector<Sample> samples(batches.size());
   for (size_t i = 0; i < batches.size(); ++i) samples[i].seeds = FindVertices(graph_, batches[i].ids);
+  if (request_.negatives) AddContextsAndNegatives(batches, samples);
   return samples;
+}
+
+void Sampler::AddContextsAndNegatives(std::span<const Seeds> batches, std::vector<Sample>& samples) const {
+  const auto state = [&](size_t i, uint64_t stream) { return Derive(batches[i].key.State(), rules_.size() + stream); };
+  std::vector<Frontier> frontiers;
+  for (size_t i = 0; i < samples.size(); ++i) frontiers.push_back({samples[i].seeds, state(i, 0)});
+  const std::vector<Draws> draws = DrawNeighbors(graph_, frontiers, {rules_[0].edge_types, 1, true, false});
+  for (size_t i = 0; i < samples.size(); ++i) {
+    std::vector<Vertex>& seeds = samples[i].seeds;
+    const auto negatives = DrawVertices(negative_types_, seeds.size() * request_.negatives->count, state(i, 1));
+    std::ranges::copy(draws[i].Neighbors(seeds), std::back_inserter(seeds));
+    seeds.insert(seeds.end(), negatives.begin(), negatives.end());
+  }
 }
 
 void Sampler::StartBlocks(Sample& sample) const { sample.rows = Number(sample.seeds, sample.vertices); }

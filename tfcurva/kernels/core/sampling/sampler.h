@@ -38,6 +38,7 @@ class Sampler {
 
  private:
   std::vector<Sample> FindSeeds(std::span<const Seeds> batches) const;
+  void AddContextsAndNegatives(std::span<const Seeds> batches, std::vector<Sample>& samples) const;
   void StartBlocks(Sample& sample) const;
   void StartTrees(Sample& sample) const;
   void GrowBlocks(Sample& sample, Draws draws) const;
@@ -46,6 +47,7 @@ class Sampler {
   const Graph& graph_;
   const Request& request_;
   std::vector<DrawRule> rules_;
+  std::vector<const VertexType*> negative_types_;
 };
 
 }  // namespace tfcurva

@@ -1,0 +1,62 @@
+"""Ids from text files."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import tensorflow as tf
+
+from tfcurva.datasets.settings import Shard, choose_seed
+from tfcurva.errors import InputError, check_integer
+
+_SHUFFLED_LINES = 1000
+_LINES_PARSED_AT_ONCE = 1024
+_BYTE_ORDER_MARK = "^\ufeff"
+
+
+def TextLineDataset(
+    input_file: str | os.PathLike,
+    input_file_num_cols: int,
+    file_pattern: str = "*.csv",
+    shuffle: bool = False,
+    repeat: bool = False,
+    **config: Any,
+) -> tf.data.Dataset:
+    """int64 `[input_file_num_cols]` for each line of headerless CSV. Empty lines are passed over.
+
+    Args:
+        input_file: A file, or a directory of files that match `file_pattern`.
+        shuffle: Shuffles the files, and lines within a buffer of 1,000.
+        repeat: Whether to go on without end.
+        **config: `seed`, and `num_workers` and `task_id`. Workers get whole files, or lines if files are too few.
+    """
+    path, shard, seed = Path(input_file), Shard.from_config(config), choose_seed(config)
+    columns = check_integer("input_file_num_cols", input_file_num_cols)
+    files = [str(file) for file in (sorted(path.glob(file_pattern)) if path.is_dir() else [path]) if file.is_file()]
+    if not files:
+        raise InputError(f"{path} is neither a file nor a directory with files that match {file_pattern!r}.")
+    by_file = len(files) >= shard.count
+    dataset = tf.data.Dataset.from_tensor_slices(files[shard.index :: shard.count] if by_file else files)
+    if shuffle and by_file:
+        dataset = dataset.shuffle(len(files), seed)
+    dataset = dataset.flat_map(lambda file: _read(file, columns))
+    dataset = shard.mark(dataset) if by_file else shard.apply(dataset)
+    if shuffle:
+        dataset = dataset.shuffle(_SHUFFLED_LINES, seed)
+    return dataset.repeat() if repeat else dataset
+
+
+def _read(file: tf.Tensor, columns: int) -> tf.data.Dataset:
+    field = r'\s*"?[+-]?\d{1,19}"?\s*'
+
+    def parse(numbers: tf.Tensor, lines: tf.Tensor) -> tf.Tensor:
+        lines = tf.strings.strip(tf.strings.regex_replace(lines, _BYTE_ORDER_MARK, ""))
+        is_bad = (lines != "") & ~tf.strings.regex_full_match(lines, ",".join([field] * columns))
+        first = tf.argmax(is_bad)
+        place = [file, ", line ", tf.strings.as_string(numbers[first])]
+        message = tf.strings.join([*place, f": expected {columns} integers and commas, but found: ", lines[first]])
+        with tf.control_dependencies([tf.Assert(~tf.reduce_any(is_bad), [message])]):
+            kept = tf.strings.regex_replace(tf.boolean_mask(lines, lines != ""), r'[\s"]', "")
+        return tf.stack(tf.io.decode_csv(kept, [tf.constant([], tf.int64)] * columns), 1)
+
+    return tf.data.TextLineDataset(file).enumerate(1).batch(_LINES_PARSED_AT_ONCE).map(parse).unbatch()

@@ -1,0 +1,99 @@
+"""The base of models that learn to tell a vertex's context from random vertices."""
+
+import abc
+from collections.abc import Mapping
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from tfcurva.layers.loss_model import LossModel
+from tfcurva.layers.module import BaseModule, as_prediction
+from tfcurva.layers.objectives import get_loss
+
+
+class BaseUnsupervised(BaseModule):
+    """The hooks of an unsupervised model."""
+
+    @abc.abstractmethod
+    def target_encoder(self, inputs: Any) -> tf.Tensor:
+        """Maps a batch's `target` to `[B, 1, H]`."""
+
+    @abc.abstractmethod
+    def context_encoder(self, inputs: Any) -> tf.Tensor:
+        """Maps `context` to `[B, 1, H]`, and `negative` to `[B, K, H]`."""
+
+    @abc.abstractmethod
+    def loss_and_metrics(self, logits: tf.Tensor, negative_logits: tf.Tensor) -> dict[str, tf.Tensor]: ...
+
+    def compute_logits(self, target: tf.Tensor, context: tf.Tensor) -> tf.Tensor:
+        """`[B, 1, K]` dot products."""
+        # As a batch of matrix products, rows this few take several times as long.
+        return tf.reduce_sum(tf.expand_dims(target, -2) * tf.expand_dims(context, -3), -1)
+
+    def unpack_sample(self, inputs: Mapping[str, Any]) -> tuple[Any, Any, Any, tf.Tensor | None]:
+        """Returns `(target, context, negative, None)` to train, or `(target, None, None, ids)` to predict."""
+        keys = set(inputs) if isinstance(inputs, Mapping) else set()
+        predicts = "target_ids" in keys or not keys & {"context", "negative"}
+        if not keys >= ({"target"} if predicts else {"target", "context", "negative"}):
+            raise ValueError(
+                f"A batch needs `target`, and `context` and `negative` to train, but has {', '.join(sorted(keys))}."
+            )
+        target = self.convert_features_tensor(inputs["target"])
+        if not predicts:
+            return target, *(self.convert_features_tensor(inputs[key]) for key in ("context", "negative")), None
+        if "target_ids" not in keys and isinstance(target, Mapping):
+            raise ValueError("To predict from features, a batch needs their vertices' ids as `target_ids`.")
+        return target, None, None, self.convert_ids_tensor(inputs.get("target_ids", target))
+
+
+class Unsupervised(LossModel, BaseUnsupervised):
+    """A subclass writes `target_encoder` and `context_encoder`. Plain `compile(optimizer=...)` and `fit` train it.
+
+    `{target, context, negative}` gives a dict of `loss` and each metric. `{target}` gives `{ids, embeddings}`, and
+    so does `{target_ids, target}`, where `target` holds the ids' features. Unknown keywords are ignored.
+
+    Args:
+        loss_name, metric_names: As for `Supervised`. They take the positive and the negative logits.
+        is_add_metrics: Accepted, and changes nothing.
+    """
+
+    def __init__(
+        self, loss_name: Any = "neg_cross_entropy", metric_names: Any = "mrr", is_add_metrics: bool = True, **kwargs: Any
+    ) -> None:
+        super().__init__(**kwargs)
+        self._loss_function = get_loss(loss_name)
+        self._add_own_metrics(metric_names)
+
+    def call(self, inputs: Any, training: bool | None = None) -> dict[str, tf.Tensor]:
+        target, context, negative, ids = self.unpack_sample(inputs)
+        encoded = self.target_encoder(target)
+        if ids is not None:
+            return as_prediction(ids, encoded)
+        logits = (self.compute_logits(encoded, self.context_encoder(others)) for others in (context, negative))
+        return self.loss_and_metrics(*logits)
+
+    def loss_and_metrics(self, logits: tf.Tensor, negative_logits: tf.Tensor) -> dict[str, tf.Tensor]:
+        loss = tf.reduce_mean(self._loss_function(logits, negative_logits))
+        return {"loss": loss, **self._update_own_metrics(logits, negative_logits)}
+
+
+@keras.saving.register_keras_serializable(package="tfcurva")
+class VertexEmbedding(Unsupervised):
+    """A table of `embedding_size` rows, indexed by vertex id. Unless they are shared, contexts have a second."""
+
+    def __init__(self, embedding_size: int, embedding_dim: int, shared_embeddings: bool = True, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.tables = [keras.layers.Embedding(embedding_size, embedding_dim) for _ in range(2 - bool(shared_embeddings))]
+        for table in self.tables:
+            table.build()
+
+    def target_encoder(self, inputs: tf.Tensor) -> tf.Tensor:
+        return _look_up(self.tables[0], inputs)
+
+    def context_encoder(self, inputs: tf.Tensor) -> tf.Tensor:
+        return _look_up(self.tables[-1], inputs)
+
+
+def _look_up(table: keras.layers.Embedding, ids: tf.Tensor) -> tf.Tensor:
+    return tf.gather(table.embeddings.value, ids)  # Keras would count a negative id from the end.

@@ -1,0 +1,64 @@
+"""Reads named features of vertices or edges."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from tfcurva.errors import InputError, check_integer
+from tfcurva.ops.sampling import flat_ids, query
+from tfcurva.ops.scatter.segments import length_of, reshape
+from tfcurva.store.description import record
+from tfcurva.store.graph import Graph, resolve_graph
+
+# The core's name for each type that it reads into.
+_OUTPUTS = {tf.float32: "dense", tf.float64: "doubles", tf.int64: "sparse"}
+
+
+def get_pod_feature(
+    ids: Sequence[Any], fnames: Sequence[str], dims: Sequence[int], ftypes: Sequence[Any], *, graph: Graph | None = None
+) -> list[tf.Tensor]:
+    """One `[N, width]` tensor for each name. A type that lacks a feature gives zeros.
+
+    Args:
+        ids: `[vertices]`, or `[src, dst, types]` for the features of edges. Of parallel edges, the heaviest is read.
+        fnames: The features' names.
+        dims: The most values to keep of each. 0 keeps all.
+        ftypes: Each result's dtype. Floats are not cast to integers.
+    """
+    graph = resolve_graph(graph)
+    parts = [ids[i] for i in range(ids.shape[0])] if tf.is_tensor(ids) else list(ids)  # type: ignore[attr-defined]
+    if len(parts) not in (1, 3) or not all(tf.is_tensor(part) or np.ndim(part) for part in parts):
+        raise InputError("`ids` must be `[vertices]` or `[src, dst, types]`.")
+    if not len(fnames) == len(dims) == len(ftypes):
+        raise InputError(f"Each of the names {list(fnames)} needs one dim and one type, but got {dims} and {ftypes}.")
+    inputs, dtypes = list(map(flat_ids, parts)), list(map(tf.as_dtype, ftypes))
+    of_vertices = len(inputs) == 1
+    reads = [_plan_read(graph, of_vertices, *wanted) for wanted in zip(fnames, dims, dtypes, strict=True)]
+    text = record("vertex_features" if of_vertices else "edge_features")
+    for name, (width, read_type) in zip(fnames, reads, strict=True):
+        text += record("feature", name=name, width=width, output=_OUTPUTS[read_type])
+    results = query(graph, text, inputs, [read_type for _, read_type in reads]) if reads else []
+    return [
+        tf.cast(reshape(result, [length_of(inputs[0], 0), width]), dtype)
+        for result, (width, _), dtype in zip(results, reads, dtypes, strict=True)
+    ]
+
+
+def _plan_read(graph: Graph, of_vertices: bool, name: str, dim: int, dtype: tf.DType) -> tuple[int, tf.DType]:
+    """The width and the type in which the core is to read a feature."""
+    manifest = graph._manifest
+    types = manifest.vertex_types if of_vertices else manifest.edge_types
+    columns = [manifest.files[entry.features[name].values] for entry in types if name in entry.features]
+    if not columns:
+        known = ", ".join(map(repr, manifest.feature_widths(types))) or "none"
+        kind = "vertex" if of_vertices else "edge"
+        raise InputError(f"Unknown {kind} feature {name!r}. {graph.path} has: {known}.")
+    stored = max(column.width for column in columns)
+    width = min(check_integer("dims", dim, 0) or stored, stored)
+    if dtype.is_floating:
+        return width, tf.float64 if dtype == tf.float64 else tf.float32
+    if any("float" in column.dtype for column in columns):
+        raise InputError(f"Feature {name!r} is stored as floats, so it cannot be read as {dtype.name}.")
+    return width, tf.int64

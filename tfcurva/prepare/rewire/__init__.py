@@ -1,0 +1,1 @@
+"""Curvature, and the stage that rewires a store by it."""

@@ -1,0 +1,44 @@
+"""Applies added and removed pairs to an edge type's stream of arcs."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from tfcurva.prepare.rewire.topology import pack_pairs, unpack
+from tfcurva.store.edge_writer import EdgeChunk
+
+ADDED = "added"
+
+
+def is_among(values: np.ndarray, ascending: np.ndarray) -> np.ndarray:
+    if len(ascending) == 0:
+        return np.zeros(len(values), bool)
+    return ascending[np.searchsorted(ascending, values).clip(max=len(ascending) - 1)] == values
+
+
+def edited(chunks: Iterable[EdgeChunk], added: np.ndarray, removed: np.ndarray, weight: float) -> Iterator[EdgeChunk]:
+    """A removed pair loses all its arcs. An added one gets an arc each way, with zero features and `added` set."""
+    low, high = unpack(added)
+    arcs = np.sort(np.concatenate([low << 32 | high, high << 32 | low]))
+    chunk = None
+    for chunk in chunks:
+        chunk.features.setdefault(ADDED, np.zeros((len(chunk.sources), 1), np.uint8))
+        due = np.searchsorted(arcs, chunk.sources[-1] << 32 | chunk.targets[-1])
+        yield _merged(chunk, ~is_among(pack_pairs(chunk.sources, chunk.targets), removed), arcs[:due], weight)
+        arcs = arcs[due:]
+    if chunk is not None:
+        yield _merged(chunk, np.zeros(len(chunk.sources), bool), arcs, weight)
+
+
+def _merged(chunk: EdgeChunk, kept: np.ndarray, arcs: np.ndarray, weight: float) -> EdgeChunk:
+    places = np.searchsorted((chunk.sources << 32 | chunk.targets)[kept], arcs)
+
+    def merge(values: np.ndarray, new: object) -> np.ndarray:
+        return np.insert(values[kept], places, new, axis=0)  # type: ignore[call-overload]
+
+    return EdgeChunk(
+        merge(chunk.sources, arcs >> 32),
+        merge(chunk.targets, arcs & 0xFFFFFFFF),
+        None if chunk.weights is None else merge(chunk.weights, weight),
+        {name: merge(rows, int(name == ADDED)) for name, rows in chunk.features.items()},
+    )

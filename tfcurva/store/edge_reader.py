@@ -1,0 +1,36 @@
+"""Streams one edge type of a store, in its order."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from tfcurva.errors import StoreError
+from tfcurva.store.columns import map_values, read_rows
+from tfcurva.store.edge_writer import EdgeChunk
+from tfcurva.store.manifest import EdgeType, Manifest
+
+_CHUNK_BYTES = 8 << 20
+
+
+def read_edges(store: Path, manifest: Manifest, edge_type: EdgeType, *, payload: bool = True) -> Iterator[EdgeChunk]:
+    """Without `payload`, the chunks have no weights or features."""
+    offsets = map_values(store / edge_type.offsets, manifest.files[edge_type.offsets])
+    features = {name: feature.values for name, feature in edge_type.features.items() if payload}
+    step = max(_CHUNK_BYTES // (16 + 4 * sum(manifest.files[file].width for file in features.values())), 1)
+    for start in range(0, edge_type.count, step):
+        stop = min(start + step, edge_type.count)
+
+        def read(file: str, start: int = start, stop: int = stop) -> np.ndarray:
+            return read_rows(store / file, manifest.files[file], start, stop)
+
+        rows = np.searchsorted(offsets, np.arange(start, stop, dtype=np.uint64), "right") - 1
+        targets = read(edge_type.neighbors)[:, 0]
+        if targets.max() >= manifest.num_vertices or rows.min() < 0 or rows.max() >= edge_type.num_sources:
+            raise StoreError(f"The edges of {store} are corrupt. Run `tfcurva verify` on it, and import it again.")
+        yield EdgeChunk(
+            edge_type.first_source + rows,
+            targets.astype(np.int64),
+            read(edge_type.weights)[:, 0] if payload and edge_type.weights else None,
+            {name: read(file) for name, file in features.items()},
+        )
