@@ -2,8 +2,8 @@
 
 import statistics
 import tempfile
-from pathlib import Path
 
+import machine
 from absl import app, flags
 
 import tfcurva
@@ -15,8 +15,7 @@ CASES = {"cora": ["mean", "meanpool", "maxpool", "gcn"], "citeseer": ["mean"], "
 
 def main(_: list[str]) -> None:
     for dataset, aggregators in CASES.items():
-        if not list(Path(ROOT.value).glob(f"ind.{dataset}.*")):
-            raise SystemExit(f"{ROOT.value} does not hold {dataset}, and benchmarks download nothing.")
+        machine.require_planetoid(ROOT.value, dataset)
         with tempfile.TemporaryDirectory() as store:
             tfcurva.import_graph(store, dataset=dataset, root=ROOT.value)
             for aggregator in aggregators:

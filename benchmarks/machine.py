@@ -24,3 +24,8 @@ def process_io(counter: str) -> int:
 def describe() -> str:
     model = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     return f"{len(os.sched_getaffinity(0))} cores of {model[0] if model else 'an unnamed processor'}"
+
+
+def require_planetoid(root: str | Path, name: str) -> None:
+    if len(list(Path(root).glob(f"ind.{name}.*"))) < 8:
+        raise SystemExit(f"{root} does not hold {name}, and benchmarks download nothing.")

@@ -1,6 +1,7 @@
 """References that share no code with the package, and small helpers."""
 
 import json
+import runpy
 import subprocess
 import sys
 from pathlib import Path
@@ -11,6 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet
 import pytest
 import scipy.stats
+from absl import flags
 
 REPOSITORY = Path(__file__).parent.parent
 TINY_MEMORY = 20_000  # Less than the rings' own buffers, so nothing is cached.
@@ -94,8 +96,12 @@ def assert_drawn_from(draws, probabilities):
     observed = dict(zip(values.tolist(), counts.tolist(), strict=True))
     assert set(observed) <= set(outcomes)
     weights = np.array([probabilities[outcome] for outcome in outcomes], np.float64)
-    expected = weights / weights.sum() * counts.sum()
-    assert scipy.stats.chisquare([observed.get(outcome, 0) for outcome in outcomes], expected).pvalue > 1e-4
+    table = np.array([[observed.get(outcome, 0) for outcome in outcomes], weights / weights.sum() * counts.sum()])
+    # The test needs a few expected draws in each cell, so the rarest outcomes share one.
+    table = table[:, np.argsort(table[1])]
+    rare = max(np.count_nonzero(table[1] < 5), np.searchsorted(table[1].cumsum(), 5) + 1)
+    table = np.column_stack([table[:, :rare].sum(axis=1), table[:, rare:]])
+    assert table.shape[1] == 1 or scipy.stats.chisquare(*table).pvalue > 1e-4
 
 
 def to_numpy(batches):
@@ -108,3 +114,30 @@ def run_python(*arguments, check=True, **options):
     result = subprocess.run([sys.executable, *map(str, arguments)], capture_output=True, text=True, **options)
     assert not check or result.returncode == 0, result.stderr
     return result
+
+
+def run_example(name, *arguments):
+    """Runs it in this process, which saves importing TensorFlow again."""
+    known = set(flags.FLAGS)
+    try:
+        program = runpy.run_path(str(REPOSITORY / "examples" / f"{name}.py"))
+        program["main"](flags.FLAGS([name, *map(str, arguments)]))
+    finally:
+        for flag in set(flags.FLAGS) - known:
+            if flags.FLAGS.find_module_defining_flag(flag) == "<run_path>":
+                delattr(flags.FLAGS, flag)
+
+
+def import_acm(out):
+    import tfcurva
+
+    acm = shared_data("acm")
+    return tfcurva.import_graph(
+        out,
+        nodes=f"paper={acm / 'p_label.txt'}",
+        edges=[f"paper:by:author={acm / 'pa.txt'}", f"paper:on:subject={acm / 'ps.txt'}"],
+        label_column="column1",
+        feature_files=acm / "p_feat.npz",
+        split_files=[f"{name}={acm / name}_60.npy" for name in ("train", "val", "test")],
+        undirected=True,
+    )

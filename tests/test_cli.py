@@ -83,8 +83,3 @@ def test_train_needs_no_store_and_keeps_stdout_for_its_result():
     assert min(results["valid_accuracy"], results["test_accuracy"]) > 0.85
     assert len(results["epoch_seconds"]) == 8
     assert "100%" in result.stderr
-
-
-def test_the_example_program_trains(learnable_store):
-    result = run_python(REPOSITORY / "examples" / "graphsage.py", f"--store={learnable_store}")
-    assert float(result.stdout.split()[-1]) > 0.85

@@ -80,7 +80,9 @@ def EdgeDataset(
     count = sum(stored[number].count for number in set(types) or range(len(stored)))
     if repeat and count == 0:
         raise InputError(f"{graph.path} has no edge of the types {types or graph.edge_types}.")
-    source = record("edge_batch", edge_type=types, **_order(batch_size, repeat, shuffle, _differ_in_weight(stored, types)))
+    source = record(
+        "edge_batch", edge_type=types, **_order(batch_size, repeat, shuffle, _differ_in_weight(stored, types))
+    )
 
     def read(key: tf.Tensor) -> tuple[tf.Tensor, ...]:
         columns = query(graph, source, [], [tf.int64] * 3, key)

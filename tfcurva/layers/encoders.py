@@ -110,7 +110,9 @@ class FeatureCombiner(keras.layers.Layer):
         else:
             dense, sparse = inputs if isinstance(inputs, (list, tuple)) else (inputs, None)
         if (self._has_dense and dense is None) or (self.sparse_encoder and sparse is None):
-            raise InputError(f"The input lacks its {'dense' if self._has_dense and dense is None else 'sparse'} features.")
+            raise InputError(
+                f"The input lacks its {'dense' if self._has_dense and dense is None else 'sparse'} features."
+            )
         parts = [dense] if self._has_dense else []
         if self._adds and self.projection:
             parts = [self.projection(dense)]

@@ -59,7 +59,11 @@ class Unsupervised(LossModel, BaseUnsupervised):
     """
 
     def __init__(
-        self, loss_name: Any = "neg_cross_entropy", metric_names: Any = "mrr", is_add_metrics: bool = True, **kwargs: Any
+        self,
+        loss_name: Any = "neg_cross_entropy",
+        metric_names: Any = "mrr",
+        is_add_metrics: bool = True,
+        **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
         self._loss_function = get_loss(loss_name)
@@ -84,7 +88,9 @@ class VertexEmbedding(Unsupervised):
 
     def __init__(self, embedding_size: int, embedding_dim: int, shared_embeddings: bool = True, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.tables = [keras.layers.Embedding(embedding_size, embedding_dim) for _ in range(2 - bool(shared_embeddings))]
+        self.tables = [
+            keras.layers.Embedding(embedding_size, embedding_dim) for _ in range(2 - bool(shared_embeddings))
+        ]
         for table in self.tables:
             table.build()
 

@@ -48,12 +48,20 @@ class NeighborNegTransform(_NegativeTransform):
     """The targets are the seeds, and the context is one neighbour by `edge_types`."""
 
     def __init__(
-        self, vertex_type: TypeNames, edge_types: TypeNames, negative_num: int, *, graph: Graph | None = None, **kwargs: Any
+        self,
+        vertex_type: TypeNames,
+        edge_types: TypeNames,
+        negative_num: int,
+        *,
+        graph: Graph | None = None,
+        **kwargs: Any,
     ) -> None:
         super().__init__(vertex_type, negative_num, graph, edge_types=edge_types)
 
     def transform(self, inputs: Any) -> Tensors:
-        return self._with_negatives(inputs, sample_neighbors(inputs, self.config["edge_types"], 1, graph=self._graph)[0])
+        return self._with_negatives(
+            inputs, sample_neighbors(inputs, self.config["edge_types"], 1, graph=self._graph)[0]
+        )
 
 
 class RandomWalkNegTransform(_NegativeTransform):

@@ -10,7 +10,8 @@ namespace {
 std::unique_ptr<Flow> NewFlow(uint32_t num_vertices, const Input<uint64_t>& pairs, int threads) {
   // A helper that starts late touches nothing of its caller's, so none has to be joined.
   const Workers workers(threads, [](std::function<void()> work) { std::thread(std::move(work)).detach(); });
-  return Interruptibly([&, all = Span(pairs)] { return std::make_unique<Flow>(SimpleGraph(num_vertices, all), workers); });
+  return Interruptibly(
+      [&, all = Span(pairs)] { return std::make_unique<Flow>(SimpleGraph(num_vertices, all), workers); });
 }
 
 // Calls `value(edge)` on the edges that are present, by number.
@@ -29,7 +30,8 @@ Input<T> OverEdges(const SimpleGraph& graph, auto value) {
 }
 
 void Toggle(Flow& flow, uint32_t a, uint32_t b) {
-  if (a == b || std::max(a, b) >= flow.graph().num_vertices()) Fail(Fault::kArgument, "No edge can join ", a, " and ", b, ".");
+  if (a == b || std::max(a, b) >= flow.graph().num_vertices())
+    Fail(Fault::kArgument, "No edge can join ", a, " and ", b, ".");
   const uint32_t edge = flow.graph().Find(a, b);
   edge == SimpleGraph::kNoEdge ? void(flow.Add(Pair::Of(a, b))) : flow.Remove(edge);
 }
@@ -44,11 +46,14 @@ void DefineCurvature(py::module_& module) {
              return OverEdges<uint64_t>(flow.graph(), [&](uint32_t edge) { return flow.graph().ends(edge).Packed(); });
            })
       .def("curvature",
-           [](Flow& flow) { return OverEdges<double>(flow.graph(), [&](uint32_t edge) { return flow.CurvatureOf(edge); }); })
+           [](Flow& flow) {
+             return OverEdges<double>(flow.graph(), [&](uint32_t edge) { return flow.CurvatureOf(edge); });
+           })
       .def("degrees",
            [](const Flow& flow) {
              Input<uint32_t> degrees(flow.graph().num_vertices());
-             for (uint32_t v = 0; v < flow.graph().num_vertices(); ++v) degrees.mutable_data()[v] = flow.graph().degree(v);
+             for (uint32_t v = 0; v < flow.graph().num_vertices(); ++v)
+               degrees.mutable_data()[v] = flow.graph().degree(v);
              return degrees;
            })
       .def("toggle", Toggle)

@@ -41,10 +41,16 @@ py::array ReadFeature(const Graph& graph, const Input<int64_t>& ids, const std::
 py::tuple Pool(const Graph& graph, const std::string& directory, const std::string& column, Vertex first, int64_t count,
                bool take_max, uint64_t edges_at_once) {
   const Column rows(directory, Record::Parse(column).at(0), graph.scratch_ring());
-  const Array pooled = Array::Allocate({"", DType::kFloat32, {count, static_cast<int64_t>(rows.width())}}, BufferPool());
+  const Array pooled =
+      Array::Allocate({"", DType::kFloat32, {count, static_cast<int64_t>(rows.width())}}, BufferPool());
   Input<int64_t> degrees(count);
-  const PoolingJob job{rows, first, static_cast<uint64_t>(count), take_max, edges_at_once,
-                       reinterpret_cast<float*>(pooled.data.get()), degrees.mutable_data()};
+  const PoolingJob job{rows,
+                       first,
+                       static_cast<uint64_t>(count),
+                       take_max,
+                       edges_at_once,
+                       reinterpret_cast<float*>(pooled.data.get()),
+                       degrees.mutable_data()};
   Interruptibly([&] {
     PoolNeighbors(graph, job);
     ReturnFreeHeap();

@@ -41,7 +41,9 @@ def convert(
     if hdfs_addr or worker_num > 1:
         raise InputError("`convert` runs on one machine and reads local files: leave out `hdfs_addr` and `worker_num`.")
     if (partition_num, parallel) != (1, 1):
-        logging.log_first_n(logging.WARNING, "A store is not partitioned: `partition_num` and `parallel` are not used.", 1)
+        logging.log_first_n(
+            logging.WARNING, "A store is not partitioned: `partition_num` and `parallel` are not used.", 1
+        )
     schema, separators = read_schema(Path(schema_path)), Separators(field_separator, array_separator)
     with (
         write_store(output_binary_path, made_by={"stage": "convert"}, overwrite=overwrite) as writer,

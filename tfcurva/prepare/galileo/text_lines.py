@@ -64,13 +64,17 @@ class TextLines:
     def _parse_type(self, number: int, attributes: list[Attribute], ids: list[str]) -> ParsedType:
         lines, table = f"(FROM {self._table} WHERE trim(fields[1]) = '{number}')", f"{self._table}_{number}"
         count = 2 + len(ids) + len(attributes)
-        self.refuse(lines, f"len(fields) <> {count}", "len(fields)", f"there are {{}} fields, but type {number} has {count}.")
+        self.refuse(
+            lines, f"len(fields) <> {count}", "len(fields)", f"there are {{}} fields, but type {number} has {count}."
+        )
         columns = {name: _number(f"fields[{place}]", "BIGINT") for place, name in enumerate(ids, 2)}
         for place, name in enumerate(ids, 2):
             self.refuse(lines, f"{columns[name]} IS NULL", f"fields[{place}]", "the id {} is not a 64-bit integer.")
         weight_text = f"fields[{2 + len(ids)}]"
         weight = columns["weight"] = _number(weight_text, "FLOAT")
-        self.refuse(lines, f"coalesce({weight} < 0, true)", weight_text, "the weight {} must be finite and not negative.")
+        self.refuse(
+            lines, f"coalesce({weight} < 0, true)", weight_text, "the weight {} must be finite and not negative."
+        )
 
         kept = [(place, entry) for place, entry in enumerate(attributes, 3 + len(ids)) if not entry.is_text]
         for i, (place, attribute) in enumerate(kept):
@@ -84,7 +88,9 @@ class TextLines:
         widths = {}
         for i, (_, attribute) in enumerate(kept):
             complaint = f"value {{}} of attribute {attribute.name!r} is not a finite {attribute.dtype}."
-            self.refuse(table, f"list_count(feature{i}) < len(feature{i})", f"list_position(feature{i}, NULL)", complaint)
+            self.refuse(
+                table, f"list_count(feature{i}) < len(feature{i})", f"list_position(feature{i}, NULL)", complaint
+            )
             widths[attribute.name] = self._database.value(f"SELECT greatest(max(len(feature{i})), 1) FROM {table}")
         return ParsedType(table, widths, bool(self._database.first(f"SELECT 1 FROM {table} WHERE weight <> 1")))
 

@@ -94,7 +94,9 @@ def _choose_type(graph: Graph, edge_type: int | str | None) -> EdgeType:
 def _write_edited(writer: StoreWriter, graph: Graph, old: EdgeType, added: np.ndarray, removed: np.ndarray) -> None:
     manifest = graph._manifest
     if ADDED in old.features and manifest.files[old.features[ADDED].values].dtype != "uint8":
-        raise InputError(f"The edge feature {ADDED!r} of {graph.path} is in the way of the record. Import it under another name.")
+        raise InputError(
+            f"The edge feature {ADDED!r} of {graph.path} is in the way of the record. Import it under another name."
+        )
     files = {old.offsets, old.neighbors, old.weights, old.cumulative_weights, old.weight_offsets}
     files |= {feature.values for feature in old.features.values()}
     writer.carry_over(graph.path, manifest, leave_out=files - {None})  # type: ignore[arg-type]

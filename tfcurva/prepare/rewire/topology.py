@@ -58,7 +58,9 @@ def load_flow(
     """Returns the ascending pairs, and the graph of them with its curvature. `growth` is how many edges may be added."""
     threads = threads or len(os.sched_getaffinity(0))
     if graph.num_vertices > _MAX_VERTICES:
-        raise InputError(f"Curvature takes at most {_MAX_VERTICES} vertices, but {graph.path} has {graph.num_vertices}.")
+        raise InputError(
+            f"Curvature takes at most {_MAX_VERTICES} vertices, but {graph.path} has {graph.num_vertices}."
+        )
     arcs = sum(edge_type.count for edge_type in edge_types)
 
     def check_room(edges: int, remark: str) -> None:

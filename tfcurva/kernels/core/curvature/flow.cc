@@ -114,7 +114,8 @@ void Flow::RemoveAll(std::span<const uint32_t> edges) {
 bool Flow::HasCandidate(uint32_t edge) const {
   const auto [i, j] = graph_.ends(edge);
   if (std::max(graph_.degree(i), graph_.degree(j)) > cycles_[edge].triangles + 1) return true;
-  return std::ranges::any_of(graph_.edges(i), [&](uint32_t other) { return cycles_[other].triangles < cycles_[edge].triangles; });
+  return std::ranges::any_of(graph_.edges(i),
+                             [&](uint32_t other) { return cycles_[other].triangles < cycles_[edge].triangles; });
 }
 
 std::vector<uint32_t> Flow::TakeLowest(uint64_t count) {
@@ -158,10 +159,13 @@ bool Flow::RemoveHighest(double bound, uint32_t first_spared) {
 uint64_t Flow::Run(const FlowOptions& options) {
   if (options.loops == 0) return 0;
   if (all_stale_) RecountIfCheaper();
-  const auto key = [&](auto bound) { return [&, bound](uint32_t e) { return graph_.Has(e) ? bound(e) : EdgeQueue::kAbsent; }; };
+  const auto key = [&](auto bound) {
+    return [&, bound](uint32_t e) { return graph_.Has(e) ? bound(e) : EdgeQueue::kAbsent; };
+  };
   lowest_.emplace(graph_, key([&](uint32_t edge) { return LowerBound(edge); }));
   if (options.removal_bound) highest_.emplace(graph_, key([&](uint32_t edge) { return -UpperBound(edge); }));
-  while (surroundings_.size() < std::min<uint64_t>(workers_.threads(), options.batch)) surroundings_.emplace_back(graph_);
+  while (surroundings_.size() < std::min<uint64_t>(workers_.threads(), options.batch))
+    surroundings_.emplace_back(graph_);
 
   uint64_t loop = 0;
   while (loop < options.loops) {

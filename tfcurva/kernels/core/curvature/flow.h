@@ -54,7 +54,7 @@ class Flow {
   std::vector<Cycles> cycles_;
   std::vector<bool> stale_;
   bool all_stale_ = false;
-  std::vector<bool> marked_;  // By vertex. All false between calls.
+  std::vector<bool> marked_;               // By vertex. All false between calls.
   std::deque<Surroundings> surroundings_;  // One for each thread.
   std::optional<EdgeQueue> lowest_, highest_;
 };

@@ -54,7 +54,8 @@ class SideCounter {
       std::ranges::fill(seen_, 0);
       base_ = 1;
     }
-    // An entry of `seen_` is below `base` if it is from an earlier turn, then the place of a first visitor, then a slot.
+    // An entry of `seen_` is below `base` if it is from an earlier turn, then the place of a first visitor, then a
+    // slot.
     const uint32_t base = base_, slot_base = base + degree;
     uint32_t* const seen = seen_.data();
     for (uint32_t place = 0; place < degree; ++place) seen[neighbors[place]] = slot_base + place;

@@ -83,7 +83,8 @@ void Surroundings::AddNeutralGroups(std::vector<Group>& groups) {
   }
   mark(false);
   const uint64_t count = common_.size();
-  for (const size_t s : {0, 1}) groups.push_back({common_, sets[s], 1.0 * (count * sets[s].size() - present[s + 1]), 0});
+  for (const size_t s : {0, 1})
+    groups.push_back({common_, sets[s], 1.0 * (count * sets[s].size() - present[s + 1]), 0});
   groups.push_back({common_, common_, (count * count - count - present[3]) / 2.0, 0});
 }
 
@@ -96,11 +97,14 @@ void Surroundings::AddSquareGroups(std::vector<uint32_t> (&sorted)[2], std::vect
     for (const uint32_t squares : side.squares) ++starts[s][squares + 2];
     std::partial_sum(starts[s].begin(), starts[s].end(), starts[s].begin());
     sorted[s].resize(side.own.size());
-    for (size_t place = 0; place < side.own.size(); ++place) sorted[s][starts[s][side.squares[place] + 1]++] = side.own[place];
+    for (size_t place = 0; place < side.own.size(); ++place)
+      sorted[s][starts[s][side.squares[place] + 1]++] = side.own[place];
   }
   std::map<std::pair<uint32_t, uint32_t>, uint64_t> present;
   for (const auto& square : squares_) ++present[{sides_[0].squares[square[0]], sides_[1].squares[square[1]]}];
-  const auto with = [&](size_t s, uint32_t c) { return std::span(sorted[s]).subspan(starts[s][c], starts[s][c + 1] - starts[s][c]); };
+  const auto with = [&](size_t s, uint32_t c) {
+    return std::span(sorted[s]).subspan(starts[s][c], starts[s][c + 1] - starts[s][c]);
+  };
   for (uint32_t p = 0; p <= sides_[0].most; ++p) {
     for (uint32_t q = 0; !with(0, p).empty() && q <= sides_[1].most; ++q) {
       if (with(1, q).empty()) continue;

@@ -7,7 +7,8 @@ namespace tfcurva {
 namespace {
 
 template <class Stored>
-std::vector<uint64_t> FindAmong(const Column& neighbors, std::span<const Edges> lists, std::span<const Vertex> targets) {
+std::vector<uint64_t> FindAmong(const Column& neighbors, std::span<const Edges> lists,
+                                std::span<const Vertex> targets) {
   std::vector<Search<Stored>> searches;
   searches.reserve(lists.size());
   for (size_t i = 0; i < lists.size(); ++i) {
@@ -39,7 +40,8 @@ RowList SourceRows(const EdgeType& type, std::span<const Vertex> vertices) {
 }
 
 void FailBadOffsets(const EdgeType& type, uint64_t row, uint64_t first, uint64_t end) {
-  type.offsets->FailCorrupt(Concat("row ", row, " points at edges ", first, " to ", end, " of ", type.neighbors->rows()));
+  type.offsets->FailCorrupt(
+      Concat("row ", row, " points at edges ", first, " to ", end, " of ", type.neighbors->rows()));
 }
 
 std::vector<Edges> EdgesOf(const EdgeType& type, std::span<const Vertex> vertices) {

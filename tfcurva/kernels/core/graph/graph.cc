@@ -100,8 +100,8 @@ void Graph::AddEdgeType(const Record& record) {
                 .neighbors = &RequireColumn(record, "neighbors", Heat::kTopology),
                 .weights = OpenColumn(record, "weights", Heat::kTopology),
                 .cumulative_weights = nullptr,
-.weight_offsets = nullptr,
-.features = {}};
+                .weight_offsets = nullptr,
+                .features = {}};
   const uint64_t count = record.Count("count");
   type.offsets->Expect(type.num_sources + 1, {DType::kUInt64});
   type.neighbors->Expect(count, {DType::kUInt32, DType::kUInt64});

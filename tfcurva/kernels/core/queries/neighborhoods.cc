@@ -32,10 +32,12 @@ Neighborhoods ReadNeighborhoods(const Graph& graph, std::span<const EdgeType* co
   for (size_t type = 0; type < types.size(); ++type) {
     RowList rows;
     for (size_t i = 0; i < vertices.size(); ++i) {
-      for (uint64_t rank = 0; rank < lists[type][i].degree; ++rank) rows.Add(lists[type][i].first + rank, next_slot[i]++);
+      for (uint64_t rank = 0; rank < lists[type][i].degree; ++rank)
+        rows.Add(lists[type][i].first + rank, next_slot[i]++);
     }
     if (const Column* weights = types[type]->weights) {
-      weights->Visit({&rows, 1}, [&](size_t, size_t i, const char* at) { all.weights[rows.slot(i)] = Load<float>(at); });
+      weights->Visit({&rows, 1},
+                     [&](size_t, size_t i, const char* at) { all.weights[rows.slot(i)] = Load<float>(at); });
     }
     types[type]->neighbors->Follow({&rows, 1}, graph.num_vertices());
     for (size_t i = 0; i < rows.size(); ++i) all.neighbors[rows.slot(i)] = rows.row(i);

@@ -131,7 +131,8 @@ Batch HeaviestNeighbors(const Query& query) {
     std::vector<std::pair<float, int64_t>> ranked;
     for (size_t i = 1; i < all.offsets.size(); ++i) {
       ranked.clear();
-      for (uint64_t e = all.offsets[i - 1]; e < all.offsets[i]; ++e) ranked.emplace_back(-all.weights[e], neighbor_ids[e]);
+      for (uint64_t e = all.offsets[i - 1]; e < all.offsets[i]; ++e)
+        ranked.emplace_back(-all.weights[e], neighbor_ids[e]);
       const size_t kept = std::min<size_t>(k, ranked.size());
       std::ranges::partial_sort(ranked, ranked.begin() + kept);
       for (size_t rank = 0, slot = (first + i) * k - 1; rank < kept; ++rank, --slot) {
@@ -160,8 +161,8 @@ Batch VertexFeatures(const Query& query) {
 std::vector<RowList> FindNamedEdges(const Query& query) {
   const auto source_ids = Input(query, 0), target_ids = Input(query, 1), numbers = Input(query, 2);
   if (source_ids.size() != numbers.size() || target_ids.size() != numbers.size()) {
-    Fail(Fault::kArgument, "Edges need as many sources, destinations and types, but there are ", source_ids.size(), ", ",
-         target_ids.size(), " and ", numbers.size(), ".");
+    Fail(Fault::kArgument, "Edges need as many sources, destinations and types, but there are ", source_ids.size(),
+         ", ", target_ids.size(), " and ", numbers.size(), ".");
   }
   const auto sources = FindVertices(query.graph, source_ids), targets = FindVertices(query.graph, target_ids);
   struct Wanted {
@@ -206,7 +207,8 @@ Batch EdgeFeatures(const Query& query) {
       const Column& values = *feature->second;
       const Converter convert = ConverterFor(values.dtype(), dtype);
       values.Visit({&lists[type], 1}, [&](size_t, size_t i, const char* stored) {
-        convert(stored, array.data.get() + lists[type].slot(i) * width * SizeOf(dtype), std::min(width, values.width()));
+        convert(stored, array.data.get() + lists[type].slot(i) * width * SizeOf(dtype),
+                std::min(width, values.width()));
       });
     }
   }

@@ -30,7 +30,9 @@ struct FeatureRequest {
   std::vector<Part> parts;
 
   bool is_label() const { return output == "labels"; }
-  DType dtype() const { return output == "sparse" ? DType::kInt64 : output == "doubles" ? DType::kFloat64 : DType::kFloat32; }
+  DType dtype() const {
+    return output == "sparse" ? DType::kInt64 : output == "doubles" ? DType::kFloat64 : DType::kFloat32;
+  }
   uint64_t Width() const;
 };
 

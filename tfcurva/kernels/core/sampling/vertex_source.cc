@@ -19,7 +19,8 @@ VertexSource::VertexSource(const Graph& graph, const Record& description)
     count_ += pool.count;
     pools_.push_back(pool);
   }
-  if (order_.repeat && count_ == 0) Fail(Fault::kArgument, graph.path(), " has no vertex of the chosen types and split.");
+  if (order_.repeat && count_ == 0)
+    Fail(Fault::kArgument, graph.path(), " has no vertex of the chosen types and split.");
 }
 
 std::vector<int64_t> VertexSource::Ids(Key key) const {

@@ -1,0 +1,52 @@
+import numpy as np
+import pytest
+from sklearn.linear_model import LogisticRegression
+from support import RawStore, import_acm, run_example, write_text
+
+import tfcurva
+
+
+def last_number(capsys):
+    return float(capsys.readouterr().out.split()[-1])
+
+
+@pytest.mark.parametrize(
+    "command", ["graphsage", "supervised_sage --epochs=4", "supervised_sage --epochs=4 --sparse", "gcn --steps=30"]
+)
+def test_a_classifier_learns(learnable_store, tmp_path, monkeypatch, capsys, command):
+    monkeypatch.chdir(tmp_path)
+    run_example(*command.split(), f"--store={learnable_store}")
+    assert last_number(capsys) > 0.8
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "unsupervised_sage --epochs=1",
+        "unsupervised_sage --epochs=1 --sparse",
+        "node2vec --epochs=2 --q=2",
+        "line --epochs=4 --order=1",
+    ],
+)
+def test_embeddings_tell_the_communities(learnable_store, tmp_path, command):
+    run_example(*command.split(), f"--store={learnable_store}", f"--model_dir={tmp_path}")
+    ids, rows = (np.load(tmp_path / "predict_results" / f"{name}_0.npy") for name in ("ids", "embedding"))
+    labels = RawStore(learnable_store).feature("label")[ids, 0]
+    assert ids.tolist() == list(range(2000))
+    assert LogisticRegression().fit(rows[:1000], labels[:1000]).score(rows[1000:], labels[1000:]) > 0.6
+
+
+def test_attention_over_metapaths_learns_acm(tmp_path, capsys):
+    import_acm(tmp_path / "acm")
+    run_example("han", f"--store={tmp_path / 'acm'}", f"--model_dir={tmp_path}")
+    assert last_number(capsys) >= 0.86
+
+
+def test_one_program_goes_from_tables_through_every_stage(tmp_path, capsys):
+    rows = [f"{i},{i % 2},{i % 2},{'test' if i % 5 == 0 else 'train'}" for i in range(60)]
+    nodes = write_text(tmp_path / "nodes.csv", "\n".join(["id,x,label,split", *rows]))
+    edges = write_text(tmp_path / "edges.csv", "\n".join(f"{i},{i // 3}" for i in range(1, 60)))
+    run_example("rewire_pack_train", f"--edges={edges}", f"--nodes={nodes}", f"--out={tmp_path}", "--loops=5", "--epochs=30")
+    assert last_number(capsys) > 0.9
+    assert [step["stage"] for step in tfcurva.info(tmp_path / "packed")["history"]] == ["import", "rewire", "pack"]
+    assert (tmp_path / "rewiring.png").stat().st_size and tfcurva.load_model(tmp_path / "model")
