@@ -57,9 +57,15 @@ _PUBLIC_NAMES = {
     "layers.supervised": "BaseSupervised Supervised",
     "training.base": "BaseInputs BaseTrainer",
     "training.callbacks": "get_callbacks",
-    "training.export": "load_model save_embedding",
+    "training.export": "export_model load_model save_embedding",
     "training.keras_trainer": "KerasTrainer",
-    "training.node_classification": "train",
+    "training.estimator_trainer": "EstimatorTrainer Trainer",
+    "training.best_checkpoints": "BestCheckpointsExporter",
+    "training.local_cluster": "run_cluster",
+    "datasets.data_service": "serve",
+    "jobs.train": "train",
+    "jobs.evaluate": "evaluate",
+    "jobs.predict": "predict",
 }
 _MODULE_OF = {name: module for module, names in _PUBLIC_NAMES.items() for name in names.split()}
 __all__ = sorted([*_MODULE_OF, "ops"])

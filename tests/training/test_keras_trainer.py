@@ -41,7 +41,7 @@ def run(learnable_store, tmp_path):
 
 
 def checkpoints(folder):
-    return sorted(path.stem for path in folder.glob("*.index"))
+    return sorted(path.stem for path in folder.glob("ckpt-*.json"))
 
 
 def test_a_galileo_program_trains_and_another_trainer_evaluates_and_predicts(run, tmp_path):

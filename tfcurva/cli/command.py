@@ -14,7 +14,7 @@ class Command:
     summary: str
     define_flags: Callable[[flags.FlagValues], None]
     # Takes the positional arguments, and the flags that were given. The rest keep the library's defaults.
-    run: Callable[..., dict[str, Any]]
+    run: Callable[..., dict[str, Any] | None]
     arguments: str = ""  # As the usage line shows them, such as "STORE" or "[STORE]".
 
 

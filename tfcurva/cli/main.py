@@ -1,6 +1,8 @@
 """Chooses the command, parses its flags, prints its result, and turns a user's mistake into a message."""
 
+import itertools
 import json
+import os
 import re
 import sys
 from typing import Any
@@ -8,7 +10,7 @@ from typing import Any
 from absl import flags, logging
 
 import tfcurva
-from tfcurva.cli import store_commands
+from tfcurva.cli import job_commands, store_commands
 from tfcurva.cli.command import Command
 from tfcurva.cli.train_command import TRAIN
 from tfcurva.errors import InputError
@@ -21,6 +23,12 @@ COMMANDS = {
     "rewire": store_commands.REWIRE,
     "pack": store_commands.PACK,
     "train": TRAIN,
+    "evaluate": job_commands.EVALUATE,
+    "predict": job_commands.PREDICT,
+    "export": job_commands.EXPORT,
+    "cluster": job_commands.CLUSTER,
+    "serve": job_commands.SERVE,
+    "doctor": store_commands.DOCTOR,
 }
 _HELP_WORDS = ("help", "-h", "--help", "--helpshort", "--helpfull")
 _USAGE_ERROR, _INTERRUPTED = 2, 130
@@ -29,6 +37,7 @@ _USAGE_ERROR, _INTERRUPTED = 2, 130
 def main(argv: list[str] | None = None) -> None:
     name, *words = (sys.argv[1:] if argv is None else argv) or ["help"]
     logging.set_verbosity(logging.WARNING)
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")  # TensorFlow's start-up notes would bury the progress.
     try:
         if name == "--version":
             print(tfcurva.__version__)
@@ -59,17 +68,19 @@ def _run(name: str, command: Command, words: list[str]) -> None:
     command.define_flags(values)
     flags.DEFINE_bool("json", None, "Print the result as one JSON object.", values)
     usage = f"Usage: tfcurva {name} {command.arguments}".rstrip() + " [FLAGS]"
-    if set(words) & set(_HELP_WORDS[1:]):
+    if set(itertools.takewhile(lambda word: word != "--", words)) & set(_HELP_WORDS[1:]):
         rows = [f"  --{flag}: {values[flag].help}" for flag in sorted(values)]
         print("\n".join([usage, command.summary, "", *(flags.text_wrap(row, 120, " " * 6, "  ") for row in rows)]))
         return
     arguments, expected = values([name, *words])[1:], command.arguments.split()
-    if not sum(not word.startswith("[") for word in expected) <= len(arguments) <= len(expected):
+    most = len(arguments) if command.arguments.endswith("...") else len(expected)
+    if not sum(not word.startswith("[") for word in expected) <= len(arguments) <= most:
         raise flags.Error(f"Got the arguments {arguments}. {usage}")
     options = {flag: value for flag, value in values.flag_values_dict().items() if value is not None}
     as_json = options.pop("json", False)
     result = command.run(*arguments, **options)
-    print(json.dumps(result) if as_json else "\n".join(_show_entry(key, value) for key, value in result.items()))
+    if result is not None:
+        print(json.dumps(result) if as_json else "\n".join(_show_entry(key, value) for key, value in result.items()))
 
 
 def _show_entry(key: str, value: Any) -> str:

@@ -7,6 +7,7 @@ from typing import Any
 import tensorflow as tf
 from absl import logging
 
+from tfcurva.datasets.data_service import from_service
 from tfcurva.datasets.read_plan import ReadPlan, read_plan_of
 from tfcurva.datasets.settings import Shard, check_batch_size, check_replays, choose_seed, epoch_keys
 from tfcurva.datasets.sources import BatchedSource
@@ -35,6 +36,7 @@ def dataset_pipeline(
             `num_epochs`: how many iterators will be read, if known, so that nothing is read ahead past the last.
             `num_workers` and `task_id`, or `input_context`: this worker's share.
             `dataset_prefetch_size`, `dataset_num_parallel`: the most batches to make ahead, and at once.
+            `data_service`: the address of a `tfcurva serve`, whose workers then make the batches, in any order.
     """
     plan = read_plan_of(transform) if transform else None
     config = {**kwargs, "seed": choose_seed(kwargs)}
@@ -43,6 +45,8 @@ def dataset_pipeline(
     shard = Shard.from_config(config)
     seeds = _shard_and_batch(base_dataset_fun(**config), shard, config.get("batch_size"))
     parallel, prefetch = (max(config.get(f"dataset_{name}") or 0, 0) for name in ("num_parallel", "prefetch_size"))
+    if config.get("data_service"):
+        return _with_options(_served(seeds, transform, plan, shard, config))
     if transform is None:
         return _with_options(keep_epochs(seeds).prefetch(prefetch or _OWN_FUNCTION_BATCHES))
     keys = shard.apply(epoch_keys(config))
@@ -93,6 +97,21 @@ def _read_ahead(
         seeds = seeds.map(lambda ids: as_id_tensor(ids))
     batches = batch_dataset(keep_epochs(tf.data.Dataset.zip(seeds, keys)), plan.request, plan.arrange, options)
     return batches.map(plan.finish) if plan.finish else batches
+
+
+def _served(
+    seeds: tf.data.Dataset, transform: Callable | None, plan: ReadPlan | None, shard: Shard, config: dict[str, Any]
+) -> tf.data.Dataset:
+    def make_batches(keyed_seeds: tf.data.Dataset) -> tf.data.Dataset:
+        if plan is None:
+            return keyed_seeds.map(_keyed(transform or (lambda ids: ids)))
+        graph, count = plan.request.graph, int(seeds.cardinality())
+        settings = {"prefetch": 0, "epoch_batches": count, "replays": 1, "last_epoch": -1}
+        options = record("pipeline", plan=graph.plan, scratch=graph.scratch, **settings)
+        batches = batch_dataset(keyed_seeds, plan.request, plan.arrange, options)
+        return batches.map(plan.finish) if plan.finish else batches
+
+    return from_service(config["data_service"], seeds, epoch_keys(config), shard, make_batches)
 
 
 def _keyed(transform: Callable) -> Callable:

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import keras
+import numpy as np
 import tensorflow as tf
 
 from tfcurva.errors import InputError
@@ -27,6 +28,7 @@ class GraphSAGE(GraphModel):
         aggregator: `mean`, `meanpool`, `maxpool` or `gcn`.
         dropout: The rate on hidden rows.
         l2: Adds `l2 / 2` times the sum of the squared weights to the loss.
+        output_scale, output_shift: The result is `scale * output + shift`, for regression targets in their own units.
     """
 
     def __init__(
@@ -37,6 +39,9 @@ class GraphSAGE(GraphModel):
         aggregator: str = "mean",
         dropout: float = 0.5,
         l2: float = 0.0,
+        *,
+        output_scale: float | Sequence[float] = 1.0,
+        output_shift: float | Sequence[float] = 0.0,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
@@ -47,6 +52,7 @@ class GraphSAGE(GraphModel):
             )
         self.num_classes, self.fanouts, self.hidden = int(num_classes), tuple(map(int, fanouts)), int(hidden)
         self.aggregator, self.dropout, self.l2 = aggregator, dropout, l2
+        self.output_scale, self.output_shift = np.float32(output_scale), np.float32(output_shift)
         self.sage_layers = [
             SAGELayer(
                 self.num_classes if depth == len(fanouts) else self.hidden,
@@ -60,10 +66,11 @@ class GraphSAGE(GraphModel):
 
     def get_config(self) -> dict[str, Any]:
         names = ("num_classes", "fanouts", "hidden", "aggregator", "dropout", "l2")
-        return {**super().get_config(), **{name: getattr(self, name) for name in names}}
+        ends = {"output_scale": self.output_scale.tolist(), "output_shift": self.output_shift.tolist()}
+        return {**super().get_config(), **{name: getattr(self, name) for name in names}, **ends}
 
     def build(self, input_shape: Mapping[str, Any]) -> None:
-        width = _features_of(input_shape)["dense"][-1]
+        width = self.input_width = _features_of(input_shape)["dense"][-1]
         for layer in self.sage_layers:
             layer.build({"src_feature": (None, width)})
             width = layer.output_dim
@@ -71,13 +78,30 @@ class GraphSAGE(GraphModel):
             weight.regularizer = keras.regularizers.L2(self.l2 / 2)
 
     def call(self, inputs: Mapping[str, Any], training: bool | None = None) -> tf.Tensor:
+        hops = self._hops_of(inputs)
+        for layer in self.sage_layers:
+            hops = layer(hops, training=training)
+        outputs = hops[0]["src_feature"][..., 0, :]
+        if np.all(self.output_scale == 1) and np.all(self.output_shift == 0):
+            return outputs
+        return outputs * self.output_scale + self.output_shift
+
+    def embed(self, inputs: Mapping[str, Any]) -> tf.Tensor:
+        """The seeds' rows as the last layer takes them, `[B, hidden]`. With one layer, those are their features."""
+        hops = self._hops_of(inputs)
+        for layer in self.sage_layers[:-1]:
+            hops = layer(hops, training=False)
+        (hop,) = hops
+        if "offsets" not in hop:
+            return hop["src_feature"][..., 0, :]
+        return tf.gather(hop["feature"], hop["targets"] if "targets" in hop else hop["seed_rows"])
+
+    def _hops_of(self, inputs: Mapping[str, Any]) -> list[dict[str, Any]]:
         features = _features_of(inputs)
         hops = BipartiteTransform(self.fanouts).transform({**features, "feature": features["dense"]})
         if len(hops) != len(self.fanouts):
             raise InputError(f"The model has {len(self.fanouts)} layers, but the batch has {len(hops)} hops.")
-        for layer in self.sage_layers:
-            hops = layer(hops, training=training)
-        return hops[0]["src_feature"][..., 0, :]
+        return hops
 
     def compile(self, optimizer: Any = "adam", loss: Any = None, *args: Any, **kwargs: Any) -> None:
         if loss is None:

@@ -60,7 +60,7 @@ class LossModel(GraphModel):
     def train_step(self, data: Any) -> dict[str, tf.Tensor]:
         with tf.GradientTape() as tape:
             loss, logs = self._score(data, training=True)
-            scaled = self.optimizer.scale_loss(loss)
+            scaled = self.optimizer.scale_loss(loss / _replicas())  # The optimizer sums the replicas' gradients.
         self.optimizer.apply(tape.gradient(scaled, self.trainable_weights), self.trainable_weights)
         return logs
 
@@ -119,6 +119,15 @@ class ForeignModel(LossModel):
 
     def call(self, inputs: Any, training: bool | None = None) -> Any:
         return self.model(inputs, training=training)
+
+
+def apply_loss(loss: Any, *arguments: Any) -> tf.Tensor:
+    """This replica's own loss. A Keras loss object has already divided it among all replicas."""
+    return loss(*arguments) * (_replicas() if isinstance(loss, keras.losses.Loss) else 1)
+
+
+def _replicas() -> int:
+    return tf.distribute.get_strategy().num_replicas_in_sync
 
 
 def as_batch(data: Any) -> Any:

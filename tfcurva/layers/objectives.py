@@ -21,6 +21,38 @@ class LabelledAccuracy(keras.metrics.CategoricalAccuracy):
 
 
 @_register
+class TargetLoss(keras.losses.Loss):
+    """The loss of `train`, which passes over unlabelled vertices and missing targets.
+
+    Args:
+        task: `multiclass` is softmax cross-entropy, `multilabel` a sigmoid for each label, `regression` squared error.
+        weights: Of each class, of each label's positives, or of each target's error.
+        label_smoothing: For `multiclass`.
+    """
+
+    def __init__(self, task: str, weights: list[float], label_smoothing: float = 0.0, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.task, self.weights, self.label_smoothing = task, list(weights), label_smoothing
+
+    def get_config(self) -> dict[str, Any]:
+        own = {"task": self.task, "weights": self.weights, "label_smoothing": self.label_smoothing}
+        return {**super().get_config(), **own}
+
+    def call(self, y_true: tf.Tensor, y_pred: tf.Tensor) -> tf.Tensor:
+        weights = tf.constant(self.weights, y_pred.dtype)
+        if self.task == "multiclass":
+            smooth = y_true * (1 - self.label_smoothing) + self.label_smoothing / len(self.weights)
+            return -tf.reduce_sum(y_true * weights, -1) * tf.reduce_sum(smooth * tf.nn.log_softmax(y_pred), -1)
+        missing = tf.math.is_nan(y_true)
+        y_true = tf.where(missing, 0.0, y_true)
+        if self.task == "multilabel":
+            losses = tf.nn.weighted_cross_entropy_with_logits(y_true, y_pred, weights)
+        else:
+            losses = weights * tf.square(y_true - y_pred)
+        return tf.reduce_mean(tf.where(missing, 0.0, losses), -1)
+
+
+@_register
 class F1Score(keras.metrics.Metric):
     """Micro F1 of `(labels, logits)` over the whole pass. A logit above 0 is a positive."""
 
@@ -48,7 +80,7 @@ def neg_cross_entropy(logits: tf.Tensor, negative_logits: tf.Tensor) -> tf.Tenso
 @_register
 class NegCrossentropy(keras.losses.Loss):
     def call(self, logits: tf.Tensor, negative_logits: tf.Tensor) -> tf.Tensor:
-        return neg_cross_entropy(logits, negative_logits)
+        return neg_cross_entropy(logits, negative_logits)[None]
 
 
 @_register

@@ -8,7 +8,7 @@ import keras
 import tensorflow as tf
 
 from tfcurva.errors import InputError
-from tfcurva.layers.loss_model import LossModel, as_batch
+from tfcurva.layers.loss_model import LossModel, apply_loss, as_batch
 from tfcurva.layers.module import BaseModule, as_prediction
 from tfcurva.layers.objectives import get_loss
 
@@ -104,7 +104,7 @@ class Supervised(LossModel, BaseSupervised):
     ) -> dict[str, tf.Tensor]:
         """This batch's values. The metrics also count it towards the whole pass, which `fit` and `evaluate` report."""
         if isinstance(self._loss_function, keras.losses.Loss):
-            losses = self._loss_function(labels, logits, sample_weight)
+            losses = apply_loss(self._loss_function, labels, logits, sample_weight)
         else:
             losses = self._loss_function(labels, logits) * (1 if sample_weight is None else sample_weight)
         return {"loss": tf.reduce_mean(losses), **self._update_own_metrics(labels, logits)}

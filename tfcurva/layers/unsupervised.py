@@ -7,7 +7,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from tfcurva.layers.loss_model import LossModel
+from tfcurva.layers.loss_model import LossModel, apply_loss
 from tfcurva.layers.module import BaseModule, as_prediction
 from tfcurva.layers.objectives import get_loss
 
@@ -78,7 +78,7 @@ class Unsupervised(LossModel, BaseUnsupervised):
         return self.loss_and_metrics(*logits)
 
     def loss_and_metrics(self, logits: tf.Tensor, negative_logits: tf.Tensor) -> dict[str, tf.Tensor]:
-        loss = tf.reduce_mean(self._loss_function(logits, negative_logits))
+        loss = tf.reduce_mean(apply_loss(self._loss_function, logits, negative_logits))
         return {"loss": loss, **self._update_own_metrics(logits, negative_logits)}
 
 

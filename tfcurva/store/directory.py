@@ -1,6 +1,7 @@
-"""A directory that appears under its name whole, or not at all."""
+"""Directories and files that appear under their names whole, or not at all."""
 
 import contextlib
+import json
 import os
 import secrets
 import shutil
@@ -50,3 +51,22 @@ def sync(path: Path) -> None:
         os.fsync(descriptor)
     finally:
         os.close(descriptor)
+
+
+@contextlib.contextmanager
+def atomic_file(path: Path) -> Iterator[Path]:
+    """Yields a temporary name beside `path`, and renames that file to `path` if the block succeeds."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".partial-{secrets.token_hex(4)}-{path.name}")
+    try:
+        yield partial
+        sync(partial)
+        partial.replace(path)
+        sync(path.parent)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_json(path: Path, body: object) -> None:
+    with atomic_file(path) as partial:
+        partial.write_text(json.dumps(body, indent=1, default=lambda value: value.tolist()))

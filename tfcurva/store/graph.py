@@ -117,6 +117,9 @@ class Graph:
             first += entry.count
         return ids
 
+    def _types_of(self, ids: np.ndarray) -> np.ndarray:
+        return np.argmax([key_map.ids.find(ids) != ABSENT for key_map in self._key_maps], axis=0).astype(np.uint8)
+
     def _check_split(self, name: str) -> None:
         if name not in self.splits:
             raise InputError(f"Unknown split {name!r}. {self.path} has: {', '.join(self.splits) or 'none'}.")
@@ -185,6 +188,10 @@ def open_graph(
 def set_default_graph(graph: Graph | None) -> None:
     global _default_graph
     _default_graph = graph
+
+
+def default_graph() -> Graph | None:
+    return _default_graph
 
 
 def resolve_graph(graph: Graph | str | os.PathLike | None) -> Graph:

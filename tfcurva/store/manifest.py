@@ -108,6 +108,14 @@ class Manifest:
         body = {"format": FORMAT_NAME, "version": FORMAT_VERSION, **body}
         return json.dumps({**body, "xxh3": _body_checksum(body)}, separators=(",", ":"))
 
+    def graph_identity(self) -> str:
+        """The same for stores of one graph with the same labels and splits, however their features are packed."""
+        files = [file for entry in self.edge_types for file in (entry.offsets, entry.neighbors)]
+        for entry in self.vertex_types:
+            files += [*entry.splits.values(), *(f.values for name, f in entry.features.items() if name == LABEL)]
+        facts = [self.num_vertices, self.feature_widths(self.vertex_types), [self.files[file].xxh3 for file in files]]
+        return xxhash.xxh3_64_hexdigest(json.dumps(facts).encode())
+
     def fingerprint(self) -> str:
         return xxhash.xxh3_128_hexdigest(self.to_json().encode())
 

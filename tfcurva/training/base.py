@@ -8,7 +8,8 @@ class BaseInputs:
     """Makes a trainer's datasets from `self.config`.
 
     Just before it calls one of these methods, the trainer puts `batch_size`, `max_id`, `num_workers`, `task_id`,
-    `distribution_strategy` and `start_epoch` into `config`, and its `seed` if it has one.
+    `distribution_strategy` and `start_epoch` into `config`, and its `seed` if it has one. `EstimatorTrainer` adds
+    `input_context`.
     """
 
     def __init__(self, config: dict[str, Any] | None = None, name: str | None = None) -> None:

@@ -1,63 +1,145 @@
-"""The checkpoints of a `model_dir`: `ckpt-0005` holds the state after five epochs."""
+"""The checkpoints of a `model_dir`. docs/jobs.md has the format."""
 
-import re
+import dataclasses
+import json
+import shutil
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import keras
 import tensorflow as tf
 
 from tfcurva.errors import InputError
+from tfcurva.store.directory import sync, write_json
+
+_VERSION = 1
 
 
-class Checkpoints:
-    """Variables are saved as plain lists, so the files do not depend on how Keras nests its objects."""
+@dataclass
+class RunState:
+    """Where a run stands, and all of it that is not a tensor."""
 
-    def __init__(self, model_dir: Path) -> None:
-        self._folder = model_dir
+    seed: int = 0
+    epoch: int = 0  # Those that are complete.
+    batch: int = 0  # The steps into the next.
+    step: int = 0
+    last_epoch: int = 0
+    finished: bool = False
+    graph: str | None = None
+    settings: dict[str, Any] = field(default_factory=dict)  # What must stay the same if the run is interrupted.
+    history: list[dict[str, Any]] = field(default_factory=list)
+    metrics: list[Any] = field(default_factory=list)
+    stoppers: list[dict[str, Any]] = field(default_factory=list)
+    serial: int = 0
+    version: int = _VERSION
 
-    def epochs(self) -> list[int]:
-        """Those that have a checkpoint, ascending. TensorFlow writes the index last, so each is whole."""
-        matches = (re.fullmatch(r"ckpt-(\d+)\.index", path.name) for path in self._folder.glob("ckpt-*.index"))
-        return sorted(int(match[1]) for match in matches if match)
+    def move_to(self, graph: str | None, model_dir: Path, may_differ: bool) -> None:
+        """Records the graph of the coming steps, if it is known."""
+        if graph and self.graph and graph != self.graph and not may_differ:
+            raise InputError(
+                f"The checkpoints in {model_dir} were trained on another graph. Choose another `model_dir`, or pass "
+                "`warm_start=True` to a trainer to go on from their weights."
+            )
+        self.graph = graph
 
-    def save(self, epoch: int, model: keras.Model, optimizer: keras.Optimizer, keep: int) -> None:
-        state = {"weights": model.weights, _optimizer_key(optimizer): optimizer.variables}
-        _checkpoint(state).write(self._prefix(epoch))
-        for old in self.epochs()[:-keep]:
-            for path in sorted(self._folder.glob(f"{Path(self._prefix(old)).name}.*"), reverse=True):
-                path.unlink()
-        tf.compat.v1.train.update_checkpoint_state(str(self._folder), Path(self._prefix(epoch)).name)
 
-    def restore(self, epoch: int, model: keras.Model, optimizer: keras.Optimizer | None) -> None:
-        """The model must be built. An optimizer of another kind than the saved one starts afresh."""
-        prefix = self._prefix(epoch)
+@dataclass
+class Checkpoint:
+    """TensorFlow's files under `prefix`. They count once `prefix.json` is there, which is written last."""
+
+    prefix: Path
+    state: RunState
+
+    @staticmethod
+    def read(prefix: Path) -> "Checkpoint":
         try:
-            saved = dict(tf.train.list_variables(prefix))
-            shapes = _shapes_under("weights", saved)
-            if shapes != (wanted := [list(weight.shape) for weight in model.weights]):
-                raise InputError(
-                    f"{prefix} is of another model: its weights have the shapes {shapes}, and this model's have "
-                    f"{wanted}. Choose another `model_dir`."
-                )
-            state = {"weights": model.weights}
-            if optimizer and _shapes_under(_optimizer_key(optimizer), saved):
-                state[_optimizer_key(optimizer)] = optimizer.variables
-            _checkpoint(state).read(prefix).expect_partial()
-        except tf.errors.OpError as error:
-            raise InputError(f"{prefix} is damaged: {error.message}. Delete its files to go back one.") from None
+            body = json.loads(Path(f"{prefix}.json").read_bytes())
+            if body["version"] > _VERSION:
+                raise InputError(f"A newer release wrote {prefix}. Upgrade tfcurva.")
+            return Checkpoint(prefix, RunState(**body))
+        except (json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError) as error:
+            raise _damaged(prefix, repr(error)) from None
 
-    def _prefix(self, epoch: int) -> str:
-        return str(self._folder / f"ckpt-{epoch:04d}")
+    def restore(self, model: keras.Model, optimizer: keras.Optimizer | None = None) -> None:
+        """The model must be built. An optimizer of another kind than the saved one starts afresh."""
+        shapes, wanted = self.shapes("weights"), [list(weight.shape) for weight in model.weights]
+        if shapes != wanted:
+            raise InputError(
+                f"{self.prefix} is of another model: its weights have the shapes {shapes}, and this model's have "
+                f"{wanted}. Choose another `model_dir`."
+            )
+        groups = variables_of(model, optimizer).items()
+        self.fill({name: variables for name, variables in groups if len(self.shapes(name)) == len(variables)})
+
+    def shapes(self, group: str) -> list[list[int]]:
+        try:
+            saved = dict(tf.train.list_variables(str(self.prefix)))
+        except (tf.errors.OpError, ValueError, RuntimeError) as error:
+            raise _damaged(self.prefix, str(error)) from None
+        names = [name for name in saved if name.startswith(f"{group}/")]
+        return [list(saved[name]) for name in sorted(names, key=lambda name: int(name.split("/")[1]))]
+
+    def fill(self, groups: dict[str, list[tf.Variable]]) -> None:
+        try:
+            tf.train.Checkpoint(**groups).read(str(self.prefix), _through_this_process()).expect_partial()
+        except (tf.errors.OpError, ValueError, RuntimeError) as error:
+            raise _damaged(self.prefix, str(error)) from None
+
+    def write(self, groups: dict[str, list[tf.Variable]]) -> None:
+        tf.train.Checkpoint(**groups).write(str(self.prefix), _through_this_process())
+        for path in self._files():
+            sync(path)
+        write_json(Path(f"{self.prefix}.json"), dataclasses.asdict(self.state))
+
+    def input_prefix(self, task_id: int) -> str:
+        """Of one worker's position in its dataset."""
+        return f"{self.prefix}.input{task_id}"
+
+    def copy_to(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        for path in self._files():
+            sync(Path(shutil.copy(path, folder)))
+        write_json(folder / f"{self.prefix.name}.json", dataclasses.asdict(self.state))
+
+    def delete(self) -> None:
+        Path(f"{self.prefix}.json").unlink(missing_ok=True)
+        for path in self._files():
+            path.unlink()
+
+    def _files(self) -> list[Path]:
+        return [path for path in self.prefix.parent.glob(f"{self.prefix.name}.*") if path.suffix != ".json"]
 
 
-def _optimizer_key(optimizer: keras.Optimizer) -> str:
-    return f"optimizer_{type(optimizer).__name__}_{len(optimizer.variables)}"
+def list_checkpoints(folder: Path) -> list[Checkpoint]:
+    """The whole ones, oldest first."""
+    found = []
+    for path in folder.glob("ckpt-*.json"):
+        try:
+            found.append(Checkpoint.read(path.with_suffix("")))
+        except FileNotFoundError:  # A running training has just pruned it.
+            continue
+    return sorted(found, key=lambda checkpoint: checkpoint.state.serial)
 
 
-def _checkpoint(state: dict[str, list[keras.Variable]]) -> tf.train.Checkpoint:
-    return tf.train.Checkpoint(**{key: [variable.value for variable in variables] for key, variables in state.items()})
+def latest_checkpoint(folder: Path) -> Checkpoint | None:
+    return next(reversed(list_checkpoints(folder)), None)
 
 
-def _shapes_under(key: str, saved: dict[str, list[int]]) -> list[list[int]]:
-    names = sorted((name for name in saved if name.startswith(f"{key}/")), key=lambda name: int(name.split("/")[1]))
-    return [list(saved[name]) for name in names]
+def variables_of(model: keras.Model, optimizer: keras.Optimizer | None) -> dict[str, list[tf.Variable]]:
+    """As plain lists, so that the files do not depend on how Keras nests its objects."""
+    groups = {"weights": model.weights}
+    if optimizer is not None:
+        weights = set(map(id, model.weights))
+        groups["seeds"] = [variable for variable in model.variables if id(variable) not in weights]
+        groups[f"optimizer_{type(optimizer).__name__}"] = optimizer.variables
+    return {name: [variable.value for variable in variables] for name, variables in groups.items()}
+
+
+def _through_this_process() -> tf.train.CheckpointOptions:
+    """Parameter servers need not see `model_dir`."""
+    return tf.train.CheckpointOptions(experimental_io_device="/job:localhost")
+
+
+def _damaged(prefix: Path, cause: str) -> InputError:
+    return InputError(f"{prefix} is damaged: {cause.strip()[-300:]}. Delete {prefix.name}.* to go back one checkpoint.")

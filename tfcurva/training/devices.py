@@ -9,9 +9,13 @@ def first_gpu() -> str | None:
     return "/GPU:0" if tf.config.get_visible_devices("GPU") else None
 
 
-def feed(dataset: tf.data.Dataset, jit_compile: bool) -> tf.data.Dataset:
+def feed(dataset: tf.data.Dataset, jit_compile: bool, one_device: bool = True) -> tf.data.Dataset:
     """Must come last in a pipeline."""
+    options = tf.data.Options()
+    # An op that draws afresh has no state to lose, yet it would keep the position from being saved.
+    options.experimental_external_state_policy = tf.data.experimental.ExternalStatePolicy.IGNORE
+    dataset = dataset.with_options(options)
     if jit_compile:
         dataset = dataset.map(pad_to_buckets)
-    gpu = first_gpu()
+    gpu = first_gpu() if one_device else None
     return dataset.apply(tf.data.experimental.prefetch_to_device(gpu, buffer_size=1)) if gpu else dataset

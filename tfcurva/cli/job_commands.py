@@ -1,0 +1,89 @@
+"""The commands around a training: evaluate, predict, export, and the processes of a cluster."""
+
+import sys
+import threading
+from typing import Any
+
+from absl import flags
+
+import tfcurva
+from tfcurva.cli.command import Command, define_memory
+
+_STORE = "Another store with the same features. Default: the one that was trained on."
+_CHECKPOINT = "Its name in MODEL_DIR, or its path. Default: the latest."
+
+
+def _define_evaluate(values: flags.FlagValues) -> None:
+    define_memory(values)
+    flags.DEFINE_string("split", None, "Default: test, or valid with --watch.", values)
+    flags.DEFINE_string("checkpoint", None, _CHECKPOINT, values)
+    flags.DEFINE_string("store", None, _STORE, values)
+    flags.DEFINE_bool("watch", None, "Score each new checkpoint of a running training, until its last.", values)
+    flags.DEFINE_float("timeout", None, "Seconds that --watch waits for a checkpoint. Default: 3600.", flag_values=values)
+
+
+def _define_predict(values: flags.FlagValues) -> None:
+    define_memory(values)
+    flags.DEFINE_string("out", None, "NAME.parquet, NAME.npy or a directory.", values, required=True)
+    for name, text in {
+        "vertices": "A file of the ids to predict: text, CSV, Parquet or .npy. Default: all, computed exactly.",
+        "vertex_type": "Whose ids those are, if types share ids.",
+        "split": "Predict this split's vertices.",
+        "store": _STORE,
+        "checkpoint": _CHECKPOINT,
+    }.items():
+        flags.DEFINE_string(name, None, text, values)
+    flags.DEFINE_bool("embeddings", None, "Write the last hidden rows instead of predictions.", values)
+    flags.DEFINE_bool("overwrite", None, "Replace what is at --out.", values)
+
+
+def _define_export(values: flags.FlagValues) -> None:
+    flags.DEFINE_string("out", None, "NAME.keras, or a directory for a SavedModel.", values, required=True)
+    flags.DEFINE_bool("portable", None, "A SavedModel that loads without tfcurva. Default: true.", values)
+
+
+def _export(model_dir: str, **options: Any) -> dict[str, Any]:
+    tfcurva.export_model(model_dir, **options)
+    return {"out": options["out"]}
+
+
+def _define_cluster(values: flags.FlagValues) -> None:
+    flags.DEFINE_integer("workers", None, "Default: 2.", flag_values=values)
+    flags.DEFINE_integer("ps", None, "Parameter servers. Default: none, so workers mirror.", flag_values=values)
+    flags.DEFINE_bool("evaluator", None, "Add a task that scores each new checkpoint.", values)
+
+
+def _define_serve(values: flags.FlagValues) -> None:
+    flags.DEFINE_integer("port", None, "Default: a free one.", flag_values=values)
+    flags.DEFINE_integer("workers", None, "Default: 1.", flag_values=values)
+    flags.DEFINE_string("dispatcher", None, "The HOST:PORT of a service to join. Default: start one.", values)
+    flags.DEFINE_string("host", None, "The name by which others reach this machine. Default: its host name.", values)
+
+
+def _serve(**options: Any) -> None:
+    service = tfcurva.serve(**options)
+    print(service.address, flush=True)
+    print("Serving until stopped. Pass this address as --data_service.", file=sys.stderr)
+    threading.Event().wait()  # Unlike the server's own wait, Ctrl-C ends this.
+
+
+EVALUATE = Command(
+    "Score a checkpoint, or follow a training.",
+    _define_evaluate,
+    lambda model_dir, **options: tfcurva.evaluate(model_dir, **options),
+    "MODEL_DIR",
+)
+PREDICT = Command(
+    "Write predictions or embeddings.",
+    _define_predict,
+    lambda model_dir, **options: tfcurva.predict(model_dir, **options),
+    "MODEL_DIR",
+)
+EXPORT = Command("Write a trained model as .keras or as a SavedModel.", _define_export, _export, "MODEL_DIR")
+CLUSTER = Command(
+    "Run a command, given after --, as each task of a cluster on this machine.",
+    _define_cluster,
+    lambda *command, **options: tfcurva.run_cluster(command, **options),
+    "[--] COMMAND...",
+)
+SERVE = Command("Make batches for other machines, through the tf.data service.", _define_serve, _serve)

@@ -1,0 +1,1 @@
+"""The ready jobs on a store: train GraphSAGE, evaluate it, and predict with it."""

@@ -1,0 +1,91 @@
+"""`evaluate`: scores the checkpoints of `train`, as a job of its own."""
+
+import json
+import os
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+from tfcurva.errors import InputError
+from tfcurva.jobs.run import RUN_FILE, Run, Scorer, find_checkpoint
+from tfcurva.jobs.targets import LOWER_IS_BETTER
+from tfcurva.store.directory import write_json
+from tfcurva.store.graph import Graph
+from tfcurva.training.best_checkpoints import POLL_SECONDS, WATCH_TIMEOUT, BestCheckpointsExporter, follow
+from tfcurva.training.checkpoints import Checkpoint
+from tfcurva.training.curves import Summaries
+
+
+def evaluate(
+    model_dir: str | os.PathLike,
+    *,
+    split: str | None = None,
+    checkpoint: str | os.PathLike | None = None,
+    watch: bool = False,
+    timeout: float = WATCH_TIMEOUT,
+    store: Graph | str | os.PathLike | None = None,
+    memory: str | int | None = None,
+) -> dict[str, Any]:
+    """Returns a checkpoint's scores, with its `checkpoint` name and `global_step`.
+
+    On the graph of the training, it adds them to `eval_SPLIT` in `model_dir`, as TensorBoard events and in
+    `results.json`, and keeps the best checkpoint so far in `export/best_SPLIT`.
+
+    Args:
+        split: By default `test`, or `valid` with `watch`.
+        checkpoint: A name in `model_dir`, or a path. By default, the latest.
+        watch: Scores each new checkpoint of a running training until its last, and returns the best one's scores.
+        timeout: The seconds that `watch` waits for a new checkpoint.
+        store: Another graph with the same features and classes.
+    """
+    folder, split, deadline = Path(model_dir), split or ("valid" if watch else "test"), time.monotonic() + timeout
+    if watch and checkpoint:
+        raise InputError("--watch follows every new checkpoint, so it takes no --checkpoint.")
+    while watch and not (folder / RUN_FILE).exists() and time.monotonic() < deadline:
+        time.sleep(POLL_SECONDS)
+    run = Run.read(folder)
+    graph, model = run.open(store, memory), run.new_model()
+    if not len(graph.split(split)):
+        raise InputError(f"The split {split!r} of {graph.path} is empty.")
+    scorer, records = Scorer(run, graph, model), _Records(folder, split, run.main_score)
+
+    def score(chosen: Checkpoint) -> dict[str, Any]:
+        is_own_graph = chosen.state.graph == graph._manifest.graph_identity()
+        if store is None and not is_own_graph:
+            raise InputError(f"{graph.path} is no longer the graph that was trained on. To score it, name it as --store.")
+        chosen.restore(model)
+        scores = scorer(run.batches(graph, split, num_epochs=1))
+        result = {**scores, "checkpoint": chosen.prefix.name, "global_step": chosen.state.step}
+        if is_own_graph:
+            records.add(chosen, result)
+        if watch:
+            print(json.dumps(result), file=sys.stderr, flush=True)
+        return result
+
+    if not watch:
+        return score(find_checkpoint(folder, checkpoint))
+    return dict(max(follow(folder, score, timeout), key=records.merit))
+
+
+class _Records:
+    def __init__(self, model_dir: Path, split: str, score: str) -> None:
+        name = "".join(letter if letter.isalnum() else "_" for letter in split)
+        self._model_dir, self._folder, self._score = model_dir, model_dir / f"eval_{name}", score
+        self._sign = -1 if score in LOWER_IS_BETTER else 1
+        self._summaries: Summaries | None = None
+        self._best = BestCheckpointsExporter(
+            f"best_{name}", lambda best, new: self.merit(new) > self.merit(best), 1, score, self._sign > 0
+        )
+
+    def merit(self, result: Any) -> float:
+        return -float("inf") if result[self._score] is None else self._sign * result[self._score]
+
+    def add(self, checkpoint: Checkpoint, result: dict[str, Any]) -> None:
+        file = self._folder / "results.json"
+        earlier = json.loads(file.read_bytes()) if file.exists() else []
+        write_json(file, [*(entry for entry in earlier if entry["checkpoint"] != result["checkpoint"]), result])
+        self._summaries = self._summaries or Summaries(self._folder)
+        self._summaries.write(result, checkpoint.state.step)
+        if result[self._score] is not None and checkpoint.prefix.parent.samefile(self._model_dir):
+            self._best.export(checkpoint.prefix, result)

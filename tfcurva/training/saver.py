@@ -1,0 +1,144 @@
+"""Writes a run's checkpoints when they are due, and picks an interrupted run up again."""
+
+import copy
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+from absl import logging
+
+from tfcurva.errors import InputError
+from tfcurva.store.directory import sync
+from tfcurva.training.checkpoints import Checkpoint, RunState, list_checkpoints, variables_of
+from tfcurva.training.cluster import Cluster
+from tfcurva.training.steps import metric_variables
+
+_STOPPER_FIELDS = ("wait", "best", "best_epoch", "stopped_epoch")
+Stoppers = Sequence[keras.callbacks.EarlyStopping]
+
+
+@dataclass(frozen=True)
+class SavePolicy:
+    epochs: int = 1
+    steps: int | None = None
+    seconds: float | None = 600
+    keep: int = 5
+    names_by_step: bool = False
+
+
+def starting_state(folder: Path, settings: dict[str, Any], warm_start: bool = False) -> RunState | None:
+    """That of the latest checkpoint, which must have had these settings if its run was interrupted."""
+    checkpoints = list_checkpoints(folder)
+    newest = checkpoints[-1].prefix.name if checkpoints else None
+    whole = {checkpoint.prefix.name for checkpoint in checkpoints}
+    if halves := sorted({path.name.split(".")[0].split("_temp")[0] for path in folder.glob("ckpt-*")} - whole):
+        start = f"goes on from {newest}" if newest else "has no other, and starts from the beginning"
+        logging.warning("%s in %s was never written to its end, so training %s.", ", ".join(halves), folder, start)
+    if not checkpoints:
+        return None
+    state = checkpoints[-1].state
+    if warm_start:
+        state.finished, state.batch = True, 0
+    elif not state.finished and (changed := [key for key in settings if settings[key] != state.settings.get(key)]):
+        earlier = ", ".join(f"{key}={state.settings.get(key)!r}" for key in changed)
+        raise InputError(f"The run in {folder} was interrupted with {earlier}. Use those, or another `model_dir`.")
+    return state
+
+
+class Saver:
+    """Every worker saves its own position in the data. The chief then saves the rest."""
+
+    def __init__(
+        self,
+        folder: Path,
+        cluster: Cluster,
+        model: keras.Model,
+        policy: SavePolicy,
+        on_saved: Callable[[Checkpoint], None] = lambda checkpoint: None,
+    ) -> None:
+        self._folder, self._cluster, self._model, self._on_saved = folder, cluster, model, on_saved
+        self.policy, self._last_time = policy, time.monotonic()
+
+    def is_due_within_epoch(self, step: int) -> bool:
+        steps, seconds = self.policy.steps, self.policy.seconds
+        return bool((steps and step % steps == 0) or (seconds and time.monotonic() - self._last_time > seconds))
+
+    def save(self, state: RunState, batches: tf.data.Iterator, stoppers: Stoppers) -> None:
+        state.serial += 1
+        state.metrics = metric_values(self._cluster, self._model)
+        state.stoppers = [{name: getattr(stopper, name) for name in _STOPPER_FIELDS} for stopper in stoppers]
+        checkpoint = Checkpoint(self._free_prefix(state), copy.copy(state))
+        if not state.finished:
+            self._save_position(checkpoint, batches)
+        self._cluster.any(True)
+        if self._cluster.is_chief:
+            groups = variables_of(self._model, self._model.optimizer)
+            for number, stopper in enumerate(stoppers):
+                groups[f"best{number}"] = [tf.Variable(weight) for weight in stopper.best_weights or ()]
+            with self._cluster.waiting():
+                checkpoint.write(groups)
+            self._prune(checkpoint)
+        self._cluster.any(True)
+        self._on_saved(checkpoint)
+        self._last_time = time.monotonic()
+
+    def resume(self, checkpoint: Checkpoint, state: RunState, batches: tf.data.Iterator, stoppers: Stoppers) -> None:
+        """Puts back all that an interrupted run had beside its weights and its optimizer."""
+        for number, (stopper, fields) in enumerate(zip(stoppers, state.stoppers, strict=False)):
+            vars(stopper).update(fields)
+            if checkpoint.shapes(f"best{number}"):
+                best = [tf.Variable(weight) for weight in self._model.get_weights()]
+                checkpoint.fill({f"best{number}": best})
+                stopper.best_weights = [weight.numpy() for weight in best]
+        set_metric_values(self._cluster, self._model, state.metrics)
+        position = checkpoint.input_prefix(self._cluster.task_id)
+        if not Path(f"{position}.index").exists():
+            logging.warning("%s has no position in the data, so its epoch starts again.", checkpoint.prefix)
+            state.step, state.batch = state.step - state.batch, 0
+            return
+        try:
+            tf.train.Checkpoint(batches=batches).read(position).assert_consumed()
+        except (tf.errors.OpError, AssertionError, ValueError) as error:
+            raise InputError(
+                f"{position} is damaged, or is of another input pipeline: {str(error)[:300]}. Delete its files to "
+                "start that epoch again."
+            ) from None
+
+    def _free_prefix(self, state: RunState) -> Path:
+        """A whole checkpoint is never written over, because its files cannot be replaced together."""
+        name = f"ckpt-{state.epoch:04d}" + f"-{state.batch}" * bool(state.batch)
+        name = f"ckpt-{state.step}" if self.policy.names_by_step else name
+        while (self._folder / f"{name}.json").exists():
+            name += "b"
+        return self._folder / name
+
+    def _save_position(self, checkpoint: Checkpoint, batches: tf.data.Iterator) -> None:
+        prefix = checkpoint.input_prefix(self._cluster.task_id)
+        try:
+            tf.train.Checkpoint(batches=batches).write(prefix)
+        except (tf.errors.UnimplementedError, tf.errors.FailedPreconditionError, tf.errors.InvalidArgumentError):
+            message = "This dataset's position cannot be saved, so a resumed run will start its epoch again."
+            logging.log_first_n(logging.WARNING, message, 1)
+        for path in self._folder.glob(f"{Path(prefix).name}.*"):
+            sync(path)
+
+    def _prune(self, newest: Checkpoint) -> None:
+        tf.compat.v1.train.update_checkpoint_state(str(self._folder), newest.prefix.name)
+        for old in list_checkpoints(self._folder)[: -self.policy.keep]:
+            old.delete()
+
+
+def metric_values(cluster: Cluster, model: keras.Model) -> list[Any]:
+    with cluster.waiting():
+        return [np.asarray(variable.numpy()).tolist() for variable in metric_variables(model)]
+
+
+def set_metric_values(cluster: Cluster, model: keras.Model, values: list[Any]) -> None:
+    with cluster.scope():
+        for variable, value in zip(metric_variables(model), values, strict=False):
+            variable.assign(np.asarray(value, variable.dtype))

@@ -1,0 +1,134 @@
+"""Runs a model's steps on one device, on replicas, or through parameter servers.
+
+Keras's `fit` cannot: under a strategy it cuts each tensor along its first axis, which parts rows from their indices.
+"""
+
+import collections
+import itertools
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from tfcurva.errors import InputError
+from tfcurva.training.cluster import Cluster
+
+_STEPS_QUEUED_PER_WORKER = 2
+
+
+class Steps:
+    """`step` is the model's `train_step` or `test_step`."""
+
+    def __init__(self, cluster: Cluster, model: keras.Model, step: Callable, dataset: tf.data.Dataset) -> None:
+        self._cluster, self._model, self._spec = cluster, model, dataset.element_spec
+        self._step = tf.function(step, jit_compile=True) if model.jit_compile else step
+        self._function = self._traced(self._step, [self._spec])
+
+    def run(self, batches: Iterator) -> dict[str, Any] | None:
+        """Takes one step and returns the metrics so far, or None if no worker has a batch left."""
+        batch = next(batches, None)
+        return None if batch is None else self._function(batch)
+
+    def settle(self) -> None:
+        """Returns once every step so far has changed the weights."""
+
+    def results(self) -> dict[str, float]:
+        self.settle()
+        with self._cluster.waiting():
+            return {name: _plain(value) for name, value in self._model.get_metrics_result().items()}
+
+    def _traced(self, function: Callable, signature: list) -> Callable:
+        return function if self._model.run_eagerly else tf.function(function, input_signature=signature)
+
+
+class _ReplicaSteps(Steps):
+    """A replica that has run out of batches gets empty ones, until all have."""
+
+    def __init__(self, cluster: Cluster, model: keras.Model, step: Callable, dataset: tf.data.Dataset) -> None:
+        super().__init__(cluster, model, step, dataset)
+        strategy: Any = cluster.strategy
+
+        def run_replicas(*batches: Any) -> dict[str, tf.Tensor]:
+            shares = strategy.experimental_distribute_values_from_function(
+                lambda replica: batches[replica.replica_id_in_sync_group % len(batches)]
+            )
+            strategy.run(self._step, (shares,))
+            return model.get_metrics_result()
+
+        self._empty = empty_batch(self._spec)
+        self._function = self._traced(run_replicas, [any_length(self._spec)] * cluster.local_replicas)
+
+    def run(self, batches: Iterator) -> dict[str, Any] | None:
+        taken = list(itertools.islice(batches, self._cluster.local_replicas))
+        if not self._cluster.any(bool(taken))[0]:
+            return None
+        with self._cluster.waiting():
+            return self._function(*taken, *[self._empty] * (self._cluster.local_replicas - len(taken)))
+
+
+class _ScheduledSteps(Steps):
+    """The chief hands each batch to whichever worker is free, so each is used once even if a worker is lost."""
+
+    def __init__(self, cluster: Cluster, model: keras.Model, step: Callable, dataset: tf.data.Dataset) -> None:
+        super().__init__(cluster, model, step, dataset)
+        strategy: Any = cluster.strategy
+        self._function = tf.function(lambda batch: strategy.run(self._step, (batch,)), [self._spec])
+        self._queue: collections.deque = collections.deque()
+        self._queue_limit = _STEPS_QUEUED_PER_WORKER * strategy.cluster_resolver.cluster_spec().num_tasks("worker")
+
+    def run(self, batches: Iterator) -> dict[str, Any] | None:
+        if (batch := next(batches, None)) is None:
+            return None
+        with self._cluster.waiting():
+            self._queue.append(self._cluster.coordinator.schedule(self._function, (batch,)))
+            return self._queue.popleft().fetch() if len(self._queue) > self._queue_limit else {}
+
+    def settle(self) -> None:
+        with self._cluster.waiting():
+            self._cluster.coordinator.join()
+        self._queue.clear()
+
+
+def make_steps(cluster: Cluster, model: keras.Model, dataset: tf.data.Dataset, *, training: bool) -> Steps:
+    if cluster.uses_servers:  # Workers race to update metrics, so the chief evaluates by itself.
+        kind = _ScheduledSteps if training else Steps
+    else:
+        kind = _ReplicaSteps if cluster.strategy else Steps
+    return kind(cluster, model, model.train_step if training else model.test_step, dataset)
+
+
+def build_model(cluster: Cluster, model: keras.Model, step: Callable, spec: Any) -> None:
+    """Makes the weights and the metrics without reading a batch, which would use up an epoch."""
+    strategy: Any = cluster.strategy
+    if strategy is None and not model.run_eagerly:
+        tf.function(step, autograph=False).get_concrete_function(spec)
+        return
+    with cluster.scope(), cluster.waiting():
+        step(empty_batch(spec))
+        model.reset_metrics()
+    shared = [*model.trainable_weights, *(metric_variables(model) if cluster.num_workers > 1 else ())]
+    if strategy and not cluster.uses_servers and not all(strategy.extended.variable_created_in_scope(v.value) for v in shared):
+        raise InputError("The model was made outside the strategy. Pass the trainer its class, and `model_args`.")
+
+
+def metric_variables(model: keras.Model) -> list[keras.Variable]:
+    return [variable for metric in model.metrics for variable in metric.variables]
+
+
+def any_length(spec: Any) -> Any:
+    return tf.nest.map_structure(
+        lambda one: tf.TensorSpec([None, *one.shape[1:]], one.dtype) if one.shape.rank else one, spec
+    )
+
+
+def empty_batch(spec: Any) -> Any:
+    def empty(path: tuple, one: tf.TensorSpec) -> tf.Tensor:
+        rows = int(bool(path) and str(path[-1]).startswith("offsets_"))  # No segments still have one bound.
+        return tf.zeros([rows, *(length or 0 for length in one.shape[1:])] if one.shape.rank else [], one.dtype)
+
+    return keras.tree.pack_sequence_as(spec, [empty(*entry) for entry in keras.tree.flatten_with_path(spec)])
+
+
+def _plain(value: Any) -> Any:
+    return tf.convert_to_tensor(value).numpy().tolist()

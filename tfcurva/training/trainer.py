@@ -1,0 +1,288 @@
+"""What the two trainers share: a model, its inputs, a cluster and a `model_dir`."""
+
+import contextlib
+import math
+import random
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from tfcurva.datasets.settings import check_batch_size
+from tfcurva.datasets.sources import BatchedSource
+from tfcurva.errors import InputError
+from tfcurva.layers.graph_sage import GraphSAGE
+from tfcurva.layers.loss_model import ForeignModel, LossModel, as_batch
+from tfcurva.store.graph import Graph, default_graph
+from tfcurva.training.base import BaseInputs, BaseTrainer
+from tfcurva.training.best_checkpoints import WATCH_TIMEOUT, Result, follow
+from tfcurva.training.callbacks import get_callbacks
+from tfcurva.training.checkpoints import Checkpoint, RunState, latest_checkpoint
+from tfcurva.training.cluster import WORKER_TIMEOUT, Cluster
+from tfcurva.training.curves import Summaries, draw_curves
+from tfcurva.training.devices import feed
+from tfcurva.training.export import save_embedding
+from tfcurva.training.loop import Loop
+from tfcurva.training.saver import SavePolicy, Saver, starting_state
+from tfcurva.training.steps import build_model, make_steps
+
+_OPTIMIZERS = {
+    "adam": lambda rate, _: keras.optimizers.Adam(rate),
+    "sgd": lambda rate, _: keras.optimizers.SGD(rate),
+    "momentum": lambda rate, momentum: keras.optimizers.SGD(rate, momentum, nesterov=True),
+    "adagrad": lambda rate, _: keras.optimizers.Adagrad(rate),
+}
+_OPTIMIZER_KEYS = ("optimizer", "learning_rate", "momentum")
+
+
+class ModelTrainer(BaseTrainer):
+    """Trains, evaluates and predicts over a `model_dir`. The three take the same keywords: see docs/training.md.
+
+    Args:
+        model: A `keras.Model`, or its class. It returns a dict with `loss`, or is a `GraphSAGE`, or is compiled.
+        inputs: Makes the datasets. Without it, pass `inputs_fn` to each call.
+        model_args: For the constructor, if `model` is a class.
+        distribution_strategy: `one_device`, `mirrored`, `multi_worker_mirrored`, `parameter_server`, or a strategy.
+        seed: Seeds the weights, dropout, shuffles and samples.
+        use_eager: Runs each step eagerly, for debugging.
+        worker_timeout: The seconds to wait for another task of the cluster, after which the process exits.
+        module, zk_server, zk_path: Accepted and unused.
+    """
+
+    _names_by_step = False
+
+    def __init__(
+        self,
+        model: keras.Model | type[keras.Model],
+        inputs: BaseInputs | None = None,
+        module: Any = None,
+        model_args: Mapping[str, Any] | None = None,
+        distribution_strategy: str | tf.distribute.Strategy | None = None,
+        seed: int | None = None,
+        zk_server: str = "127.0.0.1:2181",
+        zk_path: str = "/galileo",
+        use_eager: bool = False,
+        soft_device_placement: bool = True,
+        log_device_placement: bool = False,
+        *,
+        worker_timeout: float = WORKER_TIMEOUT,
+    ) -> None:
+        tf.config.set_soft_device_placement(soft_device_placement)
+        tf.debugging.set_log_device_placement(log_device_placement)
+        self._cluster = Cluster(distribution_strategy, worker_timeout)
+        if seed is not None:
+            keras.utils.set_random_seed(seed)
+        with self._cluster.scope():
+            super().__init__(model(**(model_args or {})) if isinstance(model, type) else model, inputs, module)
+            has_steps = isinstance(self.model, (LossModel, GraphSAGE)) or getattr(self.model, "loss", None) is not None
+            self._runner = self.model if has_steps else ForeignModel(self.model)
+        self._strategy, self._seed, self._use_eager = distribution_strategy, seed, use_eager
+        self._state = RunState(random.getrandbits(63) if seed is None else seed)
+        self._held: tuple[Path, int] | None = None  # The weights are this checkpoint's, or newer.
+        self._has_trained = False
+        self._summaries: dict[Path, Summaries] = {}
+
+    def get_dataset(self, mode: str) -> tf.data.Dataset:
+        return self._make_dataset(mode, self._cluster.num_workers, self._cluster.task_id)
+
+    def get_optimizer(self) -> keras.Optimizer:
+        name = self.config.get("optimizer", "adam")
+        if isinstance(name, keras.Optimizer):
+            return name
+        if name not in _OPTIMIZERS:
+            raise InputError(f"Unknown optimizer {name!r}. There are: {', '.join(_OPTIMIZERS)}.")
+        return _OPTIMIZERS[name](self.config.get("learning_rate", 0.001), self.config.get("momentum", 0.9))
+
+    def _plan_epochs(self, state: RunState, steps_per_epoch: int | None, interrupted: bool) -> None:
+        """Sets where the run starts and ends."""
+        raise NotImplementedError
+
+    def _make_dataset(self, mode: str, num_workers: int, task_id: int) -> tf.data.Dataset:
+        settings = {"num_workers": num_workers, "task_id": task_id, "distribution_strategy": self._strategy}
+        settings |= {"max_id": self.config.get("max_id"), "start_epoch": self._state.epoch * (mode == "train")}
+        optional = {"seed": self._seed, "batch_size": self.config.get("batch_size")}
+        settings |= {key: value for key, value in optional.items() if value is not None}
+        if self._names_by_step:
+            settings["input_context"] = tf.distribute.InputContext(num_workers, task_id, num_workers)
+        if self.inputs is None and not self.config.get("inputs_fn"):
+            raise InputError("The trainer needs `inputs`, or `inputs_fn` in each call.")
+        with _seeded_random(self._state.seed):
+            if self.inputs is None:
+                return self.config["inputs_fn"](**{**self.config, **settings, "mode": mode})
+            self.inputs.config.update(settings)
+            return getattr(self.inputs, f"{mode}_data")()
+
+    def _train(self) -> None:
+        config, cluster, folder = self.config, self._cluster, self._model_dir()
+        if not (steps := config.get("batch_num")) and config.get("max_id"):
+            steps = max(math.ceil((config["max_id"] - 1) / check_batch_size(config.get("batch_size"))), 1)
+        settings = {"batch_size": config.get("batch_size"), "batch_num": steps, "num_workers": cluster.num_workers}
+        settings |= {} if self._seed is None else {"seed": self._seed}
+        latest, warm_start = latest_checkpoint(folder), bool(config.get("warm_start"))
+        saved = starting_state(folder, settings, warm_start)
+        interrupted = saved is not None and not saved.finished
+        if saved and (interrupted or self._held != (folder, saved.serial)):
+            self._state, self._held = saved, None
+        state = self._state
+        self._plan_epochs(state, steps, interrupted)
+        dataset = self.get_dataset("train")
+        graph = source.graph if (source := BatchedSource.behind(dataset)) else default_graph()
+        state.move_to(graph and graph._manifest.graph_identity(), folder, saved is None or warm_start)
+        state.settings = settings
+        if not steps:
+            _refuse_endless(dataset, "Give `batch_num` or `max_id`, or pass")
+        self._prepare(dataset, "train", latest)
+        if state.epoch >= state.last_epoch:
+            return
+        loop = Loop(cluster, self._runner, dataset, state, self._callbacks(graph), self._saver(), steps)
+        self._has_trained = True
+        if loop.run(latest if interrupted else None):
+            loop.save_last()
+        if cluster.is_chief and len(state.history) > 1:
+            draw_curves(state.history, folder / "curves.png")
+
+    def _callbacks(self, graph: Graph | None) -> list[keras.callbacks.Callback]:
+        chosen = get_callbacks(**{**self.config, "graph": graph} | ({} if self._cluster.is_chief else {"train_verbose": 0}))
+        return [one for one in chosen if self._cluster.is_chief or not isinstance(one, keras.callbacks.TensorBoard)]
+
+    def _saver(self) -> Saver | None:
+        config = self.config
+        policy = SavePolicy(
+            config.get("save_checkpoint_epochs", 1),
+            config.get("save_checkpoint_steps"),
+            config.get("save_checkpoint_secs", SavePolicy.seconds),
+            config.get("keep_checkpoint_max", SavePolicy.keep),
+            self._names_by_step,
+        )
+        if min(policy.epochs, policy.keep) < 1:
+            return None
+        return Saver(self._model_dir(), self._cluster, self._runner, policy, self._on_saved)
+
+    def _on_saved(self, checkpoint: Checkpoint) -> None:
+        self._held = (checkpoint.prefix.parent, checkpoint.state.serial)
+
+    def _watch(self) -> Result:
+        """The work of an `evaluator` task."""
+        results = follow(self._model_dir(), self._report, self.config.get("eval_timeout_secs", WATCH_TIMEOUT))
+        return list(results)[-1]
+
+    def _report(self, checkpoint: Checkpoint | None) -> dict[str, Any]:
+        """Evaluates, and tells TensorBoard and the exporters."""
+        result = {**self._evaluate(checkpoint), "global_step": self._state.step}
+        if self._cluster.is_chief:
+            self._write_summaries(self._model_dir() / "eval", result)
+            for exporter in tf.nest.flatten(self.config.get("eval_exporters") or []):
+                if checkpoint:
+                    exporter.export(checkpoint.prefix, result)
+        return result
+
+    def _write_summaries(self, folder: Path, logs: Mapping[str, Any]) -> None:
+        if folder not in self._summaries:
+            self._summaries[folder] = Summaries(folder)
+        self._summaries[folder].write(logs, self._state.step)
+
+    def _chosen_checkpoint(self) -> Checkpoint | None:
+        if path := self.config.get("checkpoint_path"):
+            return Checkpoint.read(Path(path).resolve())
+        if (latest := latest_checkpoint(self._model_dir())) is None and not self._has_trained:
+            raise InputError(f"There is no checkpoint in {self._model_dir()}, and this trainer has not trained.")
+        return latest
+
+    def _evaluate(self, checkpoint: Checkpoint | None) -> dict[str, float]:
+        dataset = self._finite_dataset("evaluate", checkpoint)
+        dataset = feed(dataset, self._runner.jit_compile, not self._cluster.strategy)
+        steps, batches = make_steps(self._cluster, self._runner, dataset, training=False), iter(dataset)
+        with self._cluster.scope():
+            self._runner.reset_metrics()
+        while steps.run(batches) is not None:
+            pass
+        return steps.results()
+
+    def _predict(self) -> dict[str, np.ndarray]:
+        dataset, step = self._finite_dataset("predict", self._chosen_checkpoint()), self._predict_step
+        if not self._use_eager:
+            step = tf.function(step, input_signature=[dataset.element_spec])
+        batches = [step(batch) for batch in feed(dataset, jit_compile=False)]
+        names = (batches or [{}])[0]
+        arrays = {name: np.concatenate([np.atleast_1d(batch[name]) for batch in batches]) for name in names}
+        if "ids" in arrays and "embeddings" in arrays:
+            save = self.config.get("save_predict_fn") or save_embedding
+            folder = self._model_dir() / "predict_results"
+            folder.mkdir(exist_ok=True)
+            save(arrays["ids"], arrays["embeddings"], str(folder), self._cluster.task_id)
+        return arrays
+
+    def _predict_step(self, data: Any) -> Mapping[str, tf.Tensor]:
+        outputs = self._runner.predict_step(data)
+        if isinstance(outputs, Mapping):
+            return outputs
+        return {"ids": _seed_ids(as_batch(data)), "embeddings": outputs}
+
+    def _finite_dataset(self, mode: str, checkpoint: Checkpoint | None) -> tf.data.Dataset:
+        if checkpoint and self._held != (checkpoint.prefix.parent, checkpoint.state.serial):
+            self._state = checkpoint.state
+        dataset = self.get_dataset(mode)
+        _refuse_endless(dataset, "Pass")
+        self._prepare(dataset, mode, checkpoint)
+        return dataset
+
+    def _prepare(self, dataset: tf.data.Dataset, mode: str, checkpoint: Checkpoint | None) -> None:
+        """Compiles and builds, and then restores: an unbuilt model would keep its random weights."""
+        runner, training = self._runner, mode == "train"
+        previous = getattr(runner, "optimizer", None)
+        with self._cluster.scope():
+            if not runner.compiled:
+                jit_compile = self.config.get("jit_compile", False)
+                runner.compile(self.get_optimizer(), run_eagerly=self._use_eager, jit_compile=jit_compile)
+            elif training and (previous is None or any(key in self.config for key in _OPTIMIZER_KEYS)):
+                runner.optimizer, runner.train_function = self.get_optimizer(), None
+        step = runner.predict_step if mode == "predict" else runner.test_step
+        build_model(self._cluster, runner, step, dataset.element_spec)
+        is_fresh = training and not runner.optimizer.built
+        if is_fresh:
+            with self._cluster.scope():
+                runner.optimizer.build(runner.trainable_weights)
+        if checkpoint is None:
+            return
+        wanted = (checkpoint.prefix.parent, checkpoint.state.serial)
+        if wanted != self._held or (is_fresh and self._state.step == checkpoint.state.step):
+            rate = runner.optimizer.get_config()["learning_rate"] if training else None
+            checkpoint.restore(runner, runner.optimizer if training else None)
+            if isinstance(rate, float) and checkpoint.state.finished:  # A new run's rate wins over the saved one.
+                runner.optimizer.learning_rate = rate
+            self._held = wanted
+
+    def _model_dir(self) -> Path:
+        folder = Path(self.config.get("model_dir") or "./").resolve()
+        folder.mkdir(parents=True, exist_ok=True)
+        return folder
+
+
+@contextlib.contextmanager
+def _seeded_random(seed: int) -> Iterator[None]:
+    """A pipeline that is given no seed takes one from `random`. This makes it the same one when a run goes on."""
+    state = random.getstate()
+    random.seed(seed)
+    try:
+        yield
+    finally:
+        random.setstate(state)
+
+
+def _refuse_endless(dataset: tf.data.Dataset, remedy: str) -> None:
+    if dataset.cardinality() == tf.data.INFINITE_CARDINALITY:
+        raise InputError(f"The dataset never ends. {remedy} `repeat=False` to its source.")
+
+
+def _seed_ids(batch: Mapping[str, Any]) -> tf.Tensor:
+    if "target" in batch:
+        return tf.reshape(batch["target"], [-1])
+    features = batch.get("features", batch)
+    if "seed_rows" in features:
+        return tf.gather(features["ids"], features["seed_rows"])
+    if "indices" in features:
+        return tf.gather(features["ids"], tf.reshape(features["indices"][..., 0], [-1]))
+    return features["ids"][:, 0]
