@@ -20,7 +20,14 @@ class QuickSage:
         """Accuracy on `valid` and `test`, at the fifth step that does best on `valid`, or else at the last."""
         graph = tfcurva.open_graph(store)
         transform = tfcurva.MultiHopFeatureLabelTransform(
-            [[]] * len(self._fanouts), self._fanouts, "label", graph.num_classes, False, "feature", layout="blocks", graph=graph
+            [[]] * len(self._fanouts),
+            self._fanouts,
+            "label",
+            graph.num_classes,
+            False,
+            "feature",
+            layout="blocks",
+            graph=graph,
         ).transform
         held_out = {name: transform(graph.split(name), seed=seed) for name in ("valid", "test") if name in graph.splits}
         size = graph.splits["train"]

@@ -79,7 +79,9 @@ def main(_: list[str]) -> None:
         machine.require_planetoid(ROOT.value, "cora")
         tfcurva.import_graph(cora, dataset="cora", root=ROOT.value)
         ours, dense = statistics.median(our_seconds(cora) for _ in range(5)), dense_seconds(cora)
-        print(f"{STEPS} steps on Cora: {ours:.3f} s from store to store, dense NumPy {dense:.1f} s: {dense / ours:.0f} times")
+        print(
+            f"{STEPS} steps on Cora: {ours:.3f} s from store to store, dense NumPy {dense:.1f} s: {dense / ours:.0f} times"
+        )
 
 
 if __name__ == "__main__":

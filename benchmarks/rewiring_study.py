@@ -22,7 +22,9 @@ SETTINGS = [{"loops": 100, "tau": 20}, {"loops": 100, "tau": 150, "removal_bound
 
 def interval(values: np.ndarray) -> str:
     """The mean in per cent, with Student's 95 % interval."""
-    return f"{100 * np.mean(values):.1f} ± {100 * scipy.stats.sem(values) * scipy.stats.t.ppf(0.975, len(values) - 1):.1f}"
+    return (
+        f"{100 * np.mean(values):.1f} ± {100 * scipy.stats.sem(values) * scipy.stats.t.ppf(0.975, len(values) - 1):.1f}"
+    )
 
 
 def import_public(name: str, seed: int, out: Path) -> None:
@@ -87,7 +89,9 @@ def main(_: list[str]) -> None:
     for part in PARTS.value:
         work = Path(tempfile.mkdtemp())
         try:
-            {"barbells": study_barbells, "cap": study_cap}.get(part, lambda work, name=part: study_public(name, work))(work)
+            {"barbells": study_barbells, "cap": study_cap}.get(part, lambda work, name=part: study_public(name, work))(
+                work
+            )
         finally:
             shutil.rmtree(work)
 

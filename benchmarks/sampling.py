@@ -19,12 +19,19 @@ def main(_: list[str]) -> None:
         tfcurva.generate(store, vertices=VERTICES.value, dim=1)
         job = {"store": store, "vertices": VERTICES.value, "calls": 30}
         rounds = [
-            {side: peers.run(where, f"sampling_{side}", job, where and peers.TUNED_MALLOC) for side, where in SIDES.items()}
+            {
+                side: peers.run(where, f"sampling_{side}", job, where and peers.TUNED_MALLOC)
+                for side, where in SIDES.items()
+            }
             for _ in range(ROUNDS.value)
         ]
-    print(f"{machine.describe()}. Milliseconds a call.\n\n| Case | tfcurva | PyG | DGL | Ratio |\n" + "| --- " * 5 + "|")
+    print(
+        f"{machine.describe()}. Milliseconds a call.\n\n| Case | tfcurva | PyG | DGL | Ratio |\n" + "| --- " * 5 + "|"
+    )
     for case in rounds[0]["ours"]:
-        times = {side: statistics.median(one[side][case] for one in rounds) for side in SIDES if case in rounds[0][side]}
+        times = {
+            side: statistics.median(one[side][case] for one in rounds) for side in SIDES if case in rounds[0][side]
+        }
         cells = [f"{1000 * times[side]:.1f}" if side in times else "-" for side in SIDES]
         ours = times.pop("ours")
         print(f"| {case} | {' | '.join(cells)} | {min(times.values()) / ours:.2f} |")

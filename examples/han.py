@@ -35,7 +35,9 @@ class Attention(g.BaseMessagePassing):
 
 class Han(gt.Supervised):
     def __init__(self, metapaths: int, classes: int) -> None:
-        super().__init__(keras.losses.CategoricalCrossentropy(from_logits=True), "categorical_accuracy", WIDTH, 1, classes)
+        super().__init__(
+            keras.losses.CategoricalCrossentropy(from_logits=True), "categorical_accuracy", WIDTH, 1, classes
+        )
         self.project = keras.Sequential([gt.Dense(WIDTH, kernel_regularizer="l2"), keras.layers.Dropout(0.5)])
         self.within = [Attention() for _ in range(metapaths)]
         self.across = keras.Sequential([gt.Dense(WIDTH, "tanh"), gt.Dense(1, use_bias=False)])
@@ -61,7 +63,10 @@ def main(_: list[str]) -> None:
         ids, rows = tf.unique(tf.reshape(ends, [-1]))
         (dense,) = gt.ops.get_pod_feature([ids], ["feature"], [0], [tf.float32])
         (labels,) = gt.ops.get_pod_feature([seeds], ["label"], [1], [tf.int64])
-        return {"features": {"dense": dense, "walks": tf.reshape(rows, [len(metapaths), WALKS, -1, 2])}, "labels": labels}
+        return {
+            "features": {"dense": dense, "walks": tf.reshape(rows, [len(metapaths), WALKS, -1, 2])},
+            "labels": labels,
+        }
 
     def inputs(mode: str, **config: Any) -> tf.data.Dataset:
         split = "train" if mode == "train" else "test"

@@ -2,7 +2,7 @@ import json
 import shutil
 
 import pytest
-from support import REPOSITORY, run_python, write_text
+from support import run_python, write_text
 
 from tfcurva.cli.main import COMMANDS, main
 

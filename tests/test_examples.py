@@ -46,7 +46,9 @@ def test_one_program_goes_from_tables_through_every_stage(tmp_path, capsys):
     rows = [f"{i},{i % 2},{i % 2},{'test' if i % 5 == 0 else 'train'}" for i in range(60)]
     nodes = write_text(tmp_path / "nodes.csv", "\n".join(["id,x,label,split", *rows]))
     edges = write_text(tmp_path / "edges.csv", "\n".join(f"{i},{i // 3}" for i in range(1, 60)))
-    run_example("rewire_pack_train", f"--edges={edges}", f"--nodes={nodes}", f"--out={tmp_path}", "--loops=5", "--epochs=30")
+    run_example(
+        "rewire_pack_train", f"--edges={edges}", f"--nodes={nodes}", f"--out={tmp_path}", "--loops=5", "--epochs=30"
+    )
     assert last_number(capsys) > 0.9
     assert [step["stage"] for step in tfcurva.info(tmp_path / "packed")["history"]] == ["import", "rewire", "pack"]
     assert (tmp_path / "rewiring.png").stat().st_size and tfcurva.load_model(tmp_path / "model")

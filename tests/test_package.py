@@ -8,7 +8,20 @@ import tfcurva
 import tfcurva.tf
 from tfcurva.ops.library import check_tensorflow_version
 
-LAYERS = ["errors", "kernels", "store", "prepare", "ops", "datasets", "transforms", "layers", "training", "jobs", "tf", "cli"]
+LAYERS = [
+    "errors",
+    "kernels",
+    "store",
+    "prepare",
+    "ops",
+    "datasets",
+    "transforms",
+    "layers",
+    "training",
+    "jobs",
+    "tf",
+    "cli",
+]
 
 
 def imports_of(path):

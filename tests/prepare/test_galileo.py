@@ -42,7 +42,10 @@ def test_text_is_stored_with_its_types_weights_and_attributes(convert, tmp_path,
     raw = convert()
     assert raw.edges() == [(71, 900, 2.5), (900, 71, 1)]
     assert raw.feature("taste").tolist() == [[7, 0], [0.5, -2]]
-    assert (raw.feature("genre", number=1).tolist(), raw.feature("stars", "edge_types").tolist()) == ([[12]], [[4], [3]])
+    assert (raw.feature("genre", number=1).tolist(), raw.feature("stars", "edge_types").tolist()) == (
+        [[12]],
+        [[4], [3]],
+    )
     assert "title" in caplog.text
     arguments = g.define_service_args().parse_args(["--data_dir", str(tmp_path), "--zk_server=none", "--role=worker"])
     g.start_service_from_args(arguments)

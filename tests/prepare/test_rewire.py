@@ -75,7 +75,9 @@ def test_too_little_memory_is_refused_with_an_amount_that_is_enough(store, tmp_p
     with pytest.raises(tfcurva.InputError, match="up to twice") as refusal:
         tfcurva.rewire(store, tmp_path / "out", memory="20KiB")
     assert not list(tmp_path.iterdir())
-    tfcurva.rewire(store, tmp_path / "out", memory=f"{2 * float(re.search(r'of ([0-9.]+) KiB', str(refusal.value))[1])}KiB")
+    tfcurva.rewire(
+        store, tmp_path / "out", memory=f"{2 * float(re.search(r'of ([0-9.]+) KiB', str(refusal.value))[1])}KiB"
+    )
 
 
 def test_rewiring_brings_a_barbells_far_side_into_reach(tmp_path):

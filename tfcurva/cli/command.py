@@ -12,7 +12,7 @@ from tfcurva.errors import InputError
 @dataclass(frozen=True)
 class Command:
     summary: str
-    define_flags: Callable[[flags.FlagValues], None]
+    define_flags: Callable[[flags.FlagValues], object]
     # Takes the positional arguments, and the flags that were given. The rest keep the library's defaults.
     run: Callable[..., dict[str, Any] | None]
     arguments: str = ""  # As the usage line shows them, such as "STORE" or "[STORE]".

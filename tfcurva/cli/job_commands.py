@@ -19,7 +19,9 @@ def _define_evaluate(values: flags.FlagValues) -> None:
     flags.DEFINE_string("checkpoint", None, _CHECKPOINT, values)
     flags.DEFINE_string("store", None, _STORE, values)
     flags.DEFINE_bool("watch", None, "Score each new checkpoint of a running training, until its last.", values)
-    flags.DEFINE_float("timeout", None, "Seconds that --watch waits for a checkpoint. Default: 3600.", flag_values=values)
+    flags.DEFINE_float(
+        "timeout", None, "Seconds that --watch waits for a checkpoint. Default: 3600.", flag_values=values
+    )
 
 
 def _define_predict(values: flags.FlagValues) -> None:

@@ -12,11 +12,12 @@ from absl import flags, logging
 import tfcurva
 from tfcurva.cli import job_commands, store_commands
 from tfcurva.cli.command import Command
+from tfcurva.cli.import_command import IMPORT
 from tfcurva.cli.train_command import TRAIN
 from tfcurva.errors import InputError
 
 COMMANDS = {
-    "import": store_commands.IMPORT,
+    "import": IMPORT,
     "generate": store_commands.GENERATE,
     "info": store_commands.INFO,
     "verify": store_commands.VERIFY,

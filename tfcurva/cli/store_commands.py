@@ -1,6 +1,5 @@
 """The commands that write and inspect stores. None imports TensorFlow."""
 
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -8,45 +7,6 @@ from absl import flags
 
 import tfcurva
 from tfcurva.cli.command import Command, define_memory, define_output, with_fanouts
-from tfcurva.errors import InputError
-
-
-def _define_import(values: flags.FlagValues) -> None:
-    define_output(values)
-    define_memory(values)
-    for name, text in {
-        "edges": "A CSV or Parquet table of edges: FILE, TYPE=FILE or SOURCE_TYPE:TYPE:TARGET_TYPE=FILE.",
-        "nodes": "A CSV or Parquet table of vertices: FILE or TYPE=FILE.",
-        "feature": "NAME=COLUMN,COLUMN: a named vertex feature; * matches. Default: all numeric columns as `feature`.",
-    }.items():
-        flags.DEFINE_multi_string(name, None, text, values)
-    for name, text in {
-        "arrays": "A directory of .npy files: indptr and indices or edge_index, feat, label, train, valid, test.",
-        "dataset": "cora, citeseer, pubmed or ogbn-NAME.",
-        "root": "Where the data set's raw files are, or are to be downloaded. Default: .data.",
-        "src_column": "Default: src, or else the first column.",
-        "dst_column": "Default: dst, or else the second column.",
-        "weight_column": "The edges' weights. Default: weight, if there is one.",
-        "id_column": "Default: id, or else the first column.",
-        "label_column": "Default: label, if there is one.",
-        "vertex_type_column": "The vertices' types, if one table holds several.",
-        "vertex_weight_column": "The vertices' weights.",
-    }.items():
-        flags.DEFINE_string(name, None, text, values)
-    flags.DEFINE_list("category_columns", None, "Vertex columns of integer categories, each kept as a feature.", values)
-    flags.DEFINE_bool("header", None, "Whether CSV tables start with a header. Default: detected.", values)
-    flags.DEFINE_bool("undirected", None, "Add the reverse of each edge that lacks one.", values)
-    flags.DEFINE_bool("reverse", None, "Flip every edge. A vertex draws from the edges that leave it.", values)
-
-
-def _import(feature: Sequence[str] = (), **options: Any) -> dict[str, Any]:
-    features = {}
-    for entry in feature:
-        name, _, columns = entry.partition("=")
-        if not name or not columns:
-            raise InputError(f"--feature takes NAME=COLUMN,COLUMN, but got {entry!r}.")
-        features[name] = columns.split(",")
-    return tfcurva.import_graph(features=features, **options)
 
 
 def _define_generate(values: flags.FlagValues) -> None:
@@ -103,7 +63,12 @@ def _verify(store: str) -> dict[str, Any]:
     return {"ok": True}
 
 
-IMPORT = Command("Make a store from tables, arrays or a public data set.", _define_import, _import)
+DOCTOR = Command(
+    "Tell whether this machine gives io_uring and O_DIRECT, and how fast a directory's disk is.",
+    lambda values: flags.DEFINE_string("size", None, "How much to write and read. Default: 512MiB.", values),
+    lambda *folder, **options: tfcurva.doctor(*folder, **options),
+    "[DIR]",
+)
 GENERATE = Command(
     "Make a store of a synthetic graph.", _define_generate, lambda **options: tfcurva.generate(**options)
 )

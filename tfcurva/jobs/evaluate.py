@@ -53,7 +53,9 @@ def evaluate(
     def score(chosen: Checkpoint) -> dict[str, Any]:
         is_own_graph = chosen.state.graph == graph._manifest.graph_identity()
         if store is None and not is_own_graph:
-            raise InputError(f"{graph.path} is no longer the graph that was trained on. To score it, name it as --store.")
+            raise InputError(
+                f"{graph.path} is no longer the graph that was trained on. To score it, name it as --store."
+            )
         chosen.restore(model)
         scores = scorer(run.batches(graph, split, num_epochs=1))
         result = {**scores, "checkpoint": chosen.prefix.name, "global_step": chosen.state.step}

@@ -84,7 +84,9 @@ def _apply(graph: Graph, layer: _Layer, chunks: Iterable[np.ndarray], memory: in
         edges = min(int(memory * _EDGE_SHARE) // _BYTES_PER_EDGE, _MOST_AT_ONCE)
         folder = os.fsencode(Path("/proc/self/fd"))  # The file has no name, so that it is gone after a crash.
         for first in range(0, count, block):
-            pooled, degrees = graph._native.pool(folder, column, first, min(block, count - first), layer.takes_max, edges)
+            pooled, degrees = graph._native.pool(
+                folder, column, first, min(block, count - first), layer.takes_max, edges
+            )
             for start in range(0, len(pooled), step):
                 part = slice(start, start + step)
                 own = np.frombuffer(kept.read(4 * layer.kept_width * len(degrees[part])), np.float32)

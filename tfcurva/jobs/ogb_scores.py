@@ -19,7 +19,9 @@ def ogb_scores(graph: Graph, task: str, labels: np.ndarray, outputs: np.ndarray)
         return {}
     if task == "multiclass":
         labels, outputs = (rows[labels.any(axis=1)].argmax(axis=1)[:, None] for rows in (labels, outputs))
-    return {f"ogb_{name}": float(value) for name, value in evaluator.eval({"y_true": labels, "y_pred": outputs}).items()}
+    return {
+        f"ogb_{name}": float(value) for name, value in evaluator.eval({"y_true": labels, "y_pred": outputs}).items()
+    }
 
 
 @functools.cache
@@ -29,7 +31,9 @@ def _evaluator(name: str) -> Any:
     if package is None or package.origin is None:
         logging.warning("For OGB's own scores, install the extra `ogb`.")
         return None
-    spec: Any = importlib.util.spec_from_file_location("evaluate", Path(package.origin).parent / "nodeproppred/evaluate.py")
+    spec: Any = importlib.util.spec_from_file_location(
+        "evaluate", Path(package.origin).parent / "nodeproppred/evaluate.py"
+    )
     module = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
     return module.Evaluator(name)

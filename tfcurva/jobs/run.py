@@ -67,7 +67,14 @@ class Run:
         if label != self.label:
             raise InputError(f"The model's labels are {self.label}, but those of {graph.path} are {label}.")
         transform = MultiHopFeatureLabelTransform(
-            [[]] * len(fanouts), fanouts, LABEL, label["width"], False, list(self.features), layout="blocks", graph=graph
+            [[]] * len(fanouts),
+            fanouts,
+            LABEL,
+            label["width"],
+            False,
+            list(self.features),
+            layout="blocks",
+            graph=graph,
         )
         config |= {"split": split, "repeat": False, "batch_size": self.batch_size, "seed": self.seed}
         return dataset_pipeline(VertexDataset, transform.transform, **config)

@@ -51,7 +51,9 @@ def fit_targets(graph: Graph, class_weights: ClassWeights) -> tuple[list[float],
     except ValueError:
         weights = np.empty(0)
     if weights.shape != (label.width,) or not np.all((weights >= 0) & np.isfinite(weights)):
-        raise InputError(f"`class_weights` must be balanced, or {label.width} numbers from 0 up, but is {class_weights}.")
+        raise InputError(
+            f"`class_weights` must be balanced, or {label.width} numbers from 0 up, but is {class_weights}."
+        )
     return weights.tolist(), {}
 
 
@@ -94,7 +96,11 @@ def score(task: str, labels: np.ndarray, outputs: np.ndarray) -> dict[str, float
     known = ~np.isnan(labels)
     if task == "regression":
         errors = (labels - outputs)[known].astype(np.float64)
-        return {"accuracy": None, "rmse": _mean(errors**2) and float(np.sqrt(np.mean(errors**2))), "mae": _mean(abs(errors))}
+        return {
+            "accuracy": None,
+            "rmse": _mean(errors**2) and float(np.sqrt(np.mean(errors**2))),
+            "mae": _mean(abs(errors)),
+        }
     truth, guesses = labels[known] > 0, outputs[known] > 0
     f1 = float(metrics.f1_score(truth, guesses, zero_division=0)) if len(truth) else None
     columns = [(labels[rows, i], outputs[rows, i]) for i, rows in enumerate(known.T)]

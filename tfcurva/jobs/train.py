@@ -83,7 +83,9 @@ def train(
     _check_trainable(graph)
     if (epochs is not None and epochs < 1) or validate_every < 0 or learning_rate <= 0 or (l2 or 0) < 0:
         raise InputError("`epochs` and `learning_rate` must be positive, and `validate_every` and `l2` not negative.")
-    if patience is not None and not (check_integer("patience", patience) and validate_every and graph.splits.get("valid")):
+    if patience is not None and not (
+        check_integer("patience", patience) and validate_every and graph.splits.get("valid")
+    ):
         raise InputError("`patience` needs a `valid` split, and a `validate_every` above 0.")
     cluster, folder = Cluster(strategy or implied_strategy(), worker_timeout), Path(model_dir) if model_dir else None
     if cluster.is_evaluator:
@@ -111,7 +113,9 @@ def train(
     with cluster.scope():
         model = run.new_model()
         metrics = [LabelledAccuracy()] if label.task == "multiclass" else None
-        model.compile(keras.optimizers.Adam(learning_rate), TargetLoss(label.task, weights, _LABEL_SMOOTHING), metrics=metrics)
+        model.compile(
+            keras.optimizers.Adam(learning_rate), TargetLoss(label.task, weights, _LABEL_SMOOTHING), metrics=metrics
+        )
         model.optimizer.build(model.trainable_weights)
     build_model(cluster, model, model.test_step, batches.element_spec)
     if latest := latest_checkpoint(folder) if folder else None:
@@ -123,13 +127,19 @@ def train(
     scorer, valid = Scorer(run, graph, model), None
     if graph.splits.get("valid"):
         done, total = (state.epoch // validate_every, math.ceil(epochs / validate_every)) if validate_every else (0, 1)
-        valid = run.batches(graph, "valid", start_epoch=done, num_epochs=max(total - done, 1), reuse_samples=reuse_samples)
+        valid = run.batches(
+            graph, "valid", start_epoch=done, num_epochs=max(total - done, 1), reuse_samples=reuse_samples
+        )
     selection = _Selection(choice, patience, validate_every if valid is not None else 0, lambda: scorer(valid))
-    callbacks = [keras.callbacks.TerminateOnNaN(), selection] + [Progress(graph=graph)] * (progress and cluster.is_chief)
+    callbacks = [keras.callbacks.TerminateOnNaN(), selection] + [Progress(graph=graph)] * (
+        progress and cluster.is_chief
+    )
     saver = Saver(folder, cluster, model, SavePolicy(steps=checkpoint_steps, names_by_step=True)) if folder else None
     loop = Loop(cluster, model, batches, state, callbacks, saver)
     if not loop.run(latest):
-        raise InputError(f"The loss stopped being finite in epoch {state.epoch}. Scale the features, or lower --learning_rate.")
+        raise InputError(
+            f"The loss stopped being finite in epoch {state.epoch}. Scale the features, or lower --learning_rate."
+        )
 
     best_epoch = state.epoch if selection.best_weights is None else selection.best_epoch + 1
     results: dict[str, Any] = {"valid_accuracy": None, "test_accuracy": None}

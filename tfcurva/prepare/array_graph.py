@@ -11,6 +11,7 @@ from tfcurva.errors import InputError
 from tfcurva.prepare.database import Database, chunk_rows
 from tfcurva.prepare.edge_order import Direction, EdgeRelation, write_edges
 from tfcurva.prepare.labels import write_labels
+from tfcurva.prepare.options import ImportOptions, report_mended
 from tfcurva.prepare.spool import row_chunks
 from tfcurva.store.manifest import VertexType
 from tfcurva.store.writer import StoreWriter
@@ -58,23 +59,25 @@ class ArrayGraph:
     vertices: list[VertexArrays]
     edges: list[EdgeArrays]
 
-    def write(self, writer: StoreWriter, database: Database, direction: Direction) -> None:
+    def write(self, writer: StoreWriter, database: Database, direction: Direction, options: ImportOptions) -> None:
         types = [
             writer.add_vertex_type(entry.name, range(entry.count), keys_are_ids=len(self.vertices) == 1)
             for entry in self.vertices
         ]
         for vertex_type, entry in zip(types, self.vertices, strict=True):
-            _write_vertex_data(writer, vertex_type, entry)
+            _write_vertex_data(writer, vertex_type, entry, options)
         labelled = [(t, entry.label.chunks) for t, entry in zip(types, self.vertices, strict=True) if entry.label]
-        write_labels(writer, labelled)
+        write_labels(writer, labelled, task=options.task)
         for edges in self.edges:
-            write_edges(writer, database, edges.name, _stage_edges(database, edges, types), direction)
+            write_edges(writer, database, edges.name, _stage_edges(database, edges, types, options), direction)
             database.run("DROP TABLE edges")
 
 
-def _write_vertex_data(writer: StoreWriter, vertex_type: VertexType, entry: VertexArrays) -> None:
+def _write_vertex_data(
+    writer: StoreWriter, vertex_type: VertexType, entry: VertexArrays, options: ImportOptions
+) -> None:
     for name, rows in entry.features.items():
-        writer.add_vertex_feature(vertex_type, name, _checked(rows, _check_feature))
+        writer.add_vertex_feature(vertex_type, name, checked_features(rows, options))
     if entry.weights:
         writer.add_vertex_weights(vertex_type, _checked(entry.weights, _check_weights))
     for name, split in entry.splits.items():
@@ -82,7 +85,9 @@ def _write_vertex_data(writer: StoreWriter, vertex_type: VertexType, entry: Vert
         writer.add_split(vertex_type, name, row_chunks(ids))
 
 
-def _stage_edges(database: Database, edges: EdgeArrays, types: list[VertexType]) -> EdgeRelation:
+def _stage_edges(
+    database: Database, edges: EdgeArrays, types: list[VertexType], options: ImportOptions
+) -> EdgeRelation:
     count = len(edges.sources.array)
     for whole in filter(None, [edges.targets, edges.weights, *edges.features.values()]):
         if len(whole.array) != count:
@@ -101,7 +106,7 @@ def _stage_edges(database: Database, edges: EdgeArrays, types: list[VertexType])
         if edges.weights:
             columns["weight"] = _check_weights(edges.weights.origin, start, edges.weights.array[part])
         for i, (name, whole) in enumerate(edges.features.items()):
-            rows = _check_feature(whole.origin, start, whole.array[part])
+            rows = _check_feature(whole.origin, start, whole.array[part], options)
             columns[f"feature{i}"] = pa.FixedSizeListArray.from_arrays(rows.reshape(-1), widths[name])
         chunk = database.connection.from_arrow(pa.table(columns))
         if start == 0:
@@ -109,6 +114,10 @@ def _stage_edges(database: Database, edges: EdgeArrays, types: list[VertexType])
         else:
             chunk.insert_into("edges")
     return EdgeRelation("edges", edges.weights is not None, widths)
+
+
+def checked_features(rows: Rows, options: ImportOptions) -> Iterator[np.ndarray]:
+    return _checked(rows, lambda origin, start, chunk: _check_feature(origin, start, chunk, options))
 
 
 def _checked(rows: Rows, check: Any) -> Iterator[np.ndarray]:
@@ -124,11 +133,15 @@ def _refuse(origin: str, start: int, chunk: np.ndarray, bad: np.ndarray, rule: s
         raise InputError(f"{origin}, row {start + position[0]} (counting from 0) holds {chunk[position]}, but {rule}.")
 
 
-def _check_feature(origin: str, start: int, chunk: np.ndarray) -> np.ndarray:
+def _check_feature(origin: str, start: int, chunk: np.ndarray, options: ImportOptions) -> np.ndarray:
     chunk = chunk.reshape(len(chunk), int(np.prod(chunk.shape[1:])))
     if chunk.dtype.kind in "iu":
         return chunk.astype(np.int64)
-    _refuse(origin, start, chunk, ~np.isfinite(chunk), "features must be finite. Fill or drop such values")
+    if (bad := ~np.isfinite(chunk)).any() and options.on_nan == "zero":
+        report_mended(f"{origin}, from row {start}", np.count_nonzero(bad), "missing values that became 0")
+        chunk = np.where(bad, 0, chunk)
+    else:
+        _refuse(origin, start, chunk, bad, "features must be finite. Mend that, or pass --on_nan=zero")
     return chunk if chunk.dtype == np.float64 else chunk.astype(np.float32, copy=False)
 
 

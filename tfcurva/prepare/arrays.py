@@ -1,7 +1,6 @@
 """`--arrays`: NumPy and SciPy arrays, from a directory of files or from a mapping."""
 
 import os
-import zipfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -11,12 +10,15 @@ import scipy.sparse
 from absl import logging
 
 from tfcurva.errors import InputError
+from tfcurva.prepare.array_files import RAW_FILES, load_array, raw_arrays
 from tfcurva.prepare.array_graph import ArrayGraph, EdgeArrays, Rows, VertexArrays, Whole
 from tfcurva.prepare.database import chunk_rows
+from tfcurva.prepare.options import ImportOptions
 from tfcurva.prepare.spool import row_chunks, spool
 from tfcurva.store.manifest import DEFAULT_FEATURE
 
 SPLIT_NAMES = ("train", "valid", "test")
+SPLIT_SYNONYMS = {"training": "train", "val": "valid", "validation": "valid", "dev": "valid", "testing": "test"}
 _MAY_BE_SPARSE = ("adjacency", "feat")
 _NAMES = (
     *("indptr", "indices", "edge_index", "adjacency", "weight", "edge_feat"),
@@ -25,8 +27,8 @@ _NAMES = (
 _NAMED_FEATURE = "feat_"
 
 
-def read_arrays(source: str | os.PathLike | Mapping[str, Any], scratch: Path) -> ArrayGraph:
-    arrays = _from_mapping(source) if isinstance(source, Mapping) else _from_directory(Path(source))
+def read_arrays(source: str | os.PathLike | Mapping[str, Any], scratch: Path, options: ImportOptions) -> ArrayGraph:
+    arrays = _from_mapping(source) if isinstance(source, Mapping) else _from_directory(Path(source), options)
     for name, whole in arrays.items():
         if scipy.sparse.issparse(whole.array) and not name.startswith(_MAY_BE_SPARSE):
             raise InputError(f"{whole.origin} is a sparse matrix, which only `adjacency` and features may be.")
@@ -68,21 +70,18 @@ def _from_mapping(source: Mapping[str, Any]) -> dict[str, Whole]:
     }
 
 
-def _from_directory(directory: Path) -> dict[str, Whole]:
+def _from_directory(directory: Path, options: ImportOptions) -> dict[str, Whole]:
     if not directory.is_dir():
-        raise InputError(f"--arrays must name a directory of .npy files, but {directory} is not one.")
-    arrays = {}
-    for path in sorted(directory.glob("*.np[yz]")):
-        if not _is_known(path.stem):
-            logging.warning("%s is not imported. The names are %s and feat_NAME.", path, ", ".join(_NAMES))
-            continue
-        try:
-            array = np.load(path, mmap_mode="r") if path.suffix == ".npy" else scipy.sparse.load_npz(path).tocsr()
-        except (ValueError, EOFError, zipfile.BadZipFile) as error:
-            raise InputError(
-                f"Cannot read {path}: {error}. Save it with numpy.save or scipy.sparse.save_npz."
-            ) from None
-        arrays[path.stem] = Whole(str(path), array)
+        raise InputError(f"--arrays must name a directory of .npy or raw CSR files, but {directory} is not one.")
+    is_raw = (directory / RAW_FILES[0]).exists() or options.index_dtype or options.feature_dim
+    arrays = raw_arrays(directory, options) if is_raw else {}
+    for path in sorted([*directory.glob("*.np[yz]"), *directory.glob("*.bin")]):
+        if path.suffix != ".bin" and _is_known(path.stem):
+            if path.stem in arrays:
+                raise InputError(f"{path} and {arrays[path.stem].origin} hold the same thing. Move one away.")
+            arrays[path.stem] = Whole(str(path), load_array(path))
+        elif not (is_raw and path.name in RAW_FILES):
+            logging.warning("%s is not imported. The names are %s and feat_NAME.", path, ", ".join(RAW_FILES + _NAMES))
     return arrays
 
 
@@ -146,10 +145,15 @@ def _as_floats(chunk: np.ndarray) -> np.ndarray:
     return chunk if chunk.dtype.kind == "f" else chunk.astype(np.float32)
 
 
-def _split_ids(split: Whole, count: int) -> Whole:
+def is_mask(values: np.ndarray, count: int) -> bool:
     # As ids, more than two zeros and ones would repeat a vertex, so they are a mask whatever their type.
-    values = split.array
-    is_mask = values.dtype == bool or (len(values) == count > 2 and np.isin(values, (0, 1)).all())
-    if is_mask and values.shape != (count,):
-        raise InputError(f"{split.origin} is a mask of shape {values.shape}, but there are {count} vertices.")
-    return Whole(split.origin, np.flatnonzero(values)) if is_mask else split
+    flags = ("0", "1") if values.dtype == object else (0, 1)
+    return values.dtype == bool or (len(values) == count > 2 and bool(np.isin(values, flags).all()))
+
+
+def _split_ids(split: Whole, count: int) -> Whole:
+    if not is_mask(split.array, count):
+        return split
+    if split.array.shape != (count,):
+        raise InputError(f"{split.origin} is a mask of shape {split.array.shape}, but there are {count} vertices.")
+    return Whole(split.origin, np.flatnonzero(split.array))

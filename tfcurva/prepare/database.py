@@ -1,15 +1,22 @@
 """DuckDB on a scratch directory: it parses, joins and sorts within a memory limit, and spills the rest."""
 
 import contextlib
+import errno
+import os
+import sys
+import threading
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 import duckdb
 import numpy as np
 import pyarrow as pa
+from tqdm import tqdm
 
 from tfcurva.errors import InputError
+from tfcurva.store.directory import FULL_DISK
 from tfcurva.store.memory import format_bytes
 
 _CHUNK_BYTES = 8 << 20
@@ -41,8 +48,20 @@ class Database:
     def __init__(self, connection: duckdb.DuckDBPyConnection) -> None:
         self.connection = connection
 
-    def run(self, sql: str) -> None:
-        self.connection.execute(sql)
+    def run(self, sql: str, title: str | None = None) -> None:
+        """With a title, a long query shows its progress on a terminal."""
+        done = threading.Event()
+
+        def show() -> None:
+            with tqdm(desc=title, total=100, bar_format="{l_bar}{bar}| {elapsed}", delay=2, leave=False) as bar:
+                while not done.wait(0.5):
+                    bar.update(max(self.connection.query_progress() - bar.n, 0))
+
+        with contextlib.ExitStack() as cleanup:
+            if title and sys.stderr.isatty():
+                cleanup.enter_context(ThreadPoolExecutor(1)).submit(show)
+                cleanup.callback(done.set)
+            self.connection.execute(sql)
 
     def rows(self, sql: str) -> list[tuple]:
         return self.connection.execute(sql).fetchall()
@@ -69,14 +88,26 @@ def open_database(scratch: Path, memory: int) -> Iterator[Database]:
         "temp_directory": str(scratch / "spill"),
         "autoinstall_known_extensions": False,
     }
-    with duckdb.connect(scratch / "import.duckdb", config=config) as connection:
-        database = Database(connection)
-        threads = min(database.value("SELECT current_setting('threads')"), max(limit // _BYTES_PER_THREAD, 1))
-        database.run(f"SET threads = {threads}; SET enable_progress_bar = false")
-        try:
+    try:
+        with duckdb.connect(scratch / "import.duckdb", config=config) as connection:
+            database = Database(connection)
+            threads = min(database.value("SELECT current_setting('threads')"), max(limit // _BYTES_PER_THREAD, 1))
+            # The file is thrown away. Each shard and each column adds a level to some expression.
+            database.run(f"""
+                SET threads = {threads}; SET enable_progress_bar = true; SET enable_progress_bar_print = false;
+                PRAGMA disable_checkpoint_on_shutdown; SET max_expression_depth = 100000""")
             yield database
-        except duckdb.OutOfMemoryException as error:
-            raise InputError(
-                f"The import does not fit in {format_bytes(memory)}, or {scratch.parent.parent} is full. "
-                f"Raise --memory or free some disk. ({str(error).splitlines()[0]})"
-            ) from None
+    except duckdb.OutOfMemoryException as error:
+        raise InputError(
+            f"The import does not fit in {format_bytes(memory)}, or {scratch.parent.parent} is full. "
+            f"Raise --memory or free some disk. ({str(error).splitlines()[0]})"
+        ) from None
+    except (duckdb.Error, pa.ArrowException) as error:
+        if code := is_disk_fault(error):
+            raise OSError(code, os.strerror(code)) from None
+        raise
+
+
+def is_disk_fault(error: Exception) -> int:
+    """The error number, if DuckDB's message tells of a full disk or of too many open files, or else 0."""
+    return next((code for code in (*FULL_DISK, errno.EMFILE) if os.strerror(code) in str(error)), 0)

@@ -1,30 +1,24 @@
 """`--edges`: stages one table of edges, and checks each of its rows."""
 
+from pathlib import Path
+
 from tfcurva.errors import InputError
 from tfcurva.prepare.database import Database, literal
-from tfcurva.prepare.table_fields import (
-    TableOptions,
-    check_feature,
-    check_weights,
-    feature_sql,
-    split_prefix,
-    staged_types,
-    weight_fields,
-)
+from tfcurva.prepare.options import ImportOptions
+from tfcurva.prepare.table_fields import check_feature, check_weights, feature_sql, staged_types, weight_fields
 from tfcurva.prepare.table_file import TableFile
 
 
 class EdgeTable:
     """Its staged table has `source_key`, `target_key`, `type` and `weight`, and `feature0` if it has a width."""
 
-    def __init__(self, database: Database, argument: object, table: str, options: TableOptions) -> None:
-        prefix, path = split_prefix(argument)
+    def __init__(self, database: Database, prefix: str | None, path: Path, table: str, options: ImportOptions) -> None:
         parts = prefix.split(":") if prefix else []
         if len(parts) not in (0, 1, 3) or not all(parts):
-            raise InputError(f"--edges takes FILE, TYPE=FILE or SOURCE_TYPE:TYPE:TARGET_TYPE=FILE, but got {argument}.")
+            raise InputError(f"--edges takes FILE, TYPE=FILE or SOURCE_TYPE:TYPE:TARGET_TYPE=FILE, but got {prefix}=.")
         # Where the ends' types are not stated, a key names one vertex among all types.
         self.end_types = {"source_key": parts[0], "target_key": parts[2]} if len(parts) == 3 else {}
-        self.file = file = TableFile(database, path, table, options.header, least_columns=2)
+        self.file = file = TableFile(database, path, table, options, least_columns=2)
 
         source = file.claim(options.src_column, "--src_column", "src")
         target = file.claim(options.dst_column, "--dst_column", "dst")
@@ -32,10 +26,11 @@ class EdgeTable:
             "source_key": source or file.claim_next("--src_column"),
             "target_key": target or file.claim_next("--dst_column"),
         }
-        weight = file.claim(None, "", options.weight_column or "weight")
+        weight = file.claim(options.weight_column, "", "weight")
         type_column = file.claim(None, "", "type")
         features = file.claim_numeric()
         self.has_weight = weight is not None
+        self.options_used = {"weight_column"} if weight else set()
 
         fields = {name: column.text for name, column in self.ends.items()}
         fields["type"] = type_column.text if type_column and not prefix else literal(prefix or "edge")
@@ -48,5 +43,6 @@ class EdgeTable:
         file.refuse(is_header, "source_key", "this is a header. Keep one, and delete the rows above it.")
         check_weights(file)
         self.feature_width = check_feature(database, file, "feature0", features) if features else 0
-        self.feature_columns = [column.name for column in features]
+        self.feature_columns = [column.name.lower() for column in features]
+        self.is_empty = not database.first(f"SELECT 1 FROM {table}")
         self.types = staged_types(database, file) or ([] if type_column and not prefix else [prefix or "edge"])

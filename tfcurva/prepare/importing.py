@@ -10,13 +10,16 @@ from tfcurva.prepare import ogb, planetoid
 from tfcurva.prepare.arrays import read_arrays
 from tfcurva.prepare.database import open_database
 from tfcurva.prepare.edge_order import Direction
-from tfcurva.prepare.table_fields import TableOptions
+from tfcurva.prepare.file_arguments import Files, as_list
+from tfcurva.prepare.options import ImportOptions
+from tfcurva.prepare.side_files import add_feature_file
+from tfcurva.prepare.splits import add_split_file, check_fractions, draw_splits
 from tfcurva.prepare.tables import write_tables
 from tfcurva.store.inspection import info
+from tfcurva.store.manifest import LABEL
 from tfcurva.store.memory import memory_bytes
 from tfcurva.store.writer import write_store
 
-Files = str | os.PathLike | Sequence[str | os.PathLike]
 _DEFAULT_ROOT = ".data"
 
 
@@ -28,54 +31,61 @@ def import_graph(
     arrays: str | os.PathLike | Mapping[str, Any] | None = None,
     dataset: str | None = None,
     root: str | os.PathLike | None = None,
+    feature_files: Files = (),
+    split_files: Files = (),
+    split_fractions: Sequence[float] | None = None,
+    seed: int = 0,
     undirected: bool = False,
     reverse: bool = False,
     dtype: str = "float32",
     memory: str | int | None = None,
     overwrite: bool = False,
-    **table_options: Any,
+    **options: Any,
 ) -> dict[str, Any]:
     """Writes a store at `out` from exactly one source, and returns its `info`. docs/import.md has the details.
 
     Args:
-        edges, nodes: CSV or Parquet tables. For a typed graph, several: `"paper=papers.csv"` for vertices, and
-            `"author:writes:paper=writes.csv"` for edges.
-        arrays: A directory of `.npy` files, or a mapping with the same names.
-        dataset: `cora`, `citeseer`, `pubmed` or `ogbn-NAME`, read from `root` and downloaded there only if absent.
+        edges, nodes: CSV, JSON or Parquet tables, or patterns or directories of them. For a typed graph, several:
+            `"paper=papers.csv"` for vertices, and `"author:writes:paper=writes.csv"` for edges.
+        arrays: A directory of `.npy` or raw CSR files, or a mapping with the same names.
+        dataset: `cora`, `citeseer`, `pubmed` or one of OGB's, read from `root` and downloaded there only if absent.
+        feature_files, split_files: Files beside the source, each `FILE`, `NAME=FILE` or `TYPE:NAME=FILE`.
+        split_fractions, seed: Draws `train`, `valid` and `test` from the labelled vertices.
         undirected: Adds the reverse of each edge that lacks one.
         reverse: Flips every edge. A vertex draws from the far ends of the edges that leave it.
         dtype: How float features are stored: `float32`, `float16` or `bfloat16`.
         memory: The most to use for joining and sorting. The rest goes to disk, beside `out`.
         overwrite: Whether to replace a store at `out`.
-        **table_options: `header`, `src_column`, `dst_column`, `weight_column`, `id_column`, `label_column`,
-            `vertex_type_column`, `vertex_weight_column`, `features` (name to columns) and `category_columns`.
+        **options: The other flags of `tfcurva import`. `--feature` is `features`, a mapping from names to columns.
     """
-    edge_files, node_files, options = _as_list(edges), _as_list(nodes), TableOptions(**table_options)
-    if [bool(edge_files), arrays is not None, dataset is not None].count(True) != 1:
+    given = {"edges": bool(as_list(edges)), "arrays": arrays is not None, "dataset": dataset is not None}
+    if sum(given.values()) != 1 or (as_list(nodes) and not given["edges"]):
         raise InputError("Give exactly one source: --edges (with --nodes if you have them), --arrays or --dataset.")
-    if not edge_files and (node_files or options != TableOptions()):
-        raise InputError("--nodes and the options for columns go with --edges only.")
+    settings, shares = ImportOptions(**options), None if split_fractions is None else check_fractions(split_fractions)
+    settings.check_source(next(source for source in given if given[source]))
     name = dataset.lower().replace("_", "-") if dataset else None
-    if name is not None and name not in planetoid.NAMES and not name.startswith(ogb.PREFIX):
+    if name is not None and name not in planetoid.NAMES and not name.startswith(ogb.PREFIXES):
         raise InputError(f"Unknown data set {dataset!r}. There are: {', '.join([*planetoid.NAMES, *ogb.ARCHIVES])}.")
     direction = Direction(undirected or name in ogb.STORED_ONE_WAY, reverse)
-    made_by = {"stage": "import", "source": name or ("tables" if edge_files else "arrays"), **vars(direction)}
+    made_by = {"stage": "import", "source": name or ("tables" if given["edges"] else "arrays"), **vars(direction)}
 
-    with (
-        write_store(out, made_by=made_by, overwrite=overwrite, dtype=dtype) as writer,
-        open_database(writer.scratch, memory_bytes(memory)) as database,
-    ):
-        folder = Path(root or _DEFAULT_ROOT)
-        if arrays is not None:
-            read_arrays(arrays, writer.scratch).write(writer, database, direction)
-        elif name is None:
-            write_tables(writer, database, edge_files, node_files, options, direction)
-        elif name in planetoid.NAMES:
-            read_arrays(planetoid.read_planetoid(name, folder), writer.scratch).write(writer, database, direction)
-        else:
-            ogb.read_ogb(name, folder, writer.scratch).write(writer, database, direction)
+    with write_store(out, made_by=made_by, overwrite=overwrite, dtype=dtype) as writer:
+        with open_database(writer.scratch, memory_bytes(memory)) as database:
+            folder = Path(root or _DEFAULT_ROOT)
+            if given["edges"]:
+                write_tables(writer, database, edges, nodes, settings, direction)
+            elif name is not None and name not in planetoid.NAMES:
+                ogb.read_ogb(name, folder, writer.scratch).write(writer, database, direction, settings)
+            else:
+                source: Any = planetoid.read_planetoid(name, folder) if name else arrays
+                read_arrays(source, writer.scratch, settings).write(writer, database, direction, settings)
+        for file in as_list(feature_files):
+            add_feature_file(writer, file, settings)
+        names = {*writer.manifest.feature_widths(writer.manifest.vertex_types), settings.label_column or LABEL}
+        if unused := [entry for entry in settings.index_lists if entry not in names]:
+            raise InputError(f"--index_lists names {unused[0]!r}, which is no column, feature or label.")
+        for file in as_list(split_files):
+            add_split_file(writer, file)
+        if shares is not None:
+            draw_splits(writer, shares, seed)
     return info(out)
-
-
-def _as_list(files: Files | None) -> list[str | os.PathLike]:
-    return [files] if isinstance(files, (str, os.PathLike)) else list(files or ())

@@ -14,7 +14,10 @@ UNLABELLED = -1
 
 
 def write_labels(
-    writer: StoreWriter, labels: list[tuple[VertexType, Iterable[np.ndarray]]], classes: list[str] | None = None
+    writer: StoreWriter,
+    labels: list[tuple[VertexType, Iterable[np.ndarray]]],
+    classes: list[str] | None = None,
+    task: str | None = None,
 ) -> None:
     """Takes each labelled type's rows of numbers, NaN where unlabelled. `classes` names them if they are indices."""
     arrays = [
@@ -27,12 +30,21 @@ def write_labels(
     values = _whole_values(array for _, array in arrays)
     if values is not None and len(values) == 0:
         return
-    label, indices = _interpret(values, widths.pop(), classes)
+    width = widths.pop()
+    label, indices = _interpret(values, width, classes, task)
+    if task not in (None, label.task):
+        wanted = "one of at most 65,536 whole numbers or names" if task == "multiclass" else "zeros and ones"
+        raise InputError(
+            f"--task={task} needs {wanted} for each vertex, but the labels look like {label.task} targets."
+        )
     writer.manifest.label = label
 
     def encode(chunk: np.ndarray) -> np.ndarray:
         if values is None or indices is None:
-            return chunk.astype(np.float32)
+            with np.errstate(over="ignore"):
+                if np.isinf(chunk := chunk.astype(np.float32)).any():
+                    raise InputError("A label is infinite, or too large for float32. Mend it, or leave it empty.")
+            return chunk
         return np.append(indices, UNLABELLED).astype(np.int32)[np.searchsorted(values, chunk)]  # NaN sorts last.
 
     for vertex_type, array in arrays:
@@ -50,12 +62,15 @@ def _whole_values(arrays: Iterable[np.ndarray]) -> np.ndarray | None:
     return values
 
 
-def _interpret(values: np.ndarray | None, width: int, classes: list[str] | None) -> tuple[Label, np.ndarray | None]:
+def _interpret(
+    values: np.ndarray | None, width: int, classes: list[str] | None, task: str | None
+) -> tuple[Label, np.ndarray | None]:
     """Returns the kind of label and, for classes, the index to store for each of `values`."""
-    if values is None or (width > 1 and not np.isin(values, (0, 1)).all()):
+    are_flags = width > 1 or task == "multilabel"
+    if task == "regression" or values is None or (are_flags and not np.isin(values, (0, 1)).all()):
         return Label("regression", width), None
-    if width > 1:
-        return Label("multilabel", width), None
+    if are_flags:
+        return Label("multilabel", width, classes), None
     # Beside class 0, -1 is the usual mark of an unlabelled vertex. Without it, as in -1 and +1, it is a class.
     if (values[0] >= 0 or values[:2].tolist() == [UNLABELLED, 0]) and values[-1] < MAX_CLASSES:
         return Label("multiclass", int(values[-1]) + 1, classes), values

@@ -1,21 +1,25 @@
-"""The Open Graph Benchmark's vertex-classification sets, in each of its four layouts.
+"""The Open Graph Benchmark's sets, in each of its four layouts.
 
 The raw files are read directly: the `ogb` package needs torch, holds the graph in memory and asks questions.
 """
 
 import shutil
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
+
+import numpy as np
 
 from tfcurva.errors import InputError
 from tfcurva.prepare.array_graph import ArrayGraph, EdgeArrays, Rows, VertexArrays, Whole
 from tfcurva.prepare.arrays import SPLIT_NAMES
+from tfcurva.prepare.database import chunk_rows
 from tfcurva.prepare.download import download
 from tfcurva.prepare.ogb_files import csv_rows, csv_table, npz_names, npz_rows
 from tfcurva.prepare.spool import spool
 from tfcurva.store.manifest import DEFAULT_FEATURE
 
-PREFIX = "ogbn-"
+PREFIXES = ("ogbn-", "ogbg-", "ogbl-")
 # The folder that each set's archive unpacks to.
 ARCHIVES = {
     "ogbn-arxiv": "arxiv",
@@ -41,8 +45,11 @@ def read_ogb(name: str, root: Path, scratch: Path) -> ArrayGraph:
     reader = next((reader for marker, reader in layouts.items() if (raw / marker).exists()), None)
     if reader is None:
         raise InputError(f"{raw} is in none of OGB's layouts: it has none of {', '.join(layouts)}.")
+    if name.startswith("ogbg-"):
+        return _read_many_graphs(folder, scratch)
     graph = reader(raw, scratch)
-    _add_splits(graph, folder / "split", scratch)
+    if not name.startswith("ogbl-"):  # Those split their edges.
+        _add_splits(graph, folder / "split", scratch)
     return graph
 
 
@@ -118,6 +125,51 @@ def _read_csv(raw: Path, scratch: Path) -> ArrayGraph:
     count = _only_count(csv_rows(raw / "num-node-list.csv.gz", "int64"))
     vertices = VertexArrays("vertex", count, _csv_features(raw, "node"), _csv_label(raw))
     return ArrayGraph([vertices], [_csv_edges("edge", raw, scratch)])
+
+
+def _read_many_graphs(folder: Path, scratch: Path) -> ArrayGraph:
+    """As one graph of many components. Each vertex gets its graph's label and split, and its number as `graph`."""
+    raw = folder / "raw"
+    sizes, edge_counts = (
+        _whole(csv_rows(raw / f"num-{kind}-list.csv.gz", "int64"), scratch).array.reshape(-1)
+        for kind in ("node", "edge")
+    )
+    edges = _csv_edges("edge", raw, scratch)
+    if (
+        len(sizes) != len(edge_counts)
+        or edge_counts.sum() != len(edges.sources.array)
+        or min(sizes.min(), edge_counts.min()) < 0
+    ):
+        raise InputError(f"The counts of graphs or edges in {raw} disagree. Download the data set again.")
+    starts, edge_ends = np.cumsum(sizes) - sizes, np.cumsum(edge_counts)
+
+    def owners(ends: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        for first in range(0, int(ends[-1]), step := chunk_rows(1024)):
+            rows = np.arange(first, min(first + step, ends[-1]))
+            yield rows, np.searchsorted(ends, rows, "right")
+
+    def renumbered(end: Whole) -> Iterator[np.ndarray]:
+        for rows, graphs in owners(edge_ends):
+            if len(bad := rows[(end.array[rows] < 0) | (end.array[rows] >= sizes[graphs])]):
+                raise InputError(f"{end.origin}, row {bad[0] + 1} names a vertex that its graph does not have.")
+            yield end.array[rows] + starts[graphs]
+
+    edges.sources, edges.targets = (
+        Whole(e.origin, spool(renumbered(e), scratch)) for e in (edges.sources, edges.targets)
+    )
+    vertices = VertexArrays("vertex", int(sizes.sum()), _csv_features(raw, "node"))
+    vertices.features["graph"] = Rows(str(raw), (graphs for _, graphs in owners(starts + sizes)))
+    if (path := raw / "graph-label.csv.gz").exists():
+        labels = _whole(csv_rows(path, "float64"), scratch).array
+        if len(labels) != len(sizes):
+            raise InputError(f"{path} has {len(labels)} rows, but there are {len(sizes)} graphs.")
+        vertices.label = Rows(str(path), (labels[graphs] for _, graphs in owners(starts + sizes)))
+    graph = ArrayGraph([vertices], [edges])
+    _add_splits(graph, folder / "split", scratch)
+    for split in vertices.splits.values():
+        members = np.isin(np.arange(len(sizes)), split.array)
+        split.array = spool((rows[members[graphs]] for rows, graphs in owners(starts + sizes)), scratch)
+    return graph
 
 
 def _read_npz(raw: Path, scratch: Path) -> ArrayGraph:

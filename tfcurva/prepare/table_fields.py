@@ -1,37 +1,13 @@
-"""What vertex tables and edge tables have in common: options, types, weights and features."""
+"""What vertex tables and edge tables have in common: types, weights and features."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from pathlib import Path
+from collections.abc import Sequence
 
 from tfcurva.errors import InputError
+from tfcurva.prepare import index_lists
 from tfcurva.prepare.database import Database
+from tfcurva.prepare.options import report_mended
 from tfcurva.prepare.table_file import TableColumn, TableFile
 from tfcurva.store.manifest import MAX_TYPES
-
-
-@dataclass(frozen=True)
-class TableOptions:
-    """The arguments of `import_graph` that only tables have."""
-
-    header: bool | None = None
-    src_column: str | None = None
-    dst_column: str | None = None
-    weight_column: str | None = None
-    id_column: str | None = None
-    label_column: str | None = None
-    vertex_type_column: str | None = None
-    vertex_weight_column: str | None = None
-    features: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    category_columns: Sequence[str] = ()
-
-
-def split_prefix(argument: object) -> tuple[str | None, Path]:
-    """Reads `PREFIX=FILE` or `FILE`."""
-    prefix, equals, path = str(argument).partition("=")
-    if not equals or "/" in prefix or Path(str(argument)).exists():
-        return None, Path(str(argument))
-    return prefix, Path(path).expanduser()
 
 
 def order_types(names: list[str], kind: str) -> list[str]:
@@ -61,7 +37,7 @@ def weight_fields(column: TableColumn | None) -> dict[str, str]:
 
 
 def check_weights(file: TableFile) -> None:
-    complaint = "a weight must be a finite number, not negative and written with a decimal point, but is {}."
+    complaint = "a weight must be a finite number from 0 up, but is {}. Mend it, or check --decimal_comma."
     file.refuse("bad_weight IS NOT NULL", "bad_weight", complaint)
 
 
@@ -74,16 +50,31 @@ def feature_sql(columns: Sequence[TableColumn]) -> str:
 
 def check_feature(database: Database, file: TableFile, staged: str, columns: Sequence[TableColumn]) -> int:
     """Returns the width of the staged feature, or 0 if the file has no rows."""
-    first = database.first(f"SELECT len({staged}) FROM {file.table} ORDER BY rowid")
-    width = first[0] if first else 0
-    file.refuse(
-        f"len({staged}) <> {width}", f"len({staged})", f"there are {{}} feature values, but {width} in the first row."
-    )
+    first = database.first(f"SELECT len({staged}) FROM {file.table} WHERE len({staged}) > 0 ORDER BY rowid")
+    width, fills = first[0] if first else 0, file.options.on_nan == "zero"
+    is_ragged = f"len({staged}) <> {width}" + f" AND len({staged}) > 0" * fills
+    if file.options.on_ragged == "drop":
+        file.drop(is_ragged, "rows with lists of another length")
+    complaint = f"there are {{}} feature values, but {width} in the first row. Mend that, or pass --on_ragged=drop"
+    file.refuse(is_ragged, f"len({staged})", f"{complaint} or, if they are indices, --index_lists.")
     bad = f"list_position(list_transform({staged}, lambda x: x IS NULL OR NOT isfinite(x)), true)"
-    if found := database.first(f"SELECT rowid, {bad} AS place FROM {file.table} WHERE place > 0 ORDER BY rowid"):
+    if fills:
+        filled = f"list_transform(list_resize({staged}, {width}), lambda x: CASE WHEN isfinite(x) THEN x ELSE 0 END)"
+        count = database.value(
+            f"UPDATE {file.table} SET {staged} = {filled} WHERE {bad} > 0 OR len({staged}) < {width}"
+        )
+        report_mended(file.path, count, "rows whose missing values became 0")
+    elif found := database.first(f"SELECT rowid, {bad} AS place FROM {file.table} WHERE place > 0 ORDER BY rowid"):
         suspects = [columns[found[1] - 1]] if width == len(columns) else columns
         raise InputError(
             f"{file.where(found[0])}: column {' or '.join(repr(column.name) for column in suspects)} must hold a "
-            "finite number, written with a decimal point. Mend the value, or name the columns to keep with --feature."
+            "finite number with a decimal point. Mend the value, pass --on_nan=zero or --decimal_comma, or name the "
+            "columns to keep with --feature."
         )
     return width
+
+
+def check_indices(file: TableFile, lists: str) -> None:
+    is_index = f"coalesce(x >= 0 AND x < {index_lists.MAX_WIDTH} AND x = floor(x), false)"
+    bad = f"list_filter({lists}, lambda x: NOT {is_index})"
+    file.refuse(f"len({bad}) > 0", f"{bad}[1]", f"{index_lists.RULE}, but one is {{}}.")

@@ -5,23 +5,28 @@ from absl import logging
 from tfcurva.errors import InputError
 from tfcurva.prepare.database import Database, literal
 from tfcurva.prepare.edge_tables import EdgeTable
+from tfcurva.prepare.options import ImportOptions, report_mended
 from tfcurva.prepare.table_fields import order_types
 from tfcurva.prepare.vertex_tables import DEFAULT_VERTEX_TYPE, VertexTable
 from tfcurva.store.manifest import VertexType
 from tfcurva.store.writer import StoreWriter
 
+_ROW_BITS = 40  # A place is a table's number, and then a row in it.
 # Only a number in its plain form is an integer, so `007` and `7` stay apart.
 _IS_INTEGER = "coalesce(TRY_CAST(key AS BIGINT)::VARCHAR = key, false)"
 
 
 def number_vertices(
-    writer: StoreWriter, database: Database, nodes: list[VertexTable], edges: list[EdgeTable]
+    writer: StoreWriter, database: Database, nodes: list[VertexTable], edges: list[EdgeTable], options: ImportOptions
 ) -> list[VertexType]:
     """Adds the vertex types to the store, and creates `vertices (type, key, position, id)`."""
     listed = [name for table in nodes for name in table.types]
     names = order_types([*listed, *(name for table in edges for name in table.end_types.values())], "vertex")
     names = names or [DEFAULT_VERTEX_TYPE]
-    _collect_keys(database, nodes, edges, unlisted=[name for name in names if name not in listed], names=names)
+    _list_keys(database, nodes, options.on_repeated)
+    if options.on_dangling == "add" and nodes:
+        _add_dangling_ends(database, nodes, edges, names)
+    _add_unlisted_types(database, nodes, edges, unlisted=[name for name in names if name not in listed], names=names)
     has_text = _types_with_text_keys(database)
     shared_key = len(names) > 1 and database.first("SELECT key FROM keys GROUP BY key HAVING count(*) > 1")
     for table in edges:
@@ -46,21 +51,51 @@ def number_vertices(
     return types
 
 
-def _collect_keys(
+def _list_keys(database: Database, nodes: list[VertexTable], on_repeated: str) -> None:
+    database.run("CREATE TABLE keys (type VARCHAR, key VARCHAR, place BIGINT)")
+    for number, table in enumerate(nodes):
+        database.run(f"INSERT INTO keys SELECT type, key, {number << _ROW_BITS} + rowid FROM {table.file.table}")
+    kept = f"SELECT type, key, {'max' if on_repeated == 'last' else 'min'}(place) AS kept FROM keys GROUP BY ALL HAVING count(*) > 1"
+    database.run(
+        f"CREATE TABLE repeats AS SELECT place, key, kept FROM keys JOIN ({kept}) USING (type, key) WHERE place <> kept"
+    )
+    if not (repeat := database.first("FROM repeats ORDER BY place")):
+        return
+    if on_repeated == "error":
+        again, first = (nodes[place >> _ROW_BITS].file.where(place % (1 << _ROW_BITS)) for place in repeat[::2])
+        raise InputError(
+            f"{again}: vertex {repeat[1]!r} is listed again, after {first}. Keep one row, or pass --on_repeated=first or last."
+        )
+    for number, table in enumerate(nodes):
+        table.file.drop(f"{number << _ROW_BITS} + rowid IN (SELECT place FROM repeats)", "repeated vertices")
+    database.run("DELETE FROM keys WHERE place IN (SELECT place FROM repeats)")
+
+
+def _add_dangling_ends(database: Database, nodes: list[VertexTable], edges: list[EdgeTable], names: list[str]) -> None:
+    """They get zero features, and no label or split."""
+    for table, end in ((table, end) for table in edges for end in table.ends):
+        name = table.end_types.get(end, names[0] if len(names) == 1 else None)
+        if name is None:
+            raise InputError(
+                f"--on_dangling=add must know the ends' types: --edges=SOURCE_TYPE:TYPE:TARGET_TYPE={table.file.path}"
+            )
+        if (home := next((one for one in nodes if name in one.types), None)) is None:
+            continue
+        is_new = f"NOT EXISTS (FROM keys WHERE keys.type = {literal(name)} AND key = {end})"
+        new = f"SELECT DISTINCT {literal(name)} AS type, {end} AS key FROM {table.file.table} WHERE {is_new}"
+        zeros = "".join(
+            f", list_resize([0], {0 if feature in home.index_lists else home.widths[feature]}, 0) AS {staged}"
+            for feature, staged in home.staged_features.items()
+        )
+        count = database.value(f"INSERT INTO {home.file.table} BY NAME SELECT *, 1 AS weight{zeros} FROM ({new})")
+        database.run(f"INSERT INTO keys BY NAME {new}")
+        report_mended(table.file.path, count, "added vertices that only edges name")
+
+
+def _add_unlisted_types(
     database: Database, nodes: list[VertexTable], edges: list[EdgeTable], unlisted: list[str], names: list[str]
 ) -> None:
     """A type with no table of its own consists of the ends of its edges."""
-    database.run("CREATE TABLE keys (type VARCHAR, key VARCHAR)")
-    for table in nodes:
-        database.run(f"INSERT INTO keys SELECT type, key FROM {table.file.table}")
-    if repeated := database.first("SELECT type, key FROM keys GROUP BY ALL HAVING count(*) > 1 ORDER BY ALL"):
-        where = f"type = {literal(repeated[0])} AND key = {literal(repeated[1])} ORDER BY rowid LIMIT 2"
-        places = [
-            t.file.where(row)
-            for t in nodes
-            for (row,) in database.rows(f"SELECT rowid FROM {t.file.table} WHERE {where}")
-        ]
-        raise InputError(f"{places[1]}: vertex {repeated[1]!r} is listed again, after {places[0]}. Keep one row.")
     ends = [
         f"SELECT {literal(name)}, {end} FROM {table.file.table}"
         for table in edges
@@ -68,7 +103,9 @@ def _collect_keys(
         if (name := table.end_types.get(end, names[0] if len(names) == 1 and not nodes else None)) in unlisted
     ]
     if ends:
-        database.run(f"INSERT INTO keys SELECT DISTINCT * FROM ({' UNION ALL '.join(ends)})")
+        database.run(
+            f"INSERT INTO keys (type, key) SELECT DISTINCT * FROM ({' UNION ALL '.join(ends)})", "listing vertices"
+        )
 
 
 def _types_with_text_keys(database: Database) -> set[str]:

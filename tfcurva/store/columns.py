@@ -9,6 +9,8 @@ import ml_dtypes
 import numpy as np
 import xxhash
 
+from tfcurva.errors import StoreError
+
 _PAGE_BYTES = 4096
 _SECTOR_BYTES = 512
 _MOST_PADDING = 1 / 8
@@ -104,9 +106,13 @@ def map_values(path: Path, column: Column) -> np.ndarray:
 
 def read_rows(path: Path, column: Column, start: int, stop: int) -> np.ndarray:
     """Reads `(stop - start, width)` rows. Unlike a map's, their memory goes when the array does."""
-    dtype, first_group = numpy_dtype(column.dtype), start // column.group_rows
+    dtype, first_group, stop = numpy_dtype(column.dtype), start // column.group_rows, min(stop, column.rows)
     size = (math.ceil(stop / column.group_rows) - first_group) * column.group_bytes
-    groups = np.fromfile(path, np.uint8, size, offset=first_group * column.group_bytes).reshape(-1, column.group_bytes)
+    groups = np.empty((size // column.group_bytes, column.group_bytes), np.uint8)
+    with path.open("rb") as file:
+        file.seek(first_group * column.group_bytes)
+        if file.readinto(groups.reshape(-1).data) < size:
+            raise StoreError(f"{path} is truncated. Copy or import the store again.")
     rows = np.ascontiguousarray(groups[:, : column.group_rows * column.width * dtype.itemsize]).view(dtype)
     return rows.reshape(-1, column.width)[start - first_group * column.group_rows :][: stop - start]
 

@@ -1,13 +1,14 @@
 """What a store holds, and whether it is intact."""
 
 import dataclasses
+import json
 import os
 from pathlib import Path
 from typing import Any
 
 from tfcurva.errors import StoreError
 from tfcurva.store.columns import checksum
-from tfcurva.store.manifest import LABEL, read_manifest
+from tfcurva.store.manifest import LABEL, MANIFEST_NAME, read_manifest
 
 
 def info(path: str | os.PathLike) -> dict[str, Any]:
@@ -34,5 +35,7 @@ def verify(path: str | os.PathLike) -> None:
     """Reads the whole store, and raises a `StoreError` that names each file that differs from its checksum."""
     store = Path(path)
     files = read_manifest(store).files
-    if damaged := [name for name, column in files.items() if checksum(store / name) != column.xxh3]:
+    damaged = [name for name, column in files.items() if checksum(store / name) != column.xxh3]
+    text = (store / MANIFEST_NAME).read_bytes()  # Its checksum covers its values, and not how they are spelled.
+    if damaged := damaged + [MANIFEST_NAME] * (json.dumps(json.loads(text), separators=(",", ":")).encode() != text):
         raise StoreError(f"{store} is damaged: {', '.join(damaged)} changed. Copy or import the store again.")

@@ -17,9 +17,10 @@ from tqdm import tqdm
 from tfcurva import __version__
 from tfcurva.errors import InputError
 from tfcurva.kernels import _engine
-from tfcurva.store.columns import ColumnWriter, numpy_dtype
+from tfcurva.store.columns import ColumnWriter, numpy_dtype, read_rows
 from tfcurva.store.directory import atomic_directory, sync
 from tfcurva.store.edge_writer import CsrWriter, EdgeChunk
+from tfcurva.store.keys import KeyMap
 from tfcurva.store.manifest import LABEL, MANIFEST_NAME, MAX_TYPES, EdgeType, Feature, Manifest, VertexType
 
 FEATURE_DTYPES = ("float32", "float16", "bfloat16")
@@ -147,6 +148,12 @@ class StoreWriter:
             setattr(edge_type, role, self._finish(column))
         for column in features.values():
             self._finish(column)
+
+    def key_map(self, vertex_type: VertexType) -> KeyMap:
+        return KeyMap(self._directory, self.manifest, vertex_type)
+
+    def read_back(self, file: str, start: int, stop: int) -> np.ndarray:
+        return read_rows(self._directory / file, self.manifest.files[file], start, stop)
 
     def commit(self) -> None:
         shutil.rmtree(self.scratch)

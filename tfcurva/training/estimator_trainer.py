@@ -48,7 +48,9 @@ class EstimatorTrainer(ModelTrainer):
         """Returns `(a dict for each example, task id)`, and saves `ids` and `embeddings` as `KerasTrainer` does."""
         self._configure(kwargs)
         arrays = self._predict()
-        return [dict(zip(arrays, row, strict=True)) for row in zip(*arrays.values(), strict=True)], self._cluster.task_id
+        return [
+            dict(zip(arrays, row, strict=True)) for row in zip(*arrays.values(), strict=True)
+        ], self._cluster.task_id
 
     def _configure(self, config: dict[str, Any]) -> None:
         if hooks := [key for key in _HOOK_KEYS if config.get(key)]:
@@ -66,8 +68,12 @@ class EstimatorTrainer(ModelTrainer):
 
     def _callbacks(self, graph: Graph | None) -> list[keras.callbacks.Callback]:
         own = self.config.get("callbacks") or ()
-        chosen = [one for one in super()._callbacks(graph) if one in own or not isinstance(one, keras.callbacks.TensorBoard)]
-        events = keras.callbacks.LambdaCallback(on_epoch_end=lambda _, logs: self._write_summaries(self._model_dir(), logs))
+        chosen = [
+            one for one in super()._callbacks(graph) if one in own or not isinstance(one, keras.callbacks.TensorBoard)
+        ]
+        events = keras.callbacks.LambdaCallback(
+            on_epoch_end=lambda _, logs: self._write_summaries(self._model_dir(), logs)
+        )
         return chosen + [events] * self._cluster.is_chief
 
     def _on_saved(self, checkpoint: Checkpoint) -> None:

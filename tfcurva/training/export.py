@@ -55,7 +55,10 @@ def export_model(
 def _blocks_spec(model: keras.Model) -> dict[str, tf.TensorSpec]:
     if not isinstance(model, graph_sage.GraphSAGE) or not model.built:
         raise InputError("Pass a built model, and as `spec` the `element_spec` of the batches that it is to take.")
-    indices = ["seed_rows", *(f"{name}_{hop}" for hop in range(len(model.fanouts)) for name in ("offsets", "neighbors"))]
+    indices = [
+        "seed_rows",
+        *(f"{name}_{hop}" for hop in range(len(model.fanouts)) for name in ("offsets", "neighbors")),
+    ]
     spec = {name: tf.TensorSpec([None], tf.int32) for name in indices}
     return {**spec, "dense": tf.TensorSpec([None, model.input_width], tf.float32)}
 

@@ -31,14 +31,18 @@ def run_cluster(command: Sequence[str], *, workers: int = 2, ps: int = 0, evalua
         for role, index in ((role, index) for role in jobs for index in range(len(jobs[role]))):
             config = json.dumps({"cluster": jobs, "task": {"type": role, "index": index}})
             stdout = sys.__stderr__ if tasks else None
-            task = cleanup.enter_context(subprocess.Popen(command, env={**os.environ, "TF_CONFIG": config}, stdout=stdout))
+            task = cleanup.enter_context(
+                subprocess.Popen(command, env={**os.environ, "TF_CONFIG": config}, stdout=stdout)
+            )
             cleanup.callback(task.kill)
             tasks[role, index] = task
         awaited = {name: task for name, task in tasks.items() if not ps or name[0] in ("chief", "evaluator")}
         while {task.poll() for task in awaited.values()} != {0}:
             for (role, index), task in awaited.items():
                 if task.returncode:
-                    raise InputError(f"Task {index} of `{role}` ended with status {task.returncode}, so the rest were stopped.")
+                    raise InputError(
+                        f"Task {index} of `{role}` ended with status {task.returncode}, so the rest were stopped."
+                    )
             time.sleep(0.1)
 
 

@@ -66,7 +66,9 @@ class Progress(keras.callbacks.Callback):
             return
         self._last_line = now
         fields = [
-            f"{name} {value:.4f}" if isinstance(value, float) else f"{name} {value}" for name, value in logs.items() if value is not None and name != "seconds"
+            f"{name} {value:.4f}" if isinstance(value, float) else f"{name} {value}"
+            for name, value in logs.items()
+            if value is not None and name != "seconds"
         ]
         if self._graph:
             gain = {name: value - self._stats_before[name] for name, value in self._graph.stats().items()}

@@ -108,7 +108,11 @@ def build_model(cluster: Cluster, model: keras.Model, step: Callable, spec: Any)
         step(empty_batch(spec))
         model.reset_metrics()
     shared = [*model.trainable_weights, *(metric_variables(model) if cluster.num_workers > 1 else ())]
-    if strategy and not cluster.uses_servers and not all(strategy.extended.variable_created_in_scope(v.value) for v in shared):
+    if (
+        strategy
+        and not cluster.uses_servers
+        and not all(strategy.extended.variable_created_in_scope(v.value) for v in shared)
+    ):
         raise InputError("The model was made outside the strategy. Pass the trainer its class, and `model_args`.")
 
 

@@ -145,7 +145,9 @@ class ModelTrainer(BaseTrainer):
             draw_curves(state.history, folder / "curves.png")
 
     def _callbacks(self, graph: Graph | None) -> list[keras.callbacks.Callback]:
-        chosen = get_callbacks(**{**self.config, "graph": graph} | ({} if self._cluster.is_chief else {"train_verbose": 0}))
+        chosen = get_callbacks(
+            **{**self.config, "graph": graph} | ({} if self._cluster.is_chief else {"train_verbose": 0})
+        )
         return [one for one in chosen if self._cluster.is_chief or not isinstance(one, keras.callbacks.TensorBoard)]
 
     def _saver(self) -> Saver | None:

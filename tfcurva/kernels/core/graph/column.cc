@@ -39,7 +39,7 @@ void Column::Pin(uint64_t bytes) {
 }
 
 std::shared_lock<std::shared_mutex> Column::LockPins() const {
-  std::shared_lock shared(pins_mutex_);
+  std::shared_lock<std::shared_mutex> shared(pins_mutex_);
   if (loaded_rows_ == pin_target_) return shared;
   shared.unlock();
   {

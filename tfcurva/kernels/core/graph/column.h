@@ -55,7 +55,7 @@ class Column {
   uint64_t width_;
   RowLayout layout_;
   std::atomic<uint64_t> pin_target_ = 0;
-  mutable std::shared_mutex pins_mutex_;
+  mutable ForkSafe<std::shared_mutex> pins_mutex_;
   mutable Pages pins_;
   mutable uint64_t loaded_rows_ = 0;
 };

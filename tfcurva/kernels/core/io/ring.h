@@ -8,6 +8,7 @@
 #include <span>
 #include <string>
 
+#include "core/base/fork_safe.h"
 #include "core/base/pages.h"
 #include "core/io/file.h"
 #include "core/io/io_queue.h"
@@ -57,7 +58,7 @@ class Ring {
 
   const RingOptions options_;
   Stats& stats_;
-  std::mutex mutex_;
+  ForkSafe<std::mutex> mutex_;
   std::unique_ptr<IoQueue> queue_;
   std::string reader_;
   pid_t owner_ = 0;

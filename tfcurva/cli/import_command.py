@@ -1,0 +1,77 @@
+"""`tfcurva import`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from absl import flags
+
+import tfcurva
+from tfcurva.cli.command import Command, define_memory, define_output
+from tfcurva.errors import InputError
+
+
+def _define(values: flags.FlagValues) -> None:
+    define_output(values)
+    define_memory(values)
+    for name, text in {
+        "edges": "A table of edges, or a pattern of shards: FILE, TYPE=FILE or SOURCE_TYPE:TYPE:TARGET_TYPE=FILE.",
+        "nodes": "A table of vertices, or a pattern of shards: FILE or TYPE=FILE.",
+        "feature": "NAME=COLUMN,COLUMN: a named vertex feature; * matches. Default: all numeric columns as `feature`.",
+        "feature_file": "A feature or `label` as .npy, .npz or .json: FILE, NAME=FILE or TYPE:NAME=FILE.",
+        "split_file": "A split's ids or mask, or an .npz of several: FILE, NAME=FILE or TYPE:NAME=FILE.",
+    }.items():
+        flags.DEFINE_multi_string(name, None, text, values)
+    for name, text in {
+        "arrays": "A directory of .npy files, or of offset.bin, edges.bin and features.bin.",
+        "dataset": "cora, citeseer, pubmed, or one of OGB's, such as ogbn-arxiv.",
+        "root": "Where the data set's raw files are, or are to be downloaded. Default: .data.",
+        "src_column": "A name, or a place from 0. Default: src, or else the first column.",
+        "dst_column": "Default: dst, or else the second column.",
+        "weight_column": "The edges' weights. Default: weight, if there is one.",
+        "id_column": "Default: id, or else the first column.",
+        "label_column": "One column, or several as A,B or a pattern. Default: label, if there is one.",
+        "vertex_type_column": "The vertices' types, if one table holds several.",
+        "vertex_weight_column": "The vertices' weights.",
+        "task": "multiclass, multilabel or regression. Default: what the labels look like.",
+        "delimiter": "Between the fields of CSV. Default: detected.",
+        "encoding": "Of CSV: utf-8 (default), utf-16 or latin-1.",
+        "on_dangling": "An edge to an unlisted vertex: error (default), drop, or add the vertex.",
+        "on_repeated": "A vertex that is listed twice: error (default), or keep the first or the last.",
+        "on_ragged": "A row of another length: error (default) or drop.",
+        "on_nan": "A feature that is no finite number: error (default) or zero.",
+        "index_dtype": "Of edges.bin: uint32 or uint64. Default: what its size implies.",
+    }.items():
+        flags.DEFINE_string(name, None, text, values)
+    for name, text in {
+        "category_columns": "Vertex columns of integer categories, each kept as a feature.",
+        "index_lists": "Columns, features or `label` whose lists hold the indices of a row's ones.",
+        "split_fractions": "Draw train, valid and test from the labelled vertices, such as 0.8,0.1,0.1.",
+    }.items():
+        flags.DEFINE_list(name, None, text, values)
+    for name, text in {
+        "feature_dim": "The width of features.bin. Default: what its size implies.",
+        "seed": "For --split_fractions. Default: 0.",
+    }.items():
+        flags.DEFINE_integer(name, None, text, flag_values=values)
+    for name, text in {
+        "header": "Whether CSV tables start with a header. Default: detected.",
+        "decimal_comma": "Numbers in CSV are written as 0,5.",
+        "undirected": "Add the reverse of each edge that lacks one.",
+        "reverse": "Flip every edge. A vertex draws from the edges that leave it.",
+    }.items():
+        flags.DEFINE_bool(name, None, text, values)
+
+
+def _import(
+    feature: Sequence[str] = (), feature_file: Sequence[str] = (), split_file: Sequence[str] = (), **options: Any
+) -> dict[str, Any]:
+    features = {}
+    for entry in feature:
+        name, _, columns = entry.partition("=")
+        if not name or not columns:
+            raise InputError(f"--feature takes NAME=COLUMN,COLUMN, but got {entry!r}.")
+        features[name] = columns.split(",")
+    return tfcurva.import_graph(features=features, feature_files=feature_file, split_files=split_file, **options)
+
+
+IMPORT = Command("Make a store from tables, arrays or a public data set.", _define, _import)

@@ -1,0 +1,68 @@
+"""The arguments of `import_graph` that say how to read its source."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from absl import logging
+
+from tfcurva.errors import InputError
+
+_CHOICES = {
+    "task": (None, "multiclass", "multilabel", "regression"),
+    "on_nan": ("error", "zero"),
+    "on_dangling": ("error", "drop", "add"),
+    "on_repeated": ("error", "first", "last"),
+    "on_ragged": ("error", "drop"),
+    "encoding": ("utf-8", "utf-16", "latin-1"),
+    "index_dtype": (None, "uint32", "uint64"),
+}
+_FOR_ANY_SOURCE = ("task", "on_nan", "index_lists")
+_FOR_ARRAYS = ("index_dtype", "feature_dim")
+
+
+@dataclass(frozen=True)
+class ImportOptions:
+    task: str | None = None
+    on_nan: str = "error"
+    index_lists: Sequence[str] = ()
+
+    index_dtype: str | None = None
+    feature_dim: int | None = None
+
+    header: bool | None = None
+    delimiter: str | None = None
+    encoding: str = "utf-8"
+    decimal_comma: bool = False
+    src_column: str | None = None
+    dst_column: str | None = None
+    weight_column: str | None = None
+    id_column: str | None = None
+    label_column: str | None = None
+    vertex_type_column: str | None = None
+    vertex_weight_column: str | None = None
+    features: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    category_columns: Sequence[str] = ()
+    on_dangling: str = "error"
+    on_repeated: str = "error"
+    on_ragged: str = "error"
+
+    def __post_init__(self) -> None:
+        for name, choices in _CHOICES.items():
+            if getattr(self, name) not in choices:
+                words = ", ".join(filter(None, choices))
+                raise InputError(f"--{name} must be one of {words}, but is {getattr(self, name)!r}.")
+
+    def check_source(self, source: str) -> None:
+        """`source` is `edges`, `arrays` or `dataset`."""
+        defaults = dataclasses.asdict(ImportOptions())
+        for name, value in dataclasses.asdict(self).items():
+            owner = source if name in _FOR_ANY_SOURCE else "arrays" if name in _FOR_ARRAYS else "edges"
+            if owner != source and value != defaults[name]:
+                raise InputError(f"--{name} goes with --{owner} only.")
+
+
+def report_mended(origin: object, count: int, what: str) -> None:
+    """Whatever an `on_` option drops or fills is counted aloud."""
+    if count:
+        logging.warning("%s: %s: %d.", origin, what, count)

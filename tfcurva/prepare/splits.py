@@ -1,0 +1,82 @@
+"""Splits that come in files of their own, or that are drawn."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from tfcurva.errors import InputError, check_integer
+from tfcurva.kernels import _engine
+from tfcurva.prepare.array_files import load_archive
+from tfcurva.prepare.arrays import SPLIT_NAMES, SPLIT_SYNONYMS, is_mask
+from tfcurva.prepare.database import chunk_rows
+from tfcurva.prepare.id_lists import read_keys
+from tfcurva.prepare.side_files import check_numbered_from_zero, parse_side_file
+from tfcurva.prepare.spool import row_chunks
+from tfcurva.store.keys import ABSENT, as_keys
+from tfcurva.store.manifest import LABEL, VertexType
+from tfcurva.store.writer import StoreWriter
+
+
+def add_split_file(writer: StoreWriter, argument: object) -> None:
+    vertex_type, name, path = parse_side_file(writer, argument)
+    members = load_archive(path) if path.suffix == ".npz" else {name or path.stem: read_keys(path)}
+    key_map = writer.key_map(vertex_type)
+    for member, values in members.items():
+        split = member.lower().removesuffix("_mask").removesuffix("_idx")
+        split, origin = SPLIT_SYNONYMS.get(split, split), f"{path}[{member}]" if path.suffix == ".npz" else path
+        if split in vertex_type.splits or values.ndim != 1:
+            raise InputError(f"{origin} must be one list of ids or one mask, for a split that is not given elsewhere.")
+        if is_mask(values, vertex_type.count):
+            check_numbered_from_zero(writer, vertex_type, origin, len(values))
+            rows = np.flatnonzero(values.astype(np.float64))
+        else:
+            rows = key_map.keys.find(as_keys(values))
+            if len(unknown := np.flatnonzero(rows == ABSENT)):
+                key = values[unknown[:1]].tolist()[0]
+                raise InputError(
+                    f"{origin}, entry {unknown[0] + 1}: there is no {vertex_type.name} with the id {key!r}."
+                )
+        writer.add_split(vertex_type, split, map(key_map.ids.at, row_chunks(np.unique(rows))))
+
+
+def check_fractions(fractions: Sequence[float]) -> np.ndarray:
+    try:
+        shares = np.array(fractions, np.float64)
+    except ValueError:
+        shares = np.empty(0)
+    if shares.shape != (3,) or not (np.all(shares >= 0) and shares.sum() <= 1 + 1e-9):
+        raise InputError(
+            f"--split_fractions takes three shares that sum to at most 1, such as 0.8,0.1,0.1, not {fractions}."
+        )
+    return shares
+
+
+def draw_splits(writer: StoreWriter, shares: np.ndarray, seed: int) -> None:
+    """Deals out the labelled vertices of each type, or all vertices if there are no labels."""
+    if writer.manifest.split_sizes():
+        raise InputError("The source has splits of its own, so leave out --split_fractions.")
+    seed = check_integer("seed", seed, 0) % (1 << 64)
+
+    def members(vertex_type: VertexType, count: int, low: int, high: int) -> Iterator[np.ndarray]:
+        first, ids = 0, writer.key_map(vertex_type).ids
+        for rows in _labelled_rows(writer, vertex_type):
+            places = _engine.permute(np.arange(first, first := first + len(rows)), count, seed, False)
+            yield ids.at(rows[(low <= places) & (places < high)])
+
+    for vertex_type in writer.manifest.vertex_types:
+        if count := sum(map(len, _labelled_rows(writer, vertex_type))):
+            bounds = np.rint(np.cumsum([0, *shares]) * count).astype(np.int64)
+            for name, low, high in zip(SPLIT_NAMES, bounds, bounds[1:], strict=False):
+                writer.add_split(vertex_type, name, members(vertex_type, count, low, high))
+
+
+def _labelled_rows(writer: StoreWriter, vertex_type: VertexType) -> Iterator[np.ndarray]:
+    label = writer.manifest.label
+    if label and LABEL not in vertex_type.features:
+        return
+    for start in range(0, vertex_type.count, step := chunk_rows(8 * (label.width if label else 1))):
+        rows = np.arange(start, min(start + step, vertex_type.count))
+        if label:
+            values = writer.read_back(vertex_type.features[LABEL].values, start, start + len(rows))
+            rows = rows[(values >= 0 if label.task == "multiclass" else ~np.isnan(values)).any(axis=1)]
+        yield rows

@@ -1,0 +1,81 @@
+"""Turns the staged texts of labels into numbers, classes or sets."""
+
+import unicodedata
+from collections.abc import Callable, Iterator
+
+import numpy as np
+import pyarrow as pa
+from absl import logging
+
+from tfcurva.errors import InputError
+from tfcurva.prepare.database import Database, literal, to_matrix
+from tfcurva.prepare.index_lists import multi_hot
+from tfcurva.prepare.labels import MAX_CLASSES, write_labels
+from tfcurva.prepare.table_fields import check_indices
+from tfcurva.prepare.table_file import MISSING_WORDS
+from tfcurva.prepare.vertex_rows import distinct, in_order
+from tfcurva.prepare.vertex_tables import VertexTable
+from tfcurva.store.manifest import VertexType
+from tfcurva.store.writer import StoreWriter
+
+Labelled = list[tuple[VertexType, list[VertexTable]]]
+_NUMBER = "TRY_CAST(x AS DOUBLE)"
+
+
+def write_table_labels(writer: StoreWriter, database: Database, labelled: Labelled, task: str | None) -> None:
+    tables = list(dict.fromkeys(table for _, tables in labelled for table in tables))
+    if not tables:
+        return
+    are_plain = all(table.has_plain_label for table in tables if table.has_label)
+    number = _NUMBER if are_plain else f"coalesce({_NUMBER}, CASE lower(x) WHEN 'true' THEN 1 WHEN 'false' THEN 0 END)"
+    words = f"list_filter(label, lambda x: {number} IS NULL AND lower(x) NOT IN {MISSING_WORDS})"
+    has_words = any(database.first(f"SELECT 1 FROM {table.file.table} WHERE len({words}) > 0") for table in tables)
+    classes, are_indices = None, tables[0].has_label_indices
+    if has_words and not are_indices:
+        for table in tables if task == "regression" else ():
+            table.file.refuse(f"len({words}) > 0", f"{words}[1]", "a regression target must be a number, but is {}.")
+        classes = distinct(database, tables, "unnest(label)", "label", MAX_CLASSES)
+        _check_names(classes, tables[0])
+        database.run(f"CREATE TYPE class AS ENUM ({', '.join(map(literal, classes))})")
+        number = "enum_code(x::class)::DOUBLE"
+    numbers = f"list_transform(label, lambda x: coalesce({number}, 'NaN'::DOUBLE))"
+
+    def widest(sql: str) -> int:
+        return int(max(database.value(f"SELECT coalesce(max({sql}), 1) FROM {table.file.table}") for table in tables))
+
+    convert: Callable[[pa.Array], np.ndarray]
+    if are_indices or (classes and not are_plain):
+        numbers = (
+            numbers
+            if are_indices
+            else f"list_transform(list_filter(label, lambda x: x IS NOT NULL), lambda x: {number})"
+        )
+        for table in tables:
+            check_indices(table.file, numbers)
+        width, task = widest(f"list_max({numbers}) + 1"), "multilabel"
+        convert = lambda lists: multi_hot(lists, width, np.nan)  # noqa: E731
+    else:
+        width, convert = max(widest("len(label)"), 1), to_matrix
+        complaint = f"there are {{}} labels, but elsewhere {width}. If they are indices, pass --index_lists=label."
+        for table in tables:
+            table.file.refuse(f"len(label) NOT IN (0, {width})", "len(label)", complaint)
+        numbers = f"list_resize(coalesce({numbers}, []), {width}, 'NaN'::DOUBLE)"
+
+    def rows(vertex_type: VertexType, tables: list[VertexTable]) -> Iterator[np.ndarray]:
+        for batch in database.batches(in_order(vertex_type, tables, numbers), 8 * width):
+            yield convert(batch.column(0))
+
+    write_labels(writer, [(entry, rows(entry, tables)) for entry, tables in labelled], classes, task)
+
+
+def _check_names(classes: list[str], table: VertexTable) -> None:
+    first_spelling: dict[str, str] = {}
+    for name in classes:
+        twin = first_spelling.setdefault(unicodedata.normalize("NFKC", name).casefold().rstrip("."), name)
+        if twin != name:
+            logging.warning("The labels %a and %a differ only in spelling, but are kept as two classes.", twin, name)
+    if all(name.lstrip("-").replace(",", "", 1).isdecimal() for name in classes):
+        raise InputError(
+            f"The labels of {table.file.path} are numbers with commas, such as {max(classes, key=len)!r}. Pass "
+            "--decimal_comma if those are fractions, or --task=multilabel if they are lists."
+        )

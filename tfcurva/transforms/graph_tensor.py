@@ -1,0 +1,41 @@
+"""Batches as TF-GNN's `GraphTensor`."""
+
+from typing import Any
+
+import tensorflow as tf
+
+from tfcurva.errors import InputError
+from tfcurva.transforms.bipartite import is_blocks
+
+
+def to_graph_tensor(blocks: dict[str, tf.Tensor], labels: tf.Tensor | None = None) -> Any:
+    """For `dataset.map`: a batch in the blocks layout as a graph of one component, with its labels if it has them.
+
+    The node set `vertex` has `hidden_state` and `id`. Edge set `hop_H` runs from each neighbour to the vertex that
+    drew it, with `weight` if the batch has weights. `tfgnn.keras.layers.StructuredReadout("seed")` gives the seeds.
+    """
+    try:
+        import tensorflow_gnn as tfgnn
+    except (ImportError, ValueError) as error:
+        raise ImportError(
+            f"Install the extra `tfgnn`, and set TF_USE_LEGACY_KERAS=1 before Python starts: {error}"
+        ) from None
+    if not is_blocks(blocks) or "dense" not in blocks:
+        raise InputError('`to_graph_tensor` takes batches with dense features and layout="blocks".')
+
+    def edge_set(sources: tf.Tensor, target_set: str, targets: tf.Tensor, **features: tf.Tensor) -> Any:
+        adjacency = tfgnn.Adjacency.from_indices(("vertex", sources), (target_set, targets))
+        return tfgnn.EdgeSet.from_fields(features=features, sizes=tf.shape(sources), adjacency=adjacency)
+
+    seeds, rows = blocks["seed_rows"], {tfgnn.HIDDEN_STATE: blocks["dense"], "id": blocks["ids"]}
+    edge_sets = {"_readout/seed": edge_set(seeds, "_readout", tf.range(tf.size(seeds)))}
+    for hop in range(sum(name.startswith("offsets_") for name in blocks)):
+        drawers = tf.ragged.row_splits_to_segment_ids(blocks[f"offsets_{hop}"], out_type=tf.int32)
+        weights = {"weight": blocks[f"weights_{hop}"]} if f"weights_{hop}" in blocks else {}
+        edge_sets[f"hop_{hop}"] = edge_set(blocks[f"neighbors_{hop}"], "vertex", drawers, **weights)
+    node_sets = {
+        "vertex": tfgnn.NodeSet.from_fields(features=rows, sizes=tf.shape(blocks["ids"])),
+        "_readout": tfgnn.NodeSet.from_fields(sizes=tf.shape(seeds)),
+    }
+    graph = tfgnn.GraphTensor.from_pieces(node_sets=node_sets, edge_sets=edge_sets)
+    return graph if labels is None else (graph, labels)
