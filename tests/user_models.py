@@ -37,3 +37,26 @@ def functional_model(element_spec):
         keras.optimizers.Adam(0.03), keras.losses.CategoricalCrossentropy(from_logits=True), metrics=["accuracy"]
     )
     return model
+
+
+CONFIG = {"vertex_type": [0], "metapath": [[0], [0]], "fanouts": [4, 3], "label_name": "label", "label_dim": 4}
+CONFIG |= {"dense_feature_names": ["feature"], "dense_feature_dims": 16}
+PREDICTED = [5, 3, 1999]
+
+
+class Papers(tfcurva.BaseInputs):
+    def train_data(self):
+        transform = gt.MultiHopFeatureLabelTransform(**self.config)
+        return gt.dataset_pipeline(gt.VertexDataset, transform.transform, **self.config)
+
+    def evaluate_data(self):
+        transform = gt.MultiHopFeatureLabelTransform(**self.config)
+        return gt.dataset_pipeline(lambda **_: gt.TensorDataset(list(range(200))), transform.transform, **self.config)
+
+    def predict_data(self):
+        transform = gt.MultiHopFeatureTransform(**self.config)
+        return gt.dataset_pipeline(
+            lambda **_: gt.TensorDataset(PREDICTED),
+            lambda ids: {"features": transform.transform(ids), "target": ids},
+            **self.config,
+        )

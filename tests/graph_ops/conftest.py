@@ -30,11 +30,11 @@ class TypedGraph:
         tfcurva.import_graph(self.path, **tables, vertex_weight_column="mass", category_columns=["zone"])
 
     def leaving(self, vertex, types):
-        """(neighbour, weight), type after type."""
+        """(neighbour, weight), type after type, and within one in the order of the store."""
         return [
             pair
             for number in types or (0, 1)
-            for pair in sorted((d, w) for s, d, t, w in self.edges if (s, t) == (vertex, number))
+            for pair in sorted(((d, w) for s, d, t, w in self.edges if (s, t) == (vertex, number)), key=lambda pair: (pair[0] not in self.x, *pair))
         ]
 
     def chances(self, vertex, types, bias=lambda neighbour: 1):

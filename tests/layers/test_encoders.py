@@ -56,8 +56,8 @@ def test_an_embedding_reports_nce_and_mrr_and_survives_saving(tmp_path):
     batch = {"target": np.c_[[1, 2, 3]], "context": np.c_[[4, 5, 6]], "negative": np.array([[4, 0], [7, 8], [0, 1]])}
     outputs, (targets, contexts) = model(batch), model.get_weights()
     scores = np.einsum("bh,bkh->bk", targets[1:4], contexts[np.hstack([batch["context"], batch["negative"]])])
-    assert outputs["loss"] == pytest.approx(np.logaddexp(0, scores * [-1, 1, 1]).sum(1).mean(), abs=1e-5)
-    assert outputs["mrr"] == pytest.approx(np.mean(1 / (scores >= scores[:, :1]).sum(1)))
+    assert float(outputs["loss"]) == pytest.approx(np.logaddexp(0, scores * [-1, 1, 1]).sum(1).mean(), abs=1e-5)
+    assert float(outputs["mrr"]) == pytest.approx(np.mean(1 / (scores >= scores[:, :1]).sum(1)))
     model.save(tmp_path / "model.keras")
     prediction = g.load_model(tmp_path / "model.keras")({"target": np.array([8, 0])})
     np.testing.assert_array_equal(prediction["embeddings"], targets[[8, 0]])

@@ -24,7 +24,7 @@ def weighted(arrays, tmp_path):
 
 def test_the_result_is_the_old_store_with_the_recorded_edits(weighted, tmp_path, capsys):
     out = tmp_path / "out"
-    main(["rewire", str(weighted), f"--out={out}", "--loops=40", "--removal_bound=0", "--json"])
+    main(["rewire", str(weighted), f"--out={out}", "--loops=40", "--removal_bound=0", "--max_degree=40", "--json"])
     report, old, new = json.loads(capsys.readouterr().out), RawStore(weighted), RawStore(out)
     added, removed = pairs_of(out) - pairs_of(weighted), pairs_of(weighted) - pairs_of(out)
     assert (report["edges_added"], report["edges_removed"]) == (len(added), len(removed))

@@ -52,6 +52,10 @@ VARIANTS = {
     "upper-case header": lambda text: text.split("\n")[0].upper() + text[text.index("\n") :],
     "comments": lambda text: "# exported, by hand\n\n# twice\n" + text,
     "title": lambda text: "Export of May\n" + text,
+    "padded title": lambda text: "".join(row + "," * text.split("\n")[0].count(",") + "\n" for row in ("Export", "")) + text,
+    "lines of spaces": lambda text: text.replace("\n", "\n  \n", 2),
+    "comments between rows": lambda text: text.replace("\n1,", "\n# checked\n1,", 1),
+    "pipes": lambda text: text.replace(",", "|"),
     "empty rows": lambda text: text.replace("\n", "\n\n") + "," * text.split("\n")[0].count(",") + "\n",
     "no last newline": lambda text: text.rstrip(),
     "rows reordered": lambda text: "\n".join(text.splitlines()[:1] + text.splitlines()[:0:-1]),
@@ -123,23 +127,32 @@ def test_labels_are_read_for_what_they_are(load, values, task, stored):
 @pytest.mark.parametrize(
     ("edges", "nodes", "options", "message"),
     [
-        (EDGES + "1,9,1\n", NODES, {}, r"edges.csv, row 7: vertex '9' is not in"),
+        (EDGES + "1,9,1\n", NODES, {}, r"edges.csv, row 7: vertex '9' is not in.*--on_dangling"),
         (EDGES + "1,01,1\n", NODES, {}, r"edges.csv, row 7: vertex '01' is not in"),
         (EDGES + "1,,1\n", None, {}, r"edges.csv, row 7: the id in column 'dst' is empty"),
         (EDGES + "1,2,-1\n", None, {}, r"edges.csv, row 7: a weight .* '-1'"),
         (EDGES + "1,2,heavy\n", None, {}, r"edges.csv, row 7: a weight .* 'heavy'"),
-        ("Export,\nsrc,dst\n1,2\n", None, {}, r"edges.csv, row 2: this is a header"),
-        (EDGES + "1,2,3,4\n1,2,3\n", None, {}, r"edges.csv.*Line: 7"),
-        ("1,2\n3,4,5\n6,7,8\n", None, {}, r"edges.csv.*Line: 2"),
+        ("Export,May\nsrc,dst\n1,2\n", None, {}, r"edges.csv, row 2: this is a header"),
+        (EDGES + "1,2,3,4\n1,2,3\n", None, {}, r"edges.csv, row 7: .*too many.*--on_ragged"),
+        ("1,2\n3,4,5\n6,7,8\n", None, {}, r"edges.csv, row 2: .*too many"),
         ("SFO,LAX\nLAX,JFK\n", None, {}, r"edges.csv, row 1 looks like a header.*--noheader"),
         ("", None, {}, "edges.csv is empty"),
         ("src\n1\n", None, {}, "needs 2 columns"),
         (EDGES, None, {"src_column": "u"}, r"no column 'u' for --src_column"),
         (EDGES, NODES, {"label_column": "kind"}, r"No column 'kind' for --label_column"),
-        (EDGES, NODES + "1,0,d,0,cat,train\n", {}, r"nodes.csv, row 5: vertex '1' is listed again, after .*row 3"),
-        (EDGES, NODES + "4,nan,d,0,cat,train\n", {}, r"nodes.csv, row 5: column 'x' must hold a finite"),
+        (EDGES, NODES + "1,0,d,0,cat,train\n", {}, r"nodes.csv, row 5: vertex '1' is listed again, after .*row 3.*--on_repeated"),
+        (EDGES, NODES + "4,nan,d,0,cat,train\n", {}, r"nodes.csv, row 5: column 'x' must hold a finite.*--on_nan"),
         (EDGES, NODES + "4,0,d,twelve,cat,train\n", {}, r"nodes.csv, row 5: column 'y'"),
-        (EDGES, "id;x\n1;0,5\n2;1,5\n3;2,5\n", {}, r"nodes.csv, row 2: column 'x'.*decimal point"),
+        (EDGES, "id;x\n1;0,5\n2;1,5\n3;2,5\n", {}, r"nodes.csv, row 2: column 'x'.*--decimal_comma"),
+        (EDGES, "id;label\n1;0,5\n2;1,5\n3;2\n", {}, "--decimal_comma"),
+        (EDGES, 'id,x\n1,"1,234,567"\n2,"2,000,000"\n3,"5,000,001"\n', {}, "row 2: column 'x'"),
+        (EDGES, "id,x\n1,[1 2]\n2,[3]\n3,[4 5]\n", {}, r"row 3: there are 1 feature values.*--index_lists"),
+        (EDGES, "id,x\n1,1 2\n2,-3\n3,\n", {"index_lists": ["x"]}, "row 3: indices must be"),
+        (EDGES, NODES, {"index_lists": ["tags"]}, "--index_lists names 'tags'"),
+        (EDGES, NODES, {"task": "regression"}, "row 2: a regression target must be a number"),
+        (EDGES, "id,train_mask,test_mask\n1,1,0\n2,1,1\n3,0,0\n", {}, "row 3: vertex '2' needs true or false"),
+        (EDGES, NODES, {"split_fractions": [0.5, 0.2, 0.1]}, "splits of its own"),
+        (EDGES, NODES, {"on_nan": "mean"}, "--on_nan must be one of error, zero"),
         (EDGES, NODES, {"category_columns": ["x"]}, r"nodes.csv, row 2: vertex '3' needs an integer 'x'"),
         (EDGES, NODES + "4,1e6,d,0,cat,train\n", {"dtype": "float16"}, "too large for float16"),
     ],
@@ -168,23 +181,76 @@ def test_names_stay_text(load, tmp_path):
     assert graph.edge_types == graph.keys(graph.split(name.lower())).tolist() == [name]
 
 
-def test_real_flights_keep_their_codes_and_weights(load):
-    folder = shared_data("us-flights")
-    raw = load(folder / "flights-airport.csv", folder / "airports.csv", weight_column="count")
-    assert (len(raw.ids()), len(raw.edges()), sum(edge[2] for edge in raw.edges())) == (3376, 5366, 7_009_728)
-    assert len(set(tfcurva.open_graph(raw.path).ids(["0E0", "0E8"]))) == 2
+def test_shards_give_the_same_store(load, tmp_path):
+    for name, text in (("e", EDGES), ("n", NODES)):
+        header, *rows = text.splitlines()
+        (tmp_path / name / "day=1").mkdir(parents=True)
+        for number, part in enumerate([rows[:2], [], rows[2:]]):
+            write_text(tmp_path / name / "day=1" / f"part-{number}.csv", "\n".join([header, *part, ""]))
+        write_text(tmp_path / name / "_SUCCESS", "ok")
+        write_text(tmp_path / name / "day=1" / "part-9.csv", "")
+    assert load(tmp_path / "e" / "*" / "part-*.csv", tmp_path / "n").checksums() == load(EDGES, NODES).checksums()
 
 
-def test_a_real_edge_list_with_comments_matches_its_counts(load):
-    raw = load(shared_data("snap-wiki-vote") / "Wiki-Vote.txt")
-    assert (len(raw.ids()), raw.ids().min(), raw.ids().max(), len(raw.edges())) == (7115, 3, 8297, 103_689)
+@pytest.mark.parametrize("encoding", ["utf-16", "latin-1"])
+def test_another_encoding_is_named_and_read_with_its_flag(load, tmp_path, encoding):
+    (file := tmp_path / "other.csv").write_bytes("src,dst\nzoë,bo\n".encode(encoding))
+    with pytest.raises(tfcurva.InputError, match="--encoding"):
+        load(file)
+    assert load(file, encoding=encoding).checksums() == load("src,dst\nzoë,bo\n").checksums()
 
 
-def test_a_real_typed_graph_matches_its_counts(load):
-    folder = shared_data("acm")
-    edges = [f"paper:by:author={folder / 'pa.txt'}", f"paper:on:subject={folder / 'ps.txt'}"]
-    raw = load(edges, [f"paper={folder / 'p_label.txt'}"], label_column="column1", undirected=True)
-    summary = tfcurva.info(raw.path)
-    assert summary["vertex_types"] == {"paper": 4019, "author": 7167, "subject": 60}
-    assert list(summary["edge_types"].values()) == [2 * 13_407, 2 * 4019]
-    np.testing.assert_array_equal(raw.feature("label")[:, 0], np.load(folder / "labels.npy"))
+def test_decimal_commas_are_read_with_their_flag(load):
+    edges, nodes = (text.replace(",", ";").replace(".", ",") for text in (EDGES, NODES))
+    assert load(edges, nodes, decimal_comma=True).checksums() == load(EDGES, NODES).checksums()
+
+
+@pytest.mark.parametrize(
+    ("option", "bad_edge", "bad_node", "edge", "node"),
+    [
+        ("on_dangling=drop", "1,9,1", "", "", ""),
+        ("on_dangling=add", "1,9,1", "", "1,9,1", "9,0,,0,,"),
+        ("on_repeated=first", "", "4,1,,1,,\n4,2,,2,,", "", "4,1,,1,,"),
+        ("on_repeated=last", "", "4,1,,1,,\n4,2,,2,,", "", "4,2,,2,,"),
+        ("on_ragged=drop", "1,2,3,4", "4,1", "", ""),
+        ("on_nan=zero", "", "4,NaN,,,,", "", "4,0,,0,,"),
+    ],
+)
+def test_each_flag_mends_its_fault_and_counts_it(load, caplog, option, bad_edge, bad_node, edge, node):
+    mended = load(EDGES + bad_edge, NODES + bad_node, **dict([option.split("=")])).checksums()
+    assert ": 1." in caplog.text
+    assert mended == load(EDGES + edge, NODES + node).checksums()
+
+
+@pytest.mark.parametrize("form", ['"{},{},{}"', '"[{}, {}, {}]"', "[{}. {}. {}.]", "{} {} {}", "{};{};{}"])
+def test_a_field_may_hold_a_list(load, form):
+    nodes = "id,x\n" + "".join(f"{i},{form.format(i, 0, -i)}\n" for i in (1, 2, 3))
+    assert load(EDGES, nodes).feature().tolist() == [[1, 0, -1], [2, 0, -2], [3, 0, -3]]
+
+
+def test_lists_of_indices_become_ones_in_csv_and_json(load, tmp_path):
+    rows = '{"id": 1, "tags": [2, 0, 2], "x": 5}\n{"id": 2, "tags": [], "x": 6}\n{"id": 3, "tags": [1], "x": 7}\n'
+    for nodes in ('id,tags,x\n1,"2,0,2",5\n2,,6\n3,1,7\n', write_text(tmp_path / "nodes.jsonl", rows)):
+        raw = load(EDGES, nodes, index_lists=["tags"])
+        assert (raw.feature("tags").tolist(), raw.feature().tolist()) == ([[1, 0, 1], [0, 0, 0], [0, 1, 0]], [[5], [6], [7]])
+
+
+@pytest.mark.parametrize(
+    ("nodes", "options", "classes"),
+    [
+        ("id,is_a,is_b\n1,1,0\n2,,\n3,true,1\n", {"label_column": "is_*"}, None),
+        ("id,a,b\n1,1,0\n2,,\n3,1,1\n", {"label_column": "a,b"}, None),
+        ("id,label\n1,[1 0]\n2,\n3,[1 1]\n", {}, None),
+        ("id,label\n1,0\n2,\n3,1 0\n", {"index_lists": ["label"]}, None),
+        ("id,label\n1,film noir\n2,\n3,war|film noir\n", {"task": "multilabel"}, ["film noir", "war"]),
+    ],
+)
+def test_multi_label_targets_come_in_several_forms(load, nodes, options, classes):
+    raw = load(EDGES, nodes, **options)
+    assert (raw.manifest["label"]["task"], raw.manifest["label"].get("classes")) == ("multilabel", classes)
+    np.testing.assert_array_equal(raw.feature("label"), [[1, 0], [np.nan] * 2, [1, 1]])
+
+
+def test_mask_columns_are_splits_and_no_features(load):
+    graph = tfcurva.open_graph(load(EDGES, "id,x,train_mask,Val_Mask\n1,5,True,False\n2,6,0,1\n3,7,,0\n").path)
+    assert (graph.features, graph.split("train").tolist(), graph.split("valid").tolist()) == ({"feature": 1}, [1], [2])

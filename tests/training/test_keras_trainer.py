@@ -1,33 +1,13 @@
+import shutil
+
 import keras
 import numpy as np
 import pytest
 import tensorflow as tf
-from user_models import Classifier, batches
+from user_models import CONFIG, PREDICTED, Classifier, Papers, batches
 
 import tfcurva as g
 import tfcurva.tf as gt
-
-CONFIG = {"vertex_type": [0], "metapath": [[0], [0]], "fanouts": [4, 3], "label_name": "label", "label_dim": 4}
-CONFIG |= {"dense_feature_names": ["feature"], "dense_feature_dims": 16}
-PREDICTED = [5, 3, 1999]
-
-
-class Papers(g.BaseInputs):
-    def train_data(self):
-        transform = gt.MultiHopFeatureLabelTransform(**self.config)
-        return gt.dataset_pipeline(gt.VertexDataset, transform.transform, **self.config)
-
-    def evaluate_data(self):
-        transform = gt.MultiHopFeatureLabelTransform(**self.config)
-        return gt.dataset_pipeline(lambda **_: gt.TensorDataset(np.arange(200)), transform.transform, **self.config)
-
-    def predict_data(self):
-        transform = gt.MultiHopFeatureTransform(**self.config)
-        return gt.dataset_pipeline(
-            lambda **_: gt.TensorDataset(PREDICTED),
-            lambda ids: {"features": transform.transform(ids), "target": ids},
-            **self.config,
-        )
 
 
 def make_trainer(classes=4):
@@ -136,3 +116,43 @@ def test_one_embedding_keeps_its_row_axis(tmp_path):
         (1,),
         (1, 4),
     )
+
+
+class Interrupt(keras.callbacks.Callback):
+    def __init__(self, steps):
+        super().__init__()
+        self.steps = steps
+
+    def on_train_batch_end(self, batch, logs=None):
+        self.steps -= 1
+        if self.steps == 0:
+            raise KeyboardInterrupt
+
+
+def test_an_interrupted_run_is_finished_exactly_though_nothing_was_given_a_seed(run, tmp_path):
+    def unseeded():
+        return gt.KerasTrainer(Classifier, Papers(dict(CONFIG)), model_args={"fanouts": [4, 3], "classes": 4})
+
+    run |= {"num_epochs": 3, "save_checkpoint_steps": 4, "early_stop_patience": 5, "keep_checkpoint_max": 99}
+    whole, resumed = unseeded(), unseeded()
+    keras.utils.set_random_seed(1)
+    whole.train(**{**run, "model_dir": tmp_path / "whole"})
+    (tmp_path / "cut").mkdir()
+    for file in (tmp_path / "whole").glob("ckpt-0001-6.*"):
+        shutil.copy(file, tmp_path / "cut")
+    with pytest.raises(KeyboardInterrupt):
+        unseeded().train(**{**run, "model_dir": tmp_path / "cut"}, callbacks=[Interrupt(7)])
+    resumed.train(**{**run, "model_dir": tmp_path / "cut", "num_epochs": 1})
+    np.testing.assert_equal(resumed.model.get_weights(), whole.model.get_weights())
+    assert int(resumed.model.optimizer.iterations) == 30
+
+
+def test_another_graph_needs_a_warm_start(run, tmp_path):
+    trainer = make_trainer()
+    trainer.train(**run)
+    g.generate(tmp_path / "other", vertices=300, dim=16, classes=4)
+    g.start_service(tmp_path / "other")
+    with pytest.raises(ValueError, match="another graph"):
+        trainer.train(**run)
+    trainer.train(**run, warm_start=True)
+    assert int(trainer.model.optimizer.iterations) == 20

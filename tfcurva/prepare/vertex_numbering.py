@@ -1,5 +1,7 @@
 """Gives each key in the staged tables its position in the store and its id, in the table `vertices`."""
 
+import itertools
+
 from absl import logging
 
 from tfcurva.errors import InputError
@@ -73,7 +75,7 @@ def _list_keys(database: Database, nodes: list[VertexTable], on_repeated: str) -
 
 def _add_dangling_ends(database: Database, nodes: list[VertexTable], edges: list[EdgeTable], names: list[str]) -> None:
     """They get zero features, and no label or split."""
-    for table, end in ((table, end) for table in edges for end in table.ends):
+    for table, end in itertools.product(edges, ("source_key", "target_key")):
         name = table.end_types.get(end, names[0] if len(names) == 1 else None)
         if name is None:
             raise InputError(

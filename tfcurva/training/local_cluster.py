@@ -28,7 +28,7 @@ def run_cluster(command: Sequence[str], *, workers: int = 2, ps: int = 0, evalua
     with contextlib.ExitStack() as cleanup:
         if threading.current_thread() is threading.main_thread():  # So that a plain `kill` ends the tasks too.
             cleanup.callback(signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, signal.default_int_handler))
-        for role, index in ((role, index) for role in jobs for index in range(len(jobs[role]))):
+        for role, index in [(job, number) for job in jobs for number in range(len(jobs[job]))]:
             config = json.dumps({"cluster": jobs, "task": {"type": role, "index": index}})
             stdout = sys.__stderr__ if tasks else None
             task = cleanup.enter_context(

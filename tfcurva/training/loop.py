@@ -36,8 +36,10 @@ class Loop:
         self._steps = make_steps(cluster, model, self._dataset, training=True)
         self._length = steps_per_epoch or max(-(-int(dataset.cardinality()) // cluster.local_replicas), 0) or None
         self._stoppers = [callback for callback in callbacks if isinstance(callback, keras.callbacks.EarlyStopping)]
+        self._logs: dict[str, Any] = {}  # An epoch's, with what the callbacks have added.
+        recorder = keras.callbacks.LambdaCallback(on_epoch_end=lambda _, logs: setattr(self, "_logs", logs))
         self._callbacks = keras.callbacks.CallbackList(
-            list(callbacks), add_history=True, model=model, verbose=0, epochs=state.last_epoch, steps=self._length
+            [*callbacks, recorder], add_history=True, model=model, verbose=0, epochs=state.last_epoch, steps=self._length
         )
         self._batches = iter(self._dataset)
 
@@ -76,12 +78,11 @@ class Loop:
             pass
         if state.batch == 0 and not self._model.stop_training:
             raise InputError("The training dataset has no batch.")
-        logs = self._steps.results()
-        self._callbacks.on_epoch_end(state.epoch, logs)
+        self._callbacks.on_epoch_end(state.epoch, self._steps.results())
         (self._model.stop_training,) = self._cluster.any(self._model.stop_training)
         state.epoch, state.batch = state.epoch + 1, 0
-        state.history = [*state.history, {"epoch": state.epoch, "step": state.step, **logs}]
-        return logs
+        state.history = [*state.history, {"epoch": state.epoch, "step": state.step, **self._logs}]
+        return self._logs
 
     def _run_step(self) -> bool:
         state, saver, watchdog = self._state, self._saver, self._cluster.watchdog

@@ -1,0 +1,81 @@
+#include "exercise.h"
+
+#include <fstream>
+#include <iterator>
+
+#include "core/base/error.h"
+#include "core/pipeline/batch_stream.h"
+#include "core/queries/query.h"
+
+namespace tfcurva {
+namespace {
+
+// Those of tests/released/store-v1.
+const std::vector<int64_t> kIds = {0, 3, 6, 30, 57, 1, 4, 28, 3};
+const std::string kReads = R"(
+    hop fanout "3" ; hop fanout "2" edge_type "0" ;
+    feature output "dense" name "feature" width "3" ; feature output "sparse" name "zone" width "1" ;
+    feature output "labels" name "label" width "2" ;)";
+const std::string kQueries[] = {
+    R"(full_neighbors ;)",
+    R"(heaviest_neighbors k "3" ;)",
+    R"(vertex_features ; feature name "feature" width "3" output "doubles" ;)",
+    R"(walks repetition "4" p "0.1" q "9" ; step ; step edge_type "0" ; step ;)",
+};
+
+uint64_t Hash(uint64_t hash, const Batch& batch) {
+  for (const Array& array : batch) hash = Derive(hash, std::hash<std::string_view>()({array.data.get(), array.Bytes()}));
+  return hash;
+}
+
+}  // namespace
+
+std::string ReadFile(const std::string& path) {
+  std::ifstream file(path, std::ios::binary);
+  return {std::istreambuf_iterator<char>(file), {}};
+}
+
+std::string Describe(const std::string& pattern, const std::string& path, uint64_t memory, const std::string& reader) {
+  return Concat("graph path \"", path, "\" memory \"", memory, "\" reader \"", reader, "\" q_depth \"4\" ;\n", pattern);
+}
+
+uint64_t Exercise(const std::string& description, const std::string& plan, const std::string& scratch, int& errors) {
+  uint64_t hash = 0;
+  const auto attempt = [&](const auto& call) {
+    try {
+      call();
+    } catch (const Error& error) {
+      if (getenv("SHOW_ERRORS")) fprintf(stderr, "%s\n", error.what());
+      ++errors;
+    }
+  };
+  std::shared_ptr<Graph> graph;
+  attempt([&] { graph = Graph::Open(description); });
+  if (!graph) return hash;
+
+  const Workers workers(2, [](std::function<void()> work) { std::thread(std::move(work)).detach(); });
+  const auto ask = [&](const std::string& text, std::span<const int64_t> input) {
+    attempt([&] { hash = Hash(hash, Answer({*graph, Record::Parse(text), {input}, {1, 2}, workers})); });
+  };
+  for (const std::string& query : kQueries) ask(query, kIds);
+  for (const char* query : {"sample_vertices ; row ;", "sample_edges ; row ;"}) ask(query, std::vector<int64_t>{20});
+
+  for (const char* layout : {"blocks", "dense", "sparse"}) {
+    const std::string request = Concat("request layout \"", layout, R"(" edge_weights "1" keep_seed_shape "0" ;)", kReads);
+    const std::string options = Concat("pipeline plan \"", plan, "\" scratch \"", scratch,
+                                       R"(" prefetch "0" epoch_batches "12" replays "1" last_epoch "-1" ;)");
+    attempt([&] {
+      BatchStream stream(std::make_shared<Planner>(description, request, options));
+      for (uint64_t pushed = 0, popped = 0; popped < 10; ++popped) {  // The last two are abandoned.
+        while (pushed < 12 && stream.HasRoom()) {
+          stream.Push({kIds, {static_cast<int64_t>(kIds.size())}, Key::At(7, 0, pushed)});
+          if (++pushed == 12) stream.Close();
+        }
+        hash = Hash(hash, stream.Pop([] { return false; }));
+      }
+    });
+  }
+  return hash;
+}
+
+}  // namespace tfcurva
