@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 
@@ -29,3 +30,11 @@ def describe() -> str:
 def require_planetoid(root: str | Path, name: str) -> None:
     if len(list(Path(root).glob(f"ind.{name}.*"))) < 8:
         raise SystemExit(f"{root} does not hold {name}, and benchmarks download nothing.")
+
+
+def run_tfcurva(*words: object, cwd: Path | None = None) -> tuple[dict, int]:
+    """Runs a command in a new process. Returns its result, and the most bytes that it had resident."""
+    # A child's ru_maxrss starts from its parent's, so the child reads its own mark.
+    code = "from tfcurva.cli.main import main; main(); print(open('/proc/self/status').read())"
+    printed = subprocess.check_output([sys.executable, "-c", code, *map(str, words), "--json"], cwd=cwd, text=True)
+    return json.loads(printed.splitlines()[0]), 1024 * int(re.findall(r"VmHWM:\s+(\d+)", printed)[0])

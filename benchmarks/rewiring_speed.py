@@ -1,10 +1,6 @@
 """SDRF beside dense NumPy on Cora, and on a large skewed graph: python benchmarks/rewiring_speed.py --root=DIR"""
 
-import json
-import resource
 import statistics
-import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -67,12 +63,12 @@ def main(_: list[str]) -> None:
         for batch in BATCHES.value:
             command = ["rewire", large, f"--out={large}-{batch}", "--loops=10000", f"--batch={batch}", "--memory=2GiB"]
             start = time.perf_counter()
-            report = json.loads(subprocess.check_output([sys.executable, "-m", "tfcurva", *command, "--json"]))
-            seconds, peak = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
+            report, peak = machine.run_tfcurva(*command)
+            seconds = time.perf_counter() - start
             edges, lowest = report["degree"]["mean"]["before"] * 1_010_000 / 2, report["curvature"]["min"]
             print(
                 f"{edges:,.0f} edges, largest degree {report['degree']['max']['before']:,}, --batch={batch}: "
-                f"{report['edges_added']:,} added in {seconds:.0f} s and {peak / 1024:,.0f} MiB; "
+                f"{report['edges_added']:,} added in {seconds:.0f} s and {peak >> 20:,} MiB; "
                 f"lowest curvature {lowest['before']:.4f} to {lowest['after']:.4f}",
                 flush=True,
             )

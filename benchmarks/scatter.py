@@ -17,6 +17,7 @@ import tfcurva
 
 DDI = flags.DEFINE_string("ddi", None, "raw/edge.csv.gz of OGB's ogbl-ddi, the real graph.", required=True)
 WIDTHS = flags.DEFINE_list("widths", ["1", "8", "32", "512"], "Floats in a row.")
+ROUNDS = flags.DEFINE_integer("rounds", 2, "The sides run in turn this often, and each keeps its best round.")
 OUTPUT = flags.DEFINE_string("output", None, "A JSON file for every time measured.")
 SIDES = {
     "tfcurva": (None, "scatter_tensorflow"),
@@ -54,13 +55,17 @@ def measure() -> dict[str, dict[str, float]]:
                 "vertices": int(edges.max()) + 1,
                 "widths": list(map(int, WIDTHS.value)),
             }
-            results = {side: peers.run(*where, {**job, "side": side}, VARIABLES) for side, where in SIDES.items()}
+            rounds = [
+                {side: peers.run(*where, {**job, "side": side}, VARIABLES) for side, where in SIDES.items()}
+                for _ in range(ROUNDS.value)
+            ]
+            results = rounds[0]
             for case, ours in results["tfcurva"].items():
                 if not math.isclose(
                     ours["sample"], results["torch_scatter"][case]["sample"], rel_tol=0.02, abs_tol=1e-6
                 ):
                     raise SystemExit(f"{graph}/{case}: tfcurva and torch_scatter computed different results.")
-                seconds[f"{graph}/{case}"] = {side: results[side][case]["seconds"] for side in SIDES}
+                seconds[f"{graph}/{case}"] = {side: min(one[side][case]["seconds"] for one in rounds) for side in SIDES}
     return seconds
 
 

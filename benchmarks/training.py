@@ -41,10 +41,11 @@ CASES = {
     "sweep": Case(job={"epochs": 4}),
     "direct": Case(job={"plan": "direct", "epochs": 2, "steps": 20}),
     "GraphBolt mapped": Case("graphbolt", dtype=None, job={"mapped": True, "steps": 20}),
-    "PyG mapped": Case("pyg", dtype=None, job={"mapped": True, "steps": 20}),
+    # PyG holds its topology as pairs of int64, and cannot start with less.
+    "PyG mapped": Case("pyg", dtype=None, job={"mapped": True, "steps": 20, "extra_bytes": 3 << 30}),
     "sweep float16": Case(dtype="float16", job={"epochs": 3}),
-    "sweep with validation": Case(job={"validate": True}),
-    "sweep 15-10-5": Case(memory=0.25, job={"fanouts": [15, 10, 5], "steps": 20}),
+    "sweep with validation": Case(job={"validate": True, "epochs": 4}),
+    "sweep 15-10-5": Case(memory=0.25, job={"fanouts": [15, 10, 5]}),
     "sweep uniform": Case(graph="uniform", dtype=None),
     "sweep triple": Case(graph="triple", dtype=None, job={"epochs": 1}),
 }
@@ -105,7 +106,11 @@ def run(case: Case, stores: Stores) -> dict[str, Any]:
     steps = -(-tfcurva.info(store)["splits"]["train"] // job["batch_size"])
     drop_from_page_cache(store)
     if case.peer:
-        with ballast.leave_only(PEER_MEMORY.value) if job["mapped"] else contextlib.nullcontext():
+        with (
+            ballast.leave_only(PEER_MEMORY.value + job.get("extra_bytes", 0))
+            if job["mapped"]
+            else contextlib.nullcontext()
+        ):
             result = peers.run({"graphbolt": "dgl"}.get(case.peer, case.peer), case.peer, job, peers.TUNED_MALLOC)
         later = {"seconds": result["step_seconds"] * steps, "bytes": result["step_bytes"] * steps}
         return {"later": later, "peak_bytes": result["peak_bytes"], "store_bytes": size}

@@ -27,7 +27,9 @@ def main(_: list[str]) -> None:
         update = layers.NodeSetUpdate({hop: pool}, layers.NextStateFromConcat(tf_keras.layers.Dense(64, "relu")))
         hidden = layers.GraphUpdate(node_sets={"vertex": update})(hidden)
     model = tf_keras.Model(inputs, tf_keras.layers.Dense(graph.num_classes)(layers.StructuredReadout("seed")(hidden)))
-    model.compile(tf_keras.optimizers.Adam(0.01), tf_keras.losses.CategoricalCrossentropy(from_logits=True), ["accuracy"])
+    model.compile(
+        tf_keras.optimizers.Adam(0.01), tf_keras.losses.CategoricalCrossentropy(from_logits=True), ["accuracy"]
+    )
     model.fit(train, epochs=EPOCHS.value, verbose=2)
     print("test accuracy:", model.evaluate(test, verbose=0)[1])
 

@@ -33,7 +33,9 @@ def wide_store(tmp_path_factory):
 @pytest.fixture(scope="session")
 def injector(tmp_path_factory):
     library = tmp_path_factory.mktemp("inject") / "inject.so"
-    subprocess.run(["c++", "-shared", "-fPIC", "-o", library, Path(__file__).with_name("inject.cc"), "-ldl"], check=True)
+    subprocess.run(
+        ["c++", "-shared", "-fPIC", "-o", library, Path(__file__).with_name("inject.cc"), "-ldl"], check=True
+    )
     return library
 
 

@@ -34,7 +34,10 @@ class TypedGraph:
         return [
             pair
             for number in types or (0, 1)
-            for pair in sorted(((d, w) for s, d, t, w in self.edges if (s, t) == (vertex, number)), key=lambda pair: (pair[0] not in self.x, *pair))
+            for pair in sorted(
+                ((d, w) for s, d, t, w in self.edges if (s, t) == (vertex, number)),
+                key=lambda pair: (pair[0] not in self.x, *pair),
+            )
         ]
 
     def chances(self, vertex, types, bias=lambda neighbour: 1):

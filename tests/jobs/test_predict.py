@@ -42,14 +42,18 @@ def test_layer_by_layer_equals_a_full_graph_pass(arrays, store, tmp_path, aggreg
     tfcurva.pack(store, tmp_path / "packed")
     expected = full_graph_layers(model, adjacency_of(arrays["edge_index"], 300), arrays["feat"])
     for path, embeddings in ((store, False), (tmp_path / "packed", True)):
-        rows = np.concatenate(list(infer_all(tfcurva.open_graph(path, memory // 10), model, ["feature"], memory, embeddings)))
+        rows = np.concatenate(
+            list(infer_all(tfcurva.open_graph(path, memory // 10), model, ["feature"], memory, embeddings))
+        )
         np.testing.assert_allclose(rows, np.maximum(expected[-2], 0) if embeddings else expected[-1], atol=1e-4)
 
 
 def test_all_vertices_are_predicted_with_their_ids(trained, learnable_store, tmp_path):
     main(["predict", str(trained[0]), f"--out={tmp_path}", "--memory=1MiB"])
     raw = RawStore(learnable_store)
-    logits = full_graph_layers(tfcurva.load_model(trained[0]), adjacency_of(np.transpose(raw.edges()), 2000), raw.feature())
+    logits = full_graph_layers(
+        tfcurva.load_model(trained[0]), adjacency_of(np.transpose(raw.edges()), 2000), raw.feature()
+    )
     np.testing.assert_allclose(np.load(tmp_path / "predictions.npy"), scipy.special.softmax(logits[-1], 1), atol=1e-4)
     assert np.load(tmp_path / "ids.npy").tolist() == list(range(2000))
     with pytest.raises(tfcurva.InputError, match="--overwrite"):
@@ -67,10 +71,15 @@ def test_another_graphs_vertices_come_with_their_own_keys_chosen_or_all(trained,
     tfcurva.import_graph(tmp_path / "tomorrow", nodes=nodes, edges=edges)
     options = {"store": tmp_path / "tomorrow", "embeddings": embeddings}
     tfcurva.predict(trained[0], tmp_path / "all.parquet", **options)
-    tfcurva.predict(trained[0], tmp_path / "some.npy", vertices=write_text(tmp_path / "ids.txt", "z\n1\n007\n"), **options)
+    tfcurva.predict(
+        trained[0], tmp_path / "some.npy", vertices=write_text(tmp_path / "ids.txt", "z\n1\n007\n"), **options
+    )
     table = pyarrow.parquet.read_table(tmp_path / "all.parquet").to_pydict()
     assert (table["id"], table["type"]) == (["007", "née", "z", "1", "2"], list("aaabb"))
-    assert (np.load(tmp_path / "some.ids.npy").tolist(), np.load(tmp_path / "some.types.npy").tolist()) == (["z", "1", "007"], [0, 1, 0])
+    assert (np.load(tmp_path / "some.ids.npy").tolist(), np.load(tmp_path / "some.types.npy").tolist()) == (
+        ["z", "1", "007"],
+        [0, 1, 0],
+    )
     rows = np.array(table["embedding" if embeddings else "prediction"])
     # No vertex has more neighbours than the fanouts, so a sample is the whole neighbourhood.
     np.testing.assert_allclose(np.load(tmp_path / "some.npy"), rows[[2, 3, 0]], atol=1e-5)
@@ -84,8 +93,11 @@ def test_an_export_runs_in_plain_tensorflow(trained, learnable_store, tmp_path):
     np.savez(tmp_path / "batch.npz", **{name: blocks[name] for name in blocks if "ids" not in name})
     code = """
 import sys, numpy as np, tensorflow as tf
-np.save("logits.npy", tf.saved_model.load("saved").serve(dict(np.load("batch.npz"))))
+model = tf.saved_model.load("saved")
+np.save("logits.npy", model.serve(dict(np.load("batch.npz"))))
 assert "tfcurva" not in sys.modules
 """
     run_python("-c", code, cwd=tmp_path)
-    np.testing.assert_allclose(np.load(tmp_path / "logits.npy"), tfcurva.load_model(tmp_path / "copy.keras")(blocks), atol=1e-5)
+    np.testing.assert_allclose(
+        np.load(tmp_path / "logits.npy"), tfcurva.load_model(tmp_path / "copy.keras")(blocks), atol=1e-5
+    )

@@ -14,7 +14,7 @@ import json, os, signal, sys, tfcurva
 from tfcurva.training.progress import Progress
 
 steps = iter(range(1, 99))
-Progress.on_train_batch_end = lambda *_: next(steps) == 26 and os.kill(os.getpid(), signal.SIGKILL)
+Progress.on_train_batch_end = lambda *_, **__: next(steps) == 26 and os.kill(os.getpid(), signal.SIGKILL)
 tfcurva.train(tfcurva.open_graph(sys.argv[1], "400KB", plan="sweep"), model_dir=sys.argv[2], **json.loads(sys.argv[3]))
 """
 

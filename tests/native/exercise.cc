@@ -16,7 +16,7 @@ const std::string kReads = R"(
     hop fanout "3" ; hop fanout "2" edge_type "0" ;
     feature output "dense" name "feature" width "3" ; feature output "sparse" name "zone" width "1" ;
     feature output "labels" name "label" width "2" ;)";
-const std::string kQueries[] = {
+const std::string kVertexQueries[] = {
     R"(full_neighbors ;)",
     R"(heaviest_neighbors k "3" ;)",
     R"(vertex_features ; feature name "feature" width "3" output "doubles" ;)",
@@ -24,7 +24,8 @@ const std::string kQueries[] = {
 };
 
 uint64_t Hash(uint64_t hash, const Batch& batch) {
-  for (const Array& array : batch) hash = Derive(hash, std::hash<std::string_view>()({array.data.get(), array.Bytes()}));
+  for (const Array& array : batch)
+    hash = Derive(hash, std::hash<std::string_view>()({array.data.get(), array.Bytes()}));
   return hash;
 }
 
@@ -57,11 +58,12 @@ uint64_t Exercise(const std::string& description, const std::string& plan, const
   const auto ask = [&](const std::string& text, std::span<const int64_t> input) {
     attempt([&] { hash = Hash(hash, Answer({*graph, Record::Parse(text), {input}, {1, 2}, workers})); });
   };
-  for (const std::string& query : kQueries) ask(query, kIds);
+  for (const std::string& query : kVertexQueries) ask(query, kIds);
   for (const char* query : {"sample_vertices ; row ;", "sample_edges ; row ;"}) ask(query, std::vector<int64_t>{20});
 
   for (const char* layout : {"blocks", "dense", "sparse"}) {
-    const std::string request = Concat("request layout \"", layout, R"(" edge_weights "1" keep_seed_shape "0" ;)", kReads);
+    const std::string request =
+        Concat("request layout \"", layout, R"(" edge_weights "1" keep_seed_shape "0" ;)", kReads);
     const std::string options = Concat("pipeline plan \"", plan, "\" scratch \"", scratch,
                                        R"(" prefetch "0" epoch_batches "12" replays "1" last_epoch "-1" ;)");
     attempt([&] {

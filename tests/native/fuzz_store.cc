@@ -13,7 +13,8 @@ namespace tfcurva {
 namespace {
 
 constexpr size_t kEditBytes = 4;
-const char* const kNumbers[] = {"0", "1", "2", "3", "7", "41", "4096", "-1", "4294967296", "274877906943", "9223372036854775807"};
+const char* const kNumbers[] = {
+    "0", "1", "2", "3", "7", "41", "4096", "-1", "4294967296", "274877906943", "9223372036854775807"};
 
 void EditNumber(std::string& description, size_t place, uint8_t value) {
   std::vector<size_t> starts;
@@ -52,7 +53,8 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   static uint64_t turn = 0;  // A description of its own, so that no graph of an earlier input is shared.
   const uint64_t memory = (data[0] & 1 ? 100'000 : 8'000'000) + ++turn % 1000;
   int errors = 0;
-  Exercise(Describe(pattern, copy, memory, data[0] & 2 ? "auto" : "pread"), data[0] & 4 ? "sweep" : "direct", copy, errors);
+  Exercise(Describe(pattern, copy, memory, data[0] & 2 ? "auto" : "pread"), data[0] & 4 ? "sweep" : "direct", copy,
+           errors);
   std::filesystem::remove_all(copy);
   return 0;
 }

@@ -29,7 +29,8 @@ void ReadTogether(const std::string& store) {
       for (const char* plan : {"direct", "sweep"}) {  // The two share a graph.
         hashes.push_back(std::async(std::launch::async, [=] {
           int errors = 0;
-          const uint64_t hash = Exercise(Describe(ReadFile(store + "/description"), store, memory, reader), plan, store, errors);
+          const uint64_t hash =
+              Exercise(Describe(ReadFile(store + "/description"), store, memory, reader), plan, store, errors);
           Require(errors == 0, "an intact store gives no error (SHOW_ERRORS=1 prints them)");
           return hash;
         }));
@@ -48,8 +49,19 @@ std::vector<float> Reduced(Reduction reduction, SegmentForm form, int64_t width,
   for (float& value : src) value = random.Unit();
   for (int32_t& segment : index) segment = random.Next() % kSegments;
   if (form == SegmentForm::kSorted) std::ranges::sort(index);
-  Reduce({reduction, DType::kFloat32, kPositions, kSegments, width, src.data(), {}, nullptr, form, index.data(), out.data(),
-          arg.data(), counts.data()},
+  Reduce({reduction,
+          DType::kFloat32,
+          kPositions,
+          kSegments,
+          width,
+          src.data(),
+          {},
+          nullptr,
+          form,
+          index.data(),
+          out.data(),
+          arg.data(),
+          counts.data()},
          Threads(threads));
   return out;
 }
@@ -81,7 +93,8 @@ int main(int, char** arguments) {
   for (const Reduction reduction : {Reduction::kMean, Reduction::kMax}) {
     for (const SegmentForm form : {SegmentForm::kIndex, SegmentForm::kSorted}) {
       for (const int64_t width : {1, 11}) {
-        Require(Reduced(reduction, form, width, 1) == Reduced(reduction, form, width, 3), "threads change no reduction");
+        Require(Reduced(reduction, form, width, 1) == Reduced(reduction, form, width, 3),
+                "threads change no reduction");
       }
     }
   }

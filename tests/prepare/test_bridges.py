@@ -47,7 +47,9 @@ def test_pandas_frames_are_tables(tmp_path):
 
 
 def test_pygs_targets_draw_from_its_sources(tmp_path):
-    data = SimpleNamespace(edge_index=[[0, 1], [2, 2]], x=np.eye(3), y=[0, 1, 1], val_mask=[True, False, True], edge_attr=None)
+    data = SimpleNamespace(
+        edge_index=[[0, 1], [2, 2]], x=np.eye(3), y=[0, 1, 1], val_mask=[True, False, True], edge_attr=None
+    )
     assert tfcurva.from_pyg(tmp_path, data)["splits"] == {"valid": 2}
     assert RawStore(tmp_path).edges() == [(2, 0), (2, 1)]
 

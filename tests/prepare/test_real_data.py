@@ -45,7 +45,9 @@ def test_one_command_gives_the_published_counts(tmp_path, monkeypatch, capsys, n
     summary, raw, graph = json.loads(capsys.readouterr().out), RawStore(tmp_path), tfcurva.open_graph(tmp_path)
     matrix = tfcurva.to_scipy(graph)[0]
     pairs = ((matrix + matrix.T).count_nonzero() - np.count_nonzero(matrix.diagonal())) // 2
-    assert (summary["num_vertices"], summary["num_edges"], pairs, summary["features"].get("feature")) == COUNTS[name][:4]
+    assert (summary["num_vertices"], summary["num_edges"], pairs, summary["features"].get("feature")) == COUNTS[name][
+        :4
+    ]
     if COUNTS[name][4]:
         assert np.bincount(raw.feature("label")[:, 0]).tolist() == COUNTS[name][4]
     if name in SPLITS:
@@ -53,7 +55,9 @@ def test_one_command_gives_the_published_counts(tmp_path, monkeypatch, capsys, n
     if name == "us-flights":
         assert (matrix.sum(), len(set(graph.ids(["0E0", "0E8"])))) == (7_009_728, 2)
     if name == "twitch-engb":
-        assert np.flatnonzero(raw.feature()[7]).tolist() == sorted(set(json.loads((shared_data(name) / "ENGB.json").read_text())["7"]))
+        assert np.flatnonzero(raw.feature()[7]).tolist() == sorted(
+            set(json.loads((shared_data(name) / "ENGB.json").read_text())["7"])
+        )
     if name == "ogb/ogbg_molbace":
         molecules, (sources, targets) = raw.feature("graph")[:, 0], matrix.nonzero()
         assert np.array_equal(molecules[sources], molecules[targets])

@@ -36,7 +36,12 @@ def test_splits_come_as_ids_masks_or_an_archive(load, tmp_path):
     np.savez("masks.npz", val_mask=np.uint8([0, 1, 0, 0]), test_mask=np.array([False, False, True, False]))
     write_text(tmp_path / "new.csv", "name,id\nx,2\ny,1\n")
     graph = load(split_files=["train.npy", "masks.npz", "fresh=new.csv"])
-    assert {s: graph.split(s).tolist() for s in graph.splits} == {"train": [0, 3], "valid": [1], "test": [2], "fresh": [1, 2]}
+    assert {s: graph.split(s).tolist() for s in graph.splits} == {
+        "train": [0, 3],
+        "valid": [1],
+        "test": [2],
+        "fresh": [1, 2],
+    }
 
 
 @pytest.mark.parametrize(
@@ -63,7 +68,9 @@ def test_drawn_splits_deal_out_the_labelled_vertices(arrays, tmp_path):
     source, drawn = {"edge_index": arrays["edge_index"], "label": np.arange(300) % 3 - 1}, []
     for name, seed in (("a", 0), ("b", 0), ("c", 1)):
         tfcurva.import_graph(tmp_path / name, arrays=source, split_fractions=[0.7, 0.2, 0.1], seed=seed)
-        drawn.append([tfcurva.open_graph(tmp_path / name).split(split).tolist() for split in ("train", "valid", "test")])
+        drawn.append(
+            [tfcurva.open_graph(tmp_path / name).split(split).tolist() for split in ("train", "valid", "test")]
+        )
     assert drawn[0] == drawn[1] != drawn[2]
     assert list(map(len, drawn[0])) == [140, 40, 20]
     assert sorted(np.concatenate(drawn[0])) == np.flatnonzero(source["label"] >= 0).tolist()

@@ -2,7 +2,7 @@ import gzip
 
 import numpy as np
 import pytest
-from support import RawStore, shared_data, write_parquet, write_text
+from support import RawStore, write_parquet, write_text
 
 import tfcurva
 
@@ -52,7 +52,9 @@ VARIANTS = {
     "upper-case header": lambda text: text.split("\n")[0].upper() + text[text.index("\n") :],
     "comments": lambda text: "# exported, by hand\n\n# twice\n" + text,
     "title": lambda text: "Export of May\n" + text,
-    "padded title": lambda text: "".join(row + "," * text.split("\n")[0].count(",") + "\n" for row in ("Export", "")) + text,
+    "padded title": lambda text: (
+        "".join(row + "," * text.split("\n")[0].count(",") + "\n" for row in ("Export", "")) + text
+    ),
     "lines of spaces": lambda text: text.replace("\n", "\n  \n", 2),
     "comments between rows": lambda text: text.replace("\n1,", "\n# checked\n1,", 1),
     "pipes": lambda text: text.replace(",", "|"),
@@ -140,7 +142,12 @@ def test_labels_are_read_for_what_they_are(load, values, task, stored):
         ("src\n1\n", None, {}, "needs 2 columns"),
         (EDGES, None, {"src_column": "u"}, r"no column 'u' for --src_column"),
         (EDGES, NODES, {"label_column": "kind"}, r"No column 'kind' for --label_column"),
-        (EDGES, NODES + "1,0,d,0,cat,train\n", {}, r"nodes.csv, row 5: vertex '1' is listed again, after .*row 3.*--on_repeated"),
+        (
+            EDGES,
+            NODES + "1,0,d,0,cat,train\n",
+            {},
+            r"nodes.csv, row 5: vertex '1' is listed again, after .*row 3.*--on_repeated",
+        ),
         (EDGES, NODES + "4,nan,d,0,cat,train\n", {}, r"nodes.csv, row 5: column 'x' must hold a finite.*--on_nan"),
         (EDGES, NODES + "4,0,d,twelve,cat,train\n", {}, r"nodes.csv, row 5: column 'y'"),
         (EDGES, "id;x\n1;0,5\n2;1,5\n3;2,5\n", {}, r"nodes.csv, row 2: column 'x'.*--decimal_comma"),
@@ -232,7 +239,10 @@ def test_lists_of_indices_become_ones_in_csv_and_json(load, tmp_path):
     rows = '{"id": 1, "tags": [2, 0, 2], "x": 5}\n{"id": 2, "tags": [], "x": 6}\n{"id": 3, "tags": [1], "x": 7}\n'
     for nodes in ('id,tags,x\n1,"2,0,2",5\n2,,6\n3,1,7\n', write_text(tmp_path / "nodes.jsonl", rows)):
         raw = load(EDGES, nodes, index_lists=["tags"])
-        assert (raw.feature("tags").tolist(), raw.feature().tolist()) == ([[1, 0, 1], [0, 0, 0], [0, 1, 0]], [[5], [6], [7]])
+        assert (raw.feature("tags").tolist(), raw.feature().tolist()) == (
+            [[1, 0, 1], [0, 0, 0], [0, 1, 0]],
+            [[5], [6], [7]],
+        )
 
 
 @pytest.mark.parametrize(

@@ -41,12 +41,16 @@ def inputs(mode, **config):
     transform = tfcurva.MultiHopFeatureLabelTransform([[0], [0]], [4, 3], "label", 4, False, "feature", layout="blocks")
     split = "test" if mode == "evaluate" else "train"
     batches = tfcurva.dataset_pipeline(tfcurva.VertexDataset, transform.transform, split=split, repeat=False, **config)
-    return batches.map(lambda blocks, _: {"features": blocks, "target": blocks["batch_ids"]}) if mode == "predict" else batches
+    return (
+        batches.map(lambda blocks, _: {"features": blocks, "target": blocks["batch_ids"]})
+        if mode == "predict"
+        else batches
+    )
 
 
 class Kill(keras.callbacks.Callback):
     def on_train_batch_end(self, batch, logs=None):
-        if int(self.model.optimizer.iterations) == int(kill_at[0]) and '"index": 1' in os.environ["TF_CONFIG"]:
+        if self.model.optimizer.iterations.numpy() == int(kill_at[0]) and '"index": 1' in os.environ["TF_CONFIG"]:
             os.kill(os.getpid(), signal.SIGKILL)
 
 

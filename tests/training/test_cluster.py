@@ -43,7 +43,10 @@ def test_a_lost_worker_is_an_error_and_the_restarted_cluster_sees_each_vertex_on
     workers = [
         subprocess.Popen(
             [sys.executable, *program, "7"],
-            env={**os.environ, "TF_CONFIG": json.dumps({"cluster": cluster, "task": {"type": "worker", "index": index}})},
+            env={
+                **os.environ,
+                "TF_CONFIG": json.dumps({"cluster": cluster, "task": {"type": "worker", "index": index}}),
+            },
             stderr=subprocess.PIPE,
             text=True,
         )
@@ -98,6 +101,8 @@ def test_the_data_service_makes_each_epochs_batches_once_in_another_process(lear
             results = tfcurva.train(learnable_store, data_service=address, epochs=4, batch_size=100, progress=False)
             assert results["test_accuracy"] > 0.8
             with pytest.raises(tfcurva.InputError, match="VertexDataset"):
-                tfcurva.dataset_pipeline(lambda **_: tf.data.Dataset.range(3), transform, batch_size=1, data_service=address)
+                tfcurva.dataset_pipeline(
+                    lambda **_: tf.data.Dataset.range(3), transform, batch_size=1, data_service=address
+                )
         finally:
             service.kill()

@@ -2,6 +2,7 @@
 
 import os
 import socket
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -68,8 +69,11 @@ def from_service(
         options = {"compression": None, "max_outstanding_requests": _BATCHES_IN_FLIGHT}
         return batches.apply(_service.distribute(_service.ShardingPolicy.DYNAMIC, os.fspath(address), **options))
 
+    with warnings.catch_warnings():  # `distribute` looks for options, which a traced dataset does not have.
+        warnings.filterwarnings("ignore", "To make it possible to preserve tf.data options")
+        dataset = keep_epochs(keys.take(1)).flat_map(read_epoch)
     # A lost worker takes its batches with it, which the count turns into an error.
-    dataset = keep_epochs(keys.take(1)).flat_map(read_epoch).apply(tf.data.experimental.assert_cardinality(count))
+    dataset = dataset.apply(tf.data.experimental.assert_cardinality(count))
     dataset._tfcurva_source, dataset._tfcurva_served = source, True
     return dataset
 

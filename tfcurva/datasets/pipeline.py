@@ -102,10 +102,12 @@ def _read_ahead(
 def _served(
     seeds: tf.data.Dataset, transform: Callable | None, plan: ReadPlan | None, shard: Shard, config: dict[str, Any]
 ) -> tf.data.Dataset:
+    count = int(seeds.cardinality())
+
     def make_batches(keyed_seeds: tf.data.Dataset) -> tf.data.Dataset:
         if plan is None:
             return keyed_seeds.map(_keyed(transform or (lambda ids: ids)))
-        graph, count = plan.request.graph, int(seeds.cardinality())
+        graph = plan.request.graph
         settings = {"prefetch": 0, "epoch_batches": count, "replays": 1, "last_epoch": -1}
         options = record("pipeline", plan=graph.plan, scratch=graph.scratch, **settings)
         batches = batch_dataset(keyed_seeds, plan.request, plan.arrange, options)

@@ -117,7 +117,7 @@ def train(
             keras.optimizers.Adam(learning_rate), TargetLoss(label.task, weights, _LABEL_SMOOTHING), metrics=metrics
         )
         model.optimizer.build(model.trainable_weights)
-    build_model(cluster, model, model.test_step, batches.element_spec)
+    build_model(cluster, model, model.test_step, batches)
     if latest := latest_checkpoint(folder) if folder else None:
         logging.warning("Going on from %s, after %d steps.", latest.prefix, state.step)
         latest.restore(model, model.optimizer)

@@ -12,6 +12,13 @@ class AggregatorDense(keras.layers.Dense):
     precedes_relu = False
 
     def call(self, inputs: tf.Tensor, training: bool | None = None) -> tf.Tensor:
+        if inputs.shape.rank == 2:
+            return self._apply(inputs, training)
+        # As one matrix: oneDNN's batched product is slower, and at rank 5 it can crash the process.
+        shape = keras.ops.shape(inputs)
+        return tf.reshape(self._apply(tf.reshape(inputs, [-1, shape[-1]]), training), [*shape[:-1], self.units])
+
+    def _apply(self, inputs: tf.Tensor, training: bool | None) -> tf.Tensor:
         if not (training and self.precedes_relu):
             return super().call(inputs)
         outputs = matmul_before_relu(inputs, tf.cast(self.kernel, inputs.dtype))

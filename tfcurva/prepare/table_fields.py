@@ -1,5 +1,6 @@
 """What vertex tables and edge tables have in common: types, weights and features."""
 
+import dataclasses
 from collections.abc import Sequence
 
 from tfcurva.errors import InputError
@@ -43,6 +44,9 @@ def check_weights(file: TableFile) -> None:
 
 def feature_sql(columns: Sequence[TableColumn]) -> str:
     """The columns, joined into one list of floats."""
+    if all(column.type == "VARCHAR" for column in columns):  # One conversion keeps a wide table's query short.
+        item = dataclasses.replace(columns[0], sql="x")
+        return f"list_transform([{', '.join(column.sql for column in columns)}], lambda x: {item.floats})"
     if not any(column.is_list for column in columns):
         return f"[{', '.join(column.floats for column in columns)}]"
     return f"flatten([{', '.join(column.floats if column.is_list else f'[{column.floats}]' for column in columns)}])"

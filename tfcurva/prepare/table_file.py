@@ -133,8 +133,10 @@ class TableFile:
     def claim_numeric(self) -> list[TableColumn]:
         """Takes all remaining columns, and returns those of numbers and of lists of them."""
         columns, self._unclaimed = self._unclaimed, []
-        numeric = [c for c in columns if c.type.removeprefix("U").startswith(_NUMBER_TYPES) or c.sql in self._sampled]
-        if skipped := [column.name for column in columns if column not in set(numeric)]:
+        numeric = {
+            c: None for c in columns if c.type.removeprefix("U").startswith(_NUMBER_TYPES) or c.sql in self._sampled
+        }
+        if skipped := [column.name for column in columns if column not in numeric]:
             logging.warning("%s: these columns hold no numbers and are left out: %s", self.path, ", ".join(skipped))
         return list(map(self.typed, numeric))
 
@@ -145,7 +147,12 @@ class TableFile:
     def stage(self, fields: dict[str, str]) -> None:
         """Copies these expressions into `self.table`, whose `rowid` follows the file. Empty rows are dropped."""
         selected = ", ".join(f"{sql} AS {name}" for name, sql in fields.items())
-        empty = " AND ".join(f"{column.text} IS NULL" for column in self.columns if not column.is_list) or "false"
+        names = [column.sql for column in self.columns]
+        empty = (
+            f"trim(concat({', '.join(names)})) = ''"
+            if self._is_csv
+            else " AND ".join(f"{name} IS NULL" for name in names)
+        )
         with self._naming_errors():
             create = f"CREATE TABLE {self.table} AS SELECT {selected}, {empty} AS is_empty FROM {self._scan}"
             self._database.run(create, f"reading {self.path.name}")

@@ -16,6 +16,7 @@ _CHUNK_BYTES = 8 << 20
 def read_edges(store: Path, manifest: Manifest, edge_type: EdgeType, *, payload: bool = True) -> Iterator[EdgeChunk]:
     """Without `payload`, the chunks have no weights or features."""
     offsets = map_values(store / edge_type.offsets, manifest.files[edge_type.offsets])
+    is_corrupt = offsets[0] != 0 or offsets[-1] != edge_type.count or np.any(offsets[1:] < offsets[:-1])
     features = {name: feature.values for name, feature in edge_type.features.items() if payload}
     step = max(_CHUNK_BYTES // (16 + 4 * sum(manifest.files[file].width for file in features.values())), 1)
     for start in range(0, edge_type.count, step):
@@ -26,7 +27,7 @@ def read_edges(store: Path, manifest: Manifest, edge_type: EdgeType, *, payload:
 
         rows = np.searchsorted(offsets, np.arange(start, stop, dtype=np.uint64), "right") - 1
         targets = read(edge_type.neighbors)[:, 0]
-        if targets.max() >= manifest.num_vertices or rows.min() < 0 or rows.max() >= edge_type.num_sources:
+        if is_corrupt or targets.max() >= manifest.num_vertices:
             raise StoreError(f"The edges of {store} are corrupt. Run `tfcurva verify` on it, and import it again.")
         yield EdgeChunk(
             edge_type.first_source + rows,

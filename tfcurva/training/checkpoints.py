@@ -14,6 +14,8 @@ from tfcurva.errors import InputError
 from tfcurva.store.directory import sync, write_json
 
 _VERSION = 1
+# What TensorFlow raises on a file that is cut short or changed.
+READ_ERRORS = (tf.errors.OpError, ValueError, RuntimeError, IndexError, AssertionError)
 
 
 @dataclass
@@ -75,7 +77,7 @@ class Checkpoint:
     def shapes(self, group: str) -> list[list[int]]:
         try:
             saved = dict(tf.train.list_variables(str(self.prefix)))
-        except (tf.errors.OpError, ValueError, RuntimeError) as error:
+        except READ_ERRORS as error:
             raise _damaged(self.prefix, str(error)) from None
         names = [name for name in saved if name.startswith(f"{group}/")]
         return [list(saved[name]) for name in sorted(names, key=lambda name: int(name.split("/")[1]))]
@@ -83,7 +85,7 @@ class Checkpoint:
     def fill(self, groups: dict[str, list[tf.Variable]]) -> None:
         try:
             tf.train.Checkpoint(**groups).read(str(self.prefix), _through_this_process()).expect_partial()
-        except (tf.errors.OpError, ValueError, RuntimeError) as error:
+        except READ_ERRORS as error:
             raise _damaged(self.prefix, str(error)) from None
 
     def write(self, groups: dict[str, list[tf.Variable]]) -> None:
@@ -138,7 +140,7 @@ def variables_of(model: keras.Model, optimizer: keras.Optimizer | None) -> dict[
 
 def _through_this_process() -> tf.train.CheckpointOptions:
     """Parameter servers need not see `model_dir`."""
-    return tf.train.CheckpointOptions(experimental_io_device="/job:localhost")
+    return tf.train.CheckpointOptions(experimental_io_device=tf.constant("").device)
 
 
 def _damaged(prefix: Path, cause: str) -> InputError:

@@ -43,6 +43,7 @@ class Cluster:
             raise InputError(f"Unknown distribution strategy {strategy!r}. There are: {', '.join(STRATEGIES)}.")
         jobs, role, index = _read_tf_config()
         self.is_evaluator, self.has_evaluator = role == "evaluator", "evaluator" in jobs
+        self.num_listed_workers = len(jobs.get("worker", ()))
         self.watchdog = Watchdog(timeout)
         if strategy == "parameter_server" and not self.is_evaluator:
             _serve_unless_chief(jobs, role, index)

@@ -39,7 +39,12 @@ class Loop:
         self._logs: dict[str, Any] = {}  # An epoch's, with what the callbacks have added.
         recorder = keras.callbacks.LambdaCallback(on_epoch_end=lambda _, logs: setattr(self, "_logs", logs))
         self._callbacks = keras.callbacks.CallbackList(
-            [*callbacks, recorder], add_history=True, model=model, verbose=0, epochs=state.last_epoch, steps=self._length
+            [*callbacks, recorder],
+            add_history=True,
+            model=model,
+            verbose=0,
+            epochs=state.last_epoch,
+            steps=self._length,
         )
         self._batches = iter(self._dataset)
 

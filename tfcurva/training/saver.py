@@ -13,8 +13,8 @@ import tensorflow as tf
 from absl import logging
 
 from tfcurva.errors import InputError
-from tfcurva.store.directory import sync
-from tfcurva.training.checkpoints import Checkpoint, RunState, list_checkpoints, variables_of
+from tfcurva.store.directory import atomic_file, sync
+from tfcurva.training.checkpoints import READ_ERRORS, Checkpoint, RunState, list_checkpoints, variables_of
 from tfcurva.training.cluster import Cluster
 from tfcurva.training.steps import metric_variables
 
@@ -103,7 +103,7 @@ class Saver:
             return
         try:
             tf.train.Checkpoint(batches=batches).read(position).assert_consumed()
-        except (tf.errors.OpError, AssertionError, ValueError) as error:
+        except READ_ERRORS as error:
             raise InputError(
                 f"{position} is damaged, or is of another input pipeline: {str(error)[:300]}. Delete its files to "
                 "start that epoch again."
@@ -128,7 +128,8 @@ class Saver:
             sync(path)
 
     def _prune(self, newest: Checkpoint) -> None:
-        tf.compat.v1.train.update_checkpoint_state(str(self._folder), newest.prefix.name)
+        with atomic_file(self._folder / "checkpoint") as pointer:  # For `tf.train.latest_checkpoint`.
+            pointer.write_text(f'model_checkpoint_path: "{newest.prefix.name}"\n')
         for old in list_checkpoints(self._folder)[: -self.policy.keep]:
             old.delete()
 

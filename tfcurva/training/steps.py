@@ -75,7 +75,7 @@ class _ScheduledSteps(Steps):
         strategy: Any = cluster.strategy
         self._function = tf.function(lambda batch: strategy.run(self._step, (batch,)), [self._spec])
         self._queue: collections.deque = collections.deque()
-        self._queue_limit = _STEPS_QUEUED_PER_WORKER * strategy.cluster_resolver.cluster_spec().num_tasks("worker")
+        self._queue_limit = _STEPS_QUEUED_PER_WORKER * cluster.num_listed_workers
 
     def run(self, batches: Iterator) -> dict[str, Any] | None:
         if (batch := next(batches, None)) is None:
@@ -98,15 +98,14 @@ def make_steps(cluster: Cluster, model: keras.Model, dataset: tf.data.Dataset, *
     return kind(cluster, model, model.train_step if training else model.test_step, dataset)
 
 
-def build_model(cluster: Cluster, model: keras.Model, step: Callable, spec: Any) -> None:
-    """Makes the weights and the metrics without reading a batch, which would use up an epoch."""
+def build_model(cluster: Cluster, model: keras.Model, step: Callable, dataset: tf.data.Dataset) -> None:
+    """Makes the weights and the metrics. Tracing reads no batch, and so uses up no epoch."""
     strategy: Any = cluster.strategy
-    if strategy is None and not model.run_eagerly:
-        tf.function(step, autograph=False).get_concrete_function(spec)
-        return
     with cluster.scope(), cluster.waiting():
-        step(empty_batch(spec))
-        model.reset_metrics()
+        if model.run_eagerly:
+            step(next(iter(dataset)))
+        else:
+            tf.function(step, autograph=False).get_concrete_function(dataset.element_spec)
     shared = [*model.trainable_weights, *(metric_variables(model) if cluster.num_workers > 1 else ())]
     if (
         strategy

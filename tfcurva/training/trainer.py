@@ -242,7 +242,7 @@ class ModelTrainer(BaseTrainer):
             elif training and (previous is None or any(key in self.config for key in _OPTIMIZER_KEYS)):
                 runner.optimizer, runner.train_function = self.get_optimizer(), None
         step = runner.predict_step if mode == "predict" else runner.test_step
-        build_model(self._cluster, runner, step, dataset.element_spec)
+        build_model(self._cluster, runner, step, dataset)
         is_fresh = training and not runner.optimizer.built
         if is_fresh:
             with self._cluster.scope():

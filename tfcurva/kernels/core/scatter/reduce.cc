@@ -100,7 +100,12 @@ struct Fold {
     } else if constexpr (!std::is_integral_v<Width>) {
       if (weights == nullptr) return TakeSumOfRun(sums, from, to);
     }
-    for (int64_t i = from; i < to; ++i) Take(sums, arg, i);
+    for (int64_t i = from; i < to; ++i) {
+      // The processor's own prefetch stops at the end of each page.
+      const char* const ahead = reinterpret_cast<const char*>(Row(i)) + 4096;
+      for (uint64_t line = 0; line < width * sizeof(T); line += 64) __builtin_prefetch(ahead + line);
+      Take(sums, arg, i);
+    }
   }
 
   // A `divisor` above 1 makes the sum a mean. Integers round towards minus infinity.
@@ -225,6 +230,38 @@ void ReduceInPlace(const ReduceJob& job, const Fold<T, kReduction, Width>& share
   });
 }
 
+// The min or max of single floats, in two passes with no branch and no long wait between steps: one for each
+// segment's value, and one backwards for its first position. Returns false if it met a NaN.
+template <Reduction kReduction, class Index>
+bool ExtremesOfSingles(const ReduceJob& job, const Index* index) {
+  constexpr bool kIsMax = kReduction == Reduction::kMax;
+  const float* const src = static_cast<const float*>(job.src);
+  float* const out = static_cast<float*>(job.out);
+  const int32_t count = job.num_positions;
+  std::fill_n(out, job.num_segments, (kIsMax ? -1 : 1) * std::numeric_limits<float>::infinity());
+  bool has_nan = false;
+  for (int32_t position = 0; position < count; ++position) {
+    const float x = src[position], best = out[index[position]];
+    has_nan |= x != x;
+    out[index[position]] = kIsMax ? (x > best ? x : best) : (x < best ? x : best);
+  }
+  if (has_nan) return false;
+  std::fill_n(job.arg, job.num_segments, count);
+  constexpr int32_t kChunk = 1024;
+  for (int32_t end = count; end > 0; end -= kChunk) {
+    int32_t winners[kChunk], found = 0;
+    for (int32_t position = end - 1; position >= std::max(end - kChunk, 0); --position) {
+      winners[found] = position;
+      found += src[position] == out[index[position]];
+    }
+    for (int32_t i = 0; i < found; ++i) job.arg[index[winners[i]]] = winners[i];
+  }
+  for (int64_t segment = 0; segment < job.num_segments; ++segment) {
+    if (job.arg[segment] == count) out[segment] = 0;
+  }
+  return true;
+}
+
 // Sorting pays once rows are long and the output has outgrown the cache.
 bool SuitsInPlace(const ReduceJob& job) {
   const int64_t row_bytes = job.width * SizeOf(job.dtype);
@@ -243,7 +280,11 @@ void ReduceAs(const ReduceJob& job, const Workers& workers) {
   };
   // Each fixed width is another copy to compile, so only the usual type gets them.
   if constexpr (std::is_same_v<T, float> && kReduction != Reduction::kMul) {
-    WithWidth(job.width, run);
+    bool is_done = false;
+    if (kReduction != Reduction::kSum && job.width == 1 && SuitsInPlace(job) && !job.rows && !job.weights) {
+      job.segments.Typed([&](const auto* index) { is_done = ExtremesOfSingles<kReduction>(job, index); });
+    }
+    if (!is_done) WithWidth(job.width, run);
   } else {
     run(job.width);
   }

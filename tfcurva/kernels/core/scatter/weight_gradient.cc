@@ -10,10 +10,10 @@ namespace tfcurva {
 namespace {
 
 // A tile of `x` stays in the first-level cache, and one of its rows fills half of the vector registers.
-constexpr int64_t kTileRows = 64, kTileInputs = 64, kLanes = 8, kVectors = kTileInputs / kLanes;
+constexpr int64_t kTileRows = 64, kTileInputs = 64, kVectorLanes = 8, kVectors = kTileInputs / kVectorLanes;
 // The rows are cut by their number alone, so that the order of each sum does not depend on the threads.
 constexpr int64_t kRowsPerPart = 1024, kMostParts = 8;
-using Vector [[gnu::vector_size(4 * kLanes), gnu::aligned(4), gnu::may_alias]] = float;
+using Vector [[gnu::vector_size(4 * kVectorLanes), gnu::aligned(4), gnu::may_alias]] = float;
 
 struct Term {
   uint32_t place;  // Of its row in the tile.

@@ -1,0 +1,79 @@
+"""What a release wrote must open, whole, in every later one. Nothing under released/ is ever written again."""
+
+import inspect
+import shutil
+from pathlib import Path
+
+import numpy as np
+import tensorflow as tf
+
+import tfcurva
+from tfcurva.cli.main import COMMANDS, main
+
+RELEASED = Path(__file__).parent / "released"
+USERS, ITEMS = np.arange(20) * 3, np.arange(10) * 3 + 1
+
+
+def test_a_store_of_format_1_opens_whole():
+    tfcurva.verify(RELEASED / "store-v1")
+    graph = tfcurva.start_service(RELEASED / "store-v1")
+    assert (graph.vertex_types, graph.edge_types) == (["user", "item"], ["buys", "knows"])
+    assert (graph.split("train").tolist(), graph.split("test").tolist()) == (USERS[:12].tolist(), USERS[12:].tolist())
+    types = [tf.float32, tf.int64, tf.int64]
+    rows, zones, labels = tfcurva.ops.get_pod_feature([USERS], ["feature", "zone", "label"], [0] * 3, types)
+    np.testing.assert_array_equal(
+        np.hstack([rows, zones, labels]), np.c_[USERS, -USERS, USERS / 2, USERS % 7, USERS % 2]
+    )
+    np.testing.assert_array_equal(tfcurva.RingEngine(graph).read_features(ITEMS), np.c_[ITEMS])
+    bought, weights, _ = tfcurva.ops.get_full_neighbors(USERS, "buys", True)
+    np.testing.assert_array_equal([bought, weights], [np.repeat(ITEMS, 2), USERS + 1])
+    (stars,) = tfcurva.ops.get_pod_feature([USERS, bought, [0] * 20], ["feature"], [1], [tf.float32])
+    np.testing.assert_array_equal(stars[:, 0], USERS % 5)
+    assert tfcurva.ops.get_full_neighbors([0], "knows")[0].numpy().tolist() == [3, 57]
+    assert tfcurva.ops.sample_vertices("user", 99)[0].numpy().min() > 0  # User 0 weighs nothing.
+
+
+def test_a_store_of_format_1_keeps_its_text_keys():
+    graph = tfcurva.open_graph(RELEASED / "text-store-v1")
+    assert graph.keys([0, 1, 2]).tolist() == ["007", "7", "zoë"]
+    assert tfcurva.to_networkx(graph).nodes["zoë"]["label"] == "dog"
+
+
+def test_a_checkpoint_and_a_saved_model_give_the_released_predictions(tmp_path):
+    folder, store = shutil.copytree(RELEASED / "run-v1", tmp_path / "run"), RELEASED / "store-v1"
+    tfcurva.predict(folder, tmp_path / "again.npy", store=store)
+    expected = np.load(folder / "predictions.npy")
+    np.testing.assert_allclose(np.load(tmp_path / "again.npy"), expected, atol=1e-5)
+    transform = tfcurva.MultiHopFeatureTransform(
+        [[], []], [9, 9], False, ["feature", "zone"], layout="blocks", graph=store
+    )
+    np.testing.assert_allclose(
+        tf.nn.softmax(tfcurva.load_model(folder)(transform.transform(USERS))), expected[:20], atol=1e-5
+    )
+
+
+def public_surface(capsys):
+    """Each public name with its parameters, and each command with its flags."""
+    surface = {}
+    for module, prefix in ((tfcurva, ""), (tfcurva.ops, "ops.")):
+        for name in set(module.__all__) - {"ops", "Dense", "Embedding", "InputError", "StoreError", "Graph"}:
+            value = getattr(module, name)
+            parameters = inspect.signature(value.__init__ if isinstance(value, type) else value).parameters.values()
+            surface[prefix + name] = [
+                "*" * (one.kind == one.KEYWORD_ONLY) + one.name
+                for one in parameters
+                if one.name != "self" and one.kind not in (one.VAR_KEYWORD, one.VAR_POSITIONAL)
+            ]
+    for command in COMMANDS:
+        main([command, "--help"])
+        lines = capsys.readouterr().out.splitlines()
+        surface[f"tfcurva {command}"] = ["*" + line.split(":")[0].strip() for line in lines if line.startswith("  --")]
+    return surface
+
+
+def test_released_names_parameters_and_flags_are_still_there(capsys):
+    surface = public_surface(capsys)
+    for line in (RELEASED / "surface.txt").read_text().splitlines():
+        name, parameters = line.split(":")[0], line.split(":")[1].split()
+        positional = [one for one in parameters if not one.startswith("*")]
+        assert set(parameters) <= set(surface[name]) and surface[name][: len(positional)] == positional, name
