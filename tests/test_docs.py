@@ -6,7 +6,8 @@ import shlex
 import pytest
 from support import REPOSITORY
 
-from tfcurva.cli.main import main
+import tfcurva
+from tfcurva.cli.main import COMMANDS, main
 
 PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(python|sh)\n(.*?)^```", re.MULTILINE | re.DOTALL)
@@ -39,3 +40,8 @@ def test_the_code_on_the_page_runs(page, tmp_path, monkeypatch):
 def test_links_lead_somewhere(page):
     links = re.findall(r"\]\(([^)#:]+)[)#]", page.read_text())
     assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+def test_the_reference_lists_every_public_name_and_command():
+    words = set(re.findall(r"\w+", (REPOSITORY / "docs" / "api.md").read_text()))
+    assert {*tfcurva.__all__, *tfcurva.ops.__all__, *COMMANDS} - words == set()
