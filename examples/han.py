@@ -38,12 +38,14 @@ class Han(gt.Supervised):
         super().__init__(
             keras.losses.CategoricalCrossentropy(from_logits=True), "categorical_accuracy", WIDTH, 1, classes
         )
-        self.project = keras.Sequential([gt.Dense(WIDTH, kernel_regularizer="l2"), keras.layers.Dropout(0.5)])
+        self.project = keras.Sequential(
+            [gt.Dense(WIDTH, kernel_regularizer=keras.regularizers.L2(0.001)), keras.layers.Dropout(0.5)]
+        )
         self.within = [Attention() for _ in range(metapaths)]
         self.across = keras.Sequential([gt.Dense(WIDTH, "tanh"), gt.Dense(1, use_bias=False)])
 
     def encoder(self, features: dict[str, tf.Tensor]) -> tf.Tensor:
-        rows, views = self.project(features["dense"]), []
+        rows, views = self.project(tf.math.l2_normalize(features["dense"], -1)), []
         for path, attend in enumerate(self.within):
             walks = features["walks"][path]
             seeds = tf.gather(rows, walks[0, :, 0])

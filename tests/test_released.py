@@ -24,7 +24,7 @@ def test_a_store_of_format_1_opens_whole():
     np.testing.assert_array_equal(
         np.hstack([rows, zones, labels]), np.c_[USERS, -USERS, USERS / 2, USERS % 7, USERS % 2]
     )
-    np.testing.assert_array_equal(tfcurva.RingEngine(graph).read_features(ITEMS), np.c_[ITEMS])
+    np.testing.assert_array_equal(tfcurva.RingEngine(graph).read_features(ITEMS), np.outer(ITEMS, [1, 0, 0]))
     bought, weights, _ = tfcurva.ops.get_full_neighbors(USERS, "buys", True)
     np.testing.assert_array_equal([bought, weights], [np.repeat(ITEMS, 2), USERS + 1])
     (stars,) = tfcurva.ops.get_pod_feature([USERS, bought, [0] * 20], ["feature"], [1], [tf.float32])

@@ -11,7 +11,7 @@ import keras
 import tensorflow as tf
 
 from tfcurva.errors import InputError
-from tfcurva.layers.dense import AggregatorDense
+from tfcurva.layers.dense import RowDense
 from tfcurva.ops.scatter.reductions import gather_reduce, scatter_sum
 
 _DENSE_REDUCTIONS = {"mean": tf.reduce_mean, "max": tf.reduce_max, "sum": tf.reduce_sum}
@@ -66,8 +66,8 @@ class BaseAggregator(keras.layers.Layer):
     def _build_for_width(self, width: int) -> None:
         self.dense = self._new_dense(self.units, 2 * width if self.use_concat_in_aggregator else width)
 
-    def _new_dense(self, units: int, width: int, activation: str | None = None) -> AggregatorDense:
-        dense = AggregatorDense(units, activation, use_bias=self.bias, dtype=self.dtype_policy)
+    def _new_dense(self, units: int, width: int, activation: str | None = None) -> RowDense:
+        dense = RowDense(units, activation, use_bias=self.bias, dtype=self.dtype_policy)
         dense.build((None, width))
         return dense
 

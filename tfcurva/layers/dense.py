@@ -1,4 +1,4 @@
-"""The dense layer of the aggregators."""
+"""The dense layer of the aggregators and the encoders."""
 
 import keras
 import tensorflow as tf
@@ -6,15 +6,15 @@ import tensorflow as tf
 from tfcurva.ops.dense import matmul_before_relu
 
 
-class AggregatorDense(keras.layers.Dense):
-    """Trains faster if told that a relu follows it."""
+class RowDense(keras.layers.Dense):
+    """Takes any rank as one matrix, and trains faster if told that a relu follows it."""
 
     precedes_relu = False
 
     def call(self, inputs: tf.Tensor, training: bool | None = None) -> tf.Tensor:
         if inputs.shape.rank == 2:
             return self._apply(inputs, training)
-        # As one matrix: oneDNN's batched product is slower, and at rank 5 it can crash the process.
+        # oneDNN's batched product is slower, and in TensorFlow 2.21 it can corrupt memory from rank 4 on.
         shape = keras.ops.shape(inputs)
         return tf.reshape(self._apply(tf.reshape(inputs, [-1, shape[-1]]), training), [*shape[:-1], self.units])
 

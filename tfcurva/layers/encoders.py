@@ -8,6 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfcurva.errors import InputError
+from tfcurva.layers.dense import RowDense
 
 Dense, Embedding = keras.layers.Dense, keras.layers.Embedding
 Sizes = int | Sequence[int]
@@ -28,7 +29,7 @@ class DenseFeatureEncoder(keras.layers.Layer):
 
     def __init__(self, dense_feature_dims: Sizes, output_dim: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.projection = Dense(output_dim, use_bias=False, dtype=self.dtype_policy)
+        self.projection = RowDense(output_dim, use_bias=False, dtype=self.dtype_policy)
 
     def build(self, input_shape: Any) -> None:
         shapes = input_shape if isinstance(input_shape[0], (list, tuple)) else [input_shape]
@@ -94,7 +95,7 @@ class FeatureCombiner(keras.layers.Layer):
                 raise InputError("Sparse features need `sparse_feature_embedding_dims`.")
             self.sparse_encoder = SparseFeatureEncoder(sparse_feature_maxs or 0, dims, dtype=self.dtype_policy)
         if hidden_dim and (self._has_dense or not self._adds):
-            self.projection = Dense(hidden_dim, use_bias=False, dtype=self.dtype_policy)
+            self.projection = RowDense(hidden_dim, use_bias=False, dtype=self.dtype_policy)
 
     def build(self, input_shape: Any) -> None:
         if self.sparse_encoder:

@@ -12,6 +12,7 @@ import keras
 import tensorflow as tf
 
 from tfcurva.errors import InputError
+from tfcurva.layers.loss_model import LossModel, as_batch
 from tfcurva.training.cluster import Cluster
 
 _STEPS_QUEUED_PER_WORKER = 2
@@ -99,13 +100,18 @@ def make_steps(cluster: Cluster, model: keras.Model, dataset: tf.data.Dataset, *
 
 
 def build_model(cluster: Cluster, model: keras.Model, step: Callable, dataset: tf.data.Dataset) -> None:
-    """Makes the weights and the metrics. Tracing reads no batch, and so uses up no epoch."""
+    """Makes the weights and the metrics. Unless the model runs eagerly, that reads no batch and uses up no epoch."""
     strategy: Any = cluster.strategy
     with cluster.scope(), cluster.waiting():
-        if model.run_eagerly:
+        if strategy is None and model.run_eagerly:
             step(next(iter(dataset)))
-        else:
+        elif strategy is None:
             tf.function(step, autograph=False).get_concrete_function(dataset.element_spec)
+        elif isinstance(model, LossModel) or step == model.predict_step:  # A trace cannot make mirrored variables.
+            step(empty_batch(dataset.element_spec))
+        else:  # Run eagerly on no rows, Keras's loss is no scalar.
+            batch = as_batch(empty_batch(dataset.element_spec))
+            model.compute_metrics(batch["features"], batch["labels"], model(batch["features"]))
     shared = [*model.trainable_weights, *(metric_variables(model) if cluster.num_workers > 1 else ())]
     if (
         strategy
