@@ -10,8 +10,8 @@ from absl import app, flags
 
 import tfcurva
 
-WORK = flags.DEFINE_string("work", ".", "A directory on the disk to measure, with 5 GB free.")
-VERTICES = flags.DEFINE_integer("vertices", 2_000_000, "Each has 128 floats and 15 edges. `memory` is a tenth.")
+WORK = flags.DEFINE_string("work", ".", "A directory on the disk to measure, with 15 GB free.")
+VERTICES = flags.DEFINE_integer("vertices", 4_000_000, "Each has 128 floats and 15 edges. `memory` is a tenth.")
 SAMPLED = flags.DEFINE_integer("sampled", 102_400, "Sampled prediction is timed on so many, and scaled up.")
 
 

@@ -15,6 +15,7 @@ ROOT = flags.DEFINE_string("root", None, "The directory of Planetoid's ind.* fil
 WORK = flags.DEFINE_string("work", ".", "A directory for 1 GB of stores.")
 BATCHES = flags.DEFINE_list("batches", ["1", "100"], "The values of --batch on the large graph.")
 STEPS, TAU = 100, 20.0
+VERTICES = 1_015_000  # Some generated edges repeat, and this leaves ten million distinct ones.
 
 
 def dense_curvature(adjacency: np.ndarray, i: np.ndarray, j: np.ndarray) -> np.ndarray:
@@ -59,13 +60,13 @@ def main(_: list[str]) -> None:
     print(machine.describe())
     with tempfile.TemporaryDirectory(dir=WORK.value) as folder:
         cora, large = Path(folder, "cora"), Path(folder, "large")
-        tfcurva.generate(large, vertices=1_010_000, degree=10, dim=1)
+        tfcurva.generate(large, vertices=VERTICES, degree=10, dim=1)
         for batch in BATCHES.value:
             command = ["rewire", large, f"--out={large}-{batch}", "--loops=10000", f"--batch={batch}", "--memory=2GiB"]
             start = time.perf_counter()
             report, peak = machine.run_tfcurva(*command)
             seconds = time.perf_counter() - start
-            edges, lowest = report["degree"]["mean"]["before"] * 1_010_000 / 2, report["curvature"]["min"]
+            edges, lowest = report["degree"]["mean"]["before"] * VERTICES / 2, report["curvature"]["min"]
             print(
                 f"{edges:,.0f} edges, largest degree {report['degree']['max']['before']:,}, --batch={batch}: "
                 f"{report['edges_added']:,} added in {seconds:.0f} s and {peak >> 20:,} MiB; "
@@ -75,9 +76,7 @@ def main(_: list[str]) -> None:
         machine.require_planetoid(ROOT.value, "cora")
         tfcurva.import_graph(cora, dataset="cora", root=ROOT.value)
         ours, dense = statistics.median(our_seconds(cora) for _ in range(5)), dense_seconds(cora)
-        print(
-            f"{STEPS} steps on Cora: {ours:.3f} s from store to store, dense NumPy {dense:.1f} s: {dense / ours:.0f} times"
-        )
+        print(f"{STEPS} steps on Cora: {ours:.3f} s, store to store; dense {dense:.1f} s: {dense / ours:.0f} times")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""From tables to a trained model: python examples/rewire_pack_train.py --edges=edges.csv --nodes=nodes.csv --out=shop"""
+"""From tables to a model: python examples/rewire_pack_train.py --edges=edges.csv --nodes=nodes.csv --out=shop"""
 
 from pathlib import Path
 

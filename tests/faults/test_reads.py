@@ -36,7 +36,8 @@ def epoch(fault, path=store, then=lambda: None):
     os.environ.update(FAULT=fault, ROOM="100000")
     graph = tfcurva.open_graph(path, "3MB", plan="sweep", reader="pread", scratch=".")
     transform = tfcurva.MultiHopFeatureTransform([[0]], [3], False, "feature", layout="blocks", graph=graph).transform
-    batches = tfcurva.dataset_pipeline(tfcurva.VertexDataset, transform, batch_size=32, repeat=False, seed=0, num_epochs=1)
+    config = {"batch_size": 32, "repeat": False, "seed": 0, "num_epochs": 1}
+    batches = tfcurva.dataset_pipeline(tfcurva.VertexDataset, transform, **config)
     then()
     try:
         return hash(b"".join(batch["dense"].numpy().tobytes() for batch in batches)), graph.stats()["bytes_written"] > 0

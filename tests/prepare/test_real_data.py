@@ -17,7 +17,8 @@ COMMANDS = {
     "--feature=stats=days,views --feature_file=ENGB.json --index_lists=feature",
     "snap-wiki-vote": "--edges=Wiki-Vote.txt",
     "acm": "--nodes=paper=p_label.txt --label_column=1 --edges=paper:by:author=pa.txt --edges=paper:on:subject=ps.txt "
-    "--feature_file=p_feat.npz --split_file=train=train_60.npy --split_file=val=val_60.npy --split_file=test=test_60.npy",
+    "--feature_file=p_feat.npz --split_file=train=train_60.npy --split_file=val=val_60.npy "
+    "--split_file=test=test_60.npy",
     "us-flights": "--edges=flights-airport.csv --nodes=airports.csv --weight_column=count",
     "ogb/ogbg_molbace": "--dataset=ogbg-molbace --root=.",
     "ogb/ogbl_ddi": "--dataset=ogbl-ddi --root=.",

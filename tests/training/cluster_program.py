@@ -55,7 +55,7 @@ class Kill(keras.callbacks.Callback):
 
 
 tfcurva.start_service(store)
-trainer = tfcurva.KerasTrainer(Counting, distribution_strategy=strategy, seed=0, worker_timeout=20 if kill_at else 120)
+trainer = tfcurva.KerasTrainer(Counting, distribution_strategy=strategy, seed=0, worker_timeout=30 if kill_at else 120)
 history = keras.callbacks.History()
 run = {"model_dir": model_dir, "inputs_fn": inputs, "batch_size": 60, "learning_rate": 0.03, "train_verbose": 0}
 trainer.train(**run, num_epochs=5, save_checkpoint_steps=3, callbacks=[history] + [Kill()] * len(kill_at))

@@ -1,6 +1,7 @@
 """`tfcurva train`."""
 
 import contextlib
+import os
 import sys
 import tempfile
 from typing import Any
@@ -53,8 +54,10 @@ def _train(store: str | None = None, **options: Any) -> dict[str, Any]:
     with contextlib.ExitStack() as cleanup:
         if store is None:
             print("No store was given, so this trains on a small generated graph.", file=sys.stderr)
-            store = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="tfcurva-"))
-            tfcurva.generate(store)
+            # The other jobs will look for it where it was.
+            folder = options.get("model_dir") or cleanup.enter_context(tempfile.TemporaryDirectory(prefix="tfcurva-"))
+            if not os.path.exists(store := os.path.join(folder, "generated")):
+                tfcurva.generate(store)
         graph = tfcurva.open_graph(store, **{name: options.pop(name) for name in _GRAPH_FLAGS if name in options})
         return tfcurva.train(graph, **options)
 

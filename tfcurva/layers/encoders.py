@@ -41,7 +41,7 @@ class DenseFeatureEncoder(keras.layers.Layer):
 
 @_register
 class SparseFeatureEncoder(keras.layers.Layer):
-    """One table of `max + 1` rows for each feature: from `[..., S]`, or a list of `[..., 1]`, to a list of `[..., dim]`."""
+    """A table of `max + 1` rows a feature: from `[..., S]`, or a list of `[..., 1]`, to a list of `[..., dim]`."""
 
     def __init__(self, sparse_feature_maxs: Sizes, sparse_feature_embedding_dims: Sizes, **kwargs: Any) -> None:
         super().__init__(**kwargs)

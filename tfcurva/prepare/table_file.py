@@ -183,7 +183,8 @@ class TableFile:
         with self._naming_errors():
             shares = self._database.rows(f"""
                 SELECT place, avg(is_list::INT), avg((is_list OR lower(value) IN ('true', 'false')
-                    OR regexp_full_match(value, '{_THOUSANDS}') OR TRY_CAST(replace(value, ',', '.') AS DOUBLE) IS NOT NULL)::INT)
+                    OR regexp_full_match(value, '{_THOUSANDS}')
+                    OR TRY_CAST(replace(value, ',', '.') AS DOUBLE) IS NOT NULL)::INT)
                 FROM (SELECT place, trim(raw) AS value, regexp_full_match(value, '{_LIST}')
                         AND NOT regexp_full_match(value, '{_THOUSANDS}') AS is_list
                     FROM (SELECT unnest(fields) AS raw, unnest(range(len(fields))) AS place
@@ -201,7 +202,7 @@ class TableFile:
         ):
             line, kind, message = found
             if kind.endswith("COLUMNS"):
-                cause = f"the row has too {'few' if 'MISSING' in kind else 'many'} fields for the {len(self.columns)} columns"
+                cause = f"too {'few' if 'MISSING' in kind else 'many'} fields for the {len(self.columns)} columns"
                 raise InputError(f"{self.path}, row {line}: {cause}. Mend it, or pass --on_ragged=drop or --delimiter.")
             way_out = (
                 "Pass --encoding, or save it as UTF-8" if "ENCODING" in kind else "Mend that, or save the file again"

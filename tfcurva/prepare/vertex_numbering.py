@@ -57,7 +57,8 @@ def _list_keys(database: Database, nodes: list[VertexTable], on_repeated: str) -
     database.run("CREATE TABLE keys (type VARCHAR, key VARCHAR, place BIGINT)")
     for number, table in enumerate(nodes):
         database.run(f"INSERT INTO keys SELECT type, key, {number << _ROW_BITS} + rowid FROM {table.file.table}")
-    kept = f"SELECT type, key, {'max' if on_repeated == 'last' else 'min'}(place) AS kept FROM keys GROUP BY ALL HAVING count(*) > 1"
+    choose = "max" if on_repeated == "last" else "min"
+    kept = f"SELECT type, key, {choose}(place) AS kept FROM keys GROUP BY ALL HAVING count(*) > 1"
     database.run(
         f"CREATE TABLE repeats AS SELECT place, key, kept FROM keys JOIN ({kept}) USING (type, key) WHERE place <> kept"
     )
@@ -66,7 +67,8 @@ def _list_keys(database: Database, nodes: list[VertexTable], on_repeated: str) -
     if on_repeated == "error":
         again, first = (nodes[place >> _ROW_BITS].file.where(place % (1 << _ROW_BITS)) for place in repeat[::2])
         raise InputError(
-            f"{again}: vertex {repeat[1]!r} is listed again, after {first}. Keep one row, or pass --on_repeated=first or last."
+            f"{again}: vertex {repeat[1]!r} is listed again, after {first}. "
+            "Keep one row, or pass --on_repeated=first or last."
         )
     for number, table in enumerate(nodes):
         table.file.drop(f"{number << _ROW_BITS} + rowid IN (SELECT place FROM repeats)", "repeated vertices")

@@ -13,6 +13,7 @@ from tfcurva.errors import StoreError
 
 _PAGE_BYTES = 4096
 _SECTOR_BYTES = 512
+_LARGE_WRITE_BYTES = 1 << 20
 _MOST_PADDING = 1 / 8
 
 
@@ -94,7 +95,10 @@ class ColumnWriter:
             groups = np.pad(groups, ((0, 0), (0, padding)))
         data = groups.reshape(-1).data
         self._hash.update(data)
+        start = self._file.tell()
         self._file.write(data)
+        if len(data) >= _LARGE_WRITE_BYTES:  # This starts it on its way to the disk, so that `finish` need not wait.
+            os.posix_fadvise(self._file.fileno(), start, len(data), os.POSIX_FADV_DONTNEED)
 
 
 def map_values(path: Path, column: Column) -> np.ndarray:

@@ -55,7 +55,7 @@ def unpack(pairs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def load_flow(
     graph: Graph, edge_types: Sequence[EdgeType], budget: int, threads: int | None, growth: int = 0
 ) -> tuple[np.ndarray, _engine.Flow]:
-    """Returns the ascending pairs, and the graph of them with its curvature. `growth` is how many edges may be added."""
+    """The ascending pairs, and the graph of them with its curvature. `growth` is how many edges may be added."""
     threads = threads or len(os.sched_getaffinity(0))
     if graph.num_vertices > _MAX_VERTICES:
         raise InputError(
