@@ -11,20 +11,22 @@ import tfcurva.tf as gt
 STORE = flags.DEFINE_string("store", None, "A store with features.", required=True)
 MODEL_DIR = flags.DEFINE_string("model_dir", "runs/unsupervised_sage", "The embeddings go to predict_results in it.")
 SPARSE = flags.DEFINE_bool("sparse", False, "Carry each distinct vertex of a batch once.")
-EPOCHS = flags.DEFINE_integer("epochs", 3, "Passes over the vertices.")
+EPOCHS = flags.DEFINE_integer("epochs", 6, "Passes over the vertices.")
 SEED = flags.DEFINE_integer("seed", 0, "Decides weights and draws.")
+WIDTH = 128
 TREES = {"metapath": [[0], [0]], "fanouts": [5, 5], "dense_feature_names": ["feature"]}
 
 
 class Sage(gt.Unsupervised):
     def __init__(self) -> None:
         super().__init__()
-        self.inner, self.outer = gt.SAGELayer(64, "gcn", activation="relu"), gt.SAGELayer(64, "gcn")
+        self.inner = gt.SAGELayer(WIDTH, "gcn", dropout_rate=0.5, activation="relu")
+        self.outer = gt.SAGELayer(WIDTH, "gcn", dropout_rate=0.5)
 
     def target_encoder(self, inputs: dict[str, tf.Tensor]) -> tf.Tensor:
         hops = gt.BipartiteTransform(TREES["fanouts"]).transform({**inputs, "feature": inputs["dense"]})
         trees = tf.shape(inputs["indices" if SPARSE.value else "ids"])[:-1]
-        return tf.reshape(self.outer(self.inner(hops))[-1]["src_feature"], tf.concat([trees, [64]], 0))
+        return tf.reshape(self.outer(self.inner(hops))[-1]["src_feature"], tf.concat([trees, [WIDTH]], 0))
 
     context_encoder = target_encoder
 

@@ -109,3 +109,23 @@ def test_the_doctor_reports_and_leaves_nothing(tmp_path, store):
     assert report["io_uring"] == (tfcurva.open_graph(store).reader == "io_uring")
     assert min(value for name, value in report.items() if name.endswith("per_second")) > 0
     assert not list(tmp_path.iterdir())
+
+
+def test_ctrl_c_inside_a_query_ends_the_import_and_leaves_nothing(child, tmp_path):
+    code = """
+from tfcurva.cli.main import main
+from tfcurva.prepare.table_file import TableFile
+
+def stage_for_ever(self, fields):
+    threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
+    self._database.run("SELECT sum(hash(range)) FROM range(1000000000000)")
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+TableFile.stage = stage_for_ever
+try:
+    main(["import", "--edges=edges.csv", "--out=out"])
+except SystemExit as exit:
+    print(exit.code, os.listdir())
+"""
+    write_text(tmp_path / "edges.csv", "0,1\n")
+    assert child(code).stdout == "130 ['edges.csv']\n"

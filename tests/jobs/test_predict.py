@@ -101,3 +101,13 @@ assert "tfcurva" not in sys.modules
     np.testing.assert_allclose(
         np.load(tmp_path / "logits.npy"), tfcurva.load_model(tmp_path / "copy.keras")(blocks), atol=1e-5
     )
+
+
+def test_a_graph_with_its_columns_in_another_order_is_refused(tmp_path):
+    edges = write_text(tmp_path / "edges.csv", "0,1\n")
+    for columns in ("a,b", "b,a"):
+        nodes = write_text(tmp_path / "nodes.csv", f"id,{columns},label,split\n0,1,2,0,train\n1,3,4,1,train\n")
+        tfcurva.import_graph(tmp_path / columns, edges=edges, nodes=nodes)
+    tfcurva.train(tmp_path / "a,b", epochs=1, model_dir=tmp_path / "run", progress=False)
+    with pytest.raises(tfcurva.InputError, match="--feature=feature=a,b"):
+        tfcurva.predict(tmp_path / "run", tmp_path / "out.npy", store=tmp_path / "b,a")

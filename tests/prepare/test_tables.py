@@ -173,7 +173,7 @@ def test_bad_input_names_the_file_and_row_and_leaves_nothing(load, tmp_path, edg
 def test_what_looks_like_a_slip_is_kept_with_a_warning(load, caplog):
     assert load(EDGES, "id,label\n1,cat\n2,Cat\n3,dog\nTotal,\n").manifest["label"]["width"] == 3
     assert "'Cat' and 'cat' differ only in spelling" in caplog.text
-    assert "'Total' is not" in caplog.text
+    assert "'Total' is not" in caplog.text and "row 5 looks like a row of totals" in caplog.text
 
 
 def test_noheader_keeps_a_first_row_of_text(load):

@@ -54,7 +54,7 @@ def from_service(
 ) -> tf.data.Dataset:
     """The dispatcher deals out batch numbers. A worker can tell a batch's seeds and key from its number alone."""
     source, count = BatchedSource.behind(seeds), int(seeds.cardinality())
-    if source is None or source.description is None or getattr(seeds, "_tfcurva_source", None) is not source:
+    if source is None or source.description is None or "_tfcurva_source" not in vars(seeds):
         raise InputError("With `data_service`, the source must be a `VertexDataset`, unchanged.")
     graph, description = source.graph, source.description
     end = _ENDLESS if count == tf.data.INFINITE_CARDINALITY else shard.index + count * shard.count

@@ -8,6 +8,7 @@ import os
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from tqdm import tqdm
@@ -42,10 +43,11 @@ def infer_all(
 class _Layer:
     """Where pooling is linear and the weights narrow the rows, they apply before it, so that less is moved."""
 
-    def __init__(self, kind: str, aggregator: object, has_relu: bool) -> None:
-        kernel, self._bias = aggregator.dense.get_weights()  # type: ignore[attr-defined]
-        self._own, self._others = (kernel, kernel) if kind == "gcn" else np.split(kernel, 2)
-        self._pool = aggregator.pool.get_weights() if kind.endswith("pool") else None  # type: ignore[attr-defined]
+    def __init__(self, kind: str, aggregator: Any, has_relu: bool) -> None:
+        kernel, self._bias = aggregator.dense.get_weights()
+        halves = 1 if kind == "gcn" else 2
+        self._own, self._others = kernel[: len(kernel) // halves], kernel[-len(kernel) // halves :]
+        self._pool = aggregator.pool.get_weights() if kind.endswith("pool") else None
         self._kind, self._has_relu, self.takes_max = kind, has_relu, kind == "maxpool"
         self._narrows_first = not self.takes_max and self._others.shape[1] < self._others.shape[0]
         self.kept_width, self.sent_width = kernel.shape[1], self._others.shape[self._narrows_first]
@@ -55,7 +57,7 @@ class _Layer:
         return rows @ self._own, sent @ self._others if self._narrows_first else sent
 
     def join(self, kept: np.ndarray, pooled: np.ndarray, degrees: np.ndarray) -> np.ndarray:
-        pooled, counts = pooled if self._narrows_first else pooled @ self._others, np.float32(degrees)[:, None]
+        pooled, counts = pooled if self._narrows_first else pooled @ self._others, degrees.astype(np.float32)[:, None]
         if self._kind == "gcn":
             rows = (kept + pooled) / (counts + 1)
         else:

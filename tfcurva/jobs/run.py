@@ -35,6 +35,7 @@ class Run:
     batch_size: int
     seed: int
     main_score: str
+    columns: dict[str, Any]  # By vertex type and feature, if the graph came from tables.
 
     @staticmethod
     def read(model_dir: Path) -> "Run":
@@ -55,6 +56,14 @@ class Run:
         graph = store if isinstance(store, Graph) else open_graph(store or self.store, memory)
         if any(graph.features.get(name) != width for name, width in self.features.items()):
             raise InputError(f"The model takes the features {self.features}, but {graph.path} has {graph.features}.")
+        for vertex_type, features in columns_of(graph).items():
+            for name, columns in features.items():
+                trained = self.columns.get(vertex_type, {}).get(name, columns)
+                if trained != columns and sorted(trained) == sorted(columns):
+                    raise InputError(
+                        f"{graph.path} has the columns of {name!r} in another order than the model. Import it with "
+                        f"--feature={name}={','.join(trained)}"
+                    )
         return graph
 
     def new_model(self) -> GraphSAGE:
@@ -94,6 +103,10 @@ class Scorer:
         if not np.isfinite(outputs).all():
             raise InputError("The model's output is not finite. Scale the features, or lower --learning_rate.")
         return score(self._task, labels, outputs) | ogb_scores(self._graph, self._task, labels, outputs)
+
+
+def columns_of(graph: Graph) -> dict[str, Any]:
+    return graph._manifest.history[0].get("columns", {})
 
 
 def find_checkpoint(model_dir: Path, name: str | os.PathLike | None) -> Checkpoint:

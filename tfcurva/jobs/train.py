@@ -15,7 +15,7 @@ from absl import logging
 from tfcurva.datasets.settings import check_batch_size
 from tfcurva.errors import InputError, check_integer
 from tfcurva.jobs.evaluate import evaluate
-from tfcurva.jobs.run import RUN_FILE, Run, Scorer
+from tfcurva.jobs.run import RUN_FILE, Run, Scorer, columns_of
 from tfcurva.jobs.targets import LOWER_IS_BETTER, ClassWeights, fit_targets, label_of, main_score
 from tfcurva.layers.objectives import LabelledAccuracy, TargetLoss
 from tfcurva.store.directory import atomic_file
@@ -98,7 +98,9 @@ def train(
     layers = {"num_classes": label.width, "fanouts": [int(fanout) for fanout in fanouts], "hidden": hidden}
     layers |= {"aggregator": aggregator, "dropout": dropout, "l2": l2, **output_range}
     choice = main_score(label, class_weights)
-    run = Run(str(graph.path), graph.features, dataclasses.asdict(label), layers, batch_size, seed, choice)
+    run = Run(
+        str(graph.path), graph.features, dataclasses.asdict(label), layers, batch_size, seed, choice, columns_of(graph)
+    )
     steps = math.ceil(graph.splits["train"] / check_batch_size(batch_size))
     epochs = epochs or max(math.ceil(_LEAST_STEPS / steps), _LEAST_EPOCHS)
     settings = {**layers, "batch_size": batch_size, "seed": seed, "learning_rate": learning_rate}
@@ -154,7 +156,7 @@ def train(
             model.save(partial)
         draw_curves(state.history, folder / "curves.png")
         run.write(folder, results)
-    loop.save_last()  # Last, because it marks the run as finished.
+    loop.save()  # Last, because it marks the run as finished.
     return results
 
 

@@ -52,7 +52,7 @@ class GraphSAGE(GraphModel):
             )
         self.num_classes, self.fanouts, self.hidden = int(num_classes), tuple(map(int, fanouts)), int(hidden)
         self.aggregator, self.dropout, self.l2 = aggregator, dropout, l2
-        self.output_scale, self.output_shift = np.float32(output_scale), np.float32(output_shift)
+        self.output_scale, self.output_shift = (np.asarray(end, np.float32) for end in (output_scale, output_shift))
         self.sage_layers = [
             SAGELayer(
                 self.num_classes if depth == len(fanouts) else self.hidden,

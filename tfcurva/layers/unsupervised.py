@@ -41,7 +41,8 @@ class BaseUnsupervised(BaseModule):
             )
         target = self.convert_features_tensor(inputs["target"])
         if not predicts:
-            return target, *(self.convert_features_tensor(inputs[key]) for key in ("context", "negative")), None
+            context, negative = (self.convert_features_tensor(inputs[key]) for key in ("context", "negative"))
+            return target, context, negative, None
         if "target_ids" not in keys and isinstance(target, Mapping):
             raise ValueError("To predict from features, a batch needs their vertices' ids as `target_ids`.")
         return target, None, None, self.convert_ids_tensor(inputs.get("target_ids", target))

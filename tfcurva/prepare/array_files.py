@@ -27,7 +27,7 @@ def _naming_errors(path: Path) -> Iterator[None]:
 
 def load_array(path: Path) -> Any:
     with _naming_errors(path):
-        return np.load(path, mmap_mode="r") if path.suffix == ".npy" else scipy.sparse.load_npz(path).tocsr()
+        return np.load(path, mmap_mode="r") if path.suffix.lower() == ".npy" else scipy.sparse.load_npz(path).tocsr()
 
 
 def load_archive(path: Path) -> dict[str, np.ndarray]:

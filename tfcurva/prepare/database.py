@@ -102,6 +102,10 @@ def open_database(scratch: Path, memory: int) -> Iterator[Database]:
             f"The import does not fit in {format_bytes(memory)}, or {scratch.parent.parent} is full. "
             f"Raise --memory or free some disk. ({str(error).splitlines()[0]})"
         ) from None
+    except RuntimeError as error:
+        if "Query interrupted" in str(error):  # DuckDB's form of Ctrl-C.
+            raise KeyboardInterrupt from None
+        raise
     except (duckdb.Error, pa.ArrowException) as error:
         if code := is_disk_fault(error):
             raise OSError(code, os.strerror(code)) from None

@@ -14,7 +14,7 @@ from tfcurva.prepare.table_file import TableFile
 
 def read_keys(path: Path) -> np.ndarray:
     """A .npy array as it is, or as text a table's column `id`, or else its first."""
-    if path.suffix == ".npy":
+    if path.suffix.lower() == ".npy":
         return np.asarray(load_array(path))
     with tempfile.TemporaryDirectory() as scratch, open_database(Path(scratch), 1 << 28) as database:
         options = ImportOptions(header=True)

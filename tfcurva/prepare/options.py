@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import SupportsInt
 
 from absl import logging
 
@@ -62,7 +63,7 @@ class ImportOptions:
                 raise InputError(f"--{name} goes with --{owner} only.")
 
 
-def report_mended(origin: object, count: int, what: str) -> None:
+def report_mended(origin: object, count: SupportsInt, what: str) -> None:
     """Whatever an `on_` option drops or fills is counted aloud."""
-    if count:
+    if int(count):
         logging.warning("%s: %s: %d.", origin, what, count)

@@ -49,9 +49,9 @@ def add_feature_file(writer: StoreWriter, argument: object, options: ImportOptio
         raise InputError(
             f"The source already gives {name!r}. Give the file a name of its own: --feature_file=NAME={path}"
         )
-    if path.suffix == ".json":
+    if path.suffix.lower() == ".json":
         chunks = _json_rows(writer, vertex_type, path, name in options.index_lists)
-    elif path.suffix in (".npy", ".npz"):
+    elif path.suffix.lower() in (".npy", ".npz"):
         array = load_array(path)
         if array.dtype.kind not in "biuf" or array.ndim == 0:
             raise InputError(f"{path} must be an array of numbers, but is {array.dtype}{array.shape}.")

@@ -19,11 +19,11 @@ from tfcurva.store.writer import StoreWriter
 
 def add_split_file(writer: StoreWriter, argument: object) -> None:
     vertex_type, name, path = parse_side_file(writer, argument)
-    members = load_archive(path) if path.suffix == ".npz" else {name or path.stem: read_keys(path)}
+    members = load_archive(path) if path.suffix.lower() == ".npz" else {name or path.stem: read_keys(path)}
     key_map = writer.key_map(vertex_type)
     for member, values in members.items():
         split = member.lower().removesuffix("_mask").removesuffix("_idx")
-        split, origin = SPLIT_SYNONYMS.get(split, split), f"{path}[{member}]" if path.suffix == ".npz" else path
+        split, origin = SPLIT_SYNONYMS.get(split, split), f"{path}[{member}]" if path.suffix.lower() == ".npz" else path
         if split in vertex_type.splits or values.ndim != 1:
             raise InputError(f"{origin} must be one list of ids or one mask, for a split that is not given elsewhere.")
         if is_mask(values, vertex_type.count):

@@ -78,7 +78,8 @@ class TableFile:
         self._database, self._first_row = database, 1
         sql_path = literal(glob.escape(str(path.resolve())))
         with path.open("rb") as file:
-            kind = "parquet" if file.read(4) == b"PAR1" else "json" if _JSON_SUFFIXES & set(path.suffixes) else None
+            is_parquet = file.read(4) == b"PAR1"
+        kind = "parquet" if is_parquet else "json" if _JSON_SUFFIXES & set(map(str.lower, path.suffixes)) else None
         with self._naming_errors():
             if kind:
                 self._scan = self._sample = f"read_{kind}({sql_path}, hive_partitioning = false)"

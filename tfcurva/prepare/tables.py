@@ -73,6 +73,7 @@ def _write_vertex_data(
 ) -> None:
     files = [table.file for table in tables]
     _check_alike(files, [(table.widths, table.feature_columns) for table in tables], vertex_type.name)
+    writer.manifest.history[-1].setdefault("columns", {})[vertex_type.name] = tables[0].feature_columns
     for name, staged in tables[0].staged_features.items():
         width, are_indices = tables[0].widths[name], name in tables[0].index_lists
         if are_indices:

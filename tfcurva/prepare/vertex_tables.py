@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from absl import logging
+
 from tfcurva.errors import InputError
 from tfcurva.prepare.arrays import SPLIT_NAMES, SPLIT_SYNONYMS
 from tfcurva.prepare.database import Database, literal
@@ -18,6 +20,7 @@ from tfcurva.prepare.table_file import MISSING_WORDS, TableColumn, TableFile
 from tfcurva.store.manifest import DEFAULT_FEATURE, LABEL
 
 DEFAULT_VERTEX_TYPE = "vertex"
+_TOTALS = ("total", "totals", "grand total", "sum")
 
 
 class VertexTable:
@@ -60,6 +63,9 @@ class VertexTable:
         file.refuse("key IS NULL", "key", f"the id in column {self.key.name!r} is empty.")
         is_header = f"lower(key) = 'id' AND (rowid < 9 OR lower(key) = {literal(self.key.name.lower())})"
         file.refuse(f"{is_header} AND label = ['label']", "key", "this is a header. Keep one, with no rows above it.")
+        last = database.first(f"SELECT rowid, key FROM {table} ORDER BY rowid DESC")
+        if last and last[1].lower() in _TOTALS:
+            logging.warning("%s looks like a row of totals, but is kept as vertex %r.", file.where(last[0]), last[1])
         if "masks" in fields:
             file.refuse(
                 "coalesce(masks NOT IN (0, 1), true)",

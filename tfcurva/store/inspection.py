@@ -27,7 +27,7 @@ def info(path: str | os.PathLike) -> dict[str, Any]:
         "label": dataclasses.asdict(manifest.label) if manifest.label else None,
         "splits": manifest.split_sizes(),
         "bytes": sum(column.size for column in manifest.files.values()),
-        "history": manifest.history,
+        "history": [{key: value for key, value in stage.items() if key != "columns"} for stage in manifest.history],
     }
 
 

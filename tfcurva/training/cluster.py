@@ -42,12 +42,13 @@ class Cluster:
         if not isinstance(strategy, tf.distribute.Strategy) and strategy not in (None, *STRATEGIES):
             raise InputError(f"Unknown distribution strategy {strategy!r}. There are: {', '.join(STRATEGIES)}.")
         jobs, role, index = _read_tf_config()
-        self.is_evaluator, self.has_evaluator = role == "evaluator", "evaluator" in jobs
+        self.is_evaluator = role == "evaluator"
+        self.has_evaluator = jobs.pop("evaluator", None) is not None  # It runs no server, so none may wait for one.
         self.num_listed_workers = len(jobs.get("worker", ()))
         self.watchdog = Watchdog(timeout)
-        if strategy == "parameter_server" and not self.is_evaluator:
-            _serve_unless_chief(jobs, role, index)
-        self.strategy = None if self.is_evaluator or strategy in (None, "one_device") else self._connect(strategy)
+        self.strategy = None
+        if not self.is_evaluator and strategy not in (None, "one_device"):
+            self.strategy = self._connect(strategy, jobs, role, index)
         self.uses_servers = isinstance(self.strategy, tf.distribute.ParameterServerStrategy)
         self.local_replicas, self.num_workers, self.task_id = 1, 1, 0
         if self.strategy and not self.uses_servers:
@@ -79,17 +80,23 @@ class Cluster:
         strategy: Any = self.strategy
         return tf.function(lambda values: strategy.reduce("sum", strategy.run(tf.identity, (values,)), axis=None))
 
-    def _connect(self, strategy: Any) -> tf.distribute.Strategy:
+    def _connect(self, strategy: Any, jobs: dict[str, Any], role: str | None, index: int) -> tf.distribute.Strategy:
         if isinstance(strategy, tf.distribute.Strategy):
             return strategy
         if strategy == "mirrored":
             devices = tf.config.list_logical_devices("GPU") or tf.config.list_logical_devices("CPU")
             return tf.distribute.MirroredStrategy([device.name for device in devices])
+        if strategy == "parameter_server":
+            _serve_unless_chief(jobs, role, index)
+        gpus = {"GPU": len(tf.config.get_visible_devices("GPU"))}
+        resolver = tf.distribute.cluster_resolver.SimpleClusterResolver(
+            tf.train.ClusterSpec(jobs), task_type=role, task_id=index, num_accelerators=gpus, rpc_layer="grpc"
+        )
         with self.watchdog.waiting_for("the tasks in TF_CONFIG"):
             if strategy == "parameter_server":
-                return tf.distribute.ParameterServerStrategy(tf.distribute.cluster_resolver.TFConfigClusterResolver())
+                return tf.distribute.ParameterServerStrategy(resolver)
             try:
-                return tf.distribute.MultiWorkerMirroredStrategy()
+                return tf.distribute.MultiWorkerMirroredStrategy(resolver)
             except RuntimeError as error:
                 raise InputError(
                     f"Make the trainer before any model or tensor, and pass it the model's class: {error}"

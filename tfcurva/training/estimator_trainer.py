@@ -22,6 +22,7 @@ _HOOK_KEYS = ("hooks", "eval_hooks", "estimator_hooks_fn")
 class EstimatorTrainer(ModelTrainer):
     __doc__ = ModelTrainer.__doc__
     _names_by_step = True
+    _result: Mapping[str, Any] | None
 
     def train(self, **kwargs: Any) -> Mapping[str, Any] | None:
         """Runs until the global step is `batch_num * num_epochs`, and returns the last evaluation, if there is one.

@@ -64,14 +64,15 @@ class Loop:
             if goes_on and not self._limit:
                 self._batches = iter(self._dataset)
             if goes_on and self._saver and state.epoch % self._saver.policy.epochs == 0:
-                self._saver.save(state, self._batches, self._stoppers)
+                self.save()
         self._callbacks.on_train_end(logs)  # Early stopping may put back older weights.
         state.finished = True
         return True
 
-    def save_last(self) -> None:
+    def save(self) -> None:
+        """The caller saves the last checkpoint, which marks the run as finished."""
         if self._saver:
-            self._saver.save(self._state, self._batches, self._stoppers)
+            self._saver.save(self._state, None if self._is_served else self._batches, self._stoppers)
 
     def _run_epoch(self) -> dict[str, Any]:
         state = self._state
@@ -102,5 +103,5 @@ class Loop:
         is_due = saver is not None and state.batch != self._length and saver.is_due_within_epoch(state.step)
         self._model.stop_training, is_due = self._cluster.any(self._model.stop_training, is_due)
         if saver and is_due and not self._model.stop_training and math.isfinite(self._steps.results()["loss"]):
-            saver.save(state, self._batches, self._stoppers)
+            self.save()
         return True

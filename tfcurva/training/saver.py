@@ -68,12 +68,12 @@ class Saver:
         steps, seconds = self.policy.steps, self.policy.seconds
         return bool((steps and step % steps == 0) or (seconds and time.monotonic() - self._last_time > seconds))
 
-    def save(self, state: RunState, batches: tf.data.Iterator, stoppers: Stoppers) -> None:
+    def save(self, state: RunState, batches: tf.data.Iterator | None, stoppers: Stoppers) -> None:
         state.serial += 1
         state.metrics = metric_values(self._cluster, self._model)
         state.stoppers = [{name: getattr(stopper, name) for name in _STOPPER_FIELDS} for stopper in stoppers]
         checkpoint = Checkpoint(self._free_prefix(state), copy.copy(state))
-        if not state.finished:
+        if not state.finished and batches is not None:
             self._save_position(checkpoint, batches)
         self._cluster.any(True)
         if self._cluster.is_chief:

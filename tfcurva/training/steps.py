@@ -74,7 +74,11 @@ class _ScheduledSteps(Steps):
     def __init__(self, cluster: Cluster, model: keras.Model, step: Callable, dataset: tf.data.Dataset) -> None:
         super().__init__(cluster, model, step, dataset)
         strategy: Any = cluster.strategy
-        self._function = tf.function(lambda batch: strategy.run(self._step, (batch,)), [self._spec])
+
+        def run_on_worker(batch: Any) -> None:  # A result would be lost with its worker, so there is none.
+            strategy.run(self._step, (batch,))
+
+        self._function = tf.function(run_on_worker, [self._spec])
         self._queue: collections.deque = collections.deque()
         self._queue_limit = _STEPS_QUEUED_PER_WORKER * cluster.num_listed_workers
 
@@ -83,7 +87,9 @@ class _ScheduledSteps(Steps):
             return None
         with self._cluster.waiting():
             self._queue.append(self._cluster.coordinator.schedule(self._function, (batch,)))
-            return self._queue.popleft().fetch() if len(self._queue) > self._queue_limit else {}
+            if len(self._queue) > self._queue_limit:
+                self._queue.popleft().fetch()
+        return {}
 
     def settle(self) -> None:
         with self._cluster.waiting():

@@ -130,7 +130,7 @@ class ModelTrainer(BaseTrainer):
         self._plan_epochs(state, steps, interrupted)
         dataset = self.get_dataset("train")
         graph = source.graph if (source := BatchedSource.behind(dataset)) else default_graph()
-        state.move_to(graph and graph._manifest.graph_identity(), folder, saved is None or warm_start)
+        state.move_to(graph._manifest.graph_identity() if graph else None, folder, saved is None or warm_start)
         state.settings = settings
         if not steps:
             _refuse_endless(dataset, "Give `batch_num` or `max_id`, or pass")
@@ -140,14 +140,14 @@ class ModelTrainer(BaseTrainer):
         loop = Loop(cluster, self._runner, dataset, state, self._callbacks(graph), self._saver(), steps)
         self._has_trained = True
         if loop.run(latest if interrupted else None):
-            loop.save_last()
+            loop.save()
         if cluster.is_chief and len(state.history) > 1:
             draw_curves(state.history, folder / "curves.png")
 
     def _callbacks(self, graph: Graph | None) -> list[keras.callbacks.Callback]:
-        chosen = get_callbacks(
-            **{**self.config, "graph": graph} | ({} if self._cluster.is_chief else {"train_verbose": 0})
-        )
+        config = {**self.config, "graph": graph}
+        config["train_verbose"] = config.get("train_verbose", 1) * self._cluster.is_chief
+        chosen = get_callbacks(**config)
         return [one for one in chosen if self._cluster.is_chief or not isinstance(one, keras.callbacks.TensorBoard)]
 
     def _saver(self) -> Saver | None:

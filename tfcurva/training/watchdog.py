@@ -30,7 +30,7 @@ class Watchdog:
         try:
             yield
         except _LOST_PEER as error:
-            cause = error.message.strip().splitlines()[-1][:300]
+            cause = " ".join(error.message.split())[:300]
             raise ConnectionError(f"Lost contact with {whom}. {_WAY_OUT} ({cause})") from None
         finally:
             self._waiting = None
@@ -39,5 +39,5 @@ class Watchdog:
         while not (waiting := self._waiting) or time.monotonic() < waiting[1]:
             time.sleep(0.5)
         message = f"Lost contact with {waiting[0]}: no answer within `worker_timeout`, {self._seconds:g} s."
-        print(f"tfcurva: {message} {_WAY_OUT}", file=sys.stderr, flush=True)
+        print(f"\ntfcurva: {message} {_WAY_OUT}", file=sys.stderr, flush=True)
         os._exit(1)

@@ -66,7 +66,7 @@ class MultiHopFeatureNegSparseTransform(MultiHopFeatureNegTransform):
 
     def _cut(self, batch: Tensors, trees: slice, per_seed: int) -> Tensors:
         rows, indices = tf.unique(tf.reshape(batch["indices"][trees], [-1]))
-        part = {name: tf.gather(batch[name], rows) for name in ("ids", "dense", "sparse") if name in batch}
+        part: Tensors = {name: tf.gather(batch[name], rows) for name in ("ids", "dense", "sparse") if name in batch}
         part["indices"] = tf.reshape(indices, [-1, per_seed, batch["indices"].shape[1]])
         if "edge_weight" in batch:
             part["edge_weight"] = batch["edge_weight"][trees]

@@ -1,6 +1,7 @@
 """Galileo's argparse arguments for finding a graph."""
 
 import argparse
+from typing import Any
 
 from tfcurva.prepare.galileo.public_sources import get_data_source
 from tfcurva.store.graph import Graph
@@ -37,5 +38,5 @@ def start_service_from_args(args: argparse.Namespace) -> Graph:
     if bool(name) == bool(path):
         raise RuntimeError("Give exactly one of --data_source_name and --data_path.")
     args.data_path = path or get_data_source(str(name), getattr(args, "data_source_cache_dir", "./.data")).output_dir
-    cluster = [getattr(args, names.split()[0][2:], default) for names, _, default in _CLUSTER_ARGUMENTS]
+    cluster: list[Any] = [getattr(args, names.split()[0][2:], default) for names, _, default in _CLUSTER_ARGUMENTS]
     return start_service(args.data_path, *cluster)
