@@ -1,8 +1,10 @@
 """What tfcurva's model classes share."""
 
+from collections.abc import Callable
 from typing import Any
 
 import keras
+import tensorflow as tf
 
 
 class GraphModel(keras.Model):
@@ -20,3 +22,30 @@ class GraphModel(keras.Model):
         self.compile(**keras.saving.deserialize_keras_object(config))
         if self.built and self.optimizer is not None:
             self.optimizer.build(self.trainable_variables)
+
+    def make_train_function(self, force: bool = False) -> None:
+        if self.train_function is None or force:
+            super().make_train_function(force)
+            self.train_function: Any = self._traced_by_spec(self.train_step, self.train_function)
+
+    def make_test_function(self, force: bool = False) -> None:
+        if self.test_function is None or force:
+            super().make_test_function(force)
+            self.test_function: Any = self._traced_by_spec(self.test_step, self.test_function)
+
+    def _traced_by_spec(self, step: Callable, keras_function: Callable) -> Callable:
+        """Keras's function compares each new shape with up to 1,024 earlier ones, and every graph batch has one."""
+        is_plain = not (self.run_eagerly or self.jit_compile or self.steps_per_execution > 1)
+        if not is_plain or self.distribute_strategy.num_replicas_in_sync > 1:
+            return keras_function
+        traces: list[tuple[Any, Callable]] = []
+
+        def function(iterator: Any) -> Any:
+            spec = iterator.element_spec if isinstance(iterator, tf.data.Iterator) else None
+            if not all(isinstance(part, tf.TensorSpec) for part in tf.nest.flatten(spec)):
+                return keras_function(iterator)
+            if (traced := next((trace for known, trace in traces if known == spec), None)) is None:
+                traces.append((spec, traced := tf.function(step, input_signature=[spec])))
+            return traced(next(iterator))
+
+        return function
