@@ -35,7 +35,7 @@ class Case:
 
 GRAPHS = {"skewed": {}, "uniform": {"skew": 0}, "triple": {"vertices": 3}}
 CASES = {
-    "in memory": Case(dtype=None, memory=2, job={"epochs": 2}),
+    "in memory": Case(dtype=None, memory=2, job={"epochs": 4}),
     "GraphBolt in memory": Case("graphbolt", dtype=None, job={"mapped": False, "steps": 100}),
     "PyG in memory": Case("pyg", dtype=None, job={"mapped": False, "steps": 20}),
     "sweep": Case(job={"epochs": 4}),
@@ -43,7 +43,7 @@ CASES = {
     "GraphBolt mapped": Case("graphbolt", dtype=None, job={"mapped": True, "steps": 20}),
     # PyG holds its topology as pairs of int64, and cannot start with less.
     "PyG mapped": Case("pyg", dtype=None, job={"mapped": True, "steps": 20, "extra_bytes": 3 << 30}),
-    "sweep float16": Case(dtype="float16", job={"epochs": 3}),
+    "sweep float16": Case(dtype="float16", job={"epochs": 4}),
     "sweep with validation": Case(job={"validate": True, "epochs": 4}),
     "sweep 15-10-5": Case(memory=0.25, job={"fanouts": [15, 10, 5]}),
     "sweep uniform": Case(graph="uniform", dtype=None),
