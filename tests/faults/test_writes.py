@@ -117,15 +117,17 @@ from tfcurva.cli.main import main
 from tfcurva.prepare.table_file import TableFile
 
 def stage_for_ever(self, fields):
+    self._database.run("SET threads = 8")
     threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
     self._database.run("SELECT sum(hash(range)) FROM range(1000000000000)")
 
 signal.signal(signal.SIGINT, signal.default_int_handler)
 TableFile.stage = stage_for_ever
-try:
-    main(["import", "--edges=edges.csv", "--out=out"])
-except SystemExit as exit:
-    print(exit.code, os.listdir())
+for _ in range(8):  # Which thread takes the query is a race.
+    try:
+        main(["import", "--edges=edges.csv", "--out=out"])
+    except SystemExit as exit:
+        print(exit.code, os.listdir(), signal.getsignal(signal.SIGINT) is signal.default_int_handler)
 """
     write_text(tmp_path / "edges.csv", "0,1\n")
-    assert child(code).stdout == "130 ['edges.csv']\n"
+    assert child(code).stdout == "130 ['edges.csv'] True\n" * 8

@@ -70,7 +70,7 @@ def test_layers_run_on_the_fused_op(graph, layout):
 
 
 def test_a_functional_sparse_model_saves_and_loads(graph, tmp_path):
-    inputs = {"indices": keras.Input([10], dtype="int32"), "dense": keras.Input([5])}
+    inputs = {"indices": keras.Input([10], dtype="int32", name="indices"), "dense": keras.Input([5], name="dense")}
     relations = tfcurva.RelationTransform([3, 2], sort_indices=True).transform(inputs)
     hidden = tfcurva.SAGESparseLayer(4, "mean-2k")({**relations, "feature": inputs["dense"]})
     model = keras.Model(inputs, keras.ops.take(hidden, relations["target_indices"], axis=0))

@@ -23,7 +23,7 @@ def test_xla_on_padded_batches_gives_the_same_results_and_gradients(graph, name,
     batch = tf.nest.map_structure(tf.constant, batch)
     model = tfcurva.GraphSAGE(3, [3, 2], hidden=8, aggregator=name)
     if layout == "relations":
-        inputs = {key: keras.Input(value.shape[1:], dtype=value.dtype.name) for key, value in batch.items()}
+        inputs = {key: keras.Input(value.shape[1:], dtype=value.dtype.name, name=key) for key, value in batch.items()}
         relations = tfcurva.RelationTransform([3, 2]).transform(inputs)
         hidden = tfcurva.SAGESparseLayer(4, name)({**relations, "feature": inputs["dense"]})
         model = keras.Model(inputs, keras.ops.take(hidden, relations["target_indices"], axis=0))

@@ -3,11 +3,13 @@
 import contextlib
 import errno
 import os
+import signal
 import sys
 import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import FrameType
 from typing import Any
 
 import duckdb
@@ -81,6 +83,28 @@ class Database:
 
 
 @contextlib.contextmanager
+def _cancel_on_ctrl_c(connection: duckdb.DuckDBPyConnection) -> Iterator[None]:
+    """Left alone, DuckDB answers Ctrl-C only once its other threads have finished their tasks, however long."""
+    previous = signal.getsignal(signal.SIGINT)
+    if not callable(previous) or threading.current_thread() is not threading.main_thread():
+        yield
+        return
+
+    def cancel(number: int, frame: FrameType | None) -> None:
+        try:
+            previous(number, frame)
+        except BaseException:
+            connection.interrupt()
+            raise
+
+    signal.signal(signal.SIGINT, cancel)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, previous)
+
+
+@contextlib.contextmanager
 def open_database(scratch: Path, memory: int) -> Iterator[Database]:
     limit = max(int(memory * _DATABASE_SHARE), _LEAST_BYTES)
     config: dict[str, Any] = {
@@ -89,7 +113,7 @@ def open_database(scratch: Path, memory: int) -> Iterator[Database]:
         "autoinstall_known_extensions": False,
     }
     try:
-        with duckdb.connect(scratch / "import.duckdb", config=config) as connection:
+        with duckdb.connect(scratch / "import.duckdb", config=config) as connection, _cancel_on_ctrl_c(connection):
             database = Database(connection)
             threads = min(database.value("SELECT current_setting('threads')"), max(limit // _BYTES_PER_THREAD, 1))
             # The file is thrown away. Each shard and each column adds a level to some expression.
