@@ -84,7 +84,13 @@ def test_text_lines_are_shared_between_workers_however_they_were_saved(tmp_path,
     assert sorted(rows) == [[1, 2**40], [3, -4], [5, 6], [7, 8]]
 
 
-@pytest.mark.parametrize("line", ["3,", "3", "3,4,5", "3,4.5", "src,dst"])
+@pytest.mark.parametrize("text", ["1;2\n+3;-4\n", "1\t2\n3\t-4\n", "1,2,\n,,\n3,-4,\n", ' "1" ; 2 \r\n;\r\n3;-4'])
+def test_text_lines_take_any_usual_separator(tmp_path, text):
+    rows = to_numpy(gt.TextLineDataset(write_text(tmp_path / "a.csv", text), 2))
+    assert [row.tolist() for row in rows] == [[1, 2], [3, -4]]
+
+
+@pytest.mark.parametrize("line", ["3,", ",4", "3", "3,4,5", "3,400;5", "3,4.5", "src,dst"])
 def test_a_bad_text_line_is_named(tmp_path, line):
     with pytest.raises(tf.errors.InvalidArgumentError, match=r"a\.csv, line 2"):
         list(gt.TextLineDataset(write_text(tmp_path / "a.csv", f"1,2\n{line}\n"), 2))

@@ -11,7 +11,8 @@ from tfcurva.errors import InputError, check_integer
 
 _SHUFFLED_LINES = 1000
 _LINES_PARSED_AT_ONCE = 1024
-_BYTE_ORDER_MARK = "^\ufeff"
+_SEPARATORS = ",;\t"
+_PADDING = r"^\x{feff}|[\s,;]+$"  # A byte-order mark, and the empty cells with which spreadsheets fill a row.
 
 
 def TextLineDataset(
@@ -22,7 +23,9 @@ def TextLineDataset(
     repeat: bool = False,
     **config: Any,
 ) -> tf.data.Dataset:
-    """int64 `[input_file_num_cols]` for each line of headerless CSV. Empty lines are passed over.
+    """int64 `[input_file_num_cols]` for each line of headerless CSV, with commas, semicolons or tabs.
+
+    Empty lines are passed over.
 
     Args:
         input_file: A file, or a directory of files that match `file_pattern`.
@@ -48,15 +51,16 @@ def TextLineDataset(
 
 def _read(file: tf.Tensor, columns: int) -> tf.data.Dataset:
     field = r'\s*"?[+-]?\d{1,19}"?\s*'
+    row = "|".join(separator.join([field] * columns) for separator in _SEPARATORS)
 
     def parse(numbers: tf.Tensor, lines: tf.Tensor) -> tf.Tensor:
-        lines = tf.strings.strip(tf.strings.regex_replace(lines, _BYTE_ORDER_MARK, ""))
-        is_bad = (lines != "") & ~tf.strings.regex_full_match(lines, ",".join([field] * columns))
+        lines = tf.strings.regex_replace(lines, _PADDING, "")
+        is_bad = (lines != "") & ~tf.strings.regex_full_match(lines, row)
         first = tf.argmax(is_bad)
         place = [file, ", line ", tf.strings.as_string(numbers[first])]
-        message = tf.strings.join([*place, f": expected {columns} integers and commas, but found: ", lines[first]])
+        message = tf.strings.join([*place, f": expected {columns} integers, but found: ", lines[first]])
         with tf.control_dependencies([tf.Assert(~tf.reduce_any(is_bad), [message])]):
-            kept = tf.strings.regex_replace(tf.boolean_mask(lines, lines != ""), r'[\s"]', "")
-        return tf.stack(tf.io.decode_csv(kept, [tf.constant([], tf.int64)] * columns), 1)
+            kept = tf.strings.regex_replace(tf.boolean_mask(lines, lines != ""), '[,;"]', " ")
+        return tf.reshape(tf.strings.to_number(tf.strings.split(kept).flat_values, tf.int64), [-1, columns])
 
     return tf.data.TextLineDataset(file).enumerate(1).batch(_LINES_PARSED_AT_ONCE).map(parse).unbatch()
