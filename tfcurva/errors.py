@@ -1,7 +1,10 @@
 """The errors that a user can put right. The command line prints them without a traceback."""
 
 import numbers
+from collections.abc import Sequence
 from typing import Any
+
+ALL_NEIGHBORS = -1  # As a fanout.
 
 
 class InputError(ValueError):
@@ -17,3 +20,8 @@ def check_integer(name: str, value: Any, least: int = 1) -> int:
         wanted = "a positive integer" if least == 1 else f"an integer of at least {least}"
         raise InputError(f"`{name}` must be {wanted}, but is {value!r}.")
     return int(value)
+
+
+def check_fanouts(fanouts: Sequence[Any]) -> None:
+    if not all(isinstance(fanout, numbers.Integral) and (fanout > 0 or fanout == ALL_NEIGHBORS) for fanout in fanouts):
+        raise InputError(f"`fanouts` must be positive integers, or -1 for all neighbours, but are {list(fanouts)}.")

@@ -10,7 +10,7 @@ import pytest
 from support import RawStore, shared_data
 
 import tfcurva
-from tfcurva.prepare import ogb
+from tfcurva.prepare.public import ogb
 
 PAIRS = np.array([[0, 1], [2, 0], [3, 2]])
 FEATURES = np.arange(8, dtype=np.float32).reshape(4, 2) / 3

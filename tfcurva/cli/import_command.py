@@ -57,6 +57,7 @@ def _define(values: flags.FlagValues) -> None:
         "header": "Whether CSV tables start with a header. Default: detected.",
         "decimal_comma": "Numbers in CSV are written as 0,5.",
         "undirected": "Add the reverse of each edge that lacks one.",
+        "with_reverse": "Give each relation a reverse relation of its own, such as item:rev_buys:user.",
         "reverse": "Flip every edge. A vertex draws from the edges that leave it.",
     }.items():
         flags.DEFINE_bool(name, None, text, values)

@@ -12,7 +12,8 @@ from tfcurva.errors import InputError
 from tfcurva.kernels import _engine
 from tfcurva.ops.sampling import keep_epochs, lineage, query
 from tfcurva.store.description import record
-from tfcurva.store.graph import Graph, TypeNames, resolve_graph
+from tfcurva.store.graph import Graph, resolve_graph, store_of
+from tfcurva.store.schema import TypeNames
 
 
 @dataclass(frozen=True)
@@ -52,13 +53,13 @@ def VertexDataset(
         **config: `seed`, `start_epoch`, `reuse_samples` and the keys for sharding, as `dataset_pipeline` takes them.
     """
     graph, batch_size = resolve_graph(graph), check_batch_size(batch_size)
-    types = graph._type_numbers("vertex", [] if vertex_type is None else vertex_type)
+    types = store_of(graph).schema.vertex_type_numbers([] if vertex_type is None else vertex_type)
     if split is not None:
-        graph._check_split(split)
-    by_weight = split is None and _differ_in_weight(graph._manifest.vertex_types, types)
+        store_of(graph).check_split(split)
+    by_weight = split is None and _differ_in_weight(store_of(graph).manifest.vertex_types, types)
     source = record("vertex_batch", vertex_type=types, split=split, **_order(batch_size, repeat, shuffle, by_weight))
     shape = [1, batch_size if repeat else None]
-    dataset = _batch_keys(_engine.count_vertices(graph._native, source), batch_size, repeat, config).map(
+    dataset = _batch_keys(_engine.count_vertices(store_of(graph).native, source), batch_size, repeat, config).map(
         lambda key: tf.ensure_shape(query(graph, source, [], [tf.int64], key)[0][None], shape)
     )
     dataset._tfcurva_source = BatchedSource(graph, source)
@@ -76,7 +77,10 @@ def EdgeDataset(
 ) -> tf.data.Dataset:
     """`VertexDataset` for edges: `(src, dst, type)` of int64, int64 and uint8, each `[1, batch_size]`."""
     graph, batch_size = resolve_graph(graph), check_batch_size(batch_size)
-    types, stored = graph._type_numbers("edge", [] if edge_types is None else edge_types), graph._manifest.edge_types
+    types, stored = (
+        store_of(graph).schema.relation_numbers([] if edge_types is None else edge_types),
+        store_of(graph).manifest.edge_types,
+    )
     count = sum(stored[number].count for number in set(types) or range(len(stored)))
     if repeat and count == 0:
         raise InputError(f"{graph.path} has no edge of the types {types or graph.edge_types}.")

@@ -11,7 +11,7 @@ from tfcurva.errors import InputError
 from tfcurva.jobs.run import RUN_FILE, Run, Scorer, find_checkpoint
 from tfcurva.jobs.targets import LOWER_IS_BETTER
 from tfcurva.store.directory import write_json
-from tfcurva.store.graph import Graph
+from tfcurva.store.graph import Graph, store_of
 from tfcurva.training.best_checkpoints import POLL_SECONDS, WATCH_TIMEOUT, BestCheckpointsExporter, follow
 from tfcurva.training.checkpoints import Checkpoint
 from tfcurva.training.curves import Summaries
@@ -51,7 +51,7 @@ def evaluate(
     scorer, records = Scorer(run, graph, model), _Records(folder, split, run.main_score)
 
     def score(chosen: Checkpoint) -> dict[str, Any]:
-        is_own_graph = chosen.state.graph == graph._manifest.graph_identity()
+        is_own_graph = chosen.state.graph == store_of(graph).manifest.graph_identity()
         if store is None and not is_own_graph:
             raise InputError(
                 f"{graph.path} is no longer the graph that was trained on. To score it, name it as --store."

@@ -16,7 +16,7 @@ from tqdm import tqdm
 from tfcurva.errors import InputError
 from tfcurva.layers.graph_sage import GraphSAGE
 from tfcurva.store.description import record
-from tfcurva.store.graph import Graph
+from tfcurva.store.graph import Graph, store_of
 from tfcurva.store.memory import format_bytes
 
 # Shares of `memory`: the engine's buffers and pinned rows, the vertices being pooled, and a list of their edges.
@@ -68,8 +68,8 @@ class _Layer:
 
 def _feature_chunks(graph: Graph, names: Sequence[str], step: int) -> Iterator[np.ndarray]:
     for start in range(0, graph.num_vertices, step):
-        ids = graph._ids_at(np.arange(start, min(start + step, graph.num_vertices)))
-        yield np.hstack([graph._native.read_feature(ids, name, graph.features[name], False) for name in names])
+        ids = store_of(graph).ids_at(np.arange(start, min(start + step, graph.num_vertices)))
+        yield np.hstack([store_of(graph).native.read_feature(ids, name, graph.features[name], False) for name in names])
 
 
 def _apply(graph: Graph, layer: _Layer, chunks: Iterable[np.ndarray], memory: int, step: int) -> Iterator[np.ndarray]:
@@ -86,7 +86,7 @@ def _apply(graph: Graph, layer: _Layer, chunks: Iterable[np.ndarray], memory: in
         edges = min(int(memory * _EDGE_SHARE) // _BYTES_PER_EDGE, _MOST_AT_ONCE)
         folder = os.fsencode(Path("/proc/self/fd"))  # The file has no name, so that it is gone after a crash.
         for first in range(0, count, block):
-            pooled, degrees = graph._native.pool(
+            pooled, degrees = store_of(graph).native.pool(
                 folder, column, first, min(block, count - first), layer.takes_max, edges
             )
             for start in range(0, len(pooled), step):

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 from absl import logging
 
-from tfcurva.prepare.ogb import ARCHIVES
-from tfcurva.store.graph import Graph
+from tfcurva.prepare.public.ogb import ARCHIVES
+from tfcurva.store.graph import Graph, store_of
 
 
 def ogb_scores(graph: Graph, task: str, labels: np.ndarray, outputs: np.ndarray) -> dict[str, float]:
     """Each of its scores as `ogb_NAME`, or none if the store was not imported from OGB."""
-    source = graph._manifest.history[0].get("source")
+    source = store_of(graph).manifest.history[0].get("source")
     if source not in ARCHIVES or (evaluator := _evaluator(source.replace("100m", "100M"))) is None:
         return {}
     if task == "multiclass":

@@ -15,8 +15,8 @@ from tfcurva.jobs.prediction_files import Chunks, files_at, write_npy, write_par
 from tfcurva.jobs.run import Run, find_checkpoint
 from tfcurva.jobs.targets import to_predictions
 from tfcurva.layers.graph_sage import GraphSAGE
-from tfcurva.prepare.id_lists import read_keys
-from tfcurva.store.graph import Graph
+from tfcurva.prepare.tables.id_lists import read_keys
+from tfcurva.store.graph import Graph, store_of
 from tfcurva.store.memory import memory_bytes
 from tfcurva.transforms.multi_hop import MultiHopFeatureTransform
 
@@ -78,7 +78,7 @@ def predict(
 def _with_ids(graph: Graph, chunks: Iterator[np.ndarray]) -> Chunks:
     first = 0
     for rows in chunks:
-        yield graph._ids_at(np.arange(first, first := first + len(rows))), rows
+        yield store_of(graph).ids_at(np.arange(first, first := first + len(rows))), rows
 
 
 def _sampled(run: Run, graph: Graph, model: GraphSAGE, ids: np.ndarray, embeddings: bool) -> Chunks:

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet
 
 from tfcurva.store.directory import atomic_file
-from tfcurva.store.graph import Graph
+from tfcurva.store.graph import Graph, store_of
 
 Chunks = Iterable[tuple[np.ndarray, np.ndarray]]  # Vertex ids, and a row for each.
 
@@ -32,7 +32,7 @@ def write_parquet(path: Path, graph: Graph, chunks: Chunks, kind: str, label: di
         for ids, rows in chunks:
             columns = {"id": _keys(graph, ids)}
             if len(graph.vertex_types) > 1:
-                columns["type"] = np.array(graph.vertex_types)[graph._types_of(ids)]
+                columns["type"] = np.array(graph.vertex_types)[store_of(graph).types_of(ids)]
             if kind == "predictions" and label["task"] == "multiclass":
                 columns["class"] = np.array(label["classes"] or range(label["width"]))[rows.argmax(axis=1)]
             columns[kind.removesuffix("s")] = pa.FixedSizeListArray.from_arrays(rows.reshape(-1), rows.shape[1])
@@ -61,7 +61,7 @@ def write_npy(files: dict[str, Path], graph: Graph, chunks: Chunks, kind: str, c
         widest = max((_keys(graph, ids).dtype for ids in id_chunks()), key=lambda dtype: dtype.itemsize)
         _stream_npy(partial["ids"], (_keys(graph, ids).astype(widest) for ids in id_chunks()), count)
         if "types" in files:
-            _stream_npy(partial["types"], map(graph._types_of, id_chunks()), count)
+            _stream_npy(partial["types"], map(store_of(graph).types_of, id_chunks()), count)
 
 
 def _keys(graph: Graph, ids: np.ndarray) -> np.ndarray:

@@ -17,7 +17,7 @@ from tfcurva.jobs.ogb_scores import ogb_scores
 from tfcurva.jobs.targets import label_of, score
 from tfcurva.layers.graph_sage import GraphSAGE
 from tfcurva.store.directory import write_json
-from tfcurva.store.graph import Graph, open_graph
+from tfcurva.store.graph import Graph, open_graph, store_of
 from tfcurva.store.manifest import LABEL
 from tfcurva.training.checkpoints import Checkpoint, latest_checkpoint, list_checkpoints
 from tfcurva.training.devices import feed
@@ -106,7 +106,7 @@ class Scorer:
 
 
 def columns_of(graph: Graph) -> dict[str, Any]:
-    return graph._manifest.history[0].get("columns", {})
+    return store_of(graph).manifest.history[0].get("columns", {})
 
 
 def find_checkpoint(model_dir: Path, name: str | os.PathLike | None) -> Checkpoint:

@@ -8,7 +8,7 @@ import scipy.special
 
 from tfcurva.errors import InputError
 from tfcurva.prepare.spool import row_chunks
-from tfcurva.store.graph import Graph
+from tfcurva.store.graph import Graph, store_of
 from tfcurva.store.manifest import LABEL, Label
 from tfcurva.store.ring_engine import RingEngine
 
@@ -17,7 +17,7 @@ LOWER_IS_BETTER = ("rmse",)
 
 
 def label_of(graph: Graph) -> Label:
-    label = graph._manifest.label
+    label = store_of(graph).manifest.label
     if label is None:
         raise InputError(f"{graph.path} has no labels. Import it from vertices with a `label`.")
     if label.task == "multiclass" and label.width < 2:

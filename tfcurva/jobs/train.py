@@ -19,7 +19,7 @@ from tfcurva.jobs.run import RUN_FILE, Run, Scorer, columns_of
 from tfcurva.jobs.targets import LOWER_IS_BETTER, ClassWeights, fit_targets, label_of, main_score
 from tfcurva.layers.objectives import LabelledAccuracy, TargetLoss
 from tfcurva.store.directory import atomic_file
-from tfcurva.store.graph import Graph, resolve_graph
+from tfcurva.store.graph import Graph, resolve_graph, store_of
 from tfcurva.training.checkpoints import RunState, latest_checkpoint, list_checkpoints
 from tfcurva.training.cluster import WORKER_TIMEOUT, Cluster, implied_strategy
 from tfcurva.training.curves import draw_curves
@@ -182,7 +182,7 @@ def _start(folder: Path, cluster: Cluster, graph: Graph, settings: dict[str, Any
     if saved.finished if saved else (folder / MODEL_FILE).exists():
         raise InputError(f"{folder} already holds a model. Pass --overwrite to replace it.")
     state = saved or RunState(settings=settings)
-    state.move_to(graph._manifest.graph_identity(), folder, saved is None)
+    state.move_to(store_of(graph).manifest.graph_identity(), folder, saved is None)
     return state
 
 

@@ -10,7 +10,7 @@ from tfcurva.errors import InputError, check_integer
 from tfcurva.ops.sampling import flat_ids, query
 from tfcurva.ops.scatter.segments import length_of, reshape
 from tfcurva.store.description import record
-from tfcurva.store.graph import Graph, resolve_graph
+from tfcurva.store.graph import Graph, resolve_graph, store_of
 
 # The core's name for each type that it reads into.
 _OUTPUTS = {tf.float32: "dense", tf.float64: "doubles", tf.int64: "sparse"}
@@ -48,7 +48,7 @@ def get_pod_feature(
 
 def _plan_read(graph: Graph, of_vertices: bool, name: str, dim: int, dtype: tf.DType) -> tuple[int, tf.DType]:
     """The width and the type in which the core is to read a feature."""
-    manifest = graph._manifest
+    manifest = store_of(graph).manifest
     types = manifest.vertex_types if of_vertices else manifest.edge_types
     columns = [manifest.files[entry.features[name].values] for entry in types if name in entry.features]
     if not columns:

@@ -9,7 +9,7 @@ import tensorflow as tf
 from tfcurva.errors import InputError
 from tfcurva.ops.keys import as_int64, resolve_key
 from tfcurva.ops.library import kernels
-from tfcurva.store.graph import Graph, as_ids
+from tfcurva.store.graph import Graph, as_ids, store_of
 from tfcurva.store.request import BoundRequest
 
 Tensors = dict[str, tf.Tensor]
@@ -33,7 +33,7 @@ def sample_batch(request: BoundRequest, seeds: Any, seed: Any = None) -> Tensors
     outputs = kernels.tfcurva_sample_batch(
         as_id_tensor(seeds),
         resolve_key(seed),
-        graph=request.graph._description,
+        graph=store_of(request.graph).description,
         request=request.text,
         names=list(request.output_types),
         output_types=[tf.as_dtype(name) for name in request.output_types.values()],
@@ -46,7 +46,9 @@ def query(
 ) -> list[tf.Tensor]:
     """Runs one of kernels/core/queries/query.cc, whose results are flat. A `key` of None draws afresh."""
     return list(
-        kernels.tfcurva_query(resolve_key(key), list(inputs), graph=graph._description, query=text, output_types=types)
+        kernels.tfcurva_query(
+            resolve_key(key), list(inputs), graph=store_of(graph).description, query=text, output_types=types
+        )
     )
 
 
@@ -99,7 +101,7 @@ def batch_dataset(
     spec = arrange({name: tf.TensorSpec(tensor.shape, tensor.dtype) for name, tensor in outputs.items()})
     handle = kernels.tfcurva_batch_dataset(
         tf.data.experimental.to_variant(keyed_seeds),
-        graph=request.graph._description,
+        graph=store_of(request.graph).description,
         request=request.text,
         names=tf.nest.flatten(arrange({name: name for name in outputs})),
         options=options,

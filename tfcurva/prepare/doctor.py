@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from tfcurva.errors import InputError
+from tfcurva.store.graph import open_graph, store_of
 from tfcurva.store.memory import memory_bytes
-from tfcurva.store.ring_engine import RingEngine
 from tfcurva.store.writer import write_store
 
 _ROW_BYTES, _ROWS_PER_CHUNK = 4096, 1024
@@ -32,18 +32,17 @@ def doctor(folder: str | os.PathLike = ".", *, size: str | int = "512MiB") -> di
             vertices = writer.add_vertex_type("vertex", range(rows), keys_are_ids=True)
             writer.add_vertex_feature(vertices, "feature", [chunk] * chunks)
         write_seconds = time.perf_counter() - start
-        engine = RingEngine(store, memory=rows * _ROW_BYTES // 4)
-
-        unpinned = np.arange(engine.graph.stats()["pinned_bytes"] // _ROW_BYTES + 1, rows)
+        graph = open_graph(store, rows * _ROW_BYTES // 4)
+        unpinned = np.arange(graph.stats()["pinned_bytes"] // _ROW_BYTES + 1, rows)
 
         def rows_per_second(ids: np.ndarray) -> float:
             start = time.perf_counter()
-            engine.graph._native.read_feature(ids, "feature", 1, False)  # One value of each, to time the disk alone.
+            store_of(graph).native.read_feature(ids, "feature", 1, False)  # One value of each: this times the disk.
             return len(ids) / (time.perf_counter() - start)
 
         rows_per_second(unpinned[:1])  # Loads the pinned rows.
         return {
-            "io_uring": engine.graph.reader == "io_uring",
+            "io_uring": graph.reader == "io_uring",
             "o_direct": _takes_o_direct(store / vertices.features["feature"].values),
             "random_reads_per_second": round(rows_per_second(unpinned[::_STRIDE])),
             "read_megabytes_per_second": round(rows_per_second(unpinned) * _ROW_BYTES / 1e6),

@@ -9,7 +9,7 @@ import numpy as np
 
 from tfcurva.errors import InputError
 from tfcurva.kernels import _engine
-from tfcurva.prepare.arrays import SPLIT_NAMES
+from tfcurva.prepare.arrays.source import SPLIT_NAMES
 from tfcurva.prepare.database import chunk_rows
 from tfcurva.store.edge_writer import EdgeChunk
 from tfcurva.store.inspection import info

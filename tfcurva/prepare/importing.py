@@ -6,15 +6,16 @@ from pathlib import Path
 from typing import Any
 
 from tfcurva.errors import InputError
-from tfcurva.prepare import ogb, planetoid
-from tfcurva.prepare.arrays import read_arrays
+from tfcurva.prepare.arrays.source import read_arrays
 from tfcurva.prepare.database import open_database
 from tfcurva.prepare.edge_order import Direction
 from tfcurva.prepare.file_arguments import Files, as_list
 from tfcurva.prepare.options import ImportOptions
+from tfcurva.prepare.public import ogb, planetoid
+from tfcurva.prepare.reverse import add_reverses
 from tfcurva.prepare.side_files import add_feature_file
 from tfcurva.prepare.splits import add_split_file, check_fractions, draw_splits
-from tfcurva.prepare.tables import write_tables
+from tfcurva.prepare.tables.stage import write_tables
 from tfcurva.store.inspection import info
 from tfcurva.store.manifest import LABEL
 from tfcurva.store.memory import memory_bytes
@@ -37,6 +38,7 @@ def import_graph(
     seed: int = 0,
     undirected: bool = False,
     reverse: bool = False,
+    with_reverse: bool = False,
     dtype: str = "float32",
     memory: str | int | None = None,
     overwrite: bool = False,
@@ -53,6 +55,7 @@ def import_graph(
         split_fractions, seed: Draws `train`, `valid` and `test` from the labelled vertices.
         undirected: Adds the reverse of each edge that lacks one.
         reverse: Flips every edge. A vertex draws from the far ends of the edges that leave it.
+        with_reverse: Gives each relation a reverse relation of its own, such as `item:rev_buys:user`.
         dtype: How float features are stored: `float32`, `float16` or `bfloat16`.
         memory: The most to use for joining and sorting. The rest goes to disk, beside `out`.
         overwrite: Whether to replace a store at `out`.
@@ -66,7 +69,9 @@ def import_graph(
     name = dataset.lower().replace("_", "-") if dataset else None
     if name is not None and name not in planetoid.NAMES and not name.startswith(ogb.PREFIXES):
         raise InputError(f"Unknown data set {dataset!r}. There are: {', '.join([*planetoid.NAMES, *ogb.ARCHIVES])}.")
-    direction = Direction(undirected or name in ogb.STORED_ONE_WAY, reverse)
+    if undirected and with_reverse:
+        raise InputError("--undirected and --with_reverse both add each edge's reverse. Choose one.")
+    direction = Direction(undirected or (name in ogb.STORED_ONE_WAY and not with_reverse), reverse)
     made_by = {"stage": "import", "source": name or ("tables" if given["edges"] else "arrays"), **vars(direction)}
 
     with write_store(out, made_by=made_by, overwrite=overwrite, dtype=dtype) as writer:
@@ -79,6 +84,8 @@ def import_graph(
             else:
                 source: Any = planetoid.read_planetoid(name, folder) if name else arrays
                 read_arrays(source, writer.scratch, settings).write(writer, database, direction, settings)
+            if with_reverse:
+                add_reverses(writer, database)
         for file in as_list(feature_files):
             add_feature_file(writer, file, settings)
         names = {*writer.manifest.feature_widths(writer.manifest.vertex_types), settings.label_column or LABEL}

@@ -9,8 +9,8 @@ import pyarrow as pa
 
 from tfcurva.errors import InputError
 from tfcurva.prepare import index_lists
-from tfcurva.prepare.array_files import load_array
-from tfcurva.prepare.array_graph import Rows, checked_features
+from tfcurva.prepare.arrays.files import load_array
+from tfcurva.prepare.arrays.graph import Rows, checked_features
 from tfcurva.prepare.database import chunk_rows
 from tfcurva.prepare.file_arguments import split_prefix
 from tfcurva.prepare.labels import write_labels

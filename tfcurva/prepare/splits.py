@@ -6,12 +6,12 @@ import numpy as np
 
 from tfcurva.errors import InputError, check_integer
 from tfcurva.kernels import _engine
-from tfcurva.prepare.array_files import load_archive
-from tfcurva.prepare.arrays import SPLIT_NAMES, SPLIT_SYNONYMS, is_mask
+from tfcurva.prepare.arrays.files import load_archive
+from tfcurva.prepare.arrays.source import SPLIT_NAMES, SPLIT_SYNONYMS, is_mask
 from tfcurva.prepare.database import chunk_rows
-from tfcurva.prepare.id_lists import read_keys
 from tfcurva.prepare.side_files import check_numbered_from_zero, parse_side_file
 from tfcurva.prepare.spool import row_chunks
+from tfcurva.prepare.tables.id_lists import read_keys
 from tfcurva.store.keys import ABSENT, as_keys
 from tfcurva.store.manifest import LABEL, VertexType
 from tfcurva.store.writer import StoreWriter

@@ -1,27 +1,23 @@
 """An open store, and the default one that `graph=` falls back on."""
 
-import numbers
 import os
 import tempfile
 import weakref
 from collections.abc import Sequence
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from tfcurva.errors import InputError
-from tfcurva.kernels import _engine
 from tfcurva.store.columns import map_values
-from tfcurva.store.description import describe_graph
-from tfcurva.store.keys import ABSENT, KeyMap, as_keys
+from tfcurva.store.keys import ABSENT, as_keys
 from tfcurva.store.manifest import LABEL, Manifest, read_manifest
 from tfcurva.store.memory import memory_bytes
+from tfcurva.store.open_store import OpenStore
 
 DEFAULT_Q_DEPTH = 128
 _PLANS = ("auto", "direct", "sweep")
-TypeNames = int | str | Sequence[int | str]
 
 
 class Graph:
@@ -47,9 +43,7 @@ class Graph:
         self.features.pop(LABEL, None)
         self.splits = manifest.split_sizes()
         self.num_classes = manifest.label.width if manifest.label else None
-        self._manifest = manifest
-        self._description = describe_graph(path, manifest, memory=memory, **settings)
-        self._native = _engine.Graph(self._description)
+        self._store = OpenStore(path, manifest, memory=memory, **settings)
 
     def __repr__(self) -> str:
         return f"<tfcurva.Graph {self.path}: {self.num_vertices:,} vertices, {self.num_edges:,} edges>"
@@ -57,21 +51,21 @@ class Graph:
     @property
     def reader(self) -> str:
         """The reader in use: `io_uring` or `pread`."""
-        return self._native.reader()
+        return self._store.native.reader()
 
     def split(self, name: str) -> np.ndarray:
         """The int64 ids of the vertices in a named split."""
-        self._check_split(name)
-        files = [entry.splits[name] for entry in self._manifest.vertex_types if name in entry.splits]
-        return np.concatenate([map_values(self.path / file, self._manifest.files[file]) for file in files])
+        self._store.check_split(name)
+        files = [entry.splits[name] for entry in self._store.manifest.vertex_types if name in entry.splits]
+        return np.concatenate([map_values(self.path / file, self._store.manifest.files[file]) for file in files])
 
     def ids(self, keys: Sequence[Any] | np.ndarray, type: int | str | None = None) -> np.ndarray:
         """The int64 ids of the vertices with these keys of yours. Give `type` where two types share a key."""
         keys = as_keys(keys)
         flat = keys.reshape(-1)
         ids, found = np.zeros(len(flat), np.int64), np.zeros(len(flat), bool)
-        for number in range(len(self.vertex_types)) if type is None else self._type_numbers("vertex", type):
-            key_map = self._key_maps[number]
+        for number in range(len(self.vertex_types)) if type is None else self._store.schema.vertex_type_numbers(type):
+            key_map = self._store.key_maps[number]
             rows = key_map.keys.find(flat)
             here = rows != ABSENT
             if (twice := here & found).any():
@@ -87,9 +81,9 @@ class Graph:
         """Your own keys for these ids: int64 if every type's keys are integers, and otherwise objects."""
         ids = as_ids(ids)
         flat = ids.reshape(-1)
-        has_text = any(entry.key_offsets for entry in self._manifest.vertex_types)
+        has_text = any(entry.key_offsets for entry in self._store.manifest.vertex_types)
         keys, found = np.zeros(len(flat), object if has_text else np.int64), np.zeros(len(flat), bool)
-        for key_map in self._key_maps:
+        for key_map in self._store.key_maps:
             rows = key_map.ids.find(flat)
             here = rows != ABSENT
             keys[here] = key_map.keys.at(rows[here])
@@ -100,46 +94,15 @@ class Graph:
 
     def stats(self) -> dict[str, float]:
         """Totals since the graph was opened, over every op, pipeline and engine that uses it."""
-        counters = self._native.counters()
+        counters = self._store.native.counters()
         counters["wait_seconds"] = counters.pop("wait_nanoseconds") / 1e9
         counters["cache_hit_rate"] = counters["feature_rows_cached"] / max(counters["feature_rows"], 1)
         return counters
 
-    @cached_property
-    def _key_maps(self) -> list[KeyMap]:
-        return [KeyMap(self.path, self._manifest, entry) for entry in self._manifest.vertex_types]
 
-    def _ids_at(self, positions: np.ndarray) -> np.ndarray:
-        ids, first = np.empty(len(positions), np.int64), 0
-        for key_map, entry in zip(self._key_maps, self._manifest.vertex_types, strict=True):
-            here = (positions >= first) & (positions < first + entry.count)
-            ids[here] = key_map.ids.at(positions[here].astype(np.int64) - first)
-            first += entry.count
-        return ids
-
-    def _types_of(self, ids: np.ndarray) -> np.ndarray:
-        return np.argmax([key_map.ids.find(ids) != ABSENT for key_map in self._key_maps], axis=0).astype(np.uint8)
-
-    def _check_split(self, name: str) -> None:
-        if name not in self.splits:
-            raise InputError(f"Unknown split {name!r}. {self.path} has: {', '.join(self.splits) or 'none'}.")
-
-    def _type_numbers(self, kind: str, types: TypeNames) -> list[int]:
-        names = self.vertex_types if kind == "vertex" else self.edge_types
-        numbers_of_types = []
-        for entry in np.asarray(types, object).reshape(-1):
-            number = names.index(entry) if entry in names else entry
-            if not isinstance(number, numbers.Integral) or not 0 <= int(number) < len(names):
-                known = ", ".join(f"{number} ({name})" for number, name in enumerate(names))
-                raise InputError(f"Unknown {kind} type {entry!r}. {self.path} has: {known}.")
-            numbers_of_types.append(int(number))
-        return numbers_of_types
-
-    def _feature_width(self, name: str) -> int:
-        widths = self._manifest.feature_widths(self._manifest.vertex_types)
-        if name not in widths:
-            raise InputError(f"Unknown feature {name!r}. {self.path} has: {', '.join(map(repr, widths)) or 'none'}.")
-        return widths[name]
+def store_of(graph: Graph) -> OpenStore:
+    """How the rest of the package reaches past a graph's public face."""
+    return graph._store
 
 
 _latest_opened: "weakref.WeakValueDictionary[tuple, Graph]" = weakref.WeakValueDictionary()

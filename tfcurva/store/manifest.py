@@ -62,6 +62,10 @@ class EdgeType:
     weights: str | None = None
     cumulative_weights: str | None = None
     weight_offsets: str | None = None
+    # The vertex types at either end, and the relation that has the same edges turned round.
+    source_types: list[str] | None = None
+    target_types: list[str] | None = None
+    reverse: str | None = None
     features: dict[str, Feature] = field(default_factory=dict)
 
 

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from tfcurva.errors import InputError
 from tfcurva.kernels import _engine
 from tfcurva.store.description import record
-from tfcurva.store.graph import Graph, TypeNames
+from tfcurva.store.graph import Graph, store_of
+from tfcurva.store.schema import TypeNames
 
 
 @dataclass(frozen=True)
@@ -52,13 +53,13 @@ class BoundRequest:
             )
         ]
         for edge_types, fanout in zip(request.metapath, request.fanouts, strict=True):
-            records.append(record("hop", fanout=fanout, edge_type=graph._type_numbers("edge", edge_types)))
+            records.append(record("hop", fanout=fanout, edge_type=store_of(graph).schema.relation_numbers(edge_types)))
         for read in request.features:
-            width = read.width or graph._feature_width(read.name)
+            width = read.width or store_of(graph).schema.vertex_field_width(read.name)
             records.append(record("feature", output=read.output, name=read.name, width=width))
         if request.negative_num is not None:
-            types = graph._type_numbers("vertex", request.negative_types)
+            types = store_of(graph).schema.vertex_type_numbers(request.negative_types)
             records.append(record("negatives", vertex_type=types, negative_num=request.negative_num))
         self.text = b"".join(records)
-        self.maker = _engine.BatchMaker(graph._native, self.text)
+        self.maker = _engine.BatchMaker(store_of(graph).native, self.text)
         self.output_types: dict[str, str] = self.maker.output_types()

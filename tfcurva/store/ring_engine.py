@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from tfcurva.errors import InputError
-from tfcurva.store.graph import DEFAULT_Q_DEPTH, Graph, TypeNames, as_ids, open_graph
+from tfcurva.store.graph import DEFAULT_Q_DEPTH, Graph, as_ids, open_graph, store_of
 from tfcurva.store.manifest import DEFAULT_FEATURE
 from tfcurva.store.request import BatchRequest, BoundRequest
+from tfcurva.store.schema import TypeNames
 
 
 class RingEngine:
@@ -33,10 +34,7 @@ class RingEngine:
 
     def read_features(self, ids: Any, name: str = DEFAULT_FEATURE) -> np.ndarray:
         """Returns `(len(ids), width)` in the order asked: float32, or int64 for a feature of integers."""
-        width, manifest = self.graph._feature_width(name), self.graph._manifest
-        files = [entry.features[name].values for entry in manifest.vertex_types if name in entry.features]
-        integers = all("int" in manifest.files[file].dtype for file in files)
-        return self.graph._native.read_feature(as_ids(ids).reshape(-1), name, width, integers)
+        return store_of(self.graph).read_field(as_ids(ids).reshape(-1), name)
 
     def sample_batch(
         self,

@@ -19,6 +19,7 @@ from tfcurva.errors import InputError
 from tfcurva.kernels import _engine
 from tfcurva.store.columns import ColumnWriter, numpy_dtype, read_rows
 from tfcurva.store.directory import atomic_directory, sync
+from tfcurva.store.edge_reader import read_edges
 from tfcurva.store.edge_writer import CsrWriter, EdgeChunk
 from tfcurva.store.keys import KeyMap
 from tfcurva.store.manifest import LABEL, MANIFEST_NAME, MAX_TYPES, EdgeType, Feature, Manifest, VertexType
@@ -132,15 +133,20 @@ class StoreWriter:
             lambda role, dtype: self._new_column(edge_type, role, dtype), self.manifest.num_vertices, weighted
         )
         features: dict[str, ColumnWriter] = {}
+        source_types: set[str] = set()
+        target_types: set[str] = set()
         with _progress_bar(f"{edge_type.name} edges") as progress:
             for chunk in (chunk for chunk in chunks if len(chunk.sources)):
                 csr.append(chunk)
+                source_types |= self._types_at(chunk.sources)
+                target_types |= self._types_at(chunk.targets)
                 for feature, rows in chunk.features.items():
                     if feature not in features:
                         features[feature] = self._new_feature(edge_type, feature, rows)
                     features[feature].append(self.narrow(feature, rows))
                 progress.update(len(chunk.sources))
         csr.finish()
+        edge_type.source_types, edge_type.target_types = sorted(source_types), sorted(target_types)
         edge_type.count, edge_type.first_source = csr.columns["neighbors"].rows, csr.first_source
         edge_type.weight_range = csr.weight_range or [1.0, 1.0]
         edge_type.num_sources = csr.columns["offsets"].rows - 1
@@ -155,12 +161,22 @@ class StoreWriter:
     def read_back(self, file: str, start: int, stop: int) -> np.ndarray:
         return read_rows(self._directory / file, self.manifest.files[file], start, stop)
 
+    def read_edges_back(self, edge_type: EdgeType) -> Iterator[EdgeChunk]:
+        return read_edges(self._directory, self.manifest, edge_type)
+
     def commit(self) -> None:
         shutil.rmtree(self.scratch)
         with (self._directory / MANIFEST_NAME).open("x") as file:
             file.write(self.manifest.to_json())
             file.flush()
             os.fsync(file.fileno())
+
+    def _types_at(self, positions: np.ndarray) -> set[str]:
+        types = self.manifest.vertex_types
+        if len(types) == 1:
+            return {types[0].name}
+        numbers = np.searchsorted(np.cumsum([entry.count for entry in types]), positions, "right")
+        return {types[number].name for number in np.flatnonzero(np.bincount(numbers))}
 
     def _write_keys(self, vertex_type: VertexType, chunks: Iterator[pa.Array]) -> int:
         """Returns the last key, if they are integers."""

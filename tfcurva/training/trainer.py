@@ -16,7 +16,7 @@ from tfcurva.datasets.sources import BatchedSource
 from tfcurva.errors import InputError
 from tfcurva.layers.graph_sage import GraphSAGE
 from tfcurva.layers.loss_model import ForeignModel, LossModel, as_batch
-from tfcurva.store.graph import Graph, default_graph
+from tfcurva.store.graph import Graph, default_graph, store_of
 from tfcurva.training.base import BaseInputs, BaseTrainer
 from tfcurva.training.best_checkpoints import WATCH_TIMEOUT, Result, follow
 from tfcurva.training.callbacks import get_callbacks
@@ -130,7 +130,7 @@ class ModelTrainer(BaseTrainer):
         self._plan_epochs(state, steps, interrupted)
         dataset = self.get_dataset("train")
         graph = source.graph if (source := BatchedSource.behind(dataset)) else default_graph()
-        state.move_to(graph._manifest.graph_identity() if graph else None, folder, saved is None or warm_start)
+        state.move_to(store_of(graph).manifest.graph_identity() if graph else None, folder, saved is None or warm_start)
         state.settings = settings
         if not steps:
             _refuse_endless(dataset, "Give `batch_num` or `max_id`, or pass")

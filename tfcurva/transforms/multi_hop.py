@@ -15,8 +15,9 @@ from tfcurva.datasets.read_plan import ReadPlan, follows_read_plan
 from tfcurva.errors import InputError
 from tfcurva.ops.neighbors import sample_seq_by_multi_hop
 from tfcurva.ops.sampling import sample_batch
-from tfcurva.store.graph import Graph, TypeNames, resolve_graph
+from tfcurva.store.graph import Graph, resolve_graph
 from tfcurva.store.request import BatchRequest, BoundRequest, FeatureRead
+from tfcurva.store.schema import TypeNames
 from tfcurva.transforms.base import BaseTransform
 from tfcurva.transforms.fanouts import get_fanouts_list
 

@@ -12,7 +12,7 @@ import tensorflow as tf
 from tfcurva.datasets.read_plan import ReadPlan
 from tfcurva.errors import check_integer
 from tfcurva.ops.sampling import Tensors
-from tfcurva.store.graph import TypeNames
+from tfcurva.store.schema import TypeNames
 from tfcurva.transforms.multi_hop import Dims, MultiHopFeatureTransform, Names
 
 

@@ -13,7 +13,8 @@ from tfcurva.ops.items import draw_items
 from tfcurva.ops.neighbors import sample_neighbors
 from tfcurva.ops.sampling import Tensors, flat_ids
 from tfcurva.ops.walks import sample_pairs_by_random_walk
-from tfcurva.store.graph import Graph, TypeNames, resolve_graph
+from tfcurva.store.graph import Graph, resolve_graph, store_of
+from tfcurva.store.schema import TypeNames
 from tfcurva.transforms.base import BaseTransform
 
 
@@ -25,7 +26,7 @@ class _NegativeTransform(BaseTransform):
 
     def _with_negatives(self, targets: Any, contexts: Any) -> Tensors:
         graph, targets, count = resolve_graph(self._graph), flat_ids(targets), self.config["negative_num"]
-        types = graph._type_numbers("vertex", self.config["vertex_type"])
+        types = store_of(graph).schema.vertex_type_numbers(self.config["vertex_type"])
         (negatives,) = draw_items(graph, "vertex", [types], tf.size(targets, tf.int64) * count, None)
         return {
             "target": targets[:, None],

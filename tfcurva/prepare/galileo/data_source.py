@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from tfcurva.prepare.download import download
 from tfcurva.prepare.galileo.convert import convert
+from tfcurva.prepare.public.download import download
 from tfcurva.store.manifest import is_store
 
 _ID_LISTS = ("evaluate_vertex_ids", "test_vertex_ids")

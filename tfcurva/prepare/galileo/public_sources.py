@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from tfcurva.errors import InputError
-from tfcurva.prepare import planetoid
-from tfcurva.prepare.download import download
 from tfcurva.prepare.galileo.data_source import DataSource
+from tfcurva.prepare.public import planetoid
+from tfcurva.prepare.public.download import download
 
 _PPI_URL = "https://snap.stanford.edu/graphsage/ppi.zip"
 

@@ -13,7 +13,7 @@ from tfcurva.prepare.pack.shuffle import permute_rows
 from tfcurva.prepare.pack.visits import Topology, minhash_values
 from tfcurva.prepare.spool import row_chunks
 from tfcurva.store.columns import numpy_dtype, read_rows
-from tfcurva.store.graph import Graph, open_graph
+from tfcurva.store.graph import Graph, open_graph, store_of
 from tfcurva.store.keys import KeyMap
 from tfcurva.store.manifest import LABEL, Feature, Manifest, VertexType, read_manifest
 from tfcurva.store.memory import format_bytes, memory_bytes
@@ -99,7 +99,7 @@ def _training_ids(graph: Graph, split: str | None, batch_size: int) -> np.ndarra
         raise InputError(f"`batch_size` must be positive, but is {batch_size}.")
     if split is not None or graph.splits.get("train"):
         return graph.split(split or "train")
-    return graph._ids_at(np.arange(graph.num_vertices))
+    return store_of(graph).ids_at(np.arange(graph.num_vertices))
 
 
 def _positions(store: Path, manifest: Manifest, ids: np.ndarray) -> np.ndarray:

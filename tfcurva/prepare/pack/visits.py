@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
+from tfcurva.errors import ALL_NEIGHBORS
 from tfcurva.store.columns import read_rows
 from tfcurva.store.manifest import Manifest
 
@@ -26,6 +27,7 @@ class Topology:
         visits[seeds] = 1
         for fanout in fanouts:
             rates = self._degrees()  # Becomes, in place, the visits that a vertex passes along each of its edges.
+            fanout = rates.max(initial=1) if fanout == ALL_NEIGHBORS else fanout
             np.divide(fanout, np.maximum(rates, fanout, out=rates), out=rates)
             rates *= visits
             for sources, targets in self._edges_from(rates, idle=0):

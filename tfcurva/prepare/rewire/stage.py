@@ -11,7 +11,7 @@ from tfcurva.prepare.rewire.edits import ADDED, edited, is_among
 from tfcurva.prepare.rewire.topology import load_flow
 from tfcurva.store.columns import map_values
 from tfcurva.store.edge_reader import read_edges
-from tfcurva.store.graph import Graph, resolve_graph
+from tfcurva.store.graph import Graph, resolve_graph, store_of
 from tfcurva.store.manifest import EdgeType
 from tfcurva.store.memory import memory_bytes
 from tfcurva.store.writer import StoreWriter, write_store
@@ -88,11 +88,11 @@ def _choose_type(graph: Graph, edge_type: int | str | None) -> EdgeType:
         raise InputError(f"{graph.path} has the edge types {graph.edge_types}. Name one with --edge_type.")
     if isinstance(edge_type, str) and edge_type.isdecimal() and edge_type not in graph.edge_types:
         edge_type = int(edge_type)
-    return graph._manifest.edge_types[graph._type_numbers("edge", edge_type or 0)[0]]
+    return store_of(graph).manifest.edge_types[store_of(graph).schema.relation_numbers(edge_type or 0)[0]]
 
 
 def _write_edited(writer: StoreWriter, graph: Graph, old: EdgeType, added: np.ndarray, removed: np.ndarray) -> None:
-    manifest = graph._manifest
+    manifest = store_of(graph).manifest
     if ADDED in old.features and manifest.files[old.features[ADDED].values].dtype != "uint8":
         raise InputError(
             f"The edge feature {ADDED!r} of {graph.path} is in the way of the record. Import it under another name."

@@ -2,7 +2,7 @@
 
 from tfcurva.errors import InputError
 from tfcurva.prepare.database import Database, literal
-from tfcurva.prepare.vertex_tables import VertexTable
+from tfcurva.prepare.tables.vertex_tables import VertexTable
 from tfcurva.store.manifest import VertexType
 
 

@@ -5,8 +5,8 @@ from pathlib import Path
 from tfcurva.errors import InputError
 from tfcurva.prepare.database import Database, literal
 from tfcurva.prepare.options import ImportOptions
-from tfcurva.prepare.table_fields import check_feature, check_weights, feature_sql, staged_types, weight_fields
-from tfcurva.prepare.table_file import TableFile
+from tfcurva.prepare.tables.fields import check_feature, check_weights, feature_sql, staged_types, weight_fields
+from tfcurva.prepare.tables.table_file import TableFile
 
 
 class EdgeTable:

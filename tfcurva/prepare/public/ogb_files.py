@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from tfcurva.errors import InputError
-from tfcurva.prepare.array_graph import Rows
+from tfcurva.prepare.arrays.graph import Rows
 from tfcurva.prepare.database import chunk_rows
 
 _BLOCK_BYTES = 8 << 20

@@ -10,8 +10,8 @@ import scipy.sparse
 from absl import logging
 
 from tfcurva.errors import InputError
-from tfcurva.prepare.array_files import RAW_FILES, load_array, raw_arrays
-from tfcurva.prepare.array_graph import ArrayGraph, EdgeArrays, Rows, VertexArrays, Whole
+from tfcurva.prepare.arrays.files import RAW_FILES, load_array, raw_arrays
+from tfcurva.prepare.arrays.graph import ArrayGraph, EdgeArrays, Rows, VertexArrays, Whole
 from tfcurva.prepare.database import chunk_rows
 from tfcurva.prepare.options import ImportOptions
 from tfcurva.prepare.spool import row_chunks, spool

@@ -6,16 +6,16 @@ from typing import Any
 from tfcurva.errors import InputError
 from tfcurva.prepare.database import Database, literal, to_matrix
 from tfcurva.prepare.edge_order import Direction, EdgeRelation, write_edges
-from tfcurva.prepare.edge_tables import EdgeTable
 from tfcurva.prepare.file_arguments import Files, shards
 from tfcurva.prepare.index_lists import multi_hot
 from tfcurva.prepare.options import ImportOptions
-from tfcurva.prepare.table_fields import order_types
-from tfcurva.prepare.table_file import TableFile
-from tfcurva.prepare.table_labels import write_table_labels
-from tfcurva.prepare.vertex_numbering import number_vertices
-from tfcurva.prepare.vertex_rows import distinct, in_order
-from tfcurva.prepare.vertex_tables import VertexTable
+from tfcurva.prepare.tables.edge_tables import EdgeTable
+from tfcurva.prepare.tables.fields import order_types
+from tfcurva.prepare.tables.labels import write_table_labels
+from tfcurva.prepare.tables.table_file import TableFile
+from tfcurva.prepare.tables.vertex_numbering import number_vertices
+from tfcurva.prepare.tables.vertex_rows import distinct, in_order
+from tfcurva.prepare.tables.vertex_tables import VertexTable
 from tfcurva.store.manifest import DEFAULT_FEATURE, VertexType
 from tfcurva.store.writer import StoreWriter
 

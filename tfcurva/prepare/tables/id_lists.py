@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from tfcurva.prepare.array_files import load_array
+from tfcurva.prepare.arrays.files import load_array
 from tfcurva.prepare.database import open_database
 from tfcurva.prepare.options import ImportOptions
-from tfcurva.prepare.table_file import TableFile
+from tfcurva.prepare.tables.table_file import TableFile
 
 
 def read_keys(path: Path) -> np.ndarray:

@@ -6,10 +6,10 @@ from absl import logging
 
 from tfcurva.errors import InputError
 from tfcurva.prepare.database import Database, literal
-from tfcurva.prepare.edge_tables import EdgeTable
 from tfcurva.prepare.options import ImportOptions, report_mended
-from tfcurva.prepare.table_fields import order_types
-from tfcurva.prepare.vertex_tables import DEFAULT_VERTEX_TYPE, VertexTable
+from tfcurva.prepare.tables.edge_tables import EdgeTable
+from tfcurva.prepare.tables.fields import order_types
+from tfcurva.prepare.tables.vertex_tables import DEFAULT_VERTEX_TYPE, VertexTable
 from tfcurva.store.manifest import VertexType
 from tfcurva.store.writer import StoreWriter
 

@@ -11,11 +11,11 @@ from pathlib import Path
 import numpy as np
 
 from tfcurva.errors import InputError
-from tfcurva.prepare.array_graph import ArrayGraph, EdgeArrays, Rows, VertexArrays, Whole
-from tfcurva.prepare.arrays import SPLIT_NAMES
+from tfcurva.prepare.arrays.graph import ArrayGraph, EdgeArrays, Rows, VertexArrays, Whole
+from tfcurva.prepare.arrays.source import SPLIT_NAMES
 from tfcurva.prepare.database import chunk_rows
-from tfcurva.prepare.download import download
-from tfcurva.prepare.ogb_files import csv_rows, csv_table, npz_names, npz_rows
+from tfcurva.prepare.public.download import download
+from tfcurva.prepare.public.ogb_files import csv_rows, csv_table, npz_names, npz_rows
 from tfcurva.prepare.spool import spool
 from tfcurva.store.manifest import DEFAULT_FEATURE
 

@@ -11,10 +11,10 @@ from tfcurva.errors import InputError
 from tfcurva.prepare.database import Database, literal, to_matrix
 from tfcurva.prepare.index_lists import multi_hot
 from tfcurva.prepare.labels import MAX_CLASSES, write_labels
-from tfcurva.prepare.table_fields import check_indices
-from tfcurva.prepare.table_file import MISSING_WORDS
-from tfcurva.prepare.vertex_rows import distinct, in_order
-from tfcurva.prepare.vertex_tables import VertexTable
+from tfcurva.prepare.tables.fields import check_indices
+from tfcurva.prepare.tables.table_file import MISSING_WORDS
+from tfcurva.prepare.tables.vertex_rows import distinct, in_order
+from tfcurva.prepare.tables.vertex_tables import VertexTable
 from tfcurva.store.manifest import VertexType
 from tfcurva.store.writer import StoreWriter
 

@@ -11,7 +11,7 @@ import numpy as np
 import scipy.sparse
 
 from tfcurva.errors import InputError
-from tfcurva.prepare.array_graph import Whole
+from tfcurva.prepare.arrays.graph import Whole
 from tfcurva.prepare.options import ImportOptions
 
 RAW_FILES = _OFFSETS, _EDGES, _FEATURES = ("offset.bin", "edges.bin", "features.bin")

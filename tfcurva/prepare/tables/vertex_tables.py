@@ -5,10 +5,10 @@ from pathlib import Path
 from absl import logging
 
 from tfcurva.errors import InputError
-from tfcurva.prepare.arrays import SPLIT_NAMES, SPLIT_SYNONYMS
+from tfcurva.prepare.arrays.source import SPLIT_NAMES, SPLIT_SYNONYMS
 from tfcurva.prepare.database import Database, literal
 from tfcurva.prepare.options import ImportOptions
-from tfcurva.prepare.table_fields import (
+from tfcurva.prepare.tables.fields import (
     check_feature,
     check_indices,
     check_weights,
@@ -16,7 +16,7 @@ from tfcurva.prepare.table_fields import (
     staged_types,
     weight_fields,
 )
-from tfcurva.prepare.table_file import MISSING_WORDS, TableColumn, TableFile
+from tfcurva.prepare.tables.table_file import MISSING_WORDS, TableColumn, TableFile
 from tfcurva.store.manifest import DEFAULT_FEATURE, LABEL
 
 DEFAULT_VERTEX_TYPE = "vertex"

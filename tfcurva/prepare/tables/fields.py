@@ -7,7 +7,7 @@ from tfcurva.errors import InputError
 from tfcurva.prepare import index_lists
 from tfcurva.prepare.database import Database
 from tfcurva.prepare.options import report_mended
-from tfcurva.prepare.table_file import TableColumn, TableFile
+from tfcurva.prepare.tables.table_file import TableColumn, TableFile
 from tfcurva.store.manifest import MAX_TYPES
 
 

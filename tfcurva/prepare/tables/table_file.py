@@ -14,9 +14,9 @@ import pyarrow as pa
 from absl import logging
 
 from tfcurva.errors import InputError
-from tfcurva.prepare.csv_dialect import COMMENT_MARKS, sniff
 from tfcurva.prepare.database import Database, identifier, is_disk_fault, literal
 from tfcurva.prepare.options import ImportOptions, report_mended
+from tfcurva.prepare.tables.csv_dialect import COMMENT_MARKS, sniff
 
 _SAMPLE_ROWS = 1000
 _NUMBER_TYPES = ("TINYINT", "SMALLINT", "INTEGER", "BIGINT", "HUGEINT", "FLOAT", "DOUBLE", "DECIMAL", "BOOLEAN")

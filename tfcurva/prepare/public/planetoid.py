@@ -9,8 +9,8 @@ import numpy as np
 import scipy.sparse
 
 from tfcurva.errors import InputError
-from tfcurva.prepare.download import download
 from tfcurva.prepare.labels import UNLABELLED
+from tfcurva.prepare.public.download import download
 
 NAMES = ("cora", "citeseer", "pubmed")
 _URL = "https://raw.githubusercontent.com/kimiyoung/planetoid/master/data"

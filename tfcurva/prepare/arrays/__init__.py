@@ -1,0 +1,1 @@
+"""Import from arrays, whose vertices count from 0."""

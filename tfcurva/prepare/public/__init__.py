@@ -1,0 +1,1 @@
+"""Import of public data sets, from the files in which they are published."""

@@ -1,0 +1,1 @@
+"""Import from tables: CSV, JSON and Parquet, staged and joined in DuckDB."""

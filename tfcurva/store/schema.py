@@ -1,0 +1,144 @@
+"""What a store holds, without where: vertex types, relations, and the fields of each."""
+
+import numbers
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from tfcurva.errors import InputError
+from tfcurva.store.manifest import LABEL, EdgeType, Label, Manifest, VertexType
+
+TypeNames = int | str | Sequence[int | str]
+
+
+@dataclass(frozen=True)
+class Field:
+    """A row of `width` values for each vertex or edge of its `owner`."""
+
+    owner: str
+    name: str
+    kind: str  # "feature" or "label".
+    width: int
+    codec: str  # The type in which a value is stored, such as "float16".
+
+    @property
+    def holds_integers(self) -> bool:
+        return "int" in self.codec
+
+
+@dataclass(frozen=True)
+class Vertices:
+    """A vertex type. Its vertices have the positions from `first` on."""
+
+    name: str
+    first: int
+    count: int
+    fields: dict[str, Field]
+
+
+@dataclass(frozen=True)
+class Relation:
+    """An edge type. A vertex of one of the types `sources` draws neighbours of the types `targets`."""
+
+    name: str
+    count: int
+    sources: tuple[str, ...]
+    targets: tuple[str, ...]
+    reverse: str | None  # The relation with the same edges turned round: itself, if it is undirected.
+    weight_range: tuple[float, float]
+    fields: dict[str, Field]
+
+    @property
+    def short_name(self) -> str:
+        """`buys` for `user:buys:item`."""
+        parts = self.name.split(":")
+        return parts[1] if len(parts) == 3 else self.name
+
+    @property
+    def is_weighted(self) -> bool:
+        return self.count > 0 and self.weight_range != (1.0, 1.0)
+
+
+class Schema:
+    """Looks types and fields up by name or number. An unknown one is an error that lists the right ones."""
+
+    def __init__(self, path: Path, manifest: Manifest) -> None:
+        self._path = path
+        self.label: Label | None = manifest.label
+        self.vertex_types: list[Vertices] = []
+        first = 0
+        for entry in manifest.vertex_types:
+            self.vertex_types.append(Vertices(entry.name, first, entry.count, _fields_of(entry, manifest)))
+            first += entry.count
+        self.relations = [self._describe(entry, manifest) for entry in manifest.edge_types]
+
+    def vertex_type_numbers(self, types: TypeNames) -> list[int]:
+        names = [vertex_type.name for vertex_type in self.vertex_types]
+        return [self._number("vertex", entry, names) for entry in _listed(types)]
+
+    def relation_numbers(self, relations: TypeNames) -> list[int]:
+        """A relation also answers to its short name, if no other has it."""
+        names = [relation.name for relation in self.relations]
+        return [self._number("edge", self._full_name(entry), names) for entry in _listed(relations)]
+
+    def labelled_types(self) -> list[int]:
+        return [number for number, vertex_type in enumerate(self.vertex_types) if LABEL in vertex_type.fields]
+
+    def vertex_fields(self, name: str) -> list[Field]:
+        """That field of each vertex type that has it."""
+        found = [entry.fields[name] for entry in self.vertex_types if name in entry.fields]
+        if not found:
+            known = dict.fromkeys(name for entry in self.vertex_types for name in entry.fields)
+            raise InputError(f"Unknown feature {name!r}. {self._path} has: {', '.join(map(repr, known)) or 'none'}.")
+        return found
+
+    def vertex_field_width(self, name: str) -> int:
+        """The widest that any vertex type stores it."""
+        return max(field.width for field in self.vertex_fields(name))
+
+    def _full_name(self, entry: int | str) -> int | str:
+        if any(relation.name == entry for relation in self.relations):
+            return entry
+        matches = [relation.name for relation in self.relations if relation.short_name == entry]
+        if len(matches) > 1:
+            raise InputError(f"Several relations of {self._path} are called {entry!r}. Name one: {', '.join(matches)}.")
+        return matches[0] if matches else entry
+
+    def _number(self, kind: str, entry: int | str, names: list[str]) -> int:
+        number = names.index(entry) if isinstance(entry, str) and entry in names else entry
+        if not isinstance(number, numbers.Integral) or not 0 <= int(number) < len(names):
+            known = ", ".join(f"{number} ({name})" for number, name in enumerate(names))
+            raise InputError(f"Unknown {kind} type {entry!r}. {self._path} has: {known}.")
+        return int(number)
+
+    def _describe(self, entry: EdgeType, manifest: Manifest) -> Relation:
+        # The first release recorded neither ends nor reverses. Its offsets tell which types may be sources.
+        end = entry.first_source + entry.num_sources
+        in_range = [t.name for t in self.vertex_types if t.first < end and entry.first_source < t.first + t.count]
+        sources = in_range if entry.source_types is None else entry.source_types
+        targets = [t.name for t in self.vertex_types] if entry.target_types is None else entry.target_types
+        is_undirected = bool(manifest.history and manifest.history[0].get("undirected"))
+        lightest, heaviest = entry.weight_range
+        return Relation(
+            name=entry.name,
+            count=entry.count,
+            sources=tuple(sources),
+            targets=tuple(targets),
+            reverse=entry.name if is_undirected else entry.reverse,
+            weight_range=(lightest, heaviest),
+            fields=_fields_of(entry, manifest),
+        )
+
+
+def _fields_of(owner: VertexType | EdgeType, manifest: Manifest) -> dict[str, Field]:
+    fields = {}
+    for name, feature in owner.features.items():
+        column = manifest.files[feature.values]
+        fields[name] = Field(owner.name, name, "label" if name == LABEL else "feature", column.width, column.dtype)
+    return fields
+
+
+def _listed(types: TypeNames) -> list[int | str]:
+    return np.asarray(types, object).reshape(-1).tolist()
