@@ -27,13 +27,14 @@ def describe_graph(path: Path, manifest: Manifest, **settings: Any) -> bytes:
         records.append(
             record("vertex_type", **_pick(vertex_type, "name count first_id last_id ids cumulative_weights"))
         )
-        for name, feature in vertex_type.features.items():
+        for name, feature in (vertex_type.features | vertex_type.fields).items():
             records.append(record("feature", name=name, is_label=name == LABEL, **dataclasses.asdict(feature)))
         records += [record("split", name=name, ids=file) for name, file in vertex_type.splits.items()]
     edge_fields = "name count first_source num_sources offsets neighbors weights cumulative_weights weight_offsets"
     for edge_type in manifest.edge_types:
         records.append(record("edge_type", **_pick(edge_type, edge_fields)))
-        records += [record("edge_feature", name=name, values=f.values) for name, f in edge_type.features.items()]
+        for name, feature in (edge_type.features | edge_type.fields).items():
+            records.append(record("edge_feature", name=name, values=feature.values))
     return b"".join(records)
 
 

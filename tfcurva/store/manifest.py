@@ -16,6 +16,8 @@ FORMAT_NAME = "tfcurva"
 FORMAT_VERSION = 1
 DEFAULT_FEATURE = "feature"
 LABEL = "label"
+MISSING_FLAGS = "#missing"
+NO_CATEGORY = -(1 << 63)
 MAX_TYPES = 256
 _RECOVERY = "Copy or import the store again."
 
@@ -26,6 +28,18 @@ _Entry = TypeVar("_Entry")
 class Feature:
     values: str
     row_of_vertex: str | None = None
+
+
+@dataclass
+class RawColumn:
+    """A column of the user's table, and where its values went: `width` places of `field`, from `start` on."""
+
+    name: str
+    role: str
+    field: str | None = None  # One of its owner's `features` or `fields`. None if it was not stored.
+    start: int = 0
+    width: int = 0
+    flag: int | None = None  # Its place in the field of missing flags, if a value is missing.
 
 
 @dataclass
@@ -46,6 +60,9 @@ class VertexType:
     cumulative_weights: str | None = None
     features: dict[str, Feature] = field(default_factory=dict)
     splits: dict[str, str] = field(default_factory=dict)
+    # What became of the columns that are no features. The first release passes over both.
+    fields: dict[str, Feature] = field(default_factory=dict)
+    columns: list[RawColumn] = field(default_factory=list)
 
 
 @dataclass
@@ -67,6 +84,8 @@ class EdgeType:
     target_types: list[str] | None = None
     reverse: str | None = None
     features: dict[str, Feature] = field(default_factory=dict)
+    fields: dict[str, Feature] = field(default_factory=dict)
+    columns: list[RawColumn] = field(default_factory=list)
 
 
 @dataclass
@@ -185,4 +204,6 @@ def _build(entry_class: type[_Entry], entry: dict[str, Any]) -> _Entry:
 
 def _with_features(entry_class: type[_Entry], entry: dict[str, Any]) -> _Entry:
     features = {name: _build(Feature, feature) for name, feature in entry["features"].items()}
-    return _build(entry_class, {**entry, "features": features})
+    fields = {name: _build(Feature, feature) for name, feature in entry.get("fields", {}).items()}
+    columns = [_build(RawColumn, column) for column in entry.get("columns", [])]
+    return _build(entry_class, {**entry, "features": features, "fields": fields, "columns": columns})

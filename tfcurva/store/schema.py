@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from tfcurva.errors import InputError
-from tfcurva.store.manifest import LABEL, EdgeType, Label, Manifest, VertexType
+from tfcurva.store.manifest import LABEL, EdgeType, Label, Manifest, RawColumn, VertexType
 
 TypeNames = int | str | Sequence[int | str]
 
@@ -19,7 +19,7 @@ class Field:
 
     owner: str
     name: str
-    kind: str  # "feature" or "label".
+    kind: str  # "feature", "label", or "raw" for what import made of the other columns.
     width: int
     codec: str  # The type in which a value is stored, such as "float16".
 
@@ -36,6 +36,7 @@ class Vertices:
     first: int
     count: int
     fields: dict[str, Field]
+    columns: list[RawColumn]
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,7 @@ class Relation:
     reverse: str | None  # The relation with the same edges turned round: itself, if it is undirected.
     weight_range: tuple[float, float]
     fields: dict[str, Field]
+    columns: list[RawColumn]
 
     @property
     def short_name(self) -> str:
@@ -70,7 +72,8 @@ class Schema:
         self.vertex_types: list[Vertices] = []
         first = 0
         for entry in manifest.vertex_types:
-            self.vertex_types.append(Vertices(entry.name, first, entry.count, _fields_of(entry, manifest)))
+            fields = _fields_of(entry, manifest)
+            self.vertex_types.append(Vertices(entry.name, first, entry.count, fields, entry.columns))
             first += entry.count
         self.relations = [self._describe(entry, manifest) for entry in manifest.edge_types]
 
@@ -129,14 +132,16 @@ class Schema:
             reverse=entry.name if is_undirected else entry.reverse,
             weight_range=(lightest, heaviest),
             fields=_fields_of(entry, manifest),
+            columns=entry.columns,
         )
 
 
 def _fields_of(owner: VertexType | EdgeType, manifest: Manifest) -> dict[str, Field]:
     fields = {}
-    for name, feature in owner.features.items():
+    for name, feature in (owner.features | owner.fields).items():
         column = manifest.files[feature.values]
-        fields[name] = Field(owner.name, name, "label" if name == LABEL else "feature", column.width, column.dtype)
+        kind = "label" if name == LABEL else "feature" if name in owner.features else "raw"
+        fields[name] = Field(owner.name, name, kind, column.width, column.dtype)
     return fields
 
 
