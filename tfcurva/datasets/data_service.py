@@ -8,10 +8,11 @@ from dataclasses import dataclass
 
 import tensorflow as tf
 
+from tfcurva.datasets.nodes import find_behind, keep_epochs
 from tfcurva.datasets.settings import Shard
 from tfcurva.datasets.sources import BatchedSource
 from tfcurva.errors import InputError, check_integer
-from tfcurva.ops.sampling import keep_epochs, lineage, query
+from tfcurva.ops.sampling import query
 
 _service = tf.data.experimental.service
 _ENDLESS = 1 << 40  # The batches that an epoch's keys can number.
@@ -53,10 +54,9 @@ def from_service(
     make_batches: Callable[[tf.data.Dataset], tf.data.Dataset],
 ) -> tf.data.Dataset:
     """The dispatcher deals out batch numbers. A worker can tell a batch's seeds and key from its number alone."""
-    source, count = BatchedSource.behind(seeds), int(seeds.cardinality())
-    if source is None or source.description is None or "_tfcurva_source" not in vars(seeds):
+    if not isinstance(seeds, BatchedSource) or seeds.description is None:
         raise InputError("With `data_service`, the source must be a `VertexDataset`, unchanged.")
-    graph, description = source.graph, source.description
+    graph, description, count = seeds.open_graph, seeds.description, int(seeds.cardinality())
     end = _ENDLESS if count == tf.data.INFINITE_CARDINALITY else shard.index + count * shard.count
 
     def read_epoch(first_key: tf.Tensor) -> tf.data.Dataset:
@@ -73,10 +73,12 @@ def from_service(
         warnings.filterwarnings("ignore", "To make it possible to preserve tf.data options")
         dataset = keep_epochs(keys.take(1)).flat_map(read_epoch)
     # A lost worker takes its batches with it, which the count turns into an error.
-    dataset = dataset.apply(tf.data.experimental.assert_cardinality(count))
-    dataset._tfcurva_source, dataset._tfcurva_served = source, True
-    return dataset
+    return _ServedDataset(dataset.apply(tf.data.experimental.assert_cardinality(count)), graph, description)
+
+
+class _ServedDataset(BatchedSource):
+    pass
 
 
 def is_served(dataset: tf.data.Dataset) -> bool:
-    return any(hasattr(part, "_tfcurva_served") for part in lineage(dataset))
+    return next(find_behind(dataset, _ServedDataset), None) is not None

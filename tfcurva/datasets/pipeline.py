@@ -1,20 +1,28 @@
 """`dataset_pipeline`: a source, sharded and batched, then transformed in the background."""
 
-import os
 from collections.abc import Callable
 from typing import Any
 
 import tensorflow as tf
 from absl import logging
 
+from tfcurva.batching.seeds import PipelineOptions
 from tfcurva.datasets.data_service import from_service
+from tfcurva.datasets.nodes import batch_dataset, find_behind, keep_epochs
 from tfcurva.datasets.read_plan import ReadPlan, read_plan_of
-from tfcurva.datasets.settings import Shard, check_batch_size, check_replays, choose_seed, epoch_keys
-from tfcurva.datasets.sources import BatchedSource
+from tfcurva.datasets.settings import (
+    Shard,
+    ShardedDataset,
+    check_batch_size,
+    check_replays,
+    choose_seed,
+    epoch_keys,
+    warn_of_near_misses,
+)
+from tfcurva.datasets.sources import BatchedSource, EdgeDataset, VertexDataset
 from tfcurva.errors import InputError
 from tfcurva.ops.keys import key_scope
-from tfcurva.ops.sampling import as_id_tensor, batch_dataset, keep_epochs, lineage
-from tfcurva.store.description import record
+from tfcurva.ops.sampling import as_id_tensor
 
 # The engine cannot see what a user's function holds, so it gets a short queue, not one that grows.
 _OWN_FUNCTION_BATCHES = 2
@@ -38,20 +46,33 @@ def dataset_pipeline(
             `dataset_prefetch_size`, `dataset_num_parallel`: the most batches to make ahead, and at once.
             `data_service`: the address of a `tfcurva serve`, whose workers then make the batches, in any order.
     """
+    if base_dataset_fun not in (VertexDataset, EdgeDataset):  # Those two warn by themselves.
+        warn_of_near_misses(kwargs)
     plan = read_plan_of(transform) if transform else None
+    return _pipeline(base_dataset_fun, transform, plan, kwargs)
+
+
+def planned_pipeline(source: Callable[..., tf.data.Dataset], plan: ReadPlan, **kwargs: Any) -> tf.data.Dataset:
+    """`dataset_pipeline`, for a spec rather than a transform."""
+    return _pipeline(source, None, plan, kwargs)
+
+
+def _pipeline(
+    source: Callable[..., tf.data.Dataset], transform: Callable | None, plan: ReadPlan | None, kwargs: dict[str, Any]
+) -> tf.data.Dataset:
     config = {**kwargs, "seed": choose_seed(kwargs)}
     if config.get("graph") is None:
-        config["graph"] = plan.request.graph if plan else getattr(getattr(transform, "__self__", None), "_graph", None)
+        config["graph"] = plan.spec.graph if plan else getattr(getattr(transform, "__self__", None), "_graph", None)
     shard = Shard.from_config(config)
-    seeds = _shard_and_batch(base_dataset_fun(**config), shard, config.get("batch_size"))
+    seeds = _shard_and_batch(source(**config), shard, config.get("batch_size"))
     parallel, prefetch = (max(config.get(f"dataset_{name}") or 0, 0) for name in ("num_parallel", "prefetch_size"))
     if config.get("data_service"):
         return _with_options(_served(seeds, transform, plan, shard, config))
+    if plan:
+        return _with_options(_read_ahead(seeds, shard.apply(epoch_keys(config)), plan, prefetch or parallel, config))
     if transform is None:
         return _with_options(keep_epochs(seeds).prefetch(prefetch or _OWN_FUNCTION_BATCHES))
     keys = shard.apply(epoch_keys(config))
-    if plan:
-        return _with_options(_read_ahead(seeds, keys, plan, prefetch or parallel, config))
     if not (getattr(transform, "__module__", None) or "").startswith("tfcurva."):
         logging.log_first_n(
             logging.WARNING,
@@ -67,7 +88,7 @@ def dataset_pipeline(
 
 def _shard_and_batch(source: tf.data.Dataset, shard: Shard, batch_size: Any) -> tf.data.Dataset:
     mark = BatchedSource.behind(source)
-    if not any(getattr(part, "_tfcurva_shard", None) == shard for part in lineage(source)):
+    if not any(part.share == shard for part in find_behind(source, ShardedDataset)):
         source = shard.apply(source)
     if mark is not None and tf.nest.flatten(source.element_spec)[0].shape.rank == 2:
         return source
@@ -77,25 +98,26 @@ def _shard_and_batch(source: tf.data.Dataset, shard: Shard, batch_size: Any) -> 
 def _read_ahead(
     seeds: tf.data.Dataset, keys: tf.data.Dataset, plan: ReadPlan, prefetch: int, config: dict[str, Any]
 ) -> tf.data.Dataset:
-    graph, source, replays = plan.request.graph, BatchedSource.behind(seeds), check_replays(config)
+    graph, source, replays = plan.spec.graph, BatchedSource.behind(seeds), check_replays(config)
     if replays > 1 and seeds.cardinality() == tf.data.INFINITE_CARDINALITY:
         raise InputError("`reuse_samples` replays whole epochs, but this source never ends. Pass it `repeat=False`.")
     epochs = config.get("num_epochs")
-    options = record(
-        "pipeline",
-        plan=graph.plan,
-        scratch=graph.scratch,
-        prefetch=prefetch,
+    options = PipelineOptions(
         epoch_batches=int(seeds.cardinality()),
+        prefetch=prefetch,
         replays=replays,
         last_epoch=((config.get("start_epoch") or 0) + epochs - 1) // replays if epochs else -1,
-        source=os.fsdecode(source.description) if source and source.description and source.graph is graph else None,
+        source=source.description if source is not None and source.open_graph is graph else None,
     )
     if not isinstance(seeds.element_spec, tf.TensorSpec):
         raise InputError("A multi-hop transform takes vertex ids, but the source gives several tensors. Map it to one.")
     if seeds.element_spec.dtype != tf.int64:
         seeds = seeds.map(lambda ids: as_id_tensor(ids))
-    batches = batch_dataset(keep_epochs(tf.data.Dataset.zip(seeds, keys)), plan.request, plan.arrange, options)
+    return _planned(keep_epochs(tf.data.Dataset.zip(seeds, keys)), plan, options)
+
+
+def _planned(keyed_seeds: tf.data.Dataset, plan: ReadPlan, options: PipelineOptions) -> tf.data.Dataset:
+    batches = batch_dataset(keyed_seeds, plan.spec, plan.arrange, options.text(plan.spec.graph))
     return batches.map(plan.finish) if plan.finish else batches
 
 
@@ -107,11 +129,7 @@ def _served(
     def make_batches(keyed_seeds: tf.data.Dataset) -> tf.data.Dataset:
         if plan is None:
             return keyed_seeds.map(_keyed(transform or (lambda ids: ids)))
-        graph = plan.request.graph
-        settings = {"prefetch": 0, "epoch_batches": count, "replays": 1, "last_epoch": -1}
-        options = record("pipeline", plan=graph.plan, scratch=graph.scratch, **settings)
-        batches = batch_dataset(keyed_seeds, plan.request, plan.arrange, options)
-        return batches.map(plan.finish) if plan.finish else batches
+        return _planned(keyed_seeds, plan, PipelineOptions(count))
 
     return from_service(config["data_service"], seeds, epoch_keys(config), shard, make_batches)
 

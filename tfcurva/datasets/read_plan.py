@@ -4,15 +4,15 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from tfcurva.store.request import BoundRequest
+from tfcurva.batching.spec import BoundSpec
 
 _Method = TypeVar("_Method", bound=Callable)
 
 
 @dataclass(frozen=True)
 class ReadPlan:
-    request: BoundRequest
-    arrange: Callable[[dict], Any]  # Puts the request's outputs into the structure of a batch, unchanged.
+    spec: BoundSpec
+    arrange: Callable[[dict], Any]  # Puts the spec's outputs into the structure of a batch, unchanged.
     finish: Callable[[Any], Any] | None = None  # TensorFlow's own ops on that, if it is not yet the batch.
 
 

@@ -1,15 +1,29 @@
 """The settings that sources and pipelines read from the one config that Galileo programs pass to everything."""
 
+import contextlib
+import contextvars
+import difflib
 import numbers
 import random
-from collections.abc import Mapping
+import warnings
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import tensorflow as tf
 
+from tfcurva.datasets.nodes import DerivedDataset, KeyDataset
 from tfcurva.errors import InputError, check_integer
-from tfcurva.ops.sampling import key_dataset
+
+# The keys whose misspelling would change the batches without a word.
+_KNOWN_KEYS = (
+    *("split", "vertex_type", "edge_types", "batch_size", "repeat", "shuffle", "seed", "graph", "start_epoch"),
+    *("num_epochs", "reuse_samples", "num_workers", "task_id", "input_context", "data_service", "layout"),
+)
+# Galileo's own, which come close to one of those.
+_GALILEO_KEYS = ("edge_type", "vertex_types", "batch_num", "num_ps", "task_type", "input_file", "vertex_ids")
+_NEAR_MISS_RATIO = 0.8
+_seed_source: contextvars.ContextVar[random.Random | None] = contextvars.ContextVar("seed_source", default=None)
 
 
 @dataclass(frozen=True)
@@ -27,26 +41,47 @@ class Shard:
         return Shard(count, index)
 
     def apply(self, dataset: tf.data.Dataset) -> tf.data.Dataset:
-        return self.mark(dataset.shard(self.count, self.index)) if self.count > 1 else dataset
+        return ShardedDataset(dataset.shard(self.count, self.index), self) if self.count > 1 else dataset
 
-    def mark(self, dataset: tf.data.Dataset) -> tf.data.Dataset:
-        """Tells `dataset_pipeline` that this is already one worker's share."""
-        dataset._tfcurva_shard = self
-        return dataset
+
+class ShardedDataset(DerivedDataset):
+    """Tells `dataset_pipeline` that this is already one worker's share."""
+
+    def __init__(self, source: tf.data.Dataset, share: Shard) -> None:
+        super().__init__(source)
+        self.share = share
+
+
+def warn_of_near_misses(config: Mapping[str, Any]) -> None:
+    """A config may hold keys that are meant for others, so only one that is close to a known key is suspect."""
+    for key in sorted(config.keys() - {*_KNOWN_KEYS, *_GALILEO_KEYS}):
+        for known in difflib.get_close_matches(key, _KNOWN_KEYS, 1, _NEAR_MISS_RATIO):
+            if config.get(known) is None:
+                warnings.warn(f"The keyword {key!r} is ignored. Did you mean {known!r}?", stacklevel=3)
+
+
+@contextlib.contextmanager
+def seeds_drawn_from(seed: int) -> Iterator[None]:
+    """Meanwhile, pipelines that are given no seed get theirs from this one, so a run that goes on gets the same."""
+    token = _seed_source.set(random.Random(seed))
+    try:
+        yield
+    finally:
+        _seed_source.reset(token)
 
 
 def choose_seed(config: Mapping[str, Any]) -> int:
     """Workers must shuffle alike to get disjoint parts. Otherwise `keras.utils.set_random_seed` governs."""
     seed = config.get("seed")
     if seed is None:
-        return 0 if Shard.from_config(config).count > 1 else random.getrandbits(63)
+        return 0 if Shard.from_config(config).count > 1 else (_seed_source.get() or random).getrandbits(63)
     if not isinstance(seed, numbers.Integral):
         raise InputError(f"A dataset's `seed` must be an integer, but is {seed!r}.")
     return int(seed)
 
 
 def epoch_keys(config: Mapping[str, Any]) -> tf.data.Dataset:
-    return key_dataset(choose_seed(config), config.get("start_epoch") or 0, check_replays(config))
+    return KeyDataset(choose_seed(config), config.get("start_epoch") or 0, check_replays(config))
 
 
 def check_replays(config: Mapping[str, Any]) -> int:

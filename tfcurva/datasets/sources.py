@@ -1,31 +1,31 @@
 """Sources of seeds. Each ignores keywords that it does not know, since programs pass one config to all."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import tensorflow as tf
 
-from tfcurva.datasets.settings import Shard, check_batch_size, epoch_keys
+from tfcurva.batching.seeds import VertexSeeds, differ_in_weight, order_fields
+from tfcurva.datasets.nodes import DerivedDataset, find_behind, keep_epochs
+from tfcurva.datasets.settings import Shard, check_batch_size, epoch_keys, warn_of_near_misses
 from tfcurva.errors import InputError
-from tfcurva.kernels import _engine
-from tfcurva.ops.sampling import keep_epochs, lineage, query
+from tfcurva.ops.sampling import query
 from tfcurva.store.description import record
 from tfcurva.store.graph import Graph, resolve_graph, store_of
 from tfcurva.store.schema import TypeNames
 
 
-@dataclass(frozen=True)
-class BatchedSource:
-    """Marks a source that has made its own batches. It also keeps the graph open."""
+class BatchedSource(DerivedDataset):
+    """A source that has made its own batches. It also keeps the graph open."""
 
-    graph: Graph
-    description: bytes | None  # Of vertices, from which the engine can tell the next epoch's seeds.
+    def __init__(self, source: tf.data.Dataset, graph: Graph, description: bytes | None) -> None:
+        super().__init__(source)
+        self.open_graph = graph
+        self.description = description  # Of vertices, from which the engine can tell the next epoch's seeds.
 
     @staticmethod
     def behind(dataset: tf.data.Dataset) -> "BatchedSource | None":
-        return next((mark for source in lineage(dataset) if (mark := getattr(source, "_tfcurva_source", None))), None)
+        return next(find_behind(dataset, BatchedSource), None)
 
 
 def VertexDataset(
@@ -52,18 +52,15 @@ def VertexDataset(
         shuffle: If False, keeps the store's order.
         **config: `seed`, `start_epoch`, `reuse_samples` and the keys for sharding, as `dataset_pipeline` takes them.
     """
-    graph, batch_size = resolve_graph(graph), check_batch_size(batch_size)
-    types = store_of(graph).schema.vertex_type_numbers([] if vertex_type is None else vertex_type)
-    if split is not None:
-        store_of(graph).check_split(split)
-    by_weight = split is None and _differ_in_weight(store_of(graph).manifest.vertex_types, types)
-    source = record("vertex_batch", vertex_type=types, split=split, **_order(batch_size, repeat, shuffle, by_weight))
-    shape = [1, batch_size if repeat else None]
-    dataset = _batch_keys(_engine.count_vertices(store_of(graph).native, source), batch_size, repeat, config).map(
-        lambda key: tf.ensure_shape(query(graph, source, [], [tf.int64], key)[0][None], shape)
-    )
-    dataset._tfcurva_source = BatchedSource(graph, source)
-    return dataset
+    warn_of_near_misses({**config, "split": split, "vertex_type": vertex_type, "batch_size": batch_size})
+    graph = resolve_graph(graph)
+    seeds = VertexSeeds(graph, vertex_type, split, batch_size, repeat, shuffle)
+    source, shape = seeds.description, [1, seeds.batch_size if repeat else None]
+
+    def read(key: tf.Tensor) -> tf.Tensor:
+        return tf.ensure_shape(query(graph, source, [], [tf.int64], key)[0][None], shape)
+
+    return BatchedSource(_batch_keys(seeds.count, seeds.batch_size, repeat, config).map(read), graph, source)
 
 
 def EdgeDataset(
@@ -76,36 +73,22 @@ def EdgeDataset(
     **config: Any,
 ) -> tf.data.Dataset:
     """`VertexDataset` for edges: `(src, dst, type)` of int64, int64 and uint8, each `[1, batch_size]`."""
+    warn_of_near_misses({**config, "edge_types": edge_types, "batch_size": batch_size})
     graph, batch_size = resolve_graph(graph), check_batch_size(batch_size)
-    types, stored = (
-        store_of(graph).schema.relation_numbers([] if edge_types is None else edge_types),
-        store_of(graph).manifest.edge_types,
-    )
+    types = store_of(graph).schema.relation_numbers([] if edge_types is None else edge_types)
+    stored = store_of(graph).manifest.edge_types
     count = sum(stored[number].count for number in set(types) or range(len(stored)))
     if repeat and count == 0:
         raise InputError(f"{graph.path} has no edge of the types {types or graph.edge_types}.")
-    source = record(
-        "edge_batch", edge_type=types, **_order(batch_size, repeat, shuffle, _differ_in_weight(stored, types))
-    )
+    order = order_fields(batch_size, repeat, shuffle, differ_in_weight(stored, types))
+    source = record("edge_batch", edge_type=types, **order)
 
     def read(key: tf.Tensor) -> tuple[tf.Tensor, ...]:
         columns = query(graph, source, [], [tf.int64] * 3, key)
         src, dst, numbers = (tf.ensure_shape(column[None], [1, batch_size if repeat else None]) for column in columns)
         return src, dst, tf.cast(numbers, tf.uint8)
 
-    dataset = _batch_keys(count, batch_size, repeat, config).map(read)
-    dataset._tfcurva_source = BatchedSource(graph, None)
-    return dataset
-
-
-def _differ_in_weight(stored: Sequence[Any], numbers: list[int]) -> bool:
-    chosen = [stored[number] for number in numbers] or stored
-    return len({weight for entry in chosen if entry.count for weight in entry.weight_range}) > 1
-
-
-def _order(batch_size: int, repeat: bool, shuffle: bool, by_weight: bool) -> dict[str, Any]:
-    flags = {"repeat": repeat, "shuffle": shuffle, "by_weight": by_weight and repeat and shuffle}
-    return {"batch_size": batch_size, **{name: bool(value) for name, value in flags.items()}}
+    return BatchedSource(_batch_keys(count, batch_size, repeat, config).map(read), graph, None)
 
 
 def _batch_keys(count: int, batch_size: int, repeat: bool, config: dict[str, Any]) -> tf.data.Dataset:

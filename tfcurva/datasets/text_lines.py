@@ -6,7 +6,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from tfcurva.datasets.settings import Shard, choose_seed
+from tfcurva.datasets.settings import Shard, ShardedDataset, choose_seed
 from tfcurva.errors import InputError, check_integer
 
 _SHUFFLED_LINES = 1000
@@ -43,7 +43,7 @@ def TextLineDataset(
     if shuffle and by_file:
         dataset = dataset.shuffle(len(files), seed)
     dataset = dataset.flat_map(lambda file: _read(file, columns))
-    dataset = shard.mark(dataset) if by_file else shard.apply(dataset)
+    dataset = ShardedDataset(dataset, shard) if by_file else shard.apply(dataset)
     if shuffle:
         dataset = dataset.shuffle(_SHUFFLED_LINES, seed)
     return dataset.repeat() if repeat else dataset

@@ -6,6 +6,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from tfcurva.batching import keys
 from tfcurva.layers.graph_model import GraphModel
 from tfcurva.layers.objectives import get_metric
 
@@ -137,7 +138,7 @@ def as_batch(data: Any) -> Any:
 
 def _count_examples(batch: Any) -> tf.Tensor:
     if isinstance(batch, Mapping):
-        for key in ("labels", "batch_ids", "seed_rows", "indices", "target", "features"):
+        for key in ("labels", keys.SEED_IDS, keys.SEED_ROWS, keys.TREE_ROWS, "target", "features"):
             if key in batch:
                 return _count_examples(batch[key])
     return tf.shape(tf.experimental.numpy.atleast_1d(keras.tree.flatten(batch)[0]))[0]

@@ -6,7 +6,8 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from tfcurva.transforms.bipartite import is_blocks, split_blocks
+from tfcurva.batching.blocks import is_blocks
+from tfcurva.transforms.bipartite import split_blocks
 
 Hop = dict[str, Any]
 

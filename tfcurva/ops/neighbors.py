@@ -5,12 +5,13 @@ from typing import Any
 
 import tensorflow as tf
 
+from tfcurva.batching import keys
+from tfcurva.batching.requests import BatchRequest
 from tfcurva.errors import InputError, check_integer
 from tfcurva.ops.sampling import flat_ids, query, sample_batch
 from tfcurva.ops.scatter.segments import length_of, reshape
 from tfcurva.store.description import record
 from tfcurva.store.graph import Graph, resolve_graph, store_of
-from tfcurva.store.request import BatchRequest, BoundRequest
 from tfcurva.store.schema import TypeNames
 
 
@@ -27,9 +28,9 @@ def sample_seq_by_multi_hop(
     """`[ids]` or `[ids, weights]`: each vertex's tree, breadth first. `counts` is another name for `fanouts`."""
     if (fanouts := counts if fanouts is None else fanouts) is None:
         raise InputError("`sample_seq_by_multi_hop` needs `fanouts`.")
-    request = BoundRequest(BatchRequest(metapath, fanouts, "dense", has_weight), resolve_graph(graph))
-    batch = sample_batch(request, vertices, seed)
-    return [batch["ids"], batch["edge_weight"]] if has_weight else [batch["ids"]]
+    spec = BatchRequest(metapath, fanouts, "dense", has_weight).bind(resolve_graph(graph))
+    batch = sample_batch(spec, vertices, seed)
+    return [batch[keys.IDS], batch[keys.TREE_WEIGHTS]] if has_weight else [batch[keys.IDS]]
 
 
 def sample_neighbors(

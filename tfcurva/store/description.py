@@ -1,4 +1,4 @@
-"""Writes the text in which the core is told about a graph or a request. kernels/core/base/record.h reads it."""
+"""Writes the text in which the core is told about a graph or a batch. kernels/core/base/record.h reads it."""
 
 import dataclasses
 import os

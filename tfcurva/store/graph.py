@@ -1,5 +1,6 @@
 """An open store, and the default one that `graph=` falls back on."""
 
+import json
 import os
 import tempfile
 import weakref
@@ -9,10 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from tfcurva.errors import InputError
-from tfcurva.store.columns import map_values
+from tfcurva.errors import InputError, StoreError
 from tfcurva.store.keys import ABSENT, as_keys
-from tfcurva.store.manifest import LABEL, Manifest, read_manifest
+from tfcurva.store.manifest import LABEL, MANIFEST_NAME, Manifest, read_manifest
 from tfcurva.store.memory import memory_bytes
 from tfcurva.store.open_store import OpenStore
 
@@ -55,9 +55,7 @@ class Graph:
 
     def split(self, name: str) -> np.ndarray:
         """The int64 ids of the vertices in a named split."""
-        self._store.check_split(name)
-        files = [entry.splits[name] for entry in self._store.manifest.vertex_types if name in entry.splits]
-        return np.concatenate([map_values(self.path / file, self._store.manifest.files[file]) for file in files])
+        return np.concatenate(self._store.split_parts(name))
 
     def ids(self, keys: Sequence[Any] | np.ndarray, type: int | str | None = None) -> np.ndarray:
         """The int64 ids of the vertices with these keys of yours. Give `type` where two types share a key."""
@@ -142,10 +140,19 @@ def open_graph(
     latest = _latest_opened.get(identity)
     if memory is None and latest:
         memory = latest.memory  # The core then shares the open graph, whose description is the same.
-    graph = Graph(path, manifest, memory_bytes(memory), plan, Path(scratch).resolve(), reader=reader, q_depth=q_depth)
+    settings = {"reader": reader, "q_depth": q_depth, "manifest_checksum": _recorded_checksum(path, manifest)}
+    graph = Graph(path, manifest, memory_bytes(memory), plan, Path(scratch).resolve(), **settings)
     if latest is None or latest.memory != graph.memory:
         _latest_opened[identity] = graph
     return graph
+
+
+def _recorded_checksum(path: Path, manifest: Manifest) -> str:
+    """By this, the core tells whether `path` holds this store whenever it opens it, here or on another machine."""
+    checksum = json.loads((path / MANIFEST_NAME).read_bytes())["xxh3"]
+    if read_manifest(path) != manifest:
+        raise StoreError(f"{path} was replaced while it was being opened. Open it again.")
+    return checksum
 
 
 def set_default_graph(graph: Graph | None) -> None:

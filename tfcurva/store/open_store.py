@@ -1,13 +1,15 @@
 """A store that the core has open: what the rest of the package uses of a `Graph`."""
 
-from functools import cached_property
+import json
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import xxhash
 
 from tfcurva.errors import InputError
 from tfcurva.kernels import _engine
+from tfcurva.store.columns import map_values
 from tfcurva.store.description import describe_graph
 from tfcurva.store.keys import ABSENT, KeyMap
 from tfcurva.store.manifest import Manifest
@@ -25,12 +27,32 @@ class OpenStore:
     def __init__(self, path: Path, manifest: Manifest, **settings: Any) -> None:
         self.path, self.manifest, self.settings = path, manifest, settings
         self.schema = Schema(path, manifest)
+        self.size = sum(column.size for column in manifest.files.values())
+        # Mapped now, so that they stay this store's if another takes its path.
+        self.key_maps = [KeyMap(path, manifest, entry) for entry in manifest.vertex_types]
+        split_files = [file for entry in manifest.vertex_types for file in entry.splits.values()]
+        self._split_ids = {file: map_values(path / file, manifest.files[file]) for file in split_files}
         self.description = describe_graph(path, manifest, **settings)
-        self.native = _engine.Graph(self.description)
+        self.native = _engine.Graph(self.description)  # Last, because it checks that the path still holds this store.
+        self.kept_alive: list[Any] = []  # What a view of a store needs for as long as it is open.
 
-    @cached_property
-    def key_maps(self) -> list[KeyMap]:
-        return [KeyMap(self.path, self.manifest, entry) for entry in self.manifest.vertex_types]
+    def split_parts(self, name: str) -> list[np.ndarray]:
+        """The mapped ids of a split, for each vertex type that has it."""
+        self.check_split(name)
+        return [self._split_ids[entry.splits[name]] for entry in self.manifest.vertex_types if name in entry.splits]
+
+    def column_names(self, vertex_type: str, feature: str) -> list[str]:
+        """As the first release recorded them, for a feature that came from a table."""
+        history = self.manifest.history
+        return history[0].get("columns", {}).get(vertex_type, {}).get(feature, []) if history else []
+
+    def keys_identity(self, type_number: int) -> str:
+        """The same for types that have the same vertices, by their users' keys, in the same order."""
+        entry = self.manifest.vertex_types[type_number]
+        files = [entry.keys, entry.key_offsets] if entry.keys or entry.first_key is not None else [entry.ids]
+        checksums = [self.manifest.files[file].xxh3 for file in files if file]
+        first = entry.first_id if entry.first_key is None else entry.first_key
+        return xxhash.xxh3_64_hexdigest(json.dumps([entry.count, checksums or first]).encode())
 
     def ids_at(self, positions: np.ndarray) -> np.ndarray:
         ids = np.empty(len(positions), np.int64)

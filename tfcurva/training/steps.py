@@ -11,6 +11,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from tfcurva.batching import keys
 from tfcurva.errors import InputError
 from tfcurva.layers.loss_model import LossModel, as_batch
 from tfcurva.training.cluster import Cluster
@@ -139,7 +140,7 @@ def any_length(spec: Any) -> Any:
 
 def empty_batch(spec: Any) -> Any:
     def empty(path: tuple, one: tf.TensorSpec) -> tf.Tensor:
-        rows = int(bool(path) and str(path[-1]).startswith("offsets_"))  # No segments still have one bound.
+        rows = 1 if path and keys.is_offsets(str(path[-1])) else 0  # No segments still have one bound.
         return tf.zeros([rows, *(length or 0 for length in one.shape[1:])] if one.shape.rank else [], one.dtype)
 
     return keras.tree.pack_sequence_as(spec, [empty(*entry) for entry in keras.tree.flatten_with_path(spec)])

@@ -7,6 +7,7 @@ from typing import Any
 import keras
 import numpy as np
 
+from tfcurva.batching.blocks import Blocks, is_blocks
 from tfcurva.errors import InputError
 from tfcurva.transforms.base import BaseTransform
 from tfcurva.transforms.fanouts import get_fanouts_list
@@ -80,20 +81,18 @@ class BipartiteTransform(BaseTransform):
         return InputError(f"Fanouts {self.config['fanouts']} make trees of {size} vertices, but `{key}` has {length}.")
 
 
-def is_blocks(batch: Any) -> bool:
-    return isinstance(batch, Mapping) and "offsets_0" in batch
-
-
-def split_blocks(blocks: Mapping[str, Any]) -> list[dict[str, Any]]:
+def split_blocks(batch: Mapping[str, Any]) -> list[dict[str, Any]]:
     """Also splits a dict of the tensors' shapes. The rows' features are `feature`, or else `dense`."""
+    blocks = Blocks(batch)
+    feature = batch.get("feature", blocks.vertices().dense)
+    if feature is None or not blocks.num_hops:
+        raise InputError(f"Blocks need a hop, and `dense` or `feature`, but have {', '.join(batch)}.")
     hops: list[dict[str, Any]] = []
-    while f"offsets_{len(hops)}" in blocks:
-        names = {"offsets": "offsets", "neighbors": "neighbors", "edge_weight": "weights"}
-        hops.append(
-            {key: blocks[f"{name}_{len(hops)}"] for key, name in names.items() if f"{name}_{len(hops)}" in blocks}
-        )
-    if "seed_rows" not in blocks or not ("feature" in blocks or "dense" in blocks):
-        raise InputError(f"Blocks need `seed_rows`, and `dense` or `feature`, but have {', '.join(blocks)}.")
-    hops[0]["seed_rows"] = blocks["seed_rows"]
-    hops[-1]["feature"] = blocks["feature" if "feature" in blocks else "dense"]
+    for number in range(blocks.num_hops):
+        block, weights = blocks.hop(number), blocks.weights(number)
+        hops.append({"offsets": block.offsets, "neighbors": block.neighbors})
+        if weights is not None:
+            hops[-1]["edge_weight"] = weights
+    hops[0]["seed_rows"] = blocks.seed_rows
+    hops[-1]["feature"] = feature
     return hops[::-1]

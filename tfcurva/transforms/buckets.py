@@ -5,7 +5,9 @@ from typing import Any
 
 import tensorflow as tf
 
-_PER_ROW = ("ids", "dense", "sparse")
+from tfcurva.batching import keys
+from tfcurva.batching.blocks import is_blocks
+
 _SMALLEST_BUCKET = 64
 
 
@@ -22,15 +24,15 @@ def _pad_structure(structure: Any) -> Any:
         return tuple(map(_pad_structure, structure))
     if not isinstance(structure, Mapping):
         return structure
-    if "seed_rows" in structure or ("indices" in structure and "ids" in structure):
+    if is_blocks(structure) or (keys.TREE_ROWS in structure and keys.IDS in structure):
         return {name: _pad_tensor(name, tensor) for name, tensor in structure.items()}
     return {name: _pad_structure(value) for name, value in structure.items()}
 
 
 def _pad_tensor(name: str, tensor: tf.Tensor) -> tf.Tensor:
-    if name.startswith("offsets_"):  # More empty segments: as many as the next hop has rows.
+    if keys.is_offsets(name):  # More empty segments: as many as the next hop has rows.
         return tf.concat([tensor, tf.repeat(tensor[-1], _shortfall(tf.size(tensor) - 1))], 0)
-    if name in _PER_ROW or name.startswith(("neighbors_", "weights_")):
+    if keys.is_per_row_or_edge(name):
         return tf.pad(tensor, [[0, _shortfall(tf.shape(tensor)[0])]] + [[0, 0]] * (tensor.shape.rank - 1))
     return tensor
 

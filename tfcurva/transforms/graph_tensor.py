@@ -4,8 +4,8 @@ from typing import Any
 
 import tensorflow as tf
 
+from tfcurva.batching.blocks import Blocks, is_blocks
 from tfcurva.errors import InputError
-from tfcurva.transforms.bipartite import is_blocks
 
 
 def to_graph_tensor(blocks: dict[str, tf.Tensor], labels: tf.Tensor | None = None) -> Any:
@@ -20,21 +20,23 @@ def to_graph_tensor(blocks: dict[str, tf.Tensor], labels: tf.Tensor | None = Non
         raise ImportError(
             f"Install the extra `tfgnn`, and set TF_USE_LEGACY_KERAS=1 before Python starts: {error}"
         ) from None
-    if not is_blocks(blocks) or "dense" not in blocks:
+    if not is_blocks(blocks) or Blocks(blocks).vertices().dense is None:
         raise InputError('`to_graph_tensor` takes batches with dense features and layout="blocks".')
 
     def edge_set(sources: tf.Tensor, target_set: str, targets: tf.Tensor, **features: tf.Tensor) -> Any:
         adjacency = tfgnn.Adjacency.from_indices(("vertex", sources), (target_set, targets))
         return tfgnn.EdgeSet.from_fields(features=features, sizes=tf.shape(sources), adjacency=adjacency)
 
-    seeds, rows = blocks["seed_rows"], {tfgnn.HIDDEN_STATE: blocks["dense"], "id": blocks["ids"]}
+    batch = Blocks(blocks)
+    seeds, rows = batch.seed_rows, {tfgnn.HIDDEN_STATE: batch.vertices().dense, "id": batch.ids}
     edge_sets = {"_readout/seed": edge_set(seeds, "_readout", tf.range(tf.size(seeds)))}
-    for hop in range(sum(name.startswith("offsets_") for name in blocks)):
-        drawers = tf.ragged.row_splits_to_segment_ids(blocks[f"offsets_{hop}"], out_type=tf.int32)
-        weights = {"weight": blocks[f"weights_{hop}"]} if f"weights_{hop}" in blocks else {}
-        edge_sets[f"hop_{hop}"] = edge_set(blocks[f"neighbors_{hop}"], "vertex", drawers, **weights)
+    for number in range(batch.num_hops):
+        hop = batch.hop(number)
+        drawers = tf.ragged.row_splits_to_segment_ids(hop.offsets, out_type=tf.int32)
+        weights = {} if batch.weights(number) is None else {"weight": batch.weights(number)}
+        edge_sets[f"hop_{number}"] = edge_set(hop.neighbors, "vertex", drawers, **weights)
     node_sets = {
-        "vertex": tfgnn.NodeSet.from_fields(features=rows, sizes=tf.shape(blocks["ids"])),
+        "vertex": tfgnn.NodeSet.from_fields(features=rows, sizes=tf.shape(batch.ids)),
         "_readout": tfgnn.NodeSet.from_fields(sizes=tf.shape(seeds)),
     }
     graph = tfgnn.GraphTensor.from_pieces(node_sets=node_sets, edge_sets=edge_sets)

@@ -11,12 +11,14 @@ from typing import Any
 
 import tensorflow as tf
 
+from tfcurva.batching import keys
+from tfcurva.batching.blocks import with_labels_apart
+from tfcurva.batching.requests import BatchRequest, FeatureRead
 from tfcurva.datasets.read_plan import ReadPlan, follows_read_plan
 from tfcurva.errors import InputError
 from tfcurva.ops.neighbors import sample_seq_by_multi_hop
 from tfcurva.ops.sampling import sample_batch
 from tfcurva.store.graph import Graph, resolve_graph
-from tfcurva.store.request import BatchRequest, BoundRequest, FeatureRead
 from tfcurva.store.schema import TypeNames
 from tfcurva.transforms.base import BaseTransform
 from tfcurva.transforms.fanouts import get_fanouts_list
@@ -32,7 +34,7 @@ class MultiHopNeighborTransform(BaseTransform):
         `dense`: `ids [B,F]`, and `edge_weight [B,F]` on request. Draws are by weight and with replacement.
         `sparse`: the same trees as `ids [U]` and `indices [B,F]`.
         `blocks`: `ids [U]`, `seed_rows [B]`, and for each hop the CSR `offsets_h` and `neighbors_h` into those
-            rows, with `weights_h` on request. Draws are uniform and without replacement.
+            rows, with `weights_h` on request. Draws are uniform and without replacement, and -1 takes all.
 
     `graph` is by default the one of `start_service`.
     """
@@ -57,7 +59,7 @@ class MultiHopNeighborTransform(BaseTransform):
     def transform(self, inputs: Any, *, seed: Any = None) -> Any:
         """Makes the batch of these seeds, of any shape. `seed` is an int64[2] key; with none, draws are fresh."""
         plan = self._read_plan()
-        batch = plan.arrange(sample_batch(plan.request, inputs, seed))
+        batch = plan.arrange(sample_batch(plan.spec, inputs, seed))
         return plan.finish(batch) if plan.finish else batch
 
     def sample_multi_hop(self, inputs: Any, *, seed: Any = None) -> list[tf.Tensor]:
@@ -73,10 +75,10 @@ class MultiHopNeighborTransform(BaseTransform):
             self._read_plan()  # Reports what the graph lacks now, rather than at the first batch.
 
     def _read_plan(self) -> ReadPlan:
-        return ReadPlan(BoundRequest(self._request, resolve_graph(self._graph)), self._arrange)
+        return ReadPlan(self._request.bind(resolve_graph(self._graph)), self._arrange)
 
     def _arrange(self, outputs: dict) -> Any:
-        return {name: value for name, value in outputs.items() if name != "batch_ids"}
+        return {name: value for name, value in outputs.items() if name != keys.SEED_IDS}
 
 
 class MultiHopFeatureTransform(MultiHopNeighborTransform):
@@ -98,8 +100,8 @@ class MultiHopFeatureTransform(MultiHopNeighborTransform):
         **kwargs: Any,
     ) -> None:
         super().__init__(metapath, fanouts, edge_weight, **kwargs)
-        dense = _reads("dense", dense_feature_names, dense_feature_dims)
-        sparse = _reads("sparse", sparse_feature_names, 1 if sparse_feature_dims is None else sparse_feature_dims)
+        dense = _reads(keys.DENSE, dense_feature_names, dense_feature_dims)
+        sparse = _reads(keys.SPARSE, sparse_feature_names, 1 if sparse_feature_dims is None else sparse_feature_dims)
         if not dense and not sparse:
             raise InputError("Give `dense_feature_names`, `sparse_feature_names` or both.")
         if any(read.width != 1 for read in sparse):
@@ -136,14 +138,11 @@ class MultiHopFeatureLabelTransform(MultiHopFeatureTransform):
         features = (dense_feature_names, dense_feature_dims, sparse_feature_names, sparse_feature_dims)
         super().__init__(metapath, fanouts, edge_weight, *features, **kwargs)
         self.config.update(label_name=label_name, label_dim=label_dim)
-        self._change_request(features=(*self._request.features, FeatureRead("labels", label_name, label_dim)))
+        self._change_request(features=(*self._request.features, FeatureRead(keys.LABELS, label_name, label_dim)))
 
     def _arrange(self, outputs: dict) -> Any:
-        # Keras weighs a batch's loss by the length of its first tensor in sorted order, which is `batch_ids`.
-        features = {name: value for name, value in outputs.items() if name != "labels"}
-        if self._request.layout == "blocks":
-            return features, outputs["labels"]
-        return {"features": features, "labels": outputs["labels"]}
+        features, labels = with_labels_apart(outputs)
+        return (features, labels) if self._request.layout == "blocks" else {"features": features, "labels": labels}
 
 
 class MultiHopFeatureSparseTransform(MultiHopFeatureTransform):

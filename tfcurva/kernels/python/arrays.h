@@ -50,6 +50,15 @@ inline py::array ToNumpy(const Array& array) {
   return {py::dtype(NameOf(array.spec.dtype)), array.spec.shape, array.data.get(), owner};
 }
 
+inline Input<int64_t> ToNumpy(const std::vector<int64_t>& values) {
+  return Input<int64_t>(values.size(), values.data());
+}
+
+inline Seeds ToSeeds(const Input<int64_t>& ids, uint64_t seed, uint64_t counter) {
+  return {{ids.data(), ids.data() + ids.size()}, {ids.size()}, {seed, counter}};
+}
+
+void DefineBatches(py::module_& module);
 void DefineCurvature(py::module_& module);
 
 }  // namespace tfcurva

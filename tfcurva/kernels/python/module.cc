@@ -1,8 +1,6 @@
-// The core for NumPy: open graphs, batches, and the arithmetic that the writers need.
+// The core for NumPy: open graphs, and the arithmetic that the writers need.
 #include "core/base/error.h"
 #include "core/graph/vertex_ids.h"
-#include "core/queries/pooling.h"
-#include "core/sampling/vertex_source.h"
 #include "python/arrays.h"
 
 #define TFCURVA_QUOTE(text) #text
@@ -14,21 +12,12 @@ namespace {
 // From here on, a thread costs nothing beside the reads, and those may take long enough to want Ctrl-C.
 constexpr py::ssize_t kLongCallRows = 1 << 16;
 
-py::dict SampleBatch(const BatchMaker& maker, const Input<int64_t>& ids, uint64_t seed, uint64_t counter) {
-  const Seeds seeds{{ids.data(), ids.data() + ids.size()}, {ids.size()}, {seed, counter}};
-  py::dict arrays;
-  for (const Array& array : WithoutGil([&] { return maker.Make(seeds, BufferPool()); })) {
-    arrays[py::str(array.spec.name)] = ToNumpy(array);
-  }
-  return arrays;
-}
-
 py::array ReadFeature(const Graph& graph, const Input<int64_t>& ids, const std::string& name, uint64_t width,
                       bool integers) {
-  const FeatureRequest request{integers ? "sparse" : "dense", {{name, width}}};
-  const OutputSpec spec{name, request.dtype(), {ids.size(), static_cast<int64_t>(width)}};
+  const ReadSpec field = FieldRead(name, width, integers ? DType::kInt64 : DType::kFloat32);
+  const OutputSpec spec{name, field.dtype, {ids.size(), static_cast<int64_t>(width)}};
   const auto read = [&, wanted = Span(ids)] {
-    const FeatureReader reader(graph, request);
+    const FeatureReader reader(graph, field);
     const std::vector<Vertex> vertices = FindVertices(graph, wanted);
     const Array array = Array::Allocate(spec, BufferPool());
     reader.Read(vertices, array.data.get());
@@ -37,25 +26,15 @@ py::array ReadFeature(const Graph& graph, const Input<int64_t>& ids, const std::
   return ToNumpy(ids.size() < kLongCallRows ? WithoutGil(read) : Interruptibly(read));
 }
 
-// `column` describes a file in `directory` with a row for each vertex. Returns the pooled rows and the degrees.
-py::tuple Pool(const Graph& graph, const std::string& directory, const std::string& column, Vertex first, int64_t count,
-               bool take_max, uint64_t edges_at_once) {
-  const Column rows(directory, Record::Parse(column).at(0), graph.scratch_ring());
-  const Array pooled =
-      Array::Allocate({"", DType::kFloat32, {count, static_cast<int64_t>(rows.width())}}, BufferPool());
-  Input<int64_t> degrees(count);
-  const PoolingJob job{rows,
-                       first,
-                       static_cast<uint64_t>(count),
-                       take_max,
-                       edges_at_once,
-                       reinterpret_cast<float*>(pooled.data.get()),
-                       degrees.mutable_data()};
-  Interruptibly([&] {
-    PoolNeighbors(graph, job);
-    ReturnFreeHeap();
-  });
-  return py::make_tuple(ToNumpy(pooled), degrees);
+// The distinct vertices of a uniform sample over all relations.
+Input<int64_t> SampleIds(const Graph& graph, const Input<int64_t>& ids, const std::vector<int64_t>& fanouts,
+                         uint64_t seed) {
+  BatchSpec spec;
+  for (const int64_t fanout : fanouts) {
+    spec.hops.push_back({Rule::kUniform, {{{}, fanout < 0 ? kAllNeighbors : fanout}}});
+  }
+  const Seeds seeds = ToSeeds(ids, seed, 0);
+  return ToNumpy(WithoutGil([&] { return IdsOf(graph, Sampler(graph, spec).RunOne(seeds).vertices); }));
 }
 
 std::map<std::string, uint64_t> Counters(const Graph& graph) {
@@ -68,6 +47,16 @@ std::map<std::string, uint64_t> Counters(const Graph& graph) {
           {"feature_rows_cached", stats.feature_rows_cached},
           {"wait_nanoseconds", stats.wait_nanoseconds},
           {"pinned_bytes", graph.cache().PinnedBytes()}};
+}
+
+// Takes `bytes` from the graph's pinned rows, for as long as Python holds the result.
+py::capsule Reserve(const std::shared_ptr<Graph>& graph, uint64_t bytes) {
+  struct Held {
+    std::shared_ptr<Graph> graph;
+    std::shared_ptr<void> reservation;
+  };
+  return py::capsule(new Held{graph, graph->cache().Reserve(bytes)},
+                     [](void* held) { delete static_cast<Held*>(held); });
 }
 
 Input<int64_t> Permute(const Input<int64_t>& values, uint64_t size, uint64_t seed, bool backward) {
@@ -114,19 +103,10 @@ PYBIND11_MODULE(_engine, module) {
       .def(py::init(&Graph::Open))
       .def("reader", &Graph::Reader, py::call_guard<py::gil_scoped_release>())
       .def("counters", Counters)
-      .def("pool", Pool)
+      .def("reserve", Reserve)
+      .def("sample_ids", SampleIds)
       .def("read_feature", ReadFeature);
-  py::class_<BatchMaker>(module, "BatchMaker")
-      .def(py::init<std::shared_ptr<Graph>, const std::string&>())
-      .def("sample", SampleBatch)
-      .def("output_types", [](const BatchMaker& maker) {
-        std::map<std::string, std::string> types;
-        for (const OutputSpec& output : maker.request().Outputs({-1})) types[output.name] = NameOf(output.dtype);
-        return types;
-      });
-  module.def("count_vertices", [](std::shared_ptr<Graph> graph, const std::string& source) {
-    return VertexSource(*graph, Record::Parse(source).at(0)).count();
-  });
+  DefineBatches(module);
   DefineCurvature(module);
   module.def("permute", Permute);
   module.def("cumulate_groups", CumulateGroups);

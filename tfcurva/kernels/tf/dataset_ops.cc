@@ -263,7 +263,12 @@ class BatchDataset : public AttributeDataset {
         bool end = false;
         input_error_ = input_->GetNext(context, &element, &end);
         if (!input_error_.ok()) return;
-        (input_ended_ = end) ? stream_->Close() : stream_->Push(ToSeeds(element[0], element[1]));
+        input_ended_ = end;
+        if (end) {
+          stream_->Close();
+        } else {
+          stream_->Push(ToSeeds(element[0], element[1]));
+        }
       }
     }
 

@@ -44,17 +44,17 @@ class GraphKernel : public GuardedKernel {
 class SampleBatchOp : public GraphKernel {
  public:
   explicit SampleBatchOp(tf::OpKernelConstruction* context) : GraphKernel(context) {
-    OP_REQUIRES_OK(context, context->GetAttr("request", &request_));
+    OP_REQUIRES_OK(context, context->GetAttr("request", &spec_));
     OP_REQUIRES_OK(context, context->GetAttr("names", &names_));
   }
 
  private:
   absl::Status Run(tf::OpKernelContext* context) override {
     const Seeds seeds = ToSeeds(context->input(0), context->input(1));
-    return SetOutputs(context, ToTensors(BatchMaker(OpenGraph(), request_).Make(seeds, BufferPool()), names_));
+    return SetOutputs(context, ToTensors(BatchMaker(OpenGraph(), spec_).Make(seeds, BufferPool()), names_));
   }
 
-  std::string request_;
+  std::string spec_;
   std::vector<std::string> names_;
 };
 
@@ -72,11 +72,14 @@ absl::Status InferBatchShapes(InferenceContext* context) {
   for (size_t axis = 0; axis < seed_shape.size(); ++axis) {
     seed_shape[axis] = context->Value(context->Dim(context->input(0), axis));
   }
-  const Request request = Request::Parse(text);
-  for (const OutputSpec& output : request.Outputs(seed_shape)) {
+  const BatchSpec spec = BatchSpec::Parse(text);
+  const std::vector<OutputSpec> outputs = spec.Outputs(seed_shape);
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const OutputSpec& output = outputs[i];
     const int index = std::ranges::find(names, output.name) - names.begin();
     if (index >= context->num_outputs()) continue;
-    if (!rank_known && request.keep_seed_shape && output.name == "indices") continue;
+    const bool is_tree_rows = i < spec.structures.size() && spec.structures[i].array == Structure::kTreeRows;
+    if (!rank_known && spec.keep_seed_shape && is_tree_rows) continue;
     std::vector<tf::shape_inference::DimensionHandle> lengths;
     for (const int64_t length : output.shape) lengths.push_back(context->MakeDim(length));
     context->set_output(index, context->MakeShape(lengths));

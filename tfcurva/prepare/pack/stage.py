@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tfcurva.errors import InputError
+from tfcurva.errors import InputError, check_fanouts
 from tfcurva.prepare.pack.order import MAX_VERTICES, rows_by_heat
 from tfcurva.prepare.pack.shuffle import permute_rows
 from tfcurva.prepare.pack.visits import Topology, minhash_values
@@ -17,8 +17,6 @@ from tfcurva.store.graph import Graph, open_graph, store_of
 from tfcurva.store.keys import KeyMap
 from tfcurva.store.manifest import LABEL, Feature, Manifest, VertexType, read_manifest
 from tfcurva.store.memory import format_bytes, memory_bytes
-from tfcurva.store.request import BatchRequest
-from tfcurva.store.ring_engine import RingEngine
 from tfcurva.store.writer import FEATURE_DTYPES, StoreWriter, write_store
 
 # A vertex's visits, its sort key and its row, and its signature if there is one. Chunks share the rest of `memory`.
@@ -56,7 +54,7 @@ def pack(
     """
     store, budget = Path(store).resolve(), memory_bytes(memory)
     manifest = read_manifest(store)
-    BatchRequest([[]] * len(fanouts), fanouts, "blocks")  # Checks the fanouts.
+    check_fanouts(fanouts)
     chunk_bytes = _chunk_bytes(manifest, budget, minhash)
     seed_ids = _training_ids(open_graph(store, budget), split, batch_size)
     before = _measure(store, budget, seed_ids, fanouts, batch_size)
@@ -149,12 +147,14 @@ def _move_features(
 
 def _measure(store: Path, budget: int, ids: np.ndarray, fanouts: Sequence[int], batch_size: int) -> dict[str, float]:
     """Reads a few batches' features, with as much pinned as training would have."""
-    engine = RingEngine(store, memory=int(budget * _PINNED_SHARE))
+    graph = open_graph(store, int(budget * _PINNED_SHARE))
     random, reads = np.random.default_rng(0), 0.0
     for batch in range(_MEASURED_BATCHES + 1):
         seeds = ids[random.choice(len(ids), min(batch_size, len(ids)), replace=False)]
-        sampled, start = engine.sample_batch(seeds, fanouts, batch)["ids"], engine.graph.stats()["reads"]
-        for name in engine.graph.features:
-            engine.read_features(sampled, name)
-        reads += (engine.graph.stats()["reads"] - start) * (batch > 0)  # The first also loads the pinned rows.
-    return {"reads_per_batch": round(reads / _MEASURED_BATCHES), "hit_rate": engine.graph.stats()["cache_hit_rate"]}
+        sampled = store_of(graph).native.sample_ids(seeds, list(fanouts), batch)
+        reads_before = graph.stats()["reads"]
+        for name in graph.features:
+            store_of(graph).read_field(sampled, name)
+        if batch > 0:  # The first also loads the pinned rows.
+            reads += graph.stats()["reads"] - reads_before
+    return {"reads_per_batch": round(reads / _MEASURED_BATCHES), "hit_rate": graph.stats()["cache_hit_rate"]}

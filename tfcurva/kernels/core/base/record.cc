@@ -56,6 +56,21 @@ std::vector<int64_t> Record::Integers(const std::string& name) const {
   return values;
 }
 
+void Record::AllowOnly(std::initializer_list<std::string_view> names) const {
+  for (const auto& field : fields_) {
+    if (std::ranges::count(names, field.first) > 0) continue;
+    Fail(Fault::kArgument, "A '", kind_, "' has no `", field.first, "`. A newer tfcurva may have saved this graph.");
+  }
+}
+
+size_t Record::PlaceAmong(const std::string& name, std::span<const std::string_view> words) const {
+  const auto found = std::ranges::find(words, Text(name));
+  if (found != words.end()) return found - words.begin();
+  std::string known;
+  for (const std::string_view word : words) known += Concat(known.empty() ? "" : ", ", word);
+  Fail(Fault::kArgument, "`", name, "` must be one of ", known, ", but is '", Text(name), "'.");
+}
+
 int64_t Record::ToInteger(const std::string& name, const std::string& value) const {
   int64_t number = 0;
   const char* end = value.data() + value.size();

@@ -1,5 +1,7 @@
 #include "core/graph/column.h"
 
+#include <filesystem>
+
 #include "core/base/error.h"
 
 namespace tfcurva {
@@ -12,7 +14,7 @@ constexpr uint64_t kMaxGroupBytes = uint64_t{1} << 30;
 }  // namespace
 
 Column::Column(const std::string& directory, const Record& description, Ring& ring)
-    : file_(directory + "/" + description.Text("file")),
+    : file_(std::filesystem::path(directory) / description.Text("file")),
       ring_(ring),
       dtype_(DTypeNamed(description.Text("dtype"))),
       width_(description.Count("width")),

@@ -7,7 +7,7 @@
 
 #include "core/base/dtype.h"
 #include "core/base/record.h"
-#include "core/graph/read_plan.h"
+#include "core/graph/merged_reads.h"
 
 namespace tfcurva {
 
@@ -87,9 +87,9 @@ uint64_t Column::Visit(std::span<RowList> lists, Visitor visit, uint64_t run) co
     }
     if (resident) return served;
   }
-  const ReadPlan plan = PlanReads(lists, cursors, layout, run, Limits());
-  ring_.Read(file_, plan.ranges, [&](size_t read, const char* bytes) {
-    const uint64_t start = plan.ranges[read].offset, last = plan.last_rows[read];
+  const MergedReads reads = MergeReads(lists, cursors, layout, run, Limits());
+  ring_.Read(file_, reads.ranges, [&](size_t read, const char* bytes) {
+    const uint64_t start = reads.ranges[read].offset, last = reads.last_rows[read];
     for (size_t index = 0; index < lists.size(); ++index) {
       const RowList& list = lists[index];
       size_t i = cursors[index];

@@ -1,5 +1,8 @@
 #include "core/graph/graph.h"
 
+#include <fstream>
+#include <iterator>
+
 #include "core/base/error.h"
 #include "core/base/registry.h"
 
@@ -16,6 +19,17 @@ constexpr uint64_t kRings = 3;
 
 uint64_t StagingBytes(uint64_t memory_bytes) {
   return RoundDown(std::clamp(memory_bytes / 48, 12 * kKiB, 8 * kMiB), kPageBytes);
+}
+
+// A description may have been made earlier, or on another machine, where the same path held another store.
+void CheckIsDescribedStore(const std::string& path, const Record& settings) {
+  if (!settings.Has("manifest_checksum")) return;
+  std::ifstream file(path + "/manifest.json");
+  const std::string manifest(std::istreambuf_iterator<char>(file), {});
+  if (manifest.find(settings.Text("manifest_checksum")) != std::string::npos) return;
+  Fail(Fault::kStore, path,
+       " here is not the store that the program opened under that path: it was replaced, or it is ",
+       "another machine's. Put a copy of the same store there, or open it again.");
 }
 
 template <class Type>
@@ -50,6 +64,7 @@ Graph::Graph(const std::vector<Record>& description) {
   if (description.empty()) Fail(Fault::kArgument, "The description of the graph is empty.");
   const Record& settings = description.front();
   path_ = settings.Text("path");
+  CheckIsDescribedStore(path_, settings);
   memory_bytes_ = settings.Count("memory");
   const uint64_t staging_bytes = StagingBytes(memory_bytes_);
   const RingOptions options{settings.Text("reader"),
@@ -72,6 +87,7 @@ Graph::Graph(const std::vector<Record>& description) {
       LastVertexType().splits[record.Text("name")] = &ids;
     }
   }
+  CheckIsDescribedStore(path_, settings);  // It may have been replaced while its files were opened.
   cache_->Divide();
 }
 

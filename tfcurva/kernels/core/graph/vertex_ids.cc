@@ -46,13 +46,4 @@ std::vector<Vertex> FindVertices(const Graph& graph, std::span<const int64_t> id
   return vertices;
 }
 
-RowList RowsOfType(const VertexType& type, std::span<const Vertex> vertices) {
-  RowList rows;
-  rows.Reserve(std::ranges::count_if(vertices, [&](Vertex vertex) { return type.Holds(vertex); }));
-  for (size_t slot = 0; slot < vertices.size(); ++slot) {
-    if (type.Holds(vertices[slot])) rows.Add(vertices[slot] - type.first, slot);
-  }
-  return rows;
-}
-
 }  // namespace tfcurva

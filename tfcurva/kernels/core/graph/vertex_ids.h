@@ -8,7 +8,4 @@ namespace tfcurva {
 // Throws an Error that names the first unknown id.
 std::vector<Vertex> FindVertices(const Graph& graph, std::span<const int64_t> ids);
 
-// The vertices of this type, as (position within the type, index in `vertices`).
-RowList RowsOfType(const VertexType& type, std::span<const Vertex> vertices);
-
 }  // namespace tfcurva

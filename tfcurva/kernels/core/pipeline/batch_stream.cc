@@ -12,16 +12,40 @@ namespace {
 constexpr size_t kLiveWindows = 2;     // One trains while the next loads.
 constexpr size_t kArraysPerBatch = 4;  // About as many are large enough to be pooled.
 constexpr std::chrono::milliseconds kCancellationPoll(50);
+constexpr uint64_t kMostBytesOverPlan = 2;  // A batch that is larger than this many planned ones gets a new schedule.
+
+uint64_t BytesOf(const Batch& batch) {
+  uint64_t bytes = 0;
+  for (const Array& array : batch) bytes += array.Bytes();
+  return bytes;
+}
 
 }  // namespace
 
-bool BatchStream::HasRoom() const {
+bool BatchStream::HasRoom() const { return backlog_.empty() && HasRoomForJob(); }
+
+bool BatchStream::HasRoomForJob() const {
   return schedule_.window_batches > 0 ? windows_ < kLiveWindows : jobs_.size() < schedule_.depth;
 }
 
 void BatchStream::Push(Seeds seeds) {
+  backlog_.push_back(std::move(seeds));
+  Admit();
+}
+
+void BatchStream::Admit() {
+  while (!backlog_.empty() && HasRoomForJob()) {
+    Seeds seeds = std::move(backlog_.front());
+    backlog_.pop_front();
+    AddJob(std::move(seeds));
+  }
+  if (ended_ && backlog_.empty()) CloseWindow();
+  Advance();
+}
+
+void BatchStream::AddJob(Seeds seeds) {
   const Schedule schedule = planner_->ScheduleFor(seeds);
-  if (schedule.num_seeds != schedule_.num_seeds) {
+  if (schedule.serial != schedule_.serial) {
     CloseWindow();
     schedule_ = schedule;
     reservation_.reset();
@@ -30,13 +54,11 @@ void BatchStream::Push(Seeds seeds) {
   }
   jobs_.push_back({std::move(seeds), nullptr, unwindowed_, {}});
   if (schedule_.window_batches > 0 && ++unwindowed_ == schedule_.window_batches) CloseWindow();
-  Advance();
 }
 
 void BatchStream::Close() {
-  CloseWindow();
   ended_ = true;
-  Advance();
+  Admit();
 }
 
 void BatchStream::CloseWindow() {
@@ -67,16 +89,46 @@ void BatchStream::Advance() {
     waiting_.push_back(std::move(task));
     pushed_.notify_one();
   }
-  if (ended_ && windows_ < kLiveWindows && !first_window_.empty())
-    planner_->ReadAhead(std::exchange(first_window_, {}));
-  if (ended_ &&
-      jobs_.empty()) {  // A finished iterator may live on while another, such as validation's, needs the room.
+  if (!ended_ || !backlog_.empty()) return;
+  if (windows_ < kLiveWindows && !first_window_.empty()) planner_->ReadAhead(std::exchange(first_window_, {}));
+  // A finished iterator may live on while another, such as validation's, needs the room.
+  if (jobs_.empty()) {
     reservation_.reset();
     pool_ = BufferPool();
   }
 }
 
 Batch BatchStream::Pop(const std::function<bool()>& is_cancelled) {
+  while (true) {
+    WaitForOldest(is_cancelled);
+    Job& job = jobs_.front();
+    Batch batch;
+    std::exception_ptr error;
+    try {
+      batch = job.batch.get();
+    } catch (const DrawAllowance::Exceeded& exceeded) {
+      const Seeds largest = job.window->batches()[exceeded.largest_batch];
+      StartAgain();
+      planner_->MakeRoomFor(largest);
+      continue;
+    } catch (...) {
+      error = std::current_exception();
+    }
+    const Seeds seeds = std::move(job.seeds);
+    if (job.window && job.index + 1 == job.window->batches().size()) --windows_;
+    jobs_.pop_front();
+    if (const uint64_t bytes = BytesOf(batch); bytes > kMostBytesOverPlan * schedule_.batch_bytes) {
+      schedule_.batch_bytes = bytes;  // Those that are under way must not each ask again.
+      planner_->MakeRoomFor(seeds);
+    }
+    Admit();
+    if (error) std::rethrow_exception(error);
+    return batch;
+  }
+}
+
+void BatchStream::WaitForOldest(const std::function<bool()>& is_cancelled) {
+  Admit();
   if (jobs_.size() == unwindowed_) CloseWindow();  // The source failed, so no more seeds come to fill it.
   Advance();
   const auto start = std::chrono::steady_clock::now();
@@ -85,16 +137,21 @@ Batch BatchStream::Pop(const std::function<bool()>& is_cancelled) {
   }
   planner_->maker().graph().stats().wait_nanoseconds +=
       (std::chrono::steady_clock::now() - start) / std::chrono::nanoseconds(1);
-  std::future<Batch> batch = std::move(jobs_.front().batch);
-  if (const Job& job = jobs_.front(); job.window && job.index + 1 == job.window->batches().size()) --windows_;
-  jobs_.pop_front();
-  Advance();
-  return batch.get();
+}
+
+void BatchStream::StartAgain() {
+  for (const Job& job : jobs_) {
+    if (job.batch.valid()) job.batch.wait();
+  }
+  for (; !jobs_.empty(); jobs_.pop_back()) backlog_.push_front(std::move(jobs_.back().seeds));
+  unwindowed_ = windows_ = 0;
+  first_window_.clear();
 }
 
 std::vector<Seeds> BatchStream::Pending() const {
   std::vector<Seeds> seeds;
   for (const Job& job : jobs_) seeds.push_back(job.seeds);
+  seeds.insert(seeds.end(), backlog_.begin(), backlog_.end());
   return seeds;
 }
 

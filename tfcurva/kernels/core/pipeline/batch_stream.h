@@ -18,7 +18,7 @@ class BatchStream {
   Batch Pop(const std::function<bool()>& is_cancelled);
   // Pushed and not yet popped: with the position of the seeds' source, all that a checkpoint needs.
   std::vector<Seeds> Pending() const;
-  bool Empty() const { return jobs_.empty(); }
+  bool Empty() const { return jobs_.empty() && backlog_.empty(); }
 
  private:
   struct Job {
@@ -29,7 +29,14 @@ class BatchStream {
   };
   using Task = std::packaged_task<Batch(std::stop_token)>;
 
+  bool HasRoomForJob() const;
+  // Makes jobs of the backlog while there is room.
+  void Admit();
+  void AddJob(Seeds seeds);
   void CloseWindow();
+  void WaitForOldest(const std::function<bool()>& is_cancelled);
+  // Drops every job, and puts its seeds back for a new schedule.
+  void StartAgain();
   // Starts whatever there now is room for.
   void Advance();
   void Work(std::stop_token stop);
@@ -38,6 +45,7 @@ class BatchStream {
   Schedule schedule_;
   std::shared_ptr<void> reservation_;
   BufferPool pool_;
+  std::deque<Seeds> backlog_;  // They come after the jobs.
   std::deque<Job> jobs_;
   size_t unwindowed_ = 0;  // The last so many jobs wait for their window to fill.
   size_t windows_ = 0;     // Those that have a job left.

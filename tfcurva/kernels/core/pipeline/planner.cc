@@ -8,10 +8,15 @@
 #include "core/base/error.h"
 
 namespace tfcurva {
+namespace {
 
-Planner::Planner(const std::string& graph, const std::string& request, const std::string& options)
+constexpr double kMostSeedsOverProbe = 1.125, kLeastGrowth = 1.25;
+
+}  // namespace
+
+Planner::Planner(const std::string& graph, const std::string& spec, const std::string& options)
     : graph_(Graph::Open(graph)),
-      maker_(graph_, request),
+      maker_(graph_, spec),
       options_(PipelineOptions::Parse(options)),
       workspace_(Workspace::Of(*graph_)) {
   if (!options_.source.empty()) source_.emplace(*graph_, Record::Parse(options_.source).at(0));
@@ -19,19 +24,44 @@ Planner::Planner(const std::string& graph, const std::string& request, const std
 
 Schedule Planner::ScheduleFor(const Seeds& seeds) {
   std::lock_guard lock(mutex_);
-  if (seeds.ids.size() <= schedule_.num_seeds + schedule_.num_seeds / 8) return schedule_;
-  Schedule chosen;
+  if (seeds.ids.size() <= probed_seeds_ * kMostSeedsOverProbe) return schedule_;
+  Footprint probed;
   try {
-    chosen = ChooseSchedule(maker_, options_, seeds);
+    probed = Footprint::Of(maker_, seeds);
   } catch (const Error& error) {
     if (error.fault() != Fault::kArgument) throw;
     return schedule_;  // The batch reports its bad id when its turn comes.
   }
+  const std::string shortfall = MemoryShortfall(*graph_, probed);
+  if (!shortfall.empty()) Fail(Fault::kBudget, shortfall);
+  footprint_.Cover(probed);
+  Reschedule();
+  probed_seeds_ = seeds.ids.size();
+  return schedule_;
+}
+
+void Planner::MakeRoomFor(const Seeds& seeds) {
+  std::lock_guard lock(mutex_);
+  ahead_.reset();
+  to_replay_.clear();
+  const double planned_draws = footprint_.num_draws;
+  footprint_.Cover(Footprint::Of(maker_, seeds));
+  // Edges of weight 0 take room that a probe does not show, so the plan must grow whatever the probe says.
+  footprint_.num_draws = std::max(footprint_.num_draws, planned_draws * kLeastGrowth);
+  // One large batch is no reason to end a training that is under way.
+  const std::string shortfall = MemoryShortfall(*graph_, footprint_);
+  if (!shortfall.empty()) NoticeOnce("large batch", "A batch is much larger than the first. " + shortfall);
+  Reschedule();
+}
+
+void Planner::Reschedule() {
+  Schedule chosen = ChooseSchedule(*graph_, options_, footprint_);
+  chosen.serial = schedule_.serial + 1;
   CheckScratchSpace(chosen.scratch_bytes);
   if (chosen.window_batches > 0) workspace_->Reserve(*graph_, chosen.workspace_bytes);
-  run_reservation_.reset();
-  run_reservation_ = graph_->cache().Reserve(chosen.resident_run_bytes);
-  return schedule_ = chosen;
+  spill_reservation_.reset();
+  spill_reservation_ = graph_->cache().Reserve(chosen.resident_spill_bytes);
+  schedule_ = chosen;
 }
 
 void Planner::CheckScratchSpace(uint64_t needed_bytes) const {
@@ -88,7 +118,7 @@ void Planner::ReadAhead(const std::vector<Seeds>& first_window) {
 
 std::shared_ptr<const Window> Planner::Start(std::vector<Seeds> batches) {
   std::shared_ptr<File> scratch = schedule_.scratch_bytes > 0 ? IdleScratchFile() : nullptr;
-  return std::make_shared<Window>(maker_, std::move(batches), std::move(scratch), schedule_.chunk_bytes, *workspace_);
+  return std::make_shared<Window>(maker_, std::move(batches), std::move(scratch), schedule_, *workspace_);
 }
 
 // Files are used again, which spares the file system allocating their blocks each epoch.

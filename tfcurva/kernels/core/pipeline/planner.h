@@ -10,12 +10,14 @@ namespace tfcurva {
 
 class Planner {
  public:
-  Planner(const std::string& graph, const std::string& request, const std::string& options);
+  Planner(const std::string& graph, const std::string& spec, const std::string& options);
 
   const BatchMaker& maker() const { return maker_; }
 
-  // Chooses at the first batch, and again at a much larger one. Throws if memory or scratch space is too small.
+  // Chooses at the first batch, and again at one with many more seeds. Throws if memory or scratch space is too small.
   Schedule ScheduleFor(const Seeds& seeds);
+  // Chooses again, since this batch turned out larger than those that the schedule was made for.
+  void MakeRoomFor(const Seeds& seeds);
 
   // The window of these batches: one that is kept, or else a new one.
   std::shared_ptr<const Window> WindowOf(std::vector<Seeds> batches);
@@ -23,6 +25,7 @@ class Planner {
   void ReadAhead(const std::vector<Seeds>& first_window);
 
  private:
+  void Reschedule();
   std::shared_ptr<const Window> Start(std::vector<Seeds> batches);
   std::shared_ptr<File> IdleScratchFile();
   void CheckScratchSpace(uint64_t needed_bytes) const;
@@ -34,8 +37,10 @@ class Planner {
   std::optional<VertexSource> source_;
 
   std::mutex mutex_;
+  uint64_t probed_seeds_ = 0;
+  Footprint footprint_;  // Covers every probe so far.
   Schedule schedule_;
-  std::shared_ptr<void> run_reservation_;
+  std::shared_ptr<void> spill_reservation_;
   std::vector<std::shared_ptr<File>> scratch_files_;
   uint64_t epoch_ = UINT64_MAX, passes_ = 0;  // The latest epoch, and how many iterators have read all of it.
   bool guessed_wrong_ = false;

@@ -9,70 +9,26 @@
 namespace tfcurva {
 namespace {
 
-constexpr double kMargin = 1.08;  // For batches larger than the probe.
 constexpr uint64_t kFloorBatches = 3;
+constexpr unsigned kLeastAutomaticDepth = 2, kMostAutomaticDepth = 8;
+// The queue may always take this much of the budget, or more if the user asked for a depth.
+constexpr double kQueueShare = 1.0 / 8, kRequestedQueueShare = 1.0 / 2;
 // The most of the room beside the queue that windows may take. Pinned rows get the rest.
 constexpr double kWindowShare = 0.6;
 // A longer window saves less and less of a pass, but delays the first batch and takes more scratch.
 constexpr double kMostStoresPerWindow = 2.5;
 constexpr uint64_t kLeastWindowCap = 16, kMostWindowBatches = 4096;
 constexpr uint64_t kLargestChunk = 256 * kKiB;
+constexpr double kChunkShareOfLists = 1.0 / 3;  // About what the lists shrink by before the chunks are needed.
+constexpr double kSeedBytes = 32;               // For a seed of a window, in its several copies.
+// A window that draws this many times what was planned is given up, and planned again.
+constexpr double kMostDrawsOverPlan = 1.25;
+// Of the rows whose pins the workspace takes, batches want about this share. They are the coldest that were pinned.
+constexpr double kWantedShareOfUnpinned = 1.0 / 3;
 // A random read costs about as much as this much of a sequential one.
 constexpr double kRequestBytes = 8 * kKiB;
 // The sweep must be clearly the cheaper, since it writes and starts late.
 constexpr double kSweepAdvantage = 1.5;
-
-// What one batch takes, in bytes unless named otherwise.
-struct Footprint {
-  double batch = 0;
-  double sampling = 0;  // Held for it while its window is sampled.
-  double lists = 0;     // Held for it while rows are dealt.
-  double structure = 0;
-  double missed = 0;  // Rows that are not pinned.
-  double direct_requests = 0;
-};
-
-Footprint Measure(const BatchMaker& maker, const Sample& sample) {
-  const Request& request = maker.request();
-  const bool blocks = request.layout == Layout::kBlocks;
-  double frontier = sample.seeds.size(), draws = frontier, total_draws = 0, requests = 0;
-  Footprint footprint;
-  for (size_t hop = 0; hop < request.hops.size(); ++hop) {
-    const auto types = maker.graph().SelectEdgeTypes(request.hops[hop].edge_types);
-    frontier = blocks ? sample.hops[hop].offsets.size() : draws;
-    draws = blocks ? sample.hops[hop].neighbors.size() : frontier * request.hops[hop].fanout;
-    total_draws += draws + (blocks ? frontier : 0);
-    const bool searches = !blocks && std::ranges::any_of(types, [](const EdgeType* type) { return type->weights; });
-    // The entries, the searches by weight, and the frontier with its offsets. Candidates go as entries come.
-    const double per_draw = (types.size() > 1 ? 16 : 8) + (request.edge_weights ? 4 : 0) + (searches ? 80 : 0);
-    footprint.sampling = std::max({footprint.sampling, draws * per_draw + frontier * 16, frontier * 56 * types.size()});
-    for (const EdgeType* type : types)
-      requests += frontier * (!type->offsets->IsResident() + !type->neighbors->IsResident());
-  }
-  footprint.structure = total_draws * (request.edge_weights ? 8 : 4);
-  if (!blocks) footprint.sampling += (total_draws + draws) * 8 + footprint.structure;
-  footprint.batch = footprint.structure;
-
-  for (const auto& [output, reader] : maker.readers()) {
-    const std::vector<Vertex>& vertices = output == "labels" ? sample.seeds : sample.vertices;
-    footprint.batch += vertices.size() * reader.row_bytes();
-    for (const FeatureSource& source : reader.sources()) {
-      RowList rows = source.Rows(vertices);
-      rows.Sort();
-      const uint64_t missed = rows.DistinctFrom(rows.CountBelow(source.feature.values->pinned_rows())).size();
-      footprint.lists += rows.entries().size_bytes();
-      footprint.missed += missed * source.StoredBytes();
-      requests += missed + (source.feature.row_of_vertex && !source.feature.row_of_vertex->IsResident()) * rows.size();
-    }
-  }
-  footprint.direct_requests = requests;
-  footprint.structure += sample.vertices.size() * 4 + footprint.lists;
-  for (double* bytes :
-       {&footprint.batch, &footprint.sampling, &footprint.lists, &footprint.structure, &footprint.missed}) {
-    *bytes = *bytes * kMargin + 1;
-  }
-  return footprint;
-}
 
 // As many windows of equal length as an epoch needs.
 uint64_t EvenWindow(double most, int64_t epoch_batches) {
@@ -82,10 +38,37 @@ uint64_t EvenWindow(double most, int64_t epoch_batches) {
   return (epoch_batches + windows - 1) / windows;
 }
 
-// Windows whose runs exist at once: this one and the next, or all of an epoch that is to be replayed.
+// Windows whose spills exist at once: this one and the next, or all of an epoch that is to be replayed.
 double LiveWindows(const PipelineOptions& options, uint64_t window_batches) {
   if (options.replays == 1 || options.epoch_batches <= 0) return 2;
   return std::ceil(static_cast<double>(options.epoch_batches) / window_batches) + 1;
+}
+
+// Besides the queue, one batch is in the consumer's hands. A deeper queue is worth only room that nothing else wants.
+Schedule PlanDirect(const Cache& cache, const PipelineOptions& options, const Footprint& one) {
+  const double budget = cache.budget_bytes();
+  const unsigned half_of_cores = std::thread::hardware_concurrency() / 2;
+  const uint64_t deepest =
+      options.prefetch ? options.prefetch : std::clamp(half_of_cores, kLeastAutomaticDepth, kMostAutomaticDepth);
+  const double share = options.prefetch ? kRequestedQueueShare : kQueueShare;
+  const double spare = std::max(budget - cache.wanted_bytes(), budget * share);
+  Schedule direct;
+  direct.depth = std::clamp<double>(spare / one.batch - 1, 1, deepest);
+  direct.batch_bytes = one.batch;
+  direct.queue_bytes = (direct.depth + 1) * one.batch + one.sampling * direct.depth;
+  return direct;
+}
+
+Schedule WithWindows(Schedule sweep, double room, double store, const PipelineOptions& options, const Footprint& one) {
+  const double chunk = std::clamp<double>(one.lists * kChunkShareOfLists, kPageBytes, kLargestChunk);
+  sweep.chunk_bytes = RoundDown(chunk, kPageBytes);
+  const double per_batch = std::max(one.sampling, one.lists + sweep.chunk_bytes) + kSeedBytes * one.num_seeds;
+  const double longest = std::max<double>(kMostStoresPerWindow * store / one.batch, kLeastWindowCap);
+  sweep.window_batches = EvenWindow(std::min(room * kWindowShare / per_batch, longest), options.epoch_batches);
+  sweep.window_draws = sweep.window_batches * (one.num_draws + one.num_seeds) * kMostDrawsOverPlan;
+  const uint64_t chunks_in_flight = std::min<uint64_t>(sweep.window_batches, WriteQueue::kDepth);
+  sweep.workspace_bytes = sweep.window_batches * per_batch + chunks_in_flight * sweep.chunk_bytes;
+  return sweep;
 }
 
 }  // namespace
@@ -101,46 +84,35 @@ PipelineOptions PipelineOptions::Parse(const std::string& text) {
           record.Has("source") ? record.Text("source") : ""};
 }
 
-Schedule ChooseSchedule(const BatchMaker& maker, const PipelineOptions& options, const Seeds& probe) {
-  Cache& cache = maker.graph().cache();
-  Sample sample;
-  maker.sampler().Run({&probe, 1}, [&](size_t, Sample drawn) { sample = std::move(drawn); });
-  const Footprint one = Measure(maker, sample);
-  const double budget = cache.budget_bytes();
-  if (budget < kFloorBatches * one.batch) {
-    Fail(Fault::kBudget, "`memory` is ", FormatBytes(maker.graph().memory_bytes()), ", but ", kFloorBatches,
-         " batches and the read buffers need ", FormatBytes(Graph::MemoryFor(kFloorBatches * one.batch)),
-         ". Raise `memory`, or lower the batch size or the fanouts.");
-  }
+std::string MemoryShortfall(const Graph& graph, const Footprint& one) {
+  if (graph.cache().budget_bytes() >= kFloorBatches * one.batch) return "";
+  return Concat("`memory` is ", FormatBytes(graph.memory_bytes()), ", but ", kFloorBatches,
+                " batches and the read buffers need ", FormatBytes(Graph::MemoryFor(kFloorBatches * one.batch)),
+                ". Raise `memory`, or lower the batch size or the fanouts.");
+}
 
-  // Besides the queue, one batch is in the consumer's hands. A deeper queue is worth only room that nothing else wants.
-  const uint64_t deepest =
-      options.prefetch ? options.prefetch : std::clamp(std::thread::hardware_concurrency() / 2, 2u, 8u);
-  const double spare = std::max(budget - cache.wanted_bytes(), budget / (options.prefetch ? 2 : 8));
-  Schedule direct{.num_seeds = probe.ids.size(),
-                  .depth = static_cast<uint64_t>(std::clamp<double>(spare / one.batch - 1, 1, deepest))};
-  direct.queue_bytes = (direct.depth + 1) * one.batch + one.sampling * direct.depth;
-  const double room = std::max(budget - direct.queue_bytes, 0.0), store = cache.wanted_bytes();
+Schedule ChooseSchedule(const Graph& graph, const PipelineOptions& options, const Footprint& one) {
+  const double budget = graph.cache().budget_bytes(), store = graph.cache().wanted_bytes();
+  const Schedule direct = PlanDirect(graph.cache(), options, one);
+  const double room = std::max(budget - direct.queue_bytes, 0.0);
   if (options.plan == "direct" || (options.plan == "auto" && store <= room)) return direct;
-
-  Schedule sweep = direct;
-  sweep.chunk_bytes = RoundDown(std::clamp<double>(one.lists / 3, kPageBytes, kLargestChunk), kPageBytes);
-  const double per_batch = std::max(one.sampling, one.lists + sweep.chunk_bytes) + 32 * sample.seeds.size();
-  const double longest = std::max<double>(kMostStoresPerWindow * store / one.batch, kLeastWindowCap);
-  sweep.window_batches = EvenWindow(std::min(room * kWindowShare / per_batch, longest), options.epoch_batches);
-  sweep.workspace_bytes = sweep.window_batches * per_batch +
-                          std::min<uint64_t>(sweep.window_batches, WriteQueue::kDepth) * sweep.chunk_bytes;
+  Schedule sweep = WithWindows(direct, room, store, options, one);
 
   // The workspace comes out of the pinned rows, so a few more are missed than the probe's.
-  const double pinned_share = std::max(0.0, 1 - (sweep.queue_bytes + sweep.workspace_bytes) / budget);
-  const double missed = one.missed + (one.batch - std::min(one.batch, one.missed)) * (1 - pinned_share) / 3;
-  const double live_runs = LiveWindows(options, sweep.window_batches) * sweep.window_batches;
-  const bool resident = live_runs * (one.structure + one.batch) + sweep.workspace_bytes <= room * kWindowShare;
-  (resident ? sweep.resident_run_bytes : sweep.scratch_bytes) =
-      live_runs * (one.structure + (resident ? one.batch : missed));
+  const double unpinned_share = std::min(1.0, (sweep.queue_bytes + sweep.workspace_bytes) / budget);
+  const double pinned = std::max(one.batch - one.missed, 0.0);
+  const double missed = one.missed + pinned * unpinned_share * kWantedShareOfUnpinned;
+  const double live_batches = LiveWindows(options, sweep.window_batches) * sweep.window_batches;
+  const double resident_bytes = live_batches * (one.structure + one.batch);
+  double spill_cost = 0;
+  if (resident_bytes + sweep.workspace_bytes <= room * kWindowShare) {
+    sweep.resident_spill_bytes = resident_bytes;
+  } else {
+    sweep.scratch_bytes = live_batches * (one.structure + missed);
+    spill_cost = (one.structure + missed) * (1 + 1.0 / options.replays);  // Read each time, and written once.
+  }
 
-  const double direct_cost = std::min(one.direct_requests * kRequestBytes + one.missed, store);
-  const double spill_cost = resident ? 0 : (one.structure + missed) * (1 + 1.0 / options.replays);
+  const double direct_cost = std::min(one.num_direct_requests * kRequestBytes + one.missed, store);
   const double sweep_cost = std::min(store / sweep.window_batches, direct_cost) / options.replays + spill_cost;
   return options.plan == "sweep" || sweep_cost * kSweepAdvantage < direct_cost ? sweep : direct;
 }

@@ -1,7 +1,6 @@
-// Chooses between the direct plan and the sweep, and fits the chosen one into `memory`. It goes by one probe
-// batch, because a bound on what a batch might draw can be many times what it does. No choice changes a result.
+// Chooses between the direct plan and the sweep, and fits the chosen one into `memory`. No choice changes a result.
 #pragma once
-#include "core/sampling/batch.h"
+#include "core/pipeline/footprint.h"
 
 namespace tfcurva {
 
@@ -18,18 +17,21 @@ struct PipelineOptions {
 };
 
 struct Schedule {
-  uint64_t num_seeds = 0;  // Of the probe.
-  uint64_t depth = 1;      // Batches made ahead.
+  uint64_t serial = 0;  // Counts a planner's choices.
+  uint64_t depth = 1;   // Batches made ahead.
+  uint64_t batch_bytes = 0;
   uint64_t queue_bytes = 0;
 
   uint64_t window_batches = 0;  // 0 for the direct plan.
+  uint64_t window_draws = 0;    // The most that one of a window's hops may draw.
   uint64_t workspace_bytes = 0;
   uint64_t chunk_bytes = 0;
-  uint64_t resident_run_bytes = 0;  // Above 0 if runs stay in memory.
+  uint64_t resident_spill_bytes = 0;  // Above 0 if spills stay in memory.
   uint64_t scratch_bytes = 0;
 };
 
-// Throws an Error of kind kBudget, with the amount needed, if `memory` cannot hold a few batches.
-Schedule ChooseSchedule(const BatchMaker& maker, const PipelineOptions& options, const Seeds& probe);
+// Empty if `memory` holds a few such batches, and otherwise a message with the amount needed.
+std::string MemoryShortfall(const Graph& graph, const Footprint& one);
+Schedule ChooseSchedule(const Graph& graph, const PipelineOptions& options, const Footprint& one);
 
 }  // namespace tfcurva

@@ -3,8 +3,7 @@
 #include "core/base/cancellation.h"
 #include "core/base/error.h"
 #include "core/base/registry.h"
-#include "core/graph/vertex_ids.h"
-#include "core/pipeline/sample_runs.h"
+#include "core/pipeline/sample_spills.h"
 
 namespace tfcurva {
 
@@ -20,11 +19,12 @@ void Workspace::Reserve(const Graph& graph, uint64_t bytes) {
   reservation_ = graph.cache().Reserve(bytes_ = bytes, /*for_sweeps=*/true);
 }
 
-Window::Window(const BatchMaker& maker, std::vector<Seeds> batches, std::shared_ptr<File> scratch, uint64_t chunk_bytes,
-               Workspace& workspace)
+Window::Window(const BatchMaker& maker, std::vector<Seeds> batches, std::shared_ptr<File> scratch,
+               const Schedule& schedule, Workspace& workspace)
     : maker_(maker),
       batches_(std::move(batches)),
-      chunk_bytes_(chunk_bytes),
+      chunk_bytes_(schedule.chunk_bytes),
+      most_draws_(batches_.size() > 1 ? schedule.window_draws : UINT64_MAX),
       workspace_(workspace),
       store_(maker.graph(), std::move(scratch)) {
   std::lock_guard lock(workspace_.mutex_);
@@ -52,21 +52,22 @@ void Window::BuildInTurn(std::stop_token stop) {
 }
 
 void Window::Build() {
-  for (const auto& [output, reader] : maker_.readers()) {
+  for (const FeatureReader& reader : maker_.readers()) {
     for (const FeatureSource& source : reader.sources()) {
-      if (!source.IsInMemory()) swept_.push_back({&source, output == "labels", {}});
+      if (!source.IsInMemory()) swept_.push_back({&source, &reader.spec().items, {}});
     }
   }
   std::vector<std::vector<RowList>> lists(swept_.size());
   {
-    RunWriter writer(store_, 1, chunk_bytes_);
-    maker_.sampler().Run(batches_, [&](size_t, Sample sample) {
+    SpillWriter writer(store_, 1, chunk_bytes_);
+    const auto put_away = [&](size_t, Sample sample) {
       CheckCancelled();
       samples_.push_back(SaveSample(sample, maker_.graph(), store_, writer));
       for (size_t i = 0; i < swept_.size(); ++i) {
-        lists[i].push_back(RowsOfType(*swept_[i].source->type, swept_[i].of_seeds ? sample.seeds : sample.vertices));
+        lists[i].push_back(swept_[i].source->Served(Items(maker_.graph(), sample, *swept_[i].items).span()));
       }
-    });
+    };
+    maker_.sampler().Run(batches_, put_away, most_draws_);
     writer.Finish();
   }
   for (size_t i = 0; i < swept_.size(); ++i) Deal(swept_[i], std::move(lists[i]));
@@ -77,7 +78,7 @@ void Window::Deal(SweptSource& swept, std::vector<RowList> lists) {
   if (const Column* rows = swept.source->feature.row_of_vertex) rows->Follow(lists, values.rows());
   const uint64_t pinned_rows = values.pinned_rows(), row_bytes = swept.source->StoredBytes();
   {
-    RunWriter writer(store_, 1, chunk_bytes_);
+    SpillWriter writer(store_, 1, chunk_bytes_);
     for (RowList& list : lists) {
       CheckCancelled();
       list.Sort();
@@ -93,9 +94,10 @@ void Window::Deal(SweptSource& swept, std::vector<RowList> lists) {
   }
   ReturnFreeHeap();  // The lists have shrunk, and the chunks take their room.
 
-  RunWriter writer(store_, lists.size(), chunk_bytes_);
+  SpillWriter writer(store_, lists.size(), chunk_bytes_);
   for (size_t batch = 0; batch < lists.size(); ++batch) writer.Begin(batch, swept.shares[batch].rows);
-  values.Visit(lists, [&](size_t batch, size_t, const char* row) { writer.Append(batch, row, row_bytes); });
+  const auto deal = [&](size_t batch, size_t, const char* row) { writer.Append(batch, row, row_bytes); };
+  values.Visit(lists, deal, swept.source->RowsPerItem());
   writer.Finish();
 }
 
@@ -110,9 +112,9 @@ Batch Window::Make(size_t index, const BufferPool& pool, std::stop_token stop) c
     if (error.fault() != Fault::kArgument) throw;
     return maker_.Make(batches_[index], pool);  // One batch's bad id must not fail the others.
   }
-  const auto fill = [&](const FeatureSource& source, std::span<const Vertex> vertices, char* out) {
+  const auto fill = [&](const FeatureSource& source, std::span<const uint64_t> items, char* out) {
     const auto swept = std::ranges::find(swept_, &source, &SweptSource::source);
-    if (swept == swept_.end()) return source.Read(vertices, out);
+    if (swept == swept_.end()) return source.Read(items, out);
     const Share& share = swept->shares[index];
     return RowCounts{share.entries.bytes / sizeof(uint64_t), Fill(share, source, out)};
   };

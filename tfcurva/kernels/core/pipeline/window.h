@@ -1,13 +1,13 @@
 // The sweep plan. Sampling does not depend on the model, so a window of batches is sampled ahead, with one pass
-// over the topology per hop. One pass over each feature then deals its rows out to a run per batch, and making
-// a batch reads its runs in sequence. Pinned rows stay where they are.
+// over the topology per hop. One pass over each feature then deals its rows out to a spill per batch, and making
+// a batch reads its spills in sequence. Pinned rows stay where they are.
 #pragma once
 #include <condition_variable>
 #include <list>
 #include <thread>
 
-#include "core/pipeline/run_store.h"
-#include "core/sampling/batch.h"
+#include "core/pipeline/schedule.h"
+#include "core/pipeline/spill_store.h"
 
 namespace tfcurva {
 
@@ -30,23 +30,24 @@ class Workspace {
 
 class Window {
  public:
-  // Starts building in the background. With no `scratch`, runs stay in memory.
-  Window(const BatchMaker& maker, std::vector<Seeds> batches, std::shared_ptr<File> scratch, uint64_t chunk_bytes,
+  // Starts building in the background. With no `scratch`, spills stay in memory.
+  Window(const BatchMaker& maker, std::vector<Seeds> batches, std::shared_ptr<File> scratch, const Schedule& schedule,
          Workspace& workspace);
 
   const std::vector<Seeds>& batches() const { return batches_; }
-  // Waits for the build. Gives exactly what the direct plan would, errors included. Thread safe.
+  // Waits for the build. Gives exactly what the direct plan would, errors included, or throws
+  // DrawAllowance::Exceeded if its batches are larger than the schedule allowed for. Thread safe.
   Batch Make(size_t index, const BufferPool& pool, std::stop_token stop) const;
 
  private:
   // What one batch needs from one column: its sorted entries, and the distinct rows of those that were not pinned.
   struct Share {
-    Run entries, rows;
+    Spill entries, rows;
     size_t num_pinned = 0;
   };
   struct SweptSource {
     const FeatureSource* source;
-    bool of_seeds;
+    const ItemSet* items;
     std::vector<Share> shares;  // By batch.
   };
 
@@ -57,10 +58,10 @@ class Window {
 
   const BatchMaker& maker_;
   const std::vector<Seeds> batches_;
-  const uint64_t chunk_bytes_;
+  const uint64_t chunk_bytes_, most_draws_;
   Workspace& workspace_;
-  RunStore store_;
-  std::vector<Run> samples_;
+  SpillStore store_;
+  std::vector<Spill> samples_;
   std::vector<SweptSource> swept_;
   bool built_ = false;  // Guarded by the workspace's mutex.
   std::exception_ptr error_;

@@ -22,7 +22,8 @@ using Types = std::span<const EdgeType* const>;
 
 std::vector<Vertex> Propose(const Graph& graph, Types types, std::span<const Vertex> at, uint64_t random_state) {
   const Frontier frontier{at, random_state};
-  return DrawNeighbors(graph, {&frontier, 1}, {{types.begin(), types.end()}, 1, true, false})[0].Neighbors(at);
+  return DrawNeighbors(graph, {&frontier, 1}, {{types.begin(), types.end()}, 1, Rule::kWithReplacement})[0].Neighbors(
+      at);
 }
 
 std::vector<Vertex> Select(std::span<const Vertex> vertices, std::span<const uint32_t> indices) {

@@ -5,19 +5,20 @@
 namespace tfcurva {
 namespace {
 
-// The outputs that sampling alone decides, by name.
-std::map<std::string, std::span<const std::byte>> Structure(const Seeds& seeds, const Sample& sample) {
-  const auto bytes = [](const auto& values) { return std::as_bytes(std::span(values)); };
-  std::map<std::string, std::span<const std::byte>> outputs{{"batch_ids", bytes(seeds.ids)},
-                                                            {"seed_rows", bytes(sample.rows)},
-                                                            {"indices", bytes(sample.rows)},
-                                                            {"edge_weight", bytes(sample.tree_weights)}};
-  for (size_t hop = 0; hop < sample.hops.size(); ++hop) {
-    outputs[Concat("offsets_", hop)] = bytes(sample.hops[hop].offsets);
-    outputs[Concat("neighbors_", hop)] = bytes(sample.hops[hop].neighbors);
-    outputs[Concat("weights_", hop)] = bytes(sample.hops[hop].weights);
-  }
-  return outputs;
+constexpr int32_t kUnlisted = -1;
+
+// For each of the store's types, its place in `listed`.
+std::vector<int32_t> PlacesIn(const std::vector<int64_t>& listed, size_t num_types) {
+  std::vector<int32_t> places(num_types, kUnlisted);
+  for (size_t place = 0; place < listed.size(); ++place) places[listed[place]] = place;
+  return places;
+}
+
+// For each entry, how many equal ones come before it.
+std::vector<int32_t> RanksAmongEquals(std::vector<int32_t> codes, size_t num_codes) {
+  std::vector<int32_t> seen(num_codes);
+  for (int32_t& code : codes) code = seen[code]++;
+  return codes;
 }
 
 }  // namespace
@@ -34,36 +35,95 @@ uint64_t Array::Bytes() const {
   return bytes;
 }
 
-BatchMaker::BatchMaker(std::shared_ptr<Graph> graph, const std::string& request)
-    : graph_(std::move(graph)), request_(Request::Parse(request)), sampler_(*graph_, request_) {
-  readers_.try_emplace("ids", *graph_);
-  for (const FeatureRequest& feature : request_.features) readers_.try_emplace(feature.output, *graph_, feature);
+BatchMaker::BatchMaker(std::shared_ptr<Graph> graph, const std::string& spec)
+    : graph_(std::move(graph)), spec_(BatchSpec::Parse(spec)), sampler_(*graph_, spec_) {
+  graph_->SelectVertexTypes(spec_.vertex_types);  // These two throw on an unknown type.
+  graph_->SelectEdgeTypes(spec_.relations);
+  for (const ReadSpec& read : spec_.reads) readers_.emplace_back(*graph_, read);
 }
 
 Batch BatchMaker::Make(const Seeds& seeds, const BufferPool& pool) const {
-  Batch batch;
-  sampler_.Run({&seeds, 1},
-               [&](size_t, Sample sample) { batch = Assemble(seeds, sample, pool, &FeatureSource::Read); });
-  return batch;
+  return Assemble(seeds, sampler_.RunOne(seeds), pool, &FeatureSource::Read);
 }
 
 Batch BatchMaker::Assemble(const Seeds& seeds, const Sample& sample, const BufferPool& pool,
                            const SourceFiller& fill) const {
-  const auto structure = Structure(seeds, sample);
+  const std::vector<OutputSpec> outputs = spec_.Outputs(seeds.shape);
   Batch batch;
-  for (OutputSpec& spec : request_.Outputs(seeds.shape)) {
-    if (const auto reader = readers_.find(spec.name); reader != readers_.end()) {
-      const std::vector<Vertex>& vertices = spec.name == "labels" ? sample.seeds : sample.vertices;
-      if (spec.shape[0] < 0) spec.shape[0] = vertices.size();
-      reader->second.Read(vertices, batch.emplace_back(Array::Allocate(spec, pool)).data.get(), fill);
-    } else {
-      const auto bytes = structure.at(spec.name);
-      if (spec.shape[0] < 0) spec.shape[0] = bytes.size() / SizeOf(spec.dtype);
-      std::ranges::copy(bytes,
-                        reinterpret_cast<std::byte*>(batch.emplace_back(Array::Allocate(spec, pool)).data.get()));
-    }
+  for (const StructureSpec& structure : spec_.structures) {
+    batch.push_back(MakeStructure(structure, outputs[batch.size()], seeds, sample, pool));
+  }
+  for (const FeatureReader& reader : readers_) {
+    const Items items(*graph_, sample, reader.spec().items);
+    OutputSpec output = outputs[batch.size()];
+    if (output.shape[0] < 0) output.shape[0] = items.span().size();
+    batch.push_back(Array::Allocate(output, pool));
+    reader.Read(items.span(), batch.back().data.get(), fill);
   }
   return batch;
+}
+
+Array BatchMaker::MakeStructure(const StructureSpec& wanted, OutputSpec output, const Seeds& seeds,
+                                const Sample& sample, const BufferPool& pool) const {
+  const auto copy = [&]<class T>(const std::vector<T>& values) {
+    if (output.shape[0] < 0) output.shape[0] = values.size();
+    const Array array = Array::Allocate(output, pool);
+    std::ranges::copy(values, reinterpret_cast<T*>(array.data.get()));
+    return array;
+  };
+  switch (wanted.array) {
+    case Structure::kSeedIds:
+      return copy(seeds.ids);
+    case Structure::kSeedRows:
+    case Structure::kTreeRows:
+      return copy(sample.rows);
+    case Structure::kTreeWeights:
+      return copy(sample.tree_weights);
+    case Structure::kTypes:
+      return copy(TypesOf(sample));
+    case Structure::kTypeRows:
+      return copy(RanksAmongEquals(TypesOf(sample), spec_.vertex_types.size()));
+    case Structure::kOffsets:
+      return copy(sample.hops[wanted.hop].offsets);
+    case Structure::kNeighbors:
+      return copy(sample.hops[wanted.hop].neighbors);
+    case Structure::kWeights:
+      return copy(sample.hops[wanted.hop].weights);
+    case Structure::kShares:
+      return copy(sample.hops[wanted.hop].shares);
+    case Structure::kRelations:
+      return copy(RelationsOf(sample.hops[wanted.hop]));
+    case Structure::kRelationRows:
+      break;
+  }
+  return copy(RanksAmongEquals(RelationsOf(sample.hops[wanted.hop]), spec_.relations.size()));
+}
+
+std::vector<int32_t> BatchMaker::TypesOf(const Sample& sample) const {
+  const std::vector<VertexType>& types = graph_->vertex_types();
+  const std::vector<int32_t> places = PlacesIn(spec_.vertex_types, types.size());
+  std::vector<int32_t> codes;
+  codes.reserve(sample.vertices.size());
+  for (const Vertex vertex : sample.vertices) {
+    const auto type = std::ranges::upper_bound(types, vertex, {}, &VertexType::first) - 1;
+    codes.push_back(places[type - types.begin()]);
+    if (codes.back() == kUnlisted) {
+      Fail(Fault::kArgument, "A batch reached the vertex type ", type->name, " of ", graph_->path(),
+           ", which its model does not know.");
+    }
+  }
+  return codes;
+}
+
+std::vector<int32_t> BatchMaker::RelationsOf(const Sample::Hop& hop) const {
+  const std::vector<int32_t> places = PlacesIn(spec_.relations, graph_->edge_types().size());
+  std::vector<int32_t> codes;
+  codes.reserve(hop.relations.size());
+  for (const uint8_t relation : hop.relations) {
+    codes.push_back(places[relation]);
+    if (codes.back() == kUnlisted) Fail(Fault::kArgument, "A hop draws from a relation that its spec does not list.");
+  }
+  return codes;
 }
 
 }  // namespace tfcurva

@@ -1,4 +1,4 @@
-// From seeds to the tensors of a batch, for one request on one graph. Thread safe.
+// From seeds to the tensors of a batch, for one spec on one graph. Thread safe.
 #pragma once
 #include "core/sampling/features.h"
 #include "core/sampling/sampler.h"
@@ -14,30 +14,35 @@ struct Array {
   uint64_t Bytes() const;
 };
 
-using Batch = std::vector<Array>;  // In the order of Request::Outputs.
+using Batch = std::vector<Array>;  // In the order of BatchSpec::Outputs.
 
 class BatchMaker {
  public:
-  // Throws if the request does not suit the graph.
-  BatchMaker(std::shared_ptr<Graph> graph, const std::string& request);
+  // Throws if the spec does not suit the graph.
+  BatchMaker(std::shared_ptr<Graph> graph, const std::string& spec);
   BatchMaker(const BatchMaker&) = delete;
 
   const Graph& graph() const { return *graph_; }
-  const Request& request() const { return request_; }
+  const BatchSpec& spec() const { return spec_; }
 
   // The direct plan: samples one batch, and reads what it needs there and then.
   Batch Make(const Seeds& seeds, const BufferPool& pool) const;
 
-  // For a plan that samples and reads ahead. The readers are of the outputs that hold a row per vertex, by name.
+  // For a plan that samples and reads ahead. There is a reader for each of the spec's reads.
   const Sampler& sampler() const { return sampler_; }
-  const std::map<std::string, FeatureReader>& readers() const { return readers_; }
+  const std::deque<FeatureReader>& readers() const { return readers_; }
   Batch Assemble(const Seeds& seeds, const Sample& sample, const BufferPool& pool, const SourceFiller& fill) const;
 
  private:
+  Array MakeStructure(const StructureSpec& wanted, OutputSpec output, const Seeds& seeds, const Sample& sample,
+                      const BufferPool& pool) const;
+  std::vector<int32_t> TypesOf(const Sample& sample) const;
+  std::vector<int32_t> RelationsOf(const Sample::Hop& hop) const;
+
   std::shared_ptr<Graph> graph_;
-  Request request_;
+  BatchSpec spec_;
   Sampler sampler_;
-  std::map<std::string, FeatureReader> readers_;
+  std::deque<FeatureReader> readers_;
 };
 
 }  // namespace tfcurva

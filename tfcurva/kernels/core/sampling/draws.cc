@@ -1,6 +1,8 @@
 #include "core/sampling/draws.h"
 
+#include <cfloat>
 #include <cmath>
+#include <numeric>
 #include <unordered_set>
 
 #include "core/base/error.h"
@@ -10,6 +12,11 @@
 
 namespace tfcurva {
 namespace {
+
+// Marks an edge that stands for itself alone, until its weight has been read.
+constexpr float kMassOfOwnWeight = -1;
+
+double Sum(std::span<const double> values) { return std::accumulate(values.begin(), values.end(), 0.0); }
 
 // What one batch's frontier can draw from. Entry `vertex * num_types + type`.
 struct Candidates {
@@ -70,33 +77,36 @@ void ChooseDistinct(uint64_t bound, uint64_t count, RandomStream& random, Emit e
 // Picks edges, as (position in the type's columns, slot). Draws by weight wait for one shared search.
 class EdgePicker {
  public:
-  EdgePicker(const DrawRule& rule, size_t num_batches)
+  EdgePicker(const DrawRule& rule, size_t num_batches, DrawAllowance* allowance)
       : rule_(rule),
+        allowance_(allowance),
         num_types_(rule.edge_types.size()),
         picked_(num_types_, std::vector<RowList>(num_batches)),
         searches_(num_types_),
         searchers_(num_types_) {}
 
-  // Returns the offsets of the batch's slots.
-  std::vector<int32_t> Pick(size_t batch, const Frontier& frontier, const Candidates& candidates) {
+  // Sets the batch's offsets, and its masses if they are wanted.
+  void Pick(size_t batch, const Frontier& frontier, const Candidates& candidates, Draws& draws) {
     const auto edges_of = [&](size_t i) { return std::span(candidates.edges).subspan(i * num_types_, num_types_); };
-    std::vector<int32_t> offsets(frontier.vertices.size() + 1);
+    std::vector<int32_t>& offsets = draws.offsets;
+    offsets.resize(frontier.vertices.size() + 1);
     uint64_t slots = 0;
     for (size_t i = 0; i < frontier.vertices.size(); ++i) {
-      offsets[i + 1] = slots += rule_.replace ? rule_.fanout : std::min(rule_.fanout, Degree(edges_of(i)));
+      slots += CountSlots(Degree(edges_of(i)), TotalsOf(candidates, i));
+      offsets[i + 1] = slots;
     }
     CheckBatchLimit(slots, "draws");
+    if (allowance_) allowance_->Spend(batch, slots);
     if (num_types_ == 1) picked_[0][batch].Reserve(slots);
+    if (rule_.wants_masses) draws.masses.resize(slots);
 
     for (size_t i = 0; i < frontier.vertices.size(); ++i) {
+      if (offsets[i] == offsets[i + 1]) continue;
       RandomStream random(Derive(frontier.random_state, i));
-      const auto edges = edges_of(i);
-      if (candidates.total_weights.empty() ||
-          !PickByWeight(batch, offsets[i], edges, &candidates.total_weights[i * num_types_], random)) {
-        PickUniformly(batch, offsets[i], edges, random);
-      }
+      const double mass = PickFor(batch, offsets[i], edges_of(i), TotalsOf(candidates, i), random);
+      if (!rule_.wants_masses) continue;
+      std::fill(draws.masses.begin() + offsets[i], draws.masses.begin() + offsets[i + 1], mass);
     }
-    return offsets;
   }
 
   // Every batch's picks of one type.
@@ -120,6 +130,32 @@ class EdgePicker {
     return degree;
   }
 
+  // The total weight of each type's edges of vertex i. Empty where draws are uniform.
+  std::span<const double> TotalsOf(const Candidates& candidates, size_t i) const {
+    if (candidates.total_weights.empty()) return {};
+    return std::span(candidates.total_weights).subspan(i * num_types_, num_types_);
+  }
+
+  uint64_t CountSlots(uint64_t degree, std::span<const double> totals) const {
+    if (rule_.rule == Rule::kWithReplacement) return rule_.fanout;
+    if (!totals.empty() && Sum(totals) == 0) return 0;
+    return std::min(rule_.fanout, degree);
+  }
+
+  // Picks one vertex's edges, and returns the mass of each.
+  double PickFor(size_t batch, uint32_t slot, std::span<const Edges> edges, std::span<const double> totals,
+                 RandomStream& random) {
+    const uint64_t degree = Degree(edges);
+    const bool takes_all = rule_.rule != Rule::kWithReplacement && degree <= rule_.fanout;
+    if (!takes_all && Sum(totals) > 0) {
+      PickByWeight(batch, slot, edges, totals, random);
+      return std::clamp<double>(Sum(totals) / rule_.fanout, FLT_TRUE_MIN, FLT_MAX);
+    }
+    PickUniformly(batch, slot, edges, random);
+    if (!takes_all) return static_cast<double>(degree) / rule_.fanout;
+    return totals.empty() ? 1 : kMassOfOwnWeight;
+  }
+
   void PickUniformly(size_t batch, uint32_t slot, std::span<const Edges> edges, RandomStream& random) {
     const uint64_t degree = Degree(edges);
     const auto pick = [&](uint64_t rank) {
@@ -127,7 +163,7 @@ class EdgePicker {
       while (rank >= edges[type].degree) rank -= edges[type++].degree;
       picked_[type][batch].Add(edges[type].first + rank, slot++);
     };
-    if (rule_.replace) {
+    if (rule_.rule == Rule::kWithReplacement) {
       for (uint64_t draw = 0; degree > 0 && draw < rule_.fanout; ++draw) pick(random.Below(degree));
     } else if (degree <= rule_.fanout) {
       for (uint64_t rank = 0; rank < degree; ++rank) pick(rank);
@@ -136,16 +172,12 @@ class EdgePicker {
     }
   }
 
-  // Returns false, having drawn nothing, if every candidate weighs 0.
-  bool PickByWeight(size_t batch, uint32_t slot, std::span<const Edges> edges, const double* totals,
+  // Some candidate must weigh more than 0.
+  void PickByWeight(size_t batch, uint32_t slot, std::span<const Edges> edges, std::span<const double> totals,
                     RandomStream& random) {
-    double total = 0;
-    size_t last_type = 0;
-    for (size_t type = 0; type < num_types_; ++type) {
-      total += totals[type];
-      if (totals[type] > 0) last_type = type;
-    }
-    if (total == 0) return false;
+    const double total = Sum(totals);
+    size_t last_type = num_types_ - 1;
+    while (totals[last_type] == 0) --last_type;
     for (uint64_t draw = 0; draw < rule_.fanout; ++draw, ++slot) {
       double target = random.Unit() * total;
       size_t type = 0;
@@ -160,10 +192,10 @@ class EdgePicker {
         searchers_[type].push_back({static_cast<uint32_t>(batch), slot});
       }
     }
-    return true;
   }
 
   const DrawRule& rule_;
+  DrawAllowance* const allowance_;
   const size_t num_types_;
   std::vector<std::vector<RowList>> picked_;  // By type, then batch.
   std::vector<std::vector<Search<double>>> searches_;
@@ -182,7 +214,30 @@ void ReadWeights(const EdgeType& type, std::vector<RowList>& edges, std::vector<
   }
 }
 
+void KeepEdgeRows(const std::vector<RowList>& edges, std::vector<Draws>& draws) {
+  for (size_t batch = 0; batch < edges.size(); ++batch) {
+    draws[batch].edges.resize(draws[batch].offsets.back());
+    for (size_t i = 0; i < edges[batch].size(); ++i) draws[batch].edges[edges[batch].slot(i)] = edges[batch].row(i);
+  }
+}
+
+void SettleMasses(Draws& draws) {
+  for (size_t slot = 0; slot < draws.masses.size(); ++slot) {
+    if (draws.masses[slot] == kMassOfOwnWeight) draws.masses[slot] = draws.weights[slot];
+  }
+}
+
 }  // namespace
+
+bool DrawRule::FollowsWeights() const {
+  return rule != Rule::kUniform && std::ranges::any_of(edge_types, [](const EdgeType* type) { return type->weights; });
+}
+
+void DrawAllowance::Spend(size_t batch, uint64_t slots) {
+  spent_[batch] += slots;
+  if (slots > left_) throw Exceeded{static_cast<size_t>(std::ranges::max_element(spent_) - spent_.begin())};
+  left_ -= slots;
+}
 
 std::vector<Vertex> Draws::Neighbors(std::span<const Vertex> frontier) const {
   std::vector<Vertex> neighbors(offsets.back());
@@ -197,10 +252,11 @@ std::vector<Vertex> Draws::Neighbors(std::span<const Vertex> frontier) const {
   return neighbors;
 }
 
-std::vector<Draws> DrawNeighbors(const Graph& graph, std::span<const Frontier> frontiers, const DrawRule& rule) {
+std::vector<Draws> DrawNeighbors(const Graph& graph, std::span<const Frontier> frontiers, const DrawRule& rule,
+                                 DrawAllowance* allowance) {
   const size_t num_types = rule.edge_types.size();
-  const bool by_weight =
-      rule.replace && std::ranges::any_of(rule.edge_types, [](const EdgeType* type) { return type->weights; });
+  const bool by_weight = rule.FollowsWeights();
+  const bool reads_weights = rule.wants_weights || (rule.wants_masses && by_weight);
   std::vector<Candidates> candidates(frontiers.size());
   for (size_t batch = 0; batch < frontiers.size(); ++batch) {
     candidates[batch].edges.resize(frontiers[batch].vertices.size() * num_types);
@@ -211,18 +267,20 @@ std::vector<Draws> DrawNeighbors(const Graph& graph, std::span<const Frontier> f
   }
 
   std::vector<Draws> draws(frontiers.size());
-  EdgePicker picker(rule, frontiers.size());
+  EdgePicker picker(rule, frontiers.size(), allowance);
   for (size_t batch = 0; batch < frontiers.size(); ++batch) {
-    draws[batch].offsets = picker.Pick(batch, frontiers[batch], candidates[batch]);
-    if (rule.read_weights) draws[batch].weights.resize(draws[batch].offsets.back());
+    picker.Pick(batch, frontiers[batch], candidates[batch], draws[batch]);
+    if (reads_weights) draws[batch].weights.resize(draws[batch].offsets.back());
     candidates[batch] = {};
   }
   for (size_t type = 0; type < num_types; ++type) {
     std::vector<RowList> edges = picker.Finish(type);
-    if (rule.read_weights) ReadWeights(*rule.edge_types[type], edges, draws);
+    if (reads_weights) ReadWeights(*rule.edge_types[type], edges, draws);
+    if (rule.wants_edges) KeepEdgeRows(edges, draws);
     rule.edge_types[type]->neighbors->Follow(edges, graph.num_vertices());
     for (size_t batch = 0; batch < frontiers.size(); ++batch) draws[batch].by_type.push_back(std::move(edges[batch]));
   }
+  for (Draws& of_batch : draws) SettleMasses(of_batch);
   return draws;
 }
 

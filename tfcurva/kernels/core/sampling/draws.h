@@ -1,8 +1,9 @@
-// One hop of neighbour sampling, for any number of batches at once. It reads the frontier's offsets,
+// One draw of neighbours, for any number of batches at once. It reads the frontier's offsets,
 // picks edges from the degrees alone, and then reads only the entries that it picked. All batches
 // share each pass over a file, yet a draw depends only on its batch's state and its position.
 #pragma once
 #include "core/graph/graph.h"
+#include "core/sampling/spec.h"
 
 namespace tfcurva {
 
@@ -14,9 +15,11 @@ struct Frontier {
 struct DrawRule {
   std::vector<const EdgeType*> edge_types;  // A vertex draws from the union of these.
   uint64_t fanout;
-  // True: exactly `fanout` independent draws by weight. False: up to `fanout` distinct edges, uniformly.
-  bool replace;
-  bool read_weights;
+  Rule rule;
+  bool wants_weights = false, wants_masses = false, wants_edges = false;
+
+  // Whether weights decide the draws. If not, they are uniform.
+  bool FollowsWeights() const;
 };
 
 struct Draws {
@@ -25,9 +28,28 @@ struct Draws {
 
   std::vector<int32_t> offsets;  // Vertex i of the frontier owns the slots from offsets[i] to offsets[i + 1].
   std::vector<RowList> by_type;  // (neighbour, slot), for each edge type.
-  std::vector<float> weights;    // By slot, if asked for. A stand-in weighs 0.
+  // The rest are by slot, and empty unless wanted.
+  std::vector<float> weights;   // A stand-in weighs 0.
+  std::vector<float> masses;    // The weight of the edges that a slot stands for. One of mass 0 must be dropped.
+  std::vector<uint64_t> edges;  // Rows of the type's columns.
 };
 
-std::vector<Draws> DrawNeighbors(const Graph& graph, std::span<const Frontier> frontiers, const DrawRule& rule);
+// Bounds what the batches of a window draw in one hop, since their memory was planned from one of them.
+class DrawAllowance {
+ public:
+  struct Exceeded {
+    size_t largest_batch;
+  };
+
+  DrawAllowance(uint64_t most_slots, size_t num_batches) : left_(most_slots), spent_(num_batches) {}
+  void Spend(size_t batch, uint64_t slots);
+
+ private:
+  uint64_t left_;
+  std::vector<uint64_t> spent_;
+};
+
+std::vector<Draws> DrawNeighbors(const Graph& graph, std::span<const Frontier> frontiers, const DrawRule& rule,
+                                 DrawAllowance* allowance = nullptr);
 
 }  // namespace tfcurva

@@ -3,10 +3,11 @@
 #include <set>
 
 #include "core/base/error.h"
-#include "core/graph/vertex_ids.h"
 
 namespace tfcurva {
 namespace {
+
+constexpr float kNoClass = -1;
 
 [[noreturn]] void FailUnknownFeature(const Graph& graph, const std::string& name) {
   std::set<std::string> names;
@@ -18,103 +19,212 @@ namespace {
   Fail(Fault::kArgument, "Unknown feature '", name, "'. ", graph.path(), " has: ", known.empty() ? "none" : known, ".");
 }
 
-}  // namespace
+const EdgeType& RelationNumbered(const Graph& graph, int64_t number) { return *graph.SelectEdgeTypes({&number, 1})[0]; }
 
-RowList FeatureSource::Rows(std::span<const Vertex> vertices) const {
-  RowList rows = RowsOfType(*type, vertices);
-  if (feature.row_of_vertex) feature.row_of_vertex->Follow({&rows, 1}, feature.values->rows());
-  return rows;
-}
-
-RowCounts FeatureSource::Read(std::span<const Vertex> vertices, char* out) const {
-  RowList rows = Rows(vertices);
-  return {rows.size(), Copy(rows, out)};
-}
-
-uint64_t FeatureSource::Copy(RowList& rows, char* out) const {
-  return feature.values->Visit({&rows, 1},
-                               [&](size_t, size_t i, const char* stored) { Place(stored, out, rows.slot(i)); });
-}
-
-void FeatureSource::PlaceOneHot(const char* stored, char* to) const {
+void PlaceOneHot(const FeatureSource& source, const char* stored, char* to) {
   int64_t index;
-  convert(stored, reinterpret_cast<char*>(&index), 1);
-  if (index >= static_cast<int64_t>(num_classes)) {
-    Fail(Fault::kArgument, "A label in ", feature.values->path(), " is class ", index, ", but `label_dim` is ",
-         num_classes, ". Give the number of classes.");
+  source.convert(stored, reinterpret_cast<char*>(&index), 1);
+  if (index >= static_cast<int64_t>(source.part->width)) {
+    Fail(Fault::kArgument, "A label in ", source.feature.values->path(), " is class ", index, ", but `label_dim` is ",
+         source.part->width, ". Give the number of classes.");
   }
   if (index >= 0) reinterpret_cast<float*>(to)[index] = 1;
 }
 
-FeatureReader::FeatureReader(const Graph& graph, const FeatureRequest& request)
-    : graph_(graph), row_bytes_(request.Width() * SizeOf(request.dtype())) {
+// Converts each run of consecutive columns at once.
+void PlaceColumns(const FeatureSource& source, const char* stored, char* to) {
+  const std::vector<int64_t>& columns = source.part->columns;
+  const uint64_t stored_bytes = SizeOf(source.feature.values->dtype());
+  for (size_t start = 0, end; start < columns.size(); start = end) {
+    end = start + 1;
+    if (columns[start] < 0) continue;
+    while (end < columns.size() && columns[end] == columns[end - 1] + 1) ++end;
+    source.convert(stored + columns[start] * stored_bytes, to + start * source.out_element_bytes, end - start);
+  }
+}
+
+}  // namespace
+
+RowList FeatureSource::Served(std::span<const uint64_t> items) const {
+  const auto is_served = [&](uint64_t item) { return item - first_item < num_items; };
+  RowList rows;
+  rows.Reserve(std::ranges::count_if(items, is_served));
+  for (size_t slot = 0; slot < items.size(); ++slot) {
+    if (is_served(items[slot])) rows.Add(items[slot] - first_item, slot);
+  }
+  return rows;
+}
+
+RowList FeatureSource::Rows(std::span<const uint64_t> items) const {
+  RowList rows = Served(items);
+  if (feature.row_of_vertex) feature.row_of_vertex->Follow({&rows, 1}, feature.values->rows());
+  return rows;
+}
+
+RowCounts FeatureSource::Read(std::span<const uint64_t> items, char* out) const {
+  RowList rows = Rows(items);
+  return {rows.size(), Copy(rows, out)};
+}
+
+uint64_t FeatureSource::Copy(RowList& rows, char* out) const {
+  const auto place = [&](size_t, size_t i, const char* stored) { Place(stored, out, rows.slot(i)); };
+  return feature.values->Visit({&rows, 1}, place, RowsPerItem());
+}
+
+void FeatureSource::Decode(const char* stored, char* to) const {
+  if (decoding == Decoding::kOneHot) {
+    PlaceOneHot(*this, stored, to);
+  } else if (decoding == Decoding::kPickColumns) {
+    PlaceColumns(*this, stored, to);
+  } else {
+    *reinterpret_cast<float*>(to) = Load<uint64_t>(stored + sizeof(uint64_t)) - Load<uint64_t>(stored);
+  }
+}
+
+FeatureReader::FeatureReader(const Graph& graph, ReadSpec spec)
+    : graph_(graph), spec_(std::move(spec)), row_bytes_(spec_.Width() * SizeOf(spec_.dtype)), blank_(spec_.blank) {
+  if (spec_.items.kind != ItemSet::Kind::kEdges) {
+    std::vector<int64_t> numbers;
+    if (spec_.items.type) numbers.push_back(*spec_.items.type);
+    vertex_types_ = graph.SelectVertexTypes(numbers);
+  }
   uint64_t out_offset = 0;
-  for (const FeatureRequest::Part& part : request.parts) {
-    AddPart(request, part, out_offset);
-    out_offset += part.width * SizeOf(request.dtype());
+  for (const PartSpec& part : spec_.parts) {
+    AddPart(part, out_offset);
+    out_offset += part.width * SizeOf(spec_.dtype);
   }
 }
 
-FeatureReader::FeatureReader(const Graph& graph) : graph_(graph), row_bytes_(sizeof(int64_t)), reads_ids_(true) {
-  const Converter copy = ConverterFor(DType::kInt64, DType::kInt64);
-  for (const VertexType& type : graph.vertex_types()) {
-    if (type.ids) sources_.push_back({&type, {type.ids, nullptr}, copy, 1, 0, 0, row_bytes_});
-  }
-}
-
-void FeatureReader::AddPart(const FeatureRequest& request, const FeatureRequest::Part& part, uint64_t out_offset) {
-  uint64_t widest = 0;
-  for (const VertexType& type : graph_.vertex_types()) {
-    const auto entry = type.features.find(part.name);
-    if (entry == type.features.end()) {
+void FeatureReader::AddPart(const PartSpec& part, uint64_t out_offset) {
+  switch (part.kind) {
+    case PartSpec::Kind::kValues:
+    case PartSpec::Kind::kLabel:
+      AddField(part, out_offset);
+      break;
+    case PartSpec::Kind::kDegree: {
+      const EdgeType& type = RelationNumbered(graph_, part.relation);
+      FeatureSource& source = AddSource(part, out_offset, type.first_source, type.num_sources, {type.offsets, nullptr});
+      source.decoding = FeatureSource::Decoding::kDegree;
+      source.count = source.RowsPerItem();
       has_blanks_ = true;
-      continue;
+      break;
     }
-    const Column& values = *entry->second.values;
-    if (IsFloat(values.dtype()) && !IsFloat(request.dtype())) {
-      Fail(Fault::kArgument, "Feature '", part.name, "' is stored as ", NameOf(values.dtype()),
-           ", but a sparse feature must be an integer. List it under `dense_feature_names`.");
-    }
-    const bool class_index = request.is_label() && values.width() == 1 && !IsFloat(values.dtype());
-    const bool one_hot = class_index && part.width > 1;
-    if (class_index && !one_hot) blank_ = -1;
-    has_blanks_ |= values.width() < part.width;
-    widest = std::max(widest, one_hot ? part.width : values.width());
-    sources_.push_back({&type, entry->second, ConverterFor(values.dtype(), one_hot ? DType::kInt64 : request.dtype()),
-                        std::min(part.width, values.width()), one_hot ? part.width : 0, out_offset, row_bytes_});
+    case PartSpec::Kind::kId:
+      for (const VertexType* type : vertex_types_) {
+        if (type->ids) AddSource(part, out_offset, type->first, type->count, {type->ids, nullptr});
+      }
+      break;
+    case PartSpec::Kind::kZeros:
+      has_blanks_ = true;
+      break;
+    case PartSpec::Kind::kPosition:
+      break;
   }
-  if (widest == 0) FailUnknownFeature(graph_, part.name);
+}
+
+void FeatureReader::AddField(const PartSpec& part, uint64_t out_offset) {
+  uint64_t widest = 0;
+  if (spec_.items.kind == ItemSet::Kind::kEdges) {
+    const EdgeType& type = RelationNumbered(graph_, *spec_.items.type);
+    const auto entry = type.features.find(part.field);
+    if (entry == type.features.end()) {
+      Fail(Fault::kArgument, "The relation ", type.name, " of ", graph_.path(), " has no feature '", part.field, "'.");
+    }
+    widest = AddValues(part, out_offset, 0, type.neighbors->rows(), {entry->second, nullptr});
+  }
+  for (const VertexType* type : vertex_types_) {
+    const auto entry = type->features.find(part.field);
+    if (entry == type->features.end()) {
+      has_blanks_ = true;
+    } else {
+      widest = std::max(widest, AddValues(part, out_offset, type->first, type->count, entry->second));
+    }
+  }
+  if (widest == 0) FailUnknownFeature(graph_, part.field);
   if (part.width > widest) {
-    Fail(Fault::kArgument, "Feature '", part.name, "' is stored with width ", widest, ", but ", part.width,
+    Fail(Fault::kArgument, "Feature '", part.field, "' is stored with width ", widest, ", but ", part.width,
          " was asked for.");
   }
 }
 
-void FeatureReader::Prefill(std::span<const Vertex> vertices, char* out) const {
-  if (has_blanks_) std::fill_n(reinterpret_cast<float*>(out), vertices.size() * row_bytes_ / sizeof(float), blank_);
-  if (!reads_ids_) return;
-  int64_t* ids = reinterpret_cast<int64_t*>(out);
-  for (const VertexType& type : graph_.vertex_types()) {
-    for (size_t slot = 0; type.ids == nullptr && slot < vertices.size(); ++slot) {
-      if (type.Holds(vertices[slot])) ids[slot] = type.first_id + (vertices[slot] - type.first);
+uint64_t FeatureReader::AddValues(const PartSpec& part, uint64_t out_offset, uint64_t first, uint64_t count,
+                                  Feature feature) {
+  const Column& values = *feature.values;
+  if (IsFloat(values.dtype()) && !IsFloat(spec_.dtype)) {
+    Fail(Fault::kArgument, "Feature '", part.field, "' is stored as ", NameOf(values.dtype()),
+         ", but a sparse feature must be an integer. List it under `dense_feature_names`.");
+  }
+  FeatureSource& source = AddSource(part, out_offset, first, count, feature);
+  if (!part.columns.empty()) {
+    const auto [least, most] = std::ranges::minmax(part.columns);
+    if (most < 0 || static_cast<uint64_t>(most) >= values.width()) {
+      Fail(Fault::kArgument, "Feature '", part.field, "' has no column ", most, ".");
+    }
+    source.decoding = FeatureSource::Decoding::kPickColumns;
+    source.count = most + 1;
+    has_blanks_ |= least < 0;
+    return part.width;
+  }
+  has_blanks_ |= values.width() < part.width;
+  const bool is_class_index = part.kind == PartSpec::Kind::kLabel && values.width() == 1 && !IsFloat(values.dtype());
+  if (!is_class_index) return values.width();
+  if (part.width == 1) {
+    blank_ = kNoClass;
+  } else {
+    source.decoding = FeatureSource::Decoding::kOneHot;
+    source.convert = ConverterFor(values.dtype(), DType::kInt64);
+  }
+  return part.width;
+}
+
+FeatureSource& FeatureReader::AddSource(const PartSpec& part, uint64_t out_offset, uint64_t first, uint64_t count,
+                                        Feature feature) {
+  sources_.push_back({.first_item = first,
+                      .num_items = count,
+                      .feature = feature,
+                      .decoding = FeatureSource::Decoding::kConvert,
+                      .convert = ConverterFor(feature.values->dtype(), spec_.dtype),
+                      .count = std::min(part.width, feature.values->width()),
+                      .part = &part,
+                      .out_offset = out_offset,
+                      .out_row_bytes = row_bytes_,
+                      .out_element_bytes = SizeOf(spec_.dtype)});
+  return sources_.back();
+}
+
+void FeatureReader::Prefill(std::span<const uint64_t> items, char* out) const {
+  if (has_blanks_) std::fill_n(reinterpret_cast<float*>(out), items.size() * row_bytes_ / sizeof(float), blank_);
+  if (!spec_.IsVector()) return;
+  const bool wants_ids = spec_.parts.front().kind == PartSpec::Kind::kId;
+  int64_t* numbers = reinterpret_cast<int64_t*>(out);
+  for (const VertexType* type : vertex_types_) {
+    if (wants_ids && type->ids) continue;
+    const uint64_t first_number = wants_ids ? type->first_id : 0;
+    for (size_t slot = 0; slot < items.size(); ++slot) {
+      if (type->Holds(items[slot])) numbers[slot] = first_number + (items[slot] - type->first);
     }
   }
 }
 
-void FeatureReader::Read(std::span<const Vertex> vertices, char* out, const SourceFiller& fill) const {
-  Prefill(vertices, out);
+void FeatureReader::Read(std::span<const uint64_t> items, char* out, const SourceFiller& fill) const {
+  Prefill(items, out);
   for (const FeatureSource& source : sources_) {
-    const RowCounts counts = fill(source, vertices, out);
-    if (reads_ids_) continue;
+    const RowCounts counts = fill(source, items, out);
+    if (source.part->field.empty()) continue;
     graph_.stats().feature_rows += counts.wanted;
     graph_.stats().feature_rows_cached += counts.cached;
   }
   std::atomic_thread_fence(std::memory_order_seq_cst);
 }
 
+ReadSpec FieldRead(const std::string& field, uint64_t width, DType dtype) {
+  return {field, dtype, {ItemSet::Kind::kVertices, std::nullopt}, {{PartSpec::Kind::kValues, field, width}}};
+}
+
 std::vector<int64_t> IdsOf(const Graph& graph, std::span<const Vertex> vertices) {
+  const ReadSpec spec{"", DType::kInt64, {ItemSet::Kind::kVertices, std::nullopt}, {{PartSpec::Kind::kId}}};
   std::vector<int64_t> ids(vertices.size());
-  FeatureReader(graph).Read(vertices, reinterpret_cast<char*>(ids.data()));
+  FeatureReader(graph, spec).Read(vertices, reinterpret_cast<char*>(ids.data()));
   return ids;
 }
 

@@ -1,7 +1,7 @@
-// Fills one output of a batch, a row per vertex, from the columns of every vertex type. Thread safe.
+// Fills one read of a batch, a row per item, from the columns of the store. Thread safe.
 #pragma once
 #include "core/graph/graph.h"
-#include "core/sampling/request.h"
+#include "core/sampling/spec.h"
 
 namespace tfcurva {
 
@@ -9,61 +9,76 @@ struct RowCounts {
   uint64_t wanted, cached;
 };
 
-// One stored column's share of an output.
+// One stored column's share of a read. It serves the items from `first_item` on.
 struct FeatureSource {
-  // The stored rows of these vertices, with their positions in `vertices` as slots.
-  RowList Rows(std::span<const Vertex> vertices) const;
-  // Reads and places the rows of these vertices, each once.
-  RowCounts Read(std::span<const Vertex> vertices, char* out) const;
+  enum class Decoding { kConvert, kPickColumns, kOneHot, kDegree };
+
+  // The items that it serves, as (number from `first_item`, position in `items`).
+  RowList Served(std::span<const uint64_t> items) const;
+  // The same, as stored rows.
+  RowList Rows(std::span<const uint64_t> items) const;
+  // Reads and places the rows of these items, each once.
+  RowCounts Read(std::span<const uint64_t> items, char* out) const;
   // Reads and places these rows. Returns how many of them memory served.
   uint64_t Copy(RowList& rows, char* out) const;
   bool IsInMemory() const {
     return feature.values->IsResident() && (!feature.row_of_vertex || feature.row_of_vertex->IsResident());
   }
-  // The part of a stored row that Place uses.
+  // A degree is the difference of two offsets in a row.
+  uint64_t RowsPerItem() const { return decoding == Decoding::kDegree ? 2 : 1; }
+  // The part of an item's stored rows that Place uses.
   uint64_t StoredBytes() const { return count * SizeOf(feature.values->dtype()); }
   // Converts a stored row into its place in the output.
   void Place(const char* stored, char* out, uint32_t slot) const {
     char* to = out + slot * out_row_bytes + out_offset;
-    num_classes == 0 ? convert(stored, to, count) : PlaceOneHot(stored, to);
+    decoding == Decoding::kConvert ? convert(stored, to, count) : Decode(stored, to);
   }
-  void PlaceOneHot(const char* stored, char* to) const;
+  void Decode(const char* stored, char* to) const;
 
-  const VertexType* type;
+  uint64_t first_item, num_items;
   Feature feature;
+  Decoding decoding;
   Converter convert;
-  uint64_t count;        // Elements to convert.
-  uint64_t num_classes;  // Above 0 if a stored class index comes out one-hot.
-  uint64_t out_offset, out_row_bytes;
+  uint64_t count;  // Stored elements.
+  const PartSpec* part;
+  uint64_t out_offset, out_row_bytes, out_element_bytes;
 };
 
-// Places one source's rows for these vertices, from wherever a plan has them.
-using SourceFiller = std::function<RowCounts(const FeatureSource&, std::span<const Vertex>, char* out)>;
+// Places one source's rows for these items, from wherever a plan has them.
+using SourceFiller = std::function<RowCounts(const FeatureSource&, std::span<const uint64_t>, char* out)>;
 
 class FeatureReader {
  public:
   // Throws on an unknown name, a width above the stored one, or floats asked for as integers.
-  FeatureReader(const Graph& graph, const FeatureRequest& request);
-  // Reads the vertices' ids, as a feature of width 1.
-  explicit FeatureReader(const Graph& graph);
+  FeatureReader(const Graph& graph, ReadSpec spec);
+  FeatureReader(const FeatureReader&) = delete;
 
+  const ReadSpec& spec() const { return spec_; }
   uint64_t row_bytes() const { return row_bytes_; }
   const std::vector<FeatureSource>& sources() const { return sources_; }
 
-  void Read(std::span<const Vertex> vertices, char* out, const SourceFiller& fill = &FeatureSource::Read) const;
+  void Read(std::span<const uint64_t> items, char* out, const SourceFiller& fill = &FeatureSource::Read) const;
 
  private:
-  // Writes what no column holds: ids that are computed, and blanks where a type lacks a feature.
-  void Prefill(std::span<const Vertex> vertices, char* out) const;
-  void AddPart(const FeatureRequest& request, const FeatureRequest::Part& part, uint64_t out_offset);
+  void AddPart(const PartSpec& part, uint64_t out_offset);
+  void AddField(const PartSpec& part, uint64_t out_offset);
+  // Returns the width that this column can fill.
+  uint64_t AddValues(const PartSpec& part, uint64_t out_offset, uint64_t first, uint64_t count, Feature feature);
+  FeatureSource& AddSource(const PartSpec& part, uint64_t out_offset, uint64_t first, uint64_t count, Feature feature);
+  // Writes what no column holds: ids and positions that are computed, and blanks where a type lacks a field.
+  void Prefill(std::span<const uint64_t> items, char* out) const;
 
   const Graph& graph_;
-  uint64_t row_bytes_;
+  const ReadSpec spec_;
+  const uint64_t row_bytes_;
+  std::vector<const VertexType*> vertex_types_;  // Those that its items may have.
   std::vector<FeatureSource> sources_;
-  bool reads_ids_ = false, has_blanks_ = false;
-  float blank_ = 0;  // For class indices, -1: unlabelled.
+  bool has_blanks_ = false;
+  float blank_;
 };
 
+// A read of the first `width` values of one field, for vertices of any type.
+ReadSpec FieldRead(const std::string& field, uint64_t width, DType dtype);
 std::vector<int64_t> IdsOf(const Graph& graph, std::span<const Vertex> vertices);
 
 }  // namespace tfcurva

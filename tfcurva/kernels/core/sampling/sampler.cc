@@ -38,23 +38,40 @@ std::vector<int32_t> Number(std::span<const Vertex> met, std::vector<Vertex>& di
   return rows;
 }
 
-}  // namespace
-
-Sampler::Sampler(const Graph& graph, const Request& request) : graph_(graph), request_(request) {
-  for (const HopRequest& hop : request.hops) {
-    rules_.push_back(
-        {graph.SelectEdgeTypes(hop.edge_types), hop.fanout, request.layout != Layout::kBlocks, request.edge_weights});
+HopPlan PlanHop(const Graph& graph, const BatchSpec& spec, size_t hop) {
+  const bool reads_edges = spec.ReadsEdges(hop);
+  const bool lists_relations = spec.Wants(Structure::kRelations, hop) || spec.Wants(Structure::kRelationRows, hop);
+  HopPlan plan{.draws = {},
+               .wants_weights = spec.Wants(Structure::kWeights, hop) || spec.Wants(Structure::kTreeWeights),
+               .wants_shares = spec.Wants(Structure::kShares, hop),
+               .wants_relations = lists_relations || reads_edges,
+               .wants_edges = reads_edges};
+  for (const DrawSpec& draw : spec.hops[hop].draws) {
+    DrawRule rule{graph.SelectEdgeTypes(draw.relations), draw.fanout, spec.hops[hop].rule};
+    rule.wants_weights = plan.wants_weights;
+    rule.wants_edges = plan.wants_edges;
+    // Masses also tell which edges weigh 0.
+    rule.wants_masses = plan.wants_shares || (rule.rule == Rule::kByWeight && rule.FollowsWeights());
+    plan.draws.push_back(std::move(rule));
   }
-  if (request.negatives) negative_types_ = graph.SelectVertexTypes(request.negatives->vertex_types);
+  return plan;
 }
 
-void Sampler::Run(std::span<const Seeds> batches, const std::function<void(size_t, Sample)>& finish) const {
-  const bool blocks = request_.layout == Layout::kBlocks;
+}  // namespace
+
+Sampler::Sampler(const Graph& graph, const BatchSpec& spec) : graph_(graph), spec_(spec) {
+  for (size_t hop = 0; hop < spec.hops.size(); ++hop) hops_.push_back(PlanHop(graph, spec, hop));
+  if (spec.negatives) negative_types_ = graph.SelectVertexTypes(spec.negatives->vertex_types);
+}
+
+void Sampler::Run(std::span<const Seeds> batches, const std::function<void(size_t, Sample)>& finish,
+                  uint64_t most_draws) const {
+  const bool blocks = spec_.layout == Layout::kBlocks;
   std::vector<Sample> samples = FindSeeds(batches);
   std::vector<std::vector<Vertex>> levels(samples.size());  // The trees' latest level.
   const auto complete = [&](size_t i) {
     Sample& sample = samples[i];
-    if (request_.layout == Layout::kSparse) sample.rows = Number(std::exchange(sample.vertices, {}), sample.vertices);
+    if (spec_.layout == Layout::kSparse) sample.rows = Number(std::exchange(sample.vertices, {}), sample.vertices);
     levels[i] = std::vector<Vertex>();
     finish(i, std::move(sample));
   };
@@ -66,40 +83,61 @@ void Sampler::Run(std::span<const Seeds> batches, const std::function<void(size_
       StartTrees(samples[i]);
       levels[i] = samples[i].seeds;
     }
-    if (rules_.empty()) complete(i);
+    if (hops_.empty()) complete(i);
   }
-  for (size_t hop = 0; hop < rules_.size(); ++hop) {
+  for (size_t hop = 0; hop < hops_.size(); ++hop) {
     std::vector<Frontier> frontiers;
     for (size_t i = 0; i < samples.size(); ++i) {
       frontiers.push_back({blocks ? samples[i].vertices : levels[i], Derive(batches[i].key.State(), hop)});
     }
-    std::vector<Draws> draws = DrawNeighbors(graph_, frontiers, rules_[hop]);
+    std::vector<std::vector<Draws>> draws = DrawHop(hop, std::move(frontiers), most_draws);
     for (size_t i = 0; i < samples.size(); ++i) {
       if (blocks) {
-        GrowBlocks(samples[i], std::move(draws[i]));
+        GrowBlocks(samples[i], hop, std::move(draws[i]));
       } else {
-        GrowTrees(samples[i], levels[i], hop, std::move(draws[i]));
+        GrowTrees(samples[i], levels[i], hop, std::move(draws[i].front()));
       }
-      if (hop + 1 == rules_.size()) complete(i);
+      if (hop + 1 == hops_.size()) complete(i);
     }
   }
+}
+
+Sample Sampler::RunOne(const Seeds& seeds) const {
+  Sample sample;
+  Run({&seeds, 1}, [&](size_t, Sample drawn) { sample = std::move(drawn); });
+  return sample;
+}
+
+std::vector<std::vector<Draws>> Sampler::DrawHop(size_t hop, std::vector<Frontier> frontiers,
+                                                 uint64_t most_draws) const {
+  DrawAllowance allowance(most_draws, frontiers.size());
+  std::vector<std::vector<Draws>> by_batch(frontiers.size());
+  for (const DrawRule& rule : hops_[hop].draws) {
+    std::vector<Draws> draws = DrawNeighbors(graph_, frontiers, rule, &allowance);
+    for (size_t i = 0; i < frontiers.size(); ++i) {
+      by_batch[i].push_back(std::move(draws[i]));
+      frontiers[i].random_state = Mix(frontiers[i].random_state);  // The next draw gets streams of its own.
+    }
+  }
+  return by_batch;
 }
 
 std::vector<Sample> Sampler::FindSeeds(std::span<const Seeds> batches) const {
   std::vector<Sample> samples(batches.size());
   for (size_t i = 0; i < batches.size(); ++i) samples[i].seeds = FindVertices(graph_, batches[i].ids);
-  if (request_.negatives) AddContextsAndNegatives(batches, samples);
+  if (spec_.negatives) AddContextsAndNegatives(batches, samples);
   return samples;
 }
 
 void Sampler::AddContextsAndNegatives(std::span<const Seeds> batches, std::vector<Sample>& samples) const {
-  const auto state = [&](size_t i, uint64_t stream) { return Derive(batches[i].key.State(), rules_.size() + stream); };
+  const auto state = [&](size_t i, uint64_t stream) { return Derive(batches[i].key.State(), hops_.size() + stream); };
   std::vector<Frontier> frontiers;
   for (size_t i = 0; i < samples.size(); ++i) frontiers.push_back({samples[i].seeds, state(i, 0)});
-  const std::vector<Draws> draws = DrawNeighbors(graph_, frontiers, {rules_[0].edge_types, 1, true, false});
+  const DrawRule one_neighbor{hops_[0].draws[0].edge_types, 1, Rule::kWithReplacement};
+  const std::vector<Draws> draws = DrawNeighbors(graph_, frontiers, one_neighbor);
   for (size_t i = 0; i < samples.size(); ++i) {
     std::vector<Vertex>& seeds = samples[i].seeds;
-    const auto negatives = DrawVertices(negative_types_, seeds.size() * request_.negatives->count, state(i, 1));
+    const auto negatives = DrawVertices(negative_types_, seeds.size() * spec_.negatives->count, state(i, 1));
     std::ranges::copy(draws[i].Neighbors(seeds), std::back_inserter(seeds));
     seeds.insert(seeds.end(), negatives.begin(), negatives.end());
   }
@@ -107,16 +145,17 @@ void Sampler::AddContextsAndNegatives(std::span<const Seeds> batches, std::vecto
 
 void Sampler::StartBlocks(Sample& sample) const { sample.rows = Number(sample.seeds, sample.vertices); }
 
-void Sampler::GrowBlocks(Sample& sample, Draws draws) const {
-  std::vector<int32_t> rows = Number(draws.Neighbors(sample.vertices), sample.vertices);
-  sample.hops.push_back({std::move(draws.offsets), std::move(rows), std::move(draws.weights)});
+void Sampler::GrowBlocks(Sample& sample, size_t hop, std::vector<Draws> draws) const {
+  JoinedHop joined = JoinDraws(graph_, hops_[hop], sample.vertices, std::move(draws));
+  joined.hop.neighbors = Number(joined.neighbors, sample.vertices);
+  sample.hops.push_back(std::move(joined.hop));
 }
 
 void Sampler::StartTrees(Sample& sample) const {
-  const uint64_t tree = request_.TreeSize();
+  const uint64_t tree = spec_.TreeSize();
   CheckBatchLimit(sample.seeds.size() * tree, "vertices");
   sample.vertices.resize(sample.seeds.size() * tree);
-  if (request_.edge_weights) sample.tree_weights.assign(sample.vertices.size(), 1);
+  if (spec_.Wants(Structure::kTreeWeights)) sample.tree_weights.assign(sample.vertices.size(), 1);
   for (size_t seed = 0; seed < sample.seeds.size(); ++seed) sample.vertices[seed * tree] = sample.seeds[seed];
 }
 
@@ -124,13 +163,13 @@ void Sampler::GrowTrees(Sample& sample, std::vector<Vertex>& level, size_t hop, 
   uint64_t start = 0, width = 1;
   for (size_t above = 0; above <= hop; ++above) {
     start += width;
-    width *= rules_[above].fanout;
+    width *= hops_[above].draws[0].fanout;
   }
   level = draws.Neighbors(level);
-  const uint64_t tree = request_.TreeSize();
+  const uint64_t tree = spec_.TreeSize();
   for (size_t seed = 0; seed < sample.seeds.size(); ++seed) {
     std::copy_n(&level[seed * width], width, &sample.vertices[seed * tree + start]);
-    if (request_.edge_weights)
+    if (hops_[hop].wants_weights)
       std::copy_n(&draws.weights[seed * width], width, &sample.tree_weights[seed * tree + start]);
   }
 }

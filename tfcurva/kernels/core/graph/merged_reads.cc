@@ -1,9 +1,9 @@
-#include "core/graph/read_plan.h"
+#include "core/graph/merged_reads.h"
 
 namespace tfcurva {
 
-ReadPlan PlanReads(std::span<const RowList> lists, std::vector<size_t> cursors, const RowLayout& layout, uint64_t run,
-                   MergeLimits limits) {
+MergedReads MergeReads(std::span<const RowList> lists, std::vector<size_t> cursors, const RowLayout& layout,
+                       uint64_t run, MergeLimits limits) {
   const auto next_row = [&](size_t list) {
     return cursors[list] < lists[list].size() ? lists[list].row(cursors[list]) : kMaxRows;
   };
@@ -12,7 +12,7 @@ ReadPlan PlanReads(std::span<const RowList> lists, std::vector<size_t> cursors, 
   for (size_t list = 0; list < lists.size(); ++list) heads[list] = next_row(list);
   const uint64_t gap_rows = run + limits.max_gap_bytes / layout.row_bytes;
 
-  ReadPlan plan;
+  MergedReads reads;
   for (uint64_t first = std::ranges::min(heads); first != kMaxRows; first = std::ranges::min(heads)) {
     const uint64_t offset = layout.Offset(first);
     const uint64_t limit = std::max(first + run, layout.RowsWithin(offset + limits.max_read_bytes)) - run;
@@ -28,10 +28,10 @@ ReadPlan PlanReads(std::span<const RowList> lists, std::vector<size_t> cursors, 
         }
       }
     }
-    plan.ranges.push_back({offset, end_of(last) - offset});
-    plan.last_rows.push_back(last);
+    reads.ranges.push_back({offset, end_of(last) - offset});
+    reads.last_rows.push_back(last);
   }
-  return plan;
+  return reads;
 }
 
 }  // namespace tfcurva

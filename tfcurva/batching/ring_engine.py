@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from tfcurva.batching import keys
+from tfcurva.batching.requests import BatchRequest
 from tfcurva.errors import InputError
 from tfcurva.store.graph import DEFAULT_Q_DEPTH, Graph, as_ids, open_graph, store_of
 from tfcurva.store.manifest import DEFAULT_FEATURE
-from tfcurva.store.request import BatchRequest, BoundRequest
 from tfcurva.store.schema import TypeNames
 
 
@@ -49,14 +50,14 @@ class RingEngine:
 
         Args:
             ids: The seed vertices, which may repeat.
-            fanouts: The most neighbours that a vertex draws at each hop.
+            fanouts: The most neighbours that a vertex draws at each hop, or -1 for all.
             seed: A key of two integers, as the ops take, or `s` for `[s, 0]`. None draws afresh.
             metapath: The edge types of each hop. By default, all.
             edge_weight: Whether to add `weights_h`.
         """
         request = BatchRequest([[]] * len(fanouts) if metapath is None else metapath, fanouts, "blocks", edge_weight)
-        batch = BoundRequest(request, self.graph).maker.sample(as_ids(ids).reshape(-1), *_as_key(seed))
-        del batch["batch_ids"]
+        batch = request.bind(self.graph).maker.sample(as_ids(ids).reshape(-1), *_as_key(seed))
+        del batch[keys.SEED_IDS]
         return batch
 
 

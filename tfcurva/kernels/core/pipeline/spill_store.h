@@ -1,5 +1,5 @@
 // Where a window keeps each batch's bytes between dealing and training: in memory, or in a scratch file.
-// A run is written once, front to back, and read the same way. One thread writes; then any may read.
+// A spill is written once, front to back, and read the same way. One thread writes; then any may read.
 #pragma once
 #include <optional>
 
@@ -8,36 +8,36 @@
 
 namespace tfcurva {
 
-struct Run {
+struct Spill {
   uint64_t bytes = 0;
   uint64_t offset = 0;
   std::shared_ptr<char> memory;  // Set if it is not in the file.
 };
 
-class RunStore {
+class SpillStore {
  public:
-  // With no `scratch`, runs stay in memory.
-  RunStore(const Graph& graph, std::shared_ptr<File> scratch) : graph_(graph), scratch_(std::move(scratch)) {}
+  // With no `scratch`, spills stay in memory.
+  SpillStore(const Graph& graph, std::shared_ptr<File> scratch) : graph_(graph), scratch_(std::move(scratch)) {}
 
-  Run Allocate(uint64_t bytes);
-  // Calls `consume(bytes, count)` on pieces of the run in order, each a whole number of `unit`s.
-  void Read(const Run& run, uint64_t unit, const std::function<void(const char*, uint64_t)>& consume) const;
+  Spill Allocate(uint64_t bytes);
+  // Calls `consume(bytes, count)` on pieces of the spill in order, each a whole number of `unit`s.
+  void Read(const Spill& spill, uint64_t unit, const std::function<void(const char*, uint64_t)>& consume) const;
 
  private:
-  friend class RunWriter;
+  friend class SpillWriter;
 
   const Graph& graph_;
   std::shared_ptr<File> scratch_;
   uint64_t used_bytes_ = 0;
 };
 
-// Fills several runs side by side, each through a buffer of its own.
-class RunWriter {
+// Fills several spills side by side, each through a buffer of its own.
+class SpillWriter {
  public:
-  RunWriter(const RunStore& store, size_t num_lanes, uint64_t chunk_bytes);
+  SpillWriter(const SpillStore& store, size_t num_lanes, uint64_t chunk_bytes);
 
-  // Ends the lane's last run, if it had one.
-  void Begin(size_t lane, const Run& run);
+  // Ends the lane's last spill, if it had one.
+  void Begin(size_t lane, const Spill& spill);
   void Append(size_t lane, const void* data, uint64_t bytes) {
     Lane& to = lanes_[lane];
     if (bytes >= static_cast<uint64_t>(to.end - to.next))
@@ -45,7 +45,7 @@ class RunWriter {
     std::memcpy(to.next, data, bytes);
     to.next += bytes;
   }
-  // Returns once every run can be read.
+  // Returns once every spill can be read.
   void Finish();
 
  private:

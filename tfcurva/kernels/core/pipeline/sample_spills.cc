@@ -1,4 +1,4 @@
-#include "core/pipeline/sample_runs.h"
+#include "core/pipeline/sample_spills.h"
 
 namespace tfcurva {
 namespace {
@@ -16,12 +16,15 @@ void ForEachArray(SampleType& sample, Visitor visit) {
     visit(hop.offsets);
     visit(hop.neighbors);
     visit(hop.weights);
+    visit(hop.shares);
+    visit(hop.relations);
+    visit(hop.edges);
   }
 }
 
 }  // namespace
 
-Run SaveSample(const Sample& sample, const Graph& graph, RunStore& store, RunWriter& writer) {
+Spill SaveSample(const Sample& sample, const Graph& graph, SpillStore& store, SpillWriter& writer) {
   std::string bytes;
   const auto save_count = [&](uint64_t count) { bytes.append(reinterpret_cast<const char*>(&count), sizeof count); };
   const auto save = [&]<class T>(const std::vector<T>& values) {
@@ -31,16 +34,16 @@ Run SaveSample(const Sample& sample, const Graph& graph, RunStore& store, RunWri
   save_count(sample.hops.size());
   ForEachArray(sample, save);
   IsNarrow(graph) ? save(std::vector<uint32_t>(sample.vertices.begin(), sample.vertices.end())) : save(sample.vertices);
-  const Run run = store.Allocate(bytes.size());
-  writer.Begin(0, run);
+  const Spill spill = store.Allocate(bytes.size());
+  writer.Begin(0, spill);
   writer.Append(0, bytes.data(), bytes.size());
-  return run;
+  return spill;
 }
 
-Sample LoadSample(const Run& run, const Graph& graph, const RunStore& store) {
+Sample LoadSample(const Spill& spill, const Graph& graph, const SpillStore& store) {
   std::vector<char> bytes;
-  bytes.reserve(run.bytes);
-  store.Read(run, 1, [&](const char* part, uint64_t count) { bytes.insert(bytes.end(), part, part + count); });
+  bytes.reserve(spill.bytes);
+  store.Read(spill, 1, [&](const char* part, uint64_t count) { bytes.insert(bytes.end(), part, part + count); });
   const char* next = bytes.data() + sizeof(uint64_t);
   const auto load = [&]<class T>(std::vector<T>& values) {
     values.resize(Load<uint64_t>(next));

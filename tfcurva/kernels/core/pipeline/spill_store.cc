@@ -1,42 +1,44 @@
-#include "core/pipeline/run_store.h"
+#include "core/pipeline/spill_store.h"
 
 namespace tfcurva {
 
-Run RunStore::Allocate(uint64_t bytes) {
+Spill SpillStore::Allocate(uint64_t bytes) {
   if (scratch_ == nullptr) return {bytes, 0, BufferPool().Allocate(bytes)};
-  const Run run{bytes, used_bytes_, nullptr};
+  const Spill spill{bytes, used_bytes_, nullptr};
   used_bytes_ += RoundUp(bytes, kPageBytes);
   scratch_->Grow(used_bytes_);
-  return run;
+  return spill;
 }
 
-void RunStore::Read(const Run& run, uint64_t unit, const std::function<void(const char*, uint64_t)>& consume) const {
-  if (run.memory) return consume(run.memory.get(), run.bytes);
+void SpillStore::Read(const Spill& spill, uint64_t unit,
+                      const std::function<void(const char*, uint64_t)>& consume) const {
+  if (spill.memory) return consume(spill.memory.get(), spill.bytes);
   Ring& ring = graph_.scratch_ring();
   const uint64_t step = std::max(RoundDown(ring.max_read_bytes(), unit), unit);
   std::vector<ByteRange> ranges;
-  for (uint64_t at = 0; at < run.bytes; at += step) ranges.push_back({run.offset + at, std::min(step, run.bytes - at)});
+  for (uint64_t at = 0; at < spill.bytes; at += step)
+    ranges.push_back({spill.offset + at, std::min(step, spill.bytes - at)});
   ring.Read(*scratch_, ranges, [&](size_t i, const char* bytes) { consume(bytes, ranges[i].size); });
 }
 
-RunWriter::RunWriter(const RunStore& store, size_t num_lanes, uint64_t chunk_bytes)
+SpillWriter::SpillWriter(const SpillStore& store, size_t num_lanes, uint64_t chunk_bytes)
     : chunk_bytes_(chunk_bytes), lanes_(num_lanes) {
   if (store.scratch_) {
     queue_.emplace(*store.scratch_, store.graph_.scratch_ring().Reader(), chunk_bytes, num_lanes, store.graph_.stats());
   }
 }
 
-void RunWriter::Begin(size_t index, const Run& run) {
+void SpillWriter::Begin(size_t index, const Spill& spill) {
   Lane& lane = lanes_[index];
   if (queue_) {
     WriteChunk(lane);
-    lane.offset = run.offset;
+    lane.offset = spill.offset;
   } else {
-    lane = {run.memory.get(), run.memory.get(), run.memory.get() + run.bytes};
+    lane = {spill.memory.get(), spill.memory.get(), spill.memory.get() + spill.bytes};
   }
 }
 
-void RunWriter::AppendAcrossChunks(Lane& lane, const char* data, uint64_t bytes) {
+void SpillWriter::AppendAcrossChunks(Lane& lane, const char* data, uint64_t bytes) {
   while (bytes > 0) {
     if (lane.start == nullptr) {
       lane.start = lane.next = queue_->Borrow();
@@ -50,13 +52,13 @@ void RunWriter::AppendAcrossChunks(Lane& lane, const char* data, uint64_t bytes)
   }
 }
 
-void RunWriter::WriteChunk(Lane& lane) {
+void SpillWriter::WriteChunk(Lane& lane) {
   if (lane.start == nullptr) return;
   queue_->Write(lane.start, lane.offset, lane.next - lane.start);
   lane = {.offset = lane.offset + (lane.next - lane.start)};
 }
 
-void RunWriter::Finish() {
+void SpillWriter::Finish() {
   if (!queue_) return;
   for (Lane& lane : lanes_) WriteChunk(lane);
   queue_->Flush();

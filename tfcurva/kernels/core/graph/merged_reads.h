@@ -30,13 +30,13 @@ struct MergeLimits {
   uint64_t max_read_bytes;  // A read grows past this only to hold a single entry.
 };
 
-struct ReadPlan {
+struct MergedReads {
   std::vector<ByteRange> ranges;
   std::vector<uint64_t> last_rows;  // A range serves the entries up to this row that no earlier one served.
 };
 
 // Plans for the entries of each sorted list from its `starts` on. Each wants `run` rows, or as many as remain.
-ReadPlan PlanReads(std::span<const RowList> lists, std::vector<size_t> starts, const RowLayout& layout, uint64_t run,
-                   MergeLimits limits);
+MergedReads MergeReads(std::span<const RowList> lists, std::vector<size_t> starts, const RowLayout& layout,
+                       uint64_t run, MergeLimits limits);
 
 }  // namespace tfcurva

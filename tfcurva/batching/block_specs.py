@@ -1,0 +1,106 @@
+"""The spec of the blocks that feed a model's `Inputs` from one store."""
+
+import functools
+import math
+from collections.abc import Mapping, Sequence
+
+from tfcurva.batching import keys
+from tfcurva.batching.fanouts import HopFanout
+from tfcurva.batching.inputs import Inputs, numbered
+from tfcurva.batching.requests import VERTEX_IDS
+from tfcurva.batching.spec import SEEDS, VERTICES, Array, BatchSpec, BoundSpec, Draw, Hop, Items, Part, Read
+from tfcurva.batching.table_reads import table_reads, whole_feature_read
+from tfcurva.errors import InputError
+from tfcurva.store.graph import Graph, store_of
+from tfcurva.store.manifest import LABEL
+
+
+class BlockSpecs:
+    """Matches a model's types and relations with a store's by name. The store's other relations are not drawn."""
+
+    def __init__(self, graph: Graph, inputs: Inputs) -> None:
+        self._graph, self._store, self._inputs = graph, store_of(graph), inputs
+        self._schema = self._store.schema
+        # The store's numbers for the model's types and relations. None are listed where all count as one.
+        self._vertex_types: tuple[int, ...] = ()
+        self._relations: tuple[int, ...] = ()
+        if len(inputs.vertex_types) > 1:
+            self._vertex_types = tuple(self._schema.vertex_type_numbers([one.name for one in inputs.vertex_types]))
+        if len(inputs.relations) > 1:
+            self._relations = tuple(self._schema.relation_numbers([one.name for one in inputs.relations]))
+        elif inputs.has_edge_columns:
+            is_alone = len(self._schema.relations) == 1
+            self._relations = (0,) if is_alone else tuple(self._schema.relation_numbers(inputs.relations[0].name))
+
+    def bind(self, fanouts: Sequence[HopFanout], extras: Sequence[Read] = ()) -> BoundSpec:
+        return BoundSpec(self.spec(fanouts, [*self.vertex_outputs(), *extras]), self._graph)
+
+    def spec(self, fanouts: Sequence[HopFanout], outputs: Sequence[Array | Read]) -> BatchSpec:
+        """The seeds and the hops, with all that belongs to edges, and then `outputs`."""
+        listed: list[Array | Read] = [Array(keys.SEED_IDS, "seed_ids"), Array(keys.SEED_ROWS, "seed_rows")]
+        for hop in range(len(fanouts)):
+            listed += self._hop_outputs(hop)
+        if self._inputs.full_degrees and fanouts:
+            listed.append(self.degree_read(keys.FULL_DEGREES, VERTICES))
+        hops = tuple(map(self._hop, fanouts))
+        return BatchSpec(hops, (*listed, *outputs), vertex_types=self._vertex_types, relations=self._relations)
+
+    def vertex_outputs(self) -> list[Array | Read]:
+        outputs: list[Array | Read] = [VERTEX_IDS]
+        if self._vertex_types:
+            outputs += [Array(keys.TYPES, "types"), Array(keys.TYPE_ROWS, "type_rows")]
+        for number, table in numbered(self._inputs.vertex_types):
+            if not table.name:
+                outputs.append(whole_feature_read(self._store, table, VERTICES))
+                continue
+            stored = None if number is None else self._vertex_types[number]
+            owners = self._schema.vertex_types if stored is None else [self._schema.vertex_types[stored]]
+            is_same = len(owners) == 1 and table.keys_identity == self._store.keys_identity(stored or 0)
+            if table.learned_rows and not is_same:
+                raise InputError(
+                    f"The model has a learned row for each vertex of the type {table.name}, but {self._graph.path} has "
+                    "other vertices. `evaluate` and `predict` with --store match the rows by your own ids."
+                )
+            key_of = functools.partial(keys.of_vertices, type_number=number)
+            outputs += table_reads(self._store, table, owners, Items("vertices", stored), key_of)
+        return outputs
+
+    def degree_read(self, name: str, items: Items) -> Read:
+        """A column for each relation that is drawn from."""
+        relations = self._relations or range(len(self._schema.relations))
+        parts = tuple(Part("degree", relation=number) for number in relations)
+        return Read(name, "float32", items, parts or (Part("zeros"),))
+
+    def _hop(self, fanout: HopFanout) -> Hop:
+        if isinstance(fanout, Mapping):
+            by_number = dict(zip(self._schema.relation_numbers(list(fanout)), fanout.values(), strict=True))
+            order = self._relations or sorted(by_number)
+            draws = tuple(Draw(by_number[number], (number,)) for number in order if number in by_number)
+        else:
+            draws = tuple(Draw(fanout, (number,)) for number in self._relations) or (Draw(fanout),)
+        return Hop("by_weight" if self._inputs.by_weight else "uniform", draws)
+
+    def _hop_outputs(self, hop: int) -> list[Array | Read]:
+        names = [keys.OFFSETS, keys.NEIGHBORS]
+        is_weighted = self._inputs.by_weight and any(relation.is_weighted for relation in self._schema.relations)
+        if self._inputs.has_shares or is_weighted:
+            names.append(keys.SHARES)
+        if len(self._relations) > 1:
+            names += [keys.RELATIONS, keys.RELATION_ROWS] if self._inputs.has_edge_columns else [keys.RELATIONS]
+        outputs: list[Array | Read] = [Array(keys.of_hop(name, hop), name, hop) for name in names]
+        for number, table in numbered(self._inputs.relations):
+            if table.has_columns:
+                stored = self._relations[number or 0]
+                key_of = functools.partial(keys.of_edges, hop=hop, relation_number=number)
+                owners = [self._schema.relations[stored]]
+                outputs += table_reads(self._store, table, owners, Items("edges", stored, hop), key_of)
+        return outputs
+
+
+def label_reads(graph: Graph) -> list[Read]:
+    """A vertex without a label gets zeros where labels are classes, and otherwise NaN."""
+    label = store_of(graph).schema.label
+    if label is None:
+        return []
+    blank = None if label.task == "multiclass" else math.nan
+    return [Read(keys.LABELS, "float32", SEEDS, (Part("label", label.width, LABEL),), blank)]

@@ -1,0 +1,34 @@
+"""Fanouts, for all relations alike or for each by name, and the hops that they stand for."""
+
+import numbers
+from collections.abc import Mapping, Sequence
+
+from tfcurva.errors import ALL_NEIGHBORS, InputError, check_fanouts
+from tfcurva.store.schema import Schema
+
+HopFanout = int | dict[str, int]
+Fanouts = Sequence[int | Mapping[str, int]]
+
+
+def checked_fanouts(fanouts: Fanouts, schema: Schema | None = None) -> list[HopFanout]:
+    """As plain values. With a schema, relations get their full names."""
+    if isinstance(fanouts, (str, Mapping, numbers.Number)):
+        raise InputError(f"`fanouts` needs an entry for each hop, as in [10, {{'buys': 5}}], but is {fanouts!r}.")
+    checked: list[HopFanout] = []
+    for fanout in fanouts:
+        if not isinstance(fanout, Mapping):
+            check_fanouts([fanout])
+            checked.append(int(fanout))
+            continue
+        names = list(fanout)
+        if schema is not None:
+            names = [schema.relations[number].name for number in schema.relation_numbers(names)]
+        drawn = {name: count for name, count in zip(names, fanout.values(), strict=True) if count != 0}
+        check_fanouts(list(drawn.values()) or [0])
+        checked.append({name: int(count) for name, count in drawn.items()})
+    return checked
+
+
+def with_all_neighbors(fanout: HopFanout) -> HopFanout:
+    """The same relations, without sampling."""
+    return dict.fromkeys(fanout, ALL_NEIGHBORS) if isinstance(fanout, Mapping) else ALL_NEIGHBORS

@@ -1,0 +1,150 @@
+"""`Inputs`: the columns that a model takes, by name, so that any store that has them can feed it."""
+
+import dataclasses
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from tfcurva.errors import InputError
+from tfcurva.store.graph import Graph, store_of
+from tfcurva.store.manifest import RawColumn
+from tfcurva.store.open_store import OpenStore
+from tfcurva.store.schema import Relation, Vertices
+
+# Holds a place in a feature, so that `dense` keeps that feature's width, but is never read.
+UNUSED = "key"
+CATEGORY_ROLES = ("category", "list")
+_INPUT_ROLES = ("number", "code", "date", "text", *CATEGORY_ROLES)
+
+
+@dataclass
+class Table:
+    """What a model takes of one vertex type or relation.
+
+    Attributes:
+        numbers, categories: The columns of `dense` and of `sparse`, with where the first store kept them.
+        has_missing: Whether that store flags a missing number.
+        degree_relations: The relations whose degrees stand in for the features that a type lacks.
+        learned_rows: The number of vertices that each have a learned row, or 0.
+        keys_identity: Tells whether another store has the same vertices in the same order.
+    """
+
+    name: str
+    numbers: list[RawColumn] = field(default_factory=list)
+    categories: list[RawColumn] = field(default_factory=list)
+    has_missing: bool = False
+    degree_relations: list[str] = field(default_factory=list)
+    learned_rows: int = 0
+    keys_identity: str | None = None
+
+    @property
+    def dense_width(self) -> int:
+        return sum(column.width for column in self.numbers)
+
+    @property
+    def has_columns(self) -> bool:
+        return any(column.role != UNUSED for column in (*self.numbers, *self.categories))
+
+
+@dataclass
+class Inputs:
+    """With one vertex type, or one relation, it also suits a store with several: they all count as that one."""
+
+    vertex_types: list[Table]
+    relations: list[Table]
+    by_weight: bool = True  # Whether draws follow a store's weights.
+    has_shares: bool = False  # Whether the first store's edges differ in what they stand for.
+    full_degrees: bool = False
+
+    @staticmethod
+    def from_config(config: Mapping[str, Any]) -> "Inputs":
+        tables = {name: [_table_from(entry) for entry in config[name]] for name in ("vertex_types", "relations")}
+        return Inputs(**{**config, **tables})
+
+    def to_config(self) -> dict[str, Any]:
+        return dataclasses.asdict(self)
+
+    @property
+    def is_typed(self) -> bool:
+        return len(self.vertex_types) > 1 or len(self.relations) > 1
+
+    @property
+    def has_edge_columns(self) -> bool:
+        return any(table.has_columns for table in self.relations)
+
+
+def numbered(tables: Sequence[Table]) -> Iterator[tuple[int | None, Table]]:
+    """Each table with the number in its keys, which a table that stands alone does not have."""
+    for number, table in enumerate(tables):
+        yield (number if len(tables) > 1 else None), table
+
+
+def inputs_of(graph: Graph, features: Sequence[str] | None = None) -> Inputs:
+    """Every column that can be an input, or those that `features` names by column or by feature."""
+    store = store_of(graph)
+    schema = store.schema
+    if features is not None:
+        _check_names(store, features)
+    vertex_types = [_table_of(store, owner, features) for owner in schema.vertex_types]
+    for number, (table, owner) in enumerate(zip(vertex_types, schema.vertex_types, strict=True)):
+        if not table.has_columns:
+            table.numbers = []
+            table.degree_relations = [relation.name for relation in schema.relations if owner.name in relation.sources]
+            table.learned_rows, table.keys_identity = owner.count, store.keys_identity(number)
+    relations = [_table_of(store, owner, features) for owner in schema.relations]
+    has_shares = len(relations) > 1 or any(relation.is_weighted for relation in schema.relations)
+    return Inputs(vertex_types, relations, has_shares=has_shares)
+
+
+def whole_features(widths: Mapping[str, int]) -> Inputs:
+    """What the first release's runs take: these features as numbers, of all types alike, from uniform draws."""
+    numbers = [RawColumn(name, "number", name, 0, width) for name, width in widths.items()]
+    return Inputs([Table("", numbers)], [Table("")], by_weight=False)
+
+
+def stored_columns(store: OpenStore, owner: Vertices | Relation) -> list[RawColumn]:
+    """In the order of the fields. A feature whose columns have no names is one column under its own."""
+    columns = []
+    for stored in owner.fields.values():
+        described = sorted((one for one in owner.columns if one.field == stored.name), key=lambda one: one.start)
+        if described or stored.kind != "feature":
+            columns += described if stored.kind != "label" else []
+            continue
+        role = "category" if stored.holds_integers else "number"
+        names = store.column_names(owner.name, stored.name) if isinstance(owner, Vertices) else []
+        if len(names) == stored.width:
+            columns += [RawColumn(name, role, stored.name, place, 1) for place, name in enumerate(names)]
+        else:
+            columns.append(RawColumn(stored.name, role, stored.name, 0, stored.width))
+    return columns
+
+
+def _table_of(store: OpenStore, owner: Vertices | Relation, features: Sequence[str] | None) -> Table:
+    table = Table(owner.name)
+    for column in stored_columns(store, owner):
+        stored = owner.fields[str(column.field)]
+        if features is not None:
+            if column.name not in features and column.field not in features:
+                continue
+            if column.role not in _INPUT_ROLES and (column.name in features or column.role != UNUSED):
+                column = dataclasses.replace(column, role="number")
+        if column.role in CATEGORY_ROLES and stored.holds_integers:
+            table.categories.append(column)
+        elif column.role in _INPUT_ROLES or (column.role == UNUSED and not stored.holds_integers):
+            table.numbers.append(column)
+    table.has_missing = any(column.flag is not None for column in table.numbers)
+    return table
+
+
+def _check_names(store: OpenStore, features: Sequence[str]) -> None:
+    owners: list[Vertices | Relation] = [*store.schema.vertex_types, *store.schema.relations]
+    known = [column.name for owner in owners for column in stored_columns(store, owner)]
+    known += [name for owner in owners for name, stored in owner.fields.items() if stored.kind == "feature"]
+    for name in features:
+        if name not in known:
+            raise InputError(f"Unknown feature {name!r}. {store.path} has: {', '.join(dict.fromkeys(known)) or 'none'}.")
+
+
+def _table_from(config: Mapping[str, Any]) -> Table:
+    columns = {name: [RawColumn(**entry) for entry in config[name]] for name in ("numbers", "categories")}
+    return Table(**{**config, **columns})

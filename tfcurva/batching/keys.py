@@ -1,0 +1,47 @@
+"""The keys of a batch. docs/batches.md says what each holds."""
+
+import re
+
+# Keras weighs a batch's loss by the length of its first tensor in sorted order, so no key sorts before this one.
+SEED_IDS = "batch_ids"
+SEED_ROWS = "seed_rows"
+SEED_DEGREES = "seed_degrees"
+LABELS = "labels"
+IDS = "ids"
+TYPES, TYPE_ROWS = "types", "type_rows"
+# What a table of vertices or edges can have.
+DENSE, SPARSE, MISSING, DEGREES, POSITIONS = "dense", "sparse", "missing", "degrees", "positions"
+TABLE_PARTS = (DENSE, SPARSE, MISSING, DEGREES, POSITIONS)
+# What a hop can have.
+OFFSETS, NEIGHBORS, WEIGHTS, SHARES = "offsets", "neighbors", "weights", "shares"
+RELATIONS, RELATION_ROWS = "relations", "relation_rows"
+# The true degree of every vertex, in each relation, for convolutions that need it.
+FULL_DEGREES = "full_degrees"
+# Trees.
+TREE_ROWS, TREE_WEIGHTS = "indices", "edge_weight"
+
+
+def of_hop(name: str, hop: int) -> str:
+    return f"{name}_{hop}"
+
+
+def of_vertices(part: str, type_number: int | None) -> str:
+    """`type_number` is None where there is one type."""
+    return part if type_number is None else f"{part}_type{type_number}"
+
+
+def of_edges(part: str, hop: int, relation_number: int | None) -> str:
+    name = of_hop(f"edge_{part}", hop)
+    return name if relation_number is None else f"{name}_relation{relation_number}"
+
+
+def is_offsets(key: str) -> bool:
+    return key.startswith(f"{OFFSETS}_")
+
+
+def is_per_row_or_edge(key: str) -> bool:
+    """Whether it has an entry for each distinct vertex or each drawn edge. A key that a user added has neither."""
+    of_hops = "|".join([NEIGHBORS, WEIGHTS, SHARES, RELATIONS, RELATION_ROWS])
+    parts = "|".join(TABLE_PARTS)
+    of_rows = rf"{IDS}|{TYPES}|{TYPE_ROWS}|{FULL_DEGREES}|({parts})(_type\d+)?"
+    return re.fullmatch(rf"{of_rows}|({of_hops})_\d+|edge_({parts})_\d+(_relation\d+)?", key) is not None

@@ -1,0 +1,94 @@
+"""`numpy_batches`, and what it shares with `batches`: from a graph and a few keywords to a spec and its seeds."""
+
+import inspect
+import itertools
+import os
+import random
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+from tfcurva.batching.block_specs import BlockSpecs, label_reads
+from tfcurva.batching.blocks import with_labels_apart
+from tfcurva.batching.fanouts import Fanouts, checked_fanouts
+from tfcurva.batching.inputs import inputs_of
+from tfcurva.batching.seeds import PipelineOptions, VertexSeeds
+from tfcurva.batching.spec import BoundSpec
+from tfcurva.errors import InputError, check_integer
+from tfcurva.kernels import _engine
+from tfcurva.store.graph import Graph, resolve_graph, store_of
+from tfcurva.store.schema import TypeNames
+
+DEFAULT_FANOUTS = (10, 10)
+_UINT64 = 1 << 64
+
+
+def refuse_unknown(function: Callable, unknown: Mapping[str, Any]) -> None:
+    if unknown:
+        parameters = inspect.signature(function).parameters.values()
+        known = ", ".join(one.name for one in parameters if one.kind != one.VAR_KEYWORD)
+        raise UnknownKeywordError(f"`{function.__name__}` has no keyword {next(iter(unknown))!r}. It takes: {known}.")
+
+
+class UnknownKeywordError(InputError, TypeError):
+    """Python's own error for it is a TypeError, but does not list the right keywords."""
+
+
+def spec_for(graph: Graph, fanouts: Fanouts | None, features: Sequence[str] | None, model: Any) -> BoundSpec:
+    """All that the store has, or what a trained `model` takes."""
+    if model is not None and (features is not None or not hasattr(model, "batch_inputs")):
+        raise InputError("`model` must be one that `train` made. It knows its `features`, so give one or the other.")
+    if fanouts is None:
+        fanouts = DEFAULT_FANOUTS if model is None else model.fanouts
+    features = [features] if isinstance(features, str) else features
+    inputs = inputs_of(graph, features) if model is None else model.batch_inputs
+    return BlockSpecs(graph, inputs).bind(checked_fanouts(fanouts, store_of(graph).schema), label_reads(graph))
+
+
+def seed_types(graph: Graph, vertex_type: TypeNames | None) -> TypeNames:
+    return store_of(graph).schema.labelled_types() if vertex_type is None else vertex_type
+
+
+def numpy_batches(
+    graph: Graph | str | os.PathLike | None = None,
+    *,
+    split: str | None = None,
+    fanouts: Fanouts | None = None,
+    batch_size: int = 1024,
+    seed: int | None = None,
+    shuffle: bool = True,
+    vertex_type: TypeNames | None = None,
+    features: Sequence[str] | None = None,
+    model: Any = None,
+    start_epoch: int = 0,
+    **unknown: Any,
+) -> "NumpyBatches":
+    """The batches of `batches`, with the same keywords, as NumPy arrays and without TensorFlow."""
+    refuse_unknown(numpy_batches, unknown)
+    graph = resolve_graph(graph)
+    seeds = VertexSeeds(graph, seed_types(graph, vertex_type), split, batch_size, False, shuffle)
+    seed = random.getrandbits(63) if seed is None else check_integer("seed", seed, -_UINT64)
+    start_epoch = check_integer("start_epoch", start_epoch, 0)
+    return NumpyBatches(spec_for(graph, fanouts, features, model), seeds, seed % _UINT64, start_epoch)
+
+
+class NumpyBatches:
+    """Each pass over it is the next epoch. Its arrays own the engine's buffers, uncopied."""
+
+    def __init__(self, spec: BoundSpec, seeds: VertexSeeds, seed: int, start_epoch: int) -> None:
+        self._seeds, self._seed, self._epochs = seeds, seed, itertools.count(start_epoch)
+        options = PipelineOptions(seeds.num_batches, source=seeds.description).text(spec.graph)
+        self._planner = _engine.Planner(store_of(spec.graph).description, spec.text, options)
+
+    def __len__(self) -> int:
+        return self._seeds.num_batches
+
+    def __iter__(self) -> Iterator[Any]:
+        epoch, stream, pushed = next(self._epochs), _engine.BatchStream(self._planner), 0
+        for _ in range(len(self)):
+            while pushed < len(self) and stream.has_room():
+                key = (self._seed, _engine.key_counter(epoch, pushed))
+                stream.push(self._seeds.native.ids(*key), *key)
+                pushed += 1
+                if pushed == len(self):
+                    stream.close()
+            yield with_labels_apart(stream.pop())

@@ -1,0 +1,127 @@
+"""`BatchSpec`: the hops that a batch draws, and the outputs that it holds. core/sampling/spec_reader.cc reads it."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from tfcurva.kernels import _engine
+from tfcurva.store.description import record
+from tfcurva.store.graph import Graph, store_of
+
+ZERO_COLUMN = -1
+
+Rule = Literal["uniform", "by_weight", "with_replacement"]
+
+
+@dataclass(frozen=True)
+class Draw:
+    """Up to `fanout` edges from the union of `relations`, or of all if there is none."""
+
+    fanout: int
+    relations: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True)
+class Hop:
+    rule: Rule
+    draws: tuple[Draw, ...]
+
+
+@dataclass(frozen=True)
+class Negatives:
+    count: int
+    vertex_types: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Array:
+    """An output that sampling alone decides. core/sampling/spec.h lists what it can hold."""
+
+    name: str
+    holds: str
+    hop: int = 0
+
+
+@dataclass(frozen=True)
+class Items:
+    """An item set: the seeds, the vertices (of one `type`, or all), or a hop's edges of the relation `type`."""
+
+    kind: Literal["seeds", "vertices", "edges"]
+    type: int | None = None
+    hop: int = 0
+
+
+SEEDS, VERTICES = Items("seeds"), Items("vertices")
+
+
+@dataclass(frozen=True)
+class Part:
+    """`width` places of a read's row. `columns` picks them from the field, which otherwise gives its first ones."""
+
+    holds: Literal["values", "label", "zeros", "degree", "id", "position"]
+    width: int = 1
+    field: str | None = None
+    columns: tuple[int, ...] = ()
+    relation: int | None = None
+
+
+@dataclass(frozen=True)
+class Read:
+    """An output with a row for each item. An item whose type lacks a field gets `blank`."""
+
+    name: str
+    dtype: Literal["float32", "int64"]
+    items: Items
+    parts: tuple[Part, ...]
+    blank: float | None = None
+
+
+@dataclass(frozen=True)
+class BatchSpec:
+    """Types and relations go by the store's numbers. A batch codes them by their places in the two lists here."""
+
+    hops: tuple[Hop, ...]
+    outputs: tuple[Array | Read, ...]
+    layout: str = "blocks"
+    keep_seed_shape: bool = False
+    negatives: Negatives | None = None
+    vertex_types: tuple[int, ...] = ()
+    relations: tuple[int, ...] = ()
+
+    def text(self) -> bytes:
+        lists = {"vertex_type": self.vertex_types, "relation": self.relations}
+        records = [record("batch", layout=self.layout, keep_seed_shape=self.keep_seed_shape, **lists)]
+        for hop in self.hops:
+            records.append(record("hop", rule=hop.rule))
+            records += [record("draw", fanout=draw.fanout, relation=draw.relations) for draw in hop.draws]
+        if self.negatives:
+            records.append(record("negatives", count=self.negatives.count, vertex_type=self.negatives.vertex_types))
+        records += [_output_text(output) for output in self.outputs]
+        return b"".join(records)
+
+
+def _output_text(output: Array | Read) -> bytes:
+    if isinstance(output, Array):
+        return record("array", name=output.name, holds=output.holds, hop=output.hop)
+    items = {"items": output.items.kind, "type": output.items.type, "hop": output.items.hop}
+    head = record("read", name=output.name, dtype=output.dtype, blank=output.blank, **items)
+    parts = [
+        record("part", holds=part.holds, width=part.width, field=part.field, column=part.columns, relation=part.relation)
+        for part in output.parts
+    ]
+    return b"".join([head, *parts])
+
+
+class BoundSpec:
+    """A spec on a graph. Making one raises if the graph lacks something that it names.
+
+    Attributes:
+        outputs: Each output's dtype and shape, by name. A length that varies is None.
+    """
+
+    def __init__(self, spec: BatchSpec, graph: Graph) -> None:
+        self.graph, self.text = graph, spec.text()
+        self.maker = _engine.BatchMaker(store_of(graph).native, self.text)
+        self.outputs = {
+            name: (dtype, [None if length < 0 else length for length in shape])
+            for name, (dtype, shape) in self.maker.outputs().items()
+        }

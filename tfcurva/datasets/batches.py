@@ -1,0 +1,64 @@
+"""`batches`: a store's labelled blocks, in one call."""
+
+import os
+from collections.abc import Sequence
+from typing import Any
+
+import tensorflow as tf
+
+from tfcurva.batching.blocks import with_labels_apart
+from tfcurva.batching.fanouts import Fanouts
+from tfcurva.batching.loaders import refuse_unknown, seed_types, spec_for
+from tfcurva.batching.spec import BoundSpec
+from tfcurva.datasets.pipeline import planned_pipeline
+from tfcurva.datasets.read_plan import ReadPlan
+from tfcurva.datasets.sources import VertexDataset
+from tfcurva.errors import check_integer
+from tfcurva.store.graph import Graph, resolve_graph
+from tfcurva.store.schema import TypeNames
+
+
+def batches(
+    graph: Graph | str | os.PathLike | None = None,
+    *,
+    split: str | None = None,
+    fanouts: Fanouts | None = None,
+    batch_size: int = 1024,
+    seed: int | None = None,
+    shuffle: bool = True,
+    vertex_type: TypeNames | None = None,
+    features: Sequence[str] | None = None,
+    model: Any = None,
+    start_epoch: int = 0,
+    **unknown: Any,
+) -> tf.data.Dataset:
+    """A dataset of `(features, labels)` in the blocks layout, or of the features alone if the store has no labels.
+
+    Each pass over it is the next epoch, and holds each seed once. Draws follow the edges' weights.
+
+    Args:
+        split: Takes the seeds from this split. By default, they are all vertices of `vertex_type`.
+        fanouts: For each hop, the most neighbours that a vertex draws from each relation, or a dict of those numbers
+            by relation. -1 takes all. By default `[10, 10]`.
+        seed: Decides every shuffle and draw. By default, a fresh one.
+        vertex_type: The types of the seeds. By default, those with labels.
+        features: The columns or features to read. By default, all that can be inputs.
+        model: One that `train` made. The batches are then those that it takes, whatever the order of the columns here.
+        start_epoch: The epoch of the first pass.
+    """
+    refuse_unknown(batches, unknown)
+    graph = resolve_graph(graph)
+    config = {"split": split, "batch_size": batch_size, "seed": seed, "shuffle": shuffle}
+    config |= {"vertex_type": seed_types(graph, vertex_type), "start_epoch": check_integer("start_epoch", start_epoch, 0)}
+    return epochs_of(spec_for(graph, fanouts, features, model), **config)
+
+
+def epochs_of(spec: BoundSpec, **config: Any) -> tf.data.Dataset:
+    """`config` is for `dataset_pipeline` and `VertexDataset`."""
+    return planned_pipeline(VertexDataset, ReadPlan(spec, with_labels_apart), repeat=False, **config)
+
+
+def batches_around(spec: BoundSpec, seeds: tf.data.Dataset, seed: int) -> tf.data.Dataset:
+    """One pass, with a batch for each vector of ids in `seeds`."""
+    plan = ReadPlan(spec, with_labels_apart)
+    return planned_pipeline(lambda **_: seeds, plan, batch_size=1, seed=seed, num_epochs=1)

@@ -1,0 +1,116 @@
+#include "core/pipeline/footprint.h"
+
+namespace tfcurva {
+namespace {
+
+constexpr double kMargin = 1.08;
+
+// The bytes that sampling holds.
+constexpr double kEntryBytes = sizeof(uint64_t);  // For a draw, in a RowList.
+constexpr double kSearchBytes = 80;               // For a draw by weight, with the lists of its search.
+constexpr double kFrontierBytes = 12;             // For a vertex that draws.
+constexpr double kOffsetBytes = sizeof(int32_t);  // For it, in each of the hop's draws.
+constexpr double kCandidateBytes = 56;            // For it and a relation, until its edges are picked.
+constexpr double kRowBytes = sizeof(int32_t);     // For a row's number, or a narrowed vertex.
+
+constexpr double Footprint::* kAmounts[] = {
+    &Footprint::batch,  &Footprint::sampling,  &Footprint::lists,     &Footprint::structure,
+    &Footprint::missed, &Footprint::num_seeds, &Footprint::num_draws, &Footprint::num_direct_requests};
+
+double HeldPerDraw(const DrawRule& rule) {
+  double bytes = kEntryBytes;
+  if (rule.edge_types.size() > 1) bytes += kEntryBytes;  // Their lists grow by doubling.
+  if (rule.wants_weights || rule.wants_masses) bytes += sizeof(float);
+  if (rule.wants_masses) bytes += sizeof(float);
+  if (rule.wants_edges) bytes += sizeof(uint64_t);
+  if (rule.FollowsWeights()) bytes += kSearchBytes;
+  return bytes;
+}
+
+double KeptPerEdge(const HopPlan& hop) {
+  double bytes = kRowBytes;
+  if (hop.wants_weights) bytes += sizeof(float);
+  if (hop.wants_shares) bytes += sizeof(float);
+  if (hop.wants_relations) bytes += 2 * kRowBytes;
+  if (hop.wants_edges) bytes += sizeof(uint64_t);
+  return bytes;
+}
+
+void AddHop(const HopPlan& hop, double frontier, double draws, Footprint& footprint) {
+  double per_draw = 0, most_relations = 0;
+  for (const DrawRule& rule : hop.draws) {
+    per_draw = std::max(per_draw, HeldPerDraw(rule));
+    most_relations = std::max<double>(most_relations, rule.edge_types.size());
+    for (const EdgeType* type : rule.edge_types) {
+      for (const Column* column : {type->offsets, type->neighbors}) {
+        if (!column->IsResident()) footprint.num_direct_requests += frontier;
+      }
+    }
+  }
+  // Candidates go as entries come, but those of a later draw meet the entries of the earlier ones.
+  const double picked = draws * per_draw + frontier * (kFrontierBytes + kOffsetBytes * hop.draws.size());
+  const double candidates = frontier * kCandidateBytes * most_relations;
+  const double held = hop.draws.size() > 1 ? picked + candidates : std::max(picked, candidates);
+  footprint.sampling = std::max(footprint.sampling, held);
+  footprint.structure += draws * KeptPerEdge(hop);
+  footprint.num_draws = std::max(footprint.num_draws, draws);
+}
+
+void AddTrees(const std::vector<HopPlan>& hops, const Sample& sample, Footprint& footprint) {
+  double level = sample.seeds.size(), all_levels = 0;
+  for (const HopPlan& hop : hops) {
+    const double frontier = level;
+    level *= hop.draws[0].fanout;
+    all_levels += level;
+    AddHop(hop, frontier, level, footprint);
+  }
+  footprint.sampling += (all_levels + level) * sizeof(Vertex) + footprint.structure;
+}
+
+void AddBlocks(const std::vector<HopPlan>& hops, const Sample& sample, Footprint& footprint) {
+  for (size_t hop = 0; hop < hops.size(); ++hop) {
+    const double frontier = sample.hops[hop].offsets.size();
+    AddHop(hops[hop], frontier, sample.hops[hop].neighbors.size(), footprint);
+    footprint.structure += frontier * kOffsetBytes;
+  }
+}
+
+void AddRead(const FeatureReader& reader, std::span<const uint64_t> items, Footprint& footprint) {
+  footprint.batch += items.size() * reader.row_bytes();
+  for (const FeatureSource& source : reader.sources()) {
+    RowList rows = source.Rows(items);
+    rows.Sort();
+    const uint64_t missed = rows.DistinctFrom(rows.CountBelow(source.feature.values->pinned_rows())).size();
+    footprint.lists += rows.entries().size_bytes();
+    footprint.missed += missed * source.StoredBytes();
+    footprint.num_direct_requests += missed;
+    const Column* row_of_vertex = source.feature.row_of_vertex;
+    if (row_of_vertex && !row_of_vertex->IsResident()) footprint.num_direct_requests += rows.size();
+  }
+}
+
+}  // namespace
+
+Footprint Footprint::Of(const BatchMaker& maker, const Seeds& probe) {
+  const Sample sample = maker.sampler().RunOne(probe);
+  Footprint footprint;
+  if (maker.spec().layout == Layout::kBlocks) {
+    AddBlocks(maker.sampler().hops(), sample, footprint);
+  } else {
+    AddTrees(maker.sampler().hops(), sample, footprint);
+  }
+  footprint.batch = footprint.structure;
+  for (const FeatureReader& reader : maker.readers()) {
+    AddRead(reader, Items(maker.graph(), sample, reader.spec().items).span(), footprint);
+  }
+  footprint.structure += sample.vertices.size() * kRowBytes + footprint.lists;
+  footprint.num_seeds = sample.seeds.size();
+  for (const auto amount : kAmounts) footprint.*amount = footprint.*amount * kMargin + 1;
+  return footprint;
+}
+
+void Footprint::Cover(const Footprint& other) {
+  for (const auto amount : kAmounts) this->*amount = std::max(this->*amount, other.*amount);
+}
+
+}  // namespace tfcurva

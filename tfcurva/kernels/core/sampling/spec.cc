@@ -1,0 +1,155 @@
+#include "core/sampling/spec.h"
+
+#include <algorithm>
+
+#include "core/base/error.h"
+#include "core/graph/row_list.h"
+
+namespace tfcurva {
+namespace {
+
+constexpr int64_t kVaries = -1;
+
+void RequireOfSpec(bool holds, const char* rule) {
+  if (!holds) Fail(Fault::kArgument, rule);
+}
+
+void CheckSize(uint64_t value, const char* name) {
+  if (value >= 1 && value <= kMaxSlots) return;
+  Fail(Fault::kArgument, "Each ", name, " must lie between 1 and ", kMaxSlots, ", but one is ",
+       static_cast<int64_t>(value), ".");
+}
+
+void CheckHop(const HopSpec& hop, Layout layout) {
+  const bool is_tree = layout != Layout::kBlocks;
+  RequireOfSpec(is_tree == (hop.rule == Rule::kWithReplacement), "Trees, and only trees, draw with replacement.");
+  RequireOfSpec(!is_tree || hop.draws.size() == 1, "A fanout for each relation needs layout=\"blocks\".");
+  for (const DrawSpec& draw : hop.draws) {
+    RequireOfSpec(!is_tree || draw.fanout != kAllNeighbors, "A fanout of -1 needs layout=\"blocks\".");
+    if (draw.fanout != kAllNeighbors) CheckSize(draw.fanout, "fanout");
+  }
+}
+
+void CheckStructure(const StructureSpec& structure, const BatchSpec& spec) {
+  const bool is_blocks = spec.layout == Layout::kBlocks;
+  if (structure.array == Structure::kTreeRows) {
+    RequireOfSpec(spec.layout == Layout::kSparse, "Only the sparse layout has the rows of trees.");
+  } else if (structure.array == Structure::kTreeWeights) {
+    RequireOfSpec(!is_blocks, "Blocks have no trees.");
+  } else {
+    RequireOfSpec(is_blocks, "The batch wants an array that only blocks have.");
+  }
+  RequireOfSpec(structure.array < Structure::kOffsets || structure.hop < spec.hops.size(),
+                "An array is of a hop that the batch lacks.");
+}
+
+void CheckRead(const ReadSpec& read, const BatchSpec& spec) {
+  const bool of_edges = read.items.kind == ItemSet::Kind::kEdges;
+  RequireOfSpec(!read.parts.empty(), "A read needs a part.");
+  RequireOfSpec(read.dtype == DType::kFloat32 || read.dtype == DType::kFloat64 || read.dtype == DType::kInt64,
+                "A read gives float32, float64 or int64.");
+  RequireOfSpec(read.blank == 0 || read.dtype == DType::kFloat32, "Only a read of float32 takes a blank.");
+  RequireOfSpec(!read.items.type || spec.layout == Layout::kBlocks, "Only blocks have rows for each type.");
+  RequireOfSpec(!read.items.type || read.items.kind != ItemSet::Kind::kSeeds, "Seeds are read whatever their type.");
+  RequireOfSpec(!of_edges || (read.items.type && read.items.hop < spec.hops.size()),
+                "A read of edges needs a relation, and one of the batch's hops.");
+  for (const PartSpec& part : read.parts) {
+    using Kind = PartSpec::Kind;
+    CheckSize(part.width, "width");
+    RequireOfSpec(part.columns.empty() || (part.kind == Kind::kValues && part.columns.size() == part.width),
+                  "Only values take columns, and then one for each place.");
+    RequireOfSpec(!of_edges || part.kind == Kind::kValues || part.kind == Kind::kZeros, "Edges have only values.");
+    if (part.kind == Kind::kId || part.kind == Kind::kPosition) {
+      RequireOfSpec(read.Width() == 1 && read.dtype == DType::kInt64, "Ids and positions are int64, and stand alone.");
+    }
+    if (part.kind == Kind::kLabel || part.kind == Kind::kDegree) {
+      RequireOfSpec(read.dtype == DType::kFloat32, "Labels and degrees are float32.");
+    }
+  }
+}
+
+std::vector<int64_t> WithAxis(std::vector<int64_t> shape, int64_t length) {
+  shape.push_back(length);
+  return shape;
+}
+
+}  // namespace
+
+uint64_t ReadSpec::Width() const {
+  uint64_t width = 0;
+  for (const PartSpec& part : parts) width += part.width;
+  return width;
+}
+
+bool ReadSpec::IsVector() const {
+  return parts.front().kind == PartSpec::Kind::kId || parts.front().kind == PartSpec::Kind::kPosition;
+}
+
+void BatchSpec::Check() const {
+  for (const HopSpec& hop : hops) CheckHop(hop, layout);
+  for (const StructureSpec& structure : structures) CheckStructure(structure, *this);
+  for (const ReadSpec& read : reads) CheckRead(read, *this);
+  if (layout != Layout::kBlocks && TreeSize() > kMaxSlots) {
+    Fail(Fault::kArgument, "These fanouts give each seed a tree of more than ", kMaxSlots,
+         " vertices. Use smaller fanouts, or layout=\"blocks\".");
+  }
+  if (!negatives) return;
+  CheckSize(negatives->count, "negative_num");
+  RequireOfSpec(layout != Layout::kBlocks && !hops.empty() && !keep_seed_shape,
+                "Negative sampling needs the dense or the sparse layout, and at least one hop.");
+}
+
+uint64_t BatchSpec::TreeSize() const {
+  uint64_t level = 1, size = 1;
+  for (const HopSpec& hop : hops) {
+    level = std::min(level * hop.draws.front().fanout, kMaxSlots);
+    size += level;
+  }
+  return std::min(size, kMaxSlots + 1);
+}
+
+bool BatchSpec::Wants(Structure array, size_t hop) const {
+  return std::ranges::any_of(structures,
+                             [&](const StructureSpec& one) { return one.array == array && one.hop == hop; });
+}
+
+bool BatchSpec::ReadsEdges(size_t hop) const {
+  return std::ranges::any_of(
+      reads, [&](const ReadSpec& read) { return read.items.kind == ItemSet::Kind::kEdges && read.items.hop == hop; });
+}
+
+std::vector<OutputSpec> BatchSpec::Outputs(const std::vector<int64_t>& seed_shape) const {
+  int64_t seeds = 1;
+  for (const int64_t length : seed_shape) seeds = seeds < 0 || length < 0 ? kVaries : seeds * length;
+  if (negatives && seeds > 0) seeds *= 2 + negatives->count;
+  const int64_t tree = layout == Layout::kBlocks ? 0 : TreeSize();
+  const std::vector<int64_t> per_seed{seeds}, per_draw{seeds, tree}, varying{kVaries};
+
+  const auto describe = [&](const StructureSpec& structure) -> OutputSpec {
+    switch (structure.array) {
+      case Structure::kSeedIds:
+        return {structure.name, DType::kInt64, per_seed};
+      case Structure::kSeedRows:
+        return {structure.name, DType::kInt32, per_seed};
+      case Structure::kTreeRows:
+        return {structure.name, DType::kInt32, keep_seed_shape ? WithAxis(seed_shape, tree) : per_draw};
+      case Structure::kTreeWeights:
+        return {structure.name, DType::kFloat32, per_draw};
+      case Structure::kWeights:
+      case Structure::kShares:
+        return {structure.name, DType::kFloat32, varying};
+      default:
+        return {structure.name, DType::kInt32, varying};
+    }
+  };
+  std::vector<OutputSpec> outputs;
+  for (const StructureSpec& structure : structures) outputs.push_back(describe(structure));
+  for (const ReadSpec& read : reads) {
+    const std::vector<int64_t>& per_vertex = layout == Layout::kDense ? per_draw : varying;
+    const std::vector<int64_t>& rows = read.items.kind == ItemSet::Kind::kSeeds ? per_seed : per_vertex;
+    outputs.push_back({read.name, read.dtype, read.IsVector() ? rows : WithAxis(rows, read.Width())});
+  }
+  return outputs;
+}
+
+}  // namespace tfcurva

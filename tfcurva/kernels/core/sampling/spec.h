@@ -1,0 +1,130 @@
+// What each batch holds: hops to draw, arrays of the sample, and reads of fields. The spec names every output, and
+// nothing depends on those names. It needs no graph, so shape inference can use it.
+#pragma once
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/base/dtype.h"
+
+namespace tfcurva {
+
+enum class Layout {
+  kDense,   // A tree per seed.
+  kSparse,  // The same trees, as indices into the distinct vertices.
+  kBlocks,  // The distinct vertices, and a CSR per hop.
+};
+
+enum class Rule {
+  kUniform,          // Up to `fanout` distinct edges.
+  kByWeight,         // Every edge above weight 0 if there are at most `fanout`, and else `fanout` draws by weight.
+  kWithReplacement,  // Exactly `fanout` draws by weight, which is what a tree needs.
+};
+
+inline constexpr uint64_t kAllNeighbors = UINT64_MAX;
+
+struct DrawSpec {
+  std::vector<int64_t> relations;  // A vertex draws from the union of these, or of all if there is none.
+  uint64_t fanout;
+};
+
+struct HopSpec {
+  Rule rule;
+  std::vector<DrawSpec> draws;  // A vertex's edges follow this order.
+};
+
+// Each seed brings one context, which is a neighbour by the first hop's relations, and `count` random vertices.
+// A batch's trees are those of all seeds, then of all contexts, and then of the negatives.
+struct NegativeSpec {
+  std::vector<int64_t> vertex_types;
+  uint64_t count;
+};
+
+// An array that sampling alone decides.
+enum class Structure {
+  kSeedIds,
+  kSeedRows,
+  kTreeRows,
+  kTreeWeights,
+  kTypes,     // Each vertex's type, as its place in the spec's `vertex_types`.
+  kTypeRows,  // Each vertex's row among those of its type.
+  // The rest belong to a hop.
+  kOffsets,
+  kNeighbors,
+  kWeights,
+  kShares,        // How much of its vertex's whole neighbourhood an edge stands for. A vertex's shares sum to 1.
+  kRelations,     // Each edge's relation, as its place in the spec's `relations`.
+  kRelationRows,  // Each edge's row among the hop's edges of its relation.
+};
+
+struct StructureSpec {
+  std::string name;
+  Structure array;
+  size_t hop = 0;
+};
+
+// The items of a sample that get a row each, in the sample's order.
+struct ItemSet {
+  enum class Kind { kSeeds, kVertices, kEdges };
+  Kind kind;
+  std::optional<int64_t> type;  // Keeps the vertices of one type. Edges always have their relation here.
+  size_t hop = 0;               // Of edges.
+};
+
+struct PartSpec {
+  enum class Kind {
+    kValues,    // A field, as it is stored.
+    kLabel,     // The same, but a class index comes out one-hot if `width` is above 1.
+    kZeros,     // Stands in for a field that the store lacks.
+    kDegree,    // The number of a vertex's edges in `relation`.
+    kId,        // Alone in its read, which is then a vector.
+    kPosition,  // Likewise: a vertex's place within its type.
+  };
+  Kind kind;
+  std::string field = {};
+  uint64_t width = 1;
+  std::vector<int64_t> columns = {};  // The stored column for each place, or -1 for a zero. By default, the first.
+  int64_t relation = 0;
+};
+
+// One output with a row for each item, in which the parts lie side by side.
+struct ReadSpec {
+  std::string name;
+  DType dtype;
+  ItemSet items;
+  std::vector<PartSpec> parts;
+  float blank = 0;  // What an item gets whose type lacks a field.
+
+  uint64_t Width() const;
+  bool IsVector() const;
+};
+
+struct OutputSpec {
+  std::string name;
+  DType dtype;
+  std::vector<int64_t> shape;  // -1 where it varies.
+};
+
+struct BatchSpec {
+  // Reads what batching/spec.py writes, and refuses any word that it does not know.
+  static BatchSpec Parse(const std::string& text);
+
+  // Throws if the parts contradict each other.
+  void Check() const;
+  // The vertices in one seed's tree, or kMaxSlots + 1 if there are more than that.
+  uint64_t TreeSize() const;
+  bool Wants(Structure array, size_t hop = 0) const;
+  bool ReadsEdges(size_t hop) const;
+  // The structures and then the reads, as a batch holds them. `seed_shape` may hold -1.
+  std::vector<OutputSpec> Outputs(const std::vector<int64_t>& seed_shape) const;
+
+  Layout layout = Layout::kBlocks;
+  bool keep_seed_shape = false;  // Whether kTreeRows leads with the seeds' own shape.
+  std::vector<int64_t> vertex_types, relations;
+  std::vector<HopSpec> hops;
+  std::optional<NegativeSpec> negatives;
+  std::vector<StructureSpec> structures;
+  std::vector<ReadSpec> reads;
+};
+
+}  // namespace tfcurva

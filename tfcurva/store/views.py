@@ -1,0 +1,78 @@
+"""Graphs that are a store and a few columns more, which lie in scratch files for as long as the graph is open."""
+
+import dataclasses
+import secrets
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import xxhash
+
+from tfcurva.store.columns import Column
+from tfcurva.store.graph import Graph, store_of
+from tfcurva.store.manifest import Feature, Manifest, VertexType
+
+ROWS_FIELD = "rows"
+# A view takes this much of its graph's `memory`. The rest stays with the rows that the graph has pinned.
+_VIEW_SHARE = 0.75
+
+
+class ScratchColumn:
+    """Rows that are appended, and then read back. The file has no name, so it is gone after a crash."""
+
+    def __init__(self, folder: Path, dtype: str, width: int) -> None:
+        self._dtype, self._width, self._rows = dtype, width, 0
+        self._row_bytes = np.dtype(dtype).itemsize * width
+        self._file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115  It closes with this object.
+        self.path = f"/proc/self/fd/{self._file.fileno()}"
+
+    def append(self, rows: np.ndarray) -> None:
+        self._file.write(np.ascontiguousarray(rows, self._dtype).data)
+        self._rows += len(rows)
+
+    def finish(self, checksum: str | None = None) -> Column:
+        """Without a `checksum`, it is unlike any other column."""
+        size = self._file.tell()
+        self._file.flush()
+        self._file.seek(0)
+        layout = {"group_rows": 1, "group_bytes": self._row_bytes, "size": size}
+        return Column(self._dtype, self._width, self._rows, xxh3=checksum or secrets.token_hex(16), **layout)
+
+    def read_next(self, count: int) -> np.ndarray:
+        return np.frombuffer(self._file.read(count * self._row_bytes), self._dtype).reshape(count, self._width)
+
+    def __del__(self) -> None:
+        if hasattr(self, "_file"):
+            self._file.close()
+
+
+def with_splits(graph: Graph, splits: list[dict[str, np.ndarray]]) -> Graph:
+    """The graph with other splits: for each vertex type, each split's ids."""
+    manifest = store_of(graph).manifest
+    files, vertex_types, columns = dict(manifest.files), [], []
+    for entry, ids_by_name in zip(manifest.vertex_types, splits, strict=True):
+        paths = {}
+        for name, ids in ids_by_name.items():
+            column = ScratchColumn(graph.scratch, "int64", 1)
+            column.append(ids)
+            files[column.path], paths[name] = column.finish(xxhash.xxh3_128_hexdigest(ids.tobytes())), column.path
+            columns.append(column)
+        vertex_types.append(dataclasses.replace(entry, splits=paths))
+    return _view(graph, dataclasses.replace(manifest, vertex_types=vertex_types, files=files), columns)
+
+
+def with_rows(graph: Graph, column: ScratchColumn) -> Graph:
+    """The graph's edges between vertices of one type, whose ids are their positions and whose one field is `column`."""
+    manifest, count = store_of(graph).manifest, graph.num_vertices
+    vertices = VertexType("vertex", count, 0, count - 1, features={ROWS_FIELD: Feature(column.path)})
+    files = {**manifest.files, column.path: column.finish()}
+    return _view(graph, dataclasses.replace(manifest, vertex_types=[vertices], label=None, files=files), [column])
+
+
+def _view(graph: Graph, manifest: Manifest, columns: list[ScratchColumn]) -> Graph:
+    store, memory = store_of(graph), max(int(graph.memory * _VIEW_SHARE), 1)
+    reservation = store.native.reserve(memory)
+    settings = {name: value for name, value in store.settings.items() if name != "memory"}
+    view = Graph(graph.path, manifest, memory, graph.plan, graph.scratch, **settings)
+    store_of(view).kept_alive += [graph, reservation, *columns]
+    return view
