@@ -13,6 +13,19 @@ import tfcurva
 WORK = flags.DEFINE_string("work", ".", "A directory on the disk to measure, with 15 GB free.")
 VERTICES = flags.DEFINE_integer("vertices", 4_000_000, "Each has 128 floats and 15 edges. `memory` is a tenth.")
 SAMPLED = flags.DEFINE_integer("sampled", 102_400, "Sampled prediction is timed on so many, and scaled up.")
+PLANS = ("direct", "sweep")
+BATCH_SIZE = 1024
+
+
+def sampled_seconds(run: Path, graph: tfcurva.Graph) -> float:
+    """Scaled to every vertex. The difference between a long and a short call leaves out what starting costs."""
+    seconds = []
+    for chosen in (BATCH_SIZE, BATCH_SIZE, BATCH_SIZE + SAMPLED.value):  # The first call only warms up.
+        ids = np.random.default_rng(0).choice(graph.num_vertices, chosen, replace=False)
+        start = time.perf_counter()
+        tfcurva.predict(run, run.with_name("sampled.npy"), vertices=ids, store=graph, overwrite=True)
+        seconds.append(time.perf_counter() - start)
+    return (seconds[2] - seconds[1]) * graph.num_vertices / SAMPLED.value
 
 
 def main(_: list[str]) -> None:
@@ -29,15 +42,12 @@ def main(_: list[str]) -> None:
             ]
             layered = time.perf_counter() - start
 
-            graph, seconds = tfcurva.open_graph(store, memory, plan="direct"), []
-            for chosen in (1024, 1024, 1024 + SAMPLED.value):  # The difference leaves out what starting costs.
-                ids, start = np.random.default_rng(0).choice(count, chosen, replace=False), time.perf_counter()
-                tfcurva.predict(run, Path(name, "sampled.npy"), vertices=ids, store=graph, overwrite=True)
-                seconds.append(time.perf_counter() - start)
-            sampled = (seconds[2] - seconds[1]) * count / SAMPLED.value
+            sampled = {plan: sampled_seconds(run, tfcurva.open_graph(store, memory, plan=plan)) for plan in PLANS}
+            best = min(sampled, key=sampled.get)
             print(
-                f"{store.name}: layer by layer {layered:.0f} s with start-up, peak {peak >> 20:,} MiB; "
-                f"sampled {sampled:.0f} s: {sampled / layered:.1f} times",
+                f"{store.name}: layer by layer {layered:.0f} s with start-up, peak {peak >> 20:,} MiB; sampled "
+                + ", ".join(f"{seconds:.0f} s ({plan})" for plan, seconds in sampled.items())
+                + f"; the best sampled plan, {best}, takes {sampled[best] / layered:.1f} times as long",
                 flush=True,
             )
 

@@ -34,10 +34,13 @@ class Case:
 
 
 GRAPHS = {"skewed": {}, "uniform": {"skew": 0}, "triple": {"vertices": 3}}
+ATTENTION = {"model": "gat", "heads": 4}
 CASES = {
     "in memory": Case(dtype=None, memory=2, job={"epochs": 4}),
     "GraphBolt in memory": Case("graphbolt", dtype=None, job={"mapped": False, "steps": 100}),
     "PyG in memory": Case("pyg", dtype=None, job={"mapped": False, "steps": 20}),
+    "attention in memory": Case(dtype=None, memory=2, job={**ATTENTION, "epochs": 3}),
+    "GraphBolt attention in memory": Case("graphbolt", dtype=None, job={**ATTENTION, "mapped": False, "steps": 50}),
     "sweep": Case(job={"epochs": 4}),
     "direct": Case(job={"plan": "direct", "epochs": 2, "steps": 20}),
     "GraphBolt mapped": Case("graphbolt", dtype=None, job={"mapped": True, "steps": 20}),
@@ -54,7 +57,7 @@ CHOSEN = flags.DEFINE_list("cases", list(CASES), "The cases to run. Earlier resu
 ROUNDS = flags.DEFINE_integer("rounds", 1, "Runs the cases in turn this often, and keeps the median run of each.")
 VERTICES = flags.DEFINE_integer("vertices", 10_000_000, "The size of the graph.")
 PEER_MEMORY = flags.DEFINE_integer("peer_memory", 4 << 30, "Bytes left to a mapped peer, topology and torch included.")
-JOB = {"fanouts": [10, 10], "batch_size": 1024, "hidden": 256, "plan": "auto", "epochs": 2}
+JOB = {"model": "sage", "fanouts": [10, 10], "batch_size": 1024, "hidden": 256, "plan": "auto", "epochs": 2}
 
 
 class Stores:
@@ -105,19 +108,35 @@ def run(case: Case, stores: Stores) -> dict[str, Any]:
     job = {**JOB, "store": str(store), "memory": int(case.memory * size), **case.job}
     steps = -(-tfcurva.info(store)["splits"]["train"] // job["batch_size"])
     drop_from_page_cache(store)
-    if case.peer:
-        with (
-            ballast.leave_only(PEER_MEMORY.value + job.get("extra_bytes", 0))
-            if job["mapped"]
-            else contextlib.nullcontext()
-        ):
-            result = peers.run({"graphbolt": "dgl"}.get(case.peer, case.peer), case.peer, job, peers.TUNED_MALLOC)
-        later = {"seconds": result["step_seconds"] * steps, "bytes": result["step_bytes"] * steps}
-        return {"later": later, "peak_bytes": result["peak_bytes"], "store_bytes": size}
+    result = run_peer(case.peer, job, steps) if case.peer else run_ours(job)
+    return {**result, "store_bytes": size, "timed_steps": job.get("steps", steps), "epoch_steps": steps}
+
+
+def run_ours(job: dict[str, Any]) -> dict[str, Any]:
     result = peers.run(None, "ours", job)
+    if result.get("model", "sage") != job["model"]:
+        raise SystemExit(f"runners/ours.py was asked for the model {job['model']}, but did not train it.")
     first, *rest = result["epochs"]
     later = {key: statistics.median(epoch[key] for epoch in rest) for key in first} if rest else None
-    return {**result, "first": first, "later": later, "memory": job["memory"], "store_bytes": size}
+    return {**result, "first": first, "later": later, "memory": job["memory"]}
+
+
+def run_peer(peer: str, job: dict[str, Any], steps: int) -> dict[str, Any]:
+    """The first epoch is loading, the warm-up and the rest of the steps. A later one is warm steps alone."""
+    cap: contextlib.AbstractContextManager = contextlib.nullcontext()
+    if job["mapped"]:
+        # The page cache has less room than the peer is left, so reading that much is sure to fill it.
+        job = {**job, "warm_up_bytes": PEER_MEMORY.value}
+        cap = ballast.leave_only(PEER_MEMORY.value + job.get("extra_bytes", 0))
+    with cap:
+        result = peers.run({"graphbolt": "dgl"}.get(peer, peer), peer, job, peers.TUNED_MALLOC)
+    warm_up, step = result["warm_up"], result["step"]
+    steps_left = max(steps - warm_up["steps"], 0)
+    return {
+        "first": {key: warm_up[key] + steps_left * step[key] for key in step},
+        "later": {key: steps * step[key] for key in step},
+        "peak_bytes": result["peak_bytes"],
+    }
 
 
 def epoch_seconds(result: dict[str, Any]) -> float:

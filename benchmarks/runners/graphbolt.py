@@ -5,7 +5,7 @@ import itertools
 import dgl.graphbolt as gb
 import torch
 import torch_common
-from dgl.nn import SAGEConv
+from dgl.nn import GATConv, SAGEConv
 from torch_common import DROPOUT, JOB
 
 
@@ -20,6 +20,23 @@ class Sage(torch.nn.Module):
         return self.layers[-1](blocks[-1], rows)
 
 
+class Gat(torch.nn.Module):
+    """Hidden layers join their heads, which share the width among them. The last layer averages its heads."""
+
+    def __init__(self, widths: list[int], heads: int) -> None:
+        super().__init__()
+        head_widths = [*(width // heads for width in widths[1:-1]), widths[-1]]
+        self.layers = torch.nn.ModuleList(
+            GATConv(width, head_width, heads, allow_zero_in_degree=True)
+            for width, head_width in zip(widths[:-1], head_widths, strict=True)
+        )
+
+    def forward(self, blocks: list, rows: torch.Tensor) -> torch.Tensor:
+        for layer, block in zip(self.layers[:-1], blocks, strict=False):
+            rows = torch.nn.functional.dropout(layer(block, rows).flatten(1).relu(), DROPOUT)
+        return self.layers[-1](blocks[-1], rows).mean(1)
+
+
 def main() -> None:
     data = torch_common.load()
     graph = gb.fused_csc_sampling_graph(data["offsets"].int(), data["neighbors"])
@@ -29,7 +46,8 @@ def main() -> None:
     # GraphBolt lists the outermost hop first.
     pipe = pipe.sample_neighbor(graph, JOB["fanouts"][::-1]).fetch_feature(features, ["feature"])
     hidden = [JOB["hidden"]] * (len(JOB["fanouts"]) - 1)
-    model = Sage([data["feature"].shape[1], *hidden, int(data["label"].max()) + 1])
+    widths = [data["feature"].shape[1], *hidden, int(data["label"].max()) + 1]
+    model = Gat(widths, JOB["heads"]) if JOB["model"] == "gat" else Sage(widths)
     torch_common.time_steps(
         model,
         gb.DataLoader(pipe),
