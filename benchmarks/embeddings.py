@@ -1,22 +1,49 @@
-"""The accuracy of the example programs on Cora and ACM: python benchmarks/embeddings.py --data=DIR"""
+"""A node2vec step by the size of its table, and the examples' accuracy: python benchmarks/embeddings.py --data=DIR"""
 
 import statistics
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
+import keras
 import machine
 import numpy as np
 from absl import app, flags
 from sklearn.linear_model import LogisticRegression
 
 import tfcurva
+from tfcurva.training.optimizers import LazyAdam
 
-DATA = flags.DEFINE_string("data", None, "A directory with planetoid/ and acm/.", required=True)
+DATA = flags.DEFINE_string("data", None, "A directory with planetoid/ and acm/. Without it, only steps are timed.")
+ROWS = flags.DEFINE_list("rows", ["2700", "1000000"], "The sizes of table at which to time a step.")
 SEEDS = flags.DEFINE_integer("seeds", 3, "Runs of each program.")
 PROGRAMS = flags.DEFINE_list("programs", ["node2vec", "unsupervised_sage --sparse", "han"], "With their flags.")
 EXAMPLES = Path(__file__).parent.parent / "examples"
+WARM_UP_STEPS, TIMED_STEPS = 5, 30
+
+
+def step_seconds(store: Path, optimizer: keras.Optimizer) -> float:
+    """The median step of `fit`, walks included, with the model and the batches of examples/node2vec.py."""
+    graph = tfcurva.start_service(store)
+    pairs = tfcurva.RandomWalkNegTransform([], [], 1, context_size=10, walk_length=20)
+    batches = tfcurva.dataset_pipeline(tfcurva.VertexDataset, pairs.transform, batch_size=64, seed=0)
+    model = tfcurva.VertexEmbedding(graph.num_vertices, 64)
+    model.compile(optimizer)
+    ends = []
+    clock = keras.callbacks.LambdaCallback(on_train_batch_end=lambda batch, logs: ends.append(time.perf_counter()))
+    model.fit(batches, steps_per_epoch=WARM_UP_STEPS + TIMED_STEPS, shuffle=False, verbose=0, callbacks=[clock])
+    return float(np.median(np.diff(ends)[-TIMED_STEPS:]))
+
+
+def print_steps(folder: Path) -> None:
+    for rows in map(int, ROWS.value):
+        store = folder / f"generated-{rows}"
+        tfcurva.generate(store, vertices=rows, degree=4, dim=1)
+        for optimizer in (keras.optimizers.Adam, LazyAdam):
+            milliseconds = 1000 * step_seconds(store, optimizer(0.01))
+            print(f"{rows:,} rows, {optimizer.__name__}: {milliseconds:.1f} ms a step", flush=True)
 
 
 def import_graphs(folder: Path) -> None:
@@ -50,6 +77,9 @@ def accuracy(program: str, seed: int, folder: Path) -> float:
 
 def main(_: list[str]) -> None:
     with tempfile.TemporaryDirectory() as folder:
+        print_steps(Path(folder))
+        if DATA.value is None:
+            return
         import_graphs(Path(folder))
         for program in PROGRAMS.value:
             scores = [accuracy(program, seed, Path(folder)) for seed in range(SEEDS.value)]

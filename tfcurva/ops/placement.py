@@ -19,9 +19,13 @@ def portable_ops() -> Iterator[None]:
         _portable.reset(token)
 
 
+def is_for_xla() -> bool:
+    return tf.__internal__.get_enclosing_xla_context() is not None
+
+
 def lacks_kernels() -> bool:
     """Whether what is being traced can call no native kernel at all: it is for XLA, or for plain TensorFlow."""
-    return _portable.get() or tf.__internal__.get_enclosing_xla_context() is not None
+    return _portable.get() or is_for_xla()
 
 
 def is_on_gpu() -> bool:
