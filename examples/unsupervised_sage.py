@@ -20,7 +20,7 @@ TREES = {"metapath": [[0], [0]], "fanouts": [5, 5], "dense_feature_names": ["fea
 class Sage(gt.Unsupervised):
     def __init__(self) -> None:
         super().__init__()
-        self.inner = gt.SAGELayer(WIDTH, "gcn", dropout_rate=0.5, activation="relu")
+        self.inner = gt.SAGELayer(WIDTH, "gcn", dropout_rate=0.5, activation=tf.nn.relu)
         self.outer = gt.SAGELayer(WIDTH, "gcn", dropout_rate=0.5)
 
     def target_encoder(self, inputs: dict[str, tf.Tensor]) -> tf.Tensor:

@@ -32,11 +32,10 @@ class DenseFeatureEncoder(keras.layers.Layer):
         self.projection = RowDense(output_dim, use_bias=False, dtype=self.dtype_policy)
 
     def build(self, input_shape: Any) -> None:
-        shapes = input_shape if isinstance(input_shape[0], (list, tuple)) else [input_shape]
-        self.projection.build((None, sum(shape[-1] for shape in shapes)))
+        self.projection.build((None, sum(_widths(input_shape))))
 
     def call(self, inputs: Any) -> tf.Tensor:
-        return self.projection(tf.concat(inputs, -1) if isinstance(inputs, (list, tuple)) else inputs)
+        return self.projection(_joined(inputs))
 
 
 @_register
@@ -57,7 +56,7 @@ class SparseFeatureEncoder(keras.layers.Layer):
             table.build()
 
     def call(self, inputs: Any) -> list[tf.Tensor]:
-        categories = tf.concat(inputs, -1) if isinstance(inputs, (list, tuple)) else inputs
+        categories = _joined(inputs)
         if categories.shape[-1] != len(self.tables):
             raise InputError(f"There are {len(self.tables)} tables, but the input has {categories.shape[-1]} features.")
         return [table(categories[..., i]) for i, table in enumerate(self.tables)]
@@ -65,7 +64,9 @@ class SparseFeatureEncoder(keras.layers.Layer):
 
 @_register
 class FeatureCombiner(keras.layers.Layer):
-    """One row from a dict of `dense` and `sparse`, from that pair, or from a dense tensor.
+    """One row from a dict of `dense` and `sparse`, from that pair, or from the dense features alone.
+
+    Either kind may be one tensor, or a list with a tensor for each feature.
 
     `concat` joins the dense features and the categories' embeddings, and projects them without bias if `hidden_dim`
     is set. `add` brings each to `hidden_dim`, and sums them.
@@ -84,6 +85,7 @@ class FeatureCombiner(keras.layers.Layer):
         if feature_combiner not in ("concat", "add"):
             raise InputError(f"`feature_combiner` must be 'concat' or 'add', but is {feature_combiner!r}.")
         self._adds, self._has_dense = feature_combiner == "add", bool(dense_feature_dims)
+        self._dense_dims = tuple(np.atleast_1d(dense_feature_dims or ()).tolist())
         has_sparse = sparse_feature_maxs not in (None, [], ())
         if not self._has_dense and not has_sparse:
             raise InputError("Give `dense_feature_dims`, `sparse_feature_maxs` or both.")
@@ -102,30 +104,55 @@ class FeatureCombiner(keras.layers.Layer):
             self.sparse_encoder.build(None)
         if self.projection:
             tables = self.sparse_encoder.tables if self.sparse_encoder and not self._adds else []
-            width = _dense_width(input_shape) if self._has_dense else 0
+            width = sum(_widths(self._dense_and_sparse(input_shape)[0])) if self._has_dense else 0
             self.projection.build((None, width + sum(table.output_dim for table in tables)))
 
     def call(self, inputs: Any) -> tf.Tensor:
-        if isinstance(inputs, Mapping):
-            dense, sparse = inputs.get("dense"), inputs.get("sparse")
-        else:
-            dense, sparse = inputs if isinstance(inputs, (list, tuple)) else (inputs, None)
-        if (self._has_dense and dense is None) or (self.sparse_encoder and sparse is None):
-            raise InputError(
-                f"The input lacks its {'dense' if self._has_dense and dense is None else 'sparse'} features."
-            )
-        parts = [dense] if self._has_dense else []
+        dense, sparse = self._dense_and_sparse(inputs)
+        parts = [_joined(dense)] if self._has_dense else []
         if self._adds and self.projection:
-            parts = [self.projection(dense)]
+            parts = [self.projection(parts[0])]
         parts += self.sparse_encoder(sparse) if self.sparse_encoder else []
         if self._adds:
             return tf.add_n(parts)
         return self.projection(tf.concat(parts, -1)) if self.projection else tf.concat(parts, -1)
 
-
-def _dense_width(input_shape: Any) -> int:
-    if isinstance(input_shape, Mapping):
-        if input_shape.get("dense") is None:
+    def _dense_and_sparse(self, inputs: Any) -> tuple[Any, Any]:
+        """Takes any form of the input, as tensors or as their shapes."""
+        if isinstance(inputs, Mapping):
+            dense, sparse = inputs.get("dense"), inputs.get("sparse")
+        elif not _is_list(inputs) or self._lists_dense_features(inputs):
+            dense, sparse = inputs, None
+        elif len(inputs) == 2:
+            dense, sparse = inputs
+        else:
+            raise InputError(
+                f"The input is a list of {len(inputs)}, but must be the pair (dense, sparse), or dense features of "
+                f"the widths {list(self._dense_dims)}."
+            )
+        if self._has_dense and dense is None:
             raise InputError("The input lacks its dense features.")
-        return input_shape["dense"][-1]
-    return input_shape[0][-1] if isinstance(input_shape[0], (list, tuple)) else input_shape[-1]
+        if self.sparse_encoder and sparse is None:
+            raise InputError("The input lacks its sparse features.")
+        return dense, sparse
+
+    def _lists_dense_features(self, inputs: Sequence[Any]) -> bool:
+        """Their widths tell two dense features from the pair (dense, sparse)."""
+        if self.sparse_encoder or any(part is None or _is_list(part) for part in inputs):
+            return False
+        return tuple(_widths(inputs)) == self._dense_dims
+
+
+def _is_list(features: Any) -> bool:
+    """Whether this is several tensors or shapes. One shape is a sequence too, which ends in a width."""
+    return isinstance(features, (list, tuple)) and not isinstance(features[-1], int)
+
+
+def _widths(features: Any) -> list[int]:
+    """Of one tensor or shape, or of each in a list."""
+    parts = features if _is_list(features) else [features]
+    return [getattr(part, "shape", part)[-1] for part in parts]
+
+
+def _joined(features: Any) -> tf.Tensor:
+    return tf.concat(features, -1) if isinstance(features, (list, tuple)) else features

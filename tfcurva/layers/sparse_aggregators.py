@@ -21,7 +21,7 @@ _register = keras.saving.register_keras_serializable(package="tfcurva")
 class BaseAggregatorSparse(BaseAggregator):
     """Call it on `(x [U, D], n [E, D], parent [E])`, where `n[e]` is a neighbour of row `parent[e]`.
 
-    A subclass overrides `aggregate_edges`. Output shape: `[U, output_dim]`.
+    `parent` may be a Python list. A subclass overrides `aggregate_edges`. Output shape: `[U, output_dim]`.
     """
 
     def __init__(
@@ -32,6 +32,12 @@ class BaseAggregatorSparse(BaseAggregator):
     def get_config(self) -> dict[str, Any]:
         config = super().get_config()
         return {"output_dim": config.pop("units"), **config}
+
+    def __call__(self, inputs: Any, *args: Any, **kwargs: Any) -> tf.Tensor:
+        # Keras refuses Python numbers among tensors before `call` can see them.
+        if isinstance(inputs, (list, tuple)) and isinstance(inputs[-1], (list, tuple, range)):
+            inputs = (*inputs[:-1], tf.constant(list(inputs[-1]), tf.int64))
+        return super().__call__(inputs, *args, **kwargs)
 
     def call(self, inputs: Any) -> tf.Tensor:
         if not isinstance(inputs, Mapping):

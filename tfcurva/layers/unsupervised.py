@@ -6,10 +6,12 @@ from typing import Any
 
 import keras
 import tensorflow as tf
+from absl import logging
 
 from tfcurva.layers.loss_model import LossModel, apply_loss
 from tfcurva.layers.module import BaseModule, as_prediction
 from tfcurva.layers.objectives import get_loss
+from tfcurva.layers.relu_advice import relu_advice
 
 
 class BaseUnsupervised(BaseModule):
@@ -69,12 +71,17 @@ class Unsupervised(LossModel, BaseUnsupervised):
         super().__init__(**kwargs)
         self._loss_function = get_loss(loss_name)
         self._add_own_metrics(metric_names)
+        self._is_encoder_checked = False
 
     def call(self, inputs: Any, training: bool | None = None) -> dict[str, tf.Tensor]:
         target, context, negative, ids = self.unpack_sample(inputs)
         encoded = self.target_encoder(target)
         if ids is not None:
             return as_prediction(ids, encoded)
+        if training and not self._is_encoder_checked:
+            self._is_encoder_checked = True
+            if (advice := relu_advice(self, encoded)) is not None:
+                logging.warning(advice)
         logits = (self.compute_logits(encoded, self.context_encoder(others)) for others in (context, negative))
         return self.loss_and_metrics(*logits)
 
@@ -89,9 +96,8 @@ class VertexEmbedding(Unsupervised):
 
     def __init__(self, embedding_size: int, embedding_dim: int, shared_embeddings: bool = True, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.tables = [
-            keras.layers.Embedding(embedding_size, embedding_dim) for _ in range(2 - bool(shared_embeddings))
-        ]
+        num_tables = 1 if shared_embeddings else 2
+        self.tables = [keras.layers.Embedding(embedding_size, embedding_dim) for _ in range(num_tables)]
         for table in self.tables:
             table.build()
 

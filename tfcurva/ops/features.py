@@ -14,6 +14,7 @@ from tfcurva.store.graph import Graph, resolve_graph, store_of
 
 # The core's name for each type that it reads into.
 _OUTPUTS = {tf.float32: "dense", tf.float64: "doubles", tf.int64: "sparse"}
+_VERTEX_TYPE = "vtype"
 
 
 def get_pod_feature(
@@ -23,7 +24,7 @@ def get_pod_feature(
 
     Args:
         ids: `[vertices]`, or `[src, dst, types]` for the features of edges. Of parallel edges, the heaviest is read.
-        fnames: The features' names.
+        fnames: The features' names. `vtype` gives each vertex's type, unless a stored feature has that name.
         dims: The most values to keep of each. 0 keeps all.
         ftypes: Each result's dtype. Floats are not cast to integers.
     """
@@ -35,15 +36,28 @@ def get_pod_feature(
         raise InputError(f"Each of the names {list(fnames)} needs one dim and one type, but got {dims} and {ftypes}.")
     inputs, dtypes = list(map(flat_ids, parts)), list(map(tf.as_dtype, ftypes))
     of_vertices = len(inputs) == 1
-    reads = [_plan_read(graph, of_vertices, *wanted) for wanted in zip(fnames, dims, dtypes, strict=True)]
+    stored = {
+        place: _plan_read(graph, of_vertices, name, dims[place], dtypes[place])
+        for place, name in enumerate(fnames)
+        if not (of_vertices and _means_vertex_type(graph, name))
+    }
     text = record("vertex_features" if of_vertices else "edge_features")
-    for name, (width, read_type) in zip(fnames, reads, strict=True):
-        text += record("feature", name=name, width=width, output=_OUTPUTS[read_type])
-    results = query(graph, text, inputs, [read_type for _, read_type in reads]) if reads else []
-    return [
-        tf.cast(reshape(result, [length_of(inputs[0], 0), width]), dtype)
-        for result, (width, _), dtype in zip(results, reads, dtypes, strict=True)
-    ]
+    for place, (width, read_type) in stored.items():
+        text += record("feature", name=fnames[place], width=width, output=_OUTPUTS[read_type])
+    values = iter(query(graph, text, inputs, [read_type for _, read_type in stored.values()]) if stored else [])
+
+    results = []
+    for place, dtype in enumerate(dtypes):
+        if place in stored:
+            flat, width = next(values), stored[place][0]
+        else:
+            flat, width = query(graph, record("vertex_types"), inputs, [tf.int64])[0], 1
+        results.append(tf.cast(reshape(flat, [length_of(inputs[0], 0), width]), dtype))
+    return results
+
+
+def _means_vertex_type(graph: Graph, name: str) -> bool:
+    return name == _VERTEX_TYPE and not any(name in entry.features for entry in store_of(graph).manifest.vertex_types)
 
 
 def _plan_read(graph: Graph, of_vertices: bool, name: str, dim: int, dtype: tf.DType) -> tuple[int, tf.DType]:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +11,6 @@ import numpy as np
 from tfcurva.prepare.galileo.convert import convert
 from tfcurva.prepare.public.download import download
 from tfcurva.store.manifest import is_store
-
-_ID_LISTS = ("evaluate_vertex_ids", "test_vertex_ids")
 
 
 def download_url(url: str, folder: str | os.PathLike) -> str:
@@ -24,23 +23,57 @@ class DataSource:
 
     A subclass overrides `raw_file_names`, `download`, `convert_to_schema` and `convert_to_txt`. They fill `raw_dir`,
     `schema_path`, `vertex_txt_path` and `edge_txt_path`, and may set `evaluate_vertex_ids` and `test_vertex_ids`.
+    It may also override or assign any of the paths, and those that lie inside it follow.
     """
 
     evaluate_vertex_ids: Any = None
     test_vertex_ids: Any = None
 
     def __init__(self, root_dir: str | os.PathLike, name: str, **kwargs: Any) -> None:
-        self.root_dir, self.name = os.fspath(root_dir), name
-        raw, output = Path(root_dir, name, "raw"), Path(root_dir, name, "output")
-        self.raw_dir, self.output_dir = str(raw), str(output)
-        self.schema_path, self.binary_dir = str(output / "schema.json"), str(output / "binary")
-        self.vertex_txt_path = str(output / "vertex_source" / "vertex.txt")
-        self.edge_txt_path = str(output / "edge_source" / "edge.txt")
+        self.root_dir, self.name = os.path.expanduser(root_dir), name
         if not is_store(Path(self.binary_dir)):
-            self._build(raw, output)
-        for attribute in _ID_LISTS:
-            if (path := output / f"{attribute}.npy").exists():
+            self._build()
+        for attribute, path in self._id_files().items():
+            if path.exists():
                 setattr(self, attribute, np.load(path))
+
+    # Unlike a property, a cached one can be assigned to.
+    @cached_property
+    def raw_dir(self) -> str:
+        return os.path.join(self.root_dir, self.name, "raw")
+
+    @cached_property
+    def output_dir(self) -> str:
+        return os.path.join(self.root_dir, self.name, "output")
+
+    @cached_property
+    def schema_path(self) -> str:
+        return os.path.join(self.output_dir, "schema.json")
+
+    @cached_property
+    def binary_dir(self) -> str:
+        return os.path.join(self.output_dir, "binary")
+
+    @cached_property
+    def vertex_txt_dir(self) -> str:
+        return os.path.join(self.output_dir, "vertex_source")
+
+    @cached_property
+    def vertex_txt_path(self) -> str:
+        return os.path.join(self.vertex_txt_dir, "vertex.txt")
+
+    @cached_property
+    def edge_txt_dir(self) -> str:
+        return os.path.join(self.output_dir, "edge_source")
+
+    @cached_property
+    def edge_txt_path(self) -> str:
+        return os.path.join(self.edge_txt_dir, "edge.txt")
+
+    @cached_property
+    def raw_paths(self) -> list[str]:
+        names = self.raw_file_names() if callable(self.raw_file_names) else self.raw_file_names
+        return [os.path.join(self.raw_dir, name) for name in names]
 
     @property
     def raw_file_names(self) -> Sequence[str]:
@@ -55,17 +88,32 @@ class DataSource:
     def convert_to_txt(self) -> None:
         raise NotImplementedError(f"{type(self).__name__} must write its text files in `convert_to_txt`.")
 
-    def _build(self, raw: Path, output: Path) -> None:
+    def get_evaluate_vertex_ids(self) -> Any:
+        return self.evaluate_vertex_ids
+
+    def get_test_vertex_ids(self) -> Any:
+        return self.test_vertex_ids
+
+    def _id_files(self) -> dict[str, Path]:
+        return {name: Path(self.output_dir, f"{name}.npy") for name in ("evaluate_vertex_ids", "test_vertex_ids")}
+
+    def _build(self) -> None:
         """Only the store shows that a run finished, so text that an earlier one left is written again."""
-        folders = [Path(self.vertex_txt_path).parent, Path(self.edge_txt_path).parent]
-        for folder in (raw, *folders):
+        parents = [Path(file).parent for file in (self.schema_path, self.vertex_txt_path, self.edge_txt_path)]
+        for folder in (Path(self.raw_dir), Path(self.output_dir), *parents):
             folder.mkdir(parents=True, exist_ok=True)
-        names = self.raw_file_names() if callable(self.raw_file_names) else self.raw_file_names
-        if not all((raw / name).exists() for name in names):
+        if not all(map(os.path.exists, self.raw_paths)):
             self.download()
         self.convert_to_schema()
         self.convert_to_txt()
-        for attribute in _ID_LISTS:
+        for attribute, path in self._id_files().items():
             if (ids := getattr(self, attribute)) is not None:
-                np.save(output / f"{attribute}.npy", np.asarray(ids, np.int64))
-        convert(folders[0], folders[1], self.schema_path, self.binary_dir)
+                np.save(path, np.asarray(ids, np.int64))
+        vertices = _text_source(self.vertex_txt_dir, self.vertex_txt_path)
+        edges = _text_source(self.edge_txt_dir, self.edge_txt_path)
+        convert(vertices, edges, self.schema_path, self.binary_dir)
+
+
+def _text_source(folder: str, file: str) -> str:
+    """The whole folder, which may hold more parts, unless a subclass has put the file somewhere else."""
+    return folder if Path(file).parent == Path(folder) else file

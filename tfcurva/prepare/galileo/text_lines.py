@@ -64,9 +64,9 @@ class TextLines:
     def _parse_type(self, number: int, attributes: list[Attribute], ids: list[str]) -> ParsedType:
         lines, table = f"(FROM {self._table} WHERE trim(fields[1]) = '{number}')", f"{self._table}_{number}"
         count = 2 + len(ids) + len(attributes)
-        self.refuse(
-            lines, f"len(fields) <> {count}", "len(fields)", f"there are {{}} fields, but type {number} has {count}."
-        )
+        # A writer that ends each field with the separator leaves empty ones after the last.
+        is_miscounted = f"len(fields) < {count} OR trim(array_to_string(fields[{count + 1}:], '')) <> ''"
+        self.refuse(lines, is_miscounted, "len(fields)", f"there are {{}} fields, but type {number} has {count}.")
         columns = {name: _number(f"fields[{place}]", "BIGINT") for place, name in enumerate(ids, 2)}
         for place, name in enumerate(ids, 2):
             self.refuse(lines, f"{columns[name]} IS NULL", f"fields[{place}]", "the id {} is not a 64-bit integer.")

@@ -157,6 +157,16 @@ Batch VertexFeatures(const Query& query) {
   return batch;
 }
 
+Batch VertexTypes(const Query& query) {
+  const auto& types = query.graph.vertex_types();
+  std::vector<int64_t> numbers;
+  for (const Vertex vertex : FindVertices(query.graph, Input(query, 0))) {
+    const auto holder = std::ranges::find_if(types, [&](const VertexType& type) { return type.Holds(vertex); });
+    numbers.push_back(holder - types.begin());
+  }
+  return {ToArray(numbers)};
+}
+
 // The rows of the edges that the inputs name as sources, targets and types, by type.
 std::vector<RowList> FindNamedEdges(const Query& query) {
   const auto source_ids = Input(query, 0), target_ids = Input(query, 1), numbers = Input(query, 2);
@@ -237,7 +247,8 @@ Batch RandomWalks(const Query& query) {
 constexpr std::pair<std::string_view, Batch (*)(const Query&)> kQueries[] = {
     {"sample_vertices", SampleVertices}, {"sample_edges", SampleEdges},     {"vertex_batch", VertexBatch},
     {"edge_batch", EdgeBatch},           {"full_neighbors", FullNeighbors}, {"heaviest_neighbors", HeaviestNeighbors},
-    {"vertex_features", VertexFeatures}, {"edge_features", EdgeFeatures},   {"walks", RandomWalks}};
+    {"vertex_features", VertexFeatures}, {"edge_features", EdgeFeatures},   {"walks", RandomWalks},
+    {"vertex_types", VertexTypes}};
 
 }  // namespace
 
