@@ -12,19 +12,30 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from tfcurva.errors import InputError
-from tfcurva.store.manifest import is_store
+from tfcurva.store.manifest import MANIFEST_NAME, is_store
+from tfcurva.store.mounts import is_mount_point
 
 FULL_DISK = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+# How a file system says that it has no fsync, as network and FUSE ones often do for directories.
+_CANNOT_SYNC = (errno.EINVAL, errno.EOPNOTSUPP, errno.ENOSYS)
+_LOST_AND_FOUND = "lost+found"  # A new file system starts with it.
+_TOKEN_BYTES = 4
+_ANY_TOKEN = "[0-9a-f]" * (2 * _TOKEN_BYTES)
 
 
 @contextlib.contextmanager
 def atomic_directory(out: Path, *, overwrite: bool) -> Iterator[Path]:
-    """Yields a temporary directory beside `out`, and renames it to `out` if the block succeeds."""
+    """Yields a temporary directory, whose files become `out` if the block succeeds.
+
+    It lies beside `out` and is renamed to it. Where `out` cannot be renamed, it lies inside, and its files move up.
+    """
     out = out.resolve()
     _check_replaceable(out, overwrite)
     out.parent.mkdir(parents=True, exist_ok=True)
-    _remove_abandoned(out)
-    partial = out.with_name(f".{out.name}.partial-{secrets.token_hex(4)}")
+    stays_put = _must_stay_put(out)
+    prefix = out / ".partial-" if stays_put else out.with_name(f".{out.name}.partial-")
+    _remove_abandoned(prefix)
+    partial = _with_token(prefix)
     partial.mkdir()
     lock = None
     try:
@@ -33,14 +44,11 @@ def atomic_directory(out: Path, *, overwrite: bool) -> Iterator[Path]:
             fcntl.flock(lock, fcntl.LOCK_EX)
         yield partial
         sync(partial)
-        if _check_replaceable(out, overwrite):
-            # The old store outlives the swap, so a crash in between loses nothing.
-            replaced = out.rename(out.with_name(f"{out.name}.replaced-{secrets.token_hex(4)}"))
-            partial.rename(out)
-            shutil.rmtree(replaced)
+        _check_replaceable(out, overwrite)
+        if stays_put:
+            _move_files_up(partial, out)
         else:
-            partial.rename(out)
-        sync(out.parent)
+            _rename_over(partial, out)
     except OSError as error:
         if error.errno not in FULL_DISK:
             raise
@@ -53,46 +61,115 @@ def atomic_directory(out: Path, *, overwrite: bool) -> Iterator[Path]:
         shutil.rmtree(partial, ignore_errors=True)
 
 
-def _remove_abandoned(out: Path) -> None:
+def _must_stay_put(out: Path) -> bool:
+    if not out.is_dir():
+        return False
+    return is_mount_point(out) or (out / _LOST_AND_FOUND).exists() or not os.access(out.parent, os.W_OK)
+
+
+def _rename_over(partial: Path, out: Path) -> None:
+    if out.exists() and any(out.iterdir()):
+        # The old store outlives the swap, so a crash in between loses nothing.
+        replaced = out.rename(_with_token(out.with_name(f"{out.name}.replaced-")))
+        partial.rename(out)
+        shutil.rmtree(replaced)
+    else:
+        partial.rename(out)
+    sync(out.parent)
+
+
+def _move_files_up(partial: Path, out: Path) -> None:
+    """The old manifest goes first and the new one comes last, so that a mixture is never taken for a store."""
+    replaced = _with_token(out / ".replaced-")
+    replaced.mkdir()
+    if (out / MANIFEST_NAME).exists():
+        (out / MANIFEST_NAME).rename(replaced / MANIFEST_NAME)
+    sync(out)
+    for entry in _contents(out):
+        entry.rename(replaced / entry.name)
+    for entry in _contents(partial):
+        if entry.name != MANIFEST_NAME:
+            entry.rename(out / entry.name)
+    sync(out)
+    (partial / MANIFEST_NAME).rename(out / MANIFEST_NAME)
+    sync(out)
+    for folder in _replaced_inside(out):
+        shutil.rmtree(folder)
+
+
+def _with_token(prefix: Path) -> Path:
+    return prefix.with_name(prefix.name + secrets.token_hex(_TOKEN_BYTES))
+
+
+def _replaced_inside(out: Path) -> list[Path]:
+    return list(out.glob(f".replaced-{_ANY_TOKEN}"))
+
+
+def _contents(folder: Path) -> list[Path]:
+    """All but the directories of writers and of the file system itself."""
+    ignored = {folder / _LOST_AND_FOUND, *folder.glob(f".partial-{_ANY_TOKEN}"), *_replaced_inside(folder)}
+    return [entry for entry in folder.iterdir() if entry not in ignored]
+
+
+def _remove_abandoned(prefix: Path) -> None:
     """What killed writers left. A live one holds a lock on its directory."""
-    for partial in out.parent.glob(f".{glob.escape(out.name)}.partial-{'[0-9a-f]' * 8}"):
+    for partial in prefix.parent.glob(glob.escape(prefix.name) + _ANY_TOKEN):
         with contextlib.suppress(OSError), contextlib.ExitStack() as cleanup:
             cleanup.callback(os.close, lock := os.open(partial, os.O_RDONLY))
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             shutil.rmtree(partial)
 
 
-def _check_replaceable(out: Path, overwrite: bool) -> bool:
-    """Returns whether there is a store to replace."""
-    if not out.exists() or (out.is_dir() and not any(out.iterdir())):
-        return False
-    if not is_store(out):
+def _check_replaceable(out: Path, overwrite: bool) -> None:
+    if not out.exists() or (out.is_dir() and not _contents(out)):
+        return
+    if is_store(out):
+        if not overwrite:
+            raise InputError(f"{out} already holds a store. Pass --overwrite to replace it.")
+    elif not _replaced_inside(out):  # With one, the files are those of a writer that was killed while it moved them.
         raise InputError(f"{out} exists and is not a tfcurva store, so it is never overwritten. Choose another --out.")
-    if not overwrite:
-        raise InputError(f"{out} already holds a store. Pass --overwrite to replace it.")
-    return True
 
 
 def sync(path: Path) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:
-        os.fsync(descriptor)
+        sync_descriptor(descriptor)
     finally:
         os.close(descriptor)
+
+
+def sync_descriptor(descriptor: int) -> None:
+    """Waits until the data is on the disk, where the file system offers that."""
+    try:
+        os.fsync(descriptor)
+    except OSError as error:
+        if error.errno not in _CANNOT_SYNC:
+            raise
 
 
 @contextlib.contextmanager
 def atomic_file(path: Path) -> Iterator[Path]:
     """Yields a temporary name beside `path`, and renames that file to `path` if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".partial-{secrets.token_hex(4)}-{path.name}")
+    partial = path.with_name(f".partial-{secrets.token_hex(_TOKEN_BYTES)}-{path.name}")
     try:
         yield partial
         sync(partial)
-        partial.replace(path)
+        _replace_file(partial, path)
         sync(path.parent)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def _replace_file(partial: Path, path: Path) -> None:
+    try:
+        partial.replace(path)
+    except OSError as error:
+        if error.errno != errno.EBUSY:
+            raise
+        # One file that is mounted into a container can only be written in place.
+        shutil.copyfile(partial, path)
+        sync(path)
 
 
 def write_json(path: Path, body: object) -> None:
