@@ -50,12 +50,13 @@ def _define(values: flags.FlagValues) -> None:
         flags.DEFINE_list(name, None, text, values)
     for name, text in {
         "feature_dim": "The width of features.bin. Default: what its size implies.",
-        "seed": "For --split_fractions. Default: 0.",
+        "seed": "For --split_by_key and --split_fractions. Default: 0.",
     }.items():
         flags.DEFINE_integer(name, None, text, flag_values=values)
     for name, text in {
         "header": "Whether CSV tables start with a header. Default: detected.",
         "decimal_comma": "Numbers in CSV are written as 0,5.",
+        "split_by_key": "Draw train, valid and test by each vertex's own id. Default shares: 0.8,0.1,0.1.",
         "undirected": "Add the reverse of each edge that lacks one.",
         "with_reverse": "Give each relation a reverse relation of its own, such as item:rev_buys:user.",
         "reverse": "Flip every edge. A vertex draws from the edges that leave it.",

@@ -14,7 +14,7 @@ from tfcurva.prepare.options import ImportOptions
 from tfcurva.prepare.public import ogb, planetoid
 from tfcurva.prepare.reverse import add_reverses
 from tfcurva.prepare.side_files import add_feature_file
-from tfcurva.prepare.splits import add_split_file, check_fractions, draw_splits
+from tfcurva.prepare.splits import add_split_file, check_fractions, draw_splits, draw_splits_by_key
 from tfcurva.prepare.tables.stage import write_tables
 from tfcurva.store.inspection import info
 from tfcurva.store.manifest import LABEL
@@ -22,6 +22,7 @@ from tfcurva.store.memory import memory_bytes
 from tfcurva.store.writer import write_store
 
 _DEFAULT_ROOT = ".data"
+_DEFAULT_SHARES = (0.8, 0.1, 0.1)
 
 
 def import_graph(
@@ -35,6 +36,7 @@ def import_graph(
     feature_files: Files = (),
     split_files: Files = (),
     split_fractions: Sequence[float] | None = None,
+    split_by_key: bool = False,
     seed: int = 0,
     undirected: bool = False,
     reverse: bool = False,
@@ -53,6 +55,7 @@ def import_graph(
         dataset: `cora`, `citeseer`, `pubmed` or one of OGB's, read from `root` and downloaded there only if absent.
         feature_files, split_files: Files beside the source, each `FILE`, `NAME=FILE` or `TYPE:NAME=FILE`.
         split_fractions, seed: Draws `train`, `valid` and `test` from the labelled vertices.
+        split_by_key: Draws them by each vertex's own key, so that a new vertex moves no other.
         undirected: Adds the reverse of each edge that lacks one.
         reverse: Flips every edge. A vertex draws from the far ends of the edges that leave it.
         with_reverse: Gives each relation a reverse relation of its own, such as `item:rev_buys:user`.
@@ -64,7 +67,8 @@ def import_graph(
     given = {"edges": bool(as_list(edges)), "arrays": arrays is not None, "dataset": dataset is not None}
     if sum(given.values()) != 1 or (as_list(nodes) and not given["edges"]):
         raise InputError("Give exactly one source: --edges (with --nodes if you have them), --arrays or --dataset.")
-    settings, shares = ImportOptions(**options), None if split_fractions is None else check_fractions(split_fractions)
+    settings = ImportOptions(**options)
+    shares = check_fractions(_DEFAULT_SHARES if split_fractions is None else split_fractions)
     settings.check_source(next(source for source in given if given[source]))
     name = dataset.lower().replace("_", "-") if dataset else None
     if name is not None and name not in planetoid.NAMES and not name.startswith(ogb.PREFIXES):
@@ -93,6 +97,8 @@ def import_graph(
             raise InputError(f"--index_lists names {unused[0]!r}, which is no column, feature or label.")
         for file in as_list(split_files):
             add_split_file(writer, file)
-        if shares is not None:
+        if split_by_key:
+            draw_splits_by_key(writer, shares, seed)
+        elif split_fractions is not None:
             draw_splits(writer, shares, seed)
     return info(out)
