@@ -72,7 +72,7 @@ def test_a_file_as_people_save_it_gives_the_same_store(load, variant):
 def test_parquet_and_gzip_give_the_same_store(load, tmp_path):
     edges = tmp_path / "it's [a] *.csv.gz"
     edges.write_bytes(gzip.compress(EDGES.encode()))
-    columns = {"label": ["cat", None, "dog"], "split": ["train", "valid", "test"]}
+    columns = {"label": ["cat", None, "dog"], "split": ["train", "valid", "test"], "name": ["a", "b", "c"]}
     nodes = write_parquet(tmp_path / "nodes", id=[1, 2, 3], pair=[[0.1, 1e-3], [0.2, 2], [0.3, -3]], **columns)
     assert load(edges, nodes).checksums() == load(EDGES, NODES).checksums()
 
@@ -148,7 +148,7 @@ def test_labels_are_read_for_what_they_are(load, values, task, stored):
             {},
             r"nodes.csv, row 5: vertex '1' is listed again, after .*row 3.*--on_repeated",
         ),
-        (EDGES, NODES + "4,nan,d,0,cat,train\n", {}, r"nodes.csv, row 5: column 'x' must hold a finite.*--on_nan"),
+        (EDGES, NODES + "4,inf,d,0,cat,train\n", {}, r"nodes.csv, row 5: column 'x' must hold a finite.*--on_nan"),
         (EDGES, NODES + "4,0,d,twelve,cat,train\n", {}, r"nodes.csv, row 5: column 'y'"),
         (EDGES, "id;x\n1;0,5\n2;1,5\n3;2,5\n", {}, r"nodes.csv, row 2: column 'x'.*--decimal_comma"),
         (EDGES, "id;label\n1;0,5\n2;1,5\n3;2\n", {}, "--decimal_comma"),
@@ -216,11 +216,11 @@ def test_decimal_commas_are_read_with_their_flag(load):
     ("option", "bad_edge", "bad_node", "edge", "node"),
     [
         ("on_dangling=drop", "1,9,1", "", "", ""),
-        ("on_dangling=add", "1,9,1", "", "1,9,1", "9,0,,0,,"),
+        ("on_dangling=add", "1,9,1", "", "1,9,1", "9,,,,,"),
         ("on_repeated=first", "", "4,1,,1,,\n4,2,,2,,", "", "4,1,,1,,"),
         ("on_repeated=last", "", "4,1,,1,,\n4,2,,2,,", "", "4,2,,2,,"),
         ("on_ragged=drop", "1,2,3,4", "4,1", "", ""),
-        ("on_nan=zero", "", "4,NaN,,,,", "", "4,0,,0,,"),
+        ("on_nan=zero", "", "4,many,,1,,", "", "4,,,1,,"),
     ],
 )
 def test_each_flag_mends_its_fault_and_counts_it(load, caplog, option, bad_edge, bad_node, edge, node):

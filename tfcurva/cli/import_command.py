@@ -8,6 +8,7 @@ from absl import flags
 import tfcurva
 from tfcurva.cli.command import Command, define_memory, define_output
 from tfcurva.errors import InputError
+from tfcurva.prepare.options import ROLES
 
 
 def _define(values: flags.FlagValues) -> None:
@@ -33,16 +34,21 @@ def _define(values: flags.FlagValues) -> None:
         "vertex_type_column": "The vertices' types, if one table holds several.",
         "vertex_weight_column": "The vertices' weights.",
         "task": "multiclass, multilabel or regression. Default: what the labels look like.",
+        "date_format": "Of dates that are not ISO, such as %d/%m/%Y.",
         "delimiter": "Between the fields of CSV. Default: detected.",
         "encoding": "Of CSV: utf-8 (default), utf-16 or latin-1.",
         "on_dangling": "An edge to an unlisted vertex: error (default), drop, or add the vertex.",
         "on_repeated": "A vertex that is listed twice: error (default), or keep the first or the last.",
         "on_ragged": "A row of another length: error (default) or drop.",
-        "on_nan": "A feature that is no finite number: error (default) or zero.",
+        "on_nan": "A word or an infinity among numbers, or NaN in an array: error (default) or zero.",
         "index_dtype": "Of edges.bin: uint32 or uint64. Default: what its size implies.",
     }.items():
         flags.DEFINE_string(name, None, text, values)
     for name, text in {
+        "roles": f"COLUMN=ROLE,COLUMN=ROLE, in place of the roles found; * matches. Roles: {', '.join(ROLES)}.",
+        "ignore_columns": "Columns to leave out; * matches.",
+        "missing": "Further values that mean a missing one, such as -999,unknown.",
+        "not_missing": "Values to take as they are, such as NA for Namibia.",
         "category_columns": "Vertex columns of integer categories, each kept as a feature.",
         "index_lists": "Columns, features or `label` whose lists hold the indices of a row's ones.",
         "split_fractions": "Draw train, valid and test from the labelled vertices, such as 0.8,0.1,0.1.",
@@ -65,7 +71,11 @@ def _define(values: flags.FlagValues) -> None:
 
 
 def _import(
-    feature: Sequence[str] = (), feature_file: Sequence[str] = (), split_file: Sequence[str] = (), **options: Any
+    feature: Sequence[str] = (),
+    feature_file: Sequence[str] = (),
+    split_file: Sequence[str] = (),
+    roles: Sequence[str] = (),
+    **options: Any,
 ) -> dict[str, Any]:
     features = {}
     for entry in feature:
@@ -73,6 +83,12 @@ def _import(
         if not name or not columns:
             raise InputError(f"--feature takes NAME=COLUMN,COLUMN, but got {entry!r}.")
         features[name] = columns.split(",")
+    options["roles"] = {}
+    for entry in roles:
+        column, _, role = entry.rpartition("=")
+        if not column:
+            raise InputError(f"--roles takes COLUMN=ROLE,COLUMN=ROLE, but got {entry!r}.")
+        options["roles"][column] = role
     return tfcurva.import_graph(features=features, feature_files=feature_file, split_files=split_file, **options)
 
 

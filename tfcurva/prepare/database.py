@@ -47,8 +47,8 @@ def to_matrix(lists: pa.Array) -> np.ndarray:
 
 
 class Database:
-    def __init__(self, connection: duckdb.DuckDBPyConnection) -> None:
-        self.connection = connection
+    def __init__(self, connection: duckdb.DuckDBPyConnection, scratch: Path) -> None:
+        self.connection, self.scratch = connection, scratch
 
     def run(self, sql: str, title: str | None = None) -> None:
         """With a title, a long query shows its progress on a terminal."""
@@ -114,12 +114,12 @@ def open_database(scratch: Path, memory: int) -> Iterator[Database]:
     }
     try:
         with duckdb.connect(scratch / "import.duckdb", config=config) as connection, _cancel_on_ctrl_c(connection):
-            database = Database(connection)
+            database = Database(connection, scratch)
             threads = min(database.value("SELECT current_setting('threads')"), max(limit // _BYTES_PER_THREAD, 1))
             # The file is thrown away. Each shard and each column adds a level to some expression.
             database.run(f"""
                 SET threads = {threads}; SET enable_progress_bar = true; SET enable_progress_bar_print = false;
-                PRAGMA disable_checkpoint_on_shutdown; SET max_expression_depth = 100000""")
+                PRAGMA disable_checkpoint_on_shutdown; SET max_expression_depth = 100000; SET TimeZone = 'UTC'""")
             yield database
     except duckdb.OutOfMemoryException as error:
         raise InputError(

@@ -1,7 +1,9 @@
 """Brings one edge type into the store's order, and applies `--reverse` and `--undirected` on the way."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
+import numpy as np
 import pyarrow as pa
 
 from tfcurva.prepare.database import Database, to_matrix
@@ -22,6 +24,8 @@ class EdgeRelation:
     sql: str
     weighted: bool = False
     feature_widths: dict[str, int] = field(default_factory=dict)
+    # For a feature whose lists are not yet its rows. It is applied after the sort, which so moves less.
+    to_rows: dict[str, Callable[[pa.Array], np.ndarray]] = field(default_factory=dict)
 
     @property
     def payload(self) -> list[str]:
@@ -42,7 +46,10 @@ def write_edges(writer: StoreWriter, database: Database, name: str, edges: EdgeR
             batch["head"].to_numpy(),
             batch["tail"].to_numpy(),
             batch["weight"].to_numpy() if edges.weighted else None,
-            {feature: to_matrix(batch[f"feature{i}"]) for i, feature in enumerate(edges.feature_widths)},
+            {
+                name: edges.to_rows.get(name, to_matrix)(batch[f"feature{i}"])
+                for i, name in enumerate(edges.feature_widths)
+            },
         )
 
     # Parallel edges sort by their payload, so the store does not depend on the order of the input's rows.

@@ -11,7 +11,7 @@ from tfcurva.prepare.database import open_database
 from tfcurva.prepare.edge_order import Direction
 from tfcurva.prepare.file_arguments import Files, as_list
 from tfcurva.prepare.options import ImportOptions
-from tfcurva.prepare.public import ogb, planetoid
+from tfcurva.prepare.public import hgb, ogb, planetoid
 from tfcurva.prepare.reverse import add_reverses
 from tfcurva.prepare.side_files import add_feature_file
 from tfcurva.prepare.splits import add_split_file, check_fractions, draw_splits, draw_splits_by_key
@@ -53,6 +53,7 @@ def import_graph(
             `"paper=papers.csv"` for vertices, and `"author:writes:paper=writes.csv"` for edges.
         arrays: A directory of `.npy` or raw CSR files, or a mapping with the same names.
         dataset: `cora`, `citeseer`, `pubmed` or one of OGB's, read from `root` and downloaded there only if absent.
+            HGB's, such as `hgb-imdb`, are only read.
         feature_files, split_files: Files beside the source, each `FILE`, `NAME=FILE` or `TYPE:NAME=FILE`.
         split_fractions, seed: Draws `train`, `valid` and `test` from the labelled vertices.
         split_by_key: Draws them by each vertex's own key, so that a new vertex moves no other.
@@ -62,7 +63,8 @@ def import_graph(
         dtype: How float features are stored: `float32`, `float16` or `bfloat16`.
         memory: The most to use for joining and sorting. The rest goes to disk, beside `out`.
         overwrite: Whether to replace a store at `out`.
-        **options: The other flags of `tfcurva import`. `--feature` is `features`, a mapping from names to columns.
+        **options: The other flags of `tfcurva import`. `--feature` is `features`, a mapping from names to columns,
+            and `roles` maps columns to their roles.
     """
     given = {"edges": bool(as_list(edges)), "arrays": arrays is not None, "dataset": dataset is not None}
     if sum(given.values()) != 1 or (as_list(nodes) and not given["edges"]):
@@ -71,8 +73,10 @@ def import_graph(
     shares = check_fractions(_DEFAULT_SHARES if split_fractions is None else split_fractions)
     settings.check_source(next(source for source in given if given[source]))
     name = dataset.lower().replace("_", "-") if dataset else None
-    if name is not None and name not in planetoid.NAMES and not name.startswith(ogb.PREFIXES):
-        raise InputError(f"Unknown data set {dataset!r}. There are: {', '.join([*planetoid.NAMES, *ogb.ARCHIVES])}.")
+    if name is not None and name not in planetoid.NAMES and not name.startswith((*ogb.PREFIXES, hgb.PREFIX)):
+        raise InputError(
+            f"Unknown data set {dataset!r}. There are: {', '.join([*planetoid.NAMES, *ogb.ARCHIVES, 'hgb-imdb'])}."
+        )
     if undirected and with_reverse:
         raise InputError("--undirected and --with_reverse both add each edge's reverse. Choose one.")
     direction = Direction(undirected or (name in ogb.STORED_ONE_WAY and not with_reverse), reverse)
@@ -83,6 +87,8 @@ def import_graph(
             folder = Path(root or _DEFAULT_ROOT)
             if given["edges"]:
                 write_tables(writer, database, edges, nodes, settings, direction)
+            elif name is not None and name.startswith(hgb.PREFIX):
+                hgb.read_hgb(name, folder, writer.scratch, seed).write(writer, database, direction, settings)
             elif name is not None and name not in planetoid.NAMES:
                 ogb.read_ogb(name, folder, writer.scratch).write(writer, database, direction, settings)
             else:

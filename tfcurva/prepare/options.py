@@ -18,7 +18,8 @@ _CHOICES = {
     "encoding": ("utf-8", "utf-16", "latin-1"),
     "index_dtype": (None, "uint32", "uint64"),
 }
-_FOR_ANY_SOURCE = ("task", "on_nan", "index_lists")
+ROLES = ("number", "code", "category", "list", "date", "text", "key", "side", "ignored")
+_FOR_ANY_SOURCE = ("task", "on_nan", "index_lists", "roles", "ignore_columns")
 _FOR_ARRAYS = ("index_dtype", "feature_dim")
 
 
@@ -27,6 +28,8 @@ class ImportOptions:
     task: str | None = None
     on_nan: str = "error"
     index_lists: Sequence[str] = ()
+    roles: Mapping[str, str] = field(default_factory=dict)
+    ignore_columns: Sequence[str] = ()
 
     index_dtype: str | None = None
     feature_dim: int | None = None
@@ -35,6 +38,9 @@ class ImportOptions:
     delimiter: str | None = None
     encoding: str = "utf-8"
     decimal_comma: bool = False
+    missing: Sequence[str] = ()
+    not_missing: Sequence[str] = ()
+    date_format: str | None = None
     src_column: str | None = None
     dst_column: str | None = None
     weight_column: str | None = None
@@ -53,6 +59,18 @@ class ImportOptions:
             if getattr(self, name) not in choices:
                 words = ", ".join(filter(None, choices))
                 raise InputError(f"--{name} must be one of {words}, but is {getattr(self, name)!r}.")
+        for name, role in self.roles.items():
+            if role not in ROLES:
+                raise InputError(f"--roles gives {name!r} the role {role!r}, but the roles are: {', '.join(ROLES)}.")
+        for name in ("ignore_columns", "missing", "not_missing"):
+            words = getattr(self, name)
+            words = words.split(",") if isinstance(words, str) else words
+            object.__setattr__(self, name, tuple(map(str, words)))  # The class is frozen.
+
+    @property
+    def given_roles(self) -> dict[str, str]:
+        """By a column's name, place or pattern."""
+        return dict(self.roles) | dict.fromkeys(self.ignore_columns, "ignored")
 
     def check_source(self, source: str) -> None:
         """`source` is `edges`, `arrays` or `dataset`."""

@@ -33,7 +33,8 @@ def add_reverses(writer: StoreWriter, database: Database) -> None:
         write_edges(writer, database, name, _stage(writer, database, relation), Direction(reverse=True))
         database.run("DROP TABLE edges")
         relation.reverse = name
-        writer.manifest.edge_types[-1].reverse = relation.name
+        turned = writer.manifest.edge_types[-1]
+        turned.reverse, turned.columns = relation.name, list(relation.columns)
 
 
 def _stage(writer: StoreWriter, database: Database, relation: EdgeType) -> EdgeRelation:
@@ -46,7 +47,8 @@ def _stage(writer: StoreWriter, database: Database, relation: EdgeType) -> EdgeR
             rows.create("edges")
         else:
             rows.insert_into("edges")
-    return EdgeRelation("edges", relation.weights is not None, writer.manifest.feature_widths([relation]))
+    widths = {name: rows.shape[1] for name, rows in chunk.features.items()}
+    return EdgeRelation("edges", relation.weights is not None, widths)
 
 
 def _as_table(chunk: EdgeChunk) -> pa.Table:

@@ -1,9 +1,11 @@
 """Splits that come in files of their own, or that are drawn."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 import xxhash
+from absl import logging
 
 from tfcurva.errors import InputError, check_integer
 from tfcurva.kernels import _engine
@@ -15,6 +17,7 @@ from tfcurva.prepare.spool import row_chunks
 from tfcurva.prepare.tables.id_lists import read_keys
 from tfcurva.store.keys import ABSENT, as_keys
 from tfcurva.store.manifest import LABEL, VertexType
+from tfcurva.store.statistics import is_labelled
 from tfcurva.store.writer import StoreWriter
 
 _HASH_RANGE = 1 << 64
@@ -22,11 +25,10 @@ _HASH_RANGE = 1 << 64
 
 def add_split_file(writer: StoreWriter, argument: object) -> None:
     vertex_type, name, path = parse_side_file(writer, argument)
-    members = load_archive(path) if path.suffix.lower() == ".npz" else {name or path.stem: read_keys(path)}
+    members = _splits_in_archive(path) if path.suffix.lower() == ".npz" else {name or path.stem: read_keys(path)}
     key_map = writer.key_map(vertex_type)
     for member, values in members.items():
-        split = member.lower().removesuffix("_mask").removesuffix("_idx")
-        split, origin = SPLIT_SYNONYMS.get(split, split), f"{path}[{member}]" if path.suffix.lower() == ".npz" else path
+        split, origin = _split_name(member), f"{path}[{member}]" if path.suffix.lower() == ".npz" else path
         if split in vertex_type.splits or values.ndim != 1:
             raise InputError(f"{origin} must be one list of ids or one mask, for a split that is not given elsewhere.")
         if is_mask(values, vertex_type.count):
@@ -40,6 +42,21 @@ def add_split_file(writer: StoreWriter, argument: object) -> None:
                     f"{origin}, entry {unknown[0] + 1}: there is no {vertex_type.name} with the id {key!r}."
                 )
         writer.add_split(vertex_type, split, map(key_map.ids.at, row_chunks(np.unique(rows))))
+
+
+def _split_name(member: str) -> str:
+    name = re.sub("_(masks?|idx)$", "", member.lower())
+    return SPLIT_SYNONYMS.get(name, name)
+
+
+def _splits_in_archive(path: Path) -> dict[str, np.ndarray]:
+    """Beside the graph itself, some archives hold several splits: `train_masks` has a row for each."""
+    members = load_archive(path)
+    stacked = [name for name in members if name.lower().endswith("_masks") and members[name].ndim == 2]
+    if not stacked:
+        return members
+    logging.warning("%s holds %d splits, and the first is taken.", path, len(members[stacked[0]]))
+    return {name: members[name][0] for name in stacked}
 
 
 def check_fractions(fractions: Sequence[float]) -> np.ndarray:
@@ -116,5 +133,5 @@ def _labelled_rows(writer: StoreWriter, vertex_type: VertexType) -> Iterator[np.
         rows = np.arange(start, min(start + step, vertex_type.count))
         if label:
             values = writer.read_back(vertex_type.features[LABEL].values, start, start + len(rows))
-            rows = rows[(values >= 0 if label.task == "multiclass" else ~np.isnan(values)).any(axis=1)]
+            rows = rows[is_labelled(label, values)]
         yield rows

@@ -14,10 +14,10 @@ _CHUNK_BYTES = 8 << 20
 
 
 def read_edges(store: Path, manifest: Manifest, edge_type: EdgeType, *, payload: bool = True) -> Iterator[EdgeChunk]:
-    """Without `payload`, the chunks have no weights or features."""
+    """Without `payload`, the chunks have no weights or features. Raw fields come among the features."""
     offsets = map_values(store / edge_type.offsets, manifest.files[edge_type.offsets])
     is_corrupt = offsets[0] != 0 or offsets[-1] != edge_type.count or np.any(offsets[1:] < offsets[:-1])
-    features = {name: feature.values for name, feature in edge_type.features.items() if payload}
+    features = {name: feature.values for name, feature in (edge_type.features | edge_type.fields).items() if payload}
     step = max(_CHUNK_BYTES // (16 + 4 * sum(manifest.files[file].width for file in features.values())), 1)
     for start in range(0, edge_type.count, step):
         stop = min(start + step, edge_type.count)

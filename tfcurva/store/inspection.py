@@ -8,14 +8,16 @@ from typing import Any
 
 from tfcurva.errors import StoreError
 from tfcurva.store.columns import checksum
-from tfcurva.store.manifest import LABEL, MANIFEST_NAME, read_manifest
+from tfcurva.store.manifest import LABEL, MANIFEST_NAME, Manifest, RawColumn, read_manifest
+from tfcurva.store.statistics import graph_statistics
 
 
 def info(path: str | os.PathLike) -> dict[str, Any]:
-    """Describes a store from its manifest, in types that JSON takes."""
+    """Describes a store from its manifest, labels and degrees, in types that JSON takes."""
     manifest = read_manifest(Path(path))
     features = manifest.feature_widths(manifest.vertex_types)
     features.pop(LABEL, None)
+    tables = _columns_by_table(manifest)
     return {
         "num_vertices": manifest.num_vertices,
         "num_edges": manifest.num_edges,
@@ -28,7 +30,19 @@ def info(path: str | os.PathLike) -> dict[str, Any]:
         "splits": manifest.split_sizes(),
         "bytes": sum(column.size for column in manifest.files.values()),
         "history": [{key: value for key, value in stage.items() if key != "columns"} for stage in manifest.history],
+        "columns": {table: {column.name: column.role for column in columns} for table, columns in tables.items()},
+        "column_details": {table: [dict(vars(column)) for column in columns] for table, columns in tables.items()},
+        **graph_statistics(Path(path), manifest),
     }
+
+
+def _columns_by_table(manifest: Manifest) -> dict[str, list[RawColumn]]:
+    """A table goes by the name of its vertex or edge type."""
+    tables = {entry.name: entry.columns for entry in manifest.vertex_types if entry.columns}
+    for entry in manifest.edge_types:
+        if entry.columns:
+            tables[f"{entry.name} edges" if entry.name in tables else entry.name] = entry.columns
+    return tables
 
 
 def verify(path: str | os.PathLike) -> None:

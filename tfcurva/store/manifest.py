@@ -16,7 +16,13 @@ FORMAT_NAME = "tfcurva"
 FORMAT_VERSION = 1
 DEFAULT_FEATURE = "feature"
 LABEL = "label"
+NUMBERS = "#numbers"
+CATEGORIES = "#categories"
+DATES = "#dates"
+TEXT = "#text"
 MISSING_FLAGS = "#missing"
+# The fields that raw columns become, each with the type that it has whatever `dtype` says.
+RAW_FIELDS = {NUMBERS: "float32", CATEGORIES: "int64", DATES: "float32", TEXT: "float16", MISSING_FLAGS: "uint8"}
 NO_CATEGORY = -(1 << 63)
 MAX_TYPES = 256
 _RECOVERY = "Copy or import the store again."
@@ -40,6 +46,11 @@ class RawColumn:
     start: int = 0
     width: int = 0
     flag: int | None = None  # Its place in the field of missing flags, if a value is missing.
+    # What import saw: the range of numbers or of days, how many values there are, and the share of rows with none.
+    low: float | None = None
+    high: float | None = None
+    distinct: int | None = None
+    missing: float | None = None
 
 
 @dataclass

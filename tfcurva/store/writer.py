@@ -22,7 +22,7 @@ from tfcurva.store.directory import atomic_directory, sync
 from tfcurva.store.edge_reader import read_edges
 from tfcurva.store.edge_writer import CsrWriter, EdgeChunk
 from tfcurva.store.keys import KeyMap
-from tfcurva.store.manifest import LABEL, MANIFEST_NAME, MAX_TYPES, EdgeType, Feature, Manifest, VertexType
+from tfcurva.store.manifest import LABEL, MANIFEST_NAME, MAX_TYPES, RAW_FIELDS, EdgeType, Feature, Manifest, VertexType
 
 FEATURE_DTYPES = ("float32", "float16", "bfloat16")
 
@@ -93,7 +93,10 @@ class StoreWriter:
         return vertex_type
 
     def add_vertex_feature(self, vertex_type: VertexType, name: str, chunks: Iterable[np.ndarray]) -> None:
-        """Takes `(rows, width)` chunks in the order of the vertices. Integers keep their type."""
+        """Takes `(rows, width)` chunks in the order of the vertices. Integers keep their type.
+
+        Here and for edges, a name among `RAW_FIELDS` makes a field, and any other a feature.
+        """
         column = None
         for chunk in _with_progress(chunks, f"{vertex_type.name} {name}", vertex_type.count):
             column = column or self._new_feature(vertex_type, name, chunk)
@@ -128,7 +131,7 @@ class StoreWriter:
 
     def write_edges(self, edge_type: EdgeType, chunks: Iterable[EdgeChunk], *, weighted: bool) -> None:
         """Fills a type of the manifest: a new one, or one that was carried over without its files."""
-        edge_type.features = {}
+        edge_type.features, edge_type.fields = {}, {}
         csr = CsrWriter(
             lambda role, dtype: self._new_column(edge_type, role, dtype), self.manifest.num_vertices, weighted
         )
@@ -220,17 +223,20 @@ class StoreWriter:
         return column
 
     def _new_feature(self, owner: VertexType | EdgeType, name: str, rows: np.ndarray) -> ColumnWriter:
-        if name in owner.features or rows.shape[1] == 0:
+        entries, kind = (owner.fields, "field") if name in RAW_FIELDS else (owner.features, "feature")
+        if name in entries or rows.shape[1] == 0:
             raise InputError(f"Feature {name!r} of {owner.name!r} is given twice, or has no columns.")
         dtype = self.narrow(name, rows[:0]).dtype.name
-        taken = {feature.values.split(".")[1] for feature in owner.features.values()}
-        role = next(role for number in itertools.count() if (role := f"feature{number}") not in taken)
+        taken = {feature.values.split(".")[1] for feature in entries.values()}
+        role = next(role for number in itertools.count() if (role := f"{kind}{number}") not in taken)
         column = self._new_column(owner, role, dtype, rows.shape[1])
-        owner.features[name] = Feature(column.name)
+        entries[name] = Feature(column.name)
         return column
 
     def narrow(self, name: str, rows: np.ndarray) -> np.ndarray:
         """A feature's rows in the type in which they will be stored."""
+        if name in RAW_FIELDS:
+            return rows.astype(RAW_FIELDS[name], copy=False)
         if rows.dtype.kind in "iu" or name in self.exact_features:
             return rows
         with np.errstate(over="ignore"):

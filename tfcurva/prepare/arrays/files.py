@@ -3,7 +3,7 @@
 import contextlib
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -30,9 +30,10 @@ def load_array(path: Path) -> Any:
         return np.load(path, mmap_mode="r") if path.suffix.lower() == ".npy" else scipy.sparse.load_npz(path).tocsr()
 
 
-def load_archive(path: Path) -> dict[str, np.ndarray]:
+def load_archive(path: Path, names: Collection[str] | None = None) -> dict[str, np.ndarray]:
+    """All its members, or those of `names` that it has."""
     with _naming_errors(path), np.load(path) as archive:
-        return dict(archive)
+        return {name: archive[name] for name in archive if names is None or name in names}
 
 
 def raw_arrays(directory: Path, options: ImportOptions) -> dict[str, Whole]:

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from tfcurva.errors import InputError
+from tfcurva.prepare.columns.arrays import check_roles_name_arrays, record_array_roles, role_of_array
 from tfcurva.prepare.database import Database, chunk_rows
 from tfcurva.prepare.edge_order import Direction, EdgeRelation, write_edges
 from tfcurva.prepare.labels import write_labels
@@ -58,8 +59,10 @@ class EdgeArrays:
 class ArrayGraph:
     vertices: list[VertexArrays]
     edges: list[EdgeArrays]
+    role_of_extras: str | None = None  # Of the features beside the default one.
 
     def write(self, writer: StoreWriter, database: Database, direction: Direction, options: ImportOptions) -> None:
+        self._drop_ignored(options)
         types = [
             writer.add_vertex_type(entry.name, range(entry.count), keys_are_ids=len(self.vertices) == 1)
             for entry in self.vertices
@@ -71,6 +74,17 @@ class ArrayGraph:
         for edges in self.edges:
             write_edges(writer, database, edges.name, _stage_edges(database, edges, types, options), direction)
             database.run("DROP TABLE edges")
+        for vertex_type in types:
+            record_array_roles(writer.manifest, vertex_type, options, self.role_of_extras)
+        for edge_type in writer.manifest.edge_types:
+            record_array_roles(writer.manifest, edge_type, options, self.role_of_extras)
+
+    def _drop_ignored(self, options: ImportOptions) -> None:
+        features = [entry.features for entry in self.vertices] + [entry.features for entry in self.edges]
+        check_roles_name_arrays((name for named in features for name in named), options)
+        for named in features:
+            for name in [name for name in named if role_of_array(name, options) == "ignored"]:
+                del named[name]
 
 
 def _write_vertex_data(

@@ -63,6 +63,9 @@ def pack(
 
     movable = [(entry, name) for entry in manifest.vertex_types for name in entry.features if name != LABEL]
     replaced = {file for entry, name in movable for file in vars(entry.features[name]).values() if file}
+    replaced |= {
+        file for entry in manifest.vertex_types for one in entry.fields.values() for file in vars(one).values()
+    }
     stored = [manifest.files[entry.features[name].values].dtype for entry, name in movable]
     dtype = dtype or next((name for name in stored if name in FEATURE_DTYPES), "float32")
     made_by = {"stage": "pack", "fanouts": [int(fanout) for fanout in fanouts], "split": split, "minhash": minhash}
@@ -76,7 +79,7 @@ def pack(
         first = 0
         for vertex_type in writer.manifest.vertex_types:
             part = slice(first, first := first + vertex_type.count)
-            if set(vertex_type.features) - {LABEL}:
+            if set(vertex_type.features) - {LABEL} or vertex_type.fields:
                 rows = rows_by_heat(visits[part], None if signatures is None else signatures[part], hot_visits)
                 _move_features(writer, vertex_type, store, manifest, rows, chunk_bytes)
     after = _measure(Path(out), budget, seed_ids, fanouts, batch_size)
@@ -124,6 +127,7 @@ def _move_features(
 ) -> None:
     row_file = writer.add_row_column(vertex_type, row_chunks(rows))
     features, vertex_type.features = vertex_type.features, {}
+    fields, vertex_type.fields = vertex_type.fields, {}
     vertex_type.features.update({LABEL: features[LABEL]} if LABEL in features else {})
 
     def move(name: str, feature: Feature) -> None:
@@ -139,9 +143,9 @@ def _move_features(
         # A row also takes some indices on its way.
         step = max(chunk_bytes // (column.width * numpy_dtype(column.dtype).itemsize + 8), 1)
         writer.add_vertex_feature(vertex_type, name, permute_rows(read, destinations, step, writer.scratch))
-        vertex_type.features[name].row_of_vertex = row_file
+        (vertex_type.features | vertex_type.fields)[name].row_of_vertex = row_file
 
-    for name, feature in features.items():
+    for name, feature in (features | fields).items():
         if name != LABEL:
             move(name, feature)
     vertex_type.features = {name: vertex_type.features[name] for name in features}  # Their order is a model's input.

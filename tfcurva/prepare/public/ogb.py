@@ -45,11 +45,10 @@ def read_ogb(name: str, root: Path, scratch: Path) -> ArrayGraph:
     reader = next((reader for marker, reader in layouts.items() if (raw / marker).exists()), None)
     if reader is None:
         raise InputError(f"{raw} is in none of OGB's layouts: it has none of {', '.join(layouts)}.")
-    if name.startswith("ogbg-"):
-        return _read_many_graphs(folder, scratch)
-    graph = reader(raw, scratch)
-    if not name.startswith("ogbl-"):  # Those split their edges.
+    graph = _read_many_graphs(folder, scratch) if name.startswith("ogbg-") else reader(raw, scratch)
+    if name.startswith("ogbn-"):  # Sets of links split their edges.
         _add_splits(graph, folder / "split", scratch)
+    graph.role_of_extras = "side"  # Such as the year, by which the set is split.
     return graph
 
 

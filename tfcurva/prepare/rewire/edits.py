@@ -6,8 +6,10 @@ import numpy as np
 
 from tfcurva.prepare.rewire.topology import pack_pairs, unpack
 from tfcurva.store.edge_writer import EdgeChunk
+from tfcurva.store.manifest import CATEGORIES, MISSING_FLAGS, NO_CATEGORY
 
 ADDED = "added"
+_OF_ADDED_EDGES = {ADDED: 1, CATEGORIES: NO_CATEGORY, MISSING_FLAGS: 1}
 
 
 def is_among(values: np.ndarray, ascending: np.ndarray) -> np.ndarray:
@@ -17,7 +19,7 @@ def is_among(values: np.ndarray, ascending: np.ndarray) -> np.ndarray:
 
 
 def edited(chunks: Iterable[EdgeChunk], added: np.ndarray, removed: np.ndarray, weight: float) -> Iterator[EdgeChunk]:
-    """A removed pair loses all its arcs. An added one gets an arc each way, with zero features and `added` set."""
+    """A removed pair loses all its arcs. An added one gets an arc each way, with no values and `added` set."""
     low, high = unpack(added)
     arcs = np.sort(np.concatenate([low << 32 | high, high << 32 | low]))
     chunk = None
@@ -40,5 +42,5 @@ def _merged(chunk: EdgeChunk, kept: np.ndarray, arcs: np.ndarray, weight: float)
         merge(chunk.sources, arcs >> 32),
         merge(chunk.targets, arcs & 0xFFFFFFFF),
         None if chunk.weights is None else merge(chunk.weights, weight),
-        {name: merge(rows, int(name == ADDED)) for name, rows in chunk.features.items()},
+        {name: merge(rows, _OF_ADDED_EDGES.get(name, 0)) for name, rows in chunk.features.items()},
     )

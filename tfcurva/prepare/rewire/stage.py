@@ -98,7 +98,7 @@ def _write_edited(writer: StoreWriter, graph: Graph, old: EdgeType, added: np.nd
             f"The edge feature {ADDED!r} of {graph.path} is in the way of the record. Import it under another name."
         )
     files = {old.offsets, old.neighbors, old.weights, old.cumulative_weights, old.weight_offsets}
-    files |= {feature.values for feature in old.features.values()}
+    files |= {feature.values for feature in (old.features | old.fields).values()}
     writer.carry_over(graph.path, manifest, leave_out=files - {None})  # type: ignore[arg-type]
     writer.exact_features |= set(old.features)
     mean_weight = 1.0

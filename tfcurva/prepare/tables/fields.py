@@ -1,13 +1,10 @@
-"""What vertex tables and edge tables have in common: types, weights and features."""
-
-import dataclasses
-from collections.abc import Sequence
+"""What vertex tables and edge tables have in common: types, weights and lists of indices."""
 
 from tfcurva.errors import InputError
 from tfcurva.prepare import index_lists
 from tfcurva.prepare.database import Database
-from tfcurva.prepare.options import report_mended
-from tfcurva.prepare.tables.table_file import TableColumn, TableFile
+from tfcurva.prepare.tables.table_column import TableColumn
+from tfcurva.prepare.tables.table_file import TableFile
 from tfcurva.store.manifest import MAX_TYPES
 
 
@@ -31,51 +28,25 @@ def staged_types(database: Database, file: TableFile) -> list[str]:
 
 
 def weight_fields(column: TableColumn | None) -> dict[str, str]:
-    """Stages `weight`, and as `bad_weight` the text of one that cannot be."""
-    weight, text = (column.floats, column.text) if column else ("1::FLOAT", "''")
+    """Stages `weight`, and as `bad_weight` the text of one that cannot be, which is empty if it is missing."""
+    if column is None:
+        return {"weight": "1::FLOAT", "bad_weight": "NULL::VARCHAR"}
+    weight = f"nullif({column.feature_values}, 'NaN'::FLOAT)"
     is_valid = f"isfinite({weight}) AND {weight} >= 0"
-    return {"weight": weight, "bad_weight": f"CASE WHEN {is_valid} THEN NULL ELSE coalesce({text}, '') END"}
+    return {
+        "weight": f"coalesce({weight}, 1)",
+        "bad_weight": f"CASE WHEN {is_valid} THEN NULL WHEN {weight} IS NULL THEN '' ELSE {column.text} END",
+    }
 
 
 def check_weights(file: TableFile) -> None:
-    complaint = "a weight must be a finite number from 0 up, but is {}. Mend it, or check --decimal_comma."
-    file.refuse("bad_weight IS NOT NULL", "bad_weight", complaint)
-
-
-def feature_sql(columns: Sequence[TableColumn]) -> str:
-    """The columns, joined into one list of floats."""
-    if all(column.type == "VARCHAR" for column in columns):  # One conversion keeps a wide table's query short.
-        item = dataclasses.replace(columns[0], sql="x")
-        return f"list_transform([{', '.join(column.sql for column in columns)}], lambda x: {item.floats})"
-    if not any(column.is_list for column in columns):
-        return f"[{', '.join(column.floats for column in columns)}]"
-    return f"flatten([{', '.join(column.floats if column.is_list else f'[{column.floats}]' for column in columns)}])"
-
-
-def check_feature(database: Database, file: TableFile, staged: str, columns: Sequence[TableColumn]) -> int:
-    """Returns the width of the staged feature, or 0 if the file has no rows."""
-    first = database.first(f"SELECT len({staged}) FROM {file.table} WHERE len({staged}) > 0 ORDER BY rowid")
-    width, fills = first[0] if first else 0, file.options.on_nan == "zero"
-    is_ragged = f"len({staged}) <> {width}" + f" AND len({staged}) > 0" * fills
-    if file.options.on_ragged == "drop":
-        file.drop(is_ragged, "rows with lists of another length")
-    complaint = f"there are {{}} feature values, but {width} in the first row. Mend that, or pass --on_ragged=drop"
-    file.refuse(is_ragged, f"len({staged})", f"{complaint} or, if they are indices, --index_lists.")
-    bad = f"list_position(list_transform({staged}, lambda x: x IS NULL OR NOT isfinite(x)), true)"
-    if fills:
-        filled = f"list_transform(list_resize({staged}, {width}), lambda x: CASE WHEN isfinite(x) THEN x ELSE 0 END)"
-        count = database.value(
-            f"UPDATE {file.table} SET {staged} = {filled} WHERE {bad} > 0 OR len({staged}) < {width}"
-        )
-        report_mended(file.path, count, "rows whose missing values became 0")
-    elif found := database.first(f"SELECT rowid, {bad} AS place FROM {file.table} WHERE place > 0 ORDER BY rowid"):
-        suspects = [columns[found[1] - 1]] if width == len(columns) else columns
-        raise InputError(
-            f"{file.where(found[0])}: column {' or '.join(repr(column.name) for column in suspects)} must hold a "
-            "finite number with a decimal point. Mend the value, pass --on_nan=zero or --decimal_comma, or name the "
-            "columns to keep with --feature."
-        )
-    return width
+    for name in [column.name for column, role in file.roles.items() if role == "weight"]:
+        complaint = "a weight must be a finite number from 0 up, but is {}."
+        has_comma = r"regexp_full_match(bad_weight, '\d*,\d+')"
+        file.refuse(has_comma, "bad_weight", f"{complaint} Pass --decimal_comma if that is a fraction.")
+        way_out = f"Mend it, or pass --roles={name}=number if the column is no weight to draw by."
+        file.refuse("bad_weight <> ''", "bad_weight", f"{complaint} {way_out}")
+        file.warn("bad_weight = ''", "bad_weight", "the weight is missing, and is taken as 1.")
 
 
 def check_indices(file: TableFile, lists: str) -> None:

@@ -19,7 +19,7 @@ def read_keys(path: Path) -> np.ndarray:
     with tempfile.TemporaryDirectory() as scratch, open_database(Path(scratch), 1 << 28) as database:
         options = ImportOptions(header=True)
         file = TableFile(database, path, "listed", options, least_columns=1)
-        if (column := file.claim(None, "", "id")) is None:
+        if (column := file.claim("key", None, usual="id")) is None:
             file = TableFile(database, path, "listed", dataclasses.replace(options, header=False), least_columns=1)
             column = file.claim_next("the ids")
         file.stage({"key": column.text})

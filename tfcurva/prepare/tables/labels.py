@@ -11,8 +11,8 @@ from tfcurva.errors import InputError
 from tfcurva.prepare.database import Database, literal, to_matrix
 from tfcurva.prepare.index_lists import multi_hot
 from tfcurva.prepare.labels import MAX_CLASSES, write_labels
+from tfcurva.prepare.tables import missing
 from tfcurva.prepare.tables.fields import check_indices
-from tfcurva.prepare.tables.table_file import MISSING_WORDS
 from tfcurva.prepare.tables.vertex_rows import distinct, in_order
 from tfcurva.prepare.tables.vertex_tables import VertexTable
 from tfcurva.store.manifest import VertexType
@@ -26,9 +26,12 @@ def write_table_labels(writer: StoreWriter, database: Database, labelled: Labell
     tables = list(dict.fromkeys(table for _, tables in labelled for table in tables))
     if not tables:
         return
+    options = tables[0].file.options
+    for table in tables:
+        _clear_missing(database, table)
     are_plain = all(table.has_plain_label for table in tables if table.has_label)
     number = _NUMBER if are_plain else f"coalesce({_NUMBER}, CASE lower(x) WHEN 'true' THEN 1 WHEN 'false' THEN 0 END)"
-    words = f"list_filter(label, lambda x: {number} IS NULL AND lower(x) NOT IN {MISSING_WORDS})"
+    words = f"list_filter(label, lambda x: {number} IS NULL AND NOT {missing.is_missing_number('x', options)})"
     has_words = any(database.first(f"SELECT 1 FROM {table.file.table} WHERE len({words}) > 0") for table in tables)
     classes, are_indices = None, tables[0].has_label_indices
     if has_words and not are_indices:
@@ -62,10 +65,23 @@ def write_table_labels(writer: StoreWriter, database: Database, labelled: Labell
         numbers = f"list_resize(coalesce({numbers}, []), {width}, 'NaN'::DOUBLE)"
 
     def rows(vertex_type: VertexType, tables: list[VertexTable]) -> Iterator[np.ndarray]:
-        for batch in database.batches(in_order(vertex_type, tables, numbers), 8 * width):
+        for batch in database.batches(
+            in_order(vertex_type, [table.file.table for table in tables], numbers), 8 * width
+        ):
             yield convert(batch.column(0))
 
     write_labels(writer, [(entry, rows(entry, tables)) for entry, tables in labelled], classes, task)
+
+
+def _clear_missing(database: Database, table: VertexTable) -> None:
+    file = table.file
+    is_missing = missing.is_missing("x", file.options)
+    doubtful = f"list_filter(label, lambda x: {is_missing} AND NOT {missing.is_marker('x', file.options)})"
+    complaint = "the label {} is taken as missing. If it is a class, name it in --not_missing."
+    file.warn(f"len({doubtful}) > 0", f"{doubtful}[1]", complaint)
+    database.run(f"""
+        UPDATE {file.table} SET label = list_transform(label, lambda x: CASE WHEN NOT {is_missing} THEN x END)
+        WHERE len(list_filter(label, lambda x: x IS NOT NULL AND {is_missing})) > 0""")
 
 
 def _check_names(classes: list[str], table: VertexTable) -> None:

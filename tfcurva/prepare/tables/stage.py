@@ -1,13 +1,12 @@
 """Joins staged vertex and edge tables, and streams the result into the writer."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterator
 
 from tfcurva.errors import InputError
-from tfcurva.prepare.database import Database, literal, to_matrix
+from tfcurva.prepare.columns.layout import Layout
+from tfcurva.prepare.database import Database, literal
 from tfcurva.prepare.edge_order import Direction, EdgeRelation, write_edges
-from tfcurva.prepare.file_arguments import Files, shards
-from tfcurva.prepare.index_lists import multi_hot
+from tfcurva.prepare.file_arguments import Files, as_list, shards
 from tfcurva.prepare.options import ImportOptions
 from tfcurva.prepare.tables.edge_tables import EdgeTable
 from tfcurva.prepare.tables.fields import order_types
@@ -16,7 +15,7 @@ from tfcurva.prepare.tables.table_file import TableFile
 from tfcurva.prepare.tables.vertex_numbering import number_vertices
 from tfcurva.prepare.tables.vertex_rows import distinct, in_order
 from tfcurva.prepare.tables.vertex_tables import VertexTable
-from tfcurva.store.manifest import DEFAULT_FEATURE, VertexType
+from tfcurva.store.manifest import VertexType
 from tfcurva.store.writer import StoreWriter
 
 _MAX_SPLITS = 64
@@ -30,8 +29,8 @@ def write_tables(
     options: ImportOptions,
     direction: Direction,
 ) -> None:
-    nodes = [VertexTable(database, *shard, f"nodes{i}", options) for i, shard in enumerate(shards(node_files))]
-    edges = [EdgeTable(database, *shard, f"edges{i}", options) for i, shard in enumerate(shards(edge_files))]
+    nodes = [VertexTable(database, *shard) for shard in _open(database, node_files, "nodes", options)]
+    edges = [EdgeTable(database, *shard) for shard in _open(database, edge_files, "edges", options)]
     _check_options_were_used(options, nodes, edges)
     types = number_vertices(writer, database, nodes, edges, options)
     for table in edges if nodes or len(types) > 1 else ():
@@ -42,9 +41,23 @@ def write_tables(
     labelled = [(entry, tables) for entry, tables in listed if any(table.has_label for table in tables)]
     write_table_labels(writer, database, labelled, options.task)
     for name in order_types([name for table in edges for name in table.types], "edge"):
-        joined = _join_edges(database, name, [table for table in edges if name in table.types and not table.is_empty])
-        write_edges(writer, database, name, joined, direction)
-        database.run("DROP TABLE edges")
+        _write_edge_type(writer, database, name, [table for table in edges if name in table.types], direction)
+
+
+def _open(
+    database: Database, files: Files, kind: str, options: ImportOptions
+) -> Iterator[tuple[str | None, TableFile]]:
+    """Each file with the prefix of its argument."""
+    least_columns = 2 if kind == "edges" else 1
+    for number, argument in enumerate(as_list(files)):
+        opened = [
+            (prefix, TableFile(database, path, f"{kind}{number}_{shard}", options, least_columns))
+            for shard, (prefix, path) in enumerate(shards(argument))
+        ]
+        together = [file for _, file in opened]
+        for file in together:
+            file.shards = together
+        yield from opened
 
 
 def _check_options_were_used(options: ImportOptions, nodes: list[VertexTable], edges: list[EdgeTable]) -> None:
@@ -55,39 +68,28 @@ def _check_options_were_used(options: ImportOptions, nodes: list[VertexTable], e
                 f"No column {name!r} for --{option} in {tables[0].file.path if tables else 'any --nodes table'}."
             )
     for name in (*options.features, *options.category_columns):
-        if not any(name.lower() in map(str.lower, table.widths) for table in nodes):
+        if not any(name.lower() == part.feature.lower() for table in nodes for part in table.inputs.parts):
             raise InputError(f"No --nodes table has the columns of feature {name!r}.")
-
-
-def _check_alike(files: Sequence[TableFile], features: Sequence[Any], name: str) -> None:
-    for file, other in zip(files, features, strict=True):
-        if other != features[0]:
-            raise InputError(
-                f"{files[0].path} and {file.path} both hold type {name!r}, so they need the same feature columns, "
-                "in one order. --feature names them."
-            )
+    files = [table.file for table in nodes] + [table.file for table in edges]
+    for pattern in options.given_roles:
+        if not any(file.has_column(pattern) for file in files):
+            flag = "--roles" if pattern in options.roles else "--ignore_columns"
+            raise InputError(f"{flag} names {pattern!r}, but no table has such a column.")
 
 
 def _write_vertex_data(
     writer: StoreWriter, database: Database, vertex_type: VertexType, tables: list[VertexTable]
 ) -> None:
-    files = [table.file for table in tables]
-    _check_alike(files, [(table.widths, table.feature_columns) for table in tables], vertex_type.name)
-    writer.manifest.history[-1].setdefault("columns", {})[vertex_type.name] = tables[0].feature_columns
-    for name, staged in tables[0].staged_features.items():
-        width, are_indices = tables[0].widths[name], name in tables[0].index_lists
-        if are_indices:
-            width += int(
-                max(database.value(f"SELECT greatest(max(list_max({staged})), 0) FROM {f.table}") for f in files)
-            )
-        lists = (batch.column(0) for batch in database.batches(in_order(vertex_type, tables, staged), 8 * width))
-        writer.add_vertex_feature(
-            vertex_type, name, (multi_hot(one, width) if are_indices else to_matrix(one) for one in lists)
-        )
+    layout = Layout(database, vertex_type.name, [table.inputs for table in tables])
+    vertex_type.columns = layout.columns
+    writer.manifest.history[-1].setdefault("columns", {})[vertex_type.name] = tables[0].inputs.feature_columns
+    for name, field in layout.fields.items():
+        batches = database.batches(in_order(vertex_type, layout.sources, field.sql), field.row_bytes)
+        writer.add_vertex_feature(vertex_type, name, (field.to_rows(batch.column(0)) for batch in batches))
     if any(table.has_weight for table in tables):
-        writer.add_vertex_weights(vertex_type, database.values(in_order(vertex_type, tables, "weight")))
+        writer.add_vertex_weights(vertex_type, database.values(in_order(vertex_type, layout.sources, "weight")))
     for split in distinct(database, tables, "split", "split", _MAX_SPLITS, f"type = {literal(vertex_type.name)}"):
-        ids = database.values(in_order(vertex_type, tables, "id", f"split = {literal(split)}"))
+        ids = database.values(in_order(vertex_type, layout.sources, "id", f"split = {literal(split)}"))
         writer.add_split(vertex_type, split, ids)
 
 
@@ -105,20 +107,30 @@ def _check_ends(table: EdgeTable) -> None:
             table.file.refuse(dangles, end, f"vertex {{}} is not in the --nodes table. {way_out}")
 
 
-def _join_edges(database: Database, name: str, tables: list[EdgeTable]) -> EdgeRelation:
+def _write_edge_type(
+    writer: StoreWriter, database: Database, name: str, tables: list[EdgeTable], direction: Direction
+) -> None:
+    is_of_type = f"type = {literal(name)}"
+    tables = [table for table in tables if database.first(f"SELECT 1 FROM {table.file.table} WHERE {is_of_type}")]
     if not tables:
-        database.run("CREATE TABLE edges (source BIGINT, target BIGINT)")
-        return EdgeRelation("edges")
-    _check_alike([table.file for table in tables], [(t.feature_width, t.feature_columns) for t in tables], name)
-    width = tables[0].feature_width
-    edges = EdgeRelation("edges", any(t.has_weight for t in tables), {DEFAULT_FEATURE: width} if width else {})
+        writer.add_edge_type(name, [])
+        return
+    layout = Layout(database, name, [table.inputs for table in tables])
+    edges = EdgeRelation(
+        "edges",
+        weighted=any(table.has_weight for table in tables),
+        feature_widths={feature: field.width for feature, field in layout.fields.items()},
+        to_rows={feature: field.to_rows for feature, field in layout.fields.items()},
+    )
+    columns = ["head.position AS source", "tail.position AS target", *["weight"] * edges.weighted]
+    columns += [f"{field.sql} AS feature{number}" for number, field in enumerate(layout.fields.values())]
     joined = " UNION ALL ".join(
-        f"""SELECT {", ".join(["head.position AS source", "tail.position AS target", *edges.payload])}
-            FROM {table.file.table} AS edge
+        f"""SELECT {", ".join(columns)} FROM {source}
             JOIN {_vertices_at(table, "source_key")} AS head ON head.key = source_key
-            JOIN {_vertices_at(table, "target_key")} AS tail ON tail.key = target_key
-            WHERE edge.type = {literal(name)}"""
-        for table in tables
+            JOIN {_vertices_at(table, "target_key")} AS tail ON tail.key = target_key"""
+        for table, source in zip(tables, layout.sources, strict=True)
     )
     database.run(f"CREATE TABLE edges AS {joined}", f"joining {name} edges")
-    return edges
+    write_edges(writer, database, name, edges, direction)
+    writer.manifest.edge_types[-1].columns = layout.columns
+    database.run("DROP TABLE edges")

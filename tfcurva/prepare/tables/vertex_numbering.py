@@ -76,7 +76,7 @@ def _list_keys(database: Database, nodes: list[VertexTable], on_repeated: str) -
 
 
 def _add_dangling_ends(database: Database, nodes: list[VertexTable], edges: list[EdgeTable], names: list[str]) -> None:
-    """They get zero features, and no label or split."""
+    """All their values are missing, and they have no label or split."""
     for table, end in itertools.product(edges, ("source_key", "target_key")):
         name = table.end_types.get(end, names[0] if len(names) == 1 else None)
         if name is None:
@@ -87,11 +87,7 @@ def _add_dangling_ends(database: Database, nodes: list[VertexTable], edges: list
             continue
         is_new = f"NOT EXISTS (FROM keys WHERE keys.type = {literal(name)} AND key = {end})"
         new = f"SELECT DISTINCT {literal(name)} AS type, {end} AS key FROM {table.file.table} WHERE {is_new}"
-        zeros = "".join(
-            f", list_resize([0], {0 if feature in home.index_lists else home.widths[feature]}, 0) AS {staged}"
-            for feature, staged in home.staged_features.items()
-        )
-        count = database.value(f"INSERT INTO {home.file.table} BY NAME SELECT *, 1 AS weight{zeros} FROM ({new})")
+        count = database.value(f"INSERT INTO {home.file.table} BY NAME SELECT *, 1 AS weight FROM ({new})")
         database.run(f"INSERT INTO keys BY NAME {new}")
         report_mended(table.file.path, count, "added vertices that only edges name")
 

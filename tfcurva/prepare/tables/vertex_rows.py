@@ -6,12 +6,12 @@ from tfcurva.prepare.tables.vertex_tables import VertexTable
 from tfcurva.store.manifest import VertexType
 
 
-def in_order(vertex_type: VertexType, tables: list[VertexTable], field: str, condition: str = "true") -> str:
-    """A query for one staged field of a type's vertices, in the order of the store."""
+def in_order(vertex_type: VertexType, sources: list[str], field: str, condition: str = "true") -> str:
+    """A query for one field of a type's vertices in these staged tables, in the order of the store."""
     rows = " UNION ALL ".join(
-        f"""SELECT position, {field} AS value FROM {table.file.table} JOIN vertices USING (type, key)
+        f"""SELECT position, {field} AS value FROM {source} JOIN vertices USING (type, key)
             WHERE type = {literal(vertex_type.name)} AND {condition}"""
-        for table in tables
+        for source in sources
     )
     return f"SELECT value FROM ({rows}) ORDER BY position"
 

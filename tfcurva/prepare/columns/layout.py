@@ -1,0 +1,240 @@
+"""Gives each column of one vertex or edge type its role, and its place in a feature or a raw field."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from absl import logging
+
+from tfcurva.errors import InputError
+from tfcurva.prepare.columns import encodings, texts
+from tfcurva.prepare.columns.encodings import StoredField
+from tfcurva.prepare.columns.numbers import (
+    LARGEST_EXACT_INTEGER,
+    NumberProfile,
+    is_rounded,
+    profile_numbers,
+    role_of_numbers,
+)
+from tfcurva.prepare.columns.staging import NUMERIC_ROLES, InputColumns, Part
+from tfcurva.prepare.database import Database, literal
+from tfcurva.prepare.index_lists import multi_hot
+from tfcurva.prepare.tables import missing
+from tfcurva.store.manifest import CATEGORIES, DATES, MISSING_FLAGS, NO_CATEGORY, NUMBERS, TEXT, RawColumn
+
+_MOST_SLOTS = 32
+
+
+class Layout:
+    """Reads the type's staged rows in all its tables.
+
+    Attributes:
+        sources: For each table, a query for its rows of this type.
+        fields: By name, the features and then the raw fields, as expressions over any of the `sources`.
+        columns: The manifest's entries, in the order of the tables.
+    """
+
+    def __init__(self, database: Database, type_name: str, tables: Sequence[InputColumns]) -> None:
+        _check_alike(tables, type_name)
+        self._database, self._tables = database, tables
+        self._options, self._path = tables[0].file.options, tables[0].file.path
+        self._given_roles = {name: role for table in tables for name, role in table.given_roles.items()}
+        self._lists: dict[str, list[str]] = {}
+        self._widths: dict[str, int] = {}
+        self._flags: list[str] = []
+        self.columns: list[RawColumn] = []
+
+        others = {column.name.lower(): column.name for table in reversed(tables) for column in table.others}
+        self.sources = [_rows_of(table, type_name, list(others)) for table in tables]
+        staged = [part.staged for part in tables[0].parts] + (["texts"] if others else [])
+        self._rows = "(" + " UNION ALL ".join(f"SELECT {', '.join(staged)} FROM {one}" for one in self.sources) + ")"
+        for number, part in enumerate(tables[0].parts):
+            self._add_part(part, max(table.parts[number].width for table in tables))
+        if others:
+            self._add_texts(list(others.values()))
+        self._add_unstored_columns()
+        self.fields = {name: self._field(name) for name in self._lists}
+        if self._flags:
+            self.fields[MISSING_FLAGS] = StoredField(f"[{', '.join(self._flags)}]::UTINYINT[]", len(self._flags))
+
+    def _field(self, name: str) -> StoredField:
+        lists, width = self._lists[name], self._widths[name]
+        sql = lists[0] if len(lists) == 1 else f"flatten([{', '.join(lists)}])"
+        if any(part.feature == name and part.kind == "indices" for part in self._tables[0].parts):
+            return StoredField(sql, width, partial(multi_hot, width=width))
+        if name in (DATES, TEXT):
+            return StoredField(sql, width, encodings.date_rows if name == DATES else encodings.text_rows)
+        return StoredField(sql, width)
+
+    def _reserve(self, field: str, values: str, width: int) -> int:
+        """Appends a list to a field, and returns where it starts."""
+        start = self._widths.get(field, 0)
+        self._lists.setdefault(field, []).append(values)
+        self._widths[field] = start + width
+        return start
+
+    def _add(self, column: RawColumn, is_missing: str) -> None:
+        if column.missing and column.field and column.role != "key":
+            column.flag = len(self._flags)
+            self._flags.append(is_missing)
+        self.columns.append(column)
+
+    def _add_part(self, part: Part, width: int) -> None:
+        name = part.columns[0].name
+        if part.kind == "indices":
+            self._add_indices(part)
+        elif part.kind == "category":
+            code = f"nullif({part.staged}[1], ({NO_CATEGORY})::BIGINT)"
+            ((distinct, share),) = self._database.rows(
+                f"SELECT count(DISTINCT {code}), avg(({code} IS NULL)::INT) FROM {self._rows}"
+            )
+            # A vertex that only edges name has no staged value. It has always been stored as 0.
+            self._reserve(part.feature, f"coalesce({part.staged}, [0])", 1)
+            column = RawColumn(name, "category", part.feature, 0, 1, distinct=distinct, missing=share)
+            self._add(column, f"{code} IS NULL")
+        elif width == 0:
+            self.columns.append(RawColumn(name, "ignored", missing=1.0))
+        else:
+            names = [column.name for column in part.columns]
+            self._add_numbers(part.feature, part.staged, names, width, as_vector=part.kind == "vector")
+
+    def _add_indices(self, part: Part) -> None:
+        width = int(self._database.value(f"SELECT greatest(max(list_max({part.staged})), 0) FROM {self._rows}")) + 1
+        # The indices of all of a feature's columns mark the same places.
+        self._lists.setdefault(part.feature, []).append(f"coalesce({part.staged}, [])")
+        self._widths[part.feature] = max(self._widths.get(part.feature, 0), width)
+        self.columns.append(RawColumn(part.columns[0].name, "number", part.feature, 0, width, low=0, high=1, missing=0))
+
+    def _add_numbers(self, field: str, values: str, names: list[str], width: int, *, as_vector: bool) -> None:
+        padded = f"list_resize(coalesce({values}, []), {width})"
+        batches = self._database.batches(f"SELECT {padded} FROM {self._rows}", 16 * width)
+        chunks = (encodings.numbers_with_gaps(batch.column(0)) for batch in batches)
+        profiles = profile_numbers(chunks, width, as_vector=as_vector)
+        if any(profile.missing for profile in profiles):
+            stored = f"list_transform({padded}, lambda x: CASE WHEN isfinite(x) THEN x ELSE 0 END)"
+        else:
+            stored = values
+        start = self._reserve(field, stored, width)
+        for place, (name, profile) in enumerate(zip(names, profiles, strict=True)):
+            column = RawColumn(name, self._role_of_numbers(name, profile), field, start + place, 1)
+            column.low, column.high, column.distinct = profile.low, profile.high, profile.distinct
+            column.missing = profile.missing / profile.rows
+            is_missing = f"coalesce(isnan(({values})[{place + 1}]), true)"
+            if as_vector:
+                column.width = width
+                is_missing = f"list_bool_or(list_transform({padded}, lambda x: coalesce(isnan(x), true)))"
+            self._add(column, is_missing)
+
+    def _role_of_numbers(self, name: str, profile: NumberProfile) -> str:
+        if role := self._given_roles.get(name.lower()):
+            return role
+        role = role_of_numbers(name, profile)
+        if role == "number" and is_rounded(profile):
+            logging.warning(
+                f"{self._path}: column {name!r} has whole numbers beyond {LARGEST_EXACT_INTEGER:,}, which are stored "
+                f"to 7 digits. If they name things, pass --roles={name}=category, and if they are Unix times, "
+                f"--roles={name}=date."
+            )
+        return role
+
+    def _add_texts(self, names: list[str]) -> None:
+        count = self._database.value(f"SELECT count(*) FROM {self._rows}")
+        profiles = texts.profile_texts(self._database, self._rows, len(names), self._options)
+        for place, (name, profile) in enumerate(zip(names, profiles, strict=True), 1):
+            text = f"texts[{place}]"
+            role = self._given_roles.get(name.lower()) or texts.role_of_texts(self._database, self._rows, text, profile)
+            column = RawColumn(name, role, distinct=profile.distinct, missing=1 - profile.present / count)
+            if role in NUMERIC_ROLES:
+                self._check_all_read(name, "number", lambda text: texts.number_sql(text, self._options))
+                self._add_numbers(NUMBERS, f"[{texts.number_sql(text, self._options)}]", [name], 1, as_vector=False)
+            elif role == "date":
+                self._add_date(column, text, profile)
+            else:
+                self._place_words(column, text, profile)
+                self._add(column, f"{text} IS NULL")
+
+    def _place_words(self, column: RawColumn, text: str, profile: texts.TextProfile) -> None:
+        if column.role == "text":
+            column.field, column.width = TEXT, encodings.TEXT_WIDTH
+            column.start = self._reserve(TEXT, f"[{text}]", column.width)
+        elif column.role in ("category", "list"):
+            items, longest = f"[{text}]", 1
+            if column.role == "list":
+                items = texts.items_sql(text, profile.separator)
+                longest, column.distinct = texts.profile_items(self._database, self._rows, items)
+            if longest > _MOST_SLOTS:
+                logging.warning(
+                    f"{self._path}: column {column.name!r} has lists of up to {longest} items, and the first "
+                    f"{_MOST_SLOTS} of each are kept. --roles={column.name}=text uses them all."
+                )
+            column.field, column.width = CATEGORIES, min(max(longest, 1), _MOST_SLOTS)
+            column.start = self._reserve(CATEGORIES, encodings.category_hashes(items, column.width), column.width)
+
+    def _add_date(self, column: RawColumn, text: str, profile: texts.TextProfile) -> None:
+        formats = profile.date_formats or [texts.UNIX_TIME]
+        if len(formats) > 1 and not self._options.date_format:
+            doubt = (
+                f"{self._path}: the dates in column {column.name!r} could be day-first or month-first. "
+                f"Pass --date_format={formats[0]} or --date_format={formats[1]}."
+            )
+            if column.name.lower() in self._given_roles:
+                raise InputError(doubt)
+            logging.warning(f"{doubt} For now the column is left out.")
+            self.columns.append(RawColumn(column.name, "ignored", missing=column.missing))
+            return
+        self._check_all_read(column.name, "date", partial(texts.seconds_sql, date_format=formats[0]))
+        seconds = texts.seconds_sql(text, formats[0])
+        ((column.low, column.high, column.missing),) = self._database.rows(f"""
+            SELECT min(days), max(days), avg((days IS NULL)::INT)
+            FROM (SELECT ({seconds}) / {encodings.SECONDS_PER_DAY} AS days FROM {self._rows})""")
+        column.field, column.width, column.distinct = DATES, encodings.DATE_WIDTH, None
+        column.start = self._reserve(DATES, f"[{seconds}]", column.width)
+        self._add(column, f"({seconds}) IS NULL")
+
+    def _check_all_read(self, name: str, kind: str, read: Callable[[str], str]) -> None:
+        """A value of another kind is an error if the user gave the role. If it was found, the value is missing."""
+        for table in self._tables:
+            text = _text_of(table, name.lower())
+            is_unread = f"NOT {missing.is_missing_number(text, self._options)} AND ({read(text)}) IS NULL"
+            way_out = "--missing or --date_format" if kind == "date" else "--missing"
+            if name.lower() in self._given_roles:
+                complaint = f"column {name!r} must hold a {kind}, but holds {{}}. Mend it, or pass {way_out}."
+                table.file.refuse(is_unread, text, complaint)
+            else:
+                table.file.warn(is_unread, text, f"{{}} in column {name!r} is no {kind}, and is taken as missing.")
+
+    def _add_unstored_columns(self) -> None:
+        by_name = {column.name.lower(): column for column in self.columns}
+        listed: dict[str, RawColumn] = {}
+        for table in self._tables:
+            for column in table.file.columns:
+                name, role = column.name.lower(), table.file.roles.get(column)
+                listed.setdefault(name, RawColumn(column.name, role) if role else by_name[name])
+        self.columns = list(listed.values())
+
+
+def _text_of(table: InputColumns, name: str) -> str:
+    places = (place for place, column in enumerate(table.others, 1) if column.name.lower() == name)
+    return next((f"texts[{place}]" for place in places), "NULL::VARCHAR")
+
+
+def _rows_of(table: InputColumns, type_name: str, others: list[str]) -> str:
+    """Its `texts` has the columns `others`, whichever of them the table has and in whatever order."""
+    selected = "*"
+    if others != [column.name.lower() for column in table.others]:
+        kept = "* EXCLUDE (texts)" if table.others else "*"
+        selected = f"{kept}, [{', '.join(_text_of(table, name) for name in others)}] AS texts"
+    return f"(SELECT {selected} FROM {table.file.table} WHERE type = {literal(type_name)})"
+
+
+def _check_alike(tables: Sequence[InputColumns], type_name: str) -> None:
+    def shape(table: InputColumns) -> list[tuple]:
+        return [(part.feature, part.kind, [column.name.lower() for column in part.columns]) for part in table.parts]
+
+    for table in tables[1:]:
+        pairs = zip(tables[0].parts, table.parts, strict=False)
+        widths_differ = any(0 != first.width != other.width != 0 for first, other in pairs)
+        if widths_differ or shape(table) != shape(tables[0]):
+            raise InputError(
+                f"{tables[0].file.path} and {table.file.path} both hold type {type_name!r}, so they need the same "
+                "columns of numbers, in one order. --ignore_columns leaves out those that differ."
+            )

@@ -1,0 +1,63 @@
+"""What `info` returns, as the text that `tfcurva import` and `tfcurva info` show."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+# The entries of `info` that `summary_lines` shows. The others are plain enough to be printed as they are.
+SUMMARISED = ("columns", "column_details", "class_balance", "degrees", "labelled", "labelled_without_neighbor")
+_MOST_COLUMNS_OF_A_ROLE = 20
+_MOST_CLASSES = 10
+
+
+def summary_lines(info: dict[str, Any]) -> Iterator[str]:
+    for table, columns in info["column_details"].items():
+        yield f"columns of {table}:"
+        yield from _column_lines(columns)
+    if balance := info["class_balance"]:
+        largest = sorted(balance, key=balance.get, reverse=True)[:_MOST_CLASSES]
+        shown = [f"{name} {balance[name]:,} ({balance[name] / info['labelled']:.1%})" for name in largest]
+        if len(balance) > len(largest):
+            shown.append(f"... ({len(balance):,} in all)")
+        yield f"classes: {', '.join(shown)}"
+    for name, degrees in info["degrees"].items():
+        yield (
+            f"degrees of {name}: {degrees['min']:,} to {degrees['max']:,}, mean {degrees['mean']:.1f}; "
+            f"{degrees['no_neighbor']:,} with no neighbour"
+        )
+    if info["labelled"]:
+        yield f"labelled vertices: {info['labelled']:,}; {info['labelled_without_neighbor']:,} with no neighbour"
+
+
+def _column_lines(columns: list[dict[str, Any]]) -> Iterator[str]:
+    rows = []
+    counts: dict[str, int] = {}
+    for column in columns:
+        role = column["role"]
+        counts[role] = counts.get(role, 0) + 1
+        if counts[role] <= _MOST_COLUMNS_OF_A_ROLE:
+            share = f"{100 * column['missing']:.3g}% missing" if column["missing"] else ""
+            rows.append((column["name"], role, _values_of(column), share))
+    widths = [max(len(row[place]) for row in rows) for place in range(len(rows[0]))]
+    for row in rows:
+        yield "  " + "  ".join(map(str.ljust, row, widths)).rstrip()
+    for role, count in counts.items():
+        if count > _MOST_COLUMNS_OF_A_ROLE:
+            yield f"  ... and {count - _MOST_COLUMNS_OF_A_ROLE:,} more with the role {role}; --json lists them all"
+
+
+def _values_of(column: dict[str, Any]) -> str:
+    facts = []
+    if column["role"] == "number" and column["width"] > 1:
+        facts.append(f"{column['width']:,} wide")
+    if column["low"] is not None:
+        show = _as_date if column["role"] == "date" else "{:,.7g}".format
+        facts.append(f"{show(column['low'])} to {show(column['high'])}")
+    if column["distinct"] is not None:
+        facts.append(f"{column['distinct']:,} value" + "s" * (column["distinct"] != 1))
+    return ", ".join(facts)
+
+
+def _as_date(days: float) -> str:
+    return str(np.datetime64(int(np.floor(days)), "D"))
