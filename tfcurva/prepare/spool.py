@@ -19,7 +19,8 @@ def spool(chunks: Iterable[np.ndarray], scratch: Path) -> np.ndarray:
             file.write(np.ascontiguousarray(chunk).tobytes())
             rows += len(chunk)
         file.flush()
-        return np.memmap(file, chunk.dtype, "r", shape=(rows, *chunk.shape[1:])) if rows else chunk[:0]
+        shape = (rows, *chunk.shape[1:])
+        return np.memmap(file, chunk.dtype, "r", shape=shape) if file.tell() else np.empty(shape, chunk.dtype)
 
 
 def row_chunks(array: Any) -> Iterator[np.ndarray]:

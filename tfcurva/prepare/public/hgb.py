@@ -56,23 +56,22 @@ def _read_vertices(file: _Folder, scratch: Path) -> list[VertexArrays]:
     types: list[VertexArrays] = []
     next_id = itertools.count()
 
-    def features(row: list[str]) -> np.ndarray:
-        if int(row[0]) != next(next_id):
-            raise ValueError(f"the id {row[0]} is out of turn")
-        types[-1].count += 1
-        return np.array([row[3].split(",") if len(row) > 3 else []], np.float32)
-
     with _rows_of(file) as rows:
         for name, members in itertools.groupby(rows, lambda row: row[2]):
-            types.append(VertexArrays(name, 0))
-            head = features(next(members))
-            chunks = (features(row).reshape(head.shape) for row in members)
-            if head.size:
-                values = spool(itertools.chain([head], chunks), scratch)
-                types[-1].features[DEFAULT_FEATURE] = Rows(str(file), row_chunks(values))
-            else:
-                list(chunks)
+            values = spool(_feature_rows(members, next_id), scratch)
+            features = {DEFAULT_FEATURE: Rows(str(file), row_chunks(values))} if values.size else {}
+            types.append(VertexArrays(name, len(values), features))
     return types
+
+
+def _feature_rows(rows: Iterator[list[str]], next_id: Iterator[int]) -> Iterator[np.ndarray]:
+    width = None
+    for row in rows:
+        values = row[3].split(",") if len(row) > 3 else []
+        width = len(values) if width is None else width
+        if int(row[0]) != next(next_id) or len(values) != width:
+            raise ValueError(f"vertex {row[0]} is out of turn, or has not the {width} features of its type")
+        yield np.array([values], np.float32)
 
 
 def _type_of(ids: np.ndarray, firsts: np.ndarray, origin: object) -> int:
