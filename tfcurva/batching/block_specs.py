@@ -8,6 +8,7 @@ from tfcurva.batching import keys
 from tfcurva.batching.fanouts import HopFanout
 from tfcurva.batching.inputs import Inputs, numbered
 from tfcurva.batching.requests import VERTEX_IDS
+from tfcurva.batching.signature import hop_indices
 from tfcurva.batching.spec import SEEDS, VERTICES, Array, BatchSpec, BoundSpec, Draw, Hop, Items, Part, Read
 from tfcurva.batching.table_reads import table_reads, whole_feature_read
 from tfcurva.errors import InputError
@@ -81,12 +82,10 @@ class BlockSpecs:
         return Hop("by_weight" if self._inputs.by_weight else "uniform", draws)
 
     def _hop_outputs(self, hop: int) -> list[Array | Read]:
-        names = [keys.OFFSETS, keys.NEIGHBORS]
+        names = hop_indices(self._inputs)
         is_weighted = self._inputs.by_weight and any(relation.is_weighted for relation in self._schema.relations)
         if self._inputs.has_shares or is_weighted:
             names.append(keys.SHARES)
-        if len(self._relations) > 1:
-            names += [keys.RELATIONS, keys.RELATION_ROWS] if self._inputs.has_edge_columns else [keys.RELATIONS]
         outputs: list[Array | Read] = [Array(keys.of_hop(name, hop), name, hop) for name in names]
         for number, table in numbered(self._inputs.relations):
             if table.has_columns:

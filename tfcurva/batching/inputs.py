@@ -142,7 +142,9 @@ def _check_names(store: OpenStore, features: Sequence[str]) -> None:
     known += [name for owner in owners for name, stored in owner.fields.items() if stored.kind == "feature"]
     for name in features:
         if name not in known:
-            raise InputError(f"Unknown feature {name!r}. {store.path} has: {', '.join(dict.fromkeys(known)) or 'none'}.")
+            raise InputError(
+                f"Unknown feature {name!r}. {store.path} has: {', '.join(dict.fromkeys(known)) or 'none'}."
+            )
 
 
 def _table_from(config: Mapping[str, Any]) -> Table:

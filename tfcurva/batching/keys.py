@@ -45,3 +45,11 @@ def is_per_row_or_edge(key: str) -> bool:
     parts = "|".join(TABLE_PARTS)
     of_rows = rf"{IDS}|{TYPES}|{TYPE_ROWS}|{FULL_DEGREES}|({parts})(_type\d+)?"
     return re.fullmatch(rf"{of_rows}|({of_hops})_\d+|edge_({parts})_\d+(_relation\d+)?", key) is not None
+
+
+def dtype_of(key: str) -> str:
+    """That of a batch's tensor, in any layout. A key that a user added is taken to hold floats."""
+    name = re.sub(r"^edge_|(_\d+|_type\d+|_relation\d+)+$", "", key)
+    if name in (SEED_ROWS, TREE_ROWS, TYPES, TYPE_ROWS, OFFSETS, NEIGHBORS, RELATIONS, RELATION_ROWS):
+        return "int32"
+    return "int64" if name in (SEED_IDS, IDS, SPARSE, POSITIONS) else "float32"

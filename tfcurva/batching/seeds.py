@@ -22,7 +22,13 @@ class VertexSeeds:
     """
 
     def __init__(
-        self, graph: Graph, vertex_type: TypeNames | None, split: str | None, batch_size: Any, repeat: bool, shuffle: bool
+        self,
+        graph: Graph,
+        vertex_type: TypeNames | None,
+        split: str | None,
+        batch_size: Any,
+        repeat: bool,
+        shuffle: bool,
     ) -> None:
         store, self.batch_size = store_of(graph), check_integer("batch_size", batch_size)
         types = store.schema.vertex_type_numbers([] if vertex_type is None else vertex_type)

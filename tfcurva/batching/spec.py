@@ -105,7 +105,9 @@ def _output_text(output: Array | Read) -> bytes:
     items = {"items": output.items.kind, "type": output.items.type, "hop": output.items.hop}
     head = record("read", name=output.name, dtype=output.dtype, blank=output.blank, **items)
     parts = [
-        record("part", holds=part.holds, width=part.width, field=part.field, column=part.columns, relation=part.relation)
+        record(
+            "part", holds=part.holds, width=part.width, field=part.field, column=part.columns, relation=part.relation
+        )
         for part in output.parts
     ]
     return b"".join([head, *parts])

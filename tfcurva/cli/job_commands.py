@@ -2,14 +2,15 @@
 
 import sys
 import threading
+from pathlib import Path
 from typing import Any
 
 from absl import flags
 
 import tfcurva
-from tfcurva.cli.command import Command, define_memory
+from tfcurva.cli.command import Command, define_memory, load_tensorflow_quietly
 
-_STORE = "Another store with the same features. Default: the one that was trained on."
+_STORE = "Another store with the columns that the model takes. Default: the one that was trained on."
 _CHECKPOINT = "Its name in MODEL_DIR, or its path. Default: the latest."
 
 
@@ -44,7 +45,27 @@ def _define_export(values: flags.FlagValues) -> None:
     flags.DEFINE_bool("portable", None, "A SavedModel that loads without tfcurva. Default: true.", values)
 
 
+def _prepare(model_dir: str, options: dict[str, Any]) -> None:
+    """Reports a wrong folder or store before TensorFlow takes seconds to load."""
+    from tfcurva.jobs.run import Run  # Slow to import.
+
+    if not options.get("watch"):
+        Run.read(Path(model_dir)).open(options.get("store"), options.get("memory"))
+    load_tensorflow_quietly()
+
+
+def _evaluate(model_dir: str, **options: Any) -> dict[str, Any]:
+    _prepare(model_dir, options)
+    return tfcurva.evaluate(model_dir, **options)
+
+
+def _predict(model_dir: str, **options: Any) -> dict[str, Any]:
+    _prepare(model_dir, options)
+    return tfcurva.predict(model_dir, **options)
+
+
 def _export(model_dir: str, **options: Any) -> dict[str, Any]:
+    load_tensorflow_quietly()
     tfcurva.export_model(model_dir, **options)
     return {"out": options["out"]}
 
@@ -63,6 +84,7 @@ def _define_serve(values: flags.FlagValues) -> None:
 
 
 def _serve(**options: Any) -> None:
+    load_tensorflow_quietly()
     service = tfcurva.serve(**options)
     print(service.address, flush=True)
     print("Serving until stopped. Pass this address as --data_service.", file=sys.stderr)
@@ -72,14 +94,17 @@ def _serve(**options: Any) -> None:
 EVALUATE = Command(
     "Score a checkpoint, or follow a training.",
     _define_evaluate,
-    lambda model_dir, **options: tfcurva.evaluate(model_dir, **options),
+    _evaluate,
     "MODEL_DIR",
+    example="runs/a --split=test",
 )
 PREDICT = Command(
     "Write predictions or embeddings.",
     _define_predict,
-    lambda model_dir, **options: tfcurva.predict(model_dir, **options),
+    _predict,
     "MODEL_DIR",
+    example="runs/a --out=predictions.parquet",
+    main_flags=("out", "store", "vertices", "embeddings", "memory"),
 )
 EXPORT = Command("Write a trained model as .keras or as a SavedModel.", _define_export, _export, "MODEL_DIR")
 CLUSTER = Command(

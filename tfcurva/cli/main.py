@@ -5,6 +5,7 @@ import json
 import os
 import re
 import sys
+from collections.abc import Iterable
 from typing import Any
 
 from absl import flags, logging
@@ -32,11 +33,13 @@ COMMANDS = {
     "doctor": store_commands.DOCTOR,
 }
 _HELP_WORDS = ("help", "-h", "--help", "--helpshort", "--helpfull")
+_MOST_SHOWN = 8
 _USAGE_ERROR, _INTERRUPTED = 2, 130
 
 
 def main(argv: list[str] | None = None) -> None:
     name, *words = (sys.argv[1:] if argv is None else argv) or ["help"]
+    _open_closed_streams()
     logging.set_verbosity(logging.WARNING)
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")  # TensorFlow's start-up notes would bury the progress.
     try:
@@ -70,8 +73,7 @@ def _run(name: str, command: Command, words: list[str]) -> None:
     flags.DEFINE_bool("json", None, "Print the result as one JSON object.", values)
     usage = f"Usage: tfcurva {name} {command.arguments}".rstrip() + " [FLAGS]"
     if set(itertools.takewhile(lambda word: word != "--", words)) & set(_HELP_WORDS[1:]):
-        rows = [f"  --{flag}: {values[flag].help}" for flag in sorted(values)]
-        print("\n".join([usage, command.summary, "", *(flags.text_wrap(row, 120, " " * 6, "  ") for row in rows)]))
+        print(_help(name, command, usage, values))
         return
     arguments, expected = values([name, *words])[1:], command.arguments.split()
     most = len(arguments) if command.arguments.endswith("...") else len(expected)
@@ -82,6 +84,26 @@ def _run(name: str, command: Command, words: list[str]) -> None:
     result = command.run(*arguments, **options)
     if result is not None:
         print(json.dumps(result) if as_json else "\n".join(_show_entry(key, value) for key, value in result.items()))
+
+
+def _help(name: str, command: Command, usage: str, values: flags.FlagValues) -> str:
+    def rows(names: Iterable[str]) -> list[str]:
+        return [flags.text_wrap(f"  --{flag}: {values[flag].help}", 120, " " * 6, "  ") for flag in names]
+
+    lines = [usage, command.summary, ""]
+    if command.example:
+        lines += [f"Example: tfcurva {name} {command.example}", ""]
+    if command.main_flags:
+        lines += ["Main flags:", *rows(command.main_flags), "", "Other flags:"]
+    return "\n".join([*lines, *rows(sorted(set(values) - set(command.main_flags)))])
+
+
+def _open_closed_streams() -> None:
+    """Otherwise the first file to be opened would take a closed one's number, and receive its messages."""
+    for number, name in ((1, "stdout"), (2, "stderr")):
+        if getattr(sys, name) is None:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), number)
+            setattr(sys, name, os.fdopen(number, "w"))
 
 
 def _show_entry(key: str, value: Any) -> str:
@@ -96,7 +118,8 @@ def _show(value: Any) -> str:
     if isinstance(value, dict):
         return ", ".join(f"{key} {_show(entry)}" for key, entry in value.items() if entry is not None) or "none"
     if isinstance(value, list):
-        return ", ".join(map(_show, value[:8])) + f", ... ({len(value)} in all)" * (len(value) > 8)
+        shown = ", ".join(map(_show, value[:_MOST_SHOWN]))
+        return f"{shown}, ... ({len(value)} in all)" if len(value) > _MOST_SHOWN else shown
     if isinstance(value, float):
         return f"{value:.4g}"
     return "none" if value is None else f"{value:,}" if type(value) is int else str(value)

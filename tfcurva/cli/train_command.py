@@ -1,6 +1,7 @@
 """`tfcurva train`."""
 
 import contextlib
+import json
 import os
 import sys
 import tempfile
@@ -9,16 +10,21 @@ from typing import Any
 from absl import flags
 
 import tfcurva
-from tfcurva.cli.command import Command, define_memory, with_fanouts
+from tfcurva.cli.command import Command, define_memory, load_tensorflow_quietly, with_fanouts
+from tfcurva.errors import InputError
 
 _GRAPH_FLAGS = ("memory", "plan", "reader", "scratch")
 
 
 def _define(values: flags.FlagValues) -> None:
     define_memory(values)
-    flags.DEFINE_list("fanouts", None, "The neighbours to draw at each hop. Default: 10,10.", values)
+    fanouts = "The neighbours to draw at each hop, such as 10,10 or buys=5+knows=2,10. -1 takes all."
+    flags.DEFINE_list("fanouts", None, fanouts, values)
+    flags.DEFINE_list("features", None, "The columns or features to use. Default: all that can be inputs.", values)
     for name, text in {
-        "aggregator": "mean (default), meanpool, maxpool or gcn.",
+        "model": "auto (default), sage, gcn, gat, gatv2, relational, mlp, or package.module:Class.",
+        "model_options": 'For the model\'s convolutions, as JSON, such as {"heads": 8}.',
+        "aggregator": "That of sage: mean (default), meanpool, maxpool or gcn.",
         "model_dir": "Where to save checkpoints and the model. An interrupted run there goes on. Default: nowhere.",
         "class_weights": "balanced, or a weight for each class, such as 1,5. Default: all 1.",
         "strategy": "mirrored, multi_worker_mirrored or parameter_server. Default: what TF_CONFIG implies.",
@@ -46,11 +52,21 @@ def _define(values: flags.FlagValues) -> None:
         "worker_timeout": "Seconds to wait for another task of the cluster. Default: 600.",
     }.items():
         flags.DEFINE_float(name, None, text, flag_values=values)
-    flags.DEFINE_bool("overwrite", None, "Discard the run in --model_dir, and start again.", values)
+    for name, text in {
+        "overwrite": "Discard the run in --model_dir, and start again.",
+        "baselines": "Also score a constant, and the same inputs without the graph. Default: true.",
+        "residual": "Each layer adds its input to its result.",
+        "normalization": "Each hidden layer applies layer normalisation.",
+    }.items():
+        flags.DEFINE_bool(name, None, text, values)
 
 
 def _train(store: str | None = None, **options: Any) -> dict[str, Any]:
+    from tfcurva.jobs.settings import Settings  # Slow to import.
+
     options = with_fanouts(options)
+    if "model_options" in options:
+        options["model_options"] = _json_object(options["model_options"])
     with contextlib.ExitStack() as cleanup:
         if store is None:
             print("No store was given, so this trains on a small generated graph.", file=sys.stderr)
@@ -59,7 +75,23 @@ def _train(store: str | None = None, **options: Any) -> dict[str, Any]:
             if not os.path.exists(store := os.path.join(folder, "generated")):
                 tfcurva.generate(store)
         graph = tfcurva.open_graph(store, **{name: options.pop(name) for name in _GRAPH_FLAGS if name in options})
+        Settings.among(options).checked(graph)
+        load_tensorflow_quietly()
         return tfcurva.train(graph, **options)
 
 
-TRAIN = Command("Train GraphSAGE on a store, or on a small generated graph.", _define, _train, "[STORE]")
+def _json_object(text: str) -> dict[str, Any]:
+    with contextlib.suppress(ValueError):
+        if isinstance(parsed := json.loads(text), dict):
+            return parsed
+    raise InputError(f'--model_options must be a JSON object, such as {{"heads": 8}}, but is {text}.')
+
+
+TRAIN = Command(
+    "Train a model of a store's labels, or of a small generated graph's.",
+    _define,
+    _train,
+    "[STORE]",
+    example="shop --model_dir=runs/a --memory=2GiB",
+    main_flags=("model_dir", "memory", "model", "features", "fanouts", "epochs"),
+)

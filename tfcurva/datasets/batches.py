@@ -49,7 +49,10 @@ def batches(
     refuse_unknown(batches, unknown)
     graph = resolve_graph(graph)
     config = {"split": split, "batch_size": batch_size, "seed": seed, "shuffle": shuffle}
-    config |= {"vertex_type": seed_types(graph, vertex_type), "start_epoch": check_integer("start_epoch", start_epoch, 0)}
+    config |= {
+        "vertex_type": seed_types(graph, vertex_type),
+        "start_epoch": check_integer("start_epoch", start_epoch, 0),
+    }
     return epochs_of(spec_for(graph, fanouts, features, model), **config)
 
 

@@ -1,20 +1,27 @@
 """`evaluate`: scores the checkpoints of `train`, as a job of its own."""
 
+import errno
 import json
 import os
-import sys
 import time
 from pathlib import Path
 from typing import Any
 
+from absl import logging
+
 from tfcurva.errors import InputError
-from tfcurva.jobs.run import RUN_FILE, Run, Scorer, find_checkpoint
+from tfcurva.jobs.restoring import Restorer, find_checkpoint, threshold_of
+from tfcurva.jobs.run import RUN_FILE, Run
+from tfcurva.jobs.scoring import Scorer
 from tfcurva.jobs.targets import LOWER_IS_BETTER
 from tfcurva.store.directory import write_json
 from tfcurva.store.graph import Graph, store_of
 from tfcurva.training.best_checkpoints import POLL_SECONDS, WATCH_TIMEOUT, BestCheckpointsExporter, follow
 from tfcurva.training.checkpoints import Checkpoint
 from tfcurva.training.curves import Summaries
+from tfcurva.training.progress import tell
+
+_READ_ONLY = (errno.EACCES, errno.EPERM, errno.EROFS)
 
 
 def evaluate(
@@ -37,7 +44,7 @@ def evaluate(
         checkpoint: A name in `model_dir`, or a path. By default, the latest.
         watch: Scores each new checkpoint of a running training until its last, and returns the best one's scores.
         timeout: The seconds that `watch` waits for a new checkpoint.
-        store: Another graph with the same features and classes.
+        store: Another graph with the same classes, and the columns that the model takes.
     """
     folder, split, deadline = Path(model_dir), split or ("valid" if watch else "test"), time.monotonic() + timeout
     if watch and checkpoint:
@@ -45,10 +52,11 @@ def evaluate(
     while watch and not (folder / RUN_FILE).exists() and time.monotonic() < deadline:
         time.sleep(POLL_SECONDS)
     run = Run.read(folder)
-    graph, model = run.open(store, memory), run.new_model()
-    if not len(graph.split(split)):
+    graph = run.with_splits(run.open(store, memory))
+    restorer = Restorer(folder, run, graph)
+    if not sum(map(len, store_of(graph).split_parts(split))):
         raise InputError(f"The split {split!r} of {graph.path} is empty.")
-    scorer, records = Scorer(run, graph, model), _Records(folder, split, run.main_score)
+    scorer, records = Scorer(run, graph, restorer.model), _Records(folder, split, run.main_score)
 
     def score(chosen: Checkpoint) -> dict[str, Any]:
         is_own_graph = chosen.state.graph == store_of(graph).manifest.graph_identity()
@@ -56,13 +64,13 @@ def evaluate(
             raise InputError(
                 f"{graph.path} is no longer the graph that was trained on. To score it, name it as --store."
             )
-        chosen.restore(model)
-        scores = scorer(run.batches(graph, split, num_epochs=1))
+        restorer.restore(chosen)
+        scores = scorer(scorer.batches(split)).scores(threshold_of(folder, chosen))
         result = {**scores, "checkpoint": chosen.prefix.name, "global_step": chosen.state.step}
         if is_own_graph:
             records.add(chosen, result)
         if watch:
-            print(json.dumps(result), file=sys.stderr, flush=True)
+            tell(json.dumps(result))
         return result
 
     if not watch:
@@ -84,6 +92,14 @@ class _Records:
         return -float("inf") if result[self._score] is None else self._sign * result[self._score]
 
     def add(self, checkpoint: Checkpoint, result: dict[str, Any]) -> None:
+        try:
+            self._record(checkpoint, result)
+        except OSError as error:
+            if error.errno not in _READ_ONLY:
+                raise
+            logging.warning("%s cannot be written to, so the scores are not recorded there.", self._model_dir)
+
+    def _record(self, checkpoint: Checkpoint, result: dict[str, Any]) -> None:
         file = self._folder / "results.json"
         earlier = json.loads(file.read_bytes()) if file.exists() else []
         write_json(file, [*(entry for entry in earlier if entry["checkpoint"] != result["checkpoint"]), result])

@@ -1,103 +1,146 @@
-"""Exact GraphSAGE for every vertex, one layer at a time, with rows on disk between the layers.
+"""Exact outputs for whole vertex types: the model's own layers, one at a time, on blocks of all neighbours.
 
-A layer first streams all rows through its weights, into what each vertex keeps and what it sends. Then, for as many
-vertices as memory holds, one pass over the sent rows pools those of their neighbours.
+Between two layers, what each vertex sends lies in a scratch column. The engine reads it like any feature, so a pass
+goes through the sweep where the column does not fit in `memory`.
 """
 
-import os
-import tempfile
-from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path
+import dataclasses
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
+import tensorflow as tf
 from tqdm import tqdm
 
+from tfcurva.batching import keys
+from tfcurva.batching.block_specs import BlockSpecs
+from tfcurva.batching.blocks import Blocks
+from tfcurva.batching.fanouts import with_all_neighbors
+from tfcurva.batching.spec import SEEDS, VERTICES, BoundSpec, Part, Read
+from tfcurva.datasets.batches import batches_around, epochs_of
 from tfcurva.errors import InputError
-from tfcurva.layers.graph_sage import GraphSAGE
-from tfcurva.store.description import record
+from tfcurva.layers.conv.base import Prepared
+from tfcurva.models.stack import ConvolutionStack
 from tfcurva.store.graph import Graph, store_of
 from tfcurva.store.memory import format_bytes
+from tfcurva.store.views import ROWS_FIELD, ScratchColumn, with_rows
 
-# Shares of `memory`: the engine's buffers and pinned rows, the vertices being pooled, and a list of their edges.
-ENGINE_SHARE, _POOLED_SHARE, _EDGE_SHARE = 0.1, 0.45, 0.25
-_BYTES_PER_EDGE, _BYTES_PER_POOLED_VERTEX = 24, 64
-_CHUNKS_IN_MEMORY, _LARGEST_CHUNK_BYTES, _MOST_AT_ONCE = 40, 4 << 20, 1 << 25
+_BATCHES_IN_MEMORY, _LARGEST_BATCH_BYTES = 48, 16 << 20
+_LEAST_BATCH_ROWS = 16
+_INDEX_BYTES_PER_EDGE = 48
+_FLOAT_BYTES = 4
 
-
-def infer_all(
-    graph: Graph, model: GraphSAGE, features: Sequence[str], memory: int, embeddings: bool
-) -> Iterator[np.ndarray]:
-    """Chunks of the model's outputs, or of its last layer's inputs, in the order of the store."""
-    row_bytes = 4 * max(model.input_width, model.hidden, model.num_classes)
-    if memory < (least := _CHUNKS_IN_MEMORY * row_bytes * 16):
-        raise InputError(f"Predicting every vertex needs --memory of {format_bytes(least * 1.01)} or more.")
-    step = max(min(memory // _CHUNKS_IN_MEMORY, _LARGEST_CHUNK_BYTES) // row_bytes, 1)
-    chunks = _feature_chunks(graph, features, step)
-    for depth, layer in enumerate(model.sage_layers[: -1 if embeddings else None], 1):
-        weights = _Layer(model.aggregator, layer.aggregator, depth < len(model.sage_layers))
-        chunks = _with_progress(_apply(graph, weights, chunks, memory, step), f"layer {depth}", graph.num_vertices)
-    return chunks if embeddings else (chunk * model.output_scale + model.output_shift for chunk in chunks)
+Chunks = Iterator[tuple[int, Any]]  # The position of a run of vertices, and what was computed for them.
 
 
-class _Layer:
-    """Where pooling is linear and the weights narrow the rows, they apply before it, so that less is moved."""
-
-    def __init__(self, kind: str, aggregator: Any, has_relu: bool) -> None:
-        kernel, self._bias = aggregator.dense.get_weights()
-        halves = 1 if kind == "gcn" else 2
-        self._own, self._others = kernel[: len(kernel) // halves], kernel[-len(kernel) // halves :]
-        self._pool = aggregator.pool.get_weights() if kind.endswith("pool") else None
-        self._kind, self._has_relu, self.takes_max = kind, has_relu, kind == "maxpool"
-        self._narrows_first = not self.takes_max and self._others.shape[1] < self._others.shape[0]
-        self.kept_width, self.sent_width = kernel.shape[1], self._others.shape[self._narrows_first]
-
-    def split(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        sent = rows if self._pool is None else np.maximum(rows @ self._pool[0] + self._pool[1], 0)
-        return rows @ self._own, sent @ self._others if self._narrows_first else sent
-
-    def join(self, kept: np.ndarray, pooled: np.ndarray, degrees: np.ndarray) -> np.ndarray:
-        pooled, counts = pooled if self._narrows_first else pooled @ self._others, degrees.astype(np.float32)[:, None]
-        if self._kind == "gcn":
-            rows = (kept + pooled) / (counts + 1)
-        else:
-            rows = kept + (pooled if self.takes_max else pooled / counts.clip(1))
-        rows += self._bias
-        return np.maximum(rows, 0, out=rows) if self._has_relu else rows
+def infer_all(graph: Graph, model: ConvolutionStack, types: Sequence[int], embeddings: bool) -> Iterator[np.ndarray]:
+    """Chunks of the model's outputs, or of its last layer's inputs, for these vertex types in the store's order."""
+    return _Passes(graph, model, sorted(types), embeddings).run()
 
 
-def _feature_chunks(graph: Graph, names: Sequence[str], step: int) -> Iterator[np.ndarray]:
-    for start in range(0, graph.num_vertices, step):
-        ids = store_of(graph).ids_at(np.arange(start, min(start + step, graph.num_vertices)))
-        yield np.hstack([store_of(graph).native.read_feature(ids, name, graph.features[name], False) for name in names])
+class _Passes:
+    def __init__(self, graph: Graph, model: ConvolutionStack, types: list[int], embeddings: bool) -> None:
+        self._graph, self._model, self._types, self._embeddings = graph, model, types, embeddings
+        self._specs = BlockSpecs(graph, model.batch_inputs)
+        self._layers = model.convolutions[:-1] if embeddings else model.convolutions
+        self._num_hops = sum(layer.uses_neighbors for layer in self._layers)
+        self._batch_bytes = min(graph.memory // _BATCHES_IN_MEMORY, _LARGEST_BATCH_BYTES)
+        input_width = max(encoder.width for encoder in model.encoder.vertex_encoders)
+        self._vertex_bytes = _FLOAT_BYTES * max(input_width, model.hidden, model.num_classes) + _INDEX_BYTES_PER_EDGE
+        if self._batch_bytes < _LEAST_BATCH_ROWS * self._vertex_bytes:
+            least = _LEAST_BATCH_ROWS * self._vertex_bytes * _BATCHES_IN_MEMORY
+            raise InputError(f"Predicting every vertex needs --memory of {format_bytes(least * 1.01)} or more.")
+
+    def run(self) -> Iterator[np.ndarray]:
+        self._degrees = ScratchColumn(self._graph.scratch, "float32", 1)
+        chunks = self._encode()
+        for depth in range(self._num_hops):
+            chunks = self._convolve(depth, self._stored(chunks, depth))
+        for _, rows in _with_progress(chunks, "output", self._count(self._types)):
+            yield rows.numpy()
+
+    def _encode(self) -> Chunks:
+        spec = self._specs.bind([], [self._specs.degree_read(keys.SEED_DEGREES, SEEDS)])
+        config = {"batch_size": self._batch_bytes // self._vertex_bytes, "shuffle": False, "seed": 0, "num_epochs": 1}
+        batches = epochs_of(spec, vertex_type=[] if self._num_hops else self._types, **config)
+
+        def encode(batch: dict[str, tf.Tensor]) -> tuple[tf.Tensor, Any]:
+            blocks = Blocks(batch)
+            return tf.reduce_sum(blocks.seed_degrees, 1), self._after(0, self._model.encoder.vertex_rows(blocks))
+
+        start = 0
+        for degrees, result in map(_traced(encode, batches.element_spec), batches):
+            self._degrees.append(degrees.numpy())
+            yield start, result
+            start += len(degrees)
+
+    def _after(self, depth: int, rows: tf.Tensor) -> Any:
+        """All that can be done, vertex by vertex, with the rows that `depth` convolutions have made."""
+        if depth < self._num_hops:
+            return self._layers[depth].prepare(rows)
+        for layer in self._layers[depth:]:
+            rows = layer(None, rows, training=False)
+        return rows if self._embeddings else self._model.in_target_units(rows)
+
+    def _stored(self, chunks: Chunks, depth: int) -> Prepared:
+        """A scratch column for each part that is not None."""
+        columns: Any = None
+        for _, prepared in _with_progress(chunks, f"rows for layer {depth + 1}", self._graph.num_vertices):
+            if columns is None:
+                columns = Prepared(*(self._column_like(rows) for rows in prepared))
+            for column, rows in zip(columns, prepared, strict=True):
+                if column is not None:
+                    column.append(rows.numpy())
+        return columns
+
+    def _column_like(self, rows: tf.Tensor | None) -> ScratchColumn | None:
+        return None if rows is None else ScratchColumn(self._graph.scratch, "float32", rows.shape[1])
+
+    def _convolve(self, depth: int, columns: Prepared) -> Chunks:
+        model, layer = self._model, self._layers[depth]
+        fanout = with_all_neighbors(model.fanouts[-1 - depth])
+        read = Read(keys.DENSE, "float32", VERTICES, (Part("values", columns.sent.width, ROWS_FIELD),))
+        spec = dataclasses.replace(self._specs.spec([fanout], [read]), vertex_types=())
+        is_last = depth + 1 == self._num_hops
+        types = self._types if is_last else range(len(self._graph.vertex_types))
+        bounds = self._cut(
+            types, _FLOAT_BYTES * (columns.sent.width + model.encoder.edge_width) + _INDEX_BYTES_PER_EDGE
+        )
+        seeds = tf.data.Dataset.from_tensor_slices((bounds[:, 0], bounds[:, 1])).map(tf.range)
+        batches = batches_around(BoundSpec(spec, with_rows(self._graph, columns.sent)), seeds, seed=0)
+        own = {name: column for name, column in columns._asdict().items() if column is not None and name != "sent"}
+
+        def convolve(batch: dict[str, tf.Tensor], own_rows: dict[str, tf.Tensor]) -> Any:
+            blocks = Blocks(batch)
+            prepared = Prepared(blocks.vertices().dense, **own_rows)
+            return self._after(depth + 1, layer.combine(model.encoder.block(blocks, 0), prepared))
+
+        own_spec = {name: tf.TensorSpec([None, column.width]) for name, column in own.items()}
+        function = _traced(convolve, batches.element_spec, own_spec)
+        for (start, end), batch in zip(bounds.tolist(), batches, strict=True):
+            yield start, function(batch, {name: column.read(start, end) for name, column in own.items()})
+
+    def _cut(self, types: Sequence[int], edge_bytes: int) -> np.ndarray:
+        """`(start, end)` of runs of vertices, each with about a batch's bytes of edges, however uneven the degrees."""
+        bounds, step = [], self._batch_bytes * _LEAST_BATCH_ROWS // self._vertex_bytes
+        for owner in (store_of(self._graph).schema.vertex_types[number] for number in types):
+            for first in range(owner.first, owner.first + owner.count, step):
+                degrees = self._degrees.read(first, min(first + step, owner.first + owner.count))[:, 0]
+                sizes = np.cumsum(degrees.astype(np.float64) * edge_bytes + self._vertex_bytes)
+                starts = np.flatnonzero(np.diff(sizes // self._batch_bytes, prepend=-1))
+                bounds.append(first + np.c_[starts, np.append(starts[1:], len(sizes))])
+        return np.concatenate(bounds)
+
+    def _count(self, types: Sequence[int]) -> int:
+        return sum(store_of(self._graph).schema.vertex_types[number].count for number in types)
 
 
-def _apply(graph: Graph, layer: _Layer, chunks: Iterable[np.ndarray], memory: int, step: int) -> Iterator[np.ndarray]:
-    count, row_bytes = graph.num_vertices, 4 * layer.sent_width
-    with tempfile.TemporaryFile(dir=graph.scratch) as kept, tempfile.TemporaryFile(dir=graph.scratch) as sent:
-        for chunk in chunks:
-            for file, rows in zip((kept, sent), layer.split(chunk), strict=True):
-                file.write(np.ascontiguousarray(rows).data)
-        sent.flush()
-        kept.seek(0)
-        layout = {"width": layer.sent_width, "rows": count, "group_rows": 1, "group_bytes": row_bytes}
-        column = record("column", file=sent.fileno(), dtype="float32", **layout)
-        block = min(max(int(memory * _POOLED_SHARE) // (row_bytes + _BYTES_PER_POOLED_VERTEX), 1), _MOST_AT_ONCE)
-        edges = min(int(memory * _EDGE_SHARE) // _BYTES_PER_EDGE, _MOST_AT_ONCE)
-        folder = os.fsencode(Path("/proc/self/fd"))  # The file has no name, so that it is gone after a crash.
-        for first in range(0, count, block):
-            pooled, degrees = store_of(graph).native.pool(
-                folder, column, first, min(block, count - first), layer.takes_max, edges
-            )
-            for start in range(0, len(pooled), step):
-                part = slice(start, start + step)
-                own = np.frombuffer(kept.read(4 * layer.kept_width * len(degrees[part])), np.float32)
-                yield layer.join(own.reshape(-1, layer.kept_width), pooled[part], degrees[part])
-            del pooled
+def _traced(function: Callable, *signature: Any) -> Callable:
+    return tf.function(function, signature, autograph=False)
 
 
-def _with_progress(chunks: Iterable[np.ndarray], title: str, total: int) -> Iterator[np.ndarray]:
+def _with_progress(chunks: Chunks, title: str, total: int) -> Chunks:
     with tqdm(desc=title, total=total, unit=" vertices", unit_scale=True, delay=2, leave=False, disable=None) as bar:
-        for chunk in chunks:
-            yield chunk
-            bar.update(len(chunk))
+        for start, result in chunks:
+            yield start, result
+            bar.update(len(result.sent if isinstance(result, Prepared) else result))

@@ -1,5 +1,6 @@
 """`predict`: a trained model's predictions or embeddings, for chosen vertices or for all."""
 
+import math
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -8,17 +9,21 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from tfcurva.datasets.pipeline import dataset_pipeline
+from tfcurva.batching.block_specs import BlockSpecs
+from tfcurva.batching.fanouts import with_all_neighbors
+from tfcurva.datasets.batches import batches_around, epochs_of
 from tfcurva.errors import InputError
-from tfcurva.jobs import layerwise
-from tfcurva.jobs.prediction_files import Chunks, files_at, write_npy, write_parquet
-from tfcurva.jobs.run import Run, find_checkpoint
+from tfcurva.jobs.layerwise import infer_all
+from tfcurva.jobs.prediction_files import PredictionFiles, Subjects
+from tfcurva.jobs.restoring import Restorer, find_checkpoint, threshold_of
+from tfcurva.jobs.run import Run
 from tfcurva.jobs.targets import to_predictions
-from tfcurva.layers.graph_sage import GraphSAGE
+from tfcurva.models.job_model import JobModel
+from tfcurva.models.stack import ConvolutionStack
 from tfcurva.prepare.tables.id_lists import read_keys
 from tfcurva.store.graph import Graph, store_of
-from tfcurva.store.memory import memory_bytes
-from tfcurva.transforms.multi_hop import MultiHopFeatureTransform
+
+_WHOLE_NEIGHBORHOOD_VERTICES = 100_000  # What a batch should reach, where a model cannot be run layer by layer.
 
 
 def predict(
@@ -40,54 +45,70 @@ def predict(
 
     Args:
         out: `NAME.parquet`; `NAME.npy`, beside which go the ids; or a directory for such files.
-        vertices: Your own ids, or a file of them. `vertex_type` says whose, if types share ids.
+        vertices: Your own ids, or a file of them. By default, all of the labelled type, or of all for `embeddings`.
+        vertex_type: Whose ids those are, if types share ids.
         split: Chooses a split instead.
         embeddings: Writes the last hidden rows, instead of probabilities or regression values.
-        store: Another graph with the same features.
+        store: Another graph with the columns that the model takes.
         checkpoint: A name in `model_dir`, or a path. By default, the latest.
     """
     if vertices is not None and split is not None:
         raise InputError("Give --vertices or --split, but not both.")
-    run, takes_all = Run.read(Path(model_dir)), vertices is None and split is None
-    budget = store.memory if isinstance(store, Graph) and memory is None else memory_bytes(memory)
-    graph = run.open(store, max(int(budget * layerwise.ENGINE_SHARE), 1) if takes_all else budget)
-    kind, out = "embeddings" if embeddings else "predictions", Path(out)
-    files = files_at(out, graph, kind)
-    if not overwrite and files[kind].exists():
-        raise InputError(f"{files[kind]} exists. Pass --overwrite to replace it.")
-    model = run.new_model()
-    find_checkpoint(Path(model_dir), checkpoint).restore(model)
-    if takes_all:
-        count = graph.num_vertices
-        chunks = _with_ids(graph, layerwise.infer_all(graph, model, list(run.features), budget, embeddings))
+    folder = Path(model_dir)
+    run, chosen = Run.read(folder), find_checkpoint(folder, checkpoint)
+    graph = run.open(store, memory)
+    files = PredictionFiles(Path(out), graph, "embeddings" if embeddings else "predictions", overwrite)
+    restorer = Restorer(folder, run, graph)
+    restorer.restore(chosen)
+    types = _predicted_types(run, graph, embeddings)
+    if vertices is None and split is None:
+        subjects = Subjects.of_types(graph, types)
+        chunks = _exact(graph, restorer.model, types, embeddings)
     else:
         keys: Any = read_keys(Path(vertices)) if isinstance(vertices, (str, os.PathLike)) else vertices
-        ids = graph.ids(keys, vertex_type).reshape(-1) if split is None else graph.split(split)
-        count, chunks = len(ids), _sampled(run, graph, model, ids, embeddings)
-    if count == 0:
+        ids = graph.ids(keys, vertex_type).reshape(-1) if split is None else run.with_splits(graph).split(split)
+        subjects = Subjects.of_ids(_of_types(graph, ids, types, must_all=split is None))
+        chunks = _sampled(run, graph, restorer.model, subjects.ids(0, subjects.count), embeddings)
+    if subjects.count == 0:
         raise InputError("There is no vertex to predict.")
     if not embeddings:
-        chunks = ((ids, to_predictions(run.label["task"], rows)) for ids, rows in chunks)
-    if out.suffix == ".parquet":
-        write_parquet(out, graph, chunks, kind, run.label)
-    else:
-        write_npy(files, graph, chunks, kind, count)
-    return {"vertices": count, "files": [str(path) for path in files.values()]}
+        chunks = (to_predictions(run.label["task"], rows) for rows in chunks)
+    files.write(subjects, chunks, run.label, threshold_of(folder, chosen))
+    return {"vertices": subjects.count, "files": [str(path) for path in files.paths.values()], **files.description}
 
 
-def _with_ids(graph: Graph, chunks: Iterator[np.ndarray]) -> Chunks:
-    first = 0
-    for rows in chunks:
-        yield store_of(graph).ids_at(np.arange(first, first := first + len(rows))), rows
+def _predicted_types(run: Run, graph: Graph, embeddings: bool) -> list[int]:
+    if run.predicted_types is None or embeddings:
+        return list(range(len(graph.vertex_types)))
+    return sorted(store_of(graph).schema.vertex_type_numbers(run.predicted_types))
 
 
-def _sampled(run: Run, graph: Graph, model: GraphSAGE, ids: np.ndarray, embeddings: bool) -> Chunks:
-    transform = MultiHopFeatureTransform(
-        [[]] * len(model.fanouts), model.fanouts, False, list(run.features), layout="blocks", graph=graph
-    )
-    seeds = tf.data.Dataset.from_tensor_slices(ids)
-    config = {"batch_size": run.batch_size, "seed": run.seed, "num_epochs": 1}
-    batches = dataset_pipeline(lambda **_: seeds, transform.transform, **config)
-    forward = tf.function(lambda batch: model.embed(batch) if embeddings else model(batch), [batches.element_spec])
-    for start, rows in zip(range(0, len(ids), run.batch_size), map(forward, batches), strict=True):
-        yield ids[start : start + run.batch_size], rows.numpy()
+def _of_types(graph: Graph, ids: np.ndarray, types: list[int], must_all: bool) -> np.ndarray:
+    if len(types) == len(graph.vertex_types):
+        return ids
+    is_predicted = np.isin(store_of(graph).types_of(ids), types)
+    if must_all and not is_predicted.all():
+        key, names = graph.keys(ids[~is_predicted][:1]).tolist()[0], [graph.vertex_types[number] for number in types]
+        raise InputError(f"The model predicts vertices of the type {', '.join(names)}, but {key!r} is of another.")
+    return ids[is_predicted]
+
+
+def _exact(graph: Graph, model: JobModel, types: list[int], embeddings: bool) -> Iterator[np.ndarray]:
+    if isinstance(model, ConvolutionStack):
+        return infer_all(graph, model, types, embeddings)
+    reach = (1 + graph.num_edges / graph.num_vertices) ** len(model.fanouts)
+    spec = BlockSpecs(graph, model.batch_inputs).bind([with_all_neighbors(fanout) for fanout in model.fanouts])
+    config = {"batch_size": math.ceil(_WHOLE_NEIGHBORHOOD_VERTICES / reach / len(model.fanouts) ** 2), "seed": 0}
+    return _outputs(model, epochs_of(spec, vertex_type=types, shuffle=False, num_epochs=1, **config), embeddings)
+
+
+def _sampled(run: Run, graph: Graph, model: JobModel, ids: np.ndarray, embeddings: bool) -> Iterator[np.ndarray]:
+    seeds = tf.data.Dataset.from_tensor_slices(ids).batch(run.batch_size)
+    spec = BlockSpecs(graph, model.batch_inputs).bind(run.model.fanouts)
+    return _outputs(model, batches_around(spec, seeds, run.seed), embeddings)
+
+
+def _outputs(model: JobModel, batches: tf.data.Dataset, embeddings: bool) -> Iterator[np.ndarray]:
+    forward = tf.function(model.embed if embeddings else model.__call__, [batches.element_spec], autograph=False)
+    for batch in batches:
+        yield forward(batch).numpy()

@@ -1,72 +1,148 @@
 """Streams rows, with their vertices' own ids, to .npy files or to Parquet."""
 
 import contextlib
-import tempfile
-from collections.abc import Iterable, Iterator
+import filecmp
+import itertools
+import json
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet
+import scipy.special
+from absl import logging
 
+from tfcurva.errors import InputError
+from tfcurva.jobs.targets import class_names
 from tfcurva.store.directory import atomic_file
 from tfcurva.store.graph import Graph, store_of
+from tfcurva.store.memory import format_bytes
 
-Chunks = Iterable[tuple[np.ndarray, np.ndarray]]  # Vertex ids, and a row for each.
-
-
-def files_at(out: Path, graph: Graph, kind: str) -> dict[str, Path]:
-    """By what each holds."""
-    if out.suffix == ".parquet":
-        return {kind: out}
-    names = [kind, "ids"] + ["types"] * (len(graph.vertex_types) > 1)
-    if out.suffix == ".npy":
-        return {name: out if name == kind else out.with_suffix(f".{name}.npy") for name in names}
-    return {name: out / f"{name}.npy" for name in names}
+_KINDS = ("predictions", "embeddings")
+_CHUNK_IDS, _CHUNK_BYTES = 1 << 16, 4 << 20
+_LONG_KEY = 200
 
 
-def write_parquet(path: Path, graph: Graph, chunks: Chunks, kind: str, label: dict[str, Any]) -> None:
-    with atomic_file(path) as partial, contextlib.ExitStack() as cleanup:
-        writer = None
-        for ids, rows in chunks:
-            columns = {"id": _keys(graph, ids)}
-            if len(graph.vertex_types) > 1:
-                columns["type"] = np.array(graph.vertex_types)[store_of(graph).types_of(ids)]
-            if kind == "predictions" and label["task"] == "multiclass":
-                columns["class"] = np.array(label["classes"] or range(label["width"]))[rows.argmax(axis=1)]
-            columns[kind.removesuffix("s")] = pa.FixedSizeListArray.from_arrays(rows.reshape(-1), rows.shape[1])
-            table = pa.table(columns)
-            writer = writer or cleanup.enter_context(
-                pyarrow.parquet.ParquetWriter(partial, table.schema, use_dictionary=["type", "class"])
+@dataclass(frozen=True)
+class Subjects:
+    """The vertices that get a row, in order. `ids(start, end)` gives a run of them."""
+
+    count: int
+    ids: Callable[[int, int], np.ndarray]
+
+    @staticmethod
+    def of_ids(ids: np.ndarray) -> "Subjects":
+        return Subjects(len(ids), lambda start, end: ids[start:end])
+
+    @staticmethod
+    def of_types(graph: Graph, types: list[int]) -> "Subjects":
+        owners = [store_of(graph).schema.vertex_types[number] for number in types]
+        ends = np.cumsum([owner.count for owner in owners])
+        shifts = np.array([owner.first + owner.count for owner in owners]) - ends
+
+        def ids(start: int, end: int) -> np.ndarray:
+            places = np.arange(start, end)
+            return store_of(graph).ids_at(places + shifts[np.searchsorted(ends, places, "right")])
+
+        return Subjects(int(ends[-1]), ids)
+
+    def chunks(self, size: int = _CHUNK_IDS) -> Iterator[np.ndarray]:
+        return (self.ids(start, min(start + size, self.count)) for start in range(0, self.count, size))
+
+
+class PredictionFiles:
+    """Making one raises if it would replace a file without `overwrite`.
+
+    Attributes:
+        paths: By what each holds.
+        description: After `write`, what the columns of predictions stand for.
+    """
+
+    def __init__(self, out: Path, graph: Graph, kind: str, overwrite: bool) -> None:
+        self._out, self._graph, self._kind, self._overwrite = out, graph, kind, overwrite
+        self.description: dict[str, Any] = {}
+        names = [kind, "ids", "types"] if len(graph.vertex_types) > 1 else [kind, "ids"]
+        if out.suffix == ".parquet":
+            self.paths = {kind: out}
+        elif out.suffix == ".npy":
+            self.paths = {name: out if name == kind else out.with_suffix(f".{name}.npy") for name in names}
+        else:
+            self.paths = {name: out / f"{name}.npy" for name in names}
+        if not overwrite and self.paths[kind].exists():
+            raise InputError(f"{self.paths[kind]} exists. Pass --overwrite to replace it.")
+
+    def write(self, subjects: Subjects, chunks: Iterable[np.ndarray], label: dict[str, Any], threshold: float) -> None:
+        if self._kind == "predictions" and label["task"] != "regression":
+            self.description = {"classes": class_names(label)}
+            if label["task"] == "multilabel" or label["width"] == 2:
+                self.description["threshold"] = float(scipy.special.expit(threshold))
+        if self._out.suffix == ".parquet":
+            self._write_parquet(subjects, chunks, label["task"])
+        else:
+            self._write_npy(subjects, chunks)
+
+    def _write_parquet(self, subjects: Subjects, chunks: Iterable[np.ndarray], task: str) -> None:
+        with atomic_file(self._out) as partial, contextlib.ExitStack() as cleanup:
+            writer, start = None, 0
+            for rows in chunks:
+                table = self._table(subjects.ids(start, start + len(rows)), rows, task)
+                start += len(rows)
+                if writer is None:
+                    stream = cleanup.enter_context(partial.open("wb"))
+                    writer = pyarrow.parquet.ParquetWriter(stream, table.schema, use_dictionary=["type", "class"])
+                    cleanup.enter_context(writer)
+                writer.write_table(table)
+
+    def _table(self, ids: np.ndarray, rows: np.ndarray, task: str) -> pa.Table:
+        keys = self._graph.keys(ids)
+        columns = {"id": pa.array(map(str, keys), pa.string()) if keys.dtype == object else keys}
+        if len(self._graph.vertex_types) > 1:
+            columns["type"] = pa.array(self._graph.vertex_types).take(store_of(self._graph).types_of(ids))
+        classes, threshold = self.description.get("classes"), self.description.get("threshold")
+        if classes and task == "multiclass":
+            guesses = rows.argmax(axis=1) if threshold is None else (rows[:, 1] > threshold).astype(np.int64)
+            columns["class"] = pa.array(classes).take(guesses)
+        elif classes:
+            offsets = np.r_[0, np.cumsum((rows > threshold).sum(axis=1))].astype(np.int32)
+            columns["classes"] = pa.ListArray.from_arrays(
+                offsets, pa.array(classes).take(np.nonzero(rows > threshold)[1])
             )
-            writer.write_table(table)
+        columns[self._kind.removesuffix("s")] = pa.FixedSizeListArray.from_arrays(rows.reshape(-1), rows.shape[1])
+        return pa.table(columns, metadata={name: json.dumps(value) for name, value in self.description.items()})
 
+    def _write_npy(self, subjects: Subjects, chunks: Iterable[np.ndarray]) -> None:
+        with contextlib.ExitStack() as cleanup:
+            partial = {name: cleanup.enter_context(atomic_file(path)) for name, path in self.paths.items()}
+            _stream_npy(partial["ids"], self._key_chunks(subjects), subjects.count)
+            if "types" in partial:
+                _stream_npy(partial["types"], map(store_of(self._graph).types_of, subjects.chunks()), subjects.count)
+            for name in partial.keys() - {self._kind}:
+                self._check_may_replace(self.paths[name], partial[name])
+            _stream_npy(partial[self._kind], chunks, subjects.count)
 
-def write_npy(files: dict[str, Path], graph: Graph, chunks: Chunks, kind: str, count: int) -> None:
-    with contextlib.ExitStack() as cleanup:
-        partial = {name: cleanup.enter_context(atomic_file(path)) for name, path in files.items()}
-        spooled = cleanup.enter_context(tempfile.TemporaryFile(dir=files[kind].parent))
+    def _key_chunks(self, subjects: Subjects) -> Iterator[np.ndarray]:
+        if self._graph.keys(subjects.ids(0, 1)).dtype != object:
+            return map(self._graph.keys, subjects.chunks())
+        keys = itertools.chain.from_iterable(map(self._graph.keys, subjects.chunks()))
+        dtype = np.dtype(f"U{max(max(len(str(key)) for key in keys), 1)}")
+        if dtype.itemsize > _LONG_KEY * np.dtype("U1").itemsize:
+            size = format_bytes(dtype.itemsize * subjects.count)
+            logging.warning("In .npy every id is as long as the longest, which takes %s. Parquet takes far less.", size)
+        chunks = subjects.chunks(max(_CHUNK_BYTES // dtype.itemsize, 1))
+        return (self._graph.keys(ids).astype(dtype) for ids in chunks)
 
-        def rows_alone() -> Iterator[np.ndarray]:
-            for ids, rows in chunks:
-                spooled.write(ids.tobytes())
-                yield rows
-
-        def id_chunks() -> Iterator[np.ndarray]:
-            spooled.seek(0)
-            return (np.frombuffer(data, np.int64) for data in iter(lambda: spooled.read(1 << 19), b""))
-
-        _stream_npy(partial[kind], rows_alone(), count)
-        widest = max((_keys(graph, ids).dtype for ids in id_chunks()), key=lambda dtype: dtype.itemsize)
-        _stream_npy(partial["ids"], (_keys(graph, ids).astype(widest) for ids in id_chunks()), count)
-        if "types" in files:
-            _stream_npy(partial["types"], map(store_of(graph).types_of, id_chunks()), count)
-
-
-def _keys(graph: Graph, ids: np.ndarray) -> np.ndarray:
-    keys = graph.keys(ids)
-    return keys.astype(str) if keys.dtype == object else keys
+    def _check_may_replace(self, path: Path, new: Path) -> None:
+        """Predictions and embeddings in one directory share their ids."""
+        if not path.exists() or filecmp.cmp(path, new, shallow=False):
+            return
+        others = [path.with_name(f"{kind}.npy") for kind in _KINDS if kind != self._kind]
+        if self._out.suffix != ".npy" and others[0].exists():
+            raise InputError(f"{path} belongs to {others[0]}, which is of other vertices. Choose another --out.")
+        if not self._overwrite:
+            raise InputError(f"{path} exists. Pass --overwrite to replace it.")
 
 
 def _stream_npy(path: Path, chunks: Iterable[np.ndarray], count: int) -> None:

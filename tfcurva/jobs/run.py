@@ -1,41 +1,40 @@
-"""`run.json`: what `train` records so that the other jobs can rebuild its model and its batches."""
+"""`run.json`: what `train` records so that the other jobs can rebuild its model. Needs no TensorFlow."""
 
 import dataclasses
 import json
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import tensorflow as tf
-
-from tfcurva.datasets.pipeline import dataset_pipeline
-from tfcurva.datasets.sources import VertexDataset
+from tfcurva.batching.inputs import Inputs, whole_features
 from tfcurva.errors import InputError
-from tfcurva.jobs.ogb_scores import ogb_scores
-from tfcurva.jobs.targets import label_of, score
-from tfcurva.layers.graph_sage import GraphSAGE
+from tfcurva.jobs.drawn_split import with_drawn_split
+from tfcurva.models.architecture import Architecture
+from tfcurva.models.statistics import Statistics, unscaled
 from tfcurva.store.directory import write_json
 from tfcurva.store.graph import Graph, open_graph, store_of
-from tfcurva.store.manifest import LABEL
-from tfcurva.training.checkpoints import Checkpoint, latest_checkpoint, list_checkpoints
-from tfcurva.training.devices import feed
-from tfcurva.transforms.multi_hop import MultiHopFeatureLabelTransform
 
 RUN_FILE = "run.json"
+_VERSION = 2
+_FIRST_LABEL_SMOOTHING = 0.2
 
 
 @dataclass
 class Run:
     store: str
-    features: dict[str, int]
     label: dict[str, Any]
-    model: dict[str, Any]  # The arguments of GraphSAGE.
+    model: Architecture
     batch_size: int
     seed: int
     main_score: str
-    columns: dict[str, Any]  # By vertex type and feature, if the graph came from tables.
+    label_smoothing: float = 0.0
+    loss_weights: list[float] | None = None
+    threshold: float = 0.0  # The finished model says yes above this logit, where labels are yes or no.
+    draws_split: bool = False  # Whether the store had no splits, so that they were drawn by key.
+    predicted_types: list[str] | None = None  # None for all.
+    columns: dict[str, Any] = field(default_factory=dict)  # Version 1's names, by vertex type and feature.
+    version: int = _VERSION
 
     @staticmethod
     def read(model_dir: Path) -> "Run":
@@ -44,77 +43,51 @@ class Run:
             raise InputError(f"{model_dir} has no {RUN_FILE}. It must be the --model_dir of `tfcurva train`.")
         try:
             body = json.loads(file.read_bytes())
-            return Run(**{field.name: body[field.name] for field in dataclasses.fields(Run)})
-        except (ValueError, KeyError, TypeError) as error:
+            if body.get("version", 1) > _VERSION:
+                raise InputError(f"A newer release wrote {file}. Upgrade tfcurva.")
+            body = body if "version" in body else _upgraded(body)
+            values = {one.name: body[one.name] for one in dataclasses.fields(Run) if one.name in body}
+            return Run(**{**values, "model": Architecture(**body["model"])})
+        except InputError:
+            raise
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise InputError(f"{file} is damaged ({error!r}). Put back a copy of it, or train again.") from None
 
     def write(self, model_dir: Path, results: dict[str, Any]) -> None:
-        write_json(model_dir / RUN_FILE, {**dataclasses.asdict(self), **results})
+        write_json(model_dir / RUN_FILE, {**results, **vars(self), "model": self.model.to_config()})
+
+    @property
+    def inputs(self) -> Inputs:
+        return Inputs.from_config(self.model.inputs)
 
     def open(self, store: Graph | str | os.PathLike | None, memory: str | int | None) -> Graph:
-        """The graph that it was trained on, or another with the same features."""
+        """The graph that it was trained on, or another."""
         graph = store if isinstance(store, Graph) else open_graph(store or self.store, memory)
-        if any(graph.features.get(name) != width for name, width in self.features.items()):
-            raise InputError(f"The model takes the features {self.features}, but {graph.path} has {graph.features}.")
-        for vertex_type, features in columns_of(graph).items():
-            for name, columns in features.items():
-                trained = self.columns.get(vertex_type, {}).get(name, columns)
-                if trained != columns and sorted(trained) == sorted(columns):
-                    raise InputError(
-                        f"{graph.path} has the columns of {name!r} in another order than the model. Import it with "
-                        f"--feature={name}={','.join(trained)}"
-                    )
+        for vertex_type, features in self.columns.items():
+            for name, trained in features.items():
+                _check_same_columns(graph, name, trained, store_of(graph).column_names(vertex_type, name))
         return graph
 
-    def new_model(self) -> GraphSAGE:
-        model = GraphSAGE(**self.model)
-        model.build({"dense": (None, sum(self.features.values()))})
-        return model
+    def with_splits(self, graph: Graph) -> Graph:
+        return with_drawn_split(graph) if self.draws_split and not graph.splits else graph
 
-    def batches(self, graph: Graph, split: str, **config: Any) -> tf.data.Dataset:
-        label, fanouts = dataclasses.asdict(label_of(graph)), self.model["fanouts"]
-        if label != self.label:
-            raise InputError(f"The model's labels are {self.label}, but those of {graph.path} are {label}.")
-        transform = MultiHopFeatureLabelTransform(
-            [[]] * len(fanouts),
-            fanouts,
-            LABEL,
-            label["width"],
-            False,
-            list(self.features),
-            layout="blocks",
-            graph=graph,
+
+def _check_same_columns(graph: Graph, feature: str, trained: list[str], found: list[str]) -> None:
+    """A run of version 1 takes its columns by their places."""
+    if found and found != trained:
+        raise InputError(
+            f"{graph.path} has the columns {', '.join(found)} in {feature!r}, but the model takes others, or another "
+            f"order. Import it with --feature={feature}={','.join(trained)}"
         )
-        config |= {"split": split, "repeat": False, "batch_size": self.batch_size, "seed": self.seed}
-        return dataset_pipeline(VertexDataset, transform.transform, **config)
 
 
-class Scorer:
-    """Holds a split's labels and outputs in memory while it scores them."""
-
-    def __init__(self, run: Run, graph: Graph, model: GraphSAGE) -> None:
-        self._task, self._graph, self._model = run.label["task"], graph, model
-        self._forward: Any = None
-
-    def __call__(self, dataset: tf.data.Dataset) -> dict[str, float | None]:
-        if self._forward is None:
-            self._forward = tf.function(lambda batch: (batch[1], self._model(batch[0])), [dataset.element_spec])
-        labels, outputs = map(np.concatenate, zip(*map(self._forward, feed(dataset, False)), strict=True))
-        if not np.isfinite(outputs).all():
-            raise InputError("The model's output is not finite. Scale the features, or lower --learning_rate.")
-        return score(self._task, labels, outputs) | ogb_scores(self._graph, self._task, labels, outputs)
-
-
-def columns_of(graph: Graph) -> dict[str, Any]:
-    return store_of(graph).manifest.history[0].get("columns", {})
-
-
-def find_checkpoint(model_dir: Path, name: str | os.PathLike | None) -> Checkpoint:
-    """The latest, or one by its name in `model_dir` or by its path."""
-    for prefix in (model_dir / name, Path(name)) if name else ():
-        if Path(f"{prefix}.json").is_file():
-            return Checkpoint.read(prefix)
-    if name or (latest := latest_checkpoint(model_dir)) is None:
-        names = ", ".join(checkpoint.prefix.name for checkpoint in list_checkpoints(model_dir)) or "none"
-        raise InputError(f"{model_dir} has no checkpoint{f' {name}' if name else ''}. It has: {names}.")
-    return latest
+def _upgraded(body: dict[str, Any]) -> dict[str, Any]:
+    """Version 1 had one model: GraphSAGE on unscaled features. The stack has the same weights, in the same order."""
+    inputs, model = whole_features(body["features"]), dict(body["model"])
+    statistics = {
+        "vertex_types": [unscaled(inputs.vertex_types[0]).to_config()],
+        "relations": [Statistics().to_config()],
+    }
+    model |= {"model": "sage", "options": {"aggregator": model.pop("aggregator")}}
+    model |= {"inputs": inputs.to_config(), "statistics": statistics}
+    return {**body, "model": model, "label_smoothing": _FIRST_LABEL_SMOOTHING}

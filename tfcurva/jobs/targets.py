@@ -1,6 +1,6 @@
-"""What each kind of label means for the model's output, its loss and its scores."""
+"""What each kind of label means for the model's output, its loss and the choice of its best epoch."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,10 +10,11 @@ from tfcurva.errors import InputError
 from tfcurva.prepare.spool import row_chunks
 from tfcurva.store.graph import Graph, store_of
 from tfcurva.store.manifest import LABEL, Label
-from tfcurva.store.ring_engine import RingEngine
 
 ClassWeights = str | Sequence[float] | None
-LOWER_IS_BETTER = ("rmse",)
+LOWER_IS_BETTER = ("rmse", "loss")
+_UNEVEN = 3  # Classes are uneven if the largest has this many times the vertices of the median one, or of the other.
+_LEAST_SHARE = 1e-6
 
 
 def label_of(graph: Graph) -> Label:
@@ -25,49 +26,80 @@ def label_of(graph: Graph) -> Label:
     return label
 
 
-def main_score(label: Label, class_weights: ClassWeights) -> str:
-    """The score that chooses the best weights."""
-    return {"multilabel": "roc_auc", "regression": "rmse"}.get(label.task, "f1" if class_weights else "accuracy")
+class Targets:
+    """What the training labels imply.
 
+    Attributes:
+        loss_weights: For `TargetLoss`.
+        output_range: What the model needs to give values in the targets' own units.
+        constant: The best output that is the same for every vertex.
+        main_score: The score that chooses the best weights.
+        wants_threshold: Whether to choose on validation where a yes begins.
+    """
 
-def fit_targets(graph: Graph, class_weights: ClassWeights) -> tuple[list[float], dict[str, Any]]:
-    """From the training labels: the weights for `TargetLoss`, and what `GraphSAGE` needs to output such values."""
-    label = label_of(graph)
-    if label.task == "regression":
+    def __init__(self, graph: Graph, class_weights: ClassWeights) -> None:
+        self._graph, self.label = graph, label_of(graph)
+        counts, sums = self._sums(lambda rows: rows)
+        if not counts.any():
+            raise InputError(f"No vertex in the `train` split of {graph.path} has a label.")
+        means = sums / counts.clip(1)
+        self.output_range: dict[str, Any] = {}
+        self.wants_threshold = False
+        if self.label.task == "regression":
+            self._fit_regression(class_weights, counts, means)
+            return
+        self.loss_weights = self._class_weights(class_weights, counts, sums)
+        shares = means.clip(_LEAST_SHARE, 1 - _LEAST_SHARE)
+        if self.label.task == "multilabel":
+            self.constant, self.main_score = scipy.special.logit(shares), "roc_auc"
+            self.wants_threshold = not class_weights
+            return
+        is_binary = self.label.width == 2
+        is_uneven = sums.max() > _UNEVEN * (sums.min() if is_binary else np.median(sums[sums > 0]))
+        self.constant = np.log(shares)
+        self.main_score = "f1" if class_weights else "roc_auc" if is_binary else "loss" if is_uneven else "accuracy"
+        self.wants_threshold = bool(is_binary and is_uneven and not class_weights)
+
+    def _fit_regression(self, class_weights: ClassWeights, counts: np.ndarray, means: np.ndarray) -> None:
         if class_weights:
-            raise InputError(f"The labels of {graph.path} are regression targets, which have no class weights.")
-        counts, sums = _sums(graph, label, lambda rows: rows)
-        mean = sums / counts.clip(1)
-        variance = _sums(graph, label, lambda rows: (rows - mean) ** 2)[1] / counts.clip(1)
-        variance[variance == 0] = 1
-        return (1 / variance).tolist(), {"output_scale": np.sqrt(variance).tolist(), "output_shift": mean.tolist()}
-    if class_weights == "balanced":
-        counts, positives = _sums(graph, label, lambda rows: rows)
-        others = positives.sum() / np.count_nonzero(positives) if label.task == "multiclass" else counts - positives
-        return (np.maximum(others, 1) / positives.clip(1)).tolist(), {}
-    try:
-        given = class_weights.split(",") if isinstance(class_weights, str) else class_weights
-        weights = np.ones(label.width) if given is None else np.array(given, np.float64)
-    except ValueError:
-        weights = np.empty(0)
-    if weights.shape != (label.width,) or not np.all((weights >= 0) & np.isfinite(weights)):
-        raise InputError(
-            f"`class_weights` must be balanced, or {label.width} numbers from 0 up, but is {class_weights}."
-        )
-    return weights.tolist(), {}
+            raise InputError(f"The labels of {self._graph.path} are regression targets, which have no class weights.")
+        variances = self._sums(lambda rows: (rows - means) ** 2)[1] / counts.clip(1)
+        variances[variances == 0] = 1
+        self.loss_weights = (1 / variances).tolist()
+        self.output_range = {"output_scale": np.sqrt(variances).tolist(), "output_shift": means.tolist()}
+        self.constant, self.main_score = means, "rmse"
 
+    def _class_weights(self, class_weights: ClassWeights, counts: np.ndarray, positives: np.ndarray) -> list[float]:
+        width = self.label.width
+        if isinstance(class_weights, str) and class_weights == "balanced":
+            is_multiclass = self.label.task == "multiclass"
+            others = positives.sum() / np.count_nonzero(positives) if is_multiclass else counts - positives
+            return (np.maximum(others, 1) / positives.clip(1)).tolist()
+        try:
+            given = class_weights.split(",") if isinstance(class_weights, str) else class_weights
+            weights = np.ones(width) if given is None else np.array(given, np.float64)
+        except ValueError:
+            weights = np.empty(0)
+        if weights.shape != (width,) or not np.all((weights >= 0) & np.isfinite(weights)):
+            raise InputError(f"`class_weights` must be balanced, or {width} numbers from 0 up, but is {class_weights}.")
+        return weights.tolist()
 
-def _sums(graph: Graph, label: Label, function: Any) -> tuple[np.ndarray, np.ndarray]:
-    """For each output: the training vertices that have a value, and the sum of a function of those values."""
-    engine, counts, sums = RingEngine(graph), np.zeros(label.width), np.zeros(label.width)
-    for ids in row_chunks(graph.split("train")):
-        rows = engine.read_features(ids, LABEL)
-        if label.task == "multiclass":
-            sums += np.bincount(rows[rows >= 0], minlength=label.width)
-        else:
-            counts += np.count_nonzero(~np.isnan(rows), axis=0)
-            sums += np.nansum(function(rows.astype(np.float64)), axis=0)
-    return counts, sums
+    def _sums(self, function: Callable[[np.ndarray], np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+        """For each output: the training vertices that have a value, and the sum of a function of those values."""
+        store, width = store_of(self._graph), self.label.width
+        counts, sums = np.zeros(width), np.zeros(width)
+        for members in store.split_parts("train"):
+            if not len(members) or store.types_of(members[:1])[0] not in store.schema.labelled_types():
+                continue
+            for ids in row_chunks(members):
+                rows = store.read_field(ids, LABEL)
+                if self.label.task == "multiclass":
+                    counts += np.count_nonzero(rows >= 0)
+                    sums += np.bincount(rows[rows >= 0], minlength=width)
+                else:
+                    counts += np.count_nonzero(~np.isnan(rows), axis=0)
+                    sums += np.nansum(function(rows.astype(np.float64)), axis=0)
+        return counts, sums
 
 
 def to_predictions(task: str, outputs: np.ndarray) -> np.ndarray:
@@ -77,35 +109,5 @@ def to_predictions(task: str, outputs: np.ndarray) -> np.ndarray:
     return scipy.special.expit(outputs) if task == "multilabel" else outputs
 
 
-def score(task: str, labels: np.ndarray, outputs: np.ndarray) -> dict[str, float | None]:
-    """Over the labelled rows. A score that they leave undefined is None."""
-    from sklearn import metrics  # Slow to import.
-
-    def ranking(columns: list[tuple[np.ndarray, np.ndarray]]) -> dict[str, float | None]:
-        columns = [(truth, values) for truth, values in columns if 0 < truth.sum() < len(truth)]
-        scorers = {"roc_auc": metrics.roc_auc_score, "pr_auc": metrics.average_precision_score}
-        return {name: _mean([scorer(*column) for column in columns]) for name, scorer in scorers.items()}
-
-    if task == "multiclass":
-        labelled = labels.any(axis=1)
-        truth, outputs = labels[labelled].argmax(axis=1), outputs[labelled]
-        guesses = outputs.argmax(axis=1)
-        f1 = float(metrics.f1_score(truth, guesses, average="macro", zero_division=0)) if len(truth) else None
-        binary = ranking([(truth, outputs[:, 1] - outputs[:, 0])]) if outputs.shape[1] == 2 else {}
-        return {"accuracy": _mean(truth == guesses), "f1": f1, **binary}
-    known = ~np.isnan(labels)
-    if task == "regression":
-        errors = (labels - outputs)[known].astype(np.float64)
-        return {
-            "accuracy": None,
-            "rmse": _mean(errors**2) and float(np.sqrt(np.mean(errors**2))),
-            "mae": _mean(abs(errors)),
-        }
-    truth, guesses = labels[known] > 0, outputs[known] > 0
-    f1 = float(metrics.f1_score(truth, guesses, zero_division=0)) if len(truth) else None
-    columns = [(labels[rows, i], outputs[rows, i]) for i, rows in enumerate(known.T)]
-    return {"accuracy": _mean(truth == guesses), "f1": f1, **ranking(columns)}
-
-
-def _mean(values: Any) -> float | None:
-    return float(np.mean(values)) if len(values) else None
+def class_names(label: dict[str, Any]) -> list[Any]:
+    return list(label["classes"] or range(label["width"]))

@@ -7,15 +7,15 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from tfcurva.batching import keys
 from tfcurva.errors import InputError
-from tfcurva.layers.graph_model import GraphModel
-from tfcurva.layers.objectives import LabelledAccuracy
+from tfcurva.layers.labelled_model import LabelledModel, features_of
 from tfcurva.layers.sage import SAGELayer
 from tfcurva.transforms.bipartite import BipartiteTransform
 
 
 @keras.saving.register_keras_serializable(package="tfcurva")
-class GraphSAGE(GraphModel):
+class GraphSAGE(LabelledModel):
     """One `SAGELayer` per hop, with relu and dropout between them: from a batch to `[B, num_classes]` logits.
 
     It takes batches in any layout, and uses their edge weights if they have them. `compile()` defaults to softmax
@@ -70,7 +70,7 @@ class GraphSAGE(GraphModel):
         return {**super().get_config(), **{name: getattr(self, name) for name in names}, **ends}
 
     def build(self, input_shape: Mapping[str, Any]) -> None:
-        width = self.input_width = _features_of(input_shape)["dense"][-1]
+        width = self.input_width = _features_of(input_shape)[keys.DENSE][-1]
         for layer in self.sage_layers:
             layer.build({"src_feature": (None, width)})
             width = layer.output_dim
@@ -98,31 +98,14 @@ class GraphSAGE(GraphModel):
 
     def _hops_of(self, inputs: Mapping[str, Any]) -> list[dict[str, Any]]:
         features = _features_of(inputs)
-        hops = BipartiteTransform(self.fanouts).transform({**features, "feature": features["dense"]})
+        hops = BipartiteTransform(self.fanouts).transform({**features, "feature": features[keys.DENSE]})
         if len(hops) != len(self.fanouts):
             raise InputError(f"The model has {len(self.fanouts)} layers, but the batch has {len(hops)} hops.")
         return hops
 
-    def compile(self, optimizer: Any = "adam", loss: Any = None, *args: Any, **kwargs: Any) -> None:
-        if loss is None:
-            loss = keras.losses.CategoricalCrossentropy(from_logits=True)
-            if not args and kwargs.get("metrics") is None:
-                kwargs["metrics"] = [LabelledAccuracy()]
-        super().compile(optimizer, loss, *args, **kwargs)
-
-    def train_step(self, data: Any) -> dict[str, tf.Tensor]:
-        return super().train_step(_as_pair(data))
-
-    def test_step(self, data: Any) -> dict[str, tf.Tensor]:
-        return super().test_step(_as_pair(data))
-
 
 def _features_of(batch: Any) -> Mapping[str, Any]:
-    features = batch.get("features", batch) if isinstance(batch, Mapping) else batch[0]
-    if "dense" not in features:
+    features = features_of(batch)
+    if keys.DENSE not in features:
         raise InputError(f"GraphSAGE needs `dense` features, but the batch has {', '.join(features)}.")
     return features
-
-
-def _as_pair(data: Any) -> Any:
-    return (data["features"], data["labels"]) if isinstance(data, Mapping) and "labels" in data else data

@@ -12,8 +12,6 @@ from tfcurva.ops.scatter.segments import length_of, reshape
 from tfcurva.store.description import record
 from tfcurva.store.graph import Graph, resolve_graph, store_of
 
-# The core's name for each type that it reads into.
-_OUTPUTS = {tf.float32: "dense", tf.float64: "doubles", tf.int64: "sparse"}
 _VERTEX_TYPE = "vtype"
 
 
@@ -43,7 +41,7 @@ def get_pod_feature(
     }
     text = record("vertex_features" if of_vertices else "edge_features")
     for place, (width, read_type) in stored.items():
-        text += record("feature", name=fnames[place], width=width, output=_OUTPUTS[read_type])
+        text += record("feature", name=fnames[place], width=width, dtype=read_type.name)
     values = iter(query(graph, text, inputs, [read_type for _, read_type in stored.values()]) if stored else [])
 
     results = []

@@ -41,6 +41,12 @@ class OpenStore:
         self.check_split(name)
         return [self._split_ids[entry.splits[name]] for entry in self.manifest.vertex_types if name in entry.splits]
 
+    def sources_of(self, relation: int, edges: np.ndarray) -> np.ndarray:
+        """The positions of the vertices that these edges of a relation leave."""
+        entry = self.manifest.edge_types[relation]
+        offsets = map_values(self.path / entry.offsets, self.manifest.files[entry.offsets])
+        return entry.first_source + np.searchsorted(offsets, edges.astype(offsets.dtype), "right") - 1
+
     def column_names(self, vertex_type: str, feature: str) -> list[str]:
         """As the first release recorded them, for a feature that came from a table."""
         history = self.manifest.history

@@ -1,6 +1,7 @@
 """Graphs that are a store and a few columns more, which lie in scratch files for as long as the graph is open."""
 
 import dataclasses
+import os
 import secrets
 import tempfile
 from pathlib import Path
@@ -21,7 +22,7 @@ class ScratchColumn:
     """Rows that are appended, and then read back. The file has no name, so it is gone after a crash."""
 
     def __init__(self, folder: Path, dtype: str, width: int) -> None:
-        self._dtype, self._width, self._rows = dtype, width, 0
+        self._dtype, self.width, self._rows = dtype, width, 0
         self._row_bytes = np.dtype(dtype).itemsize * width
         self._file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115  It closes with this object.
         self.path = f"/proc/self/fd/{self._file.fileno()}"
@@ -34,12 +35,13 @@ class ScratchColumn:
         """Without a `checksum`, it is unlike any other column."""
         size = self._file.tell()
         self._file.flush()
-        self._file.seek(0)
         layout = {"group_rows": 1, "group_bytes": self._row_bytes, "size": size}
-        return Column(self._dtype, self._width, self._rows, xxh3=checksum or secrets.token_hex(16), **layout)
+        return Column(self._dtype, self.width, self._rows, xxh3=checksum or secrets.token_hex(16), **layout)
 
-    def read_next(self, count: int) -> np.ndarray:
-        return np.frombuffer(self._file.read(count * self._row_bytes), self._dtype).reshape(count, self._width)
+    def read(self, start: int, end: int) -> np.ndarray:
+        self._file.flush()
+        data = os.pread(self._file.fileno(), (end - start) * self._row_bytes, start * self._row_bytes)
+        return np.frombuffer(data, self._dtype).reshape(end - start, self.width)
 
     def __del__(self) -> None:
         if hasattr(self, "_file"):

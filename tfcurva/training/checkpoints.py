@@ -1,8 +1,12 @@
 """The checkpoints of a `model_dir`. docs/jobs.md has the format."""
 
+import contextlib
 import dataclasses
 import json
+import os
+import re
 import shutil
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -12,6 +16,7 @@ import tensorflow as tf
 
 from tfcurva.errors import InputError
 from tfcurva.store.directory import sync, write_json
+from tfcurva.training.optimizers import state_name
 
 _VERSION = 1
 # What TensorFlow raises on a file that is cut short or changed.
@@ -76,7 +81,8 @@ class Checkpoint:
 
     def shapes(self, group: str) -> list[list[int]]:
         try:
-            saved = dict(tf.train.list_variables(str(self.prefix)))
+            with literal_path(self.prefix) as prefix:
+                saved = dict(tf.train.list_variables(prefix))
         except READ_ERRORS as error:
             raise _damaged(self.prefix, str(error)) from None
         names = [name for name in saved if name.startswith(f"{group}/")]
@@ -84,12 +90,14 @@ class Checkpoint:
 
     def fill(self, groups: dict[str, list[tf.Variable]]) -> None:
         try:
-            tf.train.Checkpoint(**groups).read(str(self.prefix), _through_this_process()).expect_partial()
+            with literal_path(self.prefix) as prefix:
+                tf.train.Checkpoint(**groups).read(prefix, _through_this_process()).expect_partial()
         except READ_ERRORS as error:
             raise _damaged(self.prefix, str(error)) from None
 
     def write(self, groups: dict[str, list[tf.Variable]]) -> None:
-        tf.train.Checkpoint(**groups).write(str(self.prefix), _through_this_process())
+        with literal_path(self.prefix) as prefix:
+            tf.train.Checkpoint(**groups).write(prefix, _through_this_process())
         for path in self._files():
             sync(path)
         write_json(Path(f"{self.prefix}.json"), dataclasses.asdict(self.state))
@@ -134,8 +142,21 @@ def variables_of(model: keras.Model, optimizer: keras.Optimizer | None) -> dict[
     if optimizer is not None:
         weights = set(map(id, model.weights))
         groups["seeds"] = [variable for variable in model.variables if id(variable) not in weights]
-        groups[f"optimizer_{type(optimizer).__name__}"] = optimizer.variables
+        groups[f"optimizer_{state_name(optimizer)}"] = optimizer.variables
     return {name: [variable.value for variable in variables] for name, variables in groups.items()}
+
+
+@contextlib.contextmanager
+def literal_path(path: Path) -> Iterator[str]:
+    """A name for it in which TensorFlow finds no pattern to match, and no file system's scheme."""
+    if not re.search(r"[][*?\\:]", str(path.absolute().parent)):
+        yield str(path)
+        return
+    descriptor = os.open(path.parent, os.O_RDONLY)
+    try:
+        yield f"/proc/self/fd/{descriptor}/{path.name}"
+    finally:
+        os.close(descriptor)
 
 
 def _through_this_process() -> tf.train.CheckpointOptions:

@@ -54,7 +54,7 @@ class Cluster:
         if self.strategy and not self.uses_servers:
             self.local_replicas = len(self.strategy.extended.worker_devices)
             self.num_workers = self.strategy.num_replicas_in_sync // self.local_replicas
-            self.task_id = 0 if self.num_workers == 1 else index + (role == "worker" and "chief" in jobs)
+            self.task_id = 0 if self.num_workers == 1 else _task_number(jobs, role, index)
         self.is_chief = self.task_id == 0
 
     def scope(self) -> contextlib.AbstractContextManager:
@@ -70,6 +70,10 @@ class Cluster:
             return list(votes)
         with self.waiting():
             return [bool(total) for total in self._sum(tf.constant(list(map(float, votes)))).numpy()]
+
+    def barrier(self) -> None:
+        """Returns once every worker has come here."""
+        self.any(False)
 
     @cached_property
     def coordinator(self) -> tf.distribute.coordinator.ClusterCoordinator:
@@ -101,6 +105,11 @@ class Cluster:
                 raise InputError(
                     f"Make the trainer before any model or tensor, and pass it the model's class: {error}"
                 ) from None
+
+
+def _task_number(jobs: dict[str, Any], role: str | None, index: int) -> int:
+    """A chief comes before the workers."""
+    return index + 1 if role == "worker" and "chief" in jobs else index
 
 
 def _serve_unless_chief(jobs: dict[str, Any], role: str | None, index: int) -> None:

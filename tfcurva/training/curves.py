@@ -6,6 +6,7 @@ from typing import Any
 
 import tensorflow as tf
 
+CURVES_FILE = "curves.png"
 _NOT_CURVES = ("epoch", "step", "global_step", "seconds", "learning_rate")
 
 
@@ -13,7 +14,7 @@ def _scalars(logs: Mapping[str, Any]) -> dict[str, float]:
     return {name: value for name, value in logs.items() if isinstance(value, float) and name not in _NOT_CURVES}
 
 
-def draw_curves(history: list[dict[str, Any]], path: Path) -> None:
+def draw_curves(history: list[dict[str, Any]], path: Path, best_epoch: int | None = None) -> None:
     """A panel for each metric, with its training and its validation values."""
     from matplotlib.figure import Figure  # Slow to import.
 
@@ -25,6 +26,8 @@ def draw_curves(history: list[dict[str, Any]], path: Path) -> None:
         for label, name, colour in (("train", panel, "C0"), ("valid", f"valid_{panel}", "C1")):
             if points := [(logs["epoch"], logs[name]) for logs in history if logs.get(name) is not None]:
                 axes.plot(*zip(*points, strict=True), ".-", color=colour, label=label)
+        if best_epoch is not None:
+            axes.axvline(best_epoch, color="grey", linestyle=":", label="kept")
         axes.set_xlabel("Epoch")
         axes.set_title(panel, parse_math=False)
         axes.legend()

@@ -75,7 +75,7 @@ class EstimatorTrainer(ModelTrainer):
         events = keras.callbacks.LambdaCallback(
             on_epoch_end=lambda _, logs: self._write_summaries(self._model_dir(), logs)
         )
-        return chosen + [events] * self._cluster.is_chief
+        return [*chosen, events] if self._cluster.is_chief else chosen
 
     def _on_saved(self, checkpoint: Checkpoint) -> None:
         super()._on_saved(checkpoint)

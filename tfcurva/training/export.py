@@ -9,21 +9,16 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from tfcurva.batching.inputs import whole_features
+from tfcurva.batching.signature import signature_of
 from tfcurva.errors import InputError
-from tfcurva.layers import encoders, gcn, graph_sage, unsupervised  # noqa: F401  All that a saved model may name.
+from tfcurva.layers.graph_sage import GraphSAGE
+from tfcurva.models.job_model import JobModel
+from tfcurva.models.own_model import OwnModel
 from tfcurva.ops.placement import portable_ops
 from tfcurva.store.directory import atomic_file
+from tfcurva.training.loading import load_model
 from tfcurva.training.steps import any_length
-
-MODEL_FILE = "model.keras"
-
-
-def load_model(path: str | os.PathLike, **kwargs: Any) -> keras.Model:
-    """Loads a `.keras` file, or the model in a `model_dir` of `train`. Keywords go to `keras.models.load_model`."""
-    file = Path(path, MODEL_FILE) if Path(path).is_dir() else Path(path)
-    if not file.is_file():
-        raise InputError(f"There is no saved model at {file}.")
-    return keras.models.load_model(file, **kwargs)
 
 
 def export_model(
@@ -33,7 +28,8 @@ def export_model(
 
     Args:
         model: A built model, or what `load_model` takes.
-        spec: The structure of a batch, such as a dataset's `element_spec`. A `GraphSAGE` takes blocks by default.
+        spec: The structure of a batch, such as a dataset's `element_spec`. A `GraphSAGE`, or a model of `train`,
+            takes blocks by default.
         portable: Uses TensorFlow's own ops alone, so that it loads without tfcurva. Otherwise it keeps the faster ones.
     """
     built, out = model if isinstance(model, keras.Model) else load_model(model), Path(out)
@@ -53,14 +49,13 @@ def export_model(
 
 
 def _blocks_spec(model: keras.Model) -> dict[str, tf.TensorSpec]:
-    if not isinstance(model, graph_sage.GraphSAGE) or not model.built:
+    if isinstance(model, JobModel):
+        signature = signature_of(model.batch_inputs, len(model.fanouts), with_ids=isinstance(model, OwnModel))
+    elif isinstance(model, GraphSAGE) and model.built:
+        signature = signature_of(whole_features({"": model.input_width}), len(model.fanouts))
+    else:
         raise InputError("Pass a built model, and as `spec` the `element_spec` of the batches that it is to take.")
-    indices = [
-        "seed_rows",
-        *(f"{name}_{hop}" for hop in range(len(model.fanouts)) for name in ("offsets", "neighbors")),
-    ]
-    spec = {name: tf.TensorSpec([None], tf.int32) for name in indices}
-    return {**spec, "dense": tf.TensorSpec([None, model.input_width], tf.float32)}
+    return {name: tf.TensorSpec(shape, dtype) for name, (dtype, shape) in signature.items()}
 
 
 def save_embedding(ids: Any, embedding: Any, save_embedding_dir: str | os.PathLike, worker_id: int = 0) -> None:

@@ -1,5 +1,6 @@
 """Progress on stderr, which leaves stdout to results."""
 
+import contextlib
 import math
 import sys
 import time
@@ -12,14 +13,19 @@ from tqdm import tqdm
 from tfcurva.store.graph import Graph
 from tfcurva.store.memory import format_bytes
 
-_SECONDS_BETWEEN_LOGGED_BARS = 10
+
+def tell(text: str) -> None:
+    """A line for the user. Nobody may be listening, and that is no reason to stop."""
+    if sys.stderr is not None:
+        with contextlib.suppress(OSError, ValueError):
+            tqdm.write(text, sys.stderr)
 
 
 class Progress(keras.callbacks.Callback):
     """A bar over the whole run, or only lines. An epoch's line gives its time and its logs.
 
     Args:
-        bar: Whether to draw the bar. With it, epochs that end within a second of the last line get none.
+        bar: Whether to draw the bar, on a terminal. With it, an epoch within a second of the last line gets none.
         log_steps, log_max_times_per_epoch: How often the bar's metrics change.
         gpu_status: Whether each line also gives every GPU's peak memory.
         graph: If given, each line also tells what was moved since the epoch began, and how long the model waited.
@@ -44,14 +50,14 @@ class Progress(keras.callbacks.Callback):
     def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
         self._epoch_start = time.monotonic()
         self._stats_before = self._graph.stats() if self._graph else {}
-        if self._draws_bar and self._bar is None:
+        if self._draws_bar and self._bar is None and _is_terminal():
             steps = self.params["steps"]
             self._log_steps = max(self._log_steps, math.ceil((steps or 0) / self._log_max_times))
             self._bar = tqdm(
                 desc="training",
                 total=steps and steps * (self.params["epochs"] - epoch),
                 unit="batch",
-                mininterval=0.2 if sys.stderr.isatty() else _SECONDS_BETWEEN_LOGGED_BARS,
+                mininterval=0.2,
             )
 
     def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
@@ -80,9 +86,13 @@ class Progress(keras.callbacks.Callback):
         for gpu in tf.config.list_logical_devices("GPU") if self._gpu_status else ():
             fields.append(f"{gpu.name} {format_bytes(tf.config.experimental.get_memory_info(gpu.name)['peak'])}")
         heading = f"epoch {epoch + 1}/{self.params['epochs']}: {now - self._epoch_start:.2f} s"
-        tqdm.write(", ".join([heading, *fields]), sys.stderr)
+        tell(", ".join([heading, *fields]))
 
     def on_train_end(self, logs: Any = None) -> None:
         if self._bar is not None:
             self._bar.close()
         self._bar = None
+
+
+def _is_terminal() -> bool:
+    return sys.stderr is not None and not sys.stderr.closed and (sys.stderr.isatty() or "ipykernel" in sys.modules)

@@ -14,7 +14,7 @@ from absl import logging
 
 from tfcurva.errors import InputError
 from tfcurva.store.directory import atomic_file, sync
-from tfcurva.training.checkpoints import READ_ERRORS, Checkpoint, RunState, list_checkpoints, variables_of
+from tfcurva.training.checkpoints import READ_ERRORS, Checkpoint, RunState, list_checkpoints, literal_path, variables_of
 from tfcurva.training.cluster import Cluster
 from tfcurva.training.steps import metric_variables
 
@@ -75,7 +75,7 @@ class Saver:
         checkpoint = Checkpoint(self._free_prefix(state), copy.copy(state))
         if not state.finished and batches is not None:
             self._save_position(checkpoint, batches)
-        self._cluster.any(True)
+        self._cluster.barrier()
         if self._cluster.is_chief:
             groups = variables_of(self._model, self._model.optimizer)
             for number, stopper in enumerate(stoppers):
@@ -83,7 +83,7 @@ class Saver:
             with self._cluster.waiting():
                 checkpoint.write(groups)
             self._prune(checkpoint)
-        self._cluster.any(True)
+        self._cluster.barrier()
         self._on_saved(checkpoint)
         self._last_time = time.monotonic()
 
@@ -102,7 +102,8 @@ class Saver:
             state.step, state.batch = state.step - state.batch, 0
             return
         try:
-            tf.train.Checkpoint(batches=batches).read(position).assert_consumed()
+            with literal_path(Path(position)) as path:
+                tf.train.Checkpoint(batches=batches).read(path).assert_consumed()
         except READ_ERRORS as error:
             raise InputError(
                 f"{position} is damaged, or is of another input pipeline: {str(error)[:300]}. Delete its files to "
@@ -111,7 +112,7 @@ class Saver:
 
     def _free_prefix(self, state: RunState) -> Path:
         """A whole checkpoint is never written over, because its files cannot be replaced together."""
-        name = f"ckpt-{state.epoch:04d}" + f"-{state.batch}" * bool(state.batch)
+        name = f"ckpt-{state.epoch:04d}-{state.batch}" if state.batch else f"ckpt-{state.epoch:04d}"
         name = f"ckpt-{state.step}" if self.policy.names_by_step else name
         while (self._folder / f"{name}.json").exists():
             name += "b"
@@ -120,7 +121,8 @@ class Saver:
     def _save_position(self, checkpoint: Checkpoint, batches: tf.data.Iterator) -> None:
         prefix = checkpoint.input_prefix(self._cluster.task_id)
         try:
-            tf.train.Checkpoint(batches=batches).write(prefix)
+            with literal_path(Path(prefix)) as path:
+                tf.train.Checkpoint(batches=batches).write(path)
         except (tf.errors.UnimplementedError, tf.errors.FailedPreconditionError, tf.errors.InvalidArgumentError):
             message = "This dataset's position cannot be saved, so a resumed run will start its epoch again."
             logging.log_first_n(logging.WARNING, message, 1)

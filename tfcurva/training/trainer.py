@@ -1,9 +1,8 @@
 """What the two trainers share: a model, its inputs, a cluster and a `model_dir`."""
 
-import contextlib
 import math
 import random
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -11,29 +10,31 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tfcurva.datasets.settings import check_batch_size
+from tfcurva.datasets.settings import check_batch_size, seeds_drawn_from
 from tfcurva.datasets.sources import BatchedSource
 from tfcurva.errors import InputError
-from tfcurva.layers.graph_sage import GraphSAGE
+from tfcurva.layers.labelled_model import LabelledModel
 from tfcurva.layers.loss_model import ForeignModel, LossModel, as_batch
-from tfcurva.store.graph import Graph, default_graph, store_of
+from tfcurva.store.graph import Graph, default_graph
 from tfcurva.training.base import BaseInputs, BaseTrainer
 from tfcurva.training.best_checkpoints import WATCH_TIMEOUT, Result, follow
 from tfcurva.training.callbacks import get_callbacks
 from tfcurva.training.checkpoints import Checkpoint, RunState, latest_checkpoint
 from tfcurva.training.cluster import WORKER_TIMEOUT, Cluster
-from tfcurva.training.curves import Summaries, draw_curves
+from tfcurva.training.curves import Summaries
 from tfcurva.training.devices import feed
 from tfcurva.training.export import save_embedding
-from tfcurva.training.loop import Loop
-from tfcurva.training.saver import SavePolicy, Saver, starting_state
-from tfcurva.training.steps import build_model, make_steps
+from tfcurva.training.optimizers import LazyAdagrad, LazyAdam, LazySGD
+from tfcurva.training.saver import SavePolicy
+from tfcurva.training.session import Session, make_ready
+from tfcurva.training.steps import make_steps
+from tfcurva.transforms.tree_blocks import seed_ids
 
 _OPTIMIZERS = {
-    "adam": lambda rate, _: keras.optimizers.Adam(rate),
-    "sgd": lambda rate, _: keras.optimizers.SGD(rate),
-    "momentum": lambda rate, momentum: keras.optimizers.SGD(rate, momentum, nesterov=True),
-    "adagrad": lambda rate, _: keras.optimizers.Adagrad(rate),
+    "adam": lambda rate, _: LazyAdam(rate),
+    "sgd": lambda rate, _: LazySGD(rate),
+    "momentum": lambda rate, momentum: LazySGD(rate, momentum, nesterov=True),
+    "adagrad": lambda rate, _: LazyAdagrad(rate),
 }
 _OPTIMIZER_KEYS = ("optimizer", "learning_rate", "momentum")
 
@@ -77,7 +78,9 @@ class ModelTrainer(BaseTrainer):
             keras.utils.set_random_seed(seed)
         with self._cluster.scope():
             super().__init__(model(**(model_args or {})) if isinstance(model, type) else model, inputs, module)
-            has_steps = isinstance(self.model, (LossModel, GraphSAGE)) or getattr(self.model, "loss", None) is not None
+            has_steps = (
+                isinstance(self.model, (LossModel, LabelledModel)) or getattr(self.model, "loss", None) is not None
+            )
             self._runner = self.model if has_steps else ForeignModel(self.model)
         self._strategy, self._seed, self._use_eager = distribution_strategy, seed, use_eager
         self._state = RunState(random.getrandbits(63) if seed is None else seed)
@@ -102,66 +105,76 @@ class ModelTrainer(BaseTrainer):
 
     def _make_dataset(self, mode: str, num_workers: int, task_id: int) -> tf.data.Dataset:
         settings = {"num_workers": num_workers, "task_id": task_id, "distribution_strategy": self._strategy}
-        settings |= {"max_id": self.config.get("max_id"), "start_epoch": self._state.epoch * (mode == "train")}
+        settings |= {"max_id": self.config.get("max_id"), "start_epoch": self._state.epoch if mode == "train" else 0}
         optional = {"seed": self._seed, "batch_size": self.config.get("batch_size")}
         settings |= {key: value for key, value in optional.items() if value is not None}
         if self._names_by_step:
             settings["input_context"] = tf.distribute.InputContext(num_workers, task_id, num_workers)
         if self.inputs is None and not self.config.get("inputs_fn"):
             raise InputError("The trainer needs `inputs`, or `inputs_fn` in each call.")
-        with _seeded_random(self._state.seed):
+        with seeds_drawn_from(self._state.seed):
             if self.inputs is None:
                 return self.config["inputs_fn"](**{**self.config, **settings, "mode": mode})
             self.inputs.config.update(settings)
             return getattr(self.inputs, f"{mode}_data")()
 
     def _train(self) -> None:
-        config, cluster, folder = self.config, self._cluster, self._model_dir()
-        if not (steps := config.get("batch_num")) and config.get("max_id"):
-            steps = max(math.ceil((config["max_id"] - 1) / check_batch_size(config.get("batch_size"))), 1)
-        settings = {"batch_size": config.get("batch_size"), "batch_num": steps, "num_workers": cluster.num_workers}
+        with Session(self._cluster, self._model_dir()) as session:
+            self._train_in(session)
+
+    def _train_in(self, session: Session) -> None:
+        config, steps = self.config, self._steps_per_epoch()
+        settings = {
+            "batch_size": config.get("batch_size"),
+            "batch_num": steps,
+            "num_workers": self._cluster.num_workers,
+        }
         settings |= {} if self._seed is None else {"seed": self._seed}
-        latest, warm_start = latest_checkpoint(folder), bool(config.get("warm_start"))
-        saved = starting_state(folder, settings, warm_start)
+        warm_start = bool(config.get("warm_start"))
+        saved = session.saved_state(settings, warm_start)
         interrupted = saved is not None and not saved.finished
-        if saved and (interrupted or self._held != (folder, saved.serial)):
+        if saved and (interrupted or self._held != (session.folder, saved.serial)):
             self._state, self._held = saved, None
         state = self._state
         self._plan_epochs(state, steps, interrupted)
         dataset = self.get_dataset("train")
-        graph = source.graph if (source := BatchedSource.behind(dataset)) else default_graph()
-        state.move_to(store_of(graph).manifest.graph_identity() if graph else None, folder, saved is None or warm_start)
+        source = BatchedSource.behind(dataset)
+        graph = default_graph() if source is None else source.open_graph
+        session.begin(state, graph, may_change_graph=saved is None or warm_start)
         state.settings = settings
         if not steps:
             _refuse_endless(dataset, "Give `batch_num` or `max_id`, or pass")
-        self._prepare(dataset, "train", latest)
+        self._prepare(dataset, "train", session.latest)
         if state.epoch >= state.last_epoch:
             return
-        loop = Loop(cluster, self._runner, dataset, state, self._callbacks(graph), self._saver(), steps)
         self._has_trained = True
-        if loop.run(latest if interrupted else None):
-            loop.save()
-        if cluster.is_chief and len(state.history) > 1:
-            draw_curves(state.history, folder / "curves.png")
+        options: dict[str, Any] = {"is_interrupted": interrupted, "steps_per_epoch": steps, "on_saved": self._on_saved}
+        if session.run(self._runner, dataset, self._callbacks(graph), self._save_policy(), **options):
+            session.finish()
+        if len(state.history) > 1:
+            session.draw_curves()
+
+    def _steps_per_epoch(self) -> int | None:
+        steps, max_id = self.config.get("batch_num"), self.config.get("max_id")
+        if steps or not max_id:
+            return steps
+        return max(math.ceil((max_id - 1) / check_batch_size(self.config.get("batch_size"))), 1)
 
     def _callbacks(self, graph: Graph | None) -> list[keras.callbacks.Callback]:
         config = {**self.config, "graph": graph}
-        config["train_verbose"] = config.get("train_verbose", 1) * self._cluster.is_chief
+        config["train_verbose"] = config.get("train_verbose", 1) if self._cluster.is_chief else 0
         chosen = get_callbacks(**config)
         return [one for one in chosen if self._cluster.is_chief or not isinstance(one, keras.callbacks.TensorBoard)]
 
-    def _saver(self) -> Saver | None:
+    def _save_policy(self) -> SavePolicy:
         config = self.config
-        policy = SavePolicy(
+        return SavePolicy(
             config.get("save_checkpoint_epochs", 1),
             config.get("save_checkpoint_steps"),
             config.get("save_checkpoint_secs", SavePolicy.seconds),
             config.get("keep_checkpoint_max", SavePolicy.keep),
             self._names_by_step,
         )
-        if min(policy.epochs, policy.keep) < 1:
-            return None
-        return Saver(self._model_dir(), self._cluster, self._runner, policy, self._on_saved)
 
     def _on_saved(self, checkpoint: Checkpoint) -> None:
         self._held = (checkpoint.prefix.parent, checkpoint.state.serial)
@@ -221,7 +234,7 @@ class ModelTrainer(BaseTrainer):
         outputs = self._runner.predict_step(data)
         if isinstance(outputs, Mapping):
             return outputs
-        return {"ids": _seed_ids(as_batch(data)), "embeddings": outputs}
+        return {"ids": seed_ids(as_batch(data)), "embeddings": outputs}
 
     def _finite_dataset(self, mode: str, checkpoint: Checkpoint | None) -> tf.data.Dataset:
         if checkpoint and self._held != (checkpoint.prefix.parent, checkpoint.state.serial):
@@ -241,12 +254,7 @@ class ModelTrainer(BaseTrainer):
                 runner.compile(self.get_optimizer(), run_eagerly=self._use_eager, jit_compile=jit_compile)
             elif training and (previous is None or any(key in self.config for key in _OPTIMIZER_KEYS)):
                 runner.optimizer, runner.train_function = self.get_optimizer(), None
-        step = runner.predict_step if mode == "predict" else runner.test_step
-        build_model(self._cluster, runner, step, dataset)
-        is_fresh = training and not runner.optimizer.built
-        if is_fresh:
-            with self._cluster.scope():
-                runner.optimizer.build(runner.trainable_weights)
+        is_fresh = make_ready(self._cluster, runner, dataset, mode)
         if checkpoint is None:
             return
         wanted = (checkpoint.prefix.parent, checkpoint.state.serial)
@@ -263,28 +271,6 @@ class ModelTrainer(BaseTrainer):
         return folder
 
 
-@contextlib.contextmanager
-def _seeded_random(seed: int) -> Iterator[None]:
-    """A pipeline that is given no seed takes one from `random`. This makes it the same one when a run goes on."""
-    state = random.getstate()
-    random.seed(seed)
-    try:
-        yield
-    finally:
-        random.setstate(state)
-
-
 def _refuse_endless(dataset: tf.data.Dataset, remedy: str) -> None:
     if dataset.cardinality() == tf.data.INFINITE_CARDINALITY:
         raise InputError(f"The dataset never ends. {remedy} `repeat=False` to its source.")
-
-
-def _seed_ids(batch: Mapping[str, Any]) -> tf.Tensor:
-    if "target" in batch:
-        return tf.reshape(batch["target"], [-1])
-    features = batch.get("features", batch)
-    if "seed_rows" in features:
-        return tf.gather(features["ids"], features["seed_rows"])
-    if "indices" in features:
-        return tf.gather(features["ids"], tf.reshape(features["indices"][..., 0], [-1]))
-    return features["ids"][:, 0]

@@ -1,0 +1,51 @@
+"""The tensors that a model takes, without a store: for exports, and for building."""
+
+import functools
+from collections.abc import Callable
+
+from tfcurva.batching import keys
+from tfcurva.batching.inputs import Inputs, Table, numbered
+
+Signature = dict[str, tuple[str, list[int | None]]]  # Each tensor's dtype and shape, by key.
+_INDICES: tuple[str, list[int | None]] = ("int32", [None])
+
+
+def signature_of(inputs: Inputs, num_hops: int, with_ids: bool = False) -> Signature:
+    """That of the batches of the store that `inputs` was made from."""
+    signature: Signature = {keys.SEED_ROWS: _INDICES}
+    if with_ids:
+        signature |= {keys.IDS: ("int64", [None]), keys.SEED_IDS: ("int64", [None])}
+    if len(inputs.vertex_types) > 1:
+        signature |= {keys.TYPES: _INDICES, keys.TYPE_ROWS: _INDICES}
+    if inputs.full_degrees and num_hops:
+        signature[keys.FULL_DEGREES] = ("float32", [None, None])
+    for number, table in numbered(inputs.vertex_types):
+        signature |= _table_signature(table, functools.partial(keys.of_vertices, type_number=number))
+    for hop in range(num_hops):
+        signature |= {keys.of_hop(name, hop): _INDICES for name in hop_indices(inputs)}
+        if inputs.has_shares:
+            signature[keys.of_hop(keys.SHARES, hop)] = ("float32", [None])
+        for number, table in numbered(inputs.relations):
+            if table.has_columns:
+                signature |= _table_signature(table, functools.partial(keys.of_edges, hop=hop, relation_number=number))
+    return signature
+
+
+def hop_indices(inputs: Inputs) -> list[str]:
+    names = [keys.OFFSETS, keys.NEIGHBORS]
+    if len(inputs.relations) > 1:
+        names += [keys.RELATIONS, keys.RELATION_ROWS] if inputs.has_edge_columns else [keys.RELATIONS]
+    return names
+
+
+def _table_signature(table: Table, key_of: Callable[[str], str]) -> Signature:
+    widths = {
+        (keys.DENSE, "float32"): table.dense_width,
+        (keys.MISSING, "float32"): len(table.numbers) if table.has_missing else 0,
+        (keys.SPARSE, "int64"): sum(column.width for column in table.categories),
+        (keys.DEGREES, "float32"): len(table.degree_relations),
+    }
+    signature: Signature = {key_of(part): (dtype, [None, width]) for (part, dtype), width in widths.items() if width}
+    if table.learned_rows:
+        signature[key_of(keys.POSITIONS)] = ("int64", [None])
+    return signature

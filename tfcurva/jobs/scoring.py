@@ -1,0 +1,88 @@
+"""Runs a run's model over a split, and tallies its outputs."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from tfcurva.batching import keys
+from tfcurva.batching.block_specs import BlockSpecs, label_reads
+from tfcurva.batching.blocks import Blocks
+from tfcurva.batching.spec import SEEDS
+from tfcurva.datasets.batches import epochs_of
+from tfcurva.errors import InputError
+from tfcurva.jobs.ogb_scores import OgbScores
+from tfcurva.jobs.run import Run
+from tfcurva.jobs.scores import Scores, Tally, new_tally
+from tfcurva.jobs.targets import label_of
+from tfcurva.layers.objectives import TargetLoss
+from tfcurva.models.job_model import JobModel
+from tfcurva.store.graph import Graph
+from tfcurva.training.devices import feed
+
+Observer = Callable[[np.ndarray, np.ndarray, np.ndarray], None]  # Takes a batch's labels, outputs and degrees.
+
+
+def loss_of(run: Run) -> TargetLoss:
+    return TargetLoss(run.label["task"], run.loss_weights or [1.0] * run.label["width"], run.label_smoothing)
+
+
+class Outcome:
+    """One pass over a split."""
+
+    def __init__(self, run: Run, graph: Graph) -> None:
+        self.tally: Tally = new_tally(run.label["task"], run.label["width"])
+        self._ogb, self._loss = OgbScores(graph, run.label["task"]), 0.0
+
+    def add(self, labels: np.ndarray, outputs: np.ndarray, loss: float) -> None:
+        self.tally.add(labels, outputs)
+        self._ogb.add(labels, outputs)
+        self._loss += loss
+
+    def scores(self, threshold: float = 0.0) -> Scores:
+        loss = self._loss / self.tally.count if self.tally.count else None
+        return {**self.tally.scores(threshold), **self._ogb.scores(), "loss": loss}
+
+
+class Scorer:
+    """Makes a model's labelled batches on one graph, and scores it on them."""
+
+    def __init__(self, run: Run, graph: Graph, model: JobModel) -> None:
+        label = dataclasses.asdict(label_of(graph))
+        if label != run.label:
+            raise InputError(f"The model's labels are {run.label}, but those of {graph.path} are {label}.")
+        self._run, self._graph, self._model = run, graph, model
+        self._specs, self._loss = BlockSpecs(graph, model.batch_inputs), loss_of(run)
+        self._forward: Any = None
+
+    def training_batches(self, **config: Any) -> tf.data.Dataset:
+        return self._batches("train", [], config)
+
+    def batches(self, split: str, **config: Any) -> tf.data.Dataset:
+        return self._batches(split, [self._specs.degree_read(keys.SEED_DEGREES, SEEDS)], {"num_epochs": 1, **config})
+
+    def __call__(self, dataset: tf.data.Dataset, observe: Observer | None = None) -> Outcome:
+        if self._forward is None:
+            self._forward = tf.function(self._step, dataset.element_spec, autograph=False)
+        outcome = Outcome(self._run, self._graph)
+        for batch in feed(dataset, jit_compile=False):
+            labels, outputs, degrees, loss = (tensor.numpy() for tensor in self._forward(*batch))
+            if not np.isfinite(outputs).all():
+                raise InputError(
+                    "The model's output is not finite. Look for infinite features, or lower --learning_rate."
+                )
+            outcome.add(labels, outputs, float(loss))
+            if observe is not None:
+                observe(labels, outputs, degrees)
+        return outcome
+
+    def _batches(self, split: str, extras: list, config: dict[str, Any]) -> tf.data.Dataset:
+        spec = self._specs.bind(self._run.model.fanouts, [*label_reads(self._graph), *extras])
+        return epochs_of(spec, split=split, batch_size=self._run.batch_size, seed=self._run.seed, **config)
+
+    def _step(self, features: dict[str, tf.Tensor], labels: tf.Tensor) -> tuple[tf.Tensor, ...]:
+        outputs = self._model(features, training=False)
+        degrees = tf.reduce_sum(Blocks(features).seed_degrees, 1)
+        return labels, outputs, degrees, tf.reduce_sum(self._loss.call(labels, outputs))

@@ -1,0 +1,81 @@
+"""What `train` was asked for, checked before anything slow starts. Needs no TensorFlow."""
+
+import dataclasses
+import numbers
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from tfcurva.batching.fanouts import Fanouts, checked_fanouts
+from tfcurva.batching.inputs import inputs_of
+from tfcurva.errors import InputError, check_integer
+from tfcurva.jobs.targets import ClassWeights, label_of
+from tfcurva.models.registry import AUTO, check_model_name
+from tfcurva.store.graph import Graph, store_of
+
+_AGGREGATORS = ("mean", "meanpool", "maxpool", "gcn")
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The arguments of `train` that shape the model and its steps. None leaves the choice to `defaults.py`."""
+
+    model: str = AUTO
+    model_options: Mapping[str, Any] | None = None
+    features: Sequence[str] | None = None
+    fanouts: Fanouts | None = None
+    batch_size: int | None = None
+    hidden: int | None = None
+    aggregator: str | None = None
+    residual: bool | None = None
+    normalization: bool | None = None
+    epochs: int | None = None
+    learning_rate: float | None = None
+    l2: float | None = None
+    dropout: float | None = None
+    class_weights: ClassWeights = None
+    validate_every: int = 1
+    patience: int | None = None
+    reuse_samples: int = 1
+    seed: int = 0
+
+    @staticmethod
+    def among(arguments: Mapping[str, Any]) -> "Settings":
+        return Settings(
+            **{one.name: arguments[one.name] for one in dataclasses.fields(Settings) if one.name in arguments}
+        )
+
+    def checked(self, graph: Graph) -> "Settings":
+        """With plain values, and relations by their full names."""
+        label_of(graph)
+        if graph.splits and not graph.splits.get("train"):
+            raise InputError(
+                f"{graph.path} has no `train` split, but only {', '.join(graph.splits)}. Import it with one."
+            )
+        check_model_name(self.model)
+        self._check_numbers()
+        if self.patience is not None and not (self.validate_every and (graph.splits.get("valid") or not graph.splits)):
+            raise InputError("`patience` needs a `valid` split, and a `validate_every` above 0.")
+        if self.aggregator not in (None, *_AGGREGATORS):
+            raise InputError(f"Unknown aggregator {self.aggregator!r}. There are: {', '.join(_AGGREGATORS)}.")
+        if self.aggregator is not None and self.model not in (AUTO, "sage"):
+            raise InputError(f"`aggregator` belongs to the model sage, but the model is {self.model}.")
+        features = self.features.split(",") if isinstance(self.features, str) else self.features
+        if features is not None:
+            inputs_of(graph, features := list(features))
+        fanouts = None if self.fanouts is None else checked_fanouts(self.fanouts, store_of(graph).schema)
+        if fanouts == []:
+            raise InputError("`fanouts` needs at least one hop. For a model without the graph, pass --model=mlp.")
+        return dataclasses.replace(self, features=features, fanouts=fanouts)
+
+    def _check_numbers(self) -> None:
+        for name in ("batch_size", "hidden", "epochs", "patience", "reuse_samples"):
+            if getattr(self, name) is not None:
+                check_integer(name, getattr(self, name))
+        check_integer("validate_every", self.validate_every, 0)
+        if not isinstance(self.seed, numbers.Integral):
+            raise InputError(f"`seed` must be an integer, but is {self.seed!r}.")
+        if (self.learning_rate is not None and not self.learning_rate > 0) or not (self.l2 or 0) >= 0:
+            raise InputError("`learning_rate` must be positive, and `l2` not negative.")
+        if not 0 <= (self.dropout or 0) < 1:
+            raise InputError(f"`dropout` must be at least 0 and below 1, but is {self.dropout}.")

@@ -1,0 +1,1 @@
+"""Convolutions: from a block and its sources' rows to its targets' rows."""

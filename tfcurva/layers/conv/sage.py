@@ -1,0 +1,94 @@
+"""GraphSAGE (Hamilton, Ying and Leskovec, 2017)."""
+
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from tfcurva.batching.blocks import Block
+from tfcurva.layers.aggregators import get_aggregator
+from tfcurva.layers.conv.base import Convolution, Prepared, Scaling, drawn_counts, neighbor_mean, target_rows
+from tfcurva.layers.dense import RowDense
+from tfcurva.ops.scatter.reductions import gather_reduce
+
+
+@keras.saving.register_keras_serializable(package="tfcurva")
+class SAGEConv(Convolution):
+    """`W (x | pool(neighbours)) + We mean(edge rows)`, where `|` joins two rows.
+
+    Args:
+        aggregator: `mean`; `meanpool` or `maxpool`, which first pass the neighbours through a relu layer; or `gcn`,
+            which is `W` times the mean of the vertex and its neighbours together.
+    """
+
+    def __init__(self, units: int, *, aggregator: str = "mean", **kwargs: Any) -> None:
+        super().__init__(units, **kwargs)
+        get_aggregator(aggregator)
+        self.aggregator = aggregator
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "aggregator": self.aggregator}
+
+    def create_weights(self, width: int) -> None:
+        self.kernel = self.add_weight((width if self.aggregator == "gcn" else 2 * width, self.units), name="kernel")
+        self.pool = None
+        if self.aggregator in ("meanpool", "maxpool"):
+            self.pool = RowDense(width, "relu", dtype=self.dtype_policy)
+            self.pool.build((None, width))
+
+    @property
+    def folds_scaling(self) -> bool:
+        return self.aggregator == "mean" and not self.residual and not self.dropout.rate
+
+    def call(
+        self, block: Block, rows: tf.Tensor, training: bool | None = None, scaling: Scaling | None = None
+    ) -> tf.Tensor:
+        """With `folds_scaling`, it can apply a `scaling` to its weights, which spares a pass over the rows."""
+        if scaling is None:
+            return super().call(block, rows, training)
+        own, others = self._halves()
+        shift = scaling.shift[None]
+        # A vertex without neighbours pools zeros, which must not be shifted.
+        has_neighbors = tf.minimum(drawn_counts(block, rows.dtype), 1)
+        joined = tf.concat([target_rows(block, rows), neighbor_mean(block, rows), has_neighbors], 1)
+        kernel = tf.concat([scaling.scale[:, None] * own, scaling.scale[:, None] * others, shift @ others], 0)
+        outputs = tf.nn.bias_add(self.multiply(joined, kernel, training), (shift @ own)[0])
+        return self._finish(self.add_edges(outputs, block), None)
+
+    def convolve(self, block: Block, rows: tf.Tensor, training: bool | None = None) -> tf.Tensor:
+        own, pooled = target_rows(block, rows), self._pooled(block, self._messages(rows))
+        joined = self._mean_with(block, own, pooled) if self.aggregator == "gcn" else tf.concat([own, pooled], 1)
+        return self.add_edges(self.multiply(joined, self.kernel, training), block)
+
+    def narrow(self, rows: tf.Tensor) -> Prepared:
+        own, others = self._halves()
+        messages = self._messages(rows)
+        return Prepared(messages @ others if self._narrows_messages else messages, rows @ own)
+
+    def convolve_narrowed(self, block: Block, prepared: Prepared) -> tf.Tensor:
+        pooled = self._pooled(block, prepared.sent)
+        if not self._narrows_messages:
+            pooled = pooled @ self._halves()[1]
+        joined = self._mean_with(block, prepared.kept, pooled) if self.aggregator == "gcn" else prepared.kept + pooled
+        return self.add_edges(joined, block)
+
+    @property
+    def _narrows_messages(self) -> bool:
+        return self.aggregator != "maxpool" and self.units < self.width
+
+    def _halves(self) -> tuple[tf.Tensor, tf.Tensor]:
+        """The weights for a vertex's own row, and for its neighbours'."""
+        kernel = tf.convert_to_tensor(self.kernel)
+        return kernel[: self.width], kernel[-self.width :]
+
+    def _messages(self, rows: tf.Tensor) -> tf.Tensor:
+        return rows if self.pool is None else self.pool(rows)
+
+    def _pooled(self, block: Block, messages: tf.Tensor) -> tf.Tensor:
+        if self.aggregator == "maxpool":
+            return gather_reduce(messages, block.neighbors, offsets=block.offsets, reduce="max")
+        return neighbor_mean(block, messages)
+
+    def _mean_with(self, block: Block, own: tf.Tensor, pooled: tf.Tensor) -> tf.Tensor:
+        counts = drawn_counts(block, own.dtype)
+        return (own + counts * pooled) / (counts + 1)

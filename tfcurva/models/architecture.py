@@ -1,0 +1,40 @@
+"""All that it takes to make a model again, as plain values. Needs no TensorFlow."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass
+class Architecture:
+    """It is saved in `run.json` and in the model.
+
+    Attributes:
+        model: A name of the registry, or `package.module:Class`.
+        fanouts: One convolution for each.
+        inputs: The config of its `Inputs`.
+        statistics: For `vertex_types` and for `relations`, the config of each table's `Statistics`.
+        dropout, input_dropout: The rates on hidden rows, and on the encoded inputs.
+        l2: Adds `l2 / 2` times the sum of the squared weights to the loss.
+        dense_layers: How many follow the convolutions. Without any, the last convolution gives the output.
+        options: For the constructor of the convolutions, or of a user's model.
+        output_scale, output_shift: The result is `scale * output + shift`, for targets in their own units.
+    """
+
+    model: str
+    num_classes: int
+    fanouts: list[Any]
+    inputs: dict[str, Any]
+    statistics: dict[str, list[Any]]
+    hidden: int = 64
+    dropout: float = 0.5
+    input_dropout: float = 0.0
+    l2: float = 0.0
+    dense_layers: int = 0
+    residual: bool = False
+    normalization: bool = False
+    options: dict[str, Any] = field(default_factory=dict)
+    output_scale: Any = 1.0
+    output_shift: Any = 0.0
+
+    def to_config(self) -> dict[str, Any]:
+        return dict(vars(self))

@@ -1,0 +1,82 @@
+"""Gives a batch's vertices, and each hop's edges, rows of one width whatever their types."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from tfcurva.batching.blocks import Block, Blocks
+from tfcurva.batching.inputs import Inputs, numbered
+from tfcurva.layers.dense import RowDense
+from tfcurva.models.statistics import Statistics
+from tfcurva.models.table_encoder import TableEncoder
+
+
+class GraphEncoder(keras.layers.Layer):
+    """Where there are several vertex types, each has a matrix of its own to `hidden`.
+
+    Each relation's columns have places of their own in an edge's row, in which other relations' edges hold zeros.
+
+    Attributes:
+        width, edge_width: Those of the rows. The second is 0 if edges have none.
+    """
+
+    def __init__(self, inputs: Inputs, statistics: Mapping[str, Sequence[Any]], hidden: int, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.batch_inputs = inputs
+        self.vertex_encoders, self.edge_encoders = (
+            [
+                TableEncoder(table, Statistics.from_config(config), hidden)
+                for table, config in zip(getattr(inputs, kind), statistics[kind], strict=True)
+            ]
+            for kind in ("vertex_types", "relations")
+        )
+        self.projections = []
+        for encoder in self.vertex_encoders if len(self.vertex_encoders) > 1 else ():
+            self.projections.append(RowDense(hidden, dtype=self.dtype_policy))
+            self.projections[-1].build((None, max(encoder.width, 1)))
+        self.width = hidden if self.projections else max(self.vertex_encoders[0].width, 1)
+        self.edge_width = sum(encoder.width for encoder in self.edge_encoders if encoder.table.has_columns)
+        self.built = True
+
+    def vertex_rows(self, blocks: Blocks) -> tf.Tensor:
+        if not self.projections:
+            return self._encoded(blocks, None)
+        by_type = [project(self._encoded(blocks, number)) for number, project in enumerate(self.projections)]
+        return _interleave(by_type, blocks.types, blocks.type_rows)
+
+    def block(self, blocks: Blocks, hop: int) -> Block:
+        block = blocks.hop(hop)
+        if blocks.full_degrees is not None:
+            block = block._replace(degrees=tf.reduce_sum(blocks.full_degrees, 1))
+        return block._replace(edge_rows=self._edge_rows(blocks, hop)) if self.edge_width else block
+
+    def _encoded(self, blocks: Blocks, number: int | None) -> tf.Tensor:
+        encoder = self.vertex_encoders[number or 0]
+        if encoder.width:
+            return encoder(blocks.vertices(number))
+        # A type that has nothing at all is one constant.
+        if number is not None:
+            return tf.ones([tf.reduce_sum(tf.cast(blocks.types == number, tf.int32)), 1])
+        read = [blocks.seed_rows, *(blocks.hop(hop).neighbors for hop in range(blocks.num_hops))]
+        return tf.ones([tf.reduce_max(tf.concat([[-1], *read], 0)) + 1, 1])
+
+    def _edge_rows(self, blocks: Blocks, hop: int) -> tf.Tensor:
+        if len(self.edge_encoders) == 1:
+            return self.edge_encoders[0](blocks.edges(hop))
+        relations, by_relation, start = blocks.hop(hop).relations, [], 0
+        for (number, table), encoder in zip(numbered(self.batch_inputs.relations), self.edge_encoders, strict=True):
+            if table.has_columns:
+                end = start + encoder.width
+                by_relation.append(tf.pad(encoder(blocks.edges(hop, number)), [[0, 0], [start, self.edge_width - end]]))
+                start = end
+            else:
+                by_relation.append(tf.zeros([tf.reduce_sum(tf.cast(relations == number, tf.int32)), self.edge_width]))
+        return _interleave(by_relation, relations, blocks.relation_rows(hop))
+
+
+def _interleave(parts: list[tf.Tensor], owners: tf.Tensor, rows: tf.Tensor) -> tf.Tensor:
+    """Item `i` gets `parts[owners[i]][rows[i]]`."""
+    starts = tf.cumsum([tf.shape(part)[0] for part in parts], exclusive=True)
+    return tf.gather(tf.concat(parts, 0), tf.gather(starts, owners) + rows)

@@ -1,0 +1,52 @@
+"""What the jobs need of any model that `train` makes."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from tfcurva.batching.inputs import Inputs
+from tfcurva.layers.labelled_model import LabelledModel
+from tfcurva.models.architecture import Architecture
+
+
+class JobModel(LabelledModel):
+    """From blocks to `[B, num_classes]` logits, or regression values. It is built as soon as it is made.
+
+    Attributes:
+        batch_inputs: What `batches` must read for it.
+        fanouts: Those that it trains with.
+    """
+
+    def __init__(self, architecture: Mapping[str, Any], **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.autocast = False  # Raw numbers are scaled before they are narrowed.
+        self.architecture = Architecture(**architecture)
+        self.batch_inputs = Inputs.from_config(self.architecture.inputs)
+
+    @property
+    def fanouts(self) -> tuple[Any, ...]:
+        return tuple(self.architecture.fanouts)
+
+    @property
+    def num_classes(self) -> int:
+        return self.architecture.num_classes
+
+    @property
+    def hidden(self) -> int:
+        return self.architecture.hidden
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "architecture": self.architecture.to_config()}
+
+    def build(self, input_shape: Any) -> None:
+        pass
+
+    def embed(self, inputs: Any) -> tf.Tensor:
+        raise NotImplementedError
+
+    def in_target_units(self, outputs: tf.Tensor) -> tf.Tensor:
+        outputs = tf.cast(outputs, tf.float32)
+        scale, shift = np.float32(self.architecture.output_scale), np.float32(self.architecture.output_shift)
+        return outputs if np.all(scale == 1) and np.all(shift == 0) else outputs * scale + shift

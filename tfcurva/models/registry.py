@@ -1,0 +1,38 @@
+"""The names that `train --model` takes. Needs no TensorFlow until a class is asked for."""
+
+import importlib
+import os
+import sys
+
+from tfcurva.errors import InputError
+
+AUTO = "auto"
+MODELS = {
+    "sage": "tfcurva.layers.conv.sage:SAGEConv",
+    "gcn": "tfcurva.layers.conv.gcn:GCNConv",
+    "gat": "tfcurva.layers.conv.gat:GATConv",
+    "gatv2": "tfcurva.layers.conv.gat:GATv2Conv",
+    "relational": "tfcurva.layers.conv.relational:RelationalConv",
+    "mlp": "tfcurva.layers.conv.rowwise:RowwiseConv",
+}
+
+
+def check_model_name(name: str) -> None:
+    if not isinstance(name, str) or (name not in (AUTO, *MODELS) and name.count(":") != 1):
+        raise InputError(f"Unknown model {name!r}. There are: {AUTO}, {', '.join(MODELS)}, or package.module:Class.")
+
+
+def model_class(name: str) -> type:
+    """A user's module may also lie in the working directory, as it may for `python -m`."""
+    check_model_name(name)
+    module_name, class_name = MODELS.get(name, name).split(":")
+    sys.path.append(os.getcwd())
+    try:
+        found = getattr(importlib.import_module(module_name), class_name, None)
+    except (ModuleNotFoundError, ValueError, TypeError) as error:
+        raise InputError(f"The model {name} cannot be imported: {error}. Put its folder on PYTHONPATH.") from None
+    finally:
+        sys.path.pop()
+    if not isinstance(found, type):
+        raise InputError(f"The module {module_name} has no class {class_name!r}.")
+    return found

@@ -1,0 +1,94 @@
+"""The model of `train`: an encoder, a convolution for each hop, and dense layers."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from tfcurva.batching.blocks import Blocks, is_blocks
+from tfcurva.errors import InputError
+from tfcurva.layers.conv.base import Convolution
+from tfcurva.layers.conv.rowwise import RowwiseConv
+from tfcurva.layers.labelled_model import features_of
+from tfcurva.models.graph_encoder import GraphEncoder
+from tfcurva.models.job_model import JobModel
+from tfcurva.models.registry import model_class
+from tfcurva.transforms.tree_blocks import blocks_of_trees
+
+
+@keras.saving.register_keras_serializable(package="tfcurva")
+class ConvolutionStack(JobModel):
+    """Every layer but the last ends in relu. A model of one vertex type also takes the dense and sparse layouts."""
+
+    def __init__(self, architecture: Mapping[str, Any], **kwargs: Any) -> None:
+        super().__init__(architecture, **kwargs)
+        plan = self.architecture
+        self.encoder = GraphEncoder(self.batch_inputs, plan.statistics, plan.hidden, dtype=self.dtype_policy)
+        classes = [model_class(plan.model)] * len(plan.fanouts) + [RowwiseConv] * plan.dense_layers
+        self.convolutions: list[Convolution] = []
+        width = self.encoder.width
+        for depth, layer_class in enumerate(classes):
+            layer = self._new_layer(layer_class, is_first=depth == 0, is_last=depth == len(classes) - 1)
+            edge_shape = (None, self.encoder.edge_width) if self.encoder.edge_width else None
+            layer.build((None, None, None, None, edge_shape), (None, width))
+            self.convolutions.append(layer)
+            width = layer.units
+        learned = {id(encoder.learned) for encoder in self.encoder.vertex_encoders}
+        for weight in self.trainable_weights if plan.l2 else ():
+            # A penalty on the learned rows would make each step go over all of them.
+            if id(weight) not in learned and weight.name != "gamma":
+                weight.regularizer = keras.regularizers.L2(plan.l2 / 2)
+        self.built = True
+
+    def call(self, inputs: Any, training: bool | None = None) -> tf.Tensor:
+        return self.in_target_units(self._seed_rows(inputs, self.convolutions, training))
+
+    def embed(self, inputs: Any) -> tf.Tensor:
+        """The seeds' rows as the last layer takes them. With one layer, those are their encoded features."""
+        return self._seed_rows(inputs, self.convolutions[:-1], training=False)
+
+    def _new_layer(self, layer_class: type, is_first: bool, is_last: bool) -> Convolution:
+        plan = self.architecture
+        options = {} if layer_class is RowwiseConv else plan.options
+        try:
+            return layer_class(
+                plan.num_classes if is_last else plan.hidden,
+                activation=None if is_last else "relu",
+                dropout=plan.input_dropout if is_first else plan.dropout,
+                residual=plan.residual,
+                normalization=plan.normalization and not is_last,
+                num_relations=len(self.batch_inputs.relations),
+                dtype=self.dtype_policy,
+                **options,
+            )
+        except (TypeError, ValueError) as error:
+            raise InputError(f"The model {plan.model} cannot be made with the options {options}: {error}") from None
+
+    def _seed_rows(self, inputs: Any, layers: list[Convolution], training: bool | None) -> tf.Tensor:
+        blocks = self._blocks_of(inputs)
+        scaling = None
+        if layers and getattr(layers[0], "folds_scaling", False) and self._can_fold:
+            scaling = self.encoder.vertex_encoders[0].linear_scaling(blocks.vertices())
+        rows = blocks.vertices().dense if scaling else self.encoder.vertex_rows(blocks)
+        for depth, layer in enumerate(layers):
+            hop = len(self.fanouts) - 1 - depth
+            block = self.encoder.block(blocks, hop) if hop >= 0 else None
+            folded = {"scaling": scaling} if scaling and depth == 0 else {}
+            rows = layer(block, rows, training=training, **folded)
+        return tf.gather(rows, blocks.seed_rows)
+
+    @property
+    def _can_fold(self) -> bool:
+        return not self.encoder.projections and self.compute_dtype == "float32"
+
+    def _blocks_of(self, inputs: Any) -> Blocks:
+        features = features_of(inputs)
+        blocks = Blocks(features if is_blocks(features) else blocks_of_trees(features, self.fanouts))
+        if self.fanouts and blocks.num_hops != len(self.fanouts):
+            raise InputError(f"The model has {len(self.fanouts)} layers, but the batch has {blocks.num_hops} hops.")
+        lacks_types = len(self.batch_inputs.vertex_types) > 1 and blocks.types is None
+        lacks_relations = len(self.batch_inputs.relations) > 1 and self.fanouts and blocks.hop(0).relations is None
+        if lacks_types or lacks_relations:
+            raise InputError("The model takes typed blocks. `tfcurva.batches(graph, model=model)` makes them.")
+        return blocks

@@ -1,0 +1,78 @@
+"""Loads a saved model with all of its weights, or not at all."""
+
+import json
+import os
+import warnings
+import zipfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import h5py
+import keras
+import tensorflow as tf
+
+from tfcurva.batching import keys
+from tfcurva.errors import InputError
+from tfcurva.layers import encoders, gcn, graph_sage, unsupervised  # noqa: F401  All that a saved model may name.
+from tfcurva.layers.conv import gat, relational, sage  # noqa: F401
+from tfcurva.layers.conv import gcn as gcn_conv  # noqa: F401
+from tfcurva.models import own_model  # noqa: F401
+from tfcurva.training import optimizers  # noqa: F401
+
+MODEL_FILE = "model.keras"
+
+
+def load_model(path: str | os.PathLike, **kwargs: Any) -> keras.Model:
+    """Loads a `.keras` file, or the model in a `model_dir` of `train`. Keywords go to `keras.models.load_model`."""
+    file = Path(path, MODEL_FILE) if Path(path).is_dir() else Path(path)
+    if not file.is_file():
+        raise InputError(f"There is no saved model at {file}.")
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", r"(?s).*(had a build config|Skipping variable loading for optimizer)")
+        model = keras.models.load_model(file, **kwargs)
+    if not zipfile.is_zipfile(file):
+        return model
+    with zipfile.ZipFile(file) as archive:
+        saved = _count_saved_weights(archive)
+        shapes = json.loads(archive.read("config.json")).get("build_config", {}).get("input_shape")
+    if len(model.weights) < saved and shapes is not None:
+        _build_on_shapes(model, shapes)
+        if len(model.weights) >= saved:
+            model.load_weights(file)
+    if len(model.weights) < saved:
+        raise InputError(
+            f"{file} holds {saved} weights, but {type(model).__name__} has made only {len(model.weights)}, so the rest "
+            "would be lost. Give it a `build` that builds its layers, or call a new one on a batch and `load_weights`."
+        )
+    return model
+
+
+def _count_saved_weights(archive: zipfile.ZipFile) -> int:
+    names: list[str] = []
+    with archive.open("model.weights.h5") as stream, h5py.File(stream) as weights:
+        weights.visititems(lambda name, entry: names.append(name) if isinstance(entry, h5py.Dataset) else None)
+    return sum(1 for name in names if not _is_training_state(name))
+
+
+def _is_training_state(name: str) -> bool:
+    return any(word in part for part in name.split("/") for word in ("optimizer", "metric", "seed_generator"))
+
+
+def _build_on_shapes(model: keras.Model, shapes: Any) -> None:
+    """Keras records shapes alone, and tries floats where a batch has indices."""
+    try:
+        tf.function(model.call, autograph=False).get_concrete_function(_specs_of(shapes))
+    except (TypeError, ValueError, KeyError):  # The caller reports the weights that are still missing.
+        return
+    model.built = True
+    if getattr(model, "optimizer", None) is not None:
+        model.compile_from_config(model.get_compile_config())
+
+
+def _specs_of(shapes: Any, key: str = "") -> Any:
+    if isinstance(shapes, Mapping):
+        return {name: _specs_of(shape, name) for name, shape in shapes.items()}
+    if any(isinstance(entry, (list, Mapping)) for entry in shapes):
+        return [_specs_of(entry) for entry in shapes]
+    return tf.TensorSpec([None, *shapes[1:]], keys.dtype_of(key))

@@ -1,0 +1,105 @@
+"""Assembles a training run, for `train` and for the trainers alike."""
+
+import contextlib
+import fcntl
+import os
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from tfcurva.errors import InputError
+from tfcurva.store.graph import Graph, store_of
+from tfcurva.training.checkpoints import Checkpoint, RunState, latest_checkpoint
+from tfcurva.training.cluster import Cluster
+from tfcurva.training.curves import CURVES_FILE, draw_curves
+from tfcurva.training.loop import Loop
+from tfcurva.training.saver import SavePolicy, Saver, starting_state
+from tfcurva.training.steps import build_model
+
+
+class Session:
+    """One run's hold on its `model_dir`, if it has one. Within `with`, no other training can enter that folder.
+
+    The steps are `saved_state`, `begin`, `make_ready` with a checkpoint's `restore`, `run` and `finish`.
+    """
+
+    def __init__(self, cluster: Cluster, folder: Path | None) -> None:
+        self.cluster, self.folder = cluster, folder
+        self.latest: Checkpoint | None = None
+        self._cleanup = contextlib.ExitStack()
+
+    def __enter__(self) -> "Session":
+        if self.folder is not None:
+            self.folder.mkdir(parents=True, exist_ok=True)
+            if self.cluster.is_chief:
+                self._lock(self.folder)
+        return self
+
+    def __exit__(self, *_: Any) -> None:
+        self._cleanup.close()
+
+    def saved_state(self, settings: dict[str, Any], warm_start: bool = False) -> RunState | None:
+        """That of the latest checkpoint, which must have had these settings if its run was interrupted."""
+        if self.folder is None:
+            return None
+        self.latest = latest_checkpoint(self.folder)
+        return starting_state(self.folder, settings, warm_start)
+
+    def begin(self, state: RunState, graph: Graph | None, may_change_graph: bool) -> None:
+        if self.folder is not None:
+            state.move_to(store_of(graph).manifest.graph_identity() if graph else None, self.folder, may_change_graph)
+        self.state = state
+
+    def run(
+        self,
+        model: keras.Model,
+        dataset: tf.data.Dataset,
+        callbacks: Sequence[keras.callbacks.Callback],
+        policy: SavePolicy,
+        *,
+        is_interrupted: bool,
+        steps_per_epoch: int | None = None,
+        on_saved: Callable[[Checkpoint], None] = lambda checkpoint: None,
+    ) -> bool:
+        """Returns False if the loss stopped being finite."""
+        saver = None
+        if self.folder is not None and min(policy.epochs, policy.keep) > 0:
+            saver = Saver(self.folder, self.cluster, model, policy, on_saved)
+        self._loop = Loop(self.cluster, model, dataset, self.state, callbacks, saver, steps_per_epoch)
+        return self._loop.run(self.latest if is_interrupted else None)
+
+    def draw_curves(self, best_epoch: int | None = None) -> None:
+        if self.folder is not None and self.cluster.is_chief:
+            draw_curves(self.state.history, self.folder / CURVES_FILE, best_epoch)
+
+    def finish(self) -> None:
+        """Saves the checkpoint that marks the run as finished."""
+        self._loop.save()
+
+    def _lock(self, folder: Path) -> None:
+        if not os.access(folder, os.W_OK):
+            raise InputError(f"{folder} is read-only, so training cannot save there. Choose another `model_dir`.")
+        descriptor = os.open(folder, os.O_RDONLY)
+        self._cleanup.callback(os.close, descriptor)
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            self._cleanup.close()
+            raise InputError(
+                f"Another training is using {folder}. Wait for it, or choose another `model_dir`."
+            ) from None
+        except OSError:  # Some network file systems have no locks.
+            return
+
+
+def make_ready(cluster: Cluster, model: keras.Model, dataset: tf.data.Dataset, mode: str) -> bool:
+    """Builds a compiled model, as it must be before a checkpoint is restored. Returns whether its optimizer is new."""
+    build_model(cluster, model, model.predict_step if mode == "predict" else model.test_step, dataset)
+    is_fresh = mode == "train" and not model.optimizer.built
+    if is_fresh:
+        with cluster.scope():
+            model.optimizer.build(model.trainable_weights)
+    return is_fresh
