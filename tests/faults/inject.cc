@@ -11,6 +11,8 @@
 
 namespace {
 
+constexpr int kWriteDepth = 16;
+
 std::atomic<long> calls, injected;
 
 bool Is(const std::string& fault) {
@@ -74,6 +76,9 @@ long syscall(long number, ...) noexcept {
   if (number == __NR_io_uring_enter && Strikes("EINTR")) return Fail(EINTR);
   if (number == __NR_io_uring_enter && Strikes("EAGAIN")) return Fail(EAGAIN);
   if (number == __NR_io_uring_setup && Is("memlock") && ++injected) return Fail(ENOMEM);
+  // As if locked memory ran out at the ring that writes, which is told by its depth.
+  if (number == __NR_io_uring_setup && Is("write ring") && static_cast<int>(a[0]) == kWriteDepth && ++injected)
+    return Fail(ENOMEM);
   return Real(syscall, "syscall")(number, a[0], a[1], a[2], a[3], a[4], a[5]);
 }
 

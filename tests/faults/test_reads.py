@@ -32,9 +32,9 @@ def test_a_sweep_survives_passing_faults_and_names_lasting_ones(child):
     code = """
 import shutil, tensorflow as tf
 
-def epoch(fault, path=store, then=lambda: None):
+def epoch(fault, path=store, then=lambda: None, reader="pread"):
     os.environ.update(FAULT=fault, ROOM="100000")
-    graph = tfcurva.open_graph(path, "3MB", plan="sweep", reader="pread", scratch=".")
+    graph = tfcurva.open_graph(path, "3MB", plan="sweep", reader=reader, scratch=".")
     transform = tfcurva.MultiHopFeatureTransform([[0]], [3], False, "feature", layout="blocks", graph=graph).transform
     config = {"batch_size": 32, "repeat": False, "seed": 0, "num_epochs": 1}
     batches = tfcurva.dataset_pipeline(tfcurva.VertexDataset, transform, **config)
@@ -50,8 +50,11 @@ print(epoch("EIO"), epoch("ENOSPC"), sep="\\n")
 os.environ["FAULT"] = ""
 print(epoch("", shutil.copytree(store, "copy"), lambda: os.truncate("copy/vertices0.feature0.bin", 5_000_000)))
 print(epoch("") == clean)
+print(epoch("write ring", reader="auto") == clean, engine("auto").graph.reader)
 """
-    passing, broken, full, truncated, recovered = child(code).stdout.splitlines()
+    result = child(code)
+    passing, broken, full, truncated, recovered, without_write_ring = result.stdout.splitlines()
+    assert without_write_ring == ("True io_uring" if "Writing with pwrite" in result.stderr else "True pread")
     assert (passing, recovered) == ("True True True True", "True")
     assert "Input/output error" in broken and "is truncated" in truncated
     assert "scratch file" in full and "No space left" in full

@@ -2,6 +2,8 @@
 
 #include <malloc.h>
 #include <sys/mman.h>
+#include <sys/sysinfo.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -23,6 +25,12 @@ void ReturnFreeHeap() {
 #endif
 }
 
+uint64_t MachineBytes() {
+  struct sysinfo machine;
+  if (sysinfo(&machine) != 0) return UINT64_MAX;
+  return (uint64_t{machine.totalram} + machine.totalswap) * machine.mem_unit;
+}
+
 Pages::Pages(uint64_t bytes) {
   bytes = RoundUp(std::max<uint64_t>(bytes, 1), kPageBytes);
   void* data = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
@@ -35,7 +43,7 @@ Pages::Pages(uint64_t bytes) {
 void Pages::Unmap::operator()(char* data) const { munmap(data, bytes); }
 
 void Pages::ReleaseFrom(uint64_t offset) {
-  offset = RoundUp(offset, kPageBytes);
+  offset = RoundUp(offset, sysconf(_SC_PAGESIZE));
   if (offset < size()) madvise(data() + offset, size() - offset, MADV_DONTNEED);
 }
 

@@ -8,13 +8,18 @@
 
 namespace tfcurva {
 
-inline constexpr uint64_t kKiB = 1 << 10, kMiB = 1 << 20, kPageBytes = 4 * kKiB;
+inline constexpr uint64_t kKiB = 1 << 10, kMiB = 1 << 20;
+// The unit of disk transfers and of their buffers. The kernel's own pages may be larger, as on some Arm machines.
+inline constexpr uint64_t kPageBytes = 4 * kKiB;
 
 inline constexpr uint64_t RoundDown(uint64_t x, uint64_t unit) { return x / unit * unit; }
 inline constexpr uint64_t RoundUp(uint64_t x, uint64_t unit) { return RoundDown(x + unit - 1, unit); }
 
 // Has malloc give its free pages back, after a job that held much of the heap.
 void ReturnFreeHeap();
+
+// Memory and swap together. Pages cost nothing until touched, so the kernel grants more, and kills whoever fills them.
+uint64_t MachineBytes();
 
 class Pages {
  public:
@@ -23,7 +28,7 @@ class Pages {
 
   char* data() const { return mapping_.get(); }
   uint64_t size() const { return mapping_ ? mapping_.get_deleter().bytes : 0; }
-  // Gives back the pages that lie wholly past `offset`. They read as zeros afterwards.
+  // Gives back the kernel's pages that lie wholly past `offset`. They read as zeros afterwards.
   void ReleaseFrom(uint64_t offset);
   // Lets the kernel take the pages if it runs short, until they are next written.
   void Offer();

@@ -5,6 +5,22 @@
 #include "core/base/error.h"
 
 namespace tfcurva {
+namespace {
+
+// The kernel may grant the rings that read and refuse this one, as when it reaches the limit on locked memory.
+std::unique_ptr<IoQueue> MakeWritingQueue(const std::string& reader) {
+  constexpr unsigned kWritingThreads = WriteQueue::kDepth / 4;
+  if (reader == "io_uring") {
+    try {
+      return MakeUringQueue(WriteQueue::kDepth);
+    } catch (const Error& refusal) {
+      NoticeOnce("io_uring", Concat(refusal.what(), " Writing with pwrite threads instead. Results are the same."));
+    }
+  }
+  return MakePreadQueue(kWritingThreads);
+}
+
+}  // namespace
 
 WriteQueue::WriteQueue(const File& file, const std::string& reader, uint64_t chunk_bytes, size_t lent, Stats& stats)
     : file_(file),
@@ -12,7 +28,7 @@ WriteQueue::WriteQueue(const File& file, const std::string& reader, uint64_t chu
       stats_(stats),
       buffers_((lent + std::min<size_t>(lent, kDepth)) * chunk_bytes),
       transfers_(buffers_.size() / chunk_bytes),
-      queue_(reader == "io_uring" ? MakeUringQueue(kDepth) : MakePreadQueue(kDepth / 4)) {
+      queue_(MakeWritingQueue(reader)) {
   for (size_t i = 0; i < transfers_.size(); ++i) free_.push_back(buffers_.data() + i * chunk_bytes);
 }
 
