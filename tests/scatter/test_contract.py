@@ -1,6 +1,8 @@
 """Errors, static shapes, and results that do not depend on threads."""
 
 import re
+import resource
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -28,7 +30,6 @@ BAD_INPUT = [
     (lambda: tfcurva.segment_csr(X, [0, 2, 1]), "indptr[2] is 1, but the one before it is 2"),
     (lambda: tfcurva.segment_csr(X, [0, 4]), "indptr[1] is 4, but must not pass the length, 3"),
     (lambda: tfcurva.segment_csr(X, [-1, 2]), "indptr[0] is -1"),
-    (lambda: tfcurva.segment_csr(X, []), "at least one entry"),
     (lambda: tfcurva.gather_coo(X, [0, 3]), "index[1] is 3"),
     (lambda: tfcurva.gather_coo(X, [1, 0]), "index[1] is 0"),
     (lambda: tfcurva.gather_csr(X, [0, 1]), "`indptr` must have shape (4,)"),
@@ -58,9 +59,52 @@ def test_lengths_that_are_unknown_when_tracing_are_checked_when_running():
             function(X, index, size)
 
 
-def test_a_result_too_large_for_memory_is_an_error():
-    with pytest.raises((tf.errors.ResourceExhaustedError, tf.errors.InvalidArgumentError)):
-        tfcurva.scatter(X, [0, 0, 2**55])
+@pytest.mark.parametrize("path", ["native", "lowered"])
+def test_an_empty_pointer_gives_an_empty_result(path):
+    def results(indptr):
+        return [
+            tfcurva.segment_csr(MATRIX, indptr, reduce="mean"),
+            *tfcurva.segment_max_csr(MATRIX, indptr),
+            tfcurva.gather_csr(MATRIX[:0], indptr),
+            tfcurva.gather_reduce(MATRIX, [0, 1], offsets=indptr),
+        ]
+
+    empty, of_any_length = np.zeros(0, np.int64), tf.function(results, [tf.TensorSpec([None], tf.int64)], False)
+    with route(path):
+        for run in (results, of_any_length):
+            assert [result.shape for result in run(empty)] == [(0, 2)] * 5
+        assert tfcurva.segment_csr(MATRIX, np.zeros((3, 0), np.int32)).shape == (3, 0)
+
+
+@pytest.fixture
+def machine_bytes():
+    """This process cannot map so much meanwhile, so a missing check fails the test and not the machine."""
+    text = Path("/proc/meminfo").read_text() + Path("/proc/self/status").read_text()
+    sizes = {name: 1024 * int(size) for name, size in re.findall(r"(\w+):\s+(\d+) kB", text)}
+    total, limits = sizes["MemTotal"] + sizes["SwapTotal"], resource.getrlimit(resource.RLIMIT_AS)
+    resource.setrlimit(resource.RLIMIT_AS, (sizes["VmSize"] + total // 2, limits[1]))
+    yield total
+    resource.setrlimit(resource.RLIMIT_AS, limits)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda _: tfcurva.scatter_sum([1.0], [2**40]),
+        lambda _: tfcurva.scatter_sum([1.0], [2**55]),
+        lambda _: tfcurva.scatter_softmax([1.0], [0], dim_size=2**44),
+        lambda _: tfcurva.gather_reduce([[1.0]], [0], [2**44]),
+        lambda _: tfcurva.gather_csr(np.ones((1, 2**14)), [0, 2**30]),
+        lambda _: tfcurva.scatter_mean(np.ones((1, 0)), [2**44], 0),
+        # The values alone would fit, but not with their positions, their counts or their segments' bounds.
+        lambda total: tfcurva.scatter_max([1.0], [total // 6]),
+        lambda total: tfcurva.scatter_mean([1.0], [total // 6]),
+        lambda total: tfcurva.segment_coo([1.0], [total // 6]),
+    ],
+)
+def test_a_result_too_large_for_memory_is_an_error(call, machine_bytes):
+    with pytest.raises(tf.errors.ResourceExhaustedError, match=r"but this machine has .*tf\.unique"):
+        call(machine_bytes)
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,9 @@
 // and the segments are one list, or one for each outer slice. The kernels trust none of that, and check it all.
 // The layers' two ops are here too, because each file with TensorFlow's headers adds a quarter of a minute to the
 // build.
+#include <numeric>
+
+#include "absl/strings/str_join.h"
 #include "core/scatter/dropout.h"
 #include "core/scatter/reduce.h"
 #include "core/scatter/spread.h"
@@ -47,13 +50,28 @@ Indices CheckedRows(const tf::Tensor& rows, int64_t count, const Workers& worker
   return IndicesOf(rows);
 }
 
+// Raises where TensorFlow's own allocator would. Pooled pages are granted at any size, and fail only when filled.
+void RequireMemory(double bytes, const std::vector<int64_t>& result_shape) {
+  if (bytes < kLeastPooledBytes || bytes <= MachineBytes()) return;
+  Fail(Fault::kBudget, "A result of shape [", absl::StrJoin(result_shape, ", "), "] needs ", FormatBytes(bytes),
+       ", but this machine has ", FormatBytes(MachineBytes()), ". A scatter's length is `dim_size`, or else its ",
+       "largest index plus 1: if the indices are raw ids, number them from 0 first, as `tf.unique` does.");
+}
+
+// As a double, which does not overflow.
+double CountOf(const std::vector<int64_t>& shape) {
+  return std::accumulate(shape.begin(), shape.end(), 1.0, std::multiplies<double>());
+}
+
 void* NewOutput(tf::OpKernelContext* context, int index, const std::vector<int64_t>& lengths) {
   static const auto* pool = new BufferPool(/*max_idle=*/4);
   tf::TensorShape shape;
   Require(tf::TensorShape::BuildTensorShape(lengths, &shape).ok() && shape.num_elements() < INT64_MAX / 16,
           "The result would have too many elements.");
   const OutputSpec spec{"", DTypeOf(context->expected_output_dtype(index)), lengths};
-  if (shape.num_elements() * static_cast<int64_t>(SizeOf(spec.dtype)) >= kLeastPooledBytes) {
+  const int64_t bytes = shape.num_elements() * static_cast<int64_t>(SizeOf(spec.dtype));
+  if (bytes >= kLeastPooledBytes) {
+    RequireMemory(bytes, lengths);
     const Array array = Array::Allocate(spec, *pool);
     context->set_output(index, ToTensor(array));
     return array.data.get();
@@ -180,29 +198,41 @@ class ReduceOp : public SegmentKernel {
     const bool has_arg = reduction_ == Reduction::kMin || reduction_ == Reduction::kMax;
     const bool has_counts = reduction_ == Reduction::kMean;
     const Indices checked_rows = gathered_ ? CheckedRows(rows, slices.rows, workers) : Indices();
+    const ReduceJob common{.reduction = reduction_,
+                           .dtype = DTypeOf(src.dtype()),
+                           .num_positions = num_positions,
+                           .num_segments = num_segments,
+                           .width = slices.width,
+                           .src = nullptr,
+                           .rows = checked_rows,
+                           .weights = weighted_ ? weights.data() : nullptr,
+                           .form = form_,
+                           .segments = {},
+                           .out = nullptr,
+                           .arg = nullptr,
+                           .counts = nullptr};
+    const double result_bytes = CountOf(shape) * SizeOf(common.dtype);
+    RequireMemory(result_bytes, shape);
+    // The result may fit, and yet not together with the int32s that go with it.
+    double num_int32s = (has_arg ? CountOf(shape) : 0) + (has_counts ? CountOf(counts_shape) : 0);
+    if (result_bytes > 0 && HoldsBounds(common)) num_int32s += num_segments;
+    RequireMemory(result_bytes + num_int32s * sizeof(int32_t), shape);
+
     void* out = NewOutput(context, 0, shape);
     auto* arg = static_cast<int32_t*>(NewOutput(context, 1, has_arg ? shape : nothing));
     auto* counts = static_cast<int32_t*>(NewOutput(context, 2, has_counts ? counts_shape : nothing));
     if (num_segments == 0 || (slices.width == 0 && !has_counts)) return absl::OkStatus();
 
-    const DType dtype = DTypeOf(src.dtype());
-    const int64_t row_bytes = slices.width * SizeOf(dtype);
+    const int64_t row_bytes = slices.width * SizeOf(common.dtype);
     ForEachSlice(slices.count, (num_positions + num_segments) * row_bytes, workers,
                  [&](int64_t i, const Workers& threads) {
-                   Reduce({.reduction = reduction_,
-                           .dtype = dtype,
-                           .num_positions = num_positions,
-                           .num_segments = num_segments,
-                           .width = slices.width,
-                           .src = Advance(src.data(), i * slices.rows * row_bytes),
-                           .rows = checked_rows,
-                           .weights = weighted_ ? weights.data() : nullptr,
-                           .form = form_,
-                           .segments = segments.List(i),
-                           .out = Advance(out, i * num_segments * row_bytes),
-                           .arg = has_arg ? arg + i * num_segments * slices.width : nullptr,
-                           .counts = has_counts ? counts + i * num_segments : nullptr},
-                          threads);
+                   ReduceJob job = common;
+                   job.src = Advance(src.data(), i * slices.rows * row_bytes);
+                   job.segments = segments.List(i);
+                   job.out = Advance(out, i * num_segments * row_bytes);
+                   job.arg = has_arg ? arg + i * num_segments * slices.width : nullptr;
+                   job.counts = has_counts ? counts + i * num_segments : nullptr;
+                   Reduce(job, threads);
                  });
     return absl::OkStatus();
   }

@@ -111,9 +111,17 @@ def ordered_segments(src: tf.Tensor, index: Any, form: str) -> Segments:
     index = as_index(index, name)
     if index.shape.rank > src.shape.rank:
         raise invalid(f"`{name}` of shape {index.shape} has more axes than `src` of shape {src.shape}.")
-    if form == POINTER and index.shape[-1] == 0:
-        raise invalid("`indptr` needs at least one entry.")
+    if form == POINTER:
+        index = with_first_bound(index)
     return Segments(_lists(index, src, length_of(index, -1)), form, index.shape.rank - 1, name)
+
+
+def with_first_bound(pointer: tf.Tensor) -> tf.Tensor:
+    """An empty pointer means no segments, as `[0]` does."""
+    if pointer.shape[-1]:
+        return pointer
+    missing = 1 if pointer.shape[-1] == 0 else tf.maximum(1 - length_of(pointer, -1), 0)
+    return tf.concat([pointer, tf.zeros(shape_tensor([*shape_of(pointer)[:-1], missing]), pointer.dtype)], -1)
 
 
 def segment_problem(src: tf.Tensor, index: Any, form: str, out: Any, dim_size: Any = None) -> Problem:

@@ -4,14 +4,30 @@ import math
 
 import tensorflow as tf
 
-from tfcurva.ops.scatter.segments import POINTER, Length, Segments, as_int64, ids_of_pointer, reshape, shape_of
+from tfcurva.ops.scatter.segments import (
+    POINTER,
+    Length,
+    Segments,
+    as_int64,
+    ids_of_pointer,
+    reshape,
+    shape_of,
+    shape_tensor,
+)
+
+_SEGMENT_OPS = {
+    "sum": tf.math.unsorted_segment_sum,
+    "mul": tf.math.unsorted_segment_prod,
+    "min": tf.math.unsorted_segment_min,
+    "max": tf.math.unsorted_segment_max,
+}
 
 
 def reduce(
     src: tf.Tensor, segments: Segments, size: Length, reduction: str, rows: tf.Tensor | None, weights: tf.Tensor | None
 ) -> tuple[tf.Tensor, tf.Tensor | None]:
     dtype = src.dtype
-    wide = tf.int64 if dtype.is_integer else tf.float64 if dtype == tf.float64 else tf.float32
+    wide = _accumulator(dtype, reduction)
     src = tf.cast(src if rows is None else tf.gather(src, rows), wide)
     if weights is not None:
         src *= tf.cast(weights, wide)[:, None]
@@ -21,7 +37,6 @@ def reduce(
     total = as_int64(outer) * as_int64(size)
     ids = _flat_ids(segments, outer, length, size)
     flat = reshape(src, [_product([outer, length]), width])
-    counts = tf.math.unsorted_segment_sum(tf.ones_like(ids), ids, total + 1)[:, None]
 
     arg = None
     if reduction in ("min", "max"):
@@ -29,12 +44,11 @@ def reduce(
             tf.broadcast_to(tf.range(as_int64(length)), tf.stack([as_int64(outer), as_int64(length)])), [-1, 1]
         )
         result, arg = _extreme(flat, ids, total + 1, positions, as_int64(length), reduction)
-    elif reduction == "mul":
-        result = tf.math.unsorted_segment_prod(flat, ids, total + 1)
     else:
-        result = tf.math.unsorted_segment_sum(flat, ids, total + 1)
+        result = _by_segment("mul" if reduction == "mul" else "sum", flat, ids, total + 1)
     if reduction == "mean":
-        divisor = tf.cast(tf.maximum(counts, 1), wide)
+        counts = _by_segment("sum", tf.ones_like(ids, tf.int32), ids, total + 1)
+        divisor = tf.maximum(tf.cast(counts, wide), 1)[:, None]
         result = result // divisor if dtype.is_integer else result / divisor
     result_shape = [*shape[:axis], size, *shape[axis + 1 :]]
     return tf.cast(reshape(result[:-1], result_shape), dtype), None if arg is None else reshape(arg[:-1], result_shape)
@@ -45,9 +59,23 @@ def spread(src: tf.Tensor, segments: Segments, length: Length) -> tf.Tensor:
     outer, size, width = _product(shape[:axis]), shape[axis], _product(shape[axis + 1 :])
     # Through float32, so that the gradient's sums accumulate there.
     wide = tf.cast(src, tf.float32) if src.dtype in (tf.float16, tf.bfloat16) else src
-    padded = tf.pad(reshape(wide, [_product([outer, size]), width]), [[0, 1], [0, 0]])
+    spare_row = tf.zeros(shape_tensor([1, width]), wide.dtype)
+    padded = tf.concat([reshape(wide, [_product([outer, size]), width]), spare_row], 0)
     gathered = tf.gather(padded, _flat_ids(segments, outer, length, size))
     return tf.cast(reshape(gathered, [*shape[:axis], length, *shape[axis + 1 :]]), src.dtype)
+
+
+def _accumulator(dtype: tf.DType, reduction: str) -> tf.DType:
+    if dtype.is_integer:
+        return tf.int64 if reduction == "mean" else dtype
+    return tf.float64 if dtype == tf.float64 else tf.float32
+
+
+def _by_segment(reduction: str, values: tf.Tensor, ids: tf.Tensor, count: tf.Tensor) -> tf.Tensor:
+    if values.dtype != tf.int64:
+        return _SEGMENT_OPS[reduction](values, ids, count)
+    with tf.device("CPU"):  # A GPU has no kernel for int64. Nothing that reduces floats comes here.
+        return _SEGMENT_OPS[reduction](values, ids, count)
 
 
 def _product(lengths: list[Length]) -> Length:
@@ -67,10 +95,13 @@ def _extreme(
 ) -> tuple[tf.Tensor, tf.Tensor]:
     """TensorFlow's own max skips NaN, shares a gradient among ties, and fills with the lowest finite float."""
     values = tf.stop_gradient(flat)
-    best = tf.gather(getattr(tf.math, f"unsorted_segment_{reduction}")(values, ids, count), ids)
+    best = tf.gather(_by_segment(reduction, values, ids, count), ids)
     # The first NaN wins, or else the first best value. A segment with neither holds only infinities past the fill.
     rank = tf.where(tf.not_equal(values, values), 0, tf.where(tf.equal(values, best), 1, 2))
-    first = tf.math.unsorted_segment_min(tf.cast(rank, tf.int64) * (none + 1) + positions, ids, count)
-    arg = tf.where(first < 3 * (none + 1), first % (none + 1), none)
+    keys = tf.cast(rank, tf.int64) * (none + 1) + positions
+    key_of_none = 2 * (none + 1) + none
+    # float64 holds each key exactly, and a GPU can reduce it.
+    first = _by_segment("min", tf.cast(keys, tf.float64), ids, count)
+    arg = tf.cast(tf.minimum(first, tf.cast(key_of_none, tf.float64)), tf.int64) % (none + 1)
     chosen = tf.where(tf.equal(tf.gather(arg, ids), positions), flat, tf.zeros_like(flat))
-    return tf.math.unsorted_segment_sum(chosen, ids, count), arg
+    return _by_segment("sum", chosen, ids, count), arg

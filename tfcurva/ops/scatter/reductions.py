@@ -107,11 +107,12 @@ def gather_reduce(
     if (rows.shape.rank, indices.shape.rank, grouping.values.shape.rank) != (2, 1, 1):
         shapes = f"{rows.shape}, {indices.shape} and {grouping.values.shape}"
         raise invalid(f"`rows` must be a matrix, and `indices` and `{name}` vectors, but they have shapes {shapes}.")
-    size = (
-        arguments.result_length(grouping, None, 0, dim_size) if offsets is None else length_of(grouping.values, 0) - 1
-    )
     if offsets is None:
+        size = arguments.result_length(grouping, None, 0, dim_size)
         grouping = dataclasses.replace(grouping, values=require_shape(grouping.values, shape_of(indices), name))
+    else:
+        grouping = dataclasses.replace(grouping, values=arguments.with_first_bound(grouping.values))
+        size = length_of(grouping.values, 0) - 1
     if weights is not None:
         weights = require_shape(as_values(weights, "weights", like=rows), shape_of(indices), "weights")
     return primitives.reduce(rows, grouping, size, reduction, indices, weights)[0]

@@ -292,6 +292,12 @@ void ReduceAs(const ReduceJob& job, const Workers& workers) {
 
 }  // namespace
 
+bool HoldsBounds(const ReduceJob& job) {
+  bool is_in_place = false;
+  WithElement(job.dtype, [&]<class T>(T) { is_in_place = std::is_same_v<T, Accumulator<T>> && SuitsInPlace(job); });
+  return !is_in_place && job.form != SegmentForm::kPointer;
+}
+
 void Reduce(const ReduceJob& job, const Workers& workers) {
   WithElement(job.dtype, [&]<class T>(T) {
     if (job.reduction == Reduction::kMul) return ReduceAs<T, Reduction::kMul>(job, workers);

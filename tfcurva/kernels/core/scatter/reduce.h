@@ -28,4 +28,7 @@ struct ReduceJob {
 
 void Reduce(const ReduceJob& job, const Workers& workers);
 
+// Whether `Reduce` takes an int32 for each segment while it runs. That depends on the job's type, sizes and form alone.
+bool HoldsBounds(const ReduceJob& job);
+
 }  // namespace tfcurva
