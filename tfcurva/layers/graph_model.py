@@ -17,6 +17,10 @@ class GraphModel(keras.Model):
     def compile(self, *args: Any, jit_compile: Any = False, **kwargs: Any) -> None:
         super().compile(*args, jit_compile=jit_compile, **kwargs)
 
+    def _resolve_auto_jit_compile(self) -> bool:
+        # Keras asks this for a model that was never compiled, and its own answer is yes wherever there is a GPU.
+        return False
+
     def compile_from_config(self, config: dict[str, Any]) -> None:
         # Keras's own declines as soon as `compile` is overridden.
         self.compile(**keras.saving.deserialize_keras_object(config))

@@ -12,6 +12,7 @@ import tensorflow as tf
 
 from tfcurva.errors import InputError
 from tfcurva.store.directory import sync, write_json
+from tfcurva.training.loss_scaling import kind_of
 
 _VERSION = 1
 # What TensorFlow raises on a file that is cut short or changed.
@@ -134,7 +135,7 @@ def variables_of(model: keras.Model, optimizer: keras.Optimizer | None) -> dict[
     if optimizer is not None:
         weights = set(map(id, model.weights))
         groups["seeds"] = [variable for variable in model.variables if id(variable) not in weights]
-        groups[f"optimizer_{type(optimizer).__name__}"] = optimizer.variables
+        groups[f"optimizer_{kind_of(optimizer)}"] = optimizer.variables
     return {name: [variable.value for variable in variables] for name, variables in groups.items()}
 
 

@@ -32,7 +32,9 @@ class Loop:
     ) -> None:
         self._cluster, self._model, self._state, self._saver = cluster, model, state, saver
         self._limit, self._is_served = steps_per_epoch, is_served(dataset)
-        self._dataset = feed(dataset.repeat() if steps_per_epoch else dataset, model.jit_compile, not cluster.strategy)
+        # TensorFlow cannot save the position of a dataset that copies its batches ahead to a GPU.
+        copies_ahead = not cluster.strategy and saver is None
+        self._dataset = feed(dataset.repeat() if steps_per_epoch else dataset, model.jit_compile, copies_ahead)
         self._steps = make_steps(cluster, model, self._dataset, training=True)
         self._length = steps_per_epoch or max(-(-int(dataset.cardinality()) // cluster.local_replicas), 0) or None
         self._stoppers = [callback for callback in callbacks if isinstance(callback, keras.callbacks.EarlyStopping)]

@@ -26,6 +26,7 @@ from tfcurva.training.curves import Summaries, draw_curves
 from tfcurva.training.devices import feed
 from tfcurva.training.export import save_embedding
 from tfcurva.training.loop import Loop
+from tfcurva.training.loss_scaling import with_loss_scaling, without_loss_scaling
 from tfcurva.training.saver import SavePolicy, Saver, starting_state
 from tfcurva.training.steps import build_model, make_steps
 
@@ -238,9 +239,10 @@ class ModelTrainer(BaseTrainer):
         with self._cluster.scope():
             if not runner.compiled:
                 jit_compile = self.config.get("jit_compile", False)
-                runner.compile(self.get_optimizer(), run_eagerly=self._use_eager, jit_compile=jit_compile)
+                optimizer = with_loss_scaling(self.get_optimizer(), self.model)
+                runner.compile(optimizer, run_eagerly=self._use_eager, jit_compile=jit_compile)
             elif training and (previous is None or any(key in self.config for key in _OPTIMIZER_KEYS)):
-                runner.optimizer, runner.train_function = self.get_optimizer(), None
+                runner.optimizer, runner.train_function = with_loss_scaling(self.get_optimizer(), self.model), None
         step = runner.predict_step if mode == "predict" else runner.test_step
         build_model(self._cluster, runner, step, dataset)
         is_fresh = training and not runner.optimizer.built
@@ -251,7 +253,7 @@ class ModelTrainer(BaseTrainer):
             return
         wanted = (checkpoint.prefix.parent, checkpoint.state.serial)
         if wanted != self._held or (is_fresh and self._state.step == checkpoint.state.step):
-            rate = runner.optimizer.get_config()["learning_rate"] if training else None
+            rate = without_loss_scaling(runner.optimizer).get_config()["learning_rate"] if training else None
             checkpoint.restore(runner, runner.optimizer if training else None)
             if isinstance(rate, float) and checkpoint.state.finished:  # A new run's rate wins over the saved one.
                 runner.optimizer.learning_rate = rate
