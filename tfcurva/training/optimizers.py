@@ -15,6 +15,7 @@ import keras
 import tensorflow as tf
 
 from tfcurva.ops.placement import is_for_xla
+from tfcurva.training.loss_scaling import without_loss_scaling
 
 _register = keras.saving.register_keras_serializable(package="tfcurva")
 
@@ -95,7 +96,9 @@ _SAME_STATE_AS: dict[type, str] = {LazyAdam: "Adam", LazyAdagrad: "Adagrad", Laz
 
 def state_name(optimizer: keras.Optimizer) -> str:
     """Names an optimizer's state in a checkpoint, so that a lazy one and Keras's own go on from each other's."""
-    return _SAME_STATE_AS.get(type(optimizer), type(optimizer).__name__)
+    inner = without_loss_scaling(optimizer)
+    name = _SAME_STATE_AS.get(type(inner), type(inner).__name__)
+    return name if inner is optimizer else f"Scaled{name}"
 
 
 def _read_rows(state: keras.Variable, indices: tf.Tensor) -> tf.Tensor:
