@@ -20,6 +20,7 @@ COMMANDS = {
     "--feature_file=p_feat.npz --split_file=train=train_60.npy --split_file=val=val_60.npy "
     "--split_file=test=test_60.npy",
     "us-flights": "--edges=flights-airport.csv --nodes=airports.csv --weight_column=count",
+    "tolokers": "--edges=tolokers.npz --nodes=nodes.tsv.gz --label_column=banned --split_file=tolokers.npz",
     "ogb/ogbg_molbace": "--dataset=ogbg-molbace --root=.",
     "ogb/ogbl_ddi": "--dataset=ogbl-ddi --root=.",
 }
@@ -33,10 +34,12 @@ COUNTS = {
     "snap-wiki-vote": (7115, 103_689, 100_762, None, None),
     "acm": (11_246, 17_426, 17_426, 1902, [1993, 965, 1061]),
     "us-flights": (3376, 5366, 2834, 2, None),
+    "tolokers": (11_758, 519_000, 519_000, 6, [9192, 2566]),
     "ogb/ogbg_molbace": (51_577, 55_768, 55_768, 9, None),
     "ogb/ogbl_ddi": (4267, 1_067_911, 1_067_911, None, None),
 }
 SPLITS = {"webkb/cornell": [87, 59, 37], "webkb/wisconsin": [120, 80, 51], "acm": [180, 1000, 1000]}
+SPLITS["tolokers"] = [5879, 2939, 2940]
 
 
 @pytest.mark.parametrize("name", COMMANDS)
@@ -53,6 +56,8 @@ def test_one_command_gives_the_published_counts(tmp_path, monkeypatch, capsys, n
         assert np.bincount(raw.feature("label")[:, 0]).tolist() == COUNTS[name][4]
     if name in SPLITS:
         assert [summary["splits"][split] for split in ("train", "valid", "test")] == SPLITS[name]
+    if name == "tolokers":
+        assert summary["columns"]["vertex"]["education"] == "category"
     if name == "us-flights":
         assert (matrix.sum(), len(set(graph.ids(["0E0", "0E8"])))) == (7_009_728, 2)
     if name == "twitch-engb":
@@ -60,6 +65,7 @@ def test_one_command_gives_the_published_counts(tmp_path, monkeypatch, capsys, n
             set(json.loads((shared_data(name) / "ENGB.json").read_text())["7"])
         )
     if name == "ogb/ogbg_molbace":
+        assert summary["columns"] == {"vertex": {"graph": "side"}}
         molecules, (sources, targets) = raw.feature("graph")[:, 0], matrix.nonzero()
         assert np.array_equal(molecules[sources], molecules[targets])
         assert [len(set(molecules[graph.split(split)])) for split in ("train", "valid", "test")] == [1210, 151, 152]

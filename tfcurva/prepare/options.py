@@ -63,9 +63,9 @@ class ImportOptions:
             if role not in ROLES:
                 raise InputError(f"--roles gives {name!r} the role {role!r}, but the roles are: {', '.join(ROLES)}.")
         for name in ("ignore_columns", "missing", "not_missing"):
-            words = getattr(self, name)
-            words = words.split(",") if isinstance(words, str) else words
-            object.__setattr__(self, name, tuple(map(str, words)))  # The class is frozen.
+            given = getattr(self, name)
+            listed = given.split(",") if isinstance(given, str) else given
+            object.__setattr__(self, name, tuple(map(str, listed)))  # The class is frozen.
 
     @property
     def given_roles(self) -> dict[str, str]:

@@ -81,5 +81,6 @@ def _degrees(store: Path, manifest: Manifest, start: int, stop: int) -> np.ndarr
         if low < high:
             column = manifest.files[relation.offsets]
             offsets = read_rows(store / relation.offsets, column, low - first, high - first + 1)
-            degrees[low - start : high - start] += np.diff(offsets[:, 0].astype(np.int64))
+            bounds = offsets[:, 0].astype(np.int64)
+            degrees[low - start : high - start] += bounds[1:] - bounds[:-1]
     return degrees

@@ -43,7 +43,7 @@ class Layout:
         self._flags: list[str] = []
         self.columns: list[RawColumn] = []
 
-        others = {column.name.lower(): column.name for table in reversed(tables) for column in table.others}
+        others = {column.name.lower(): column.name for table in tables for column in table.others}
         self.sources = [_rows_of(table, type_name, list(others)) for table in tables]
         staged = [part.staged for part in tables[0].parts] + (["texts"] if others else [])
         self._rows = "(" + " UNION ALL ".join(f"SELECT {', '.join(staged)} FROM {one}" for one in self.sources) + ")"
