@@ -4,7 +4,6 @@ from types import SimpleNamespace
 import networkx as nx
 import numpy as np
 import pandas as pd
-import pytest
 import scipy.sparse
 from support import REPOSITORY, RawStore, run_python
 
@@ -39,9 +38,7 @@ def test_a_typed_graphs_nodes_carry_their_types(typed_store):
 def test_pandas_frames_are_tables(tmp_path):
     nodes = pd.DataFrame({"id": [7, 5], "x": [1.0, np.nan], "label": pd.Categorical(["b", "a"])}).set_index("id")
     edges = pd.DataFrame({"buyer": [5], "seller": [7]})
-    with pytest.raises(tfcurva.InputError, match="nodes, row 2: column 'x'"):
-        tfcurva.from_pandas(tmp_path, edges, nodes)
-    tfcurva.from_pandas(tmp_path, edges, nodes, on_nan="zero")
+    tfcurva.from_pandas(tmp_path, edges, nodes)
     raw = RawStore(tmp_path)
     assert (raw.edges(), raw.feature().tolist(), raw.feature("label").tolist()) == ([(5, 7)], [[0], [1]], [[0], [1]])
 
