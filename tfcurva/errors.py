@@ -23,5 +23,6 @@ def check_integer(name: str, value: Any, least: int = 1) -> int:
 
 
 def check_fanouts(fanouts: Sequence[Any]) -> None:
-    if not all(isinstance(fanout, numbers.Integral) and (fanout > 0 or fanout == ALL_NEIGHBORS) for fanout in fanouts):
+    are_integers = all(isinstance(fanout, numbers.Integral) for fanout in fanouts)
+    if not are_integers or not all(fanout > 0 or fanout == ALL_NEIGHBORS for fanout in fanouts):
         raise InputError(f"`fanouts` must be positive integers, or -1 for all neighbours, but are {list(fanouts)}.")

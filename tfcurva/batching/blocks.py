@@ -48,7 +48,7 @@ class Blocks:
         self._batch = batch
         self.num_hops = sum(map(keys.is_offsets, batch))
         self.seed_rows = batch[keys.SEED_ROWS]
-        self.seed_degrees = batch.get(keys.SEED_DEGREES)
+        self.seed_degrees: Any = batch.get(keys.SEED_DEGREES)
         self.ids = batch.get(keys.IDS)
         self.types, self.type_rows = batch.get(keys.TYPES), batch.get(keys.TYPE_ROWS)
         self.full_degrees = batch.get(keys.FULL_DEGREES)

@@ -92,4 +92,10 @@ def _import(
     return tfcurva.import_graph(features=features, feature_files=feature_file, split_files=split_file, **options)
 
 
-IMPORT = Command("Make a store from tables, arrays or a public data set.", _define, _import)
+IMPORT = Command(
+    "Make a store from tables, arrays or a public data set.",
+    _define,
+    _import,
+    example="--edges=follows.csv --nodes=users.csv --label_column=churned --undirected --out=shop",
+    main_flags=("edges", "nodes", "out", "id_column", "label_column", "undirected", "with_reverse", "ignore_columns"),
+)

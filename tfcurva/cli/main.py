@@ -16,6 +16,7 @@ from tfcurva.cli.command import Command
 from tfcurva.cli.import_command import IMPORT
 from tfcurva.cli.train_command import TRAIN
 from tfcurva.errors import InputError
+from tfcurva.store.summary import SUMMARISED, summary_lines
 
 COMMANDS = {
     "import": IMPORT,
@@ -83,7 +84,14 @@ def _run(name: str, command: Command, words: list[str]) -> None:
     as_json = options.pop("json", False)
     result = command.run(*arguments, **options)
     if result is not None:
-        print(json.dumps(result) if as_json else "\n".join(_show_entry(key, value) for key, value in result.items()))
+        print(json.dumps(result) if as_json else "\n".join(_result_lines(result)))
+
+
+def _result_lines(result: dict[str, Any]) -> list[str]:
+    if "column_details" not in result:
+        return [_show_entry(key, value) for key, value in result.items()]
+    plain = [_show_entry(key, value) for key, value in result.items() if key not in SUMMARISED]
+    return [*plain, *summary_lines(result)]
 
 
 def _help(name: str, command: Command, usage: str, values: flags.FlagValues) -> str:

@@ -48,7 +48,7 @@ def batches(
     """
     refuse_unknown(batches, unknown)
     graph = resolve_graph(graph)
-    config = {"split": split, "batch_size": batch_size, "seed": seed, "shuffle": shuffle}
+    config: dict[str, Any] = {"split": split, "batch_size": batch_size, "seed": seed, "shuffle": shuffle}
     config |= {
         "vertex_type": seed_types(graph, vertex_type),
         "start_epoch": check_integer("start_epoch", start_epoch, 0),

@@ -56,8 +56,10 @@ def choose_threshold(scorer: Scorer) -> tuple[float, Scores]:
 def score_without_graph(run: Run, graph: Graph, schedule: Schedule, targets: Targets, split: str) -> Scores:
     """Of dense layers on each vertex's own columns, trained and chosen as the model was."""
     layers = max(len(run.model.fanouts) + run.model.dense_layers, 2)
-    changes = {"model": "mlp", "fanouts": [], "dense_layers": layers, "options": {}}
-    architecture = dataclasses.replace(run.model, inputs=without_graph(run.inputs).to_config(), **changes)
+    inputs = without_graph(run.inputs).to_config()
+    architecture = dataclasses.replace(
+        run.model, model="mlp", inputs=inputs, fanouts=[], dense_layers=layers, options={}
+    )
     batches = min(math.ceil(graph.splits["train"] / run.batch_size), _MOST_BATCHES_AN_EPOCH)
     epochs = min(schedule.epochs, math.ceil(_MOST_STEPS / batches))
     every = schedule.validate_every and math.ceil(epochs / _MOST_VALIDATIONS)

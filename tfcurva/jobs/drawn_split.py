@@ -2,10 +2,12 @@
 
 import numpy as np
 
+from tfcurva.jobs.targets import label_of
 from tfcurva.prepare.splits import SPLIT_NAMES, split_of_keys
 from tfcurva.prepare.spool import chunk_rows
 from tfcurva.store.graph import Graph, store_of
 from tfcurva.store.manifest import LABEL
+from tfcurva.store.statistics import is_labelled
 from tfcurva.store.views import with_splits
 
 SHARES = (0.8, 0.1, 0.1)
@@ -22,14 +24,9 @@ def with_drawn_split(graph: Graph) -> Graph:
         step = chunk_rows(_BYTES_PER_KEY + 8 * owner.fields[LABEL].width) if LABEL in owner.fields else 0
         for start in range(0, owner.count, step) if step else ():
             rows = np.arange(start, min(start + step, owner.count))
-            rows = rows[_has_label(graph, key_map.ids.at(rows))]
+            rows = rows[is_labelled(label_of(graph), store.read_field(key_map.ids.at(rows), LABEL))]
             shares = split_of_keys(key_map.keys.at(rows), SHARES, _SEED)
             for share, name in enumerate(SPLIT_NAMES):
                 chunks[name].append(key_map.ids.at(rows[shares == share]))
         splits.append({name: np.concatenate(parts) for name, parts in chunks.items() if sum(map(len, parts))})
     return with_splits(graph, splits)
-
-
-def _has_label(graph: Graph, ids: np.ndarray) -> np.ndarray:
-    labels = store_of(graph).read_field(ids, LABEL)
-    return (labels >= 0 if labels.dtype.kind == "i" else ~np.isnan(labels)).any(axis=1)

@@ -27,14 +27,14 @@ def fit_inputs(graph: Graph, inputs: Inputs) -> dict[str, list[dict[str, Any]]]:
         ids = store.ids_at(owner.first + _some_of(owner.count, _rows_for(table)))
         sample = Blocks(vertex_spec.maker.sample(ids, *_KEY)).vertices(number)
         fitted["vertex_types"].append(fit_statistics(table, sample))
-    for (number, table), owner in zip(numbered(inputs.relations), store.schema.relations, strict=True):
+    for (number, table), relation in zip(numbered(inputs.relations), store.schema.relations, strict=True):
         if not table.has_columns:
             fitted["relations"].append(Statistics())
             continue
-        edges = _some_of(owner.count, _rows_for(table) // _EDGES_PER_SOURCE)
+        edges = _some_of(relation.count, _rows_for(table) // _EDGES_PER_SOURCE)
         ids = store.ids_at(np.unique(store.sources_of(number or 0, edges)))
         fanout = max(_rows_for(table) // max(len(ids), 1), _EDGES_PER_SOURCE)
-        edge_spec = BoundSpec(specs.spec([{owner.name: fanout}], []), graph)
+        edge_spec = BoundSpec(specs.spec([{relation.name: fanout}], []), graph)
         fitted["relations"].append(fit_statistics(table, Blocks(edge_spec.maker.sample(ids, *_KEY)).edges(0, number)))
     return {kind: [statistics.to_config() for statistics in entries] for kind, entries in fitted.items()}
 

@@ -104,8 +104,12 @@ def train(
             _discard_run(session)
         job = _Job(session, graph, settings, is_served=data_service is not None)
         is_shown = progress and cluster.is_chief
-        options = {"reuse_samples": reuse_samples, "data_service": data_service, "checkpoint_steps": checkpoint_steps}
-        best_epoch = job.fitting.fit([Progress(graph=job.graph)] if is_shown else [], **options)
+        best_epoch = job.fitting.fit(
+            [Progress(graph=job.graph)] if is_shown else [],
+            reuse_samples=reuse_samples,
+            data_service=data_service,
+            checkpoint_steps=checkpoint_steps,
+        )
         return job.conclude(best_epoch, baselines, is_shown)
 
 

@@ -128,5 +128,5 @@ def _scaled(values: tf.Tensor, scaler: Scaler) -> tf.Tensor:
     if scaler.tamed:
         tamed = tf.asinh((tf.gather(values, scaler.tamed, axis=1) - scaler.origins) / scaler.knees)
         values = tf.concat([tf.gather(values, order[: -len(scaler.tamed)], axis=1), tamed], 1)
-    centre, scale = (np.float32(numbers)[order] for numbers in (scaler.centre, scaler.scale))
+    centre, scale = (np.array(numbers, np.float32)[order] for numbers in (scaler.centre, scaler.scale))
     return (values - centre) * scale if centre.any() else values * scale

@@ -10,6 +10,7 @@ import numpy as np
 import xxhash
 
 from tfcurva.errors import StoreError
+from tfcurva.store.directory import sync_descriptor
 
 _PAGE_BYTES = 4096
 _SECTOR_BYTES = 512
@@ -78,7 +79,7 @@ class ColumnWriter:
         if len(self._unwritten):
             self._write(self._unwritten.reshape(1, -1))
         self._file.flush()
-        os.fsync(self._file.fileno())
+        sync_descriptor(self._file.fileno())
         # Readers bypass the page cache, so the copy there would only crowd out other programs.
         os.posix_fadvise(self._file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
         size = self._file.tell()

@@ -34,31 +34,36 @@ def atomic_directory(out: Path, *, overwrite: bool) -> Iterator[Path]:
     out.parent.mkdir(parents=True, exist_ok=True)
     stays_put = _must_stay_put(out)
     prefix = out / ".partial-" if stays_put else out.with_name(f".{out.name}.partial-")
-    _remove_abandoned(prefix)
-    partial = _with_token(prefix)
-    partial.mkdir()
-    lock = None
     try:
-        lock = os.open(partial, os.O_RDONLY)
-        with contextlib.suppress(OSError):  # Without locks, nothing is ever taken for abandoned either.
-            fcntl.flock(lock, fcntl.LOCK_EX)
-        yield partial
-        sync(partial)
-        _check_replaceable(out, overwrite)
-        if stays_put:
-            _move_files_up(partial, out)
-        else:
-            _rename_over(partial, out)
+        with _own_folder(prefix) as partial:
+            yield partial
+            sync(partial)
+            _check_replaceable(out, overwrite)
+            if stays_put:
+                _move_files_up(partial, out)
+            else:
+                _rename_over(partial, out)
     except OSError as error:
         if error.errno not in FULL_DISK:
             raise
         raise OSError(
             error.errno, f"{error.strerror}, so {out} was not written. Free some space, or choose another --out"
         ) from None
-    finally:
-        if lock is not None:
-            os.close(lock)
-        shutil.rmtree(partial, ignore_errors=True)
+
+
+@contextlib.contextmanager
+def _own_folder(prefix: Path) -> Iterator[Path]:
+    """A temporary folder that is locked while its writer lives, so that the next writer can tell one that was left."""
+    _remove_abandoned(prefix)
+    folder = _with_token(prefix)
+    folder.mkdir()
+    with contextlib.ExitStack() as cleanup:
+        cleanup.callback(shutil.rmtree, folder, ignore_errors=True)
+        lock = os.open(folder, os.O_RDONLY)
+        cleanup.callback(os.close, lock)
+        with contextlib.suppress(OSError):  # Without locks, nothing is ever taken for abandoned either.
+            fcntl.flock(lock, fcntl.LOCK_EX)
+        yield folder
 
 
 def _must_stay_put(out: Path) -> bool:
@@ -149,16 +154,14 @@ def sync_descriptor(descriptor: int) -> None:
 
 @contextlib.contextmanager
 def atomic_file(path: Path) -> Iterator[Path]:
-    """Yields a temporary name beside `path`, and renames that file to `path` if the block succeeds."""
+    """Yields a temporary name in a folder beside `path`, and renames that file to `path` if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".partial-{secrets.token_hex(_TOKEN_BYTES)}-{path.name}")
-    try:
+    with _own_folder(path.with_name(f".partial-{path.name}-")) as folder:
+        partial = folder / path.name
         yield partial
         sync(partial)
         _replace_file(partial, path)
         sync(path.parent)
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def _replace_file(partial: Path, path: Path) -> None:

@@ -18,7 +18,7 @@ from tfcurva import __version__
 from tfcurva.errors import InputError
 from tfcurva.kernels import _engine
 from tfcurva.store.columns import ColumnWriter, numpy_dtype, read_rows
-from tfcurva.store.directory import atomic_directory, sync
+from tfcurva.store.directory import atomic_directory, sync, sync_descriptor
 from tfcurva.store.edge_reader import read_edges
 from tfcurva.store.edge_writer import CsrWriter, EdgeChunk
 from tfcurva.store.keys import KeyMap
@@ -172,7 +172,7 @@ class StoreWriter:
         with (self._directory / MANIFEST_NAME).open("x") as file:
             file.write(self.manifest.to_json())
             file.flush()
-            os.fsync(file.fileno())
+            sync_descriptor(file.fileno())
 
     def _types_at(self, positions: np.ndarray) -> set[str]:
         types = self.manifest.vertex_types

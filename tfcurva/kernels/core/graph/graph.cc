@@ -1,5 +1,6 @@
 #include "core/graph/graph.h"
 
+#include <cerrno>
 #include <fstream>
 #include <iterator>
 
@@ -25,6 +26,7 @@ uint64_t StagingBytes(uint64_t memory_bytes) {
 void CheckIsDescribedStore(const std::string& path, const Record& settings) {
   if (!settings.Has("manifest_checksum")) return;
   std::ifstream file(path + "/manifest.json");
+  if (!file && errno != ENOENT) FailIo("open", path + "/manifest.json", errno);
   const std::string manifest(std::istreambuf_iterator<char>(file), {});
   if (manifest.find(settings.Text("manifest_checksum")) != std::string::npos) return;
   Fail(Fault::kStore, path,
