@@ -10,7 +10,7 @@ import numpy as np
 import xxhash
 
 from tfcurva.errors import StoreError
-from tfcurva.store.directory import sync_descriptor
+from tfcurva.store.syncing import sync_descriptor
 
 _PAGE_BYTES = 4096
 _SECTOR_BYTES = 512

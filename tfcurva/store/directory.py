@@ -14,10 +14,9 @@ from pathlib import Path
 from tfcurva.errors import InputError
 from tfcurva.store.manifest import MANIFEST_NAME, is_store
 from tfcurva.store.mounts import is_mount_point
+from tfcurva.store.syncing import sync
 
 FULL_DISK = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-# How a file system says that it has no fsync, as network and FUSE ones often do for directories.
-_CANNOT_SYNC = (errno.EINVAL, errno.EOPNOTSUPP, errno.ENOSYS)
 _LOST_AND_FOUND = "lost+found"  # A new file system starts with it.
 _TOKEN_BYTES = 4
 _ANY_TOKEN = "[0-9a-f]" * (2 * _TOKEN_BYTES)
@@ -133,23 +132,6 @@ def _check_replaceable(out: Path, overwrite: bool) -> None:
             raise InputError(f"{out} already holds a store. Pass --overwrite to replace it.")
     elif not _replaced_inside(out):  # With one, the files are those of a writer that was killed while it moved them.
         raise InputError(f"{out} exists and is not a tfcurva store, so it is never overwritten. Choose another --out.")
-
-
-def sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        sync_descriptor(descriptor)
-    finally:
-        os.close(descriptor)
-
-
-def sync_descriptor(descriptor: int) -> None:
-    """Waits until the data is on the disk, where the file system offers that."""
-    try:
-        os.fsync(descriptor)
-    except OSError as error:
-        if error.errno not in _CANNOT_SYNC:
-            raise
 
 
 @contextlib.contextmanager

@@ -18,11 +18,12 @@ from tfcurva import __version__
 from tfcurva.errors import InputError
 from tfcurva.kernels import _engine
 from tfcurva.store.columns import ColumnWriter, numpy_dtype, read_rows
-from tfcurva.store.directory import atomic_directory, sync, sync_descriptor
+from tfcurva.store.directory import atomic_directory
 from tfcurva.store.edge_reader import read_edges
 from tfcurva.store.edge_writer import CsrWriter, EdgeChunk
 from tfcurva.store.keys import KeyMap
 from tfcurva.store.manifest import LABEL, MANIFEST_NAME, MAX_TYPES, RAW_FIELDS, EdgeType, Feature, Manifest, VertexType
+from tfcurva.store.syncing import sync, sync_descriptor
 
 FEATURE_DTYPES = ("float32", "float16", "bfloat16")
 

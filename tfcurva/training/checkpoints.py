@@ -15,7 +15,8 @@ import keras
 import tensorflow as tf
 
 from tfcurva.errors import InputError
-from tfcurva.store.directory import sync, write_json
+from tfcurva.store.directory import write_json
+from tfcurva.store.syncing import sync
 from tfcurva.training.optimizers import state_name
 
 _VERSION = 1

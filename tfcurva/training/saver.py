@@ -13,7 +13,8 @@ import tensorflow as tf
 from absl import logging
 
 from tfcurva.errors import InputError
-from tfcurva.store.directory import atomic_file, sync
+from tfcurva.store.directory import atomic_file
+from tfcurva.store.syncing import sync
 from tfcurva.training.checkpoints import READ_ERRORS, Checkpoint, RunState, list_checkpoints, literal_path, variables_of
 from tfcurva.training.cluster import Cluster
 from tfcurva.training.steps import metric_variables
@@ -126,8 +127,8 @@ class Saver:
         except (tf.errors.UnimplementedError, tf.errors.FailedPreconditionError, tf.errors.InvalidArgumentError):
             message = "This dataset's position cannot be saved, so a resumed run will start its epoch again."
             logging.log_first_n(logging.WARNING, message, 1)
-        for path in self._folder.glob(f"{Path(prefix).name}.*"):
-            sync(path)
+        for file in self._folder.glob(f"{Path(prefix).name}.*"):
+            sync(file)
 
     def _prune(self, newest: Checkpoint) -> None:
         with atomic_file(self._folder / "checkpoint") as pointer:  # For `tf.train.latest_checkpoint`.
