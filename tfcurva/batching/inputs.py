@@ -9,7 +9,7 @@ from tfcurva.errors import InputError
 from tfcurva.store.graph import Graph, store_of
 from tfcurva.store.manifest import RawColumn
 from tfcurva.store.open_store import OpenStore
-from tfcurva.store.schema import Relation, Vertices
+from tfcurva.store.schema import Relation, Schema, Vertices
 
 # Holds a place in a feature, so that `dense` keeps that feature's width, but is never read.
 UNUSED = "key"
@@ -24,7 +24,7 @@ class Table:
     Attributes:
         numbers, categories: The columns of `dense` and of `sparse`, with where the first store kept them.
         has_missing: Whether that store flags a missing number.
-        degree_relations: The relations whose degrees stand in for the features that a type lacks.
+        degree_relations: The relations whose degrees are inputs too, as they are for a type without features.
         learned_rows: The number of vertices that each have a learned row, or 0.
         keys_identity: Tells whether another store has the same vertices in the same order.
     """
@@ -89,11 +89,15 @@ def inputs_of(graph: Graph, features: Sequence[str] | None = None) -> Inputs:
     for number, (table, owner) in enumerate(zip(vertex_types, schema.vertex_types, strict=True)):
         if not table.has_columns:
             table.numbers = []
-            table.degree_relations = [relation.name for relation in schema.relations if owner.name in relation.sources]
+            table.degree_relations = relations_from(schema, owner.name)
             table.learned_rows, table.keys_identity = owner.count, store.keys_identity(number)
     relations = [_table_of(store, owner, features) for owner in schema.relations]
     has_shares = len(relations) > 1 or any(relation.is_weighted for relation in schema.relations)
     return Inputs(vertex_types, relations, has_shares=has_shares)
+
+
+def relations_from(schema: Schema, vertex_type: str) -> list[str]:
+    return [relation.name for relation in schema.relations if vertex_type in relation.sources]
 
 
 def whole_features(widths: Mapping[str, int]) -> Inputs:

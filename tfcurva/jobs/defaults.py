@@ -12,7 +12,7 @@ from typing import Any
 
 from absl import logging
 
-from tfcurva.batching.inputs import Inputs, inputs_of
+from tfcurva.batching.inputs import Inputs, Table, inputs_of, relations_from
 from tfcurva.errors import InputError
 from tfcurva.jobs.run import Run
 from tfcurva.jobs.samples import fit_inputs
@@ -24,12 +24,29 @@ from tfcurva.store.graph import Graph, store_of
 from tfcurva.store.memory import format_bytes, memory_bytes
 
 T = json.loads(os.environ.get("TUNE", "{}"))
-_BATCH_SIZE, _HIDDEN, _FANOUTS, _DROPOUT, _LEARNING_RATE = 1024, 64, (10, 10), 0.5, 0.01
-# A small graph has one batch an epoch, so the default number of epochs follows from a number of steps.
-_LEAST_STEPS, _LEAST_EPOCHS = T.get("steps", 100), 5
-# The penalty is a prior on the weights, so it fades as labels become plentiful.
-_MOST_L2, _LABEL_SMOOTHING = 0.01, 0.2
+_BATCH_SIZE, _HIDDEN, _LEARNING_RATE = 1024, 64, 0.01
+_LEAST_EPOCHS, _PATIENCE_STEPS = 5, 150
+# The penalty and the smoothing are priors, so they fade as labels become plentiful.
+_MOST_L2 = 0.01
+_MOST_SMOOTHING, _SMOOTHED_LABELS = 0.2, 200
+_MOST_TABLE_NUMBERS = 63  # More numbers than this are a bag of words or an embedding.
+_FANOUTS_FOR_EDGE_COLUMNS = (50, 5)  # What a vertex's own edges say is lost unless most of them are drawn.
+_SCARCE_DROPOUT = 0.5  # On the inputs and on attention, where there are more inputs than labels.
 _BYTES_PER_LEARNED_VALUE = 16  # The value, Adam's two moments, and the best epoch's copy.
+
+
+@dataclass(frozen=True)
+class _Recipe:
+    fanouts: tuple[int, ...]
+    dropout: float
+    dense_layers: int
+    residual: bool
+    least_steps: int  # A small graph has one batch an epoch, so the epochs follow from a number of steps.
+
+
+# Vectors need little but to be averaged and weighed. A table's few columns must be combined, which takes longer.
+_FOR_VECTORS = _Recipe(fanouts=(10, 10), dropout=0.5, dense_layers=0, residual=False, least_steps=100)
+_FOR_TABLES = _Recipe(fanouts=(25, 5), dropout=0.2, dense_layers=1, residual=True, least_steps=400)
 
 
 @dataclass(frozen=True)
@@ -43,46 +60,16 @@ class Schedule:
 
 
 def plan_run(graph: Graph, settings: Settings, targets: Targets) -> Run:
-    inputs, schema = inputs_of(graph, settings.features), store_of(graph).schema
-    name = settings.model
-    if name == AUTO:
-        name = "relational" if inputs.is_typed and settings.aggregator is None else "sage"
-    layer_class = model_class(name)
-    fanouts = list(_first(settings.fanouts, T.get("fanouts"), _FANOUTS))
-    uses_graph = getattr(layer_class, "uses_neighbors", True)
-    if not uses_graph:
-        inputs = without_graph(inputs)
-        if not any(table.has_columns for table in inputs.vertex_types):
-            raise InputError(f"{graph.path} has no features, so the model {name} has nothing to go by.")
-    inputs.full_degrees = getattr(layer_class, "needs_degrees", False)
-    hidden = _first(settings.hidden, _HIDDEN)
-    _limit_learned_rows(graph, inputs, hidden)
-    aggregator = {"aggregator": settings.aggregator or "mean"} if name == "sage" else {}
-    architecture = Architecture(
-        model=name,
-        num_classes=targets.label.width,
-        fanouts=fanouts if uses_graph else [],
-        inputs=inputs.to_config(),
-        statistics=fit_inputs(graph, inputs),
-        hidden=hidden,
-        dropout=_first(settings.dropout, _DROPOUT),
-        input_dropout=T.get("input_dropout", 0.0),
-        l2=_first(settings.l2, T.get("l2x", 1) * min(1 / graph.splits["train"], _MOST_L2)),
-        dense_layers=T.get("dense", 0) if uses_graph else len(fanouts),
-        residual=_first(settings.residual, False),
-        normalization=_first(settings.normalization, False),
-        options={**aggregator, **(settings.model_options or {})},
-        **targets.output_range,
-    )
+    schema = store_of(graph).schema
     labelled = [schema.vertex_types[number].name for number in schema.labelled_types()]
     return Run(
         store=str(graph.path),
         label=dataclasses.asdict(targets.label),
-        model=architecture,
+        model=_plan_model(graph, settings, targets),
         batch_size=_first(settings.batch_size, _BATCH_SIZE),
         seed=settings.seed,
         main_score=targets.main_score,
-        label_smoothing=T.get("smooth", _LABEL_SMOOTHING),
+        label_smoothing=T.get("smooth", min(_SMOOTHED_LABELS / graph.splits["train"], _MOST_SMOOTHING)),
         loss_weights=targets.loss_weights,
         predicted_types=labelled if len(schema.vertex_types) > 1 else None,
     )
@@ -90,8 +77,72 @@ def plan_run(graph: Graph, settings: Settings, targets: Targets) -> Run:
 
 def plan_schedule(graph: Graph, settings: Settings, run: Run) -> Schedule:
     steps = math.ceil(graph.splits["train"] / run.batch_size)
-    epochs = _first(settings.epochs, max(math.ceil(_LEAST_STEPS / steps), _LEAST_EPOCHS))
-    return Schedule(epochs, _first(settings.learning_rate, _LEARNING_RATE), settings.validate_every, settings.patience)
+    least_steps = _recipe_for(_labelled_tables(graph, run.inputs)).least_steps
+    epochs = _first(settings.epochs, max(math.ceil(least_steps / steps), _LEAST_EPOCHS))
+    patience = settings.patience
+    if patience is None and settings.epochs is None and settings.validate_every:
+        patience = max(math.ceil(_PATIENCE_STEPS / steps / settings.validate_every), _LEAST_EPOCHS)
+    return Schedule(epochs, _first(settings.learning_rate, _LEARNING_RATE), settings.validate_every, patience)
+
+
+def _plan_model(graph: Graph, settings: Settings, targets: Targets) -> Architecture:
+    inputs, name = inputs_of(graph, settings.features), settings.model
+    if name == AUTO:
+        name = "relational" if inputs.is_typed and settings.aggregator is None else "sage"
+    layer_class, labelled = model_class(name), _labelled_tables(graph, inputs)
+    recipe, hidden, num_labels = _recipe_for(labelled), _first(settings.hidden, _HIDDEN), graph.splits["train"]
+    fanouts = list(_first(settings.fanouts, _FANOUTS_FOR_EDGE_COLUMNS if inputs.has_edge_columns else recipe.fanouts))
+    dense_layers = T.get("dense", recipe.dense_layers)
+    if recipe is _FOR_TABLES:
+        for table in labelled:
+            table.degree_relations = relations_from(store_of(graph).schema, table.name)
+    if not getattr(layer_class, "uses_neighbors", True):
+        inputs, fanouts, dense_layers = without_graph(inputs), [], len(fanouts) + dense_layers
+        if not any(table.has_columns for table in labelled):
+            raise InputError(f"{graph.path} has no features, so the model {name} has nothing to go by.")
+    inputs.full_degrees = getattr(layer_class, "needs_degrees", False)
+    _limit_learned_rows(graph, inputs, hidden)
+
+    # A learned row counts as a one-hot input.
+    num_inputs = sum(table.dense_width + table.learned_rows for table in labelled)
+    is_scarce = recipe is _FOR_VECTORS and num_inputs > num_labels
+    dropout = _first(settings.dropout, recipe.dropout)
+    input_dropout = T.get("input_dropout", min(_SCARCE_DROPOUT, dropout) if is_scarce else 0.0)
+    options: dict[str, Any] = {}
+    if name == "sage":
+        # With weights of its own, a vertex's learned row would just memorise that vertex's label.
+        has_own_rows = any(table.learned_rows for table in labelled)
+        options["aggregator"] = settings.aggregator or ("gcn" if has_own_rows else "mean")
+    elif name in ("gat", "gatv2"):
+        options["attention_dropout"] = input_dropout
+    return Architecture(
+        model=name,
+        num_classes=targets.label.width,
+        fanouts=fanouts,
+        inputs=inputs.to_config(),
+        statistics=fit_inputs(graph, inputs),
+        hidden=hidden,
+        dropout=dropout,
+        input_dropout=input_dropout,
+        l2=_first(settings.l2, T.get("l2x", 1) * min(1 / num_labels, _MOST_L2)),
+        dense_layers=dense_layers,
+        residual=_first(settings.residual, recipe.residual),
+        normalization=_first(settings.normalization, False),
+        options={**options, **(settings.model_options or {})},
+        **targets.output_range,
+    )
+
+
+def _labelled_tables(graph: Graph, inputs: Inputs) -> list[Table]:
+    if len(inputs.vertex_types) == 1:
+        return inputs.vertex_types
+    return [inputs.vertex_types[number] for number in store_of(graph).schema.labelled_types()]
+
+
+def _recipe_for(labelled: list[Table]) -> _Recipe:
+    numbers = [column for table in labelled for column in table.numbers if column.role in ("number", "code")]
+    has_few_numbers = sum(column.width for column in numbers) <= _MOST_TABLE_NUMBERS
+    return _FOR_TABLES if has_few_numbers and all(table.has_columns for table in labelled) else _FOR_VECTORS
 
 
 def without_graph(inputs: Inputs) -> Inputs:
