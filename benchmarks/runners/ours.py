@@ -1,4 +1,4 @@
-"""Times tfcurva's training, with the model and loss of `tfcurva train` and no setting tuned."""
+"""Times the model, loss, optimizer and batches that `tfcurva train` makes, with no setting tuned."""
 
 import itertools
 import json
@@ -10,28 +10,24 @@ import keras
 import psutil
 
 import tfcurva
+from tfcurva.jobs.defaults import plan_run, plan_schedule
+from tfcurva.jobs.fitting import Fitting
+from tfcurva.jobs.settings import Settings
+from tfcurva.jobs.targets import Targets
+from tfcurva.training.cluster import Cluster
+from tfcurva.training.session import Session
 
 JOB = json.loads(sys.argv[1])
 
 
 def main() -> None:
-    graph, fanouts = tfcurva.open_graph(JOB["store"], JOB["memory"], plan=JOB["plan"]), JOB["fanouts"]
-    transform = tfcurva.MultiHopFeatureLabelTransform(
-        [[0]] * len(fanouts), fanouts, "label", graph.num_classes, False, "feature", layout="blocks", graph=graph
-    )
+    graph = tfcurva.open_graph(JOB["store"], JOB["memory"], plan=JOB["plan"])
+    options = {"heads": JOB["heads"]} if "heads" in JOB else None
+    settings = Settings.among({**JOB, "model_options": options}).checked(graph)
+    run = plan_run(graph, settings, Targets(graph, None))
+    fitting = Fitting(Session(Cluster(), None), run, graph, plan_schedule(graph, settings, run))
     # No `num_epochs`: the last epoch timed must pay for the next one's window, as every other does.
-    train, valid = (
-        tfcurva.dataset_pipeline(
-            tfcurva.VertexDataset, transform.transform, split=split, repeat=False, batch_size=JOB["batch_size"], seed=0
-        )
-        for split in ("train", "valid")
-    )
-    model = tfcurva.GraphSAGE(graph.num_classes, fanouts, JOB["hidden"], l2=1 / graph.splits["train"])
-    model.compile(
-        keras.optimizers.Adam(0.01),
-        keras.losses.CategoricalCrossentropy(from_logits=True, label_smoothing=0.2),
-        metrics=["accuracy"],
-    )
+    train, valid = fitting.scorer.training_batches(), fitting.scorer.batches("valid", num_epochs=None)
     marks = []
 
     def mark(*_: object) -> None:
@@ -39,18 +35,23 @@ def main() -> None:
         counts = {name: stats[name] for name in ("feature_rows", "feature_rows_cached", "wait_seconds")}
         marks.append({"seconds": time.perf_counter(), "bytes": io.read_bytes + io.write_bytes, **counts})
 
+    def end_epoch(*_: object) -> None:
+        if JOB.get("validate"):
+            fitting.scorer(valid)
+        mark()
+
     steps = JOB.get("steps") or len(train)
-    model.fit(
+    fitting.model.fit(
         train.take(steps) if JOB.get("steps") else train,
-        validation_data=valid if JOB.get("validate") else None,
         epochs=JOB["epochs"],
         shuffle=False,
         verbose=0,
-        callbacks=[keras.callbacks.LambdaCallback(on_train_begin=mark, on_epoch_end=mark)],
+        callbacks=[keras.callbacks.LambdaCallback(on_train_begin=mark, on_epoch_end=end_epoch)],
     )
     scale = len(train) / steps
     epochs = [{key: (end[key] - start[key]) * scale for key in end} for start, end in itertools.pairwise(marks)]
-    print(json.dumps({"epochs": epochs, "peak_bytes": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024}))
+    peak_bytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+    print(json.dumps({"model": run.model.model, "epochs": epochs, "peak_bytes": peak_bytes}))
 
 
 main()

@@ -14,7 +14,8 @@ from tfcurva.store.schema import Relation, Schema, Vertices
 # Holds a place in a feature, so that `dense` keeps that feature's width, but is never read.
 UNUSED = "key"
 CATEGORY_ROLES = ("category", "list")
-_INPUT_ROLES = ("number", "code", "date", "text", *CATEGORY_ROLES)
+NUMBER_ROLES = ("number", "code")
+_INPUT_ROLES = (*NUMBER_ROLES, "date", "text", *CATEGORY_ROLES)
 
 
 @dataclass
@@ -67,6 +68,14 @@ class Inputs:
     @property
     def is_typed(self) -> bool:
         return len(self.vertex_types) > 1 or len(self.relations) > 1
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether they are the vertices' numbers alone, so that the transforms' batches hold all of them."""
+        table = self.vertex_types[0]
+        are_numbers = all(column.role in (*NUMBER_ROLES, UNUSED) for column in table.numbers)
+        has_more = self.is_typed or self.has_edge_columns or table.categories or table.has_missing
+        return table.has_columns and are_numbers and not has_more
 
     @property
     def has_edge_columns(self) -> bool:

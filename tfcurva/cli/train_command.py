@@ -24,7 +24,7 @@ def _define(values: flags.FlagValues) -> None:
     for name, text in {
         "model": "auto (default), sage, gcn, gat, gatv2, relational, mlp, or package.module:Class.",
         "model_options": 'For the model\'s convolutions, as JSON, such as {"heads": 8}.',
-        "aggregator": "That of sage: mean (default), meanpool, maxpool or gcn.",
+        "aggregator": "That of sage: mean, meanpool, maxpool or gcn. Default: mean, or gcn without features.",
         "model_dir": "Where to save checkpoints and the model. An interrupted run there goes on. Default: nowhere.",
         "class_weights": "balanced, or a weight for each class, such as 1,5. Default: all 1.",
         "strategy": "mirrored, multi_worker_mirrored or parameter_server. Default: what TF_CONFIG implies.",
@@ -37,10 +37,10 @@ def _define(values: flags.FlagValues) -> None:
     for name, text in {
         "batch_size": "Default: 1024.",
         "hidden": "The width of the hidden layers. Default: 64.",
-        "epochs": "Default: 5, or as many as make 100 steps.",
+        "epochs": "Default: 5, or as many as make 100 steps, or 400 for tables.",
         "validate_every": "Epochs between validations; 0 validates only at the end. Default: 1.",
         "reuse_samples": "Epochs in a row that replay the same batches, which writes less. Default: 1.",
-        "patience": "Stop after so many validations without a better score. Default: never.",
+        "patience": "Stop after so many validations without a better score. Default: 150 steps' worth, or never with --epochs.",
         "checkpoint_steps": "Steps between checkpoints, beside those after each epoch and every ten minutes.",
         "seed": "Default: 0.",
     }.items():
@@ -48,14 +48,15 @@ def _define(values: flags.FlagValues) -> None:
     for name, text in {
         "learning_rate": "Default: 0.01.",
         "l2": "The penalty on the weights. Default: 1 over the number of training vertices, at most 0.01.",
-        "dropout": "The rate on hidden rows. Default: 0.5.",
+        "dropout": "The rate on hidden rows. Default: 0.5, or 0.2 for tables.",
         "worker_timeout": "Seconds to wait for another task of the cluster. Default: 600.",
     }.items():
         flags.DEFINE_float(name, None, text, flag_values=values)
     for name, text in {
         "overwrite": "Discard the run in --model_dir, and start again.",
         "baselines": "Also score a constant, and the same inputs without the graph. Default: true.",
-        "residual": "Each layer adds its input to its result.",
+        "degrees": "The vertices' degrees are inputs too. Default: for tables with more than plain numbers.",
+        "residual": "Each layer adds its input to its result. Default: for tables.",
         "normalization": "Each hidden layer applies layer normalisation.",
     }.items():
         flags.DEFINE_bool(name, None, text, values)

@@ -1,4 +1,4 @@
-"""Fills in what `train` was not told, from the kinds of input and the number of labels. docs/jobs.md has the rules.
+"""Fills in what `train` was not told, from the kinds of input and the number of labels. docs/training.md has them.
 
 Every figure here was chosen on validation splits. Needs no TensorFlow.
 """
@@ -12,7 +12,8 @@ from typing import Any
 
 from absl import logging
 
-from tfcurva.batching.inputs import Inputs, Table, inputs_of, relations_from
+from tfcurva.batching.inputs import NUMBER_ROLES, Inputs, Table, inputs_of, relations_from
+from tfcurva.batching.loaders import DEFAULT_FANOUTS
 from tfcurva.errors import InputError
 from tfcurva.jobs.run import Run
 from tfcurva.jobs.samples import fit_inputs
@@ -30,6 +31,7 @@ _LEAST_EPOCHS, _PATIENCE_STEPS = 5, 150
 _MOST_L2 = 0.01
 _MOST_SMOOTHING, _SMOOTHED_LABELS = 0.2, 200
 _MOST_TABLE_NUMBERS = 63  # More numbers than this are a bag of words or an embedding.
+_FANOUTS_FOR_TABLES = (25, 5)
 _FANOUTS_FOR_EDGE_COLUMNS = (50, 5)  # What a vertex's own edges say is lost unless most of them are drawn.
 _SCARCE_DROPOUT = 0.5  # On the inputs and on attention, where there are more inputs than labels.
 _BYTES_PER_LEARNED_VALUE = 16  # The value, Adam's two moments, and the best epoch's copy.
@@ -37,16 +39,16 @@ _BYTES_PER_LEARNED_VALUE = 16  # The value, Adam's two moments, and the best epo
 
 @dataclass(frozen=True)
 class _Recipe:
-    fanouts: tuple[int, ...]
     dropout: float
     dense_layers: int
     residual: bool
+    learned_l2: float
     least_steps: int  # A small graph has one batch an epoch, so the epochs follow from a number of steps.
 
 
 # Vectors need little but to be averaged and weighed. A table's few columns must be combined, which takes longer.
-_FOR_VECTORS = _Recipe(fanouts=(10, 10), dropout=0.5, dense_layers=0, residual=False, least_steps=100)
-_FOR_TABLES = _Recipe(fanouts=(25, 5), dropout=0.2, dense_layers=1, residual=True, least_steps=400)
+_FOR_VECTORS = _Recipe(dropout=0.5, dense_layers=0, residual=False, learned_l2=0.1, least_steps=100)
+_FOR_TABLES = _Recipe(dropout=0.2, dense_layers=1, residual=True, learned_l2=1.0, least_steps=400)
 
 
 @dataclass(frozen=True)
@@ -77,8 +79,8 @@ def plan_run(graph: Graph, settings: Settings, targets: Targets) -> Run:
 
 def plan_schedule(graph: Graph, settings: Settings, run: Run) -> Schedule:
     steps = math.ceil(graph.splits["train"] / run.batch_size)
-    least_steps = _recipe_for(_labelled_tables(graph, run.inputs)).least_steps
-    epochs = _first(settings.epochs, max(math.ceil(least_steps / steps), _LEAST_EPOCHS))
+    least_steps = _recipe_for(graph, run.inputs).least_steps
+    epochs = _first(settings.epochs, max(math.ceil(T.get("steps", least_steps) / steps), _LEAST_EPOCHS))
     patience = settings.patience
     if patience is None and settings.epochs is None and settings.validate_every:
         patience = max(math.ceil(_PATIENCE_STEPS / steps / settings.validate_every), _LEAST_EPOCHS)
@@ -90,10 +92,12 @@ def _plan_model(graph: Graph, settings: Settings, targets: Targets) -> Architect
     if name == AUTO:
         name = "relational" if inputs.is_typed and settings.aggregator is None else "sage"
     layer_class, labelled = model_class(name), _labelled_tables(graph, inputs)
-    recipe, hidden, num_labels = _recipe_for(labelled), _first(settings.hidden, _HIDDEN), graph.splits["train"]
-    fanouts = list(_first(settings.fanouts, _FANOUTS_FOR_EDGE_COLUMNS if inputs.has_edge_columns else recipe.fanouts))
+    recipe, hidden, num_labels = _recipe_for(graph, inputs), _first(settings.hidden, _HIDDEN), graph.splits["train"]
+    # A model of plain numbers must go on taking the transforms' batches, which have no degrees.
+    is_rich_table = recipe is _FOR_TABLES and not inputs.is_plain
+    fanouts = list(_first(settings.fanouts, _default_fanouts(inputs, is_rich_table)))
     dense_layers = T.get("dense", recipe.dense_layers)
-    if recipe is _FOR_TABLES:
+    if _first(settings.degrees, is_rich_table):
         for table in labelled:
             table.degree_relations = relations_from(store_of(graph).schema, table.name)
     if not getattr(layer_class, "uses_neighbors", True):
@@ -125,6 +129,7 @@ def _plan_model(graph: Graph, settings: Settings, targets: Targets) -> Architect
         dropout=dropout,
         input_dropout=input_dropout,
         l2=_first(settings.l2, T.get("l2x", 1) * min(1 / num_labels, _MOST_L2)),
+        learned_l2=T.get("rl2", recipe.learned_l2),
         dense_layers=dense_layers,
         residual=_first(settings.residual, recipe.residual),
         normalization=_first(settings.normalization, False),
@@ -133,16 +138,24 @@ def _plan_model(graph: Graph, settings: Settings, targets: Targets) -> Architect
     )
 
 
+def _default_fanouts(inputs: Inputs, is_rich_table: bool) -> tuple[int, ...]:
+    if inputs.has_edge_columns:
+        return _FANOUTS_FOR_EDGE_COLUMNS
+    return _FANOUTS_FOR_TABLES if is_rich_table else DEFAULT_FANOUTS
+
+
 def _labelled_tables(graph: Graph, inputs: Inputs) -> list[Table]:
     if len(inputs.vertex_types) == 1:
         return inputs.vertex_types
     return [inputs.vertex_types[number] for number in store_of(graph).schema.labelled_types()]
 
 
-def _recipe_for(labelled: list[Table]) -> _Recipe:
-    numbers = [column for table in labelled for column in table.numbers if column.role in ("number", "code")]
-    has_few_numbers = sum(column.width for column in numbers) <= _MOST_TABLE_NUMBERS
-    return _FOR_TABLES if has_few_numbers and all(table.has_columns for table in labelled) else _FOR_VECTORS
+def _recipe_for(graph: Graph, inputs: Inputs) -> _Recipe:
+    labelled = _labelled_tables(graph, inputs)
+    numbers = [column for table in labelled for column in table.numbers if column.role in NUMBER_ROLES]
+    if sum(column.width for column in numbers) > _MOST_TABLE_NUMBERS:
+        return _FOR_VECTORS
+    return _FOR_TABLES if inputs.has_edge_columns or all(table.has_columns for table in labelled) else _FOR_VECTORS
 
 
 def without_graph(inputs: Inputs) -> Inputs:

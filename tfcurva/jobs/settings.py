@@ -23,6 +23,7 @@ class Settings:
     model: str = AUTO
     model_options: Mapping[str, Any] | None = None
     features: Sequence[str] | None = None
+    degrees: bool | None = None
     fanouts: Fanouts | None = None
     batch_size: int | None = None
     hidden: int | None = None

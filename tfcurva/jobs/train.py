@@ -40,6 +40,7 @@ def train(
     model: str = AUTO,
     model_options: Mapping[str, Any] | None = None,
     features: Sequence[str] | None = None,
+    degrees: bool | None = None,
     fanouts: Fanouts | None = None,
     batch_size: int | None = None,
     hidden: int | None = None,
@@ -65,12 +66,13 @@ def train(
     progress: bool = True,
     **unknown: Any,
 ) -> dict[str, Any]:
-    """Trains on the `train` split, and keeps the weights that did best on `valid`. docs/jobs.md has the defaults.
+    """Trains on the `train` split, and keeps the weights that did best on `valid`. docs/training.md has the defaults.
 
     Args:
         model: `auto`, `sage`, `gcn`, `gat`, `gatv2`, `relational`, `mlp`, or `package.module:Class`.
         model_options: For the constructor of its convolutions, such as `{"heads": 8}`.
         features: The columns or features to use. By default, all that can be inputs.
+        degrees: Whether the labelled vertices' degrees are inputs beside their columns.
         fanouts: As for `batches`. The model has a convolution for each.
         hidden: The width of the hidden layers, and of learned rows.
         aggregator: That of `sage`: `mean`, `meanpool`, `maxpool` or `gcn`.

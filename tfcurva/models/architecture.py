@@ -15,6 +15,7 @@ class Architecture:
         statistics: For `vertex_types` and for `relations`, the config of each table's `Statistics`.
         dropout, input_dropout: The rates on hidden rows, and on the encoded inputs.
         l2: Adds `l2 / 2` times the sum of the squared weights to the loss.
+        learned_l2: Adds so many times the mean squared length of the learned rows that a batch uses.
         dense_layers: How many follow the convolutions. Without any, the last convolution gives the output.
         options: For the constructor of the convolutions, or of a user's model.
         output_scale, output_shift: The result is `scale * output + shift`, for targets in their own units.
@@ -29,6 +30,7 @@ class Architecture:
     dropout: float = 0.5
     input_dropout: float = 0.0
     l2: float = 0.0
+    learned_l2: float = 0.0
     dense_layers: int = 0
     residual: bool = False
     normalization: bool = False

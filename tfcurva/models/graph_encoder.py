@@ -1,6 +1,5 @@
 """Gives a batch's vertices, and each hop's edges, rows of one width whatever their types."""
 
-from collections.abc import Mapping, Sequence
 from typing import Any
 
 import keras
@@ -9,6 +8,7 @@ import tensorflow as tf
 from tfcurva.batching.blocks import Block, Blocks
 from tfcurva.batching.inputs import Inputs, numbered
 from tfcurva.layers.dense import RowDense
+from tfcurva.models.architecture import Architecture
 from tfcurva.models.statistics import Statistics
 from tfcurva.models.table_encoder import TableEncoder
 
@@ -22,13 +22,13 @@ class GraphEncoder(keras.layers.Layer):
         width, edge_width: Those of the rows. The second is 0 if edges have none.
     """
 
-    def __init__(self, inputs: Inputs, statistics: Mapping[str, Sequence[Any]], hidden: int, **kwargs: Any) -> None:
+    def __init__(self, inputs: Inputs, plan: Architecture, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.batch_inputs = inputs
+        self.batch_inputs, hidden = inputs, plan.hidden
         self.vertex_encoders, self.edge_encoders = (
             [
-                TableEncoder(table, Statistics.from_config(config), hidden)
-                for table, config in zip(getattr(inputs, kind), statistics[kind], strict=True)
+                TableEncoder(table, Statistics.from_config(config), hidden, plan.learned_l2)
+                for table, config in zip(getattr(inputs, kind), plan.statistics[kind], strict=True)
             ]
             for kind in ("vertex_types", "relations")
         )

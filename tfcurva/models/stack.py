@@ -24,7 +24,7 @@ class ConvolutionStack(JobModel):
     def __init__(self, architecture: Mapping[str, Any], **kwargs: Any) -> None:
         super().__init__(architecture, **kwargs)
         plan = self.architecture
-        self.encoder = GraphEncoder(self.batch_inputs, plan.statistics, plan.hidden, dtype=self.dtype_policy)
+        self.encoder = GraphEncoder(self.batch_inputs, plan, dtype=self.dtype_policy)
         classes = [model_class(plan.model)] * len(plan.fanouts) + [RowwiseConv] * plan.dense_layers
         self.convolutions: list[Convolution] = []
         width = self.encoder.width
@@ -36,7 +36,7 @@ class ConvolutionStack(JobModel):
             width = layer.units
         learned = {id(encoder.learned) for encoder in self.encoder.vertex_encoders}
         for weight in self.trainable_weights if plan.l2 else ():
-            # A penalty on the learned rows would make each step go over all of them.
+            # On the learned rows, this kind of penalty would make each step go over all of them.
             if id(weight) not in learned and weight.name != "gamma":
                 weight.regularizer = keras.regularizers.L2(plan.l2 / 2)
         self.built = True

@@ -48,13 +48,15 @@ class TableEncoder(keras.layers.Layer):
         width: That of the result.
     """
 
-    def __init__(self, table: Table, statistics: Statistics, learned_width: int, **kwargs: Any) -> None:
+    def __init__(
+        self, table: Table, statistics: Statistics, learned_width: int, learned_l2: float, **kwargs: Any
+    ) -> None:
         super().__init__(dtype="float32", **kwargs)  # Raw numbers may be too large for a narrower type.
         self.table, self.statistics = table, statistics
         self.categories = [CategoryEmbedding(values, dtype="float32") for values in statistics.vocabularies]
         self.codes = [CategoryEmbedding(values, dtype="float32") for _, values in statistics.codes]
         self._flagged = np.flatnonzero([column.flag is not None for column in table.numbers])
-        self.learned = None
+        self.learned, self._learned_l2 = None, learned_l2
         if table.learned_rows:
             initializer = keras.initializers.RandomNormal(stddev=_EMBEDDING_SPREAD)
             self.learned = self.add_weight((table.learned_rows, learned_width), initializer, name="learned_rows")
@@ -71,7 +73,7 @@ class TableEncoder(keras.layers.Layer):
         shift = -np.multiply(scaler.centre, scaler.scale)
         return Scaling(tf.constant(scaler.scale, tf.float32), tf.constant(shift, tf.float32))
 
-    def call(self, rows: TableRows) -> tf.Tensor:
+    def call(self, rows: TableRows, training: bool | None = None) -> tf.Tensor:
         self._check(rows)
         parts = self._numbers(rows) if self.table.numbers else []
         bounds = itertools.accumulate((column.width for column in self.table.categories), initial=0)
@@ -81,6 +83,9 @@ class TableEncoder(keras.layers.Layer):
             parts.append(_scaled(tf.math.log1p(rows.degrees), self.statistics.degrees))
         if self.learned is not None:
             parts.append(tf.gather(self.learned.value, rows.positions))
+            if training and self._learned_l2:
+                num_rows = tf.cast(tf.maximum(tf.size(rows.positions), 1), tf.float32)
+                self.add_loss(self._learned_l2 * tf.reduce_sum(tf.square(parts[-1])) / num_rows)
         return parts[0] if len(parts) == 1 else tf.concat(parts, 1)
 
     def _numbers(self, rows: TableRows) -> list[tf.Tensor]:
