@@ -47,7 +47,7 @@ def test_splits_come_as_ids_masks_or_an_archive(load, tmp_path):
 @pytest.mark.parametrize(
     ("edges", "options", "message"),
     [
-        ("1,2\n3,4\n", {"feature_files": "x.npy"}, "Row i of x.npy is for the vertex with the id i"),
+        ("2,3\n4,5\n", {"feature_files": "x.npy"}, "x.npy are for the ids from 0 on, or from 1 on"),
         ("0,1\n", {"feature_files": "x.npy"}, "It has 4 rows"),
         ("0,1\n2,3\n", {"feature_files": "x.json"}, "x.json has nothing for vertex 2"),
         ("0,1\n", {"feature_files": "x.json"}, "x.json, id '1'.*--index_lists"),

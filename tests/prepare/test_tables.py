@@ -191,11 +191,11 @@ def test_names_stay_text(load, tmp_path):
 def test_shards_give_the_same_store(load, tmp_path):
     for name, text in (("e", EDGES), ("n", NODES)):
         header, *rows = text.splitlines()
-        (tmp_path / name / "day=1").mkdir(parents=True)
+        (tmp_path / name / "may").mkdir(parents=True)
         for number, part in enumerate([rows[:2], [], rows[2:]]):
-            write_text(tmp_path / name / "day=1" / f"part-{number}.csv", "\n".join([header, *part, ""]))
+            write_text(tmp_path / name / "may" / f"part-{number}.csv", "\n".join([header, *part, ""]))
         write_text(tmp_path / name / "_SUCCESS", "ok")
-        write_text(tmp_path / name / "day=1" / "part-9.csv", "")
+        write_text(tmp_path / name / "may" / "part-9.csv", "")
     assert load(tmp_path / "e" / "*" / "part-*.csv", tmp_path / "n").checksums() == load(EDGES, NODES).checksums()
 
 

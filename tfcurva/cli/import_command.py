@@ -8,7 +8,17 @@ from absl import flags
 import tfcurva
 from tfcurva.cli.command import Command, define_memory, define_output
 from tfcurva.errors import InputError
-from tfcurva.prepare.options import ROLES
+from tfcurva.prepare.options import COLUMN_FLAGS, ROLES
+
+# Each may be given several times, and its entries add up.
+_LISTS = {
+    "roles": f"COLUMN=ROLE,COLUMN=ROLE, in place of the roles found; * matches. Roles: {', '.join(ROLES)}.",
+    "ignore_columns": "Columns to leave out; * matches.",
+    "missing": "Further values that mean a missing one, such as -999,unknown.",
+    "not_missing": "Values to take as they are, such as NA for Namibia.",
+    "category_columns": "Vertex columns of integer categories, each kept as a feature.",
+    "index_lists": "Columns, features or `label` whose lists hold the indices of a row's ones.",
+}
 
 
 def _define(values: flags.FlagValues) -> None:
@@ -23,20 +33,24 @@ def _define(values: flags.FlagValues) -> None:
     }.items():
         flags.DEFINE_multi_string(name, None, text, values)
     for name, text in {
-        "arrays": "A directory of .npy files, or of offset.bin, edges.bin and features.bin.",
-        "dataset": "cora, citeseer, pubmed, or one of OGB's, such as ogbn-arxiv.",
-        "root": "Where the data set's raw files are, or are to be downloaded. Default: .data.",
-        "src_column": "A name, or a place from 0. Default: src, or else the first column.",
-        "dst_column": "Default: dst, or else the second column.",
+        "src_column": "A name, or a place from 0. Default: src, source and the like, or else the first column.",
+        "dst_column": "Default: dst, target and the like, or else the second column.",
         "weight_column": "The edges' weights. Default: weight, if there is one.",
-        "id_column": "Default: id, or else the first column.",
+        "edge_type_column": "The edges' types. Default: type, if there is one.",
+        "id_column": "Default: id and the like, or else the first column.",
         "label_column": "One column, or several as A,B or a pattern. Default: label, if there is one.",
         "vertex_type_column": "The vertices' types, if one table holds several.",
         "vertex_weight_column": "The vertices' weights.",
+    }.items():
+        flags.DEFINE_multi_string(name, None, f"{text} Once for all --{COLUMN_FLAGS[name]}, or once for each.", values)
+    for name, text in {
+        "arrays": "A directory of .npy files, or of offset.bin, edges.bin and features.bin.",
+        "dataset": "cora, citeseer, pubmed, or one of OGB's, such as ogbn-arxiv.",
+        "root": "Where the data set's raw files are, or are to be downloaded. Default: .data.",
         "task": "multiclass, multilabel or regression. Default: what the labels look like.",
         "date_format": "Of dates that are not ISO, such as %d/%m/%Y.",
         "delimiter": "Between the fields of CSV. Default: detected.",
-        "encoding": "Of CSV: utf-8 (default), utf-16 or latin-1.",
+        "encoding": "Of CSV and JSON, such as utf-16 or cp1252. Default: utf-8.",
         "on_dangling": "An edge to an unlisted vertex: error (default), drop, or add the vertex.",
         "on_repeated": "A vertex that is listed twice: error (default), or keep the first or the last.",
         "on_ragged": "A row of another length: error (default) or drop.",
@@ -44,16 +58,9 @@ def _define(values: flags.FlagValues) -> None:
         "index_dtype": "Of edges.bin: uint32 or uint64. Default: what its size implies.",
     }.items():
         flags.DEFINE_string(name, None, text, values)
-    for name, text in {
-        "roles": f"COLUMN=ROLE,COLUMN=ROLE, in place of the roles found; * matches. Roles: {', '.join(ROLES)}.",
-        "ignore_columns": "Columns to leave out; * matches.",
-        "missing": "Further values that mean a missing one, such as -999,unknown.",
-        "not_missing": "Values to take as they are, such as NA for Namibia.",
-        "category_columns": "Vertex columns of integer categories, each kept as a feature.",
-        "index_lists": "Columns, features or `label` whose lists hold the indices of a row's ones.",
-        "split_fractions": "Draw train, valid and test from the labelled vertices, such as 0.8,0.1,0.1.",
-    }.items():
-        flags.DEFINE_list(name, None, text, values)
+    for name, text in _LISTS.items():
+        flags.DEFINE_multi(flags.ListParser(), flags.CsvListSerializer(","), name, None, text, values)
+    flags.DEFINE_list("split_fractions", None, "The shares of train, valid and test, such as 0.8,0.1,0.1.", values)
     for name, text in {
         "feature_dim": "The width of features.bin. Default: what its size implies.",
         "seed": "For --split_by_key and --split_fractions. Default: 0.",
@@ -61,9 +68,10 @@ def _define(values: flags.FlagValues) -> None:
         flags.DEFINE_integer(name, None, text, flag_values=values)
     for name, text in {
         "header": "Whether CSV tables start with a header. Default: detected.",
+        "comments": "Whether lines of CSV that start with # or % are comments. Default: detected.",
         "decimal_comma": "Numbers in CSV are written as 0,5.",
         "split_by_key": "Draw train, valid and test by each vertex's own id. Default shares: 0.8,0.1,0.1.",
-        "undirected": "Add the reverse of each edge that lacks one.",
+        "undirected": "Add the reverse of each edge that lacks one. Default: as the file says.",
         "with_reverse": "Give each relation a reverse relation of its own, such as item:rev_buys:user.",
         "reverse": "Flip every edge. A vertex draws from the edges that leave it.",
     }.items():
@@ -74,16 +82,17 @@ def _import(
     feature: Sequence[str] = (),
     feature_file: Sequence[str] = (),
     split_file: Sequence[str] = (),
-    roles: Sequence[str] = (),
     **options: Any,
 ) -> dict[str, Any]:
+    for name in set(options) & set(_LISTS):
+        options[name] = [entry for given in options[name] for entry in given]
     features = {}
     for entry in feature:
         name, _, columns = entry.partition("=")
         if not name or not columns:
             raise InputError(f"--feature takes NAME=COLUMN,COLUMN, but got {entry!r}.")
         features[name] = columns.split(",")
-    options["roles"] = {}
+    roles, options["roles"] = options.get("roles", ()), {}
     for entry in roles:
         column, _, role = entry.rpartition("=")
         if not column:

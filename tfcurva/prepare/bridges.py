@@ -23,7 +23,7 @@ from tfcurva.store.schema import TypeNames
 
 Out = str | os.PathLike
 _PYG_NAMES = {"edge_index": "edge_index", "x": "feat", "y": "label", "edge_weight": "weight", "edge_attr": "edge_feat"}
-_PYG_NAMES |= {"train_mask": "train", "val_mask": "valid", "test_mask": "test"}
+_PYG_NAMES |= {"train_mask": "train", "val_mask": "valid", "test_mask": "test", "num_nodes": "num_vertices"}
 
 
 def from_scipy(out: Out, adjacency: Any, arrays: Mapping[str, Any] | None = None, **options: Any) -> dict[str, Any]:

@@ -46,9 +46,26 @@ def to_matrix(lists: pa.Array) -> np.ndarray:
     return lists.flatten().to_numpy().reshape(len(lists), -1)
 
 
+@contextlib.contextmanager
+def _plain_name(path: Path) -> Iterator[str]:
+    """Another name for a file or directory. DuckDB takes `?`, `*`, `[` and `\\` in a path for syntax of its own."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        yield f"/proc/self/fd/{descriptor}"
+    finally:
+        os.close(descriptor)
+
+
+@contextlib.contextmanager
+def opened(path: Path) -> Iterator[str]:
+    """An SQL string by which queries inside the block can read the file."""
+    with _plain_name(path) as name:
+        yield literal(name)
+
+
 class Database:
-    def __init__(self, connection: duckdb.DuckDBPyConnection, scratch: Path) -> None:
-        self.connection, self.scratch = connection, scratch
+    def __init__(self, connection: duckdb.DuckDBPyConnection, scratch: Path, memory: int) -> None:
+        self.connection, self.scratch, self.memory = connection, scratch, memory
 
     def run(self, sql: str, title: str | None = None) -> None:
         """With a title, a long query shows its progress on a terminal."""
@@ -109,14 +126,20 @@ def open_database(scratch: Path, memory: int) -> Iterator[Database]:
     limit = max(int(memory * _DATABASE_SHARE), _LEAST_BYTES)
     config: dict[str, Any] = {
         "memory_limit": f"{limit}B",
-        "temp_directory": str(scratch / "spill"),
         "autoinstall_known_extensions": False,
+        "enable_external_file_cache": False,  # It goes by name, and `opened` gives many files the same one.
     }
     try:
-        with duckdb.connect(scratch / "import.duckdb", config=config) as connection, _cancel_on_ctrl_c(connection):
-            database = Database(connection, scratch)
+        with (
+            _plain_name(scratch) as folder,
+            duckdb.connect(config=config | {"temp_directory": f"{folder}/spill"}) as connection,
+            _cancel_on_ctrl_c(connection),
+        ):
+            database = Database(connection, scratch, max(memory, _LEAST_BYTES))
+            # A log is of no use for a file that is thrown away, and DuckDB misnames it where the path has a `?`.
+            database.run(f"ATTACH '{folder}/import.duckdb' AS staged (RECOVERY_MODE 'no_wal_writes'); USE staged")
             threads = min(database.value("SELECT current_setting('threads')"), max(limit // _BYTES_PER_THREAD, 1))
-            # The file is thrown away. Each shard and each column adds a level to some expression.
+            # Each shard and each column adds a level to some expression.
             database.run(f"""
                 SET threads = {threads}; SET enable_progress_bar = true; SET enable_progress_bar_print = false;
                 PRAGMA disable_checkpoint_on_shutdown; SET max_expression_depth = 100000; SET TimeZone = 'UTC'""")

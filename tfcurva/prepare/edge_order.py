@@ -24,6 +24,7 @@ class EdgeRelation:
     sql: str
     weighted: bool = False
     feature_widths: dict[str, int] = field(default_factory=dict)
+    marks_undirected: bool = False  # Whether a column `is_undirected` says which edges go both ways.
     # For a feature whose lists are not yet its rows. It is applied after the sort, which so moves less.
     to_rows: dict[str, Callable[[pa.Array], np.ndarray]] = field(default_factory=dict)
 
@@ -36,10 +37,11 @@ def write_edges(writer: StoreWriter, database: Database, name: str, edges: EdgeR
     source, target = ("target", "source") if direction.reverse else ("source", "target")
     payload = "".join(f", {column}" for column in edges.payload)
     query = f"SELECT {source} AS head, {target} AS tail{payload} FROM {edges.sql}"
-    if direction.undirected:
+    if direction.undirected or edges.marks_undirected:
         query += f"""
             UNION ALL SELECT {target}, {source}{payload} FROM {edges.sql} AS edge
-            ANTI JOIN {edges.sql} AS back ON back.source = edge.target AND back.target = edge.source"""
+            ANTI JOIN {edges.sql} AS back ON back.source = edge.target AND back.target = edge.source
+            WHERE {"true" if direction.undirected else "edge.is_undirected"}"""
 
     def to_chunk(batch: pa.RecordBatch) -> EdgeChunk:
         return EdgeChunk(

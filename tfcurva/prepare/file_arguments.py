@@ -2,12 +2,14 @@
 
 import glob
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
+from urllib.parse import unquote
 
 from tfcurva.errors import InputError
 
 Files = str | os.PathLike | Sequence[str | os.PathLike]
+_HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
 def as_list(files: Files | None) -> list[str | os.PathLike]:
@@ -22,15 +24,31 @@ def split_prefix(argument: object) -> tuple[str | None, Path]:
     return prefix, Path(path).expanduser()
 
 
-def shards(arguments: Files | None) -> Iterator[tuple[str | None, Path]]:
-    """Each file with its prefix. Among shards, empty files and Hadoop's markers and checksums are passed over."""
-    for prefix, path in map(split_prefix, as_list(arguments)):
-        if path.is_file() or not (path.is_dir() or glob.has_magic(str(path))):
-            yield prefix, path
-            continue
-        matches = path.rglob("*") if path.is_dir() else map(Path, glob.glob(str(path), recursive=True))
-        names = {match: match.relative_to(path).parts if path.is_dir() else [match.name] for match in matches}
-        files = [match for match, parts in names.items() if not any(part.startswith(("_", ".")) for part in parts)]
-        if not (files := sorted(file for file in files if file.is_file() and file.stat().st_size)):
-            raise InputError(f"{path} matches no file with anything in it.")
-        yield from ((prefix, file) for file in files)
+def shards(pattern: Path) -> list[tuple[Path, dict[str, str | None]]]:
+    """Each file, with what folders such as `type=buys` say of its rows.
+
+    Among shards, empty files and Hadoop's markers and checksums are passed over.
+    """
+    if pattern.is_file() or not (pattern.is_dir() or glob.has_magic(str(pattern))):
+        return [(pattern, {})]
+    # A folder that exists is no pattern, even with `?` or `[` in its name.
+    root = next(folder for folder in (pattern, *pattern.parents) if folder.is_dir())
+    if root == pattern:
+        found = [match.relative_to(root) for match in root.rglob("*")]
+        found = [match for match in found if not any(map(_is_marker, match.parts))]
+    else:
+        found = list(map(Path, glob.glob(str(pattern.relative_to(root)), root_dir=root, recursive=True)))
+        found = [match for match in found if not _is_marker(match.name)]
+    files = sorted(match for match in found if (root / match).is_file() and (root / match).stat().st_size)
+    if not files:
+        raise InputError(f"{pattern} matches no file with anything in it.")
+    return [(root / file, _partitions(file)) for file in files]
+
+
+def _is_marker(name: str) -> bool:
+    return name.startswith(".") or (name.startswith("_") and "=" not in name)
+
+
+def _partitions(file: Path) -> dict[str, str | None]:
+    pairs = (folder.partition("=") for folder in file.parts[:-1])
+    return {unquote(name): None if value == _HIVE_NULL else unquote(value) for name, is_pair, value in pairs if is_pair}

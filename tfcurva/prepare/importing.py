@@ -38,7 +38,7 @@ def import_graph(
     split_fractions: Sequence[float] | None = None,
     split_by_key: bool = False,
     seed: int = 0,
-    undirected: bool = False,
+    undirected: bool | None = None,
     reverse: bool = False,
     with_reverse: bool = False,
     dtype: str = "float32",
@@ -49,22 +49,23 @@ def import_graph(
     """Writes a store at `out` from exactly one source, and returns its `info`. docs/import.md has the details.
 
     Args:
-        edges, nodes: CSV, JSON or Parquet tables, or patterns or directories of them. For a typed graph, several:
-            `"paper=papers.csv"` for vertices, and `"author:writes:paper=writes.csv"` for edges.
+        edges, nodes: CSV, JSON, Parquet or Matrix Market, or patterns or directories of them. For a typed graph,
+            several: `"paper=papers.csv"` for vertices, and `"author:writes:paper=writes.csv"` for edges.
         arrays: A directory of `.npy` or raw CSR files, or a mapping with the same names.
         dataset: `cora`, `citeseer`, `pubmed` or one of OGB's, read from `root` and downloaded there only if absent.
             HGB's, such as `hgb-imdb`, are only read.
         feature_files, split_files: Files beside the source, each `FILE`, `NAME=FILE` or `TYPE:NAME=FILE`.
         split_fractions, seed: Draws `train`, `valid` and `test` from the labelled vertices.
         split_by_key: Draws them by each vertex's own key, so that a new vertex moves no other.
-        undirected: Adds the reverse of each edge that lacks one.
+        undirected: Adds the reverse of each edge that lacks one. By default, of those that a file calls undirected.
         reverse: Flips every edge. A vertex draws from the far ends of the edges that leave it.
         with_reverse: Gives each relation a reverse relation of its own, such as `item:rev_buys:user`.
         dtype: How float features are stored: `float32`, `float16` or `bfloat16`.
         memory: The most to use for joining and sorting. The rest goes to disk, beside `out`.
         overwrite: Whether to replace a store at `out`.
         **options: The other flags of `tfcurva import`. `--feature` is `features`, a mapping from names to columns,
-            and `roles` maps columns to their roles.
+            and `roles` maps columns to their roles. A flag such as `id_column` also takes a list, with a name for
+            each table.
     """
     given = {"edges": bool(as_list(edges)), "arrays": arrays is not None, "dataset": dataset is not None}
     if sum(given.values()) != 1 or (as_list(nodes) and not given["edges"]):
@@ -79,14 +80,15 @@ def import_graph(
         )
     if undirected and with_reverse:
         raise InputError("--undirected and --with_reverse both add each edge's reverse. Choose one.")
-    direction = Direction(undirected or (name in ogb.STORED_ONE_WAY and not with_reverse), reverse)
+    direction = Direction(bool(undirected) or (name in ogb.STORED_ONE_WAY and not with_reverse), reverse)
     made_by = {"stage": "import", "source": name or ("tables" if given["edges"] else "arrays"), **vars(direction)}
 
     with write_store(out, made_by=made_by, overwrite=overwrite, dtype=dtype) as writer:
         with open_database(writer.scratch, memory_bytes(memory)) as database:
             folder = Path(root or _DEFAULT_ROOT)
             if given["edges"]:
-                write_tables(writer, database, edges, nodes, settings, direction)
+                follows_files = undirected is None and not with_reverse
+                write_tables(writer, database, edges, nodes, settings, direction, follows_files=follows_files)
             elif name is not None and name.startswith(hgb.PREFIX):
                 hgb.read_hgb(name, folder, writer.scratch, seed).write(writer, database, direction, settings)
             elif name is not None and name not in planetoid.NAMES:
@@ -99,6 +101,7 @@ def import_graph(
         for file in as_list(feature_files):
             add_feature_file(writer, file, settings)
         names = {*writer.manifest.feature_widths(writer.manifest.vertex_types), settings.label_column or LABEL}
+        names |= {name or LABEL for name in settings.by_table.get("label_column", ())}
         if unused := [entry for entry in settings.index_lists if entry not in names]:
             raise InputError(f"--index_lists names {unused[0]!r}, which is no column, feature or label.")
         for file in as_list(split_files):

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from tfcurva.errors import InputError
+from tfcurva.prepare.columns.numbers import warning_of_rounding
 from tfcurva.prepare.spool import row_chunks, spool
 from tfcurva.store.manifest import LABEL, Label, VertexType
 from tfcurva.store.writer import StoreWriter
@@ -48,7 +49,10 @@ def write_labels(
         return np.append(indices, UNLABELLED).astype(np.int32)[np.searchsorted(values, chunk)]  # NaN sorts last.
 
     for vertex_type, array in arrays:
-        writer.add_vertex_feature(vertex_type, LABEL, map(encode, row_chunks(array)))
+        chunks = row_chunks(array)
+        if label.task == "regression":
+            chunks = warning_of_rounding(f"The labels of {vertex_type.name}", chunks)
+        writer.add_vertex_feature(vertex_type, LABEL, map(encode, chunks))
 
 
 def _whole_values(arrays: Iterable[np.ndarray]) -> np.ndarray | None:

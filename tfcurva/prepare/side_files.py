@@ -10,7 +10,7 @@ import pyarrow as pa
 from tfcurva.errors import InputError
 from tfcurva.prepare import index_lists
 from tfcurva.prepare.arrays.files import load_array
-from tfcurva.prepare.arrays.graph import Rows, checked_features
+from tfcurva.prepare.arrays.graph import Rows, as_floats, checked_features
 from tfcurva.prepare.database import chunk_rows
 from tfcurva.prepare.file_arguments import split_prefix
 from tfcurva.prepare.labels import write_labels
@@ -33,12 +33,14 @@ def parse_side_file(writer: StoreWriter, argument: object) -> tuple[VertexType, 
     return types[type_name or next(iter(types))], name, path
 
 
-def check_numbered_from_zero(writer: StoreWriter, vertex_type: VertexType, origin: object, rows: int) -> None:
+def check_rows_follow_ids(writer: StoreWriter, vertex_type: VertexType, origin: object, rows: int) -> None:
+    """The ids must count the rows, from 0 or from 1."""
     ends = writer.key_map(vertex_type).keys.at(np.array([0, vertex_type.count - 1][: 2 * vertex_type.count])).tolist()
-    if rows != vertex_type.count or ends != [0, rows - 1]:
+    if rows != vertex_type.count or ends not in ([0, rows - 1], [1, rows]):
         raise InputError(
-            f"Row i of {origin} is for the vertex with the id i. It has {rows} rows, but the {vertex_type.count} "
-            f"{vertex_type.name} ids run over {ends}. List every vertex in --nodes, or give these values by id."
+            f"The rows of {origin} are for the ids from 0 on, or from 1 on. It has {rows} rows, but the "
+            f"{vertex_type.count} {vertex_type.name} ids run over {ends}. List every vertex in --nodes, or give these "
+            "values by id."
         )
 
 
@@ -55,15 +57,14 @@ def add_feature_file(writer: StoreWriter, argument: object, options: ImportOptio
         array = load_array(path)
         if array.dtype.kind not in "biuf" or array.ndim == 0:
             raise InputError(f"{path} must be an array of numbers, but is {array.dtype}{array.shape}.")
-        check_numbered_from_zero(writer, vertex_type, path, array.shape[0])
+        check_rows_follow_ids(writer, vertex_type, path, array.shape[0])
         chunks = row_chunks(array)
     else:
         raise InputError(f"--feature_file takes .npy, SciPy's .npz or .json, but got {path}. Tables go to --nodes.")
     if name == LABEL:
         write_labels(writer, [(vertex_type, chunks)], task=options.task)
     else:
-        floats = (chunk if chunk.dtype.kind == "f" else chunk.astype(np.float32) for chunk in chunks)
-        writer.add_vertex_feature(vertex_type, name, checked_features(Rows(str(path), floats), options))
+        writer.add_vertex_feature(vertex_type, name, checked_features(as_floats(Rows(str(path), chunks)), options))
 
 
 def _json_rows(writer: StoreWriter, vertex_type: VertexType, path: Path, are_indices: bool) -> Iterator[np.ndarray]:

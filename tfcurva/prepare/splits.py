@@ -13,7 +13,7 @@ from tfcurva.kernels import _engine
 from tfcurva.prepare.arrays.files import load_archive
 from tfcurva.prepare.arrays.source import SPLIT_NAMES, SPLIT_SYNONYMS, is_mask
 from tfcurva.prepare.database import chunk_rows
-from tfcurva.prepare.side_files import check_numbered_from_zero, parse_side_file
+from tfcurva.prepare.side_files import check_rows_follow_ids, parse_side_file
 from tfcurva.prepare.spool import row_chunks
 from tfcurva.prepare.tables.id_lists import read_keys
 from tfcurva.store.keys import ABSENT, as_keys
@@ -33,7 +33,7 @@ def add_split_file(writer: StoreWriter, argument: object) -> None:
         if split in vertex_type.splits or values.ndim != 1:
             raise InputError(f"{origin} must be one list of ids or one mask, for a split that is not given elsewhere.")
         if is_mask(values, vertex_type.count):
-            check_numbered_from_zero(writer, vertex_type, origin, len(values))
+            check_rows_follow_ids(writer, vertex_type, origin, len(values))
             rows = np.flatnonzero(values.astype(np.float64))
         else:
             rows = key_map.keys.find(as_keys(values))

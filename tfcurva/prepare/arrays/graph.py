@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from tfcurva.errors import InputError
 from tfcurva.prepare.columns.arrays import check_roles_name_arrays, record_array_roles, role_of_array
+from tfcurva.prepare.columns.numbers import warning_of_rounding
 from tfcurva.prepare.database import Database, chunk_rows
 from tfcurva.prepare.edge_order import Direction, EdgeRelation, write_edges
 from tfcurva.prepare.labels import write_labels
@@ -128,6 +129,11 @@ def _stage_edges(
         else:
             chunk.insert_into("edges")
     return EdgeRelation("edges", edges.weights is not None, widths)
+
+
+def as_floats(rows: Rows) -> Rows:
+    chunks = warning_of_rounding(rows.origin, rows.chunks)
+    return Rows(rows.origin, (chunk if chunk.dtype.kind == "f" else chunk.astype(np.float32) for chunk in chunks))
 
 
 def checked_features(rows: Rows, options: ImportOptions) -> Iterator[np.ndarray]:

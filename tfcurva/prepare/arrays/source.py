@@ -11,7 +11,7 @@ from absl import logging
 
 from tfcurva.errors import InputError
 from tfcurva.prepare.arrays.files import RAW_FILES, load_array, raw_arrays
-from tfcurva.prepare.arrays.graph import ArrayGraph, EdgeArrays, Rows, VertexArrays, Whole
+from tfcurva.prepare.arrays.graph import ArrayGraph, EdgeArrays, Rows, VertexArrays, Whole, as_floats
 from tfcurva.prepare.database import chunk_rows
 from tfcurva.prepare.options import ImportOptions
 from tfcurva.prepare.spool import row_chunks, spool
@@ -19,16 +19,18 @@ from tfcurva.store.manifest import DEFAULT_FEATURE
 
 SPLIT_NAMES = ("train", "valid", "test")
 SPLIT_SYNONYMS = {"training": "train", "val": "valid", "validation": "valid", "dev": "valid", "testing": "test"}
+_COUNT = "num_vertices"
 _MAY_BE_SPARSE = ("adjacency", "feat")
 _NAMES = (
     *("indptr", "indices", "edge_index", "adjacency", "weight", "edge_feat"),
-    *("feat", "label", "vertex_weight", *SPLIT_NAMES),
+    *("feat", "label", "vertex_weight", *SPLIT_NAMES, _COUNT),
 )
 _NAMED_FEATURE = "feat_"
 
 
 def read_arrays(source: str | os.PathLike | Mapping[str, Any], scratch: Path, options: ImportOptions) -> ArrayGraph:
     arrays = _from_mapping(source) if isinstance(source, Mapping) else _from_directory(Path(source), options)
+    stated_count = _read_count(arrays.pop(_COUNT)) if _COUNT in arrays else None
     for name, whole in arrays.items():
         if scipy.sparse.issparse(whole.array) and not name.startswith(_MAY_BE_SPARSE):
             raise InputError(f"{whole.origin} is a sparse matrix, which only `adjacency` and features may be.")
@@ -38,6 +40,10 @@ def read_arrays(source: str | os.PathLike | Mapping[str, Any], scratch: Path, op
             )
     edges, count = _read_edges(arrays, scratch)
     per_vertex = [whole for name, whole in arrays.items() if name.startswith(("feat", "label", "vertex_weight"))]
+    if stated_count is not None:
+        if count not in (None, stated_count):
+            raise InputError(f"`{_COUNT}` is {stated_count}, but the edges have rows for {count} vertices.")
+        count = stated_count
     if count is None:
         count = per_vertex[0].array.shape[0] if per_vertex else int(arrays["edge_index"].array.max(initial=-1)) + 1
     for whole in per_vertex:
@@ -49,12 +55,18 @@ def read_arrays(source: str | os.PathLike | Mapping[str, Any], scratch: Path, op
     )
     for name, whole in arrays.items():
         if name == "feat":
-            vertices.features[DEFAULT_FEATURE] = Rows(whole.origin, map(_as_floats, row_chunks(whole.array)))
+            vertices.features[DEFAULT_FEATURE] = as_floats(Rows(whole.origin, row_chunks(whole.array)))
         elif name.startswith(_NAMED_FEATURE):
             vertices.features[name.removeprefix(_NAMED_FEATURE)] = Rows(whole.origin, row_chunks(whole.array))
         elif name in SPLIT_NAMES:
             vertices.splits[name] = _split_ids(whole, count)
     return ArrayGraph([vertices], [edges])
+
+
+def _read_count(whole: Whole) -> int:
+    if whole.array.size != 1 or whole.array.dtype.kind not in "iu" or whole.array.item() < 0:
+        raise InputError(f"{whole.origin} must be one whole number from 0 up.")
+    return whole.array.item()
 
 
 def _is_known(name: str) -> bool:
@@ -139,10 +151,6 @@ def _expand(indptr: np.ndarray) -> Iterator[np.ndarray]:
 
 def _rows(whole: Whole | None) -> Rows | None:
     return Rows(whole.origin, row_chunks(whole.array)) if whole else None
-
-
-def _as_floats(chunk: np.ndarray) -> np.ndarray:
-    return chunk if chunk.dtype.kind == "f" else chunk.astype(np.float32)
 
 
 def is_mask(values: np.ndarray, count: int) -> bool:

@@ -1,10 +1,11 @@
 """Measures columns of numbers in one pass, and tells quantities from codes and keys."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
+from absl import logging
 
 LARGEST_EXACT_INTEGER = 1 << 24  # In float32.
 _MOST_CODES = 1000
@@ -72,12 +73,32 @@ def role_of_numbers(name: str, profile: NumberProfile) -> str:
     if distinct is not None and distinct * _LEAST_ROWS_PER_CODE <= present and not is_rounded(profile):
         return "code" if distinct >= _LEAST_CODES else "number"
     is_flag = profile.low >= 0 and (profile.high or 0) <= 1
-    return "key" if (_KEY_NAME.fullmatch(name) and not is_flag) or _counts_the_rows(profile) else "number"
+    return "key" if (is_key_name(name) and not is_flag) or _counts_the_rows(profile) else "number"
+
+
+def is_key_name(name: str) -> bool:
+    return _KEY_NAME.fullmatch(name) is not None
 
 
 def is_rounded(profile: NumberProfile) -> bool:
     """Whether the column has whole numbers that float32 cannot tell from their neighbours."""
     return profile.is_whole and max(abs(profile.low or 0), abs(profile.high or 0)) >= LARGEST_EXACT_INTEGER
+
+
+def warning_of_rounding(origin: str, chunks: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
+    """Passes the chunks on, and names the first whole number that float32 will change."""
+    has_warned = False
+    for chunk in chunks:
+        if not has_warned and chunk.dtype != np.float32:
+            large = chunk[np.abs(chunk, dtype=np.float64) > LARGEST_EXACT_INTEGER]
+            with np.errstate(over="ignore"):
+                changed = large[(large == np.rint(large)) & (large.astype(np.float32) != large)]
+            if has_warned := len(changed) > 0:
+                logging.warning(
+                    f"{origin}: whole numbers beyond {LARGEST_EXACT_INTEGER:,}, such as {changed[0]:.0f}, are stored "
+                    "to 7 digits. Subtract a common offset if their last digits matter."
+                )
+        yield chunk
 
 
 def _counts_the_rows(profile: NumberProfile) -> bool:

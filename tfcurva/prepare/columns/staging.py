@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from tfcurva.errors import InputError
 from tfcurva.prepare.database import Database
 from tfcurva.prepare.options import report_mended
-from tfcurva.prepare.tables import missing
+from tfcurva.prepare.tables import conventions, missing
 from tfcurva.prepare.tables.fields import check_indices
-from tfcurva.prepare.tables.table_column import TableColumn
+from tfcurva.prepare.tables.table_column import TableColumn, list_of
 from tfcurva.prepare.tables.table_file import TableFile
 from tfcurva.store.manifest import DEFAULT_FEATURE, LABEL, NO_CATEGORY, RAW_FIELDS
 
@@ -37,8 +37,7 @@ class Part:
             return first.feature_values
         if all(column.type == first.type for column in self.columns):  # One conversion keeps a wide query short.
             item = dataclasses.replace(first, sql="x")
-            values = ", ".join(column.sql for column in self.columns)
-            return f"list_transform([{values}], lambda x: {item.feature_values})"
+            return f"list_transform({list_of(self.columns)}, lambda x: {item.feature_values})"
         return f"[{', '.join(column.feature_values for column in self.columns)}]"
 
 
@@ -59,6 +58,9 @@ class InputColumns:
         for column, role in given.items():
             if role in ("key", "ignored"):
                 file.take(column, role)
+        for column in file.unclaimed:
+            if column.plain_name == conventions.IGNORED:
+                file.set_aside(column, "ignored")
         self.others = [
             file.take(column) for column in file.unclaimed if given.get(column, "number") not in NUMERIC_ROLES
         ]

@@ -1,14 +1,14 @@
 """Galileo's text files of vertices or of edges, parsed type by type, with errors that name the file and line."""
 
-import glob
 from dataclasses import dataclass
 from pathlib import Path
 
 import duckdb
 
 from tfcurva.errors import InputError
-from tfcurva.prepare.database import Database, literal
+from tfcurva.prepare.database import Database, literal, opened
 from tfcurva.prepare.galileo.schema import Attribute
+from tfcurva.prepare.text_files import compression_of
 
 _LONGEST_LINE_BYTES = 8 << 20
 
@@ -39,13 +39,14 @@ class TextLines:
         database.run(f"CREATE TABLE {table} (file INTEGER, line BIGINT, fields VARCHAR[])")
         for number, path in enumerate(self._files):
             try:
-                database.run(f"""
-                    INSERT INTO {table} SELECT {number}, line, string_split(text, {literal(separators.field)})
-                    FROM read_csv({literal(glob.escape(str(path.resolve())))}, auto_detect = false, header = false,
-                        columns = {{text: 'VARCHAR'}}, delim = chr(31), quote = '', escape = '', strict_mode = false,
-                        hive_partitioning = false, max_line_size = {_LONGEST_LINE_BYTES},
-                        buffer_size = {2 * _LONGEST_LINE_BYTES}) WITH ORDINALITY AS lines(text, line)
-                    WHERE trim(text, ' \t\r') <> ''""")
+                with opened(path) as sql_path:
+                    database.run(f"""
+                        INSERT INTO {table} SELECT {number}, line, string_split(text, {literal(separators.field)})
+                        FROM read_csv({sql_path}, auto_detect = false, header = false, columns = {{text: 'VARCHAR'}},
+                            delim = chr(31), quote = '', escape = '', strict_mode = false, hive_partitioning = false,
+                            compression = '{compression_of(path) or "none"}', max_line_size = {_LONGEST_LINE_BYTES},
+                            buffer_size = {2 * _LONGEST_LINE_BYTES}) WITH ORDINALITY AS lines(text, line)
+                        WHERE trim(text, ' \t\r') <> ''""")
             except duckdb.InvalidInputException as error:
                 raise InputError(f"Cannot read {path}: {str(error).splitlines()[0]}. Save it as UTF-8.") from None
 

@@ -1,96 +1,176 @@
-"""Asks DuckDB's sniffer how a text table is written, and then has DuckDB read it strictly.
+"""Asks DuckDB's sniffer how a text table is written, and decides which of its first lines are rows.
 
-Left alone, the sniffer makes a ragged file fit by dropping its first rows or by not splitting it. A strict
-read with the dialect fixed names the bad line instead.
+Left alone, the sniffer makes a ragged file fit by dropping its first rows or by not splitting it, and its comments
+also cut a field such as `C#` short. So it only names the separator and the columns, for a strict read.
 """
 
-import io
+import csv
 import itertools
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import duckdb
-import pyarrow as pa
 
 from tfcurva.errors import InputError
-from tfcurva.prepare.database import Database, literal
+from tfcurva.prepare.database import Database, literal, opened
 from tfcurva.prepare.options import ImportOptions
+from tfcurva.prepare.tables import missing
+from tfcurva.prepare.tables.conventions import is_known_header
+from tfcurva.prepare.text_files import open_text
 
 COMMENT_MARKS = ("#", "%")
+KONECT_LINE = re.compile(r"% ?(sym|asym|bip)\s+\w+\s*")
 _TOP_LINES = 1000
 # A spreadsheet pads a title to the width of its table.
 _PADDED_TITLE = re.compile(r'("[^"]*"|[^,;|\t]*[^\W\d][^,;|\t]*)([,;|\t](""|))+\s*')
+_MARKED_WORD = re.compile(r"[#%][^\s#%]")
+_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 
 
 @dataclass
 class Dialect:
     delimiter: str
-    comment: str
     skip: int
     has_header: bool
     names: list[str]
-    encoding: str
+    types: list[str]  # As the sniffer found them. They only serve to tell a header from a row.
+    evidence: str | None = None  # See `Records.header`.
+    is_first_unnamed: bool = False
+    preamble: list[str] = field(default_factory=list)
 
-    def scan(self, path: str, on_bad_lines: str) -> str:
-        """A table function that gives every field as text, in columns `c0`, `c1`, ..."""
-        columns = ", ".join(f"c{i}: 'VARCHAR'" for i in range(len(self.names)))
-        return f"""read_csv({path}, auto_detect = false, columns = {{{columns}}}, delim = {literal(self.delimiter)},
-            quote = '"', escape = '"', comment = {literal(self.comment)}, skip = {self.skip}, {on_bad_lines},
-            header = {self.has_header}, encoding = {literal(self.encoding)}, hive_partitioning = false)"""
+    def split(self, line: str) -> list[str]:
+        is_simple = len(self.delimiter) == 1 and len(line) < csv.field_size_limit()
+        fields = next(csv.reader([line], delimiter=self.delimiter)) if is_simple else line.split(self.delimiter)
+        return [text.strip() for text in fields] or [""]
 
 
-def sniff(database: Database, path: Path, sql_path: str, options: ImportOptions, least_columns: int) -> Dialect:
-    top = _top_lines(path, options.encoding)
-    preamble = list(itertools.takewhile(_is_no_row, top))
-    titles = list(itertools.takewhile(lambda line: _is_no_row(line) or _PADDED_TITLE.fullmatch(line), top))
-    # Commas are also found inside fields, as lists and decimals, so they would outvote the real separator.
-    first_row = next(iter(top[len(titles) :]), "")
-    delimiter = (options.delimiter or "").replace("\\t", "\t") or ("\t" if "\t" in first_row.strip() else None)
+class Sniffer:
+    """`text` is the UTF-8 copy of the user's `path`."""
 
-    def attempt(settings: str, delimiter: str | None = delimiter) -> Dialect | None:
-        settings += "" if options.header is None else f", header = {options.header}"
-        settings += f", encoding = {literal(options.encoding)}" + (
-            f", delim = {literal(delimiter)}" if delimiter else ""
+    def __init__(self, database: Database, path: Path, text: Path, options: ImportOptions) -> None:
+        self._database, self._path, self._text, self._options = database, path, text, options
+        with open_text(text) as lines:
+            self._top = list(itertools.islice(lines, _TOP_LINES))
+
+    def sniff(self, least_columns: int) -> Dialect:
+        preamble = list(itertools.takewhile(self._is_no_row, self._top))
+        dialect = self._find_separator(len(preamble), least_columns)
+        dialect.preamble = preamble
+        if rows := self._top[dialect.skip :]:
+            self._add_row_names(dialect, rows)
+            self._settle_header(dialect, dialect.split(rows[0]))
+            self._read_preamble(dialect, dialect.split(rows[0]))
+        return dialect
+
+    def _find_separator(self, preamble: int, least_columns: int) -> Dialect:
+        top = self._top
+        titles = len(
+            list(itertools.takewhile(lambda line: self._is_no_row(line) or _PADDED_TITLE.fullmatch(line), top))
         )
-        fields = "Delimiter, Comment, SkipRows, HasHeader, Columns"
-        try:
-            ((found, comment, skip, has_header, columns),) = database.rows(
-                f"SELECT {fields} FROM sniff_csv({sql_path}, quote = '\"', escape = '\"'{settings})"
+        # Commas are also found inside fields, as lists and decimals, so they would outvote the real separator.
+        first_row = next(iter(top[titles:]), "")
+        given = (self._options.delimiter or "").replace("\\t", "\t")
+        delimiter = given or ("\t" if "\t" in first_row.strip() else None)
+        dialect = self._attempt(preamble, delimiter)
+        # Rows above a header are a title. Above no header, they would be lost data.
+        titled = self._attempt(titles if titles != preamble else None, delimiter)
+        if titled and titled.has_header and titled.skip > preamble:
+            dialect = titled
+        if top and not delimiter and (dialect is None or len(dialect.names) == 1):
+            is_numbers = re.fullmatch(r"\S+( [-+.\de]+)+\s*", top[-1])
+            if least_columns > 1 or is_numbers or dialect is None:
+                dialect = self._attempt(preamble, " ") or dialect
+        if dialect is None:
+            raise InputError(
+                f"{self._path} is not Parquet or JSON, and has no rows of CSV that can be told apart. Check that each "
+                "quote is closed, or save the table again."
             )
+        return dialect
+
+    def _attempt(self, skip: int | None, delimiter: str | None, header: bool | None = None) -> Dialect | None:
+        """Without `skip`, the sniffer may skip what does not fit."""
+        header = self._options.header if header is None else header
+        settings = ["quote = '\"'", "escape = '\"'", "comment = ''"]
+        if skip is not None:
+            settings += ["ignore_errors = true", f"skip = {skip}"]
+        if header is not None:
+            settings.append(f"header = {header}")
+        if delimiter:
+            settings.append(f"delim = {literal(delimiter)}")
+        try:
+            with opened(self._text) as sql_path:
+                ((found, skipped, has_header, columns),) = self._database.rows(
+                    f"SELECT Delimiter, SkipRows, HasHeader, Columns FROM sniff_csv({sql_path}, {', '.join(settings)})"
+                )
         except duckdb.InvalidInputException:
             return None
-        names = [column["name"] for column in columns]
-        return Dialect(found, comment.replace("(empty)", ""), skip, has_header, names, options.encoding)
+        names, types = ([column[key] for column in columns] for key in ("name", "type"))
+        return Dialect(found, skipped, has_header, names, types)
 
-    tolerant = ", ignore_errors = true, skip = {}"
-    dialect = attempt(tolerant.format(len(preamble)))
-    # Rows above a header are a title. Above no header, they would be lost data.
-    titled = attempt(tolerant.format(len(titles)) if titles != preamble else "")
-    if titled and titled.has_header and titled.skip > len(preamble):
-        dialect = titled
-    if dialect and not delimiter and len(dialect.names) == 1:
-        spaced = attempt(tolerant.format(len(preamble)), " ")
-        is_numbers = spaced and re.fullmatch(r"\S+( [-+.\de]+)+\s*", top[-1])
-        dialect = spaced if least_columns > 1 or is_numbers else dialect
-    if dialect is None:
-        raise InputError(
-            f"{path} is neither Parquet nor CSV in {options.encoding} with one kind of line end. Save it as one, or "
-            "pass --encoding or --delimiter."
-        )
-    if preamble and not dialect.has_header:  # numpy.savetxt and SNAP write the header as a comment.
-        names = preamble[-1].lstrip("#% ").rstrip().split(dialect.delimiter)
-        dialect.names = names if len(names) == len(dialect.names) else dialect.names
-    return dialect
+    def _add_row_names(self, dialect: Dialect, rows: list[str]) -> None:
+        """R's `write.table` starts each row with its quoted name, and has nothing for that in the header."""
+        if len(rows) < 2 or self._options.header is False or not all(row.startswith('"') for row in rows):
+            return
+        header = dialect.split(rows[0])
+        body = [dialect.split(row) for row in rows[1:]]
+        if all(len(fields) == len(header) + 1 for fields in body) and any(fields[-1] for fields in body):
+            dialect.names, dialect.is_first_unnamed = ["column0", *header], True
+            dialect.skip, dialect.has_header = dialect.skip + 1, False
+
+    def _settle_header(self, dialect: Dialect, first: list[str]) -> None:
+        """The sniffer misses a header with numbers in it, and takes a row with a missing number for one."""
+        if dialect.is_first_unnamed:
+            return
+        if self._options.header is None:
+            words = [not _NUMBER.fullmatch(text) and not missing.is_missing_word(text) for text in first]
+            tops_numbers = any(word and kind != "VARCHAR" for word, kind in zip(words, dialect.types, strict=False))
+            is_known = is_known_header(first)
+            is_header = is_known or (dialect.has_header and any(words))
+            if is_header and not is_known and not tops_numbers and self._has_known_header_in_comment(dialect):
+                is_header = False
+            if is_header != dialect.has_header and (again := self._attempt(dialect.skip, dialect.delimiter, is_header)):
+                dialect.has_header, dialect.names = is_header, again.names
+            if dialect.has_header:
+                dialect.evidence = "guessed" if is_known or tops_numbers else "weak"
+        dialect.is_first_unnamed = dialect.has_header and not first[0]
+
+    def _has_known_header_in_comment(self, dialect: Dialect) -> bool:
+        names = _names_in_comment(dialect)
+        return bool(names) and is_known_header(names)
+
+    def _read_preamble(self, dialect: Dialect, first: list[str]) -> None:
+        """numpy.savetxt and SNAP write the header as a comment. But ids may start with `#` too."""
+        if dialect.evidence == "guessed" or self._options.header or dialect.is_first_unnamed:
+            return
+        names = [] if dialect.has_header else _names_in_comment(dialect)
+        if names:
+            dialect.names, dialect.is_first_unnamed = [names[0] or "column0", *names[1:]], not names[0]
+        if self._options.comments or _NUMBER.fullmatch(first[0]) or (names and is_known_header(names)):
+            return
+        doubtful = [
+            number
+            for number, line in enumerate(dialect.preamble, 1)
+            if _MARKED_WORD.match(line) and len(dialect.split(line)) == len(dialect.names)
+        ]
+        if names and doubtful == [len(dialect.preamble)]:
+            dialect.evidence = "comment"
+        elif doubtful:
+            line = dialect.preamble[doubtful[0] - 1].strip()
+            raise InputError(
+                f"{self._path}, row {doubtful[0]}: {line[:80]!r} could be a comment or a row. Pass --nocomments if "
+                f"ids may start with {line[0]}, or --comments if such lines are comments."
+            )
+
+    def _is_no_row(self, line: str) -> bool:
+        is_comment = line.startswith(COMMENT_MARKS) and self._options.comments is not False
+        return is_comment or not line.strip(',;|" \t\n')
 
 
-def _is_no_row(line: str) -> bool:
-    return line.startswith(COMMENT_MARKS) or not line.strip(',;|" \t\n')
-
-
-def _top_lines(path: Path, encoding: str) -> list[str]:
-    with io.TextIOWrapper(pa.input_stream(path), encoding.replace("utf-8", "utf-8-sig"), errors="replace") as lines:
-        top = list(itertools.islice(lines, _TOP_LINES))
-    if top and "\0" in top[0]:
-        raise InputError(f"{path} is not text in {encoding}. For a spreadsheet's Unicode text, pass --encoding=utf-16.")
-    return top
+def _names_in_comment(dialect: Dialect) -> list[str]:
+    """Those of the last line above the rows, if it could be their header."""
+    line = next(reversed(dialect.preamble), "")
+    if not line.startswith(COMMENT_MARKS) or KONECT_LINE.fullmatch(line):
+        return []
+    names = dialect.split(line.lstrip("#% ").rstrip())
+    return names if len(names) == len(dialect.names) and not any(map(_NUMBER.fullmatch, names)) else []

@@ -1,45 +1,95 @@
 """`--edges`: stages one table of edges, and checks each of its rows."""
 
+from collections.abc import Collection
+
+from absl import logging
+
 from tfcurva.errors import InputError
 from tfcurva.prepare.columns.staging import InputColumns
 from tfcurva.prepare.database import Database, literal
+from tfcurva.prepare.tables import conventions, missing
 from tfcurva.prepare.tables.fields import check_weights, staged_types, weight_fields
+from tfcurva.prepare.tables.ids import check_present
+from tfcurva.prepare.tables.key_columns import EdgeEnds, edge_names_of
+from tfcurva.prepare.tables.table_column import TableColumn
 from tfcurva.prepare.tables.table_file import TableFile
+
+_ENDS = ("source_key", "target_key")
+_DEFAULT_EDGE_TYPE = "edge"
 
 
 class EdgeTable:
-    """Its staged table has `source_key`, `target_key`, `type` and `weight`, and the fields of its `inputs`."""
+    """Its staged table has `source_key`, `target_key`, `type`, `weight`, `is_undirected`, and its `inputs`.
 
-    def __init__(self, database: Database, prefix: str | None, file: TableFile) -> None:
+    Attributes:
+        end_types: By staged end. Where they are not stated, a key names one vertex among all types.
+    """
+
+    def __init__(self, database: Database, prefix: str | None, file: TableFile, listed_types: Collection[str]) -> None:
         parts = prefix.split(":") if prefix else []
         if len(parts) not in (0, 1, 3) or not all(parts):
             raise InputError(f"--edges takes FILE, TYPE=FILE or SOURCE_TYPE:TYPE:TARGET_TYPE=FILE, but got {prefix}=.")
-        # Where the ends' types are not stated, a key names one vertex among all types.
-        self.end_types = {"source_key": parts[0], "target_key": parts[2]} if len(parts) == 3 else {}
         self.file = file
         options = file.options
 
-        source = file.claim("key", options.src_column, "--src_column", "src")
-        target = file.claim("key", options.dst_column, "--dst_column", "dst")
-        self.ends = {
-            "source_key": source or file.claim_next("--src_column"),
-            "target_key": target or file.claim_next("--dst_column"),
-        }
+        names = edge_names_of(file)
+        ends = EdgeEnds(file, names)
         weight = file.claim("weight", options.weight_column, usual="weight")
-        type_column = file.claim("type", None, usual="type")
+        if options.edge_type_column:
+            type_column = file.claim("type", options.edge_type_column)
+        else:
+            type_column = file.claim_usual("type", names.types)
+        self.ends = dict(zip(_ENDS, ends.settle(), strict=True))
+        end_types = (parts[0], parts[2]) if len(parts) == 3 else self._stated_end_types(listed_types)
+        self.end_types = dict(zip(_ENDS, end_types or (), strict=False))
         self.inputs = InputColumns(file, of_vertices=False)
         self.has_weight = weight is not None
-        self.options_used = {"weight_column"} if weight else set()
+        found = {"weight_column": weight, "edge_type_column": type_column}
+        self.options_used = {name for name, column in found.items() if column}
 
         fields = {name: column.text for name, column in self.ends.items()}
-        fields["type"] = type_column.text if type_column and not prefix else literal(prefix or "edge")
-        fields |= weight_fields(weight)
-        file.stage(fields | self.inputs.staged_fields)
+        fields["is_undirected"] = str(file.notes.is_undirected)
+        if type_column and names.source == "source" and self._holds_directions(type_column):
+            is_undirected = missing.is_among(f"lower({type_column.text})", conventions.UNDIRECTED)
+            fields["is_undirected"], type_column = f"coalesce({is_undirected}, false)", None
+        only_type = prefix or (None if type_column else _DEFAULT_EDGE_TYPE)
+        fields["type"] = type_column.text if type_column and not prefix else literal(only_type)
+        file.stage(fields | weight_fields(weight) | self.inputs.staged_fields)
 
         for name, column in self.ends.items():
-            file.refuse(f"{name} IS NULL", name, f"the id in column {column.name!r} is empty.")
-        is_header = "lower(source_key) = 'src' AND lower(target_key) = 'dst'"
-        file.refuse(is_header, "source_key", "this is a header. Keep one, and delete the rows above it.")
+            check_present(file, name, column, may_drop=True)
+        self._check_has_no_header_below()
         check_weights(file)
         self.inputs.check(database)
-        self.types = staged_types(database, file) or ([] if type_column and not prefix else [prefix or "edge"])
+        self.types = [only_type] if only_type else staged_types(database, file)
+
+    def _holds_directions(self, column: TableColumn) -> bool:
+        """Gephi's `Type` does."""
+        words = {text.lower() for text in self.file.sample(column)}
+        is_usual = bool(words) and words <= {*conventions.DIRECTED, *conventions.UNDIRECTED}
+        return is_usual and not self.file.options.edge_type_column
+
+    def _stated_end_types(self, listed_types: Collection[str]) -> tuple[str, str] | None:
+        """What the file says, unless --nodes calls its types otherwise."""
+        source, target = (conventions.id_space(column.name) for column in self.ends.values())
+        stated = (source, target) if source and target else self.file.notes.end_types
+        if stated is None or (listed_types and set(stated) <= set(listed_types)):
+            return stated
+        if stated[0] == stated[1]:
+            return stated if not listed_types else None
+        cause = f"{self.file.path} counts the ids of its two ends apart, as {stated[0]!r} and {stated[1]!r}"
+        naming = f"--edges=SOURCE_TYPE:TYPE:TARGET_TYPE={self.file.path}"
+        if listed_types:
+            logging.warning(f"{cause}, but its ids are looked up among all of --nodes. To keep them apart: {naming}")
+            return None
+        logging.warning(f"{cause}, which become two vertex types. To name them: {naming}")
+        return stated
+
+    def _check_has_no_header_below(self) -> None:
+        source, target = conventions.OUR_EDGE_NAMES[:2]
+        is_header = f"lower(source_key) = '{source}' AND lower(target_key) = '{target}'"
+        if self.file.options.header is False:
+            way_out = "Leave out --noheader, which applies to every table, and give each table a header."
+        else:
+            way_out = "Keep one, and delete the rows above it."
+        self.file.refuse(is_header, "source_key", f"this is a header. {way_out}")

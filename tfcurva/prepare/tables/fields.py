@@ -3,6 +3,7 @@
 from tfcurva.errors import InputError
 from tfcurva.prepare import index_lists
 from tfcurva.prepare.database import Database
+from tfcurva.prepare.tables import missing
 from tfcurva.prepare.tables.table_column import TableColumn
 from tfcurva.prepare.tables.table_file import TableFile
 from tfcurva.store.manifest import MAX_TYPES
@@ -16,13 +17,16 @@ def order_types(names: list[str], kind: str) -> list[str]:
         return numbers[: max(map(int, names)) + 1]
     if len(names) > MAX_TYPES:
         raise InputError(
-            f"A store holds at most {MAX_TYPES} {kind} types, but the tables name more: is it a type column?"
+            f"A store holds at most {MAX_TYPES} {kind} types, but the tables name more. If the column of types is to "
+            "be an input instead, pass --roles=COLUMN=category."
         )
     return names
 
 
 def staged_types(database: Database, file: TableFile) -> list[str]:
     file.refuse("type IS NULL", "type", "the type is empty.")
+    complaint = "the type is {}, which marks a missing value. Fill it, or name it in --not_missing if it is a type."
+    file.refuse(missing.is_null_marker("type", file.options), "type", complaint)
     rows = database.rows(f"SELECT DISTINCT type FROM {file.table} ORDER BY type LIMIT {MAX_TYPES + 1}")
     return [name for (name,) in rows]
 

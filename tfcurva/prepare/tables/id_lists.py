@@ -1,6 +1,5 @@
 """Reads a file that lists vertices."""
 
-import dataclasses
 import tempfile
 from pathlib import Path
 
@@ -9,20 +8,25 @@ import numpy as np
 from tfcurva.prepare.arrays.files import load_array
 from tfcurva.prepare.database import open_database
 from tfcurva.prepare.options import ImportOptions
+from tfcurva.prepare.tables.conventions import LIKELY_VERTEX_IDS, VERTEX_IDS
+from tfcurva.prepare.tables.ids import restore_integers
 from tfcurva.prepare.tables.table_file import TableFile
 
 
 def read_keys(path: Path) -> np.ndarray:
-    """A .npy array as it is, or as text a table's column `id`, or else its first."""
+    """A .npy array as it is, or as text a table's column `id`, or else its first but for a saved index."""
     if path.suffix.lower() == ".npy":
         return np.asarray(load_array(path))
     with tempfile.TemporaryDirectory() as scratch, open_database(Path(scratch), 1 << 28) as database:
         options = ImportOptions(header=True)
         file = TableFile(database, path, "listed", options, least_columns=1)
-        if (column := file.claim("key", None, usual="id")) is None:
-            file = TableFile(database, path, "listed", dataclasses.replace(options, header=False), least_columns=1)
-            column = file.claim_next("the ids")
+        if (column := file.claim_usual("key", VERTEX_IDS + LIKELY_VERTEX_IDS)) is None:
+            has_index = len(file.columns) > 1 and file.is_saved_index(file.columns[0])
+            if not has_index:
+                file = TableFile(database, path, "listed", ImportOptions(header=False), least_columns=1)
+            column = file.columns[has_index]
         file.stage({"key": column.text})
         file.refuse("key IS NULL", "key", "the id is empty.")
+        restore_integers(database, [(file, {"key": column})])
         keys = database.connection.sql("SELECT key FROM listed ORDER BY rowid").to_arrow_table()["key"]
         return keys.to_numpy()

@@ -19,6 +19,7 @@ from tfcurva.store.manifest import VertexType
 from tfcurva.store.writer import StoreWriter
 
 Labelled = list[tuple[VertexType, list[VertexTable]]]
+_MOST_NUMBERS_BESIDE_NAMES = 20
 _NUMBER = "TRY_CAST(x AS DOUBLE)"
 
 
@@ -37,6 +38,8 @@ def write_table_labels(writer: StoreWriter, database: Database, labelled: Labell
     if has_words and not are_indices:
         for table in tables if task == "regression" else ():
             table.file.refuse(f"len({words}) > 0", f"{words}[1]", "a regression target must be a number, but is {}.")
+        if are_plain and task is None:
+            _check_words_among_numbers(database, tables, words)
         classes = distinct(database, tables, "unnest(label)", "label", MAX_CLASSES)
         _check_names(classes, tables[0])
         database.run(f"CREATE TYPE class AS ENUM ({', '.join(map(literal, classes))})")
@@ -82,6 +85,25 @@ def _clear_missing(database: Database, table: VertexTable) -> None:
     database.run(f"""
         UPDATE {file.table} SET label = list_transform(label, lambda x: CASE WHEN NOT {is_missing} THEN x END)
         WHERE len(list_filter(label, lambda x: x IS NOT NULL AND {is_missing})) > 0""")
+
+
+def _check_words_among_numbers(database: Database, tables: list[VertexTable], words: str) -> None:
+    """One word would make a class of every number. Among a few, as in `1`, `2` and `3+`, that is meant."""
+    numbers = " UNION ALL ".join(f"SELECT TRY_CAST(label[1] AS DOUBLE) AS x FROM {one.file.table}" for one in tables)
+    ((count, values, has_fraction),) = database.rows(
+        f"SELECT count(x), count(DISTINCT x), bool_or(x % 1 <> 0) FROM ({numbers}) WHERE isfinite(x)"
+    )
+    if count <= sum(table.file.count(f"len({words}) > 0") for table in tables):
+        return
+    complaint = "the label {} is no number, but most are. Mend it, or name it in --missing if it marks a missing one."
+    for table in tables:
+        if has_fraction or values > _MOST_NUMBERS_BESIDE_NAMES:
+            has_comma = rf"regexp_full_match({words}[1], '-?\d*,\d+')"
+            table.file.refuse(
+                has_comma, f"{words}[1]", "the label {} has a comma. For fractions, pass --decimal_comma."
+            )
+            table.file.refuse(f"len({words}) > 0", f"{words}[1]", f"{complaint} For classes, pass --task=multiclass.")
+        table.file.warn(f"len({words}) > 0", f"{words}[1]", f"{complaint} For now it is a class.")
 
 
 def _check_names(classes: list[str], table: VertexTable) -> None:

@@ -9,6 +9,7 @@ from tfcurva.prepare.options import ImportOptions
 _MARKERS = ("\\N", "NULL", "NaN", "#N/A", "<NA>", "NaT")
 # These may be names too, such as Namibia's code.
 _ABBREVIATIONS = ("NA", "N/A", "n/a", "null", "nan")
+SPREADSHEET_ERROR = r"#(N/A|REF!|VALUE!|DIV/0!|NAME\?|NUM!|NULL!)"
 # Among numbers there is no doubt, in any letter case. Among names, `none` is a name.
 WORDS_AMONG_NUMBERS = ("na", "n/a", "nan", "null", "none", "#n/a")
 
@@ -21,6 +22,19 @@ def is_among(text: str, words: Iterable[str]) -> str:
 def is_marker(text: str, options: ImportOptions) -> str:
     """Whether the text is missing beyond doubt."""
     return _is_empty_or_among(text, _MARKERS, options)
+
+
+def is_null_marker(text: str, options: ImportOptions) -> str:
+    """For ids and types, which `--missing` leaves alone: 0 may be a missing age, and a vertex too."""
+    return is_among(text, [word for word in _MARKERS if word not in options.not_missing])
+
+
+def is_abbreviation(text: str, options: ImportOptions) -> str:
+    return is_among(text, [word for word in _ABBREVIATIONS if word not in options.not_missing])
+
+
+def is_missing_word(word: str) -> bool:
+    return word in ("", *_MARKERS) or word.lower() in WORDS_AMONG_NUMBERS
 
 
 def is_missing(text: str, options: ImportOptions) -> str:

@@ -1,17 +1,22 @@
 """Joins staged vertex and edge tables, and streams the result into the writer."""
 
-from collections.abc import Iterator
+import dataclasses
+from collections.abc import Iterator, Sequence
+
+from absl import logging
 
 from tfcurva.errors import InputError
 from tfcurva.prepare.columns.layout import Layout
 from tfcurva.prepare.database import Database, literal
 from tfcurva.prepare.edge_order import Direction, EdgeRelation, write_edges
-from tfcurva.prepare.file_arguments import Files, as_list, shards
-from tfcurva.prepare.options import ImportOptions
+from tfcurva.prepare.file_arguments import Files, as_list, shards, split_prefix
+from tfcurva.prepare.options import COLUMN_FLAGS, ImportOptions
+from tfcurva.prepare.tables.dangling import check_ends, vertices_at
 from tfcurva.prepare.tables.edge_tables import EdgeTable
 from tfcurva.prepare.tables.fields import order_types
+from tfcurva.prepare.tables.ids import IdColumns, restore_integers
 from tfcurva.prepare.tables.labels import write_table_labels
-from tfcurva.prepare.tables.table_file import TableFile
+from tfcurva.prepare.tables.table_file import TableFile, remove_copies
 from tfcurva.prepare.tables.vertex_numbering import number_vertices
 from tfcurva.prepare.tables.vertex_rows import distinct, in_order
 from tfcurva.prepare.tables.vertex_tables import VertexTable
@@ -19,6 +24,7 @@ from tfcurva.store.manifest import VertexType
 from tfcurva.store.writer import StoreWriter
 
 _MAX_SPLITS = 64
+_ALWAYS_CHECKED = ("src_column", "dst_column", "id_column")  # When they are claimed, in every table.
 
 
 def write_tables(
@@ -28,20 +34,43 @@ def write_tables(
     node_files: Files,
     options: ImportOptions,
     direction: Direction,
+    *,
+    follows_files: bool,
 ) -> None:
+    """With `follows_files`, an edge that its file calls undirected gets its reverse."""
     nodes = [VertexTable(database, *shard) for shard in _open(database, node_files, "nodes", options)]
-    edges = [EdgeTable(database, *shard) for shard in _open(database, edge_files, "edges", options)]
+    listed_types = {name for table in nodes for name in table.types}
+    edges = [EdgeTable(database, *shard, listed_types) for shard in _open(database, edge_files, "edges", options)]
     _check_options_were_used(options, nodes, edges)
+    remove_copies(database)
+    id_columns: list[IdColumns] = [(table.file, {"key": table.key}) for table in nodes]
+    restore_integers(database, id_columns + [(table.file, table.ends) for table in edges])
     types = number_vertices(writer, database, nodes, edges, options)
     for table in edges if nodes or len(types) > 1 else ():
-        _check_ends(table)
+        check_ends(database, table, nodes)
+    if follows_files and _are_all_undirected(edges):
+        direction = dataclasses.replace(direction, undirected=True)
+        writer.manifest.history[-1]["undirected"] = True
     listed = [(entry, tables) for entry in types if (tables := [t for t in nodes if entry.name in t.types])]
     for vertex_type, tables in listed:
         _write_vertex_data(writer, database, vertex_type, tables)
     labelled = [(entry, tables) for entry, tables in listed if any(table.has_label for table in tables)]
     write_table_labels(writer, database, labelled, options.task)
     for name in order_types([name for table in edges for name in table.types], "edge"):
-        _write_edge_type(writer, database, name, [table for table in edges if name in table.types], direction)
+        of_type = [table for table in edges if name in table.types]
+        _write_edge_type(writer, database, name, of_type, direction, follows_files)
+
+
+def _are_all_undirected(edges: list[EdgeTable]) -> bool:
+    """Also says which tables have undirected edges."""
+    counts = [table.file.count("is_undirected") for table in edges]
+    for table, count in zip(edges, counts, strict=True):
+        if count:
+            logging.warning(
+                f"{table.file.path} calls {count} of its edges undirected, so they are stored in both directions, as "
+                "with --undirected. --noundirected keeps them as listed."
+            )
+    return 0 < sum(counts) == sum(table.file.count() for table in edges)
 
 
 def _open(
@@ -49,24 +78,37 @@ def _open(
 ) -> Iterator[tuple[str | None, TableFile]]:
     """Each file with the prefix of its argument."""
     least_columns = 2 if kind == "edges" else 1
-    for number, argument in enumerate(as_list(files)):
+    arguments = as_list(files)
+    for number, argument in enumerate(arguments):
+        own = options.for_table(kind, number, len(arguments))
+        prefix, pattern = split_prefix(argument)
         opened = [
-            (prefix, TableFile(database, path, f"{kind}{number}_{shard}", options, least_columns))
-            for shard, (prefix, path) in enumerate(shards(argument))
+            (prefix, TableFile(database, path, f"{kind}{number}_{shard}", own, least_columns, partitions))
+            for shard, (path, partitions) in enumerate(shards(pattern))
         ]
         together = [file for _, file in opened]
         for file in together:
             file.shards = together
+        if together[0].header in ("weak", "comment"):
+            logging.warning(
+                f"{together[0].where(-1)} is taken for a header that names {together[0].names}. If it is a row, pass "
+                f"{together[0].no_header_flag}."
+            )
         yield from opened
 
 
 def _check_options_were_used(options: ImportOptions, nodes: list[VertexTable], edges: list[EdgeTable]) -> None:
-    for option in ("label_column", "vertex_type_column", "vertex_weight_column", "weight_column"):
-        name, tables = getattr(options, option), edges if option == "weight_column" else nodes
-        if name and not any(option in table.options_used for table in tables):
-            raise InputError(
-                f"No column {name!r} for --{option} in {tables[0].file.path if tables else 'any --nodes table'}."
-            )
+    for option, kind in COLUMN_FLAGS.items():
+        if option in _ALWAYS_CHECKED:
+            continue
+        tables: Sequence[VertexTable | EdgeTable] = edges if kind == "edges" else nodes
+        lacking = [one.file for one in tables if getattr(one.file.options, option) and option not in one.options_used]
+        if getattr(options, option) and not tables:
+            raise InputError(f"No column {getattr(options, option)!r} for --{option} in any --nodes table.")
+        # Tables of different types have different columns, so one name for all need only be in some.
+        if lacking and (option in options.by_table or len(lacking) == len(tables)):
+            name = getattr(lacking[0].options, option)
+            raise InputError(f"No column {name!r} for --{option} in {lacking[0].path}. It has {lacking[0].names}.")
     for name in (*options.features, *options.category_columns):
         if not any(name.lower() == part.feature.lower() for table in nodes for part in table.inputs.parts):
             raise InputError(f"No --nodes table has the columns of feature {name!r}.")
@@ -93,22 +135,13 @@ def _write_vertex_data(
         writer.add_split(vertex_type, split, ids)
 
 
-def _vertices_at(table: EdgeTable, end: str) -> str:
-    return f"(FROM vertices WHERE type = {literal(table.end_types[end])})" if table.end_types else "vertices"
-
-
-def _check_ends(table: EdgeTable) -> None:
-    for end in table.ends:
-        dangles = f"NOT EXISTS (FROM {_vertices_at(table, end)} WHERE key = {end})"
-        if table.file.options.on_dangling == "drop":
-            table.file.drop(dangles, "edges to unlisted vertices")
-        else:
-            way_out = "Add it there, pass --on_dangling=drop or add, or check --id_column and --header."
-            table.file.refuse(dangles, end, f"vertex {{}} is not in the --nodes table. {way_out}")
-
-
 def _write_edge_type(
-    writer: StoreWriter, database: Database, name: str, tables: list[EdgeTable], direction: Direction
+    writer: StoreWriter,
+    database: Database,
+    name: str,
+    tables: list[EdgeTable],
+    direction: Direction,
+    follows_files: bool,
 ) -> None:
     is_of_type = f"type = {literal(name)}"
     tables = [table for table in tables if database.first(f"SELECT 1 FROM {table.file.table} WHERE {is_of_type}")]
@@ -120,14 +153,16 @@ def _write_edge_type(
         "edges",
         weighted=any(table.has_weight for table in tables),
         feature_widths={feature: field.width for feature, field in layout.fields.items()},
+        marks_undirected=follows_files and any(table.file.count("is_undirected") for table in tables),
         to_rows={feature: field.to_rows for feature, field in layout.fields.items()},
     )
     columns = ["head.position AS source", "tail.position AS target", *["weight"] * edges.weighted]
+    columns += ["is_undirected"] * edges.marks_undirected
     columns += [f"{field.sql} AS feature{number}" for number, field in enumerate(layout.fields.values())]
     joined = " UNION ALL ".join(
         f"""SELECT {", ".join(columns)} FROM {source}
-            JOIN {_vertices_at(table, "source_key")} AS head ON head.key = source_key
-            JOIN {_vertices_at(table, "target_key")} AS tail ON tail.key = target_key"""
+            JOIN {vertices_at(table, "source_key")} AS head ON head.key = source_key
+            JOIN {vertices_at(table, "target_key")} AS tail ON tail.key = target_key"""
         for table, source in zip(tables, layout.sources, strict=True)
     )
     database.run(f"CREATE TABLE edges AS {joined}", f"joining {name} edges")

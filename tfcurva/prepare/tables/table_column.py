@@ -1,13 +1,16 @@
 """One column of a table, and SQL that reads its values as text, numbers or lists."""
 
 import dataclasses
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from tfcurva.prepare.options import ImportOptions
-from tfcurva.prepare.tables import missing
+from tfcurva.prepare.tables import conventions, missing
 
 _NUMBER_TYPES = ("TINYINT", "SMALLINT", "INTEGER", "BIGINT", "HUGEINT", "FLOAT", "DOUBLE", "DECIMAL", "BOOLEAN")
-_OPAQUE_TYPES = ("STRUCT", "MAP", "UNION", "BLOB", "GEOMETRY")
+_OPAQUE_TYPES = ("STRUCT", "MAP", "UNION", "BLOB", "GEOMETRY", "JSON")
+FIELDS = "fields"  # The one column of a wide table: a list of each row's fields.
 NO_NUMBER = "'inf'::FLOAT"  # What is staged for a value that is neither a number nor missing.
 
 
@@ -27,6 +30,13 @@ class TableColumn:
     sql: str
     type: str
     options: ImportOptions = field(compare=False, repr=False)
+    is_unnamed: bool = False  # Its header is empty.
+    began_with_numbers: bool = False  # It is read as text, but the format gave its first values as numbers.
+    place_in_fields: int | None = None
+
+    @cached_property
+    def plain_name(self) -> str:
+        return conventions.plain_name(self.name)
 
     @property
     def is_list(self) -> bool:
@@ -34,7 +44,7 @@ class TableColumn:
 
     @property
     def has_number_type(self) -> bool:
-        return self.type.removeprefix("U").startswith(_NUMBER_TYPES)
+        return self.began_with_numbers or self.type.removeprefix("U").startswith(_NUMBER_TYPES)
 
     @property
     def is_opaque(self) -> bool:
@@ -74,3 +84,11 @@ class TableColumn:
         items = f"regexp_split_to_array(trim({text}, ' []{{}}()'), '[{separators}]')"
         items = f"list_filter(list_transform({items}, lambda x: trim(x, ' \"''')), lambda x: x <> '')"
         return dataclasses.replace(self, sql=items, type="VARCHAR[]")
+
+
+def list_of(columns: Sequence[TableColumn]) -> str:
+    """The values of these columns, which have one type, as one list."""
+    places = [column.place_in_fields for column in columns]
+    if all(places):
+        return f"list_select({FIELDS}, {places})"
+    return f"[{', '.join(column.sql for column in columns)}]"

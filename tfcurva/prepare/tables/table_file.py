@@ -1,9 +1,11 @@
-"""One CSV, JSON or Parquet file: its columns, SQL that reads them, and errors that name its rows."""
+"""One table: its columns, the roles claimed for them, its staged copy, and errors that name its rows."""
 
 import contextlib
+import csv
 import fnmatch
-import glob
-from collections.abc import Iterator, Sequence
+import re
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -12,15 +14,20 @@ import pyarrow as pa
 from absl import logging
 
 from tfcurva.errors import InputError
-from tfcurva.prepare.database import Database, identifier, is_disk_fault, literal
+from tfcurva.prepare.database import Database, is_disk_fault, literal, opened
 from tfcurva.prepare.options import ImportOptions, report_mended
-from tfcurva.prepare.tables.csv_dialect import COMMENT_MARKS, sniff
-from tfcurva.prepare.tables.formats import as_parquet
-from tfcurva.prepare.tables.missing import WORDS_AMONG_NUMBERS
-from tfcurva.prepare.tables.table_column import TableColumn
+from tfcurva.prepare.tables import conventions
+from tfcurva.prepare.tables.csv_records import ENCODING_WAY_OUT, CsvRecords
+from tfcurva.prepare.tables.formats import read_records
+from tfcurva.prepare.tables.json_records import NODE_LINK_WAY_IN
+from tfcurva.prepare.tables.missing import SPREADSHEET_ERROR, WORDS_AMONG_NUMBERS
+from tfcurva.prepare.tables.table_column import TableColumn, list_of
 
 _SAMPLE_ROWS = 1000
-_JSON_SUFFIXES = {".json", ".jsonl", ".ndjson"}
+_MOST_SAMPLED_FIELDS = 500_000
+_MOST_NAMES_SHOWN = 20
+_LONGEST_CAUSE = 500
+_COPIES = "copies"
 _NUMBER = r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?"
 # One comma alone may be a decimal one, and several may group thousands.
 _LIST = rf"[\[({{]\s*({_NUMBER}[,;|\s]*)*[\])}}]|{_NUMBER}([;|\s]+{_NUMBER})+|{_NUMBER}(,\s*{_NUMBER}){{2,}}"
@@ -32,42 +39,50 @@ class TableFile:
 
     Attributes:
         roles: Of the columns that were claimed for something else than an input.
+        notes, header: As `Records` has them.
         shards: The files that one argument names, this one among them.
     """
 
-    def __init__(self, database: Database, path: Path, table: str, options: ImportOptions, least_columns: int) -> None:
+    def __init__(
+        self,
+        database: Database,
+        path: Path,
+        table: str,
+        options: ImportOptions,
+        least_columns: int,
+        partitions: Mapping[str, str | None] | None = None,
+    ) -> None:
+        """`partitions` are further columns, with the one value that the file's folders give each."""
         if not path.is_file():
             raise InputError(f"{path} is not a file.")
         if path.stat().st_size == 0:
             raise InputError(f"{path} is empty.")
-        self.path, self.table, self.options = path, table, options
-        self.guessed_header = self._is_csv = False
-        self._database, self._first_row = database, 1
-        readable = as_parquet(path, database.scratch / f"{table}.parquet") or path
-        sql_path = literal(glob.escape(str(readable.resolve())))
-        with readable.open("rb") as file:
-            is_parquet = file.read(4) == b"PAR1"
-        kind = "parquet" if is_parquet else "json" if _JSON_SUFFIXES & set(map(str.lower, path.suffixes)) else None
+        self.path, self.table, self.options, self._database = path, table, options, database
+        (database.scratch / _COPIES).mkdir(exist_ok=True)
         with self._naming_errors():
-            if kind:
-                self._scan = self._sample = f"read_{kind}({sql_path}, hive_partitioning = false)"
-                described = database.rows(f"DESCRIBE FROM {self._scan}")
-                self.columns = [
-                    TableColumn(name, identifier(name), sql_type, options) for name, sql_type, *_ in described
-                ]
-            else:
-                dialect, self._is_csv = sniff(database, path, sql_path, options, least_columns), True
-                self._scan = dialect.scan(sql_path, "store_rejects = true")
-                self._sample = dialect.scan(sql_path, "ignore_errors = true")
-                self._first_row += dialect.skip + dialect.has_header
-                self.guessed_header = dialect.has_header and options.header is None
-                names = enumerate(dialect.names)
-                self.columns = [TableColumn(name.strip(), f"c{i}", "VARCHAR", options) for i, name in names]
+            self._records = read_records(database, path, database.scratch / _COPIES / table, options, least_columns)
+        self.notes, self.header = self._records.notes, self._records.header
+        self.columns = list(self._records.columns)
+        own_names = {column.name.lower() for column in self.columns}
+        for name, value in (partitions or {}).items():
+            if name.lower() not in own_names:
+                self.columns.append(TableColumn(name, f"{literal(value or '')}::VARCHAR", "VARCHAR", options))
         if len(self.columns) < least_columns:
-            raise InputError(f"{path} needs {least_columns} columns, but has only {self._names()}.")
+            raise InputError(f"{path} needs {least_columns} columns, but has only {self.names}.")
         self._unclaimed = dict.fromkeys(self.columns)
         self.roles: dict[TableColumn, str] = {}
         self.shards = [self]
+
+    @property
+    def names(self) -> str:
+        """For a message."""
+        shown = ", ".join(repr(column.name) for column in self.columns[:_MOST_NAMES_SHOWN])
+        return shown + ", ..." * (len(self.columns) > _MOST_NAMES_SHOWN)
+
+    @property
+    def no_header_flag(self) -> str:
+        """What makes a row of the line that was taken for its header."""
+        return "--nocomments --noheader" if self.header == "comment" else "--noheader"
 
     @property
     def unclaimed(self) -> list[TableColumn]:
@@ -79,11 +94,19 @@ class TableFile:
             self.roles[column] = role
         return column
 
+    def set_aside(self, column: TableColumn, role: str) -> None:
+        """Keeps it from being an input, unless a flag names it as one."""
+        options = self.options
+        patterns = [*options.category_columns, *(name for names in options.features.values() for name in names)]
+        if not self.has_given_role(column) and column.name.lower() not in map(str.lower, patterns):
+            self.take(column, role)
+
     def find(self, wanted: str) -> TableColumn | None:
         """The unclaimed column of that name in any letter case, or else at that place, as Python counts."""
         matches = [column for column in self._unclaimed if column.name.lower() == wanted.lower()]
+        matches = matches or [column for column in self._unclaimed if column.plain_name == wanted.lower()]
         if not matches and wanted.removeprefix("-").isdecimal():
-            matches = [column for column in self.columns[int(wanted) :][:1] if column in self._unclaimed]
+            matches = [column for column in self._records.columns[int(wanted) :][:1] if column in self._unclaimed]
         return next((column for column in matches if column.name == wanted), next(iter(matches), None))
 
     def find_matching(self, pattern: str) -> list[TableColumn]:
@@ -95,16 +118,17 @@ class TableFile:
         """The column that the user chose, or else the one of the usual name. With a `flag`, a chosen one must exist."""
         column = self.find(chosen) if chosen else self.find(usual) if usual else None
         if column is None and chosen and flag:
-            raise InputError(f"{self.path} has no column {chosen!r} for {flag}. It has {self._names()}.")
-        if column is None or (not chosen and self._has_given_role(column)):
+            raise InputError(f"{self.path} has no column {chosen!r} for {flag}. It has {self.names}.")
+        if column is None or (not chosen and self.has_given_role(column)):
             return None
         return self.take(column, role)
 
-    def claim_next(self, flag: str) -> TableColumn:
-        for column in self._unclaimed:
-            if not self._has_given_role(column):
-                return self.take(column, "key")
-        raise InputError(f"{self.path} has no column left for {flag}. It has {self._names()}.")
+    def claim_usual(self, role: str, names: Sequence[str]) -> TableColumn | None:
+        """The column with the first of these names that the table has."""
+        for name in names:
+            if column := self.claim(role, None, usual=name):
+                return column
+        return None
 
     def claim_matching(self, patterns: Sequence[str], role: str | None = None) -> list[TableColumn]:
         return [self.take(column, role) for pattern in patterns for column in self.find_matching(pattern)]
@@ -117,8 +141,25 @@ class TableFile:
     def has_column(self, pattern: str) -> bool:
         if pattern.removeprefix("-").isdecimal() and -len(self.columns) <= int(pattern) < len(self.columns):
             return True
-        names = [column.name.lower() for column in self.columns]
+        names = [name for column in self.columns for name in (column.name.lower(), column.plain_name)]
         return pattern.lower() in names or bool(fnmatch.filter(names, pattern.lower()))
+
+    def has_given_role(self, column: TableColumn) -> bool:
+        """Only a whole name keeps a column from being the id or the label. A pattern takes what is left."""
+        given = self.options.given_roles.items()
+        return any(name.lower() in (column.name.lower(), column.plain_name) and role != "key" for name, role in given)
+
+    def is_saved_index(self, column: TableColumn) -> bool:
+        place = 0 if column == self.columns[0] else 1
+        return conventions.is_saved_index("" if column.is_unnamed else column.name, place)
+
+    def sample(self, column: TableColumn) -> list[str]:
+        """Its texts in the first rows, but for the empty ones."""
+        with self._reading() as sql_path:
+            rows = self._database.rows(
+                f"SELECT {column.text} FROM {self._records.sample(sql_path)} LIMIT {_SAMPLE_ROWS}"
+            )
+        return [text for (text,) in rows if text is not None]
 
     def is_numeric(self, column: TableColumn) -> bool:
         """Whether it holds numbers or lists of them. One shard may have nothing but gaps where the others do."""
@@ -131,19 +172,24 @@ class TableFile:
 
     def stage(self, fields: dict[str, str]) -> None:
         """Copies these expressions into `self.table`, whose `rowid` follows the file. Empty rows are dropped."""
+        records = self._records
+        fields = {**fields, "is_empty": records.is_empty}
+        if isinstance(records, CsvRecords):
+            first = records.columns[0].sql
+            fields["marked"] = f"CASE WHEN prefix({first}, '#') OR prefix({first}, '%') THEN {first} END"
+            fields["is_header"] = records.is_header_again
         selected = ", ".join(f"{sql} AS {name}" for name, sql in fields.items())
-        names = [column.sql for column in self.columns]
-        empty = (
-            f"trim(concat({', '.join(names)})) = ''"
-            if self._is_csv
-            else " AND ".join(f"{name} IS NULL" for name in names)
-        )
-        with self._naming_errors():
-            create = f"CREATE TABLE {self.table} AS SELECT {selected}, {empty} AS is_empty FROM {self._scan}"
+        with self._reading() as sql_path:
+            create = f"CREATE TABLE {self.table} AS SELECT {selected} FROM {records.scan(sql_path)}"
             self._database.run(create, f"reading {self.path.name}")
             self._database.run(f"DELETE FROM {self.table} WHERE is_empty")
-        if self._is_csv:
-            self._check_rejected_lines()
+        if isinstance(records, CsvRecords):
+            records.check_rejected_lines(self._database, self.path, self.count(), self.options)
+            self.drop("is_header", "repeats of the header")
+            self._drop_comments()
+
+    def count(self, condition: str = "true") -> int:
+        return self._database.value(f"SELECT count(*) FROM {self.table} WHERE {condition}")
 
     def refuse(self, condition: str, value: str, complaint: str) -> None:
         """Raises at the first staged row that meets `condition`. `complaint` gets its `value` in place of `{}`."""
@@ -160,36 +206,49 @@ class TableFile:
 
     def value_at(self, rowid: int, sql: str) -> str:
         """What the file holds in a staged row, for a message."""
-        return str(self._database.value(f"SELECT {sql}::VARCHAR FROM {self._sample} LIMIT 1 OFFSET {rowid}")).strip()
+        with self._reading() as sql_path:
+            rows = self._records.sample(sql_path)
+            return str(self._database.value(f"SELECT {sql}::VARCHAR FROM {rows} LIMIT 1 OFFSET {rowid}")).strip()
 
     def drop(self, condition: str, what: str) -> None:
         report_mended(self.path, self._database.value(f"DELETE FROM {self.table} WHERE {condition}"), f"dropped {what}")
 
     def where(self, rowid: int) -> str:
-        return f"{self.path}, row {rowid + self._first_row}"
+        return f"{self.path}, row {rowid + self._records.first_row}"
 
-    def _has_given_role(self, column: TableColumn) -> bool:
-        """Only a whole name keeps a column from being the id or the label. A pattern takes what is left."""
-        return any(
-            name.lower() == column.name.lower() and role != "key" for name, role in self.options.given_roles.items()
-        )
+    def _drop_comments(self) -> None:
+        """Of the lines that start with a mark and have a row's number of fields. Others never were rows."""
+        if self.options.comments is False or not self.count("marked IS NOT NULL"):
+            return
+        is_marked = f"NOT regexp_full_match(marked, '{SPREADSHEET_ERROR}')"
+        is_comment = is_marked
+        if not self.options.comments:
+            if not self.is_numeric(self.columns[0]):  # Among names, `#python` is one more.
+                is_comment = r"regexp_matches(marked, '^[#%]+(\s|$)')"
+            self.warn(
+                is_comment, "marked", "{} starts a comment, which is left out. If it is a row, pass --nocomments."
+            )
+        self._database.run(f"DELETE FROM {self.table} WHERE {is_comment}")
+        self.warn(is_marked, "marked", "{} starts a row, which is kept. If it is a comment, pass --comments.")
 
     @cached_property
     def _numeric(self) -> dict[str, bool]:
         """The names of the columns of numbers, each with whether they are lists."""
         typed = {column.name: column.is_list for column in self.columns if column.has_number_type}
         sampled = self._sample_texts()
-        return typed | {column.name: sampled[column.sql] for column in self.columns if column.sql in sampled}
+        return typed | {column.name: holds_lists for column, holds_lists in sampled.items()}
 
-    def _sample_texts(self) -> dict[str, bool]:
+    def _sample_texts(self) -> dict[TableColumn, bool]:
         """The text columns whose first rows are mostly numbers, each with whether they are lists.
 
         Half is enough, so that bad values are reported rather than their column dropped. Decimal commas count too.
+        The columns of folders never count, so that the default feature is as wide as the files make it.
         """
-        texts = [column.sql for column in self.columns if column.type == "VARCHAR"]
+        texts = [column for column in self._records.columns if column.type == "VARCHAR"]
         if not texts:
             return {}
-        with self._naming_errors():
+        rows = max(min(_SAMPLE_ROWS, _MOST_SAMPLED_FIELDS // len(texts)), 1)
+        with self._reading() as sql_path:
             shares = self._database.rows(f"""
                 SELECT place, avg(is_list::INT), avg((is_list OR lower(value) IN ('true', 'false')
                     OR regexp_full_match(value, '{_THOUSANDS}')
@@ -197,39 +256,39 @@ class TableFile:
                 FROM (SELECT place, trim(raw) AS value, regexp_full_match(value, '{_LIST}')
                         AND NOT regexp_full_match(value, '{_THOUSANDS}') AS is_list
                     FROM (SELECT unnest(fields) AS raw, unnest(range(len(fields))) AS place
-                        FROM (SELECT [{", ".join(texts)}] AS fields FROM {self._sample} LIMIT {_SAMPLE_ROWS})))
+                        FROM (SELECT {list_of(texts)} AS fields FROM {self._records.sample(sql_path)} LIMIT {rows})))
                 WHERE lower(value) NOT IN {("", *WORDS_AMONG_NUMBERS)} GROUP BY place""")
         return {texts[place]: lists >= numbers / 2 for place, lists, numbers in shares if numbers >= 0.5}
 
-    def _check_rejected_lines(self) -> None:
-        is_row = rf"NOT regexp_matches(csv_line, '^\s*([{''.join(COMMENT_MARKS)}]|[,;|\s]*$)')"
-        rejected = f"FROM reject_errors WHERE {is_row}"
-        drops = self.options.on_ragged == "drop"
-        is_fatal = "error_type NOT IN ('MISSING COLUMNS', 'TOO MANY COLUMNS')" if drops else "true"
-        if found := self._database.first(
-            f"SELECT line, error_type, error_message {rejected} AND {is_fatal} ORDER BY 1"
-        ):
-            line, kind, message = found
-            if kind.endswith("COLUMNS"):
-                cause = f"too {'few' if 'MISSING' in kind else 'many'} fields for the {len(self.columns)} columns"
-                raise InputError(f"{self.path}, row {line}: {cause}. Mend it, or pass --on_ragged=drop or --delimiter.")
-            way_out = (
-                "Pass --encoding, or save it as UTF-8" if "ENCODING" in kind else "Mend that, or save the file again"
-            )
-            raise InputError(f"{self.path}, row {line}: {message.splitlines()[0]} {way_out}.")
-        report_mended(self.path, self._database.value(f"SELECT count(DISTINCT line) {rejected}"), "dropped ragged rows")
-        self._database.run("DROP TABLE reject_errors; DROP TABLE reject_scans")
-
-    def _names(self) -> str:
-        return ", ".join(repr(column.name) for column in self.columns[:20]) + ", ..." * (len(self.columns) > 20)
+    @contextlib.contextmanager
+    def _reading(self) -> Iterator[str]:
+        with self._naming_errors(), opened(self._records.file) as sql_path:
+            yield sql_path
 
     @contextlib.contextmanager
     def _naming_errors(self) -> Iterator[None]:
         try:
             yield
-        except (duckdb.Error, pa.ArrowException, OSError, UnicodeError) as error:
+        except UnicodeError:
+            raise InputError(f"{self.path} is not text in {self.options.encoding}. {ENCODING_WAY_OUT}.") from None
+        except (duckdb.Error, pa.ArrowException, OSError, csv.Error) as error:
             if isinstance(error, (duckdb.OutOfMemoryException, duckdb.InterruptException)) or is_disk_fault(error):
                 raise
-            # DuckDB goes on to advise options of its own, which are of no use here.
-            cause = str(error).split("Possible")[0].split("\n\n")[0].strip().replace("\n", "; ")
-            raise InputError(f"Cannot read {self.path}: {cause[:500]}. Mend that, or save the file again.") from None
+            raise InputError(f"Cannot read {self.path}: {_explain(error)}.") from None
+
+
+def remove_copies(database: Database) -> None:
+    """Call it once all tables are staged, so that the joins and sorts get the disk."""
+    shutil.rmtree(database.scratch / _COPIES)
+
+
+def _explain(error: Exception) -> str:
+    # DuckDB names the file as it was opened, and goes on to advise options of its own.
+    cause = re.split(r"Possible|Try |\n\n", str(error))[0]
+    cause = re.sub(r"""( in)?( file)? ?["']?/proc/self/fd/\d+["']?""", "", cause).removeprefix("Invalid Input Error: ")
+    cause = cause.strip().rstrip(".").replace("\n", "; ")[:_LONGEST_CAUSE]
+    if "UTF-8" in cause:
+        return f"{cause}. {ENCODING_WAY_OUT}"
+    if "maximum_object_size" in cause:
+        return f"one JSON value is too long for a row. Save a record a line, or for a graph use {NODE_LINK_WAY_IN}"
+    return f"{cause}. Mend that, or save the file again"

@@ -6,7 +6,7 @@ from absl import logging
 
 from tfcurva.errors import InputError
 from tfcurva.prepare.database import Database, literal
-from tfcurva.prepare.options import ImportOptions, report_mended
+from tfcurva.prepare.options import ImportOptions, is_rare, report_mended
 from tfcurva.prepare.tables.edge_tables import EdgeTable
 from tfcurva.prepare.tables.fields import order_types
 from tfcurva.prepare.tables.vertex_tables import DEFAULT_VERTEX_TYPE, VertexTable
@@ -50,6 +50,9 @@ def number_vertices(
         types.append(writer.add_vertex_type(name, (batch.column(0) for batch in batches), keys_are_ids=keys_are_ids))
     database.run("DROP TABLE keys")
     _check_headers(database, edges)
+    for table in edges:
+        if table.file.notes.id_counts and database.first("SELECT 1 FROM vertices WHERE key = '0'"):
+            logging.warning("%s counts its vertices from 1, but another table has a vertex 0.", table.file.path)
     return types
 
 
@@ -66,13 +69,22 @@ def _list_keys(database: Database, nodes: list[VertexTable], on_repeated: str) -
         return
     if on_repeated == "error":
         again, first = (nodes[place >> _ROW_BITS].file.where(place % (1 << _ROW_BITS)) for place in repeat[::2])
-        raise InputError(
-            f"{again}: vertex {repeat[1]!r} is listed again, after {first}. "
-            "Keep one row, or pass --on_repeated=first or last."
-        )
+        way_out = _way_out_of_repeats(database, nodes[repeat[0] >> _ROW_BITS])
+        raise InputError(f"{again}: vertex {repeat[1]!r} is listed again, after {first}. {way_out}")
     for number, table in enumerate(nodes):
         table.file.drop(f"{number << _ROW_BITS} + rowid IN (SELECT place FROM repeats)", "repeated vertices")
     database.run("DELETE FROM keys WHERE place IN (SELECT place FROM repeats)")
+
+
+def _way_out_of_repeats(database: Database, table: VertexTable) -> str:
+    count, rows = database.value("SELECT count(*) FROM repeats"), database.value("SELECT count(*) FROM keys")
+    if is_rare(count, rows):
+        return "Keep one row, or pass --on_repeated=first or last."
+    return (
+        f"That goes for {count} of {rows} rows. If the ids are not in column {table.key.name!r}, pass --id_column. If "
+        "the rows are of several types, pass --nodes=TYPE=FILE or --vertex_type_column. Only if they are versions of "
+        "one vertex, pass --on_repeated=first or last."
+    )
 
 
 def _add_dangling_ends(database: Database, nodes: list[VertexTable], edges: list[EdgeTable], names: list[str]) -> None:
@@ -97,7 +109,7 @@ def _add_unlisted_types(
 ) -> None:
     """A type with no table of its own consists of the ends of its edges."""
     ends = [
-        f"SELECT {literal(name)}, {end} FROM {table.file.table}"
+        f"SELECT {literal(name)}, * FROM ({_keys_at(table, end)})"
         for table in edges
         for end in table.ends
         if (name := table.end_types.get(end, names[0] if len(names) == 1 and not nodes else None)) in unlisted
@@ -106,6 +118,12 @@ def _add_unlisted_types(
         database.run(
             f"INSERT INTO keys (type, key) SELECT DISTINCT * FROM ({' UNION ALL '.join(ends)})", "listing vertices"
         )
+
+
+def _keys_at(table: EdgeTable, end: str) -> str:
+    if counts := table.file.notes.id_counts:
+        return f"SELECT (range + 1)::VARCHAR FROM range({counts[list(table.ends).index(end)]})"
+    return f"SELECT {end} FROM {table.file.table}"
 
 
 def _types_with_text_keys(database: Database) -> set[str]:
@@ -121,9 +139,11 @@ def _types_with_text_keys(database: Database) -> set[str]:
 def _check_headers(database: Database, edges: list[EdgeTable]) -> None:
     """The sniffer takes any first row of text for a header. If it names a vertex, it was an edge."""
     for table in edges:
-        for column in table.ends.values() if table.file.guessed_header else ():
-            if database.first(f"SELECT 1 FROM vertices WHERE key = {literal(column.name)}"):
+        for column in table.ends.values() if table.file.header else ():
+            is_name = f"key = {literal(column.name)} AND NOT {_IS_INTEGER}"  # pandas names columns 0 and 1.
+            if database.first(f"SELECT 1 FROM vertices WHERE {is_name}"):
                 raise InputError(
                     f"{table.file.where(-1)} looks like a header, but {column.name!r} is also a vertex. "
-                    "Pass --noheader if the tables have no header, or --header if they have."
+                    f"Pass {table.file.no_header_flag} if no table has a header, or --header if all have. Where only "
+                    "this one has none, give it the line `src,dst`."
                 )

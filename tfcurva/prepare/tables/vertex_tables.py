@@ -5,13 +5,16 @@ from absl import logging
 from tfcurva.prepare.arrays.source import SPLIT_NAMES, SPLIT_SYNONYMS
 from tfcurva.prepare.columns.staging import InputColumns
 from tfcurva.prepare.database import Database, literal
-from tfcurva.prepare.tables import missing
+from tfcurva.prepare.tables import conventions, missing
 from tfcurva.prepare.tables.fields import check_weights, staged_types, weight_fields
+from tfcurva.prepare.tables.ids import check_present
+from tfcurva.prepare.tables.key_columns import claim_named_id, settle_id
 from tfcurva.prepare.tables.table_column import TableColumn
 from tfcurva.prepare.tables.table_file import TableFile
 from tfcurva.store.manifest import LABEL
 
 DEFAULT_VERTEX_TYPE = "vertex"
+_NEARLY_ALL = 0.9
 _TOTALS = ("total", "totals", "grand total", "sum")
 
 
@@ -21,13 +24,16 @@ class VertexTable:
     def __init__(self, database: Database, type_name: str | None, file: TableFile) -> None:
         self.file = file
         options = file.options
-        key = file.claim("key", options.id_column, "--id_column", "id")
+        key = claim_named_id(file)
         # Tables of different types have different columns. The importer checks that some table has each.
         labels = _claim_labels(file)
         type_column = file.claim("type", options.vertex_type_column)
+        if not type_name and not options.vertex_type_column:
+            type_name = conventions.id_space(key.name) if key else None
+            type_column = None if type_name else file.claim_usual("type", conventions.VERTEX_TYPES)
         weight = file.claim("weight", options.vertex_weight_column)
         split_fields = _split_fields(file)
-        self.key = key or file.claim_next("--id_column")
+        self.key = settle_id(file, key)
         found = {"label_column": labels, "vertex_type_column": type_column, "vertex_weight_column": weight}
         self.options_used = {name for name, columns in found.items() if columns}
         self.has_label, self.has_weight = bool(labels), weight is not None
@@ -44,7 +50,7 @@ class VertexTable:
         }
         file.stage(fields | self.inputs.staged_fields)
 
-        file.refuse("key IS NULL", "key", f"the id in column {self.key.name!r} is empty.")
+        check_present(file, "key", self.key)
         is_header = f"lower(key) = 'id' AND (rowid < 9 OR lower(key) = {literal(self.key.name.lower())})"
         file.refuse(f"{is_header} AND label = ['label']", "key", "this is a header. Keep one, with no rows above it.")
         last = database.first(f"SELECT rowid, key FROM {file.table} ORDER BY rowid DESC")
@@ -78,8 +84,22 @@ class VertexTable:
 def _claim_labels(file: TableFile) -> list[TableColumn]:
     if chosen := file.options.label_column:
         return file.claim_matching([chosen], "label") or file.claim_matching(chosen.split(","), "label")
+    if (column := file.find("Label")) and _holds_captions(file, column):
+        logging.warning(
+            f"{file.path}: column 'Label' gives each vertex a name of its own, as in Gephi, so it is not taken for the "
+            "classes. --label_column names their column."
+        )
+        file.set_aside(column, "key")
     column = file.claim("label", None, usual=LABEL)
     return [column] if column else []
+
+
+def _holds_captions(file: TableFile, column: TableColumn) -> bool:
+    if [other.name for other in file.columns[:2]] != ["Id", "Label"]:
+        return False
+    texts = file.sample(column)
+    nearly_all_differ = len(set(texts)) > _NEARLY_ALL * len(texts)
+    return nearly_all_differ and (not file.is_numeric(column) or texts == file.sample(file.columns[0]))
 
 
 def _split_fields(file: TableFile) -> dict[str, str]:

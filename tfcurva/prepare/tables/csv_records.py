@@ -1,0 +1,151 @@
+"""Reads CSV strictly, with every field as text, and sorts the lines that are no rows from those that are bad."""
+
+import csv
+import itertools
+from dataclasses import dataclass
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet
+
+from tfcurva.errors import InputError
+from tfcurva.prepare.database import Database, chunk_rows, literal, opened
+from tfcurva.prepare.options import ImportOptions, is_rare, report_mended
+from tfcurva.prepare.tables.csv_dialect import KONECT_LINE, Dialect, Sniffer
+from tfcurva.prepare.tables.records import GraphNotes, Records
+from tfcurva.prepare.tables.table_column import FIELDS, TableColumn
+
+# DuckDB holds 32 KiB for each text column in each step of a query, however few the rows.
+_MOST_SEPARATE_COLUMNS = 500
+_BYTES_PER_FIELD = 64
+_WIDE_ROWS = pa.schema({"line": pa.int64(), FIELDS: pa.list_(pa.string())})
+_RAGGED = "('MISSING COLUMNS', 'TOO MANY COLUMNS')"
+_HEADER_FIELDS_COMPARED = 3
+ENCODING_WAY_OUT = "Save it as UTF-8, or pass its --encoding, such as cp1252 for Western European Windows"
+
+
+@dataclass(kw_only=True)
+class CsvRecords(Records):
+    dialect: Dialect
+
+    def scan(self, sql_path: str) -> str:
+        return self._read(sql_path, "store_rejects = true")
+
+    def sample(self, sql_path: str) -> str:
+        return self._read(sql_path, "ignore_errors = true")
+
+    @property
+    def is_empty(self) -> str:
+        return f"trim(concat({', '.join(column.sql for column in self.columns)})) = ''"
+
+    @property
+    def is_header_again(self) -> str:
+        """As where files were joined, each with its byte-order mark."""
+        if not self.dialect.has_header or self.header == "weak":
+            return "false"
+        named = self.columns[self.dialect.is_first_unnamed :][:_HEADER_FIELDS_COMPARED]
+        return " AND ".join(f"suffix({column.sql}, {literal(column.name)})" for column in named) + "".join(
+            f" AND trim({column.sql}, chr(65279) || ' \"') = {literal(column.name)}" for column in named
+        )
+
+    def check_rejected_lines(self, database: Database, path: Path, good_rows: int, options: ImportOptions) -> None:
+        """Call it once, after the scan."""
+        with opened(self.file) as sql_path:
+            database.run(f"CREATE TABLE rejected AS {self._rejected(sql_path)}")
+        no_row = r"^\s*[,;|\s]*$" if options.comments is False else r"^\s*([#%]|[,;|\s]*$)"
+        database.run(f"DELETE FROM rejected WHERE regexp_matches(csv_line, '{no_row}')")
+        count = database.value("SELECT count(DISTINCT line) FROM rejected")
+        is_fatal = f"error_type NOT IN {_RAGGED}" if options.on_ragged == "drop" else "true"
+        if found := database.first(f"SELECT line, error_type, error_message FROM rejected WHERE {is_fatal} ORDER BY 1"):
+            line, kind, message = found
+            raise InputError(f"{path}, row {line}: {self._complaint(kind, message, count, count + good_rows)}")
+        report_mended(path, count, "dropped ragged rows")
+        database.run("DROP TABLE rejected; DROP TABLE IF EXISTS reject_errors; DROP TABLE IF EXISTS reject_scans")
+
+    def _read(self, sql_path: str, on_bad_lines: str) -> str:
+        dialect = self.dialect
+        columns = ", ".join(f"{column.sql}: 'VARCHAR'" for column in self.columns)
+        return f"""read_csv({sql_path}, auto_detect = false, columns = {{{columns}}},
+            delim = {literal(dialect.delimiter)}, quote = '"', escape = '"', comment = '', skip = {dialect.skip},
+            {on_bad_lines}, header = {dialect.has_header}, hive_partitioning = false)"""
+
+    def _rejected(self, sql_path: str) -> str:
+        return "SELECT line, error_type::VARCHAR AS error_type, error_message, csv_line FROM reject_errors"
+
+    def _complaint(self, kind: str, message: str, bad_rows: int, rows: int) -> str:
+        if "ENCODING" in kind:
+            return f"it holds bytes that are not in the file's encoding. {ENCODING_WAY_OUT}."
+        if "QUOTE" in kind:
+            return "a quote is not closed, or stands inside a field. Write a quote in a quoted field as two."
+        if not kind.endswith("COLUMNS"):
+            return f"{message.splitlines()[0]} Mend that, or save the file again."
+        separator = self.dialect.delimiter
+        if "MISSING" in kind:
+            amount, cure = "few", "An empty field needs its separator too"
+        else:
+            amount, cure = "many", f"A field that holds {separator!r} needs quotes"
+        cause = f"too {amount} fields for the {len(self.columns)} columns. {cure}."
+        if is_rare(bad_rows, rows):
+            return f"{cause} Mend it, or pass --on_ragged=drop to leave out such rows ({bad_rows} of {rows})."
+        return f"{cause} {bad_rows} of {rows} rows do not fit, so check the header and the separator {separator!r}."
+
+
+class WideCsvRecords(CsvRecords):
+    """Its `file` is Parquet, in which each line's fields are one list, and row groups are small."""
+
+    @property
+    def is_empty(self) -> str:
+        return f"trim(array_to_string({FIELDS}, '')) = ''"
+
+    def _read(self, sql_path: str, on_bad_lines: str) -> str:
+        return f"(FROM read_parquet({sql_path}) WHERE len({FIELDS}) = {len(self.columns)})"
+
+    def _rejected(self, sql_path: str) -> str:
+        width = len(self.columns)
+        return f"""
+            SELECT line, CASE WHEN len({FIELDS}) < {width} THEN 'MISSING COLUMNS' ELSE 'TOO MANY COLUMNS' END
+                AS error_type, '' AS error_message, array_to_string({FIELDS}, ',') AS csv_line
+            FROM read_parquet({sql_path}) WHERE len({FIELDS}) <> {width}"""
+
+
+def read_csv(database: Database, path: Path, text: Path, options: ImportOptions, least_columns: int) -> CsvRecords:
+    """`text` is the UTF-8 copy of the user's `path`."""
+    dialect = Sniffer(database, path, text, options).sniff(least_columns)
+    is_wide = len(dialect.names) > _MOST_SEPARATE_COLUMNS and len(dialect.delimiter) == 1
+    columns = [
+        TableColumn(
+            name.strip(),
+            f"{FIELDS}[{place + 1}]" if is_wide else f"c{place}",
+            "VARCHAR",
+            options,
+            is_unnamed=place == 0 and dialect.is_first_unnamed,
+            place_in_fields=place + 1 if is_wide else None,
+        )
+        for place, name in enumerate(dialect.names)
+    ]
+    first_row = 1 + dialect.skip + dialect.has_header
+    kind, file = (WideCsvRecords, _as_lists(text, dialect, first_row)) if is_wide else (CsvRecords, text)
+    return kind(file, columns, _konect_notes(dialect), first_row, dialect.evidence, dialect=dialect)
+
+
+def _konect_notes(dialect: Dialect) -> GraphNotes:
+    if not dialect.preamble or not (line := KONECT_LINE.fullmatch(dialect.preamble[0])):
+        return GraphNotes()
+    end_types = ("left", "right") if line[1] == "bip" else None
+    return GraphNotes(has_named_ends=True, is_undirected=line[1] == "sym", end_types=end_types)
+
+
+def _as_lists(text: Path, dialect: Dialect, first_row: int) -> Path:
+    copy, width = text.with_suffix(".parquet"), len(dialect.names)
+    with text.open(encoding="utf-8") as lines, pyarrow.parquet.ParquetWriter(copy, _WIDE_ROWS) as writer:
+        body = itertools.islice(lines, first_row - 1, None)
+        reader = csv.reader(body, delimiter=dialect.delimiter, skipinitialspace=dialect.delimiter != " ")
+        rows = (
+            # DuckDB, too, allows empty fields after the last column.
+            {"line": first_row - 1 + reader.line_num, FIELDS: fields if any(fields[width:]) else fields[:width]}
+            for fields in reader
+        )
+        while group := list(itertools.islice(rows, chunk_rows(_BYTES_PER_FIELD * width))):
+            writer.write_table(pa.Table.from_pylist(group, _WIDE_ROWS))
+    text.unlink()
+    return copy

@@ -1,0 +1,77 @@
+"""Checks the staged ids of tables, and gives back their form to whole numbers that went through floats."""
+
+from collections.abc import Mapping, Sequence
+
+from tfcurva.prepare.database import Database
+from tfcurva.prepare.tables import missing
+from tfcurva.prepare.tables.table_column import TableColumn
+from tfcurva.prepare.tables.table_file import TableFile
+
+# A table, and its columns of ids by the names under which they are staged.
+IdColumns = tuple[TableFile, Mapping[str, TableColumn]]
+# `11.0` from pandas, `1e+05` from R and `1.100000000000000000e+01` from NumPy. `0E8` is an airport.
+_FLOAT = r"-?(0|[1-9]\d*)\.\d+|-?\d(\.\d+)?[eE]\+\d+"
+_LARGEST_EXACT_DOUBLE = 1 << 53
+_DIGITS_OF_PRINTF = 5  # `%g` rounds to six digits, and drops a last zero. R is short only where that is exact.
+
+
+def check_present(file: TableFile, staged: str, column: TableColumn, *, may_drop: bool = False) -> None:
+    """`NA` and `null` are missing among numbers. Among names they may be Namibia, or a word."""
+    options = file.options
+    is_missing = f"{staged} IS NULL OR {missing.is_null_marker(staged, options)}"
+    is_abbreviation = missing.is_abbreviation(staged, options)
+    if file.is_numeric(column):
+        is_missing += f" OR {is_abbreviation}"
+    if may_drop and options.on_dangling == "drop":
+        file.drop(is_missing, "edges that lack an end")
+    is_error = f"prefix({staged}, '#') AND regexp_full_match({staged}, '{missing.SPREADSHEET_ERROR}')"
+    file.refuse(f"{is_error} AND {staged} <> '#N/A'", staged, "the id is a spreadsheet's error, {}. Mend its formula.")
+    file.refuse(f"{staged} IS NULL", staged, f"the id in column {column.name!r} is empty. Fill it, or delete the row.")
+    file.refuse(
+        is_missing,
+        staged,
+        f"the id in column {column.name!r} is {{}}, which marks a missing value. Fill it, delete the row, or name it "
+        "in --not_missing if it is an id.",
+    )
+    complaint = f"{{}} in column {column.name!r} is kept as an id. If it marks a missing one, delete the row."
+    file.warn(is_abbreviation, staged, complaint)
+
+
+def restore_integers(database: Database, tables: Sequence[IdColumns]) -> None:
+    """Beside an id such as `1.1`, `1.0` is a name too, and all stay as they are."""
+    with_floats = []
+    for file, columns in tables:
+        for staged in columns:
+            ((count, has_fraction),) = database.rows(f"""
+                SELECT count(*), bool_or(TRY_CAST({staged} AS DOUBLE) % 1 <> 0)
+                FROM {file.table} WHERE {_is_float(staged)}""")
+            if has_fraction:
+                return _warn_of_fractions(file, staged)
+            if count:
+                with_floats.append((file, staged))
+    for file, staged in with_floats:
+        file.refuse(
+            f"{_is_float(staged)} AND {_has_lost_digits(staged)}",
+            staged,
+            "the id {} went through a float, and has lost its last digits. Export the ids again, as text.",
+        )
+        whole = f"{staged}::DOUBLE::BIGINT::VARCHAR"
+        database.run(f"UPDATE {file.table} SET {staged} = {whole} WHERE {_is_float(staged)}")
+    return None
+
+
+def _warn_of_fractions(file: TableFile, staged: str) -> None:
+    complaint = "the id {} has a fraction, so ids are kept as they are written. Check that this column holds ids."
+    file.warn(f"{_is_float(staged)} AND TRY_CAST({staged} AS DOUBLE) % 1 <> 0", staged, complaint)
+
+
+def _is_float(text: str) -> str:
+    return f"((contains({text}, '.') OR contains({text}, '+')) AND regexp_full_match({text}, '{_FLOAT}'))"
+
+
+def _has_lost_digits(text: str) -> str:
+    """A spreadsheet saves a long number as it shows it: `1.23457E+11`."""
+    decimals = rf"len(regexp_extract({text}, '\.(\d+)', 1))"
+    exponent = rf"coalesce(TRY_CAST(regexp_extract({text}, '\+(\d+)', 1) AS INTEGER), 0)"
+    is_rounded = f"{decimals} < {exponent} AND (contains({text}, 'E') OR {decimals} + 1 >= {_DIGITS_OF_PRINTF})"
+    return f"(abs(TRY_CAST({text} AS DOUBLE)) >= {_LARGEST_EXACT_DOUBLE} OR ({is_rounded}))"

@@ -1,0 +1,121 @@
+"""Chooses the columns that hold ids: by a flag, else by the names that tools write, else by place and aloud."""
+
+import re
+
+from absl import logging
+
+from tfcurva.errors import InputError
+from tfcurva.prepare.columns.numbers import is_key_name
+from tfcurva.prepare.tables import conventions
+from tfcurva.prepare.tables.conventions import OUR_EDGE_NAMES, EdgeNames
+from tfcurva.prepare.tables.table_column import TableColumn
+from tfcurva.prepare.tables.table_file import TableFile
+
+_DAY = re.compile(r"\d{4}-\d\d-\d\d|\d\d?[/.]\d\d?[/.]\d{4}")
+
+
+def edge_names_of(file: TableFile) -> EdgeNames:
+    """The convention that the table follows."""
+    for names in conventions.edge_names_among({column.plain_name for column in file.columns}):
+        source = file.find(names.source)
+        # After two other columns, `from` and `to` may be the span of time in which an edge holds.
+        is_late = source is not None and _is_after_two_others(file, source)
+        if names == OUR_EDGE_NAMES or not (source and is_late and any(map(_DAY.match, file.sample(source)))):
+            return names
+    return OUR_EDGE_NAMES
+
+
+class EdgeEnds:
+    """Claims the ends that are named. Call `settle` once the other named columns are claimed."""
+
+    def __init__(self, file: TableFile, names: EdgeNames) -> None:
+        self._file, self._names = file, names
+        self._source = file.claim("key", file.options.src_column, "--src_column", names.source)
+        self._target = file.claim("key", file.options.dst_column, "--dst_column", names.target)
+
+    def settle(self) -> tuple[TableColumn, TableColumn]:
+        file, options = self._file, self._file.options
+        lacking = [self._source, self._target].count(None)
+        free = _free_columns(file)
+        candidates = [column for column in free if not _counts_rows(file, column)]
+        if len(candidates) < lacking:
+            candidates = free
+        is_open = lacking > 0 and len(file.columns) > 2 and not file.notes.has_named_ends
+        source = self._source or _take_first(file, candidates, "--src_column")
+        target = self._target or _take_first(file, candidates, "--dst_column")
+        is_by_name = not options.src_column and not options.dst_column and self._names != OUR_EDGE_NAMES
+        is_surprising = is_by_name and source.plain_name.isalpha() and _is_after_two_others(file, source)
+        if (is_open or is_surprising) and file is file.shards[0]:
+            logging.warning(
+                f"{file.path}: edges run from column {source.name!r} to column {target.name!r}, chosen by "
+                f"{'place' if is_open else 'name'} among {file.names}. --src_column and --dst_column choose others."
+            )
+        for column in file.unclaimed:
+            if _counts_rows(file, column):
+                file.set_aside(column, "key")
+        return _checked(file, source), _checked(file, target)
+
+
+def claim_named_id(file: TableFile) -> TableColumn | None:
+    if file.options.id_column:
+        return file.claim("key", file.options.id_column, "--id_column")
+    return file.claim_usual("key", conventions.VERTEX_IDS)
+
+
+def settle_id(file: TableFile, named: TableColumn | None) -> TableColumn:
+    """Call it once the other named columns are claimed."""
+    key = named or _choose_id(file)
+    for column in file.unclaimed:
+        if file.is_saved_index(column):
+            file.set_aside(column, "key")
+    return _checked(file, key)
+
+
+def _choose_id(file: TableFile) -> TableColumn:
+    """A saved index is the id only where no other column looks like one, for a frame is often indexed by its ids."""
+    free = _free_columns(file)
+    own = [column for column in free if not file.is_saved_index(column)]
+    likely = [column for column in own if column.plain_name in conventions.LIKELY_VERTEX_IDS]
+    first = [column for column in own[:1] if is_key_name(column.name)]
+    distinct = [column for column in first + likely if _has_no_repeats(file.sample(column))]
+    key = _take_first(file, distinct or free, "--id_column")
+    has_rivals = len(file.columns) > 2 or file.is_saved_index(key)
+    if has_rivals and key not in likely and file is file.shards[0]:
+        logging.warning(
+            f"{file.path}: the ids are taken from column {key.name!r}, chosen by place among {file.names}. "
+            "--id_column chooses another."
+        )
+    return key
+
+
+def _has_no_repeats(values: list[str]) -> bool:
+    return len(set(values)) == len(values)
+
+
+def _counts_rows(file: TableFile, column: TableColumn) -> bool:
+    return file.is_saved_index(column) or column.plain_name in conventions.EDGE_IDS
+
+
+def _is_after_two_others(file: TableFile, column: TableColumn) -> bool:
+    before = file.columns[: file.columns.index(column)]
+    return len([other for other in before if not _counts_rows(file, other)]) >= 2
+
+
+def _free_columns(file: TableFile) -> list[TableColumn]:
+    return [column for column in file.unclaimed if not file.has_given_role(column)]
+
+
+def _take_first(file: TableFile, candidates: list[TableColumn], flag: str) -> TableColumn:
+    for column in candidates:
+        if column in file.unclaimed:
+            return file.take(column, "key")
+    raise InputError(f"{file.path} has no column left for {flag}. It has {file.names}.")
+
+
+def _checked(file: TableFile, column: TableColumn) -> TableColumn:
+    if column.is_list or column.type.startswith(("STRUCT", "MAP")):
+        raise InputError(
+            f"{file.path}: column {column.name!r} is to hold ids, but holds lists or records. Save one id in each "
+            f"row, or name another of {file.names}."
+        )
+    return column
