@@ -149,6 +149,11 @@ class Layout:
             elif role == "date":
                 self._add_date(column, text, profile)
             else:
+                if profile.holds_dressed_numbers and name.lower() not in self._given_roles:
+                    logging.warning(
+                        f"{self._path}: column {name!r} holds numbers with separators of thousands or with units, so "
+                        f"it gets the role {role}. Save them as plain numbers if they are quantities."
+                    )
                 self._place_words(column, text, profile)
                 self._add(column, f"{text} IS NULL")
 

@@ -3,6 +3,7 @@
 import dataclasses
 import itertools
 import re
+import shlex
 from dataclasses import dataclass
 
 from tfcurva.errors import InputError
@@ -91,7 +92,7 @@ class InputColumns:
         fields = {part.staged: part.sql for part in self.parts}
         if self.others:
             texts = ", ".join(column.text for column in self.others)
-            cleaned = f"left({missing.or_null('x', self.file.options)}, {_MOST_CHARACTERS})"
+            cleaned = f"nfc_normalize(left({missing.or_null('x', self.file.options)}, {_MOST_CHARACTERS}))"
             fields["texts"] = f"list_transform([{texts}], lambda x: {cleaned})"
         return fields
 
@@ -181,8 +182,8 @@ def _way_out(name: str, value: str) -> str:
     if re.fullmatch(r"[-+]?\d[\d.,' ]*", value):
         return f"Save the numbers without separators of thousands, or pass --ignore_columns={name}."
     return (
-        f"Mend it, or pass --missing={value} if that marks a missing value, --on_nan=zero if all such words do, or "
-        f"--roles={name}=category if the column holds names."
+        f"Mend it, or pass --missing={shlex.quote(value)} if that marks a missing value, --on_nan=zero if all "
+        f"such words do, or --roles={shlex.quote(name)}=category if the column holds names."
     )
 
 

@@ -5,12 +5,16 @@ from dataclasses import dataclass, field
 from tfcurva.prepare.database import Database, literal
 from tfcurva.prepare.options import ImportOptions
 from tfcurva.prepare.tables import missing
-from tfcurva.prepare.tables.table_column import with_point
+from tfcurva.prepare.tables.table_column import GROUPED_NUMBER, with_point
 
 ISO_DATE = "ISO"
 UNIX_TIME = "Unix"
 BRACKETS = "[]"
 _LOCAL_DAYS = ("%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d-%m-%Y", "%m-%d-%Y")
+NAMED_MONTH = "named month"
+_DAYS_WITH_NAMED_MONTH = ("%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%b %d, %Y", "%B %d, %Y")
+# Such as `1.234,5`, `$12.50` or `7 %`.
+_DRESSED_NUMBER = rf"[-+]?\p{{Sc}}\pZ?\d[\d.,]*|[-+]?\d[\d.,\pZ]*[%\p{{Sc}}]|{GROUPED_NUMBER}"
 _TIMES_OF_DAY = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
 _SEPARATORS = ("|", ";", ",")
 # Some scripts put no spaces between words.
@@ -32,8 +36,13 @@ class TextProfile:
     words: int = 0
     phrases: int = 0
     numbers: int = 0
+    dressed_numbers: int = 0
     dates: dict[str, int] = field(default_factory=dict)  # By format.
     lists: dict[str, int] = field(default_factory=dict)  # By separator.
+
+    @property
+    def holds_dressed_numbers(self) -> bool:
+        return self.dressed_numbers > 0 and self.dressed_numbers + self.numbers >= _NEARLY_ALL * self.present
 
     @property
     def date_formats(self) -> list[str]:
@@ -62,10 +71,14 @@ def seconds_sql(text: str, date_format: str) -> str:
     if date_format == ISO_DATE:
         is_date = rf"regexp_matches({text}, '^\d{{4}}[-/]\d\d?[-/]\d')"
         return f"CASE WHEN {is_date} THEN epoch(TRY_CAST({text} AS TIMESTAMPTZ)) END"
-    if date_format not in _LOCAL_DAYS:
+    if date_format == NAMED_MONTH:
+        days, start = list(_DAYS_WITH_NAMED_MONTH), r"^(\d\d?[ -]\pL+[ -]|\pL+ \d\d?, )\d{4}"
+    elif date_format in _LOCAL_DAYS:
+        days, start = [date_format], r"^\d\d?[-/.]\d\d?[-/.]\d{4}"
+    else:
         return f"epoch(try_strptime({text}, {literal(date_format)}))"
-    is_date = rf"regexp_matches({text}, '^\d\d?[-/.]\d\d?[-/.]\d{{4}}')"
-    formats = ", ".join(literal(date_format + time) for time in _TIMES_OF_DAY)
+    is_date = f"regexp_matches({text}, '{start}')"
+    formats = ", ".join(literal(day + time) for day in days for time in _TIMES_OF_DAY)
     return f"CASE WHEN {is_date} THEN epoch(try_strptime({text}, [{formats}])) END"
 
 
@@ -78,11 +91,12 @@ def items_sql(text: str, separator: str) -> str:
 
 def profile_texts(database: Database, rows: str, count: int, options: ImportOptions) -> list[TextProfile]:
     """`rows` has a list `texts` of `count` values. Each distinct value is looked at once."""
-    formats = [options.date_format, ISO_DATE] if options.date_format else [ISO_DATE, *_LOCAL_DAYS]
+    formats = [options.date_format, ISO_DATE] if options.date_format else [ISO_DATE, NAMED_MONTH, *_LOCAL_DAYS]
     is_number = f"{number_sql('value', options)} IS NOT NULL"
     conditions = [
         f"regexp_matches(value, {literal(_PHRASE)})",
         f"{is_number} OR {missing.is_missing_number('value', options)}",
+        f"regexp_full_match(value, {literal(_DRESSED_NUMBER)})",
         *(f"{seconds_sql('value', name)} IS NOT NULL" for name in formats),
         "prefix(value, '[') AND suffix(value, ']')",
         *(f"contains(value, {literal(separator)})" for separator in _SEPARATORS),
@@ -95,10 +109,10 @@ def profile_texts(database: Database, rows: str, count: int, options: ImportOpti
             WHERE value IS NOT NULL GROUP BY ALL)
         GROUP BY place""")
     profiles = [TextProfile() for _ in range(count)]
-    for place, present, distinct, words, phrases, numbers, *rest in found:
+    for place, present, distinct, words, phrases, numbers, dressed, *rest in found:
         dates = dict(zip(formats, rest[: len(formats)], strict=True))
         lists = dict(zip((BRACKETS, *_SEPARATORS), rest[len(formats) :], strict=True))
-        profiles[place] = TextProfile(present, distinct, words, phrases, numbers, dates, lists)
+        profiles[place] = TextProfile(present, distinct, words, phrases, numbers, dressed, dates, lists)
     return profiles
 
 

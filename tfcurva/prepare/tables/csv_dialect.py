@@ -21,10 +21,13 @@ from tfcurva.prepare.text_files import open_text
 
 COMMENT_MARKS = ("#", "%")
 KONECT_LINE = re.compile(r"% ?(sym|asym|bip)\s+\w+\s*")
+BAD_QUOTE = "a quote is not closed, or stands inside a field. Write a quote in a quoted field as two."
 _TOP_LINES = 1000
+_MOST_TITLE_ROWS = 10
 # A spreadsheet pads a title to the width of its table.
 _PADDED_TITLE = re.compile(r'("[^"]*"|[^,;|\t]*[^\W\d][^,;|\t]*)([,;|\t](""|))+\s*')
 _MARKED_WORD = re.compile(r"[#%][^\s#%]")
+_ROW_OF_NUMBERS = re.compile(r"([-+.\de,;|\s]*\d)?\s*")
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 
 
@@ -35,11 +38,13 @@ class Dialect:
     has_header: bool
     names: list[str]
     types: list[str]  # As the sniffer found them. They only serve to tell a header from a row.
+    comment: str  # What ends a row early. Only a table of numbers has it.
     evidence: str | None = None  # See `Records.header`.
     is_first_unnamed: bool = False
     preamble: list[str] = field(default_factory=list)
 
     def split(self, line: str) -> list[str]:
+        line = line.partition(self.comment)[0].rstrip() if self.comment else line
         is_simple = len(self.delimiter) == 1 and len(line) < csv.field_size_limit()
         fields = next(csv.reader([line], delimiter=self.delimiter)) if is_simple else line.split(self.delimiter)
         return [text.strip() for text in fields] or [""]
@@ -52,6 +57,8 @@ class Sniffer:
         self._database, self._path, self._text, self._options = database, path, text, options
         with open_text(text) as lines:
             self._top = list(itertools.islice(lines, _TOP_LINES))
+        has_remarks = options.comments is not False and _are_numbers_with_remarks(self._top)
+        self._comment = "#" if has_remarks else ""
 
     def sniff(self, least_columns: int) -> Dialect:
         preamble = list(itertools.takewhile(self._is_no_row, self._top))
@@ -61,6 +68,7 @@ class Sniffer:
             self._add_row_names(dialect, rows)
             self._settle_header(dialect, dialect.split(rows[0]))
             self._read_preamble(dialect, dialect.split(rows[0]))
+            self._check_has_one_header(dialect, rows)
         return dialect
 
     def _find_separator(self, preamble: int, least_columns: int) -> Dialect:
@@ -82,16 +90,16 @@ class Sniffer:
             if least_columns > 1 or is_numbers or dialect is None:
                 dialect = self._attempt(preamble, " ") or dialect
         if dialect is None:
-            raise InputError(
-                f"{self._path} is not Parquet or JSON, and has no rows of CSV that can be told apart. Check that each "
-                "quote is closed, or save the table again."
-            )
+            for number, line in enumerate(top, 1):
+                if line.count('"') % 2:
+                    raise InputError(f"{self._path}, row {number}: {BAD_QUOTE}")
+            raise InputError(f"{self._path} is not Parquet or JSON, and cannot be read as CSV. Save the table again.")
         return dialect
 
     def _attempt(self, skip: int | None, delimiter: str | None, header: bool | None = None) -> Dialect | None:
         """Without `skip`, the sniffer may skip what does not fit."""
         header = self._options.header if header is None else header
-        settings = ["quote = '\"'", "escape = '\"'", "comment = ''"]
+        settings = ["quote = '\"'", "escape = '\"'", f"comment = '{self._comment}'"]
         if skip is not None:
             settings += ["ignore_errors = true", f"skip = {skip}"]
         if header is not None:
@@ -106,7 +114,7 @@ class Sniffer:
         except duckdb.InvalidInputException:
             return None
         names, types = ([column[key] for column in columns] for key in ("name", "type"))
-        return Dialect(found, skipped, has_header, names, types)
+        return Dialect(found, skipped, has_header, names, types, self._comment)
 
     def _add_row_names(self, dialect: Dialect, rows: list[str]) -> None:
         """R's `write.table` starts each row with its quoted name, and has nothing for that in the header."""
@@ -132,7 +140,7 @@ class Sniffer:
             if is_header != dialect.has_header and (again := self._attempt(dialect.skip, dialect.delimiter, is_header)):
                 dialect.has_header, dialect.names = is_header, again.names
             if dialect.has_header:
-                dialect.evidence = "guessed" if is_known or tops_numbers else "weak"
+                dialect.evidence = "guessed" if is_known or (tops_numbers and all(words[1:])) else "weak"
         dialect.is_first_unnamed = dialect.has_header and not first[0]
 
     def _has_known_header_in_comment(self, dialect: Dialect) -> bool:
@@ -162,9 +170,33 @@ class Sniffer:
                 f"ids may start with {line[0]}, or --comments if such lines are comments."
             )
 
+    def _check_has_one_header(self, dialect: Dialect, rows: list[str]) -> None:
+        """A row of usual names, with numbers below them, is the header whatever stands above it."""
+        fields = [dialect.split(row) for row in rows[:_MOST_TITLE_ROWS]]
+        if is_known_header(fields[0]) and self._options.header is not False:
+            return
+        for number, (row, below) in enumerate(itertools.pairwise(fields), dialect.skip + 1):
+            is_words = not any(map(_NUMBER.fullmatch, row))
+            tops_numbers = any(name and _NUMBER.fullmatch(text) for name, text in zip(row, below, strict=False))
+            if is_words and tops_numbers and len(row) > 1 and is_known_header(row):
+                raise InputError(f"{self._path}, row {number}: {second_header_complaint(self._options)}")
+
     def _is_no_row(self, line: str) -> bool:
         is_comment = line.startswith(COMMENT_MARKS) and self._options.comments is not False
         return is_comment or not line.strip(',;|" \t\n')
+
+
+def _are_numbers_with_remarks(lines: list[str]) -> bool:
+    """As in `1 2  # checked`. Only there can a `#` inside a line be no part of a value."""
+    parts = [line.partition("#") for line in lines if not line.startswith(COMMENT_MARKS)]
+    has_remark = any(mark and row[-1].isspace() for row, mark, _ in parts)
+    return has_remark and all(_ROW_OF_NUMBERS.fullmatch(row) for row, *_ in parts[1:])
+
+
+def second_header_complaint(options: ImportOptions) -> str:
+    if options.header is False:
+        return "this is a header. Leave out --noheader, which applies to every table, and give each table a header."
+    return "this is a header. Keep one, and delete the rows above it."
 
 
 def _names_in_comment(dialect: Dialect) -> list[str]:

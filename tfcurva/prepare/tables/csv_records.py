@@ -11,9 +11,10 @@ import pyarrow.parquet
 from tfcurva.errors import InputError
 from tfcurva.prepare.database import Database, chunk_rows, literal, opened
 from tfcurva.prepare.options import ImportOptions, is_rare, report_mended
-from tfcurva.prepare.tables.csv_dialect import KONECT_LINE, Dialect, Sniffer
+from tfcurva.prepare.tables.csv_dialect import BAD_QUOTE, KONECT_LINE, Dialect, Sniffer
 from tfcurva.prepare.tables.records import GraphNotes, Records
 from tfcurva.prepare.tables.table_column import FIELDS, TableColumn
+from tfcurva.prepare.text_files import KEEP_BAD_BYTES, open_text
 
 # DuckDB holds 32 KiB for each text column in each step of a query, however few the rows.
 _MOST_SEPARATE_COLUMNS = 500
@@ -21,6 +22,7 @@ _BYTES_PER_FIELD = 64
 _WIDE_ROWS = pa.schema({"line": pa.int64(), FIELDS: pa.list_(pa.string())})
 _RAGGED = "('MISSING COLUMNS', 'TOO MANY COLUMNS')"
 _HEADER_FIELDS_COMPARED = 3
+_AROUND_NAMES = '\ufeff "'
 ENCODING_WAY_OUT = "Save it as UTF-8, or pass its --encoding, such as cp1252 for Western European Windows"
 
 
@@ -44,9 +46,10 @@ class CsvRecords(Records):
         if not self.dialect.has_header or self.header == "weak":
             return "false"
         named = self.columns[self.dialect.is_first_unnamed :][:_HEADER_FIELDS_COMPARED]
-        return " AND ".join(f"suffix({column.sql}, {literal(column.name)})" for column in named) + "".join(
-            f" AND trim({column.sql}, chr(65279) || ' \"') = {literal(column.name)}" for column in named
-        )
+        # The first test is cheap, and spares nearly all rows the others.
+        tests = [f"contains({column.sql}, {literal(column.name)})" for column in named[:1]]
+        tests += [f"trim({column.sql}, {literal(_AROUND_NAMES)}) = {literal(column.name)}" for column in named]
+        return f"CASE WHEN {' AND '.join(tests)} THEN true END" if tests else "false"
 
     def check_rejected_lines(self, database: Database, path: Path, good_rows: int, options: ImportOptions) -> None:
         """Call it once, after the scan."""
@@ -66,7 +69,7 @@ class CsvRecords(Records):
         dialect = self.dialect
         columns = ", ".join(f"{column.sql}: 'VARCHAR'" for column in self.columns)
         return f"""read_csv({sql_path}, auto_detect = false, columns = {{{columns}}},
-            delim = {literal(dialect.delimiter)}, quote = '"', escape = '"', comment = '', skip = {dialect.skip},
+            delim = {literal(dialect.delimiter)}, quote = '"', escape = '"', comment = '{dialect.comment}', skip = {dialect.skip},
             {on_bad_lines}, header = {dialect.has_header}, hive_partitioning = false)"""
 
     def _rejected(self, sql_path: str) -> str:
@@ -76,7 +79,7 @@ class CsvRecords(Records):
         if "ENCODING" in kind:
             return f"it holds bytes that are not in the file's encoding. {ENCODING_WAY_OUT}."
         if "QUOTE" in kind:
-            return "a quote is not closed, or stands inside a field. Write a quote in a quoted field as two."
+            return BAD_QUOTE
         if not kind.endswith("COLUMNS"):
             return f"{message.splitlines()[0]} Mend that, or save the file again."
         separator = self.dialect.delimiter
@@ -110,6 +113,7 @@ class WideCsvRecords(CsvRecords):
 
 def read_csv(database: Database, path: Path, text: Path, options: ImportOptions, least_columns: int) -> CsvRecords:
     """`text` is the UTF-8 copy of the user's `path`."""
+    notes = _read_konect(text)
     dialect = Sniffer(database, path, text, options).sniff(least_columns)
     is_wide = len(dialect.names) > _MOST_SEPARATE_COLUMNS and len(dialect.delimiter) == 1
     columns = [
@@ -125,12 +129,19 @@ def read_csv(database: Database, path: Path, text: Path, options: ImportOptions,
     ]
     first_row = 1 + dialect.skip + dialect.has_header
     kind, file = (WideCsvRecords, _as_lists(text, dialect, first_row)) if is_wide else (CsvRecords, text)
-    return kind(file, columns, _konect_notes(dialect), first_row, dialect.evidence, dialect=dialect)
+    return kind(file, columns, notes, first_row, dialect.evidence, dialect=dialect)
 
 
-def _konect_notes(dialect: Dialect) -> GraphNotes:
-    if not dialect.preamble or not (line := KONECT_LINE.fullmatch(dialect.preamble[0])):
-        return GraphNotes()
+def _read_konect(text: Path) -> GraphNotes:
+    """KONECT's first line says what kind of graph follows. Any run of blanks parts its fields, and becomes one."""
+    tidy = text.with_suffix(".tidy")
+    with open_text(text) as lines:
+        if not (line := KONECT_LINE.fullmatch(lines.readline())):
+            return GraphNotes()
+        with tidy.open("w", encoding="utf-8", errors=KEEP_BAD_BYTES) as out:
+            out.write(line[0])
+            out.writelines(" ".join(row.split()) + "\n" for row in lines)
+    tidy.replace(text)
     end_types = ("left", "right") if line[1] == "bip" else None
     return GraphNotes(has_named_ends=True, is_undirected=line[1] == "sym", end_types=end_types)
 

@@ -28,10 +28,6 @@ def _slip(database: Database, table: EdgeTable, end: str, key: str, nodes: list[
         if listing.file.header and listing.key.name == key:
             where = listing.file.where(-1)
             return f"It is in {where}, which was taken for a header. Give that table a header, such as `id`."
-    if table.file.options.header is False and database.value(f"SELECT min(rowid) FROM {table.file.table}") == 0:
-        first = database.value(f"SELECT {end} FROM {table.file.table} WHERE rowid = 0")
-        if first == key and table.file.is_numeric(table.ends[end]) and not key.lstrip("-").isdecimal():
-            return "If this row is a header, leave out --noheader."
     is_alike = f"{_loosely('key')} = {_loosely(literal(key))}"
     if twin := database.first(f"SELECT key FROM {vertices_at(table, end)} WHERE {is_alike} ORDER BY key"):
         return f"That has {twin[0]!a}, and this is {key!a}. If they are one vertex, write it one way in both."
@@ -46,7 +42,8 @@ def _loosely(text: str) -> str:
 def _way_out(database: Database, table: EdgeTable, dangles: str, nodes: list[VertexTable]) -> str:
     rows = database.value(f"SELECT count(*) FROM {table.file.table}")
     count = database.value(f"SELECT count(*) FROM {table.file.table} WHERE {dangles}")
-    if is_rare(count, rows):
+    is_sure_of_ids = not any(listing.file.is_saved_index(listing.key) for listing in nodes)
+    if is_sure_of_ids and is_rare(count, rows):
         return f"Add it there, or pass --on_dangling=add, or drop to leave out such edges ({count} of {rows})."
     columns = ", ".join(dict.fromkeys(repr(listing.key.name) for listing in nodes))
     return (

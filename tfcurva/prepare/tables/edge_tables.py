@@ -8,6 +8,7 @@ from tfcurva.errors import InputError
 from tfcurva.prepare.columns.staging import InputColumns
 from tfcurva.prepare.database import Database, literal
 from tfcurva.prepare.tables import conventions, missing
+from tfcurva.prepare.tables.csv_dialect import second_header_complaint
 from tfcurva.prepare.tables.fields import check_weights, staged_types, weight_fields
 from tfcurva.prepare.tables.ids import check_present
 from tfcurva.prepare.tables.key_columns import EdgeEnds, edge_names_of
@@ -42,16 +43,19 @@ class EdgeTable:
         self.ends = dict(zip(_ENDS, ends.settle(), strict=True))
         end_types = (parts[0], parts[2]) if len(parts) == 3 else self._stated_end_types(listed_types)
         self.end_types = dict(zip(_ENDS, end_types or (), strict=False))
+        is_undirected = str(file.notes.is_undirected)
+        if type_column and names.source == "source" and self._holds_directions(type_column):
+            is_undirected = missing.is_among(f"lower({type_column.text})", conventions.UNDIRECTED)
+            type_column = None
+            if numbering := file.find("id"):
+                file.set_aside(numbering, "key")
         self.inputs = InputColumns(file, of_vertices=False)
         self.has_weight = weight is not None
         found = {"weight_column": weight, "edge_type_column": type_column}
         self.options_used = {name for name, column in found.items() if column}
 
         fields = {name: column.text for name, column in self.ends.items()}
-        fields["is_undirected"] = str(file.notes.is_undirected)
-        if type_column and names.source == "source" and self._holds_directions(type_column):
-            is_undirected = missing.is_among(f"lower({type_column.text})", conventions.UNDIRECTED)
-            fields["is_undirected"], type_column = f"coalesce({is_undirected}, false)", None
+        fields["is_undirected"] = f"coalesce({is_undirected}, false)"
         only_type = prefix or (None if type_column else _DEFAULT_EDGE_TYPE)
         fields["type"] = type_column.text if type_column and not prefix else literal(only_type)
         file.stage(fields | weight_fields(weight) | self.inputs.staged_fields)
@@ -88,8 +92,4 @@ class EdgeTable:
     def _check_has_no_header_below(self) -> None:
         source, target = conventions.OUR_EDGE_NAMES[:2]
         is_header = f"lower(source_key) = '{source}' AND lower(target_key) = '{target}'"
-        if self.file.options.header is False:
-            way_out = "Leave out --noheader, which applies to every table, and give each table a header."
-        else:
-            way_out = "Keep one, and delete the rows above it."
-        self.file.refuse(is_header, "source_key", f"this is a header. {way_out}")
+        self.file.refuse(is_header, "source_key", second_header_complaint(self.file.options))

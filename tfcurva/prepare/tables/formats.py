@@ -38,6 +38,7 @@ _OTHER_FORMATS = (
     (rb"\xd0\xcf\x11\xe0", "a workbook (xls)", _THROUGH_PANDAS),
     (rb"PK\x03\x04", "a zip archive", "Unpack it, and name the tables inside"),
     (rb".{257}ustar[\0 ]", "a tar archive", "Unpack it, and name the tables inside"),
+    (rb"```", "wrapped in a code fence", "Delete the lines that start with ```"),
     (rb"\x1f\x8b", "gzipped", "Unpack it, or give it a name that ends in .gz"),
     (rb"\xfd7zXZ", "packed by xz", "Unpack it"),
     (rb"ARROW1\0", "Arrow's Feather", "Save it as Parquet"),
@@ -62,7 +63,7 @@ def read_records(database: Database, path: Path, copy: Path, options: ImportOpti
     if head.lower().startswith(matrix_market.BANNER):
         notes = matrix_market.write_entries(path, text, parquet, database.memory)
         records = read_parquet(database, parquet, options)
-        records.notes = notes
+        records.notes, records.row_name = notes, "entry"
         return records
     if _JSON_SUFFIXES & set(map(str.lower, path.suffixes)) or _JSON_START.match(head):
         return read_json(database, path, text, options)

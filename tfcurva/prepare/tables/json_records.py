@@ -1,6 +1,9 @@
 """JSON Lines, or a JSON array of records. Values are read as their text, as in CSV, so that none is retyped."""
 
+import json
 from pathlib import Path
+
+import duckdb
 
 from tfcurva.errors import InputError
 from tfcurva.prepare.database import Database, identifier, opened
@@ -22,17 +25,35 @@ class JsonRecords(Records):
 
 def read_json(database: Database, path: Path, copy: Path, options: ImportOptions) -> Records:
     """The keys come from all records. The first ones tell which hold lists."""
-    with opened(copy) as sql_path:
-        describe = f"DESCRIBE FROM read_json({sql_path}, {_EACH_KEY_A_COLUMN}, case_insensitive_keys = true"
-        first_types = {name: sql_type for name, sql_type, *_ in database.rows(f"{describe})")}
-        names = [name for name, *_ in database.rows(f"{describe}, sample_size = -1, maximum_depth = 1)")]
+    try:
+        with opened(copy) as sql_path:
+            describe = f"DESCRIBE FROM read_json({sql_path}, {_EACH_KEY_A_COLUMN}, case_insensitive_keys = true"
+            first_types = {name: sql_type for name, sql_type, *_ in database.rows(f"{describe})")}
+            names = [name for name, *_ in database.rows(f"{describe}, sample_size = -1, maximum_depth = 1)")]
+    except duckdb.InvalidInputException as error:
+        if "Malformed JSON" in str(error):
+            _name_bad_line(path, copy)
+        raise
     _check_is_table(path, first_types)
     return JsonRecords(copy, [_column(name, first_types.get(name, "VARCHAR"), options) for name in names])
 
 
+def _name_bad_line(path: Path, copy: Path) -> None:
+    """DuckDB's own count of the lines is off by one."""
+    with copy.open(encoding="utf-8") as lines:
+        for number, line in enumerate(lines, 1):
+            if number == 1 and line.startswith(("{", "[")) and not line.rstrip().endswith("}"):
+                return  # Its records are not one to a line.
+            try:
+                json.loads(line.strip() or "{}")
+            except json.JSONDecodeError as error:
+                cause = f"this is no JSON record ({error.msg}, at character {error.colno})"
+                raise InputError(f"{path}, row {number}: {cause}. Mend it, or delete the line.") from None
+
+
 def _column(name: str, first_type: str, options: ImportOptions) -> TableColumn:
     seen = TableColumn(name, identifier(name), first_type, options)
-    if seen.is_opaque:
+    if first_type.startswith(("STRUCT", "MAP")):
         read_as = "JSON"
     elif first_type == "DOUBLE[]":
         read_as = first_type

@@ -1,11 +1,9 @@
 """Turns the staged texts of labels into numbers, classes or sets."""
 
-import unicodedata
 from collections.abc import Callable, Iterator
 
 import numpy as np
 import pyarrow as pa
-from absl import logging
 
 from tfcurva.errors import InputError
 from tfcurva.prepare.database import Database, literal, to_matrix
@@ -13,6 +11,7 @@ from tfcurva.prepare.index_lists import multi_hot
 from tfcurva.prepare.labels import MAX_CLASSES, write_labels
 from tfcurva.prepare.tables import missing
 from tfcurva.prepare.tables.fields import check_indices
+from tfcurva.prepare.tables.spelling import warn_of_twins
 from tfcurva.prepare.tables.vertex_rows import distinct, in_order
 from tfcurva.prepare.tables.vertex_tables import VertexTable
 from tfcurva.store.manifest import VertexType
@@ -20,6 +19,7 @@ from tfcurva.store.writer import StoreWriter
 
 Labelled = list[tuple[VertexType, list[VertexTable]]]
 _MOST_NUMBERS_BESIDE_NAMES = 20
+_LEAST_CAPTIONS = 20
 _NUMBER = "TRY_CAST(x AS DOUBLE)"
 
 
@@ -42,6 +42,11 @@ def write_table_labels(writer: StoreWriter, database: Database, labelled: Labell
             _check_words_among_numbers(database, tables, words)
         classes = distinct(database, tables, "unnest(label)", "label", MAX_CLASSES)
         _check_names(classes, tables[0])
+        if are_plain and _LEAST_CAPTIONS <= len(classes) == sum(table.file.count() for table in tables):
+            logging.warning(
+                f"{tables[0].file.path}: no two vertices share a label, so these look like names and not classes. "
+                "--label_column names another column, and --ignore_columns leaves this one out."
+            )
         database.run(f"CREATE TYPE class AS ENUM ({', '.join(map(literal, classes))})")
         number = "enum_code(x::class)::DOUBLE"
     numbers = f"list_transform(label, lambda x: coalesce({number}, 'NaN'::DOUBLE))"
@@ -107,11 +112,7 @@ def _check_words_among_numbers(database: Database, tables: list[VertexTable], wo
 
 
 def _check_names(classes: list[str], table: VertexTable) -> None:
-    first_spelling: dict[str, str] = {}
-    for name in classes:
-        twin = first_spelling.setdefault(unicodedata.normalize("NFKC", name).casefold().rstrip("."), name)
-        if twin != name:
-            logging.warning("The labels %a and %a differ only in spelling, but are kept as two classes.", twin, name)
+    warn_of_twins(classes, "labels")
     if all(name.lstrip("-").replace(",", "", 1).isdecimal() for name in classes):
         raise InputError(
             f"The labels of {table.file.path} are numbers with commas, such as {max(classes, key=len)!r}. Pass "

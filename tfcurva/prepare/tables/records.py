@@ -28,6 +28,7 @@ class Records:
     first_row: int = 1
     # "guessed" or "weak" where the first row was taken for a header without being told, and "comment" for a comment.
     header: str | None = None
+    row_name: str = "row"
 
     def scan(self, sql_path: str) -> str:
         return f"read_parquet({sql_path}, hive_partitioning = false)"

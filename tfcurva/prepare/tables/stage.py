@@ -16,6 +16,7 @@ from tfcurva.prepare.tables.edge_tables import EdgeTable
 from tfcurva.prepare.tables.fields import order_types
 from tfcurva.prepare.tables.ids import IdColumns, restore_integers
 from tfcurva.prepare.tables.labels import write_table_labels
+from tfcurva.prepare.tables.spelling import warn_of_twins
 from tfcurva.prepare.tables.table_file import TableFile, remove_copies
 from tfcurva.prepare.tables.vertex_numbering import number_vertices
 from tfcurva.prepare.tables.vertex_rows import distinct, in_order
@@ -65,7 +66,7 @@ def _are_all_undirected(edges: list[EdgeTable]) -> bool:
     """Also says which tables have undirected edges."""
     counts = [table.file.count("is_undirected") for table in edges]
     for table, count in zip(edges, counts, strict=True):
-        if count:
+        if count and not table.file.notes.id_counts:  # A symmetric matrix has both its halves in any case.
             logging.warning(
                 f"{table.file.path} calls {count} of its edges undirected, so they are stored in both directions, as "
                 "with --undirected. --noundirected keeps them as listed."
@@ -130,7 +131,9 @@ def _write_vertex_data(
         writer.add_vertex_feature(vertex_type, name, (field.to_rows(batch.column(0)) for batch in batches))
     if any(table.has_weight for table in tables):
         writer.add_vertex_weights(vertex_type, database.values(in_order(vertex_type, layout.sources, "weight")))
-    for split in distinct(database, tables, "split", "split", _MAX_SPLITS, f"type = {literal(vertex_type.name)}"):
+    splits = distinct(database, tables, "split", "split", _MAX_SPLITS, f"type = {literal(vertex_type.name)}")
+    warn_of_twins(splits, "splits")
+    for split in splits:
         ids = database.values(in_order(vertex_type, layout.sources, "id", f"split = {literal(split)}"))
         writer.add_split(vertex_type, split, ids)
 

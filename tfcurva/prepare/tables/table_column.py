@@ -11,6 +11,7 @@ from tfcurva.prepare.tables import conventions, missing
 _NUMBER_TYPES = ("TINYINT", "SMALLINT", "INTEGER", "BIGINT", "HUGEINT", "FLOAT", "DOUBLE", "DECIMAL", "BOOLEAN")
 _OPAQUE_TYPES = ("STRUCT", "MAP", "UNION", "BLOB", "GEOMETRY", "JSON")
 FIELDS = "fields"  # The one column of a wide table: a list of each row's fields.
+GROUPED_NUMBER = r"[-+]?[1-9]\d{0,2}([,.'\pZ]\d{3})+([.,]\d+)?"  # With separators of thousands.
 NO_NUMBER = "'inf'::FLOAT"  # What is staged for a value that is neither a number nor missing.
 
 

@@ -85,6 +85,11 @@ class TableFile:
         return "--nocomments --noheader" if self.header == "comment" else "--noheader"
 
     @property
+    def header_flag(self) -> str:
+        """What confirms that line as its header."""
+        return "--comments" if self.header == "comment" else "--header"
+
+    @property
     def unclaimed(self) -> list[TableColumn]:
         return list(self._unclaimed)
 
@@ -214,7 +219,7 @@ class TableFile:
         report_mended(self.path, self._database.value(f"DELETE FROM {self.table} WHERE {condition}"), f"dropped {what}")
 
     def where(self, rowid: int) -> str:
-        return f"{self.path}, row {rowid + self._records.first_row}"
+        return f"{self.path}, {self._records.row_name} {rowid + self._records.first_row}"
 
     def _drop_comments(self) -> None:
         """Of the lines that start with a mark and have a row's number of fields. Others never were rows."""
@@ -289,6 +294,8 @@ def _explain(error: Exception) -> str:
     cause = cause.strip().rstrip(".").replace("\n", "; ")[:_LONGEST_CAUSE]
     if "UTF-8" in cause:
         return f"{cause}. {ENCODING_WAY_OUT}"
+    if "duplicate key" in cause:
+        return f"{cause}. The keys of a record must differ in more than their letter case, so rename one"
     if "maximum_object_size" in cause:
         return f"one JSON value is too long for a row. Save a record a line, or for a graph use {NODE_LINK_WAY_IN}"
     return f"{cause}. Mend that, or save the file again"

@@ -1,6 +1,7 @@
 """Gives each key in the staged tables its position in the store and its id, in the table `vertices`."""
 
 import itertools
+import re
 
 from absl import logging
 
@@ -13,6 +14,7 @@ from tfcurva.prepare.tables.vertex_tables import DEFAULT_VERTEX_TYPE, VertexTabl
 from tfcurva.store.manifest import VertexType
 from tfcurva.store.writer import StoreWriter
 
+_NUMBERS_WITH_SEPARATORS = re.compile(r"\d+([,;\s]+\d+)+")
 _ROW_BITS = 40  # A place is a table's number, and then a row in it.
 # Only a number in its plain form is an integer, so `007` and `7` stay apart.
 _IS_INTEGER = "coalesce(TRY_CAST(key AS BIGINT)::VARCHAR = key, false)"
@@ -133,7 +135,19 @@ def _types_with_text_keys(database: Database) -> set[str]:
     for name, example, share_of_integers in rows:
         if share_of_integers > 0.5:  # A row of totals, or a second header, looks like this.
             logging.warning("Most %s ids are integers, but %r is not, so all are kept as text.", name, example)
+        elif _NUMBERS_WITH_SEPARATORS.fullmatch(example):
+            logging.warning("The %s id %r has separators between its digits, so all are kept as text.", name, example)
+    if rows:
+        _warn_of_like_ids(database)
     return {name for name, _, _ in rows}
+
+
+def _warn_of_like_ids(database: Database) -> None:
+    """macOS stores an accent as a character of its own, and web pages leave invisible ones in what is copied."""
+    plain = r"regexp_replace(nfc_normalize(keys.key), '\p{Cf}|^\s+|\s+$', '', 'g')"
+    odd = f"SELECT type, key AS odd, {plain} AS key FROM keys WHERE {plain} <> keys.key"
+    if twins := database.first(f"SELECT odd, key FROM ({odd}) JOIN keys USING (type, key) ORDER BY ALL"):
+        logging.warning("The ids %a and %a look alike, but are kept as two vertices.", *twins)
 
 
 def _check_headers(database: Database, edges: list[EdgeTable]) -> None:
@@ -144,6 +158,6 @@ def _check_headers(database: Database, edges: list[EdgeTable]) -> None:
             if database.first(f"SELECT 1 FROM vertices WHERE {is_name}"):
                 raise InputError(
                     f"{table.file.where(-1)} looks like a header, but {column.name!r} is also a vertex. "
-                    f"Pass {table.file.no_header_flag} if no table has a header, or --header if all have. Where only "
-                    "this one has none, give it the line `src,dst`."
+                    f"Pass {table.file.no_header_flag} if no table has a header, or {table.file.header_flag} if all "
+                    "have. Where only this one has none, give it the line `src,dst`."
                 )

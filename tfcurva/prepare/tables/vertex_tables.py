@@ -6,6 +6,7 @@ from tfcurva.prepare.arrays.source import SPLIT_NAMES, SPLIT_SYNONYMS
 from tfcurva.prepare.columns.staging import InputColumns
 from tfcurva.prepare.database import Database, literal
 from tfcurva.prepare.tables import conventions, missing
+from tfcurva.prepare.tables.csv_dialect import second_header_complaint
 from tfcurva.prepare.tables.fields import check_weights, staged_types, weight_fields
 from tfcurva.prepare.tables.ids import check_present
 from tfcurva.prepare.tables.key_columns import claim_named_id, settle_id
@@ -52,7 +53,7 @@ class VertexTable:
 
         check_present(file, "key", self.key)
         is_header = f"lower(key) = 'id' AND (rowid < 9 OR lower(key) = {literal(self.key.name.lower())})"
-        file.refuse(f"{is_header} AND label = ['label']", "key", "this is a header. Keep one, with no rows above it.")
+        file.refuse(f"{is_header} AND label = ['label']", "key", second_header_complaint(options))
         last = database.first(f"SELECT rowid, key FROM {file.table} ORDER BY rowid DESC")
         if last and last[1].lower() in _TOTALS:
             logging.warning("%s looks like a row of totals, but is kept as vertex %r.", file.where(last[0]), last[1])
