@@ -35,6 +35,7 @@ IGNORED = ":ignore"
 # Gephi's column `Type` holds these.
 DIRECTED, UNDIRECTED = ("directed",), ("undirected", "mutual")
 
+NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 # pandas' index after a round trip or in Parquet, and R's row names through readr.
 _SAVED_INDEX = re.compile(r"unnamed: 0(\.\d+)*|__index_level_\d+__|\.\.\.1")
 # In the first place only: R's and pandas' CSV, and pandas' `reset_index`.
@@ -67,7 +68,12 @@ def edge_names_among(names: Collection[str]) -> list[EdgeNames]:
 
 
 def is_known_header(fields: Iterable[str]) -> bool:
+    """Beside a number, `ID` is Idaho. But pandas names unnamed columns 0, 1, 2, and so on."""
     names = [plain_name(field) for field in fields]
-    is_unnamed_frame = len(names) > 1 and names == ["", *map(str, range(len(names) - 1))]
-    has_id = any(name in VERTEX_IDS for name in names) or names[0] in LIKELY_VERTEX_IDS
-    return is_unnamed_frame or has_id or bool(edge_names_among(names))
+    numbers = [name for name in names if NUMBER.fullmatch(name)]
+    are_numbered = len(numbers) > 1 and numbers == [str(place) for place in range(len(numbers))]
+    if numbers and not are_numbered:
+        return False
+    first = next(filter(None, names), "")
+    has_id = first in VERTEX_IDS + LIKELY_VERTEX_IDS or ":id" in names or "~id" in names
+    return has_id or bool(edge_names_among(names)) or (are_numbered and names == ["", *numbers])

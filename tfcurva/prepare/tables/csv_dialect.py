@@ -16,7 +16,7 @@ from tfcurva.errors import InputError
 from tfcurva.prepare.database import Database, literal, opened
 from tfcurva.prepare.options import ImportOptions
 from tfcurva.prepare.tables import missing
-from tfcurva.prepare.tables.conventions import is_known_header
+from tfcurva.prepare.tables.conventions import NUMBER, is_known_header
 from tfcurva.prepare.text_files import open_text
 
 COMMENT_MARKS = ("#", "%")
@@ -28,7 +28,6 @@ _MOST_TITLE_ROWS = 10
 _PADDED_TITLE = re.compile(r'("[^"]*"|[^,;|\t]*[^\W\d][^,;|\t]*)([,;|\t](""|))+\s*')
 _MARKED_WORD = re.compile(r"[#%][^\s#%]")
 _ROW_OF_NUMBERS = re.compile(r"([-+.\de,;|\s]*\d)?\s*")
-_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 
 
 @dataclass
@@ -131,7 +130,7 @@ class Sniffer:
         if dialect.is_first_unnamed:
             return
         if self._options.header is None:
-            words = [not _NUMBER.fullmatch(text) and not missing.is_missing_word(text) for text in first]
+            words = list(map(_is_word, first))
             tops_numbers = any(word and kind != "VARCHAR" for word, kind in zip(words, dialect.types, strict=False))
             is_known = is_known_header(first)
             is_header = is_known or (dialect.has_header and any(words))
@@ -154,7 +153,7 @@ class Sniffer:
         names = [] if dialect.has_header else _names_in_comment(dialect)
         if names:
             dialect.names, dialect.is_first_unnamed = [names[0] or "column0", *names[1:]], not names[0]
-        if self._options.comments or _NUMBER.fullmatch(first[0]) or (names and is_known_header(names)):
+        if self._options.comments or NUMBER.fullmatch(first[0]) or (names and is_known_header(names)):
             return
         doubtful = [
             number
@@ -176,14 +175,18 @@ class Sniffer:
         if is_known_header(fields[0]) and self._options.header is not False:
             return
         for number, (row, below) in enumerate(itertools.pairwise(fields), dialect.skip + 1):
-            is_words = not any(map(_NUMBER.fullmatch, row))
-            tops_numbers = any(name and _NUMBER.fullmatch(text) for name, text in zip(row, below, strict=False))
+            is_words = all(map(_is_word, filter(None, row)))
+            tops_numbers = any(name and NUMBER.fullmatch(text) for name, text in zip(row, below, strict=False))
             if is_words and tops_numbers and len(row) > 1 and is_known_header(row):
                 raise InputError(f"{self._path}, row {number}: {second_header_complaint(self._options)}")
 
     def _is_no_row(self, line: str) -> bool:
         is_comment = line.startswith(COMMENT_MARKS) and self._options.comments is not False
         return is_comment or not line.strip(',;|" \t\n')
+
+
+def _is_word(text: str) -> bool:
+    return not NUMBER.fullmatch(text) and not missing.is_missing_word(text)
 
 
 def _are_numbers_with_remarks(lines: list[str]) -> bool:
@@ -205,4 +208,4 @@ def _names_in_comment(dialect: Dialect) -> list[str]:
     if not line.startswith(COMMENT_MARKS) or KONECT_LINE.fullmatch(line):
         return []
     names = dialect.split(line.lstrip("#% ").rstrip())
-    return names if len(names) == len(dialect.names) and not any(map(_NUMBER.fullmatch, names)) else []
+    return names if len(names) == len(dialect.names) and not any(map(NUMBER.fullmatch, names)) else []

@@ -69,8 +69,8 @@ class CsvRecords(Records):
         dialect = self.dialect
         columns = ", ".join(f"{column.sql}: 'VARCHAR'" for column in self.columns)
         return f"""read_csv({sql_path}, auto_detect = false, columns = {{{columns}}},
-            delim = {literal(dialect.delimiter)}, quote = '"', escape = '"', comment = '{dialect.comment}', skip = {dialect.skip},
-            {on_bad_lines}, header = {dialect.has_header}, hive_partitioning = false)"""
+            delim = {literal(dialect.delimiter)}, quote = '"', escape = '"', comment = '{dialect.comment}',
+            skip = {dialect.skip}, {on_bad_lines}, header = {dialect.has_header}, hive_partitioning = false)"""
 
     def _rejected(self, sql_path: str) -> str:
         return "SELECT line, error_type::VARCHAR AS error_type, error_message, csv_line FROM reject_errors"

@@ -37,7 +37,7 @@ _OTHER_FORMATS = (
     (rb"PK\x03\x04.*(xl/|content_types|docprops|opendocument)", "a workbook (xlsx or ods)", _THROUGH_PANDAS),
     (rb"\xd0\xcf\x11\xe0", "a workbook (xls)", _THROUGH_PANDAS),
     (rb"PK\x03\x04", "a zip archive", "Unpack it, and name the tables inside"),
-    (rb".{257}ustar[\0 ]", "a tar archive", "Unpack it, and name the tables inside"),
+    (rb".{257}ustar *\0", "a tar archive", "Unpack it, and name the tables inside"),
     (rb"```", "wrapped in a code fence", "Delete the lines that start with ```"),
     (rb"\x1f\x8b", "gzipped", "Unpack it, or give it a name that ends in .gz"),
     (rb"\xfd7zXZ", "packed by xz", "Unpack it"),

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 import pyarrow as pa
+from absl import logging
 
 from tfcurva.errors import InputError
 from tfcurva.prepare.database import Database, literal, to_matrix

@@ -90,12 +90,18 @@ def _open(
         together = [file for _, file in opened]
         for file in together:
             file.shards = together
-        if together[0].header in ("weak", "comment"):
-            logging.warning(
-                f"{together[0].where(-1)} is taken for a header that names {together[0].names}. If it is a row, pass "
-                f"{together[0].no_header_flag}."
-            )
+        _warn_of_weak_header(together[0])
         yield from opened
+
+
+def _warn_of_weak_header(file: TableFile) -> None:
+    """A flag that names one of its columns confirms a header."""
+    named = {str(getattr(file.options, flag) or "").lower() for flag in COLUMN_FLAGS}
+    if file.header in ("weak", "comment") and not any(column.name.lower() in named for column in file.columns):
+        logging.warning(
+            f"{file.where(-1)} is taken for a header that names {file.names}. If it is a row, pass "
+            f"{file.no_header_flag}."
+        )
 
 
 def _check_options_were_used(options: ImportOptions, nodes: list[VertexTable], edges: list[EdgeTable]) -> None:
