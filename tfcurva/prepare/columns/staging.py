@@ -3,14 +3,15 @@
 import dataclasses
 import itertools
 import re
+import shlex
 from dataclasses import dataclass
 
 from tfcurva.errors import InputError
 from tfcurva.prepare.database import Database
 from tfcurva.prepare.options import report_mended
-from tfcurva.prepare.tables import missing
+from tfcurva.prepare.tables import conventions, missing
 from tfcurva.prepare.tables.fields import check_indices
-from tfcurva.prepare.tables.table_column import TableColumn
+from tfcurva.prepare.tables.table_column import TableColumn, list_of
 from tfcurva.prepare.tables.table_file import TableFile
 from tfcurva.store.manifest import DEFAULT_FEATURE, LABEL, NO_CATEGORY, RAW_FIELDS
 
@@ -37,8 +38,7 @@ class Part:
             return first.feature_values
         if all(column.type == first.type for column in self.columns):  # One conversion keeps a wide query short.
             item = dataclasses.replace(first, sql="x")
-            values = ", ".join(column.sql for column in self.columns)
-            return f"list_transform([{values}], lambda x: {item.feature_values})"
+            return f"list_transform({list_of(self.columns)}, lambda x: {item.feature_values})"
         return f"[{', '.join(column.feature_values for column in self.columns)}]"
 
 
@@ -59,6 +59,9 @@ class InputColumns:
         for column, role in given.items():
             if role in ("key", "ignored"):
                 file.take(column, role)
+        for column in file.unclaimed:
+            if column.plain_name == conventions.IGNORED:
+                file.set_aside(column, "ignored")
         self.others = [
             file.take(column) for column in file.unclaimed if given.get(column, "number") not in NUMERIC_ROLES
         ]
@@ -89,7 +92,7 @@ class InputColumns:
         fields = {part.staged: part.sql for part in self.parts}
         if self.others:
             texts = ", ".join(column.text for column in self.others)
-            cleaned = f"left({missing.or_null('x', self.file.options)}, {_MOST_CHARACTERS})"
+            cleaned = f"nfc_normalize(left({missing.or_null('x', self.file.options)}, {_MOST_CHARACTERS}))"
             fields["texts"] = f"list_transform([{texts}], lambda x: {cleaned})"
         return fields
 
@@ -179,8 +182,8 @@ def _way_out(name: str, value: str) -> str:
     if re.fullmatch(r"[-+]?\d[\d.,' ]*", value):
         return f"Save the numbers without separators of thousands, or pass --ignore_columns={name}."
     return (
-        f"Mend it, or pass --missing={value} if that marks a missing value, --on_nan=zero if all such words do, or "
-        f"--roles={name}=category if the column holds names."
+        f"Mend it, or pass --missing={shlex.quote(value)} if that marks a missing value, --on_nan=zero if all "
+        f"such words do, or --roles={shlex.quote(name)}=category if the column holds names."
     )
 
 

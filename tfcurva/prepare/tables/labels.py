@@ -1,6 +1,5 @@
 """Turns the staged texts of labels into numbers, classes or sets."""
 
-import unicodedata
 from collections.abc import Callable, Iterator
 
 import numpy as np
@@ -13,12 +12,15 @@ from tfcurva.prepare.index_lists import multi_hot
 from tfcurva.prepare.labels import MAX_CLASSES, write_labels
 from tfcurva.prepare.tables import missing
 from tfcurva.prepare.tables.fields import check_indices
+from tfcurva.prepare.tables.spelling import warn_of_twins
 from tfcurva.prepare.tables.vertex_rows import distinct, in_order
 from tfcurva.prepare.tables.vertex_tables import VertexTable
 from tfcurva.store.manifest import VertexType
 from tfcurva.store.writer import StoreWriter
 
 Labelled = list[tuple[VertexType, list[VertexTable]]]
+_MOST_NUMBERS_BESIDE_NAMES = 20
+_LEAST_CAPTIONS = 20
 _NUMBER = "TRY_CAST(x AS DOUBLE)"
 
 
@@ -37,8 +39,15 @@ def write_table_labels(writer: StoreWriter, database: Database, labelled: Labell
     if has_words and not are_indices:
         for table in tables if task == "regression" else ():
             table.file.refuse(f"len({words}) > 0", f"{words}[1]", "a regression target must be a number, but is {}.")
+        if are_plain and task is None:
+            _check_words_among_numbers(database, tables, words)
         classes = distinct(database, tables, "unnest(label)", "label", MAX_CLASSES)
         _check_names(classes, tables[0])
+        if are_plain and _LEAST_CAPTIONS <= len(classes) == sum(table.file.count() for table in tables):
+            logging.warning(
+                f"{tables[0].file.path}: no two vertices share a label, so these look like names and not classes. "
+                "--label_column names another column, and --ignore_columns leaves this one out."
+            )
         database.run(f"CREATE TYPE class AS ENUM ({', '.join(map(literal, classes))})")
         number = "enum_code(x::class)::DOUBLE"
     numbers = f"list_transform(label, lambda x: coalesce({number}, 'NaN'::DOUBLE))"
@@ -84,12 +93,27 @@ def _clear_missing(database: Database, table: VertexTable) -> None:
         WHERE len(list_filter(label, lambda x: x IS NOT NULL AND {is_missing})) > 0""")
 
 
+def _check_words_among_numbers(database: Database, tables: list[VertexTable], words: str) -> None:
+    """One word would make a class of every number. Among a few, as in `1`, `2` and `3+`, that is meant."""
+    numbers = " UNION ALL ".join(f"SELECT TRY_CAST(label[1] AS DOUBLE) AS x FROM {one.file.table}" for one in tables)
+    ((count, values, has_fraction),) = database.rows(
+        f"SELECT count(x), count(DISTINCT x), bool_or(x % 1 <> 0) FROM ({numbers}) WHERE isfinite(x)"
+    )
+    if count <= sum(table.file.count(f"len({words}) > 0") for table in tables):
+        return
+    complaint = "the label {} is no number, but most are. Mend it, or name it in --missing if it marks a missing one."
+    for table in tables:
+        if has_fraction or values > _MOST_NUMBERS_BESIDE_NAMES:
+            has_comma = rf"regexp_full_match({words}[1], '-?\d*,\d+')"
+            table.file.refuse(
+                has_comma, f"{words}[1]", "the label {} has a comma. For fractions, pass --decimal_comma."
+            )
+            table.file.refuse(f"len({words}) > 0", f"{words}[1]", f"{complaint} For classes, pass --task=multiclass.")
+        table.file.warn(f"len({words}) > 0", f"{words}[1]", f"{complaint} For now it is a class.")
+
+
 def _check_names(classes: list[str], table: VertexTable) -> None:
-    first_spelling: dict[str, str] = {}
-    for name in classes:
-        twin = first_spelling.setdefault(unicodedata.normalize("NFKC", name).casefold().rstrip("."), name)
-        if twin != name:
-            logging.warning("The labels %a and %a differ only in spelling, but are kept as two classes.", twin, name)
+    warn_of_twins(classes, "labels")
     if all(name.lstrip("-").replace(",", "", 1).isdecimal() for name in classes):
         raise InputError(
             f"The labels of {table.file.path} are numbers with commas, such as {max(classes, key=len)!r}. Pass "

@@ -1,18 +1,20 @@
 """Gives each key in the staged tables its position in the store and its id, in the table `vertices`."""
 
 import itertools
+import re
 
 from absl import logging
 
 from tfcurva.errors import InputError
 from tfcurva.prepare.database import Database, literal
-from tfcurva.prepare.options import ImportOptions, report_mended
+from tfcurva.prepare.options import ImportOptions, is_rare, report_mended
 from tfcurva.prepare.tables.edge_tables import EdgeTable
 from tfcurva.prepare.tables.fields import order_types
 from tfcurva.prepare.tables.vertex_tables import DEFAULT_VERTEX_TYPE, VertexTable
 from tfcurva.store.manifest import VertexType
 from tfcurva.store.writer import StoreWriter
 
+_NUMBERS_WITH_SEPARATORS = re.compile(r"\d+([,;\s]+\d+)+")
 _ROW_BITS = 40  # A place is a table's number, and then a row in it.
 # Only a number in its plain form is an integer, so `007` and `7` stay apart.
 _IS_INTEGER = "coalesce(TRY_CAST(key AS BIGINT)::VARCHAR = key, false)"
@@ -50,6 +52,9 @@ def number_vertices(
         types.append(writer.add_vertex_type(name, (batch.column(0) for batch in batches), keys_are_ids=keys_are_ids))
     database.run("DROP TABLE keys")
     _check_headers(database, edges)
+    for table in edges:
+        if table.file.notes.id_counts and database.first("SELECT 1 FROM vertices WHERE key = '0'"):
+            logging.warning("%s counts its vertices from 1, but another table has a vertex 0.", table.file.path)
     return types
 
 
@@ -66,13 +71,22 @@ def _list_keys(database: Database, nodes: list[VertexTable], on_repeated: str) -
         return
     if on_repeated == "error":
         again, first = (nodes[place >> _ROW_BITS].file.where(place % (1 << _ROW_BITS)) for place in repeat[::2])
-        raise InputError(
-            f"{again}: vertex {repeat[1]!r} is listed again, after {first}. "
-            "Keep one row, or pass --on_repeated=first or last."
-        )
+        way_out = _way_out_of_repeats(database, nodes[repeat[0] >> _ROW_BITS])
+        raise InputError(f"{again}: vertex {repeat[1]!r} is listed again, after {first}. {way_out}")
     for number, table in enumerate(nodes):
         table.file.drop(f"{number << _ROW_BITS} + rowid IN (SELECT place FROM repeats)", "repeated vertices")
     database.run("DELETE FROM keys WHERE place IN (SELECT place FROM repeats)")
+
+
+def _way_out_of_repeats(database: Database, table: VertexTable) -> str:
+    count, rows = database.value("SELECT count(*) FROM repeats"), database.value("SELECT count(*) FROM keys")
+    if is_rare(count, rows):
+        return "Keep one row, or pass --on_repeated=first or last."
+    return (
+        f"That goes for {count} of {rows} rows. If the ids are not in column {table.key.name!r}, pass --id_column. If "
+        "the rows are of several types, pass --nodes=TYPE=FILE or --vertex_type_column. Only if they are versions of "
+        "one vertex, pass --on_repeated=first or last."
+    )
 
 
 def _add_dangling_ends(database: Database, nodes: list[VertexTable], edges: list[EdgeTable], names: list[str]) -> None:
@@ -97,7 +111,7 @@ def _add_unlisted_types(
 ) -> None:
     """A type with no table of its own consists of the ends of its edges."""
     ends = [
-        f"SELECT {literal(name)}, {end} FROM {table.file.table}"
+        f"SELECT {literal(name)}, * FROM ({_keys_at(table, end)})"
         for table in edges
         for end in table.ends
         if (name := table.end_types.get(end, names[0] if len(names) == 1 and not nodes else None)) in unlisted
@@ -108,6 +122,12 @@ def _add_unlisted_types(
         )
 
 
+def _keys_at(table: EdgeTable, end: str) -> str:
+    if counts := table.file.notes.id_counts:
+        return f"SELECT (range + 1)::VARCHAR FROM range({counts[list(table.ends).index(end)]})"
+    return f"SELECT {end} FROM {table.file.table}"
+
+
 def _types_with_text_keys(database: Database) -> set[str]:
     rows = database.rows(f"""
         SELECT type, min(key) FILTER (NOT {_IS_INTEGER}) AS example, avg({_IS_INTEGER}::INT)
@@ -115,15 +135,29 @@ def _types_with_text_keys(database: Database) -> set[str]:
     for name, example, share_of_integers in rows:
         if share_of_integers > 0.5:  # A row of totals, or a second header, looks like this.
             logging.warning("Most %s ids are integers, but %r is not, so all are kept as text.", name, example)
+        elif _NUMBERS_WITH_SEPARATORS.fullmatch(example):
+            logging.warning("The %s id %r has separators between its digits, so all are kept as text.", name, example)
+    if rows:
+        _warn_of_like_ids(database)
     return {name for name, _, _ in rows}
+
+
+def _warn_of_like_ids(database: Database) -> None:
+    """macOS stores an accent as a character of its own, and web pages leave invisible ones in what is copied."""
+    plain = r"regexp_replace(nfc_normalize(keys.key), '\p{Cf}|^\s+|\s+$', '', 'g')"
+    odd = f"SELECT type, key AS odd, {plain} AS key FROM keys WHERE {plain} <> keys.key"
+    if twins := database.first(f"SELECT odd, key FROM ({odd}) JOIN keys USING (type, key) ORDER BY ALL"):
+        logging.warning("The ids %a and %a look alike, but are kept as two vertices.", *twins)
 
 
 def _check_headers(database: Database, edges: list[EdgeTable]) -> None:
     """The sniffer takes any first row of text for a header. If it names a vertex, it was an edge."""
     for table in edges:
-        for column in table.ends.values() if table.file.guessed_header else ():
-            if database.first(f"SELECT 1 FROM vertices WHERE key = {literal(column.name)}"):
+        for column in table.ends.values() if table.file.header else ():
+            is_name = f"key = {literal(column.name)} AND NOT {_IS_INTEGER}"  # pandas names columns 0 and 1.
+            if database.first(f"SELECT 1 FROM vertices WHERE {is_name}"):
                 raise InputError(
                     f"{table.file.where(-1)} looks like a header, but {column.name!r} is also a vertex. "
-                    "Pass --noheader if the tables have no header, or --header if they have."
+                    f"Pass {table.file.no_header_flag} if no table has a header, or {table.file.header_flag} if all "
+                    "have. Where only this one has none, give it the line `src,dst`."
                 )
