@@ -23,8 +23,13 @@ def checked_fanouts(fanouts: Fanouts, schema: Schema | None = None) -> list[HopF
         names = list(fanout)
         if schema is not None:
             names = [schema.relations[number].name for number in schema.relation_numbers(names)]
+        for name in names:
+            if names.count(name) > 1:
+                raise InputError(f"A hop of `fanouts` names the relation {name} twice: {dict(fanout)}.")
         drawn = {name: count for name, count in zip(names, fanout.values(), strict=True) if count != 0}
-        check_fanouts(list(drawn.values()) or [0])
+        if not drawn:
+            raise InputError(f"A hop of `fanouts` must draw from some relation, but one is {dict(fanout)}.")
+        check_fanouts(list(drawn.values()))
         checked.append({name: int(count) for name, count in drawn.items()})
     return checked
 

@@ -56,7 +56,7 @@ class BatchRequest:
         negatives = None
         if self.negative_num is not None:
             negatives = Negatives(self.negative_num, tuple(schema.vertex_type_numbers(self.negative_types)))
-        outputs = (*self._arrays(), VERTEX_IDS, *self._reads(schema))
+        outputs: tuple[Array | Read, ...] = (*self._arrays(), VERTEX_IDS, *self._reads(schema))
         return BoundSpec(BatchSpec(hops, outputs, self.layout, self.keep_seed_shape, negatives), graph)
 
     def _arrays(self) -> list[Array]:

@@ -46,8 +46,9 @@ def dataset_pipeline(
             `dataset_prefetch_size`, `dataset_num_parallel`: the most batches to make ahead, and at once.
             `data_service`: the address of a `tfcurva serve`, whose workers then make the batches, in any order.
     """
-    if base_dataset_fun not in (VertexDataset, EdgeDataset):  # Those two warn by themselves.
-        warn_of_near_misses(kwargs)
+    suspects = warn_of_near_misses(kwargs)
+    if base_dataset_fun in (VertexDataset, EdgeDataset):  # Those two would warn again.
+        kwargs = {key: value for key, value in kwargs.items() if key not in suspects}
     plan = read_plan_of(transform) if transform else None
     return _pipeline(base_dataset_fun, transform, plan, kwargs)
 

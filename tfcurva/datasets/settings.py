@@ -52,12 +52,15 @@ class ShardedDataset(DerivedDataset):
         self.share = share
 
 
-def warn_of_near_misses(config: Mapping[str, Any]) -> None:
-    """A config may hold keys that are meant for others, so only one that is close to a known key is suspect."""
+def warn_of_near_misses(config: Mapping[str, Any]) -> list[str]:
+    """Returns the keys that it warned of. A config may hold keys for others, so only a near miss is suspect."""
+    suspects = []
     for key in sorted(config.keys() - {*_KNOWN_KEYS, *_GALILEO_KEYS}):
-        for known in difflib.get_close_matches(key, _KNOWN_KEYS, 1, _NEAR_MISS_RATIO):
+        for known in difflib.get_close_matches(key.lower(), _KNOWN_KEYS, 1, _NEAR_MISS_RATIO):
             if config.get(known) is None:
                 warnings.warn(f"The keyword {key!r} is ignored. Did you mean {known!r}?", stacklevel=3)
+                suspects.append(key)
+    return suspects
 
 
 @contextlib.contextmanager
