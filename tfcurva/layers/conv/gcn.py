@@ -34,9 +34,11 @@ class GCNConv(Convolution):
         if block.degrees is None:
             counts = drawn_counts(block, rows.dtype)
             return (own + counts * neighbor_mean(block, rows)) / (counts + 1)
-        scales = tf.math.rsqrt(block.degrees + 1)
+        all_degrees = tf.minimum(block.degrees, rows.dtype.max)  # In float16, a hub's degree arrives as infinity.
+        scales = tf.math.rsqrt(all_degrees + 1)
         edge_scales = tf.gather(scales, block.neighbors)
-        degrees, own_scales = target_rows(block, block.degrees)[:, None], target_rows(block, scales)[:, None]
+        degrees = target_rows(block, all_degrees)[:, None]
+        own_scales = target_rows(block, scales)[:, None]
         if block.shares is None:
             degrees /= tf.maximum(drawn_counts(block, rows.dtype), 1)
         else:

@@ -29,8 +29,9 @@ class RelationalConv(Convolution):
             pooled = self.multiply(neighbor_mean(block, rows), self.relation_kernels[0], training)
             return self.add_edges(own + pooled, block)
         groups, targets, relations = _by_target_and_relation(block)
-        pooled, all_groups = neighbor_mean(groups, rows), tf.range(tf.size(targets))
-        members = tf.dynamic_partition(all_groups, relations, self.num_relations)
+        groups = groups._replace(shares=tf.cast(groups.shares, rows.dtype))
+        pooled = neighbor_mean(groups, rows)
+        members = tf.dynamic_partition(tf.range(tf.size(targets)), relations, self.num_relations)
         messages = [
             self.multiply(tf.gather(pooled, chosen), kernel, training)
             for chosen, kernel in zip(members, self.relation_kernels, strict=True)

@@ -1,0 +1,121 @@
+"""Predicting every vertex, layer by layer, against the formulas on the tables that were imported."""
+
+import warnings
+
+import numpy as np
+import pytest
+import scipy.special
+import tensorflow as tf
+from conv_reference import Edges, convolved
+from shop import BUYS, SOLD_TO, import_shop, weights_of
+from support import random_arrays
+
+import tfcurva
+from tfcurva.batching.blocks import TableRows
+
+MODELS = ["sage", "gcn", "gat", "gatv2", "relational", "mlp"]
+SETTINGS = {"epochs": 1, "baselines": False, "progress": False, "hidden": 8, "fanouts": [2, 2], "learning_rate": 0.1}
+SMALL_MEMORY = "120KB"
+
+
+@pytest.fixture(scope="module")
+def plain(tmp_path_factory):
+    arrays = random_arrays(vertices=120, edges=600)
+    del arrays["valid"], arrays["test"]  # Scoring them would only take time.
+    path = tmp_path_factory.mktemp("plain") / "store"
+    tfcurva.import_graph(path, arrays=arrays)
+    return path, arrays
+
+
+@pytest.fixture(scope="module")
+def shop(tmp_path_factory):
+    return import_shop(tmp_path_factory.mktemp("shop"), splits=["train"])
+
+
+def trained_model(store, folder, **options):
+    """Its one step runs eagerly, which takes less time than tracing it."""
+    tf.config.run_functions_eagerly(True)
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".*run_functions_eagerly")
+            tfcurva.train(store, model_dir=folder, **{**SETTINGS, **options})
+    finally:
+        tf.config.run_functions_eagerly(False)
+    return tfcurva.load_model(folder)
+
+
+def encoded(encoder, **columns):
+    return encoder(TableRows(**columns)).numpy().astype(np.float64)
+
+
+def flagged(complete, with_gaps):
+    """`dense` and `missing` of a table with one column of each kind."""
+    missing = np.c_[np.zeros_like(with_gaps), np.isnan(with_gaps)]
+    return {"dense": np.c_[complete, np.nan_to_num(with_gaps)], "missing": missing}
+
+
+def shop_rows(shop, encoder):
+    users, items, tags = shop.vertices
+    of_users, of_items, of_tags = encoder.vertex_encoders
+    by_type = [
+        encoded(of_users, **flagged(users["x"], users["age"]), sparse=users["zone"][:, None]),
+        encoded(of_items, dense=items["size"]),
+        encoded(of_tags, positions=np.arange(len(tags["id"]))) if of_tags.width else np.ones((len(tags["id"]), 1)),
+    ]
+    return np.vstack([layer(rows).numpy() for layer, rows in zip(encoder.projections, by_type, strict=True)])
+
+
+def shop_edges(shop, encoder):
+    position_of = np.zeros(max(table["id"].max() for table in shop.vertices) + 1, int)
+    ids = np.concatenate([table["id"] for table in shop.vertices])
+    position_of[ids] = np.arange(len(ids))
+    relations = np.repeat(np.arange(len(shop.edges)), [len(table["src"]) for table in shop.edges])
+    rows = np.zeros((len(relations), encoder.edge_width))
+    if encoder.edge_width:
+        buys, sales = shop.edges[BUYS], shop.edges[SOLD_TO]
+        of_buys = encoded(encoder.edge_encoders[BUYS], **flagged(buys["amount"], buys["rebate"]))
+        rows[relations == BUYS, : of_buys.shape[1]] = of_buys
+        of_sales = encoded(encoder.edge_encoders[SOLD_TO], dense=sales["price"][:, None])
+        rows[relations == SOLD_TO, of_buys.shape[1] :] = of_sales
+    targets, sources = (position_of[np.concatenate([table[end] for table in shop.edges])] for end in ("src", "dst"))
+    return Edges(targets, sources, np.concatenate([weights_of(table) for table in shop.edges]), relations, rows)
+
+
+def layers_of(model, rows, edges):
+    """The rows after each layer."""
+    layers = []
+    for layer in model.convolutions:
+        rows = convolved(layer, rows, edges)
+        layers.append(rows)
+    return layers
+
+
+def predicted(folder, name, graph, **options):
+    tfcurva.predict(folder, folder / f"{name}.npy", store=graph, **options)
+    return np.load(folder / f"{name}.ids.npy"), np.load(folder / f"{name}.npy")
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_on_a_plain_store(plain, tmp_path, name):
+    store, arrays = plain
+    model = trained_model(store, tmp_path, model=name, residual=False, normalization=False)
+    count = arrays["edge_index"].shape[1]
+    edges = Edges(*arrays["edge_index"], np.ones(count), np.zeros(count, int), np.zeros((count, 0)))
+    logits = layers_of(model, encoded(model.encoder.vertex_encoders[0], dense=arrays["feat"]), edges)[-1]
+    ids, rows = predicted(tmp_path, "all", store)
+    assert ids.tolist() == list(range(120))
+    np.testing.assert_allclose(rows, scipy.special.softmax(logits, axis=1), atol=1e-4)
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_on_a_typed_store_with_edge_features_and_weights_in_little_memory(shop, tmp_path, name):
+    features = ["x", "age", "zone", "size", "amount", "rebate", "price"]
+    model = trained_model(shop.path, tmp_path, model=name, features=features, residual=True, normalization=True)
+    users = shop.vertices[0]["id"]
+    assert bool(model.encoder.edge_width) == (name != "mlp")
+    *_, hidden, logits = layers_of(model, shop_rows(shop, model.encoder), shop_edges(shop, model.encoder))
+    ids, rows = predicted(tmp_path, "users", tfcurva.open_graph(shop.path, SMALL_MEMORY, plan="sweep"))
+    assert ids.tolist() == users.tolist()
+    np.testing.assert_allclose(rows, scipy.special.softmax(logits[: len(users)], axis=1), atol=1e-4)
+    if name == "relational":
+        np.testing.assert_allclose(predicted(tmp_path, "all", shop.path, embeddings=True)[1], hidden, atol=1e-4)
