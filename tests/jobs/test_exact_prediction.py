@@ -95,16 +95,33 @@ def predicted(folder, name, graph, **options):
     return np.load(folder / f"{name}.ids.npy"), np.load(folder / f"{name}.npy")
 
 
+def plain_probabilities(model, arrays):
+    count = arrays["edge_index"].shape[1]
+    edges = Edges(*arrays["edge_index"], np.ones(count), np.zeros(count, int), np.zeros((count, 0)))
+    logits = layers_of(model, encoded(model.encoder.vertex_encoders[0], dense=arrays["feat"]), edges)[-1]
+    return scipy.special.softmax(logits, axis=1)
+
+
 @pytest.mark.parametrize("name", MODELS)
 def test_on_a_plain_store(plain, tmp_path, name):
     store, arrays = plain
     model = trained_model(store, tmp_path, model=name, residual=False, normalization=False)
-    count = arrays["edge_index"].shape[1]
-    edges = Edges(*arrays["edge_index"], np.ones(count), np.zeros(count, int), np.zeros((count, 0)))
-    logits = layers_of(model, encoded(model.encoder.vertex_encoders[0], dense=arrays["feat"]), edges)[-1]
     ids, rows = predicted(tmp_path, "all", store)
     assert ids.tolist() == list(range(120))
-    np.testing.assert_allclose(rows, scipy.special.softmax(logits, axis=1), atol=1e-4)
+    np.testing.assert_allclose(rows, plain_probabilities(model, arrays), atol=1e-4)
+
+
+@pytest.mark.parametrize("hubs", [[0, 70], range(120)], ids=["some", "all"])
+def test_with_hubs_whose_neighbours_do_not_fit_in_memory(plain, tmp_path, caplog, hubs):
+    store, arrays = plain
+    model = trained_model(store, tmp_path, model="sage", fanouts=[2], residual=False, normalization=False)
+    sources = np.repeat(hubs, 8000 // len(hubs) + 200)
+    of_hubs = [sources, np.random.default_rng(0).integers(120, size=len(sources))]
+    arrays = {**arrays, "edge_index": np.hstack([arrays["edge_index"], of_hubs])}
+    tfcurva.import_graph(tmp_path / "hubs", arrays=arrays)
+    _, rows = predicted(tmp_path, "all", tmp_path / "hubs", memory=SMALL_MEMORY)
+    np.testing.assert_allclose(rows, plain_probabilities(model, arrays), atol=1e-4)
+    assert ("more than --memory" in caplog.text) == (len(hubs) == 2)
 
 
 @pytest.mark.parametrize("name", MODELS)

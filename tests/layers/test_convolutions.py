@@ -53,6 +53,11 @@ def example(has, width=WIDTH, count=40):
     return tf.constant(random.standard_normal((VERTICES, width), np.float32)), edges, block
 
 
+def with_padding(block):
+    per_edge = {key: getattr(block, key) for key in ("neighbors", "shares", "relations", "edge_rows")}
+    return block._replace(**{key: tf.concat([values, 0 * values], 0) for key, values in per_edge.items()})
+
+
 def randomised(layer, block, rows):
     layer(block, rows)
     random = np.random.default_rng(1)
@@ -101,9 +106,7 @@ def test_a_copy_from_its_config_gives_the_same_on_padded_and_empty_blocks_and_wi
     assert copy.get_config() == layer.get_config()
     assert not np.allclose(copy(block, rows, training=True), layer(block, rows))
 
-    per_edge = ("neighbors", "shares", "relations", "edge_rows")
-    padded = block._replace(**{key: tf.concat([getattr(block, key), 0 * getattr(block, key)], 0) for key in per_edge})
-    expected = convolved(layer, rows.numpy(), edges)[:TARGETS]
+    padded, expected = with_padding(block), convolved(layer, rows.numpy(), edges)[:TARGETS]
     assert_close(copy(padded, rows), expected)
     with portable_ops():
         assert_close(copy(padded, rows), expected)
@@ -120,6 +123,15 @@ def test_mixed_precision_gives_nearly_the_same(name):
     layer = randomised(LAYERS[name](**options, dtype="mixed_float16"), block, rows)
     assert layer(block, rows).dtype == tf.float16
     np.testing.assert_allclose(layer(block, rows), convolved(layer, rows.numpy(), edges)[:TARGETS], atol=0.02)
+
+
+@pytest.mark.parametrize("name", ["gcn", "gatv2", "relational"])
+def test_xla_gives_the_same_on_a_padded_block(name):
+    has, options = CASES["everything"]
+    rows, edges, block = example(has)
+    layer = randomised(LAYERS[name](**options), block, rows)
+    compiled = tf.function(layer, jit_compile=True, autograph=False)
+    assert_close(compiled(with_padding(block), rows), convolved(layer, rows.numpy(), edges)[:TARGETS])
 
 
 def test_gcn_in_mixed_precision_stays_finite_at_a_hub():

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import tensorflow as tf
+from absl import logging
 from tqdm import tqdm
 
 from tfcurva.batching import keys
@@ -27,6 +28,8 @@ from tfcurva.store.views import ROWS_FIELD, ScratchColumn, with_rows
 
 _BATCHES_IN_MEMORY, _LARGEST_BATCH_BYTES = 48, 16 << 20
 _LEAST_BATCH_ROWS = 16
+_BATCHES_IN_A_HUB = 4
+_KEY = (0, 0)  # Any will do, since all neighbours are taken.
 _INDEX_BYTES_PER_EDGE = 48
 _FLOAT_BYTES = 4
 
@@ -103,11 +106,14 @@ class _Passes:
         spec = dataclasses.replace(self._specs.spec([fanout], [read]), vertex_types=())
         is_last = depth + 1 == self._num_hops
         types = self._types if is_last else range(len(self._graph.vertex_types))
-        bounds = self._cut(
-            types, _FLOAT_BYTES * (columns.sent.width + model.encoder.edge_width) + _INDEX_BYTES_PER_EDGE
-        )
-        seeds = tf.data.Dataset.from_tensor_slices((bounds[:, 0], bounds[:, 1])).map(tf.range)
-        batches = batches_around(BoundSpec(spec, with_rows(self._graph, columns.sent)), seeds, seed=0)
+        edge_bytes = _FLOAT_BYTES * (columns.sent.width + model.encoder.edge_width) + _INDEX_BYTES_PER_EDGE
+        bounds, sizes = self._cut(types, edge_bytes)
+        self._warn_if_too_large(sizes.max())
+        bound_spec = BoundSpec(spec, with_rows(self._graph, columns.sent))
+        # A hub's batch is read on its own. In the pipeline, every window would be sized for it.
+        are_hubs = sizes > _BATCHES_IN_A_HUB * self._batch_bytes
+        seeds = tf.data.Dataset.from_tensor_slices(tuple(bounds[~are_hubs].T)).map(tf.range)
+        batches = batches_around(bound_spec, seeds, seed=0)
         own = {name: column for name, column in columns._asdict().items() if column is not None and name != "sent"}
 
         def convolve(batch: dict[str, tf.Tensor], own_rows: dict[str, tf.Tensor]) -> Any:
@@ -117,19 +123,27 @@ class _Passes:
 
         own_spec = {name: tf.TensorSpec([None, column.width]) for name, column in own.items()}
         function = _traced(convolve, batches.element_spec, own_spec)
-        for (start, end), batch in zip(bounds.tolist(), batches, strict=True):
+        ordinary_batches = iter(batches)
+        for (start, end), is_hub in zip(bounds.tolist(), are_hubs, strict=True):
+            batch = bound_spec.maker.sample(np.arange(start, end), *_KEY) if is_hub else next(ordinary_batches)
             yield start, function(batch, {name: column.read(start, end) for name, column in own.items()})
 
-    def _cut(self, types: Sequence[int], edge_bytes: int) -> np.ndarray:
-        """`(start, end)` of runs of vertices, each with about a batch's bytes of edges, however uneven the degrees."""
-        bounds, step = [], self._batch_bytes * _LEAST_BATCH_ROWS // self._vertex_bytes
+    def _cut(self, types: Sequence[int], edge_bytes: int) -> tuple[np.ndarray, np.ndarray]:
+        """`(start, end)` of runs of vertices, and their bytes: about a batch's each, unless one vertex has more."""
+        bounds, sizes, step = [], [], self._batch_bytes * _LEAST_BATCH_ROWS // self._vertex_bytes
         for owner in (store_of(self._graph).schema.vertex_types[number] for number in types):
             for first in range(owner.first, owner.first + owner.count, step):
                 degrees = self._degrees.read(first, min(first + step, owner.first + owner.count))[:, 0]
-                sizes = np.cumsum(degrees.astype(np.float64) * edge_bytes + self._vertex_bytes)
-                starts = np.flatnonzero(np.diff(sizes // self._batch_bytes, prepend=-1))
-                bounds.append(first + np.c_[starts, np.append(starts[1:], len(sizes))])
-        return np.concatenate(bounds)
+                by_vertex = degrees.astype(np.float64) * edge_bytes + self._vertex_bytes
+                starts = np.flatnonzero(np.diff(np.cumsum(by_vertex) // self._batch_bytes, prepend=-1))
+                bounds.append(first + np.c_[starts, np.append(starts[1:], len(degrees))])
+                sizes.append(np.add.reduceat(by_vertex, starts))
+        return np.concatenate(bounds), np.concatenate(sizes)
+
+    def _warn_if_too_large(self, size: float) -> None:
+        if size > self._graph.memory:
+            message = "One vertex's neighbours take up to %s, which is more than --memory. They are read together."
+            logging.warning(message, format_bytes(size))
 
     def _count(self, types: Sequence[int]) -> int:
         return sum(store_of(self._graph).schema.vertex_types[number].count for number in types)

@@ -6,7 +6,7 @@ import tensorflow as tf
 from tfcurva.batching.blocks import Block
 from tfcurva.layers.conv.base import Convolution, neighbor_mean, target_rows
 from tfcurva.ops.attention import edge_targets
-from tfcurva.ops.scatter.reductions import gather_reduce
+from tfcurva.ops.placement import is_for_xla
 
 
 @keras.saving.register_keras_serializable(package="tfcurva")
@@ -28,30 +28,45 @@ class RelationalConv(Convolution):
         if block.relations is None:
             pooled = self.multiply(neighbor_mean(block, rows), self.relation_kernels[0], training)
             return self.add_edges(own + pooled, block)
-        groups, targets, relations = _by_target_and_relation(block)
-        groups = groups._replace(shares=tf.cast(groups.shares, rows.dtype))
-        pooled = neighbor_mean(groups, rows)
-        members = tf.dynamic_partition(tf.range(tf.size(targets)), relations, self.num_relations)
+        targets = edge_targets(block.offsets, tf.size(block.neighbors))
+        starts_group = (targets != _previous(targets)) | (block.relations != _previous(block.relations))
+        block = block._replace(shares=tf.cast(_shares_within_groups(block, starts_group), rows.dtype))
+        if is_for_xla():
+            return self.add_edges(own + self._sum_by_relation(block, rows), block)
+        return self.add_edges(own + self._sum_by_group(block, rows, targets, starts_group, training), block)
+
+    def _sum_by_group(
+        self, block: Block, rows: tf.Tensor, targets: tf.Tensor, starts_group: tf.Tensor, training: bool | None
+    ) -> tf.Tensor:
+        num_drawn = block.offsets[-1]  # The rest is padding.
+        starts = tf.cast(tf.where(starts_group[:num_drawn])[:, 0], tf.int32)
+        pooled = neighbor_mean(block._replace(offsets=tf.concat([starts, [num_drawn]], 0)), rows)
+        members = tf.dynamic_partition(
+            tf.range(tf.size(starts)), tf.gather(block.relations, starts), self.num_relations
+        )
         messages = [
             self.multiply(tf.gather(pooled, chosen), kernel, training)
             for chosen, kernel in zip(members, self.relation_kernels, strict=True)
         ]
-        order, num_targets = tf.concat(members, 0), tf.shape(own)[0]
-        outputs = own + tf.math.unsorted_segment_sum(tf.concat(messages, 0), tf.gather(targets, order), num_targets)
-        return self.add_edges(outputs, block._replace(shares=groups.shares))
+        receivers = tf.gather(targets, tf.gather(starts, tf.concat(members, 0)))
+        return tf.math.unsorted_segment_sum(tf.concat(messages, 0), receivers, tf.size(block.offsets) - 1)
+
+    def _sum_by_relation(self, block: Block, rows: tf.Tensor) -> tf.Tensor:
+        """The same sum with a pass for each relation, since XLA takes no shape that depends on the data."""
+        messages = []
+        for number, kernel in enumerate(self.relation_kernels):
+            shares = block.shares * tf.cast(block.relations == number, rows.dtype)
+            messages.append(tf.matmul(neighbor_mean(block._replace(shares=shares), rows), kernel))
+        return tf.add_n(messages)
 
 
-def _by_target_and_relation(block: Block) -> tuple[Block, tf.Tensor, tf.Tensor]:
-    """A block with a list for each target and relation that share an edge, and each list's target and relation."""
-    num_edges, num_drawn = tf.size(block.neighbors), block.offsets[-1]
-    targets, relations = edge_targets(block.offsets, num_edges)[:num_drawn], block.relations[:num_drawn]
-    is_first = (targets != _previous(targets)) | (relations != _previous(relations))
-    starts = tf.cast(tf.where(is_first)[:, 0], tf.int32)
-    offsets = tf.concat([starts, [num_drawn]], 0)
+def _shares_within_groups(block: Block, starts_group: tf.Tensor) -> tf.Tensor:
+    """They sum to 1 in each group, which is one target's edges of one relation."""
+    num_edges = tf.size(block.neighbors)
     shares = tf.ones([num_edges]) if block.shares is None else tf.cast(block.shares, tf.float32)
-    totals = gather_reduce(shares[:, None], tf.range(num_edges), offsets=offsets)[:, 0]
-    shares = tf.math.divide_no_nan(shares, tf.gather(tf.pad(totals, [[0, 1]]), edge_targets(offsets, num_edges)))
-    return Block(offsets, block.neighbors, shares), tf.gather(targets, starts), tf.gather(relations, starts)
+    groups = tf.cumsum(tf.cast(starts_group, tf.int32)) - 1
+    totals = tf.math.unsorted_segment_sum(shares, groups, num_edges)
+    return tf.math.divide_no_nan(shares, tf.gather(totals, groups))
 
 
 def _previous(values: tf.Tensor) -> tf.Tensor:
