@@ -16,6 +16,23 @@ const std::string kReads = R"(
     hop fanout "3" ; hop fanout "2" edge_type "0" ;
     feature output "dense" name "feature" width "3" ; feature output "sparse" name "zone" width "1" ;
     feature output "labels" name "label" width "2" ;)";
+// Both vertex types and both relations, with every kind of array and of read.
+const std::string kTypedSpec = R"(
+    batch layout "blocks" keep_seed_shape "0" vertex_type "0" vertex_type "1" relation "0" relation "1" ;
+    hop rule "by_weight" ; draw fanout "-1" relation "0" ; draw fanout "1" relation "1" ;
+    hop rule "by_weight" ; draw fanout "2" ;
+    array name "types" holds "types" ; array name "type_rows" holds "type_rows" ;
+    array name "offsets" holds "offsets" hop "0" ; array name "neighbors" holds "neighbors" hop "0" ;
+    array name "shares" holds "shares" hop "0" ; array name "weights" holds "weights" hop "1" ;
+    array name "relations" holds "relations" hop "1" ; array name "relation_rows" holds "relation_rows" hop "1" ;
+    read name "users" dtype "float32" items "vertices" type "0" ;
+    part holds "values" field "feature" width "3" column "2" column "-1" column "0" ; part holds "zeros" width "1" ;
+    read name "degrees" dtype "float32" items "vertices" ;
+    part holds "degree" width "1" relation "0" ; part holds "degree" width "1" relation "1" ;
+    read name "items" dtype "int64" items "vertices" type "1" ; part holds "position" width "1" ;
+    read name "near" dtype "float32" items "edges" type "0" hop "0" ; part holds "values" field "feature" width "1" ;
+    read name "far" dtype "float32" items "edges" type "0" hop "1" ; part holds "values" field "feature" width "1" ;)";
+const std::vector<int64_t> kIdsWithoutEdges(kIds.size(), 1);
 const std::string kVertexQueries[] = {
     R"(full_neighbors ;)",
     R"(heaviest_neighbors k "3" ;)",
@@ -61,22 +78,24 @@ uint64_t Exercise(const std::string& description, const std::string& plan, const
   for (const std::string& query : kVertexQueries) ask(query, kIds);
   for (const char* query : {"sample_vertices ; row ;", "sample_edges ; row ;"}) ask(query, std::vector<int64_t>{20});
 
-  for (const char* layout : {"blocks", "dense", "sparse"}) {
-    const std::string request =
-        Concat("request layout \"", layout, R"(" edge_weights "1" keep_seed_shape "0" ;)", kReads);
-    const std::string options = Concat("pipeline plan \"", plan, "\" scratch \"", scratch,
-                                       R"(" prefetch "0" epoch_batches "12" replays "1" last_epoch "-1" ;)");
+  const std::string options = Concat("pipeline plan \"", plan, "\" scratch \"", scratch,
+                                     R"(" prefetch "0" epoch_batches "12" replays "1" last_epoch "-1" ;)");
+  const auto stream_batches = [&](const std::string& spec, const std::vector<int64_t>& first_ids) {
     attempt([&] {
-      BatchStream stream(std::make_shared<Planner>(description, request, options));
+      BatchStream stream(std::make_shared<Planner>(description, spec, options));
       for (uint64_t pushed = 0, popped = 0; popped < 10; ++popped) {  // The last two are abandoned.
         while (pushed < 12 && stream.HasRoom()) {
-          stream.Push({kIds, {static_cast<int64_t>(kIds.size())}, Key::At(7, 0, pushed)});
+          stream.Push({pushed == 0 ? first_ids : kIds, {static_cast<int64_t>(kIds.size())}, Key::At(7, 0, pushed)});
           if (++pushed == 12) stream.Close();
         }
         hash = Hash(hash, stream.Pop([] { return false; }));
       }
     });
+  };
+  for (const char* layout : {"blocks", "dense", "sparse"}) {
+    stream_batches(Concat("request layout \"", layout, R"(" edge_weights "1" keep_seed_shape "0" ;)", kReads), kIds);
   }
+  stream_batches(kTypedSpec, kIdsWithoutEdges);  // A plan for that first batch has to be made again.
   return hash;
 }
 

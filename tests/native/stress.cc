@@ -2,6 +2,7 @@
 #include <future>
 #include <numeric>
 
+#include "core/attention/attention.h"
 #include "core/base/random.h"
 #include "core/curvature/flow.h"
 #include "core/scatter/reduce.h"
@@ -66,6 +67,43 @@ std::vector<float> Reduced(Reduction reduction, SegmentForm form, int64_t width,
   return out;
 }
 
+// Every result and gradient of the attention kernels, on uneven lists that end in padding.
+std::vector<std::vector<float>> Attended(bool shares_rows, int threads) {
+  constexpr int64_t kTargets = 1500, kSources = 2000, kHeads = 3, kWidth = 11, kLongestList = 20, kPadding = 5;
+  RandomStream random(2);
+  const auto floats = [&](int64_t count) {
+    std::vector<float> values(count);
+    for (float& value : values) value = random.Unit() - 0.5;
+    return values;
+  };
+  std::vector<int32_t> offsets{0};
+  while (offsets.size() <= kTargets) offsets.push_back(offsets.back() + random.Below(kLongestList));
+  std::vector<int32_t> neighbors(offsets.back() + kPadding);
+  for (int32_t& neighbor : neighbors) neighbor = random.Below(kSources);
+  const Workers workers = Threads(threads);
+  const EdgeLists edges{kTargets, std::ssize(neighbors), kSources, offsets.data(), neighbors.data()};
+  edges.Check(workers);
+
+  const int64_t per_edge = edges.num_edges * kHeads, per_target = kTargets * kHeads * kWidth;
+  const auto sources = floats(kSources * kHeads * kWidth), targets = floats(per_target);
+  const auto attention = floats(kHeads * kWidth), values = floats(kSources * kWidth * (shares_rows ? 1 : kHeads));
+  const PairInputs pair{kHeads, kWidth, 0.2, sources.data(), targets.data(), attention.data()};
+  const HeadRows rows{kHeads, kWidth, shares_rows, values.data()};
+  std::vector<float> scores(per_edge), weights(per_edge), pooled(per_target);
+  PairScores(edges, pair, scores.data(), workers);
+  EdgeSoftmax(edges, kHeads, scores.data(), weights.data(), workers);
+  PoolHeads(edges, rows, weights.data(), pooled.data(), workers);
+
+  std::vector<float> to_rows(values.size()), to_weights(per_edge), to_scores(per_edge);
+  std::vector<float> to_sources(sources.size()), to_targets(per_target), to_attention(per_target);
+  PoolHeadsGradientToRows(edges, rows, weights.data(), pooled.data(), to_rows.data(), workers);
+  PoolHeadsGradientToWeights(edges, rows, pooled.data(), to_weights.data(), workers);
+  EdgeSoftmaxGradient(edges, kHeads, weights.data(), to_weights.data(), to_scores.data(), workers);
+  PairScoresGradient(edges, pair, to_scores.data(), {to_sources.data(), to_targets.data(), to_attention.data()},
+                     workers);
+  return {scores, weights, pooled, to_rows, to_weights, to_scores, to_sources, to_targets, to_attention};
+}
+
 std::vector<double> Rewired(int threads) {
   constexpr uint32_t kVertices = 400;
   RandomStream random(1);
@@ -97,6 +135,9 @@ int main(int, char** arguments) {
                 "threads change no reduction");
       }
     }
+  }
+  for (const bool shares_rows : {false, true}) {
+    Require(Attended(shares_rows, 1) == Attended(shares_rows, 3), "threads change no attention");
   }
   Require(Rewired(1) == Rewired(3), "threads change no rewiring");
   for (int input = 0; input < atoi(arguments[1]); ++input) {
