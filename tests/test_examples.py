@@ -1,7 +1,9 @@
+import importlib.util
+
 import numpy as np
 import pytest
 from sklearn.linear_model import LogisticRegression
-from support import RawStore, import_acm, run_example, write_text
+from support import REPOSITORY, RawStore, import_acm, run_example, run_python, write_text
 
 import tfcurva
 
@@ -17,6 +19,22 @@ def test_a_classifier_learns(learnable_store, tmp_path, monkeypatch, capsys, com
     monkeypatch.chdir(tmp_path)
     run_example(*command.split(), f"--store={learnable_store}")
     assert last_number(capsys) > 0.8
+
+
+@pytest.mark.skipif(importlib.util.find_spec("torch") is None, reason="PyTorch is no dependency, and is not installed")
+def test_pytorch_learns_from_numpy_batches(learnable_store):
+    """In a process of its own, where PyTorch does not meet TensorFlow."""
+    result = run_python(REPOSITORY / "examples" / "pytorch_sage.py", f"--store={learnable_store}")
+    assert float(result.stdout.split()[-1]) > 0.8
+
+
+def test_a_users_convolution_learns_and_predicts_every_vertex(learnable_store, tmp_path, monkeypatch, capsys):
+    monkeypatch.syspath_prepend(REPOSITORY / "examples")
+    run_example("own_convolution", learnable_store, tmp_path)
+    assert last_number(capsys) > 0.8
+    tfcurva.predict(tmp_path, tmp_path / "all.npy")
+    classes = np.load(tmp_path / "all.npy").argmax(axis=1)
+    assert (classes == RawStore(learnable_store).feature("label")[:, 0]).mean() > 0.8
 
 
 @pytest.mark.parametrize(
