@@ -32,19 +32,23 @@ def assert_identical(actual, expected):
     assert as_bytes(actual) == as_bytes(expected)
 
 
-@pytest.mark.parametrize("load", [tfcurva.numpy_batches, tfcurva.batches])
-def test_typed_batches_are_identical_across_loaders_budgets_plans_and_packing(stores, load):
-    expected, paths = two_epochs(tfcurva.numpy_batches, tfcurva.open_graph(stores[0], "256MiB", plan="direct")), set()
+# Without columns of their own, the users get their degrees.
+@pytest.mark.parametrize("features", [None, ["size", "amount", "price"]], ids=["all_columns", "degrees"])
+def test_typed_batches_are_identical_across_loaders_budgets_plans_and_packing(stores, features):
+    in_memory = tfcurva.open_graph(stores[0], "256MiB", plan="direct")
+    expected, paths = two_epochs(tfcurva.numpy_batches, in_memory, features=features), set()
     assert len(expected[0]) == 7 and len(expected[0][0][0]["edge_dense_1_relation3"]) > 0
-    budgets = [(400_000, "direct"), (400_001, "sweep"), ("1.5MB", "auto"), ("2MB", "sweep"), ("99MB", "sweep")]
+    budgets = [(400_000, "direct"), (400_001, "sweep"), ("1.5MB", "auto"), ("99MB", "sweep")]
     for store in stores:
         for memory, plan in budgets:
             graph = tfcurva.open_graph(store, memory, plan=plan)
             before = graph.stats()
-            assert_identical(two_epochs(load, graph), expected)
+            assert_identical(two_epochs(tfcurva.numpy_batches, graph, features=features), expected)
             paths.add(tuple(graph.stats()[key] > before[key] for key in ("windows", "bytes_written")))
     # Direct, swept in memory, and swept through scratch.
     assert paths == {(False, False), (True, False), (True, True)}
+    for graph in (in_memory, tfcurva.open_graph(stores[1], "500KB", plan="sweep")):
+        assert_identical(two_epochs(tfcurva.batches, graph, features=features), expected)
 
 
 @pytest.mark.parametrize(

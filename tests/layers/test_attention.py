@@ -114,7 +114,7 @@ def test_the_kernels_run_unless_the_graph_must_be_portable(name):
 @pytest.mark.parametrize("name", OPS)
 def test_bad_offsets_are_an_error(name, offsets):
     _, neighbors, floats = arguments_of(name, [2, 1])
-    with pytest.raises(tf.errors.InvalidArgumentError, match="offsets|Input 0"):
+    with pytest.raises(tf.errors.InvalidArgumentError, match=r"offsets|Input 0"):
         OPS[name][0](tf.constant(offsets, tf.int32), tf.constant(neighbors), *map(tf.constant, floats))
 
 

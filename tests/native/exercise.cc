@@ -20,7 +20,7 @@ const std::string kReads = R"(
 const std::string kTypedSpec = R"(
     batch layout "blocks" keep_seed_shape "0" vertex_type "0" vertex_type "1" relation "0" relation "1" ;
     hop rule "by_weight" ; draw fanout "-1" relation "0" ; draw fanout "1" relation "1" ;
-    hop rule "by_weight" ; draw fanout "2" ;
+    hop rule "by_weight" ; draw fanout "2" ; draw fanout "-1" relation "1" ;
     array name "types" holds "types" ; array name "type_rows" holds "type_rows" ;
     array name "offsets" holds "offsets" hop "0" ; array name "neighbors" holds "neighbors" hop "0" ;
     array name "shares" holds "shares" hop "0" ; array name "weights" holds "weights" hop "1" ;
