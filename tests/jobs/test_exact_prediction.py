@@ -7,7 +7,7 @@ import pytest
 import scipy.special
 import tensorflow as tf
 from conv_reference import Edges, convolved
-from shop import BUYS, SOLD_TO, import_shop, weights_of
+from shop import BUYS, RELATIONS, SOLD_TO, degrees_of, import_shop, weights_of
 from support import random_arrays
 
 import tfcurva
@@ -55,14 +55,17 @@ def flagged(complete, with_gaps):
 
 
 def shop_rows(shop, encoder):
-    users, items, tags = shop.vertices
-    of_users, of_items, of_tags = encoder.vertex_encoders
-    by_type = [
-        encoded(of_users, **flagged(users["x"], users["age"]), sparse=users["zone"][:, None]),
-        encoded(of_items, dense=items["size"]),
-        encoded(of_tags, positions=np.arange(len(tags["id"]))) if of_tags.width else np.ones((len(tags["id"]), 1)),
-    ]
-    return np.vstack([layer(rows).numpy() for layer, rows in zip(encoder.projections, by_type, strict=True)])
+    users, items, _ = shop.vertices
+    columns = [{**flagged(users["x"], users["age"]), "sparse": users["zone"][:, None]}, {"dense": items["size"]}, {}]
+    by_type = []
+    for number, of_type in enumerate(encoder.vertex_encoders):
+        ids, relations = shop.vertices[number]["id"], of_type.table.degree_relations
+        degrees = np.float32([degrees_of(shop.edges[RELATIONS.index(name)], ids) for name in relations]).T
+        rows = np.ones((len(ids), 1))
+        if of_type.width:
+            rows = encoded(of_type, **columns[number], degrees=degrees, positions=np.arange(len(ids)))
+        by_type.append(encoder.projections[number](rows).numpy())
+    return np.vstack(by_type)
 
 
 def shop_edges(shop, encoder):
@@ -98,8 +101,9 @@ def predicted(folder, name, graph, **options):
 def plain_probabilities(model, arrays):
     count = arrays["edge_index"].shape[1]
     edges = Edges(*arrays["edge_index"], np.ones(count), np.zeros(count, int), np.zeros((count, 0)))
-    logits = layers_of(model, encoded(model.encoder.vertex_encoders[0], dense=arrays["feat"]), edges)[-1]
-    return scipy.special.softmax(logits, axis=1)
+    degrees = np.float32(edges.degrees(len(arrays["feat"])))[:, None]
+    rows = encoded(model.encoder.vertex_encoders[0], dense=arrays["feat"], degrees=degrees)
+    return scipy.special.softmax(layers_of(model, rows, edges)[-1], axis=1)
 
 
 @pytest.mark.parametrize("name", MODELS)
