@@ -4,9 +4,7 @@ Every figure here was chosen on validation splits. Needs no TensorFlow.
 """
 
 import dataclasses
-import json
 import math
-import os
 from dataclasses import dataclass
 from typing import Any
 
@@ -24,7 +22,6 @@ from tfcurva.models.registry import AUTO, model_class
 from tfcurva.store.graph import Graph, store_of
 from tfcurva.store.memory import format_bytes, memory_bytes
 
-T = json.loads(os.environ.get("TUNE", "{}"))
 _BATCH_SIZE, _HIDDEN, _LEARNING_RATE = 1024, 64, 0.01
 _LEAST_EPOCHS, _PATIENCE_STEPS = 5, 150
 # The penalty and the smoothing are priors, so they fade as labels become plentiful.
@@ -71,7 +68,7 @@ def plan_run(graph: Graph, settings: Settings, targets: Targets) -> Run:
         batch_size=_first(settings.batch_size, _BATCH_SIZE),
         seed=settings.seed,
         main_score=targets.main_score,
-        label_smoothing=T.get("smooth", min(_SMOOTHED_LABELS / graph.splits["train"], _MOST_SMOOTHING)),
+        label_smoothing=min(_SMOOTHED_LABELS / graph.splits["train"], _MOST_SMOOTHING),
         loss_weights=targets.loss_weights,
         predicted_types=labelled if len(schema.vertex_types) > 1 else None,
     )
@@ -80,7 +77,7 @@ def plan_run(graph: Graph, settings: Settings, targets: Targets) -> Run:
 def plan_schedule(graph: Graph, settings: Settings, run: Run) -> Schedule:
     steps = math.ceil(graph.splits["train"] / run.batch_size)
     least_steps = _recipe_for(graph, run.inputs).least_steps
-    epochs = _first(settings.epochs, max(math.ceil(T.get("steps", least_steps) / steps), _LEAST_EPOCHS))
+    epochs = _first(settings.epochs, max(math.ceil(least_steps / steps), _LEAST_EPOCHS))
     patience = settings.patience
     if patience is None and settings.epochs is None and settings.validate_every:
         patience = max(math.ceil(_PATIENCE_STEPS / steps / settings.validate_every), _LEAST_EPOCHS)
@@ -96,7 +93,7 @@ def _plan_model(graph: Graph, settings: Settings, targets: Targets) -> Architect
     # A model of plain numbers must go on taking the transforms' batches, which have no degrees.
     is_rich_table = recipe is _FOR_TABLES and not inputs.is_plain
     fanouts = list(_first(settings.fanouts, _default_fanouts(inputs, is_rich_table)))
-    dense_layers = T.get("dense", recipe.dense_layers)
+    dense_layers = recipe.dense_layers
     if _first(settings.degrees, is_rich_table):
         for table in labelled:
             table.degree_relations = relations_from(store_of(graph).schema, table.name)
@@ -111,7 +108,7 @@ def _plan_model(graph: Graph, settings: Settings, targets: Targets) -> Architect
     num_inputs = sum(table.dense_width + table.learned_rows for table in labelled)
     is_scarce = recipe is _FOR_VECTORS and num_inputs > num_labels
     dropout = _first(settings.dropout, recipe.dropout)
-    input_dropout = T.get("input_dropout", min(_SCARCE_DROPOUT, dropout) if is_scarce else 0.0)
+    input_dropout = min(_SCARCE_DROPOUT, dropout) if is_scarce else 0.0
     options: dict[str, Any] = {}
     if name == "sage":
         # With weights of its own, a vertex's learned row would just memorise that vertex's label.
@@ -128,8 +125,8 @@ def _plan_model(graph: Graph, settings: Settings, targets: Targets) -> Architect
         hidden=hidden,
         dropout=dropout,
         input_dropout=input_dropout,
-        l2=_first(settings.l2, T.get("l2x", 1) * min(1 / num_labels, _MOST_L2)),
-        learned_l2=T.get("rl2", recipe.learned_l2),
+        l2=_first(settings.l2, min(1 / num_labels, _MOST_L2)),
+        learned_l2=recipe.learned_l2,
         dense_layers=dense_layers,
         residual=_first(settings.residual, recipe.residual),
         normalization=_first(settings.normalization, False),
