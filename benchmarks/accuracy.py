@@ -1,31 +1,74 @@
-"""The accuracy of `tfcurva train` with its defaults on Planetoid: python benchmarks/accuracy.py --root=DIR"""
+"""Our default model beside gradient boosting, on every labelled set: python benchmarks/accuracy.py --data=DIR"""
 
 import statistics
 import tempfile
+from pathlib import Path
 
-import machine
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet
 from absl import app, flags
+from boosting import Tables, boosted_score
+from labelled_sets import SETS, import_set
 
 import tfcurva
 
-ROOT = flags.DEFINE_string("root", None, "The directory of Planetoid's ind.* files.", required=True)
-SEEDS = flags.DEFINE_integer("seeds", 5, "Runs of each case.")
-CASES = {"cora": ["mean", "meanpool", "maxpool", "gcn"], "citeseer": ["mean"], "pubmed": ["mean"]}
+EDGE_AMOUNTS = "edge-amounts"
+CHOSEN = flags.DEFINE_list("sets", [*SETS, EDGE_AMOUNTS], "The data sets to run.")
+MODEL = flags.DEFINE_string("model", "auto", "The `--model` of `train`.")
+SEEDS = flags.DEFINE_integer("seeds", 3, "Runs of each model.")
+BOOSTING = flags.DEFINE_bool("boosting", True, "Whether to run gradient boosting too.")
+_COLUMNS = ("Graph", "Score", "Validation", "Test", "Range", "Boosting", "With neighbour means")
+
+
+def import_edge_amounts(out: Path, vertices: int = 6000, degree: int = 10) -> None:
+    """Random edges and features. A vertex's label is the sign of the mean amount on its edges."""
+    random = np.random.default_rng(0)
+    sources, targets = random.integers(vertices, size=(2, vertices * degree))
+    amounts = random.normal(0, 100, len(sources))
+    labels = (np.bincount(sources, amounts, vertices) > 0).astype(np.int64)
+    tables = {
+        "edges": {"src": sources, "dst": targets, "amount": amounts},
+        "nodes": {"id": np.arange(vertices), "x": random.normal(size=vertices), "label": labels},
+    }
+    files = {name: out.with_name(f"{name}.parquet") for name in tables}
+    for name, columns in tables.items():
+        pyarrow.parquet.write_table(pa.table(columns), files[name])
+    tfcurva.import_graph(out, **files, split_by_key=True)
+
+
+def boosted_scores(store: Path, score: str) -> list[str]:
+    tables, cells = Tables(store), []
+    for columns in (tables.columns, tables.with_neighbors()):
+        scores = [boosted_score(tables, columns, score, seed) for seed in range(SEEDS.value)]
+        cells.append("" if None in scores else f"{statistics.mean(scores):.3f}")
+    return cells
+
+
+def row_of(name: str, store: Path) -> list[str]:
+    score = SETS[name].score if name in SETS else "accuracy"
+    options = {"model": MODEL.value, "baselines": False, "progress": False}
+    runs = [tfcurva.train(store, seed=seed, **options) for seed in range(SEEDS.value)]
+    valid, test = ([run[f"{split}_{score}"] for run in runs] for split in ("valid", "test"))
+    ours = [f"{statistics.mean(valid):.3f}", f"{statistics.mean(test):.3f}", f"{min(test):.3f} to {max(test):.3f}"]
+    return [name, score, *ours, *(boosted_scores(store, score) if BOOSTING.value else ("", ""))]
+
+
+def print_row(cells: list[str]) -> None:
+    print(f"| {' | '.join(cells)} |", flush=True)
 
 
 def main(_: list[str]) -> None:
-    for dataset, aggregators in CASES.items():
-        machine.require_planetoid(ROOT.value, dataset)
-        with tempfile.TemporaryDirectory() as store:
-            tfcurva.import_graph(store, dataset=dataset, root=ROOT.value)
-            for aggregator in aggregators:
-                runs = [tfcurva.train(store, aggregator=aggregator, seed=s, progress=False) for s in range(SEEDS.value)]
-                valid, test = ([run[f"{split}_accuracy"] for run in runs] for split in ("valid", "test"))
-                print(
-                    f"{dataset:9}{aggregator:9}valid {statistics.mean(valid):.3f}  "
-                    f"test {statistics.mean(test):.3f} ({min(test):.3f} to {max(test):.3f})",
-                    flush=True,
-                )
+    print_row(list(_COLUMNS))
+    print_row(["---"] * len(_COLUMNS))
+    for name in CHOSEN.value:
+        with tempfile.TemporaryDirectory() as folder:
+            store = Path(folder, "store")
+            if name == EDGE_AMOUNTS:
+                import_edge_amounts(store)
+            else:
+                import_set(name, store)
+            print_row(row_of(name, store))
 
 
 if __name__ == "__main__":

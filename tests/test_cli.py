@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 
 import pytest
@@ -77,9 +78,42 @@ print({"tensorflow", "keras"} & set(sys.modules))
     assert run_python("-c", code, cwd=tmp_path).stdout.endswith("set()\n")
 
 
-def test_train_needs_no_store_and_keeps_stdout_for_its_result():
-    result = run_python("-m", "tfcurva", "train", "--epochs=8", "--json")
+def test_train_needs_no_store_and_says_only_what_matters():
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("TF_")}
+    result = run_python("-m", "tfcurva", "train", "--epochs=8", "--json", env=environment)
     results = json.loads(result.stdout)
     assert min(results["valid_accuracy"], results["test_accuracy"]) > 0.85
     assert len(results["epoch_seconds"]) == 8
-    assert "100%" in result.stderr
+    expected = (
+        "No store was given",
+        "epoch ",
+        "test ",
+        "sage ",
+        "a constant ",
+        "without the graph ",
+        "The graph helped",
+    )
+    assert [
+        line for line in result.stderr.splitlines() if not line.lower().startswith(tuple(map(str.lower, expected)))
+    ] == []
+
+
+def test_a_mistake_in_training_is_caught_before_tensorflow_loads(learnable_store):
+    code = """
+import sys
+from tfcurva.cli.main import main
+for flag in ("--model=gta", "--features=colour", "--fanouts=sells=3", "--dropout=2"):
+    try:
+        main(["train", sys.argv[1], flag])
+    except SystemExit as error:
+        print(error.code)
+print("tensorflow" in sys.modules)
+"""
+    model, feature, relation, dropout, is_loaded = run_python("-c", code, learnable_store).stdout.splitlines()
+    assert "gat, gatv2" in model and "feature" in feature and "sells" in relation and "below 1" in dropout
+    assert is_loaded == "False"
+
+
+def test_help_leads_with_an_example_and_the_main_flags(capsys):
+    text = run(capsys, "train", "--help")
+    assert text.index("Example: tfcurva train") < text.index("--model_dir:") < text.index("--aggregator:")

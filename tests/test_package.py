@@ -1,4 +1,5 @@
 import ast
+import re
 
 import pytest
 import tensorflow as tf
@@ -13,10 +14,12 @@ LAYERS = [
     "kernels",
     "store",
     "prepare",
+    "batching",
     "ops",
     "datasets",
     "transforms",
     "layers",
+    "models",
     "training",
     "jobs",
     "tf",
@@ -24,23 +27,37 @@ LAYERS = [
 ]
 
 
-def imports_of(path):
-    for node in ast.walk(ast.parse(path.read_text())):
+def imports_of(code):
+    for node in ast.walk(ast.parse(code)):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and node.module == "tfcurva":
+            for alias in node.names:
+                is_public = alias.name in tfcurva.__all__ and alias.name != "ops"
+                yield getattr(tfcurva, alias.name).__module__ if is_public else f"tfcurva.{alias.name}"
         elif isinstance(node, ast.ImportFrom):
             yield node.module
 
 
+def test_an_import_from_the_top_counts_as_one_of_its_layer():
+    assert list(imports_of("from tfcurva import jobs, train")) == ["tfcurva.jobs", "tfcurva.jobs.train"]
+
+
 @pytest.mark.parametrize("layer", LAYERS[1:])
 def test_imports_point_down(layer):
-    imported = {name for path in (REPOSITORY / "tfcurva" / layer).rglob("*.py") for name in imports_of(path)}
-    used = {name.split(".")[1] for name in imported if name.startswith("tfcurva.")}
+    files = (REPOSITORY / "tfcurva" / layer).rglob("*.py")
+    imported = {name for file in files for name in imports_of(file.read_text())}
+    used = {name.split(".")[1] for name in imported if name.startswith("tfcurva.")} - {"__version__", "__all__"}
     assert used <= set(LAYERS[: LAYERS.index(layer) + 1])
     if LAYERS.index(layer) < LAYERS.index("ops"):
         assert not imported & {"tensorflow", "keras"}
     if layer == "layers":
         assert "store" not in used
+
+
+def test_only_the_store_touches_a_graphs_private_members():
+    files = [file for file in (REPOSITORY / "tfcurva").rglob("*.py") if file.parent.name != "store"]
+    assert [file.name for file in files if re.search(r"graph\._[a-z]", file.read_text())] == []
 
 
 def test_every_public_name_is_under_both_paths():

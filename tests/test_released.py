@@ -1,11 +1,12 @@
 """What a release wrote must open, whole, in every later one. Nothing under released/ is ever written again."""
 
-import inspect
+import json
 import shutil
 from pathlib import Path
 
 import numpy as np
 import tensorflow as tf
+from surface import default_lines, option_lines, public_parameters
 
 import tfcurva
 from tfcurva.cli.main import COMMANDS, main
@@ -52,18 +53,22 @@ def test_a_checkpoint_and_a_saved_model_give_the_released_predictions(tmp_path):
     )
 
 
+def test_an_interrupted_run_goes_on_as_the_release_would_have(tmp_path):
+    folder = shutil.copytree(RELEASED / "interrupted-run-v1", tmp_path / "run")
+    settings = json.loads((folder / "arguments.json").read_text())
+    results = tfcurva.train(RELEASED / "store-v1", model_dir=folder, baselines=False, **settings)
+    assert len(results["epoch_seconds"]) == settings["epochs"]
+    with np.load(folder / "final_weights.npz") as expected:
+        for weight, values in zip(tfcurva.load_model(folder).get_weights(), expected.values(), strict=True):
+            np.testing.assert_allclose(weight, values, atol=1e-4)
+
+
 def public_surface(capsys):
     """Each public name with its parameters, and each command with its flags."""
-    surface = {}
-    for module, prefix in ((tfcurva, ""), (tfcurva.ops, "ops.")):
-        for name in set(module.__all__) - {"ops", "Dense", "Embedding", "InputError", "StoreError", "Graph"}:
-            value = getattr(module, name)
-            parameters = inspect.signature(value.__init__ if isinstance(value, type) else value).parameters.values()
-            surface[prefix + name] = [
-                "*" * (one.kind == one.KEYWORD_ONLY) + one.name
-                for one in parameters
-                if one.name != "self" and one.kind not in (one.VAR_KEYWORD, one.VAR_POSITIONAL)
-            ]
+    surface = {
+        name: ["*" * (one.kind == one.KEYWORD_ONLY) + one.name for one in parameters]
+        for name, parameters in public_parameters().items()
+    }
     for command in COMMANDS:
         main([command, "--help"])
         lines = capsys.readouterr().out.splitlines()
@@ -77,3 +82,16 @@ def test_released_names_parameters_and_flags_are_still_there(capsys):
         name, parameters = line.split(":")[0], line.split(":")[1].split()
         positional = [one for one in parameters if not one.startswith("*")]
         assert set(parameters) <= set(surface[name]) and surface[name][: len(positional)] == positional, name
+
+
+def test_released_defaults_still_hold():
+    released = set((RELEASED / "defaults.txt").read_text().splitlines())
+    changed = {line.split("=")[0] for line in released - set(default_lines())}
+    # These now follow from the store, for a better model.
+    assert changed == {
+        f"train {name}" for name in ("fanouts", "batch_size", "hidden", "aggregator", "learning_rate", "dropout")
+    }
+
+
+def test_released_keyword_options_are_still_read_with_their_defaults():
+    assert set((RELEASED / "options.txt").read_text().splitlines()) - set(option_lines()) == set()

@@ -68,6 +68,7 @@ _PUBLIC_NAMES = {
     "layers.supervised": "BaseSupervised Supervised",
     "training.base": "BaseInputs BaseTrainer",
     "training.callbacks": "get_callbacks",
+    "training.optimizers": "LazyAdagrad LazyAdam LazySGD",
     "training.export": "export_model save_embedding",
     "training.loading": "load_model",
     "training.keras_trainer": "KerasTrainer",

@@ -30,7 +30,7 @@ def test_evaluate_repeats_the_trainings_score_and_keeps_the_best(trained, tmp_pa
 def test_watch_follows_a_training_that_starts_after_it(learnable_store, tmp_path):
     with ThreadPoolExecutor(1) as pool:
         watching = pool.submit(tfcurva.evaluate, tmp_path, watch=True, timeout=120)
-        tfcurva.train(learnable_store, model_dir=tmp_path, epochs=5, batch_size=100, progress=False)
+        tfcurva.train(learnable_store, model_dir=tmp_path, epochs=5, batch_size=100, baselines=False, progress=False)
     scored = json.loads((tmp_path / "eval_valid" / "results.json").read_text())
     assert scored[-1]["global_step"] == 20
     assert watching.result()["accuracy"] == max(entry["accuracy"] for entry in scored)
@@ -40,7 +40,7 @@ def test_what_cannot_be_scored_is_named(trained, store, tmp_path):
     folder = shutil.copytree(trained[0], tmp_path / "run")
     with pytest.raises(tfcurva.InputError, match=r"no checkpoint ckpt-5\. It has: ckpt-4, "):
         tfcurva.evaluate(folder, checkpoint="ckpt-5")
-    with pytest.raises(tfcurva.InputError, match="takes the features"):
+    with pytest.raises(tfcurva.InputError, match="feature"):
         tfcurva.evaluate(folder, store=store)
     (folder / "ckpt-16.json").unlink()
     with pytest.raises(tfcurva.InputError, match="no new checkpoint"):
@@ -65,6 +65,6 @@ def test_an_ogb_set_is_scored_by_ogbs_evaluator(tmp_path, name, own, ogbs):
         with gzip.open(path, "wt") as text:
             np.savetxt(text, rows, "%d", ",")
     tfcurva.import_graph(tmp_path / "store", dataset=f"ogbn-{name}", root=tmp_path)
-    results = tfcurva.train(tmp_path / "store", epochs=1, progress=False)
+    results = tfcurva.train(tmp_path / "store", epochs=1, baselines=False, progress=False)
     assert results[f"test_ogb_{ogbs}"] == pytest.approx(results[f"test_{own}"])
     assert "ogb" not in sys.modules  # Importing it would check its version online.

@@ -40,7 +40,7 @@ def _define(values: flags.FlagValues) -> None:
         "epochs": "Default: 5, or as many as make 100 steps, or 400 for tables.",
         "validate_every": "Epochs between validations; 0 validates only at the end. Default: 1.",
         "reuse_samples": "Epochs in a row that replay the same batches, which writes less. Default: 1.",
-        "patience": "Stop after so many validations without a better score. Default: 150 steps' worth, or never with --epochs.",
+        "patience": "Stop after so many validations without a gain. Default: 150 steps' worth, or none with --epochs.",
         "checkpoint_steps": "Steps between checkpoints, beside those after each epoch and every ten minutes.",
         "seed": "Default: 0.",
     }.items():
