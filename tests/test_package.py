@@ -47,7 +47,12 @@ def test_an_import_from_the_top_counts_as_one_of_its_layer():
 def test_imports_point_down(layer):
     files = (REPOSITORY / "tfcurva" / layer).rglob("*.py")
     imported = {name for file in files for name in imports_of(file.read_text())}
-    used = {name.split(".")[1] for name in imported if name.startswith("tfcurva.")} - {"__version__", "__all__"}
+    used = {name.split(".")[1] for name in imported if name.startswith("tfcurva.")} - {
+        "__all__",
+        "__dir__",
+        "__getattr__",
+        "__version__",
+    }
     assert used <= set(LAYERS[: LAYERS.index(layer) + 1])
     if LAYERS.index(layer) < LAYERS.index("ops"):
         assert not imported & {"tensorflow", "keras"}

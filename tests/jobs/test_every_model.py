@@ -31,9 +31,12 @@ def shop(tmp_path_factory):
 
 
 def interrupt(store, folder, monkeypatch, **settings):
+    begin = Progress.on_epoch_begin
+
     def stop(self, epoch, logs=None):
         if epoch == 1:
             raise KeyboardInterrupt
+        begin(self, epoch, logs)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(Progress, "on_epoch_begin", stop)
@@ -87,11 +90,10 @@ def test_amounts_on_edges_decide_a_label(tmp_path):
 class Registered(keras.Model):
     def __init__(self, **kwargs):
         super().__init__(**kwargs)
-        self.inner, self.outer = tfcurva.SAGELayer(16, activation="relu"), tfcurva.SAGEConv(4)
+        self.inner, self.outer = tfcurva.SAGELayer(16, activation="relu"), tfcurva.SAGELayer(4)
 
     def call(self, batch):
-        blocks = tfcurva.Blocks(batch)
-        return self.inner(batch)[-1]["src_feature"][:1, :, :4][0] + self.outer(blocks.hop(0), batch["dense"])
+        return self.outer(self.inner(batch))[-1]["src_feature"][:, 0]
 
 
 @keras.saving.register_keras_serializable("tests")
@@ -101,12 +103,16 @@ class NeedsValues(Registered):
         return super().call(batch)
 
 
+@pytest.mark.filterwarnings("ignore:.*unbuilt state")
 def test_a_saved_subclass_loads_whole_or_not_at_all(learnable_store, tmp_path):
     batch, _ = next(iter(batches(learnable_store, "blocks")))
-    for model in (Registered(), NeedsValues()):
-        expected = model(batch)
-        model.save(tmp_path / f"{type(model).__name__}.keras")
-        if type(model) is Registered:
-            np.testing.assert_array_equal(tfcurva.load_model(tmp_path / "Registered.keras")(batch), expected)
+    model = Registered()
+    expected = model(batch)
+    model.save(tmp_path / "whole.keras")
+    np.testing.assert_array_equal(tfcurva.load_model(tmp_path / "whole.keras")(batch), expected)
+
+    model = NeedsValues()
+    model(batch)
+    model.save(tmp_path / "lost.keras")
     with pytest.raises(tfcurva.InputError, match="would be lost"):
-        tfcurva.load_model(tmp_path / "NeedsValues.keras")
+        tfcurva.load_model(tmp_path / "lost.keras")

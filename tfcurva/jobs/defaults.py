@@ -116,6 +116,8 @@ def _plan_model(graph: Graph, settings: Settings, targets: Targets) -> Architect
         options["aggregator"] = settings.aggregator or ("gcn" if has_own_rows else "mean")
     elif name in ("gat", "gatv2"):
         options["attention_dropout"] = input_dropout
+    # These weigh a vertex's own row apart already, so a residual only slows their first steps, unless they are deep.
+    needs_residual = name not in ("sage", "relational") or len(fanouts) > len(DEFAULT_FANOUTS)
     return Architecture(
         model=name,
         num_classes=targets.label.width,
@@ -128,7 +130,7 @@ def _plan_model(graph: Graph, settings: Settings, targets: Targets) -> Architect
         l2=_first(settings.l2, min(1 / num_labels, _MOST_L2)),
         learned_l2=recipe.learned_l2,
         dense_layers=dense_layers,
-        residual=_first(settings.residual, recipe.residual),
+        residual=_first(settings.residual, recipe.residual and needs_residual),
         normalization=_first(settings.normalization, False),
         options={**options, **(settings.model_options or {})},
         **targets.output_range,
