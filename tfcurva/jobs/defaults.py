@@ -1,4 +1,4 @@
-"""Fills in what `train` was not told, from the kinds of input and the number of labels. docs/training.md has them.
+"""Fills in what `train` was not told, from the kinds of input and the number of labels. docs/train.md has them.
 
 Every figure here was chosen on validation splits. Needs no TensorFlow.
 """

@@ -66,7 +66,7 @@ def train(
     progress: bool = True,
     **unknown: Any,
 ) -> dict[str, Any]:
-    """Trains on the `train` split, and keeps the weights that did best on `valid`. docs/training.md has the defaults.
+    """Trains on the `train` split, and keeps the weights that did best on `valid`. docs/train.md has the defaults.
 
     Args:
         model: `auto`, `sage`, `gcn`, `gat`, `gatv2`, `relational`, `mlp`, or `package.module:Class`.

@@ -12,6 +12,7 @@ import xxhash
 from tfcurva.store.columns import Column
 from tfcurva.store.graph import Graph, store_of
 from tfcurva.store.manifest import Feature, Manifest, VertexType
+from tfcurva.store.memory import warn_if_in_memory
 
 ROWS_FIELD = "rows"
 # A view takes this much of its graph's `memory`. The rest stays with the rows that the graph has pinned.
@@ -22,6 +23,7 @@ class ScratchColumn:
     """Rows that are appended, and then read back. The file has no name, so it is gone after a crash."""
 
     def __init__(self, folder: Path, dtype: str, width: int) -> None:
+        warn_if_in_memory(folder)
         self._dtype, self.width, self._rows = dtype, width, 0
         self._row_bytes = np.dtype(dtype).itemsize * width
         self._file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115  It closes with this object.
