@@ -88,9 +88,11 @@ def test_released_defaults_still_hold():
     released = set((RELEASED / "defaults.txt").read_text().splitlines())
     changed = {line.split("=")[0] for line in released - set(default_lines())}
     # These now follow from the store, for a better model.
-    assert changed == {
+    from_store = {
         f"train {name}" for name in ("fanouts", "batch_size", "hidden", "aggregator", "learning_rate", "dropout")
     }
+    # None acts as False did, except on a file that calls itself undirected, whose edges the release read one way.
+    assert changed == {*from_store, "import_graph undirected"}
 
 
 def test_released_keyword_options_are_still_read_with_their_defaults():

@@ -63,7 +63,7 @@ def _build_on_shapes(model: keras.Model, shapes: Any) -> None:
     """Keras records shapes alone, and tries floats where a batch has indices."""
     try:
         tf.function(model.call, autograph=False).get_concrete_function(_specs_of(shapes))
-    except (TypeError, ValueError, KeyError):  # The caller reports the weights that are still missing.
+    except Exception:  # A user's `call` may raise anything. The caller reports the weights that are still missing.
         return
     model.built = True
     if getattr(model, "optimizer", None) is not None:

@@ -133,7 +133,9 @@ class Sniffer:
             words = list(map(_is_word, first))
             tops_numbers = any(word and kind != "VARCHAR" for word, kind in zip(words, dialect.types, strict=False))
             is_known = is_known_header(first)
-            is_header = is_known or (dialect.has_header and any(words))
+            # To the sniffer, a fraction above integers is a name.
+            is_like_a_row = not tops_numbers and any(map(NUMBER.fullmatch, first))
+            is_header = is_known or (dialect.has_header and any(words) and not is_like_a_row)
             if is_header and not is_known and not tops_numbers and self._has_known_header_in_comment(dialect):
                 is_header = False
             if is_header != dialect.has_header and (again := self._attempt(dialect.skip, dialect.delimiter, is_header)):
