@@ -108,11 +108,13 @@ def _plan_model(graph: Graph, settings: Settings, targets: Targets) -> Architect
     num_inputs = sum(table.dense_width + table.learned_rows for table in labelled)
     is_scarce = recipe is _FOR_VECTORS and num_inputs > num_labels
     dropout = _first(settings.dropout, recipe.dropout)
-    input_dropout = min(_SCARCE_DROPOUT, dropout) if is_scarce else 0.0
+    has_own_rows = any(table.learned_rows for table in labelled)
+    # SAGE on features validates no better with it, and could no longer fold their scaling into its weights.
+    drops_inputs = is_scarce and (name != "sage" or has_own_rows)
+    input_dropout = min(_SCARCE_DROPOUT, dropout) if drops_inputs else 0.0
     options: dict[str, Any] = {}
     if name == "sage":
         # With weights of its own, a vertex's learned row would just memorise that vertex's label.
-        has_own_rows = any(table.learned_rows for table in labelled)
         options["aggregator"] = settings.aggregator or ("gcn" if has_own_rows else "mean")
     elif name in ("gat", "gatv2"):
         options["attention_dropout"] = input_dropout
