@@ -6,7 +6,9 @@ import tfcurva
 from tfcurva.ops.dense import matmul_before_relu
 
 
-@pytest.mark.parametrize(("rows", "inputs", "units"), [(0, 3, 2), (1, 1, 1), (65, 70, 5), (2500, 129, 33)])
+@pytest.mark.parametrize(
+    ("rows", "inputs", "units"), [(0, 3, 2), (1, 1, 1), (65, 70, 5), (2500, 129, 33), (130, 68, 9), (130, 69, 9)]
+)
 def test_the_gradients_equal_numpys(rows, inputs, units):
     random = np.random.default_rng(0)
     x, kernel = random.standard_normal((rows, inputs), np.float32), random.standard_normal((inputs, units), np.float32)

@@ -144,13 +144,20 @@ class Convolution(keras.layers.Layer):
         outputs = tf.nn.bias_add(convolved, self.bias)
         if skipped is not None:
             outputs += skipped
+        return self._activate(outputs)
+
+    def _activate(self, outputs: tf.Tensor) -> tf.Tensor:
         if self.normalization is not None:
             outputs = self.normalization(outputs)
         return self.activation(outputs)
 
 
 def target_rows(block: Block | None, rows: tf.Tensor) -> tf.Tensor:
-    return rows if block is None else rows[: tf.size(block.offsets) - 1]
+    if block is None:
+        return rows
+    whole_axes = [-1] * (rows.shape.rank - 1)
+    # The gradient of `tf.slice` is three times as fast as that of `rows[:count]`.
+    return tf.slice(rows, [0] * rows.shape.rank, [tf.size(block.offsets) - 1, *whole_axes])
 
 
 def neighbor_mean(block: Block, rows: tf.Tensor) -> tf.Tensor:

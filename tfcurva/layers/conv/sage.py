@@ -47,13 +47,14 @@ class SAGEConv(Convolution):
         if scaling is None:
             return super().call(block, rows, training)
         own, others = self._halves()
-        shift = scaling.shift[None]
+        scale, shift = scaling.scale[:, None], scaling.shift[None]
         # A vertex without neighbours pools zeros, which must not be shifted.
         has_neighbors = tf.minimum(drawn_counts(block, rows.dtype), 1)
-        joined = tf.concat([target_rows(block, rows), neighbor_mean(block, rows), has_neighbors], 1)
-        kernel = tf.concat([scaling.scale[:, None] * own, scaling.scale[:, None] * others, shift @ others], 0)
-        outputs = tf.nn.bias_add(self.multiply(joined, kernel, training), (shift @ own)[0])
-        return self._finish(self.add_edges(outputs, block), None)
+        # As the weights of a column of ones, the bias needs no pass of its own, forward or back.
+        ones = tf.ones_like(has_neighbors)
+        joined = tf.concat([target_rows(block, rows), neighbor_mean(block, rows), has_neighbors, ones], 1)
+        kernel = tf.concat([scale * own, scale * others, shift @ others, shift @ own + self.bias], 0)
+        return self._activate(self.add_edges(self.multiply(joined, kernel, training), block))
 
     def convolve(self, block: Block, rows: tf.Tensor, training: bool | None = None) -> tf.Tensor:
         own, pooled = target_rows(block, rows), self._pooled(block, self._messages(rows))

@@ -13,6 +13,8 @@ namespace {
 constexpr int64_t kTileRows = 64, kTileInputs = 64, kVectorLanes = 8, kVectors = kTileInputs / kVectorLanes;
 // The rows are cut by their number alone, so that the order of each sum does not depend on the threads.
 constexpr int64_t kRowsPerPart = 1024, kMostParts = 8;
+// So few inputs beyond the last full slab, such as a column of ones for a bias, are not worth a slab's pass.
+constexpr int64_t kMostLooseInputs = 4;
 using Vector [[gnu::vector_size(4 * kVectorLanes), gnu::aligned(4), gnu::may_alias]] = float;
 
 struct Term {
@@ -47,20 +49,44 @@ void AddTile(const float* tile, const uint64_t* masks, const Term* term, int64_t
   }
 }
 
+// `sums` is [input, unit], for the last `inputs` of each row.
+void AddLooseInputs(const WeightGradientJob& job, int64_t begin, int64_t end, int64_t inputs, float* __restrict sums) {
+  for (int64_t row = begin; row < end; ++row) {
+    const float* const values = job.x + (row + 1) * job.inputs - inputs;
+    const float* const factors = job.gradient + row * job.units;
+    for (int64_t input = 0; input < inputs; ++input) {
+      const float value = values[input];
+      float* const totals = sums + input * job.units;
+      for (int64_t unit = 0; unit < job.units; ++unit) totals[unit] += (factors[unit] != 0 ? value : 0) * factors[unit];
+    }
+  }
+}
+
 // `sums` is [slab of inputs, unit, input within the slab].
 void AddRows(const WeightGradientJob& job, int64_t begin, int64_t end, float* sums) {
   std::vector<uint64_t> masks(job.units);
   std::vector<Term> terms(kTileRows * job.units);
   alignas(64) float tile[kTileRows * kTileInputs] = {};
+  const int64_t beyond_slabs = job.inputs % kTileInputs;
+  const int64_t loose_inputs = beyond_slabs <= kMostLooseInputs ? beyond_slabs : 0;
+  const int64_t tiled_inputs = job.inputs - loose_inputs;
+  std::vector<float> loose_sums(loose_inputs * job.units);
   for (int64_t first = begin; first < end; first += kTileRows) {
     const int64_t rows = std::min(kTileRows, end - first);
     ListTerms(job.gradient + first * job.units, rows, job.units, masks.data(), terms.data());
-    for (int64_t input = 0; input < job.inputs; input += kTileInputs) {
+    for (int64_t input = 0; input < tiled_inputs; input += kTileInputs) {
       const int64_t bytes = std::min(kTileInputs, job.inputs - input) * sizeof(float);
       for (int64_t row = 0; row < rows; ++row) {
         std::memcpy(tile + row * kTileInputs, job.x + (first + row) * job.inputs + input, bytes);
       }
       AddTile(tile, masks.data(), terms.data(), job.units, sums + input * job.units);
+    }
+    AddLooseInputs(job, first, first + rows, loose_inputs, loose_sums.data());
+  }
+  float* const last_slab = sums + tiled_inputs * job.units;
+  for (int64_t input = 0; input < loose_inputs; ++input) {
+    for (int64_t unit = 0; unit < job.units; ++unit) {
+      last_slab[unit * kTileInputs + input] = loose_sums[input * job.units + unit];
     }
   }
 }
