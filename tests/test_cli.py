@@ -1,3 +1,4 @@
+import io
 import json
 import os
 import shutil
@@ -23,6 +24,14 @@ def test_import_info_and_verify_agree(capsys, tmp_path):
     assert expected.items() <= imported.items()
     assert "num_edges: 4\n" in run(capsys, "info", tmp_path / "store")
     assert json.loads(run(capsys, "verify", tmp_path / "store", "--json")) == {"ok": True}
+
+
+def test_a_name_that_the_locale_lacks_is_escaped(tmp_path, monkeypatch):
+    edges = write_text(tmp_path / "edges.csv", "src,dst\na,b\n")
+    nodes = write_text(tmp_path / "nodes.csv", "id,label\na,Köln\nb,Bonn\n")
+    monkeypatch.setattr("sys.stdout", terminal := io.TextIOWrapper(io.BytesIO(), "ascii", write_through=True))
+    main(["import", f"--edges={edges}", f"--nodes={nodes}", f"--out={tmp_path / 'store'}"])
+    assert rb"K\xf6ln" in terminal.buffer.getvalue()
 
 
 @pytest.mark.parametrize(

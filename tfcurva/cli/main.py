@@ -1,5 +1,6 @@
 """Chooses the command, parses its flags, prints its result, and turns a user's mistake into a message."""
 
+import io
 import itertools
 import json
 import os
@@ -41,6 +42,8 @@ _USAGE_ERROR, _INTERRUPTED = 2, 130
 def main(argv: list[str] | None = None) -> None:
     name, *words = (sys.argv[1:] if argv is None else argv) or ["help"]
     _open_closed_streams()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # The locale may lack the letters of a class's name.
     logging.set_verbosity(logging.WARNING)
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")  # TensorFlow's start-up notes would bury the progress.
     try:
