@@ -56,7 +56,7 @@ def _define(values: flags.FlagValues) -> None:
         "overwrite": "Discard the run in --model_dir, and start again.",
         "baselines": "Also score a constant, and the same inputs without the graph. Default: true.",
         "degrees": "The vertices' degrees are inputs too. Default: for tables with more than plain numbers.",
-        "residual": "Each layer adds its input to its result. Default: for tables, but not in sage or relational of two hops.",
+        "residual": "Each layer adds its input to its result. Default: for tables, except two-hop sage and relational.",
         "normalization": "Each hidden layer applies layer normalisation.",
     }.items():
         flags.DEFINE_bool(name, None, text, values)
