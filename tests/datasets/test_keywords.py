@@ -15,7 +15,7 @@ def warnings_of(function, *arguments, **config):
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         function(*arguments, batch_size=2, **config)
-    return [(str(warning.message), warning.filename) for warning in caught if "keyword" in str(warning.message)]
+    return [(str(warning.message), warning.filename) for warning in caught if "The keyword" in str(warning.message)]
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ from user_models import batches
 
 import tfcurva
 from tfcurva.cli.main import main
+from tfcurva.jobs.run import Run
 from tfcurva.store.views import with_rows
 
 
@@ -24,6 +25,11 @@ def test_all_vertices_are_predicted_with_their_ids(trained, learnable_store, tmp
         tfcurva.predict(trained[0], tmp_path)
     with pytest.raises(tfcurva.InputError, match="needs --memory"):
         tfcurva.predict(trained[0], tmp_path / "small", memory=5000)
+
+
+def test_a_jobs_budget_does_not_pass_to_the_next_caller(trained, learnable_store):
+    lingering = Run.read(trained[0]).open(None, 12_345_678)
+    assert tfcurva.open_graph(learnable_store).memory != lingering.memory
 
 
 @pytest.mark.parametrize("embeddings", [False, True])

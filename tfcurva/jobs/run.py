@@ -13,7 +13,7 @@ from tfcurva.jobs.drawn_split import with_drawn_split
 from tfcurva.models.architecture import Architecture
 from tfcurva.models.statistics import Statistics, unscaled
 from tfcurva.store.directory import write_json
-from tfcurva.store.graph import Graph, open_graph, store_of
+from tfcurva.store.graph import Graph, open_for_job, store_of
 
 RUN_FILE = "run.json"
 _VERSION = 2
@@ -62,7 +62,7 @@ class Run:
 
     def open(self, store: Graph | str | os.PathLike | None, memory: str | int | None) -> Graph:
         """The graph that it was trained on, or another."""
-        graph = store if isinstance(store, Graph) else open_graph(store or self.store, memory)
+        graph = store if isinstance(store, Graph) else open_for_job(store or self.store, memory)
         for vertex_type, features in self.columns.items():
             for name, trained in features.items():
                 _check_same_columns(graph, name, trained, store_of(graph).column_names(vertex_type, name))

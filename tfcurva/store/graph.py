@@ -128,6 +128,24 @@ def open_graph(
         reader: `io_uring`, `pread`, or `auto` for the first where the system allows it.
         q_depth: The most reads in flight on each ring.
     """
+    return _open(path, memory, plan, scratch, reader, q_depth, lends_budget=True)
+
+
+def open_for_job(path: str | os.PathLike, memory: str | int | None) -> Graph:
+    """Its budget passes to no later `open_graph`, which would otherwise depend on when garbage is collected."""
+    return _open(path, memory, "auto", None, "auto", DEFAULT_Q_DEPTH, lends_budget=False)
+
+
+def _open(
+    path: str | os.PathLike,
+    memory: str | int | None,
+    plan: str,
+    scratch: str | os.PathLike | None,
+    reader: str,
+    q_depth: int,
+    *,
+    lends_budget: bool,
+) -> Graph:
     path = Path(path).resolve()
     manifest = read_manifest(path)
     if plan not in _PLANS:
@@ -142,7 +160,7 @@ def open_graph(
         memory = latest.memory  # The core then shares the open graph, whose description is the same.
     settings = {"reader": reader, "q_depth": q_depth, "manifest_checksum": _recorded_checksum(path, manifest)}
     graph = Graph(path, manifest, memory_bytes(memory), plan, Path(scratch).resolve(), **settings)
-    if latest is None or latest.memory != graph.memory:
+    if lends_budget and (latest is None or latest.memory != graph.memory):
         _latest_opened[identity] = graph
     return graph
 

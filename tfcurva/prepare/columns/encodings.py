@@ -48,7 +48,8 @@ def date_rows(lists: pa.Array) -> np.ndarray:
     seconds = numbers_with_gaps(lists)
     days = np.nan_to_num(seconds) / SECONDS_PER_DAY
     year = np.floor(days).astype("datetime64[D]").astype("datetime64[Y]")
-    first_day, next_first_day = (one.astype("datetime64[D]").astype(np.float64) for one in (year, year + 1))
+    next_year = year + np.timedelta64(1, "Y")
+    first_day, next_first_day = (one.astype("datetime64[D]").astype(np.float64) for one in (year, next_year))
     in_year = 2 * np.pi * (days - first_day) / (next_first_day - first_day)
     in_week = 2 * np.pi * (days + _WEEKDAY_OF_DAY_ZERO) / _DAYS_PER_WEEK
     rows = np.stack([days, np.sin(in_year), np.cos(in_year), np.sin(in_week), np.cos(in_week)], axis=-1)
