@@ -6,7 +6,7 @@ from hypothesis import settings
 from support import TINY_MEMORY, random_arrays, write_parquet
 
 import tfcurva
-from tfcurva.store.graph import set_default_graph
+from tfcurva.store.graph import _latest_opened, set_default_graph
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
@@ -14,9 +14,10 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture(autouse=True)
-def no_default_graph():
+def no_graph_from_another_test():
     yield
     set_default_graph(None)
+    _latest_opened.clear()  # A graph that a fixture keeps would lend its budget to the next test.
 
 
 @pytest.fixture(scope="session")

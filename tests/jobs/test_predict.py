@@ -32,6 +32,14 @@ def test_a_jobs_budget_does_not_pass_to_the_next_caller(trained, learnable_store
     assert tfcurva.open_graph(learnable_store).memory != lingering.memory
 
 
+def test_a_graph_that_only_a_cycle_holds_lends_no_budget(learnable_store):
+    cycle = [tfcurva.open_graph(learnable_store, 12_345_678)]
+    cycle.append(cycle)
+    assert tfcurva.open_graph(learnable_store).memory == 12_345_678
+    del cycle
+    assert tfcurva.open_graph(learnable_store).memory != 12_345_678
+
+
 @pytest.mark.parametrize("embeddings", [False, True])
 def test_another_graphs_vertices_come_with_their_own_keys_chosen_or_all(trained, tmp_path, embeddings):
     x = np.random.default_rng(0).random((5, 16), np.float32)

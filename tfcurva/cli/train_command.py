@@ -12,6 +12,7 @@ from absl import flags
 import tfcurva
 from tfcurva.cli.command import Command, define_memory, load_tensorflow_quietly, with_fanouts
 from tfcurva.errors import InputError
+from tfcurva.store.graph import open_for_job
 
 _GRAPH_FLAGS = ("memory", "plan", "reader", "scratch")
 
@@ -75,7 +76,7 @@ def _train(store: str | None = None, **options: Any) -> dict[str, Any]:
             folder = options.get("model_dir") or cleanup.enter_context(tempfile.TemporaryDirectory(prefix="tfcurva-"))
             if not os.path.exists(store := os.path.join(folder, "generated")):
                 tfcurva.generate(store)
-        graph = tfcurva.open_graph(store, **{name: options.pop(name) for name in _GRAPH_FLAGS if name in options})
+        graph = open_for_job(store, **{name: options.pop(name) for name in _GRAPH_FLAGS if name in options})
         Settings.among(options).checked(graph)
         load_tensorflow_quietly()
         return tfcurva.train(graph, **options)

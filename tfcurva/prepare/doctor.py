@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from tfcurva.errors import InputError
-from tfcurva.store.graph import open_graph, store_of
+from tfcurva.store.graph import open_for_job, store_of
 from tfcurva.store.memory import memory_bytes
 from tfcurva.store.writer import write_store
 
@@ -32,7 +32,7 @@ def doctor(folder: str | os.PathLike = ".", *, size: str | int = "512MiB") -> di
             vertices = writer.add_vertex_type("vertex", range(rows), keys_are_ids=True)
             writer.add_vertex_feature(vertices, "feature", [chunk] * chunks)
         write_seconds = time.perf_counter() - start
-        graph = open_graph(store, rows * _ROW_BYTES // 4)
+        graph = open_for_job(store, rows * _ROW_BYTES // 4)
         unpinned = np.arange(graph.stats()["pinned_bytes"] // _ROW_BYTES + 1, rows)
 
         def rows_per_second(ids: np.ndarray) -> float:

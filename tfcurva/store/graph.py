@@ -1,5 +1,6 @@
 """An open store, and the default one that `graph=` falls back on."""
 
+import gc
 import json
 import os
 import tempfile
@@ -128,24 +129,23 @@ def open_graph(
         reader: `io_uring`, `pread`, or `auto` for the first where the system allows it.
         q_depth: The most reads in flight on each ring.
     """
-    return _open(path, memory, plan, scratch, reader, q_depth, lends_budget=True)
+    graph = open_for_job(path, memory, plan=plan, scratch=scratch, reader=reader, q_depth=q_depth)
+    identity = _identity(graph.path, store_of(graph).manifest, reader, q_depth)
+    if getattr(_latest_opened.get(identity), "memory", None) != graph.memory:
+        _latest_opened[identity] = graph
+    return graph
 
 
-def open_for_job(path: str | os.PathLike, memory: str | int | None) -> Graph:
-    """Its budget passes to no later `open_graph`, which would otherwise depend on when garbage is collected."""
-    return _open(path, memory, "auto", None, "auto", DEFAULT_Q_DEPTH, lends_budget=False)
-
-
-def _open(
+def open_for_job(
     path: str | os.PathLike,
-    memory: str | int | None,
-    plan: str,
-    scratch: str | os.PathLike | None,
-    reader: str,
-    q_depth: int,
+    memory: str | int | None = None,
     *,
-    lends_budget: bool,
+    plan: str = "auto",
+    scratch: str | os.PathLike | None = None,
+    reader: str = "auto",
+    q_depth: int = DEFAULT_Q_DEPTH,
 ) -> Graph:
+    """`open_graph` for the package's own use. The caller never sees this graph, so no later one takes its budget."""
     path = Path(path).resolve()
     manifest = read_manifest(path)
     if plan not in _PLANS:
@@ -154,15 +154,21 @@ def _open(
         scratch = path.parent if os.access(path.parent, os.W_OK) else tempfile.gettempdir()
     if not Path(scratch).is_dir():
         raise InputError(f"`scratch` must be a directory, but {scratch} is not one.")
-    identity = (path, manifest.fingerprint(), reader, q_depth)
-    latest = _latest_opened.get(identity)
-    if memory is None and latest:
-        memory = latest.memory  # The core then shares the open graph, whose description is the same.
+    if memory is None:
+        # The core then shares the open graph, whose description is the same.
+        memory = _budget_in_use(_identity(path, manifest, reader, q_depth))
     settings = {"reader": reader, "q_depth": q_depth, "manifest_checksum": _recorded_checksum(path, manifest)}
-    graph = Graph(path, manifest, memory_bytes(memory), plan, Path(scratch).resolve(), **settings)
-    if lends_budget and (latest is None or latest.memory != graph.memory):
-        _latest_opened[identity] = graph
-    return graph
+    return Graph(path, manifest, memory_bytes(memory), plan, Path(scratch).resolve(), **settings)
+
+
+def _identity(path: Path, manifest: Manifest, reader: str, q_depth: int) -> tuple:
+    return (path, manifest.fingerprint(), reader, q_depth)
+
+
+def _budget_in_use(identity: tuple) -> int | None:
+    if identity in _latest_opened:
+        gc.collect()  # Keras's models form cycles, in which a graph that is no longer in use can linger.
+    return getattr(_latest_opened.get(identity), "memory", None)
 
 
 def _recorded_checksum(path: Path, manifest: Manifest) -> str:

@@ -13,7 +13,7 @@ from tfcurva.prepare.pack.shuffle import permute_rows
 from tfcurva.prepare.pack.visits import Topology, minhash_values
 from tfcurva.prepare.spool import row_chunks
 from tfcurva.store.columns import numpy_dtype, read_rows
-from tfcurva.store.graph import Graph, open_graph, store_of
+from tfcurva.store.graph import Graph, open_for_job, store_of
 from tfcurva.store.keys import KeyMap
 from tfcurva.store.manifest import LABEL, Feature, Manifest, VertexType, read_manifest
 from tfcurva.store.memory import format_bytes, memory_bytes
@@ -56,7 +56,7 @@ def pack(
     manifest = read_manifest(store)
     check_fanouts(fanouts)
     chunk_bytes = _chunk_bytes(manifest, budget, minhash)
-    seed_ids = _training_ids(open_graph(store, budget), split, batch_size)
+    seed_ids = _training_ids(open_for_job(store, budget), split, batch_size)
     before = _measure(store, budget, seed_ids, fanouts, batch_size)
 
     movable = [(entry, name) for entry in manifest.vertex_types for name in entry.features if name != LABEL]
@@ -151,7 +151,7 @@ def _move_features(
 
 def _measure(store: Path, budget: int, ids: np.ndarray, fanouts: Sequence[int], batch_size: int) -> dict[str, float]:
     """Reads a few batches' features, with as much pinned as training would have."""
-    graph = open_graph(store, int(budget * _PINNED_SHARE))
+    graph = open_for_job(store, int(budget * _PINNED_SHARE))
     random, reads = np.random.default_rng(0), 0.0
     for batch in range(_MEASURED_BATCHES + 1):
         seeds = ids[random.choice(len(ids), min(batch_size, len(ids)), replace=False)]
