@@ -14,6 +14,8 @@ KERNELS = Path("tfcurva/kernels")
 CORE = "tfcurva.kernels.libtfcurva_core"
 # Fused multiply-add stays off so that every processor gives the same bits.
 COMPILE_FLAGS = ["-std=c++20", "-O3", "-g0", "-DNDEBUG", "-Wall", "-Wextra", "-ffp-contract=off", "-pthread"]
+# Matrix products are the exception, as TensorFlow's own are: fusing doubles their speed on many processors.
+FUSING_FOLDER, FUSING_FLAGS = KERNELS / "core" / "dense", ["-ffp-contract=fast"]
 MAX_JOBS = 8  # A file that includes TensorFlow's headers takes about 1 GB to compile.
 
 
@@ -54,9 +56,13 @@ class BuildKernels(build_ext):
     def build_extensions(self) -> None:
         compile_files = self.compiler.compile
 
+        def compile_one(source: str, extra_postargs: list[str], **options: object) -> str:
+            own_flags = FUSING_FLAGS if Path(source).parent == FUSING_FOLDER else []
+            return compile_files([source], extra_postargs=extra_postargs + own_flags, **options)[0]
+
         def compile_in_parallel(sources: list[str], **options: object) -> list[str]:
             with ThreadPoolExecutor(min(len(os.sched_getaffinity(0)), MAX_JOBS)) as pool:
-                return list(pool.map(lambda source: compile_files([source], **options)[0], sources))
+                return list(pool.map(lambda source: compile_one(source, **options), sources))
 
         self.compiler.compile = compile_in_parallel
         core_folder = os.path.dirname(self.get_ext_fullpath(CORE))

@@ -32,7 +32,8 @@ def main() -> None:
 
     def mark(*_: object) -> None:
         io, stats = psutil.Process().io_counters(), graph.stats()
-        counts = {name: stats[name] for name in ("feature_rows", "feature_rows_cached", "wait_seconds")}
+        counts = {name: value for name, value in stats.items() if name.endswith("seconds") or "feature" in name}
+        counts["cpu_seconds"] = time.process_time()
         marks.append({"seconds": time.perf_counter(), "bytes": io.read_bytes + io.write_bytes, **counts})
 
     def end_epoch(*_: object) -> None:

@@ -43,7 +43,7 @@ class BlockSpecs:
             listed += self._hop_outputs(hop)
         if self._inputs.full_degrees and fanouts:
             listed.append(self.degree_read(keys.FULL_DEGREES, VERTICES))
-        hops = tuple(map(self._hop, fanouts))
+        hops = tuple(map(self.hop, fanouts))
         return BatchSpec(hops, (*listed, *outputs), vertex_types=self._vertex_types, relations=self._relations)
 
     def vertex_outputs(self) -> list[Array | Read]:
@@ -72,7 +72,7 @@ class BlockSpecs:
         parts = tuple(Part("degree", relation=number) for number in relations)
         return Read(name, "float32", items, parts or (Part("zeros"),))
 
-    def _hop(self, fanout: HopFanout) -> Hop:
+    def hop(self, fanout: HopFanout) -> Hop:
         if isinstance(fanout, Mapping):
             by_number = dict(zip(self._schema.relation_numbers(list(fanout)), fanout.values(), strict=True))
             order = self._relations or sorted(by_number)

@@ -46,7 +46,8 @@ class Blocks:
             found = ", ".join(batch) if isinstance(batch, Mapping) else type(batch).__name__
             raise InputError(f"Blocks need `{keys.SEED_ROWS}`, but the batch has {found}.")
         self._batch = batch
-        self.num_hops = sum(map(keys.is_offsets, batch))
+        self.pooled, self.pooled_counts = batch.get(keys.POOLED), batch.get(keys.POOLED_COUNTS)
+        self.num_hops = sum(map(keys.is_offsets, batch)) + (self.pooled is not None)
         self.seed_rows = batch[keys.SEED_ROWS]
         self.seed_degrees: Any = batch.get(keys.SEED_DEGREES)
         self.ids = batch.get(keys.IDS)

@@ -17,6 +17,8 @@ OFFSETS, NEIGHBORS, WEIGHTS, SHARES = "offsets", "neighbors", "weights", "shares
 RELATIONS, RELATION_ROWS = "relations", "relation_rows"
 # The true degree of every vertex, in each relation, for convolutions that need it.
 FULL_DEGREES = "full_degrees"
+# In place of a last hop: for each vertex, the mean of `dense` over its neighbours, and how many those are.
+POOLED, POOLED_COUNTS = "pooled", "pooled_counts"
 # Trees.
 TREE_ROWS, TREE_WEIGHTS = "indices", "edge_weight"
 
@@ -43,7 +45,7 @@ def is_per_row_or_edge(key: str) -> bool:
     """Whether it has an entry for each distinct vertex or each drawn edge. A key that a user added has neither."""
     of_hops = "|".join([NEIGHBORS, WEIGHTS, SHARES, RELATIONS, RELATION_ROWS])
     parts = "|".join(TABLE_PARTS)
-    of_rows = rf"{IDS}|{TYPES}|{TYPE_ROWS}|{FULL_DEGREES}|({parts})(_type\d+)?"
+    of_rows = rf"{IDS}|{TYPES}|{TYPE_ROWS}|{FULL_DEGREES}|{POOLED}|{POOLED_COUNTS}|({parts})(_type\d+)?"
     return re.fullmatch(rf"{of_rows}|({of_hops})_\d+|edge_({parts})_\d+(_relation\d+)?", key) is not None
 
 

@@ -61,6 +61,7 @@ class PipelineOptions:
     replays: int = 1
     last_epoch: int = -1
     source: bytes | None = None  # The description of the seeds, if the next epoch's can be told from it.
+    rides: bool = False  # Whether a window that is read ahead waits to share another pipeline's passes.
 
     def text(self, graph: Graph) -> bytes:
         if graph.plan == "sweep" or (graph.plan == "auto" and store_of(graph).size > graph.memory):
@@ -73,5 +74,6 @@ class PipelineOptions:
             epoch_batches=self.epoch_batches,
             replays=self.replays,
             last_epoch=self.last_epoch,
+            rides=self.rides,
             source=self.source and os.fsdecode(self.source),
         )

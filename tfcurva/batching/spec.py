@@ -22,8 +22,11 @@ class Draw:
 
 @dataclass(frozen=True)
 class Hop:
+    """The neighbours of a last hop that `is_pooled` get no rows. A read of `POOLED` gives their means instead."""
+
     rule: Rule
     draws: tuple[Draw, ...]
+    is_pooled: bool = False
 
 
 @dataclass(frozen=True)
@@ -45,12 +48,12 @@ class Array:
 class Items:
     """An item set: the seeds, the vertices (of one `type`, or all), or a hop's edges of the relation `type`."""
 
-    kind: Literal["seeds", "vertices", "edges"]
+    kind: Literal["seeds", "vertices", "edges", "pooled"]
     type: int | None = None
     hop: int = 0
 
 
-SEEDS, VERTICES = Items("seeds"), Items("vertices")
+SEEDS, VERTICES, POOLED = Items("seeds"), Items("vertices"), Items("pooled")
 
 
 @dataclass(frozen=True)
@@ -91,7 +94,7 @@ class BatchSpec:
         lists = {"vertex_type": self.vertex_types, "relation": self.relations}
         records = [record("batch", layout=self.layout, keep_seed_shape=self.keep_seed_shape, **lists)]
         for hop in self.hops:
-            records.append(record("hop", rule=hop.rule))
+            records.append(record("hop", rule=hop.rule, pooled=hop.is_pooled or None))
             records += [record("draw", fanout=draw.fanout, relation=draw.relations) for draw in hop.draws]
         if self.negatives:
             records.append(record("negatives", count=self.negatives.count, vertex_type=self.negatives.vertex_types))

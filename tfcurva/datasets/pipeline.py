@@ -42,6 +42,7 @@ def dataset_pipeline(
             `seed`: decides every shuffle and draw. Each new iterator is the next epoch, from `start_epoch` on.
             `reuse_samples`: how many epochs in a row have the same batches, which a sweep then writes only once.
             `num_epochs`: how many iterators will be read, if known, so that nothing is read ahead past the last.
+            `shares_sweep`: for validation. Its next epoch is read ahead in the same passes as training's.
             `num_workers` and `task_id`, or `input_context`: this worker's share.
             `dataset_prefetch_size`, `dataset_num_parallel`: the most batches to make ahead, and at once.
             `data_service`: the address of a `tfcurva serve`, whose workers then make the batches, in any order.
@@ -109,6 +110,7 @@ def _read_ahead(
         replays=replays,
         last_epoch=((config.get("start_epoch") or 0) + epochs - 1) // replays if epochs else -1,
         source=source.description if source is not None and source.open_graph is graph else None,
+        rides=bool(config.get("shares_sweep")),
     )
     if not isinstance(seeds.element_spec, tf.TensorSpec):
         raise InputError("A multi-hop transform takes vertex ids, but the source gives several tensors. Map it to one.")

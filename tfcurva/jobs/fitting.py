@@ -74,7 +74,7 @@ class Fitting:
         if every:
             done, total = self._session.state.epoch // every, math.ceil(self._schedule.epochs / every)
             passes = {"start_epoch": done, "num_epochs": max(total - done, 1), "reuse_samples": reuse_samples}
-            valid = self.scorer.batches("valid", **passes)
+            valid = self.scorer.batches("valid", shares_sweep=True, **passes)
             valid = valid if most_batches is None else valid.take(most_batches)
         return _Selection(self._run.main_score, self._schedule.patience, every, lambda: self.scorer(valid).scores())
 

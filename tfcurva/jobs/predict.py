@@ -11,6 +11,7 @@ import tensorflow as tf
 
 from tfcurva.batching.block_specs import BlockSpecs
 from tfcurva.batching.fanouts import with_all_neighbors
+from tfcurva.batching.last_hop import LastHop
 from tfcurva.datasets.batches import batches_around, epochs_of
 from tfcurva.errors import InputError
 from tfcurva.jobs.layerwise import infer_all
@@ -104,7 +105,7 @@ def _exact(graph: Graph, model: JobModel, types: list[int], embeddings: bool) ->
 
 def _sampled(run: Run, graph: Graph, model: JobModel, ids: np.ndarray, embeddings: bool) -> Iterator[np.ndarray]:
     seeds = tf.data.Dataset.from_tensor_slices(ids).batch(run.batch_size)
-    spec = BlockSpecs(graph, model.batch_inputs).bind(run.model.fanouts)
+    spec = LastHop(graph, model.batch_inputs, run.model.fanouts, model.takes_pooled).bind([])
     return _outputs(model, batches_around(spec, seeds, run.seed), embeddings)
 
 

@@ -10,6 +10,7 @@ import tensorflow as tf
 from tfcurva.batching import keys
 from tfcurva.batching.block_specs import BlockSpecs, label_reads
 from tfcurva.batching.blocks import Blocks
+from tfcurva.batching.last_hop import LastHop
 from tfcurva.batching.spec import SEEDS
 from tfcurva.datasets.batches import epochs_of
 from tfcurva.errors import InputError
@@ -55,6 +56,7 @@ class Scorer:
             raise InputError(f"The model's labels are {run.label}, but those of {graph.path} are {label}.")
         self._run, self._graph, self._model = run, graph, model
         self._specs, self._loss = BlockSpecs(graph, model.batch_inputs), loss_of(run)
+        self.last_hop = LastHop(graph, model.batch_inputs, run.model.fanouts, model.takes_pooled)
         self._forward: Any = None
 
     def training_batches(self, **config: Any) -> tf.data.Dataset:
@@ -79,7 +81,7 @@ class Scorer:
         return outcome
 
     def _batches(self, split: str, extras: list, config: dict[str, Any]) -> tf.data.Dataset:
-        spec = self._specs.bind(self._run.model.fanouts, [*label_reads(self._graph), *extras])
+        spec = self.last_hop.bind([*label_reads(self._graph), *extras])
         return epochs_of(spec, split=split, batch_size=self._run.batch_size, seed=self._run.seed, **config)
 
     def _step(self, features: dict[str, tf.Tensor], labels: tf.Tensor) -> tuple[tf.Tensor, ...]:

@@ -138,6 +138,8 @@ class _Job:
             session.state.settings = _chosen(self._run, self._schedule) | _fixed(settings, self._targets, session)
             self._advise()
         self.fitting = Fitting(session, self._run, graph, self._schedule)
+        if self.fitting.scorer.last_hop.is_folded:
+            logging.warning("%s has each vertex's exact neighbour mean, so the last hop is not sampled.", graph.path)
         if folder and session.cluster.is_chief:
             write_keys(folder, graph, self._run.inputs)
             self._run.write(folder, {})

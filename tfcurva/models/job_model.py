@@ -37,6 +37,11 @@ class JobModel(LabelledModel):
     def hidden(self) -> int:
         return self.architecture.hidden
 
+    @property
+    def takes_pooled(self) -> bool:
+        """Whether it also takes batches that have `pooled` in place of their last hop."""
+        return False
+
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "architecture": self.architecture.to_config()}
 

@@ -8,6 +8,7 @@ import tensorflow as tf
 
 from tfcurva.batching.blocks import Blocks, is_blocks
 from tfcurva.errors import InputError
+from tfcurva.layers.conv import fused_sage
 from tfcurva.layers.conv.base import Convolution
 from tfcurva.layers.conv.rowwise import RowwiseConv
 from tfcurva.layers.labelled_model import features_of
@@ -67,28 +68,49 @@ class ConvolutionStack(JobModel):
 
     def _seed_rows(self, inputs: Any, layers: list[Convolution], training: bool | None) -> tf.Tensor:
         blocks = self._blocks_of(inputs)
+        are_fused = [fused_sage.can_fuse(layer) for layer in layers]
         scaling = None
-        if layers and getattr(layers[0], "folds_scaling", False) and self._can_fold:
+        if layers and self._folds_scaling:
             scaling = self.encoder.vertex_encoders[0].linear_scaling(blocks.vertices())
         rows = blocks.vertices().dense if scaling else self.encoder.vertex_rows(blocks)
         for depth, layer in enumerate(layers):
             hop = len(self.fanouts) - 1 - depth
-            block = self.encoder.block(blocks, hop) if hop >= 0 else None
-            folded = {"scaling": scaling} if scaling and depth == 0 else {}
-            rows = layer(block, rows, training=training, **folded)
+            if not are_fused[depth]:
+                rows = layer(self.encoder.block(blocks, hop) if hop >= 0 else None, rows, training=training)
+                continue
+            if depth == 0 or not are_fused[depth - 1]:  # Otherwise the layer before has done it.
+                rows = layer.dropout(rows, training=training)
+            drops_for_next = training and depth + 1 < len(layers) and are_fused[depth + 1]
+            then = layers[depth + 1].dropout if drops_for_next else None
+            rows = fused_sage.convolve(layer, self._pooled(blocks, hop, rows), scaling if depth == 0 else None, then)
         return tf.gather(rows, blocks.seed_rows)
 
+    def _pooled(self, blocks: Blocks, hop: int, rows: tf.Tensor) -> fused_sage.Pooled:
+        if blocks.pooled is None or hop + 1 < len(self.fanouts):
+            return fused_sage.pool(blocks.hop(hop), rows)
+        counts = blocks.pooled_counts  # A store's means come with a degree for each relation.
+        counts = counts[:, None] if len(counts.shape) == 1 else tf.reduce_sum(counts, 1, keepdims=True)
+        return fused_sage.Pooled(rows, blocks.pooled, counts)
+
     @property
-    def _can_fold(self) -> bool:
-        return not self.encoder.projections and self.compute_dtype == "float32"
+    def _folds_scaling(self) -> bool:
+        first = self.convolutions[0]
+        return not self.encoder.projections and fused_sage.can_fuse(first) and not first.dropout.rate
+
+    @property
+    def takes_pooled(self) -> bool:
+        return self._folds_scaling and self.encoder.vertex_encoders[0].is_linear
 
     def _blocks_of(self, inputs: Any) -> Blocks:
         features = features_of(inputs)
         blocks = Blocks(features if is_blocks(features) else blocks_of_trees(features, self.fanouts))
         if self.fanouts and blocks.num_hops != len(self.fanouts):
             raise InputError(f"The model has {len(self.fanouts)} layers, but the batch has {blocks.num_hops} hops.")
+        if blocks.pooled is not None and not self.takes_pooled:
+            raise InputError("This model's first layer needs each neighbour's row, but the batch has only their mean.")
         lacks_types = len(self.batch_inputs.vertex_types) > 1 and blocks.types is None
-        lacks_relations = len(self.batch_inputs.relations) > 1 and self.fanouts and blocks.hop(0).relations is None
+        has_edges = self.fanouts and blocks.hop(0).offsets is not None
+        lacks_relations = len(self.batch_inputs.relations) > 1 and has_edges and blocks.hop(0).relations is None
         if lacks_types or lacks_relations:
             raise InputError("The model takes typed blocks. `tfcurva.batches(graph, model=model)` makes them.")
         return blocks

@@ -10,7 +10,7 @@ import tensorflow as tf
 from tfcurva.batching.blocks import TableRows
 from tfcurva.batching.inputs import Table
 from tfcurva.errors import InputError
-from tfcurva.layers.conv.base import Scaling
+from tfcurva.layers.conv.fused_sage import Scaling
 from tfcurva.models.statistics import Scaler, Statistics
 from tfcurva.store.manifest import NO_CATEGORY
 
@@ -64,12 +64,17 @@ class TableEncoder(keras.layers.Layer):
         self.width += sum(embedding.width for embedding in (*self.categories, *self.codes))
         self.width += learned_width if table.learned_rows else 0
 
+    @property
+    def is_linear(self) -> bool:
+        """Whether `call` does no more than to scale and shift `dense`, where no value is missing."""
+        return not self.statistics.numbers.tamed and 0 < self.width == self.table.dense_width
+
     def linear_scaling(self, rows: TableRows) -> Scaling | None:
-        """What `call` would do, if that is no more than to scale and shift `dense`."""
-        scaler = self.statistics.numbers
-        if scaler.tamed or rows.missing is not None or self.width != self.table.dense_width or _is_identity(scaler):
+        """What `call` would do to these rows, if it is linear."""
+        if not self.is_linear or rows.missing is not None:
             return None
         self._check(rows)
+        scaler = self.statistics.numbers
         shift = -np.multiply(scaler.centre, scaler.scale)
         return Scaling(tf.constant(scaler.scale, tf.float32), tf.constant(shift, tf.float32))
 

@@ -94,7 +94,8 @@ class Graph:
     def stats(self) -> dict[str, float]:
         """Totals since the graph was opened, over every op, pipeline and engine that uses it."""
         counters = self._store.native.counters()
-        counters["wait_seconds"] = counters.pop("wait_nanoseconds") / 1e9
+        for name in [name for name in counters if name.endswith("_nanoseconds")]:
+            counters[name.replace("nanoseconds", "seconds")] = counters.pop(name) / 1e9
         counters["cache_hit_rate"] = counters["feature_rows_cached"] / max(counters["feature_rows"], 1)
         return counters
 

@@ -23,11 +23,21 @@ TEXT = "#text"
 MISSING_FLAGS = "#missing"
 # The fields that raw columns become, each with the type that it has whatever `dtype` says.
 RAW_FIELDS = {NUMBERS: "float32", CATEGORIES: "int64", DATES: "float32", TEXT: "float16", MISSING_FLAGS: "uint8"}
+_MEAN_PREFIX = "#mean:"
 NO_CATEGORY = -(1 << 63)
 MAX_TYPES = 256
 _RECOVERY = "Copy or import the store again."
 
 _Entry = TypeVar("_Entry")
+
+
+def mean_field(name: str) -> str:
+    """The field that holds, for each vertex, the mean of this feature or field over its neighbours."""
+    return _MEAN_PREFIX + name
+
+
+def is_mean_field(name: str) -> bool:
+    return name.startswith(_MEAN_PREFIX)
 
 
 @dataclass

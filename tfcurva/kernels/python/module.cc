@@ -46,6 +46,10 @@ std::map<std::string, uint64_t> Counters(const Graph& graph) {
           {"feature_rows", stats.feature_rows},
           {"feature_rows_cached", stats.feature_rows_cached},
           {"wait_nanoseconds", stats.wait_nanoseconds},
+          {"window_nanoseconds", stats.window_nanoseconds},
+          {"sampling_cpu_nanoseconds", stats.sampling_cpu_nanoseconds},
+          {"dealing_cpu_nanoseconds", stats.dealing_cpu_nanoseconds},
+          {"assembly_cpu_nanoseconds", stats.assembly_cpu_nanoseconds},
           {"pinned_bytes", graph.cache().PinnedBytes()}};
 }
 
@@ -98,6 +102,7 @@ PYBIND11_MODULE(_engine, module) {
   py::register_local_exception_translator(TranslateError);
   module.attr("TENSORFLOW_VERSION") = TFCURVA_STRING(TFCURVA_TENSORFLOW_VERSION);
   module.attr("MAX_ROWS") = kMaxRows - 1;
+  module.attr("VECTOR_BITS") = VectorBits();
 
   py::class_<Graph, std::shared_ptr<Graph>>(module, "Graph")
       .def(py::init(&Graph::Open))

@@ -1,14 +1,14 @@
 // The ops behind the scatter family. Python brings every case to one shape: `src` is [outer..., n, inner...],
 // and the segments are one list, or one for each outer slice. The kernels trust none of that, and check it all.
-// The layers' two ops are here too, because each file with TensorFlow's headers adds a quarter of a minute to the
+// The layers' dense ops are here too, because each file with TensorFlow's headers adds a quarter of a minute to the
 // build.
 #include <numeric>
 
 #include "absl/strings/str_join.h"
-#include "core/scatter/dropout.h"
+#include "core/dense/dense_relu.h"
+#include "core/dense/weight_gradient.h"
 #include "core/scatter/reduce.h"
 #include "core/scatter/spread.h"
-#include "core/scatter/weight_gradient.h"
 #include "tensorflow/core/framework/common_shape_fns.h"
 #include "tensorflow/core/framework/op.h"
 #include "tensorflow/core/framework/shape_inference.h"
@@ -385,22 +385,48 @@ REGISTER_OP("TfcurvaDotRows")
     });
 REGISTER_KERNEL_BUILDER(Name("TfcurvaDotRows").Device(tf::DEVICE_CPU), DotRowsOp);
 
-class DropoutOp : public GuardedKernel {
+const float* FloatsOf(const tf::Tensor& tensor) { return static_cast<const float*>(tensor.data()); }
+
+// The first `count` inputs.
+JoinedRows JoinedInputs(tf::OpKernelContext* context, int count) {
+  JoinedRows joined{context->input(0).dims() == 2 ? context->input(0).dim_size(0) : 0, {}};
+  for (int i = 0; i < count; ++i) {
+    const tf::Tensor& part = context->input(i);
+    Require(part.dims() == 2 && part.dim_size(0) == joined.rows,
+            "A dense layer takes matrices with as many rows each.");
+    joined.parts.push_back({FloatsOf(part), part.dim_size(1)});
+  }
+  return joined;
+}
+
+class KernelWithRate : public GuardedKernel {
  public:
-  explicit DropoutOp(tf::OpKernelConstruction* context) : GuardedKernel(context) {
+  explicit KernelWithRate(tf::OpKernelConstruction* context) : GuardedKernel(context) {
     OP_REQUIRES_OK(context, context->GetAttr("rate", &rate_));
   }
 
- private:
-  absl::Status Run(tf::OpKernelContext* context) override {
+ protected:
+  Dropout DropoutBy(Key key) const {
     Require(rate_ >= 0 && rate_ < 1, "The dropout rate must lie in [0, 1), but is ", rate_, ".");
-    const tf::Tensor& values = context->input(0);
-    Dropout(static_cast<const float*>(values.data()), values.NumElements(), rate_, ToKey(context->input(1)),
-            static_cast<float*>(NewOutput(context, 0, ShapeOf(values))), WorkersOf(context));
-    return absl::OkStatus();
+    return {rate_, key};
   }
 
+ private:
   float rate_;
+};
+
+class DropoutOp : public KernelWithRate {
+ public:
+  using KernelWithRate::KernelWithRate;
+
+ private:
+  absl::Status Run(tf::OpKernelContext* context) override {
+    const Dropout dropout = DropoutBy(ToKey(context->input(1)));
+    const tf::Tensor& values = context->input(0);
+    float* const out = static_cast<float*>(NewOutput(context, 0, ShapeOf(values)));
+    dropout.Apply(FloatsOf(values), values.NumElements(), out, WorkersOf(context));
+    return absl::OkStatus();
+  }
 };
 
 REGISTER_OP("TfcurvaDropout")
@@ -411,22 +437,83 @@ REGISTER_OP("TfcurvaDropout")
     .SetShapeFn(tf::shape_inference::UnchangedShape);
 REGISTER_KERNEL_BUILDER(Name("TfcurvaDropout").Device(tf::DEVICE_CPU), DropoutOp);
 
+class DenseReluOp : public KernelWithRate {
+ public:
+  using KernelWithRate::KernelWithRate;
+
+ private:
+  absl::Status Run(tf::OpKernelContext* context) override {
+    const int num_parts = context->num_inputs() - 2;
+    const JoinedRows x = JoinedInputs(context, num_parts);
+    const tf::Tensor& kernel = context->input(num_parts);
+    Require(kernel.dims() == 2 && kernel.dim_size(0) == x.Width(), "The kernel needs a row for each input.");
+    const Dropout dropout = DropoutBy(ToKey(context->input(num_parts + 1)));
+    float* const out = static_cast<float*>(NewOutput(context, 0, {x.rows, kernel.dim_size(1)}));
+    DenseRelu({x, kernel.dim_size(1), FloatsOf(kernel), dropout, out}, WorkersOf(context));
+    return absl::OkStatus();
+  }
+};
+
+REGISTER_OP("TfcurvaDenseRelu")
+    .Input("parts: N * float")
+    .Input("kernel: float")
+    .Input("key: int64")
+    .Attr("N: int >= 1")
+    .Attr("rate: float")
+    .Output("out: float")
+    .SetShapeFn([](InferenceContext* context) {
+      tf::shape_inference::ShapeHandle rows, kernel;
+      TF_RETURN_IF_ERROR(context->WithRank(context->input(0), 2, &rows));
+      TF_RETURN_IF_ERROR(context->WithRank(context->input(context->num_inputs() - 2), 2, &kernel));
+      context->set_output(0, context->Matrix(context->Dim(rows, 0), context->Dim(kernel, 1)));
+      return absl::OkStatus();
+    });
+REGISTER_KERNEL_BUILDER(Name("TfcurvaDenseRelu").Device(tf::DEVICE_CPU), DenseReluOp);
+
+// The inputs are the parts, the gradient, and then the gate if there is one.
+void OutputWeightGradient(tf::OpKernelContext* context, bool has_gate, float scale) {
+  const int num_parts = context->num_inputs() - 1 - has_gate;
+  const JoinedRows x = JoinedInputs(context, num_parts);
+  const tf::Tensor &gradient = context->input(num_parts), &gate = context->input(context->num_inputs() - 1);
+  Require(gradient.dims() == 2 && gradient.dim_size(0) == x.rows && gate.shape() == gradient.shape(),
+          "A kernel's gradient needs matrices with as many rows each.");
+  WeightGradient({.x = x,
+                  .units = gradient.dim_size(1),
+                  .gradient = FloatsOf(gradient),
+                  .gate = has_gate ? FloatsOf(gate) : nullptr,
+                  .scale = scale,
+                  .out = static_cast<float*>(NewOutput(context, 0, {x.Width(), gradient.dim_size(1)}))},
+                 WorkersOf(context));
+}
+
+class DenseReluGradientOp : public KernelWithRate {
+ public:
+  using KernelWithRate::KernelWithRate;
+
+ private:
+  absl::Status Run(tf::OpKernelContext* context) override {
+    OutputWeightGradient(context, /*has_gate=*/true, DropoutBy({}).Scale());
+    return absl::OkStatus();
+  }
+};
+
+REGISTER_OP("TfcurvaDenseReluGradient")
+    .Input("parts: N * float")
+    .Input("gradient: float")
+    .Input("result: float")
+    .Attr("N: int >= 1")
+    .Attr("rate: float")
+    .Output("to_kernel: float")
+    .SetShapeFn(tf::shape_inference::UnknownShape);
+REGISTER_KERNEL_BUILDER(Name("TfcurvaDenseReluGradient").Device(tf::DEVICE_CPU), DenseReluGradientOp);
+
 class WeightGradientOp : public GuardedKernel {
  public:
   using GuardedKernel::GuardedKernel;
 
  private:
   absl::Status Run(tf::OpKernelContext* context) override {
-    const tf::Tensor &x = context->input(0), &gradient = context->input(1);
-    Require(x.dims() == 2 && gradient.dims() == 2 && x.dim_size(0) == gradient.dim_size(0),
-            "A kernel's gradient needs two matrices with as many rows each.");
-    WeightGradient({.rows = x.dim_size(0),
-                    .inputs = x.dim_size(1),
-                    .units = gradient.dim_size(1),
-                    .x = static_cast<const float*>(x.data()),
-                    .gradient = static_cast<const float*>(gradient.data()),
-                    .out = static_cast<float*>(NewOutput(context, 0, {x.dim_size(1), gradient.dim_size(1)}))},
-                   WorkersOf(context));
+    OutputWeightGradient(context, /*has_gate=*/false, /*scale=*/1);
     return absl::OkStatus();
   }
 };

@@ -13,13 +13,6 @@ from tfcurva.ops.dense import matmul_before_relu
 from tfcurva.ops.scatter.reductions import gather_reduce
 
 
-class Scaling(NamedTuple):
-    """Says that rows stand for `rows * scale + shift`."""
-
-    scale: tf.Tensor
-    shift: tf.Tensor
-
-
 class Prepared(NamedTuple):
     """What a convolution needs of each vertex: the row that it sends, and those that only it uses, or None."""
 
@@ -144,9 +137,9 @@ class Convolution(keras.layers.Layer):
         outputs = tf.nn.bias_add(convolved, self.bias)
         if skipped is not None:
             outputs += skipped
-        return self._activate(outputs)
+        return self.activate(outputs)
 
-    def _activate(self, outputs: tf.Tensor) -> tf.Tensor:
+    def activate(self, outputs: tf.Tensor) -> tf.Tensor:
         if self.normalization is not None:
             outputs = self.normalization(outputs)
         return self.activation(outputs)

@@ -7,7 +7,7 @@ import tensorflow as tf
 
 from tfcurva.batching.blocks import Block
 from tfcurva.layers.aggregators import get_aggregator
-from tfcurva.layers.conv.base import Convolution, Prepared, Scaling, drawn_counts, neighbor_mean, target_rows
+from tfcurva.layers.conv.base import Convolution, Prepared, drawn_counts, neighbor_mean, target_rows
 from tfcurva.layers.dense import RowDense
 from tfcurva.ops.scatter.reductions import gather_reduce
 
@@ -35,26 +35,6 @@ class SAGEConv(Convolution):
         if self.aggregator in ("meanpool", "maxpool"):
             self.pool = RowDense(width, "relu", dtype=self.dtype_policy)
             self.pool.build((None, width))
-
-    @property
-    def folds_scaling(self) -> bool:
-        return self.aggregator == "mean" and not self.residual and not self.dropout.rate
-
-    def call(
-        self, block: Block, rows: tf.Tensor, training: bool | None = None, scaling: Scaling | None = None
-    ) -> tf.Tensor:
-        """With `folds_scaling`, it can apply a `scaling` to its weights, which spares a pass over the rows."""
-        if scaling is None:
-            return super().call(block, rows, training)
-        own, others = self._halves()
-        scale, shift = scaling.scale[:, None], scaling.shift[None]
-        # A vertex without neighbours pools zeros, which must not be shifted.
-        has_neighbors = tf.minimum(drawn_counts(block, rows.dtype), 1)
-        # As the weights of a column of ones, the bias needs no pass of its own, forward or back.
-        ones = tf.ones_like(has_neighbors)
-        joined = tf.concat([target_rows(block, rows), neighbor_mean(block, rows), has_neighbors, ones], 1)
-        kernel = tf.concat([scale * own, scale * others, shift @ others, shift @ own + self.bias], 0)
-        return self._activate(self.add_edges(self.multiply(joined, kernel, training), block))
 
     def convolve(self, block: Block, rows: tf.Tensor, training: bool | None = None) -> tf.Tensor:
         own, pooled = target_rows(block, rows), self._pooled(block, self._messages(rows))

@@ -38,8 +38,9 @@ bool SuitsStreaming(const char* to, uint64_t floats) {
   }
 }
 
+template <bool kMayStream>
 [[gnu::target("avx,f16c")]] void WidenFloat16InHardware(const char* from, char* to, uint64_t count) {
-  const bool streamed = SuitsStreaming(to, count);
+  const bool streamed = kMayStream && SuitsStreaming(to, count);
   uint64_t i = 0;
   for (; i + 8 <= count; i += 8) {
     const __m256 floats = _mm256_cvtph_ps(_mm_loadu_si128(reinterpret_cast<const __m128i*>(from + 2 * i)));
@@ -93,7 +94,7 @@ Converter ConverterFor(DType from, DType to) {
 #if defined(__x86_64__)
   // Every processor with AVX2 has F16C, which older compilers cannot ask about.
   if (to == DType::kFloat32 && __builtin_cpu_supports("avx2")) {
-    if (from == DType::kFloat16) return WidenFloat16InHardware;
+    if (from == DType::kFloat16) return WidenFloat16InHardware<true>;
     if (from == DType::kFloat32) return CopyFloatsInHardware;
   }
 #endif
@@ -103,6 +104,13 @@ Converter ConverterFor(DType from, DType to) {
                                                     : traits.to_int64;
   if (converter == nullptr) Fail(Fault::kArgument, "Cannot read ", NameOf(from), " values as ", NameOf(to), ".");
   return converter;
+}
+
+Converter CachedConverterFor(DType from) {
+#if defined(__x86_64__)
+  if (from == DType::kFloat16 && __builtin_cpu_supports("avx2")) return WidenFloat16InHardware<false>;
+#endif
+  return TraitsOf(from).to_float32;
 }
 
 }  // namespace tfcurva

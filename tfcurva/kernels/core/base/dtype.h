@@ -26,5 +26,7 @@ T Load(const char* bytes) {
 using Converter = void (*)(const char* from, char* to, uint64_t count);
 // `to` is float32 or float64, or int64 when `from` is an integer type.
 Converter ConverterFor(DType from, DType to);
+// To float32, for a row that the same thread reads at once.
+Converter CachedConverterFor(DType from);
 
 }  // namespace tfcurva

@@ -17,6 +17,12 @@ constexpr uint64_t kSmallestPooledBytes = kMiB;
 // An idle buffer of this size must not be what makes the machine run out of memory.
 constexpr uint64_t kSmallestOfferedBytes = 512 * kMiB;
 
+std::shared_ptr<char> FromHeap(uint64_t alignment, uint64_t bytes) {
+  void* data = std::aligned_alloc(alignment, bytes);
+  if (data == nullptr) throw std::bad_alloc();
+  return {static_cast<char*>(data), std::free};
+}
+
 }  // namespace
 
 void ReturnFreeHeap() {
@@ -54,12 +60,13 @@ BufferPool::BufferPool(size_t max_idle) : idle_(std::make_shared<Idle>()) {
   idle_->buffers.reserve(max_idle + 1);  // Taking a buffer back must not allocate.
 }
 
+std::shared_ptr<char> BufferPool::AllocatePages(uint64_t bytes) const {
+  bytes = RoundUp(std::max<uint64_t>(bytes, 1), kPageBytes);
+  return bytes < kSmallestPooledBytes ? FromHeap(kPageBytes, bytes) : Allocate(bytes);
+}
+
 std::shared_ptr<char> BufferPool::Allocate(uint64_t bytes) const {
-  if (bytes < kSmallestPooledBytes) {
-    void* data = std::aligned_alloc(64, RoundUp(bytes + 1, 64));
-    if (data == nullptr) throw std::bad_alloc();
-    return {static_cast<char*>(data), std::free};
-  }
+  if (bytes < kSmallestPooledBytes) return FromHeap(64, RoundUp(bytes + 1, 64));
   auto pages = std::make_shared<Pages>();
   {
     std::lock_guard lock(idle_->mutex);

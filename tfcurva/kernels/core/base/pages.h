@@ -48,6 +48,8 @@ class BufferPool {
   explicit BufferPool(size_t max_idle = 0);
   // At least `bytes`, uninitialised, aligned to 64.
   std::shared_ptr<char> Allocate(uint64_t bytes) const;
+  // The same in whole pages, which O_DIRECT can fill.
+  std::shared_ptr<char> AllocatePages(uint64_t bytes) const;
 
  private:
   struct Idle {

@@ -39,8 +39,17 @@ uint64_t Record::Count(const std::string& name) const {
   return value;
 }
 
-double Record::Number(const std::string& name) const {
-  const std::string& value = Text(name);
+double Record::Number(const std::string& name) const { return ToNumber(name, Text(name)); }
+
+std::vector<double> Record::Numbers(const std::string& name) const {
+  std::vector<double> values;
+  for (const auto& field : fields_) {
+    if (field.first == name) values.push_back(ToNumber(name, field.second));
+  }
+  return values;
+}
+
+double Record::ToNumber(const std::string& name, const std::string& value) const {
   double number = 0;
   if (std::from_chars(value.data(), value.data() + value.size(), number).ec != std::errc()) {
     Fail(Fault::kArgument, "`", name, "` must be a number, but is '", value, "'.");

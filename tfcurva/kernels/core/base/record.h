@@ -27,6 +27,7 @@ class Record {
   uint64_t Count(const std::string& name) const;
   double Number(const std::string& name) const;
   std::vector<int64_t> Integers(const std::string& name) const;
+  std::vector<double> Numbers(const std::string& name) const;
   // The value that goes with the word under `name`.
   template <class Value, size_t kCount>
   Value Choose(const std::string& name, const Choice<Value> (&choices)[kCount]) const {
@@ -39,6 +40,7 @@ class Record {
 
  private:
   size_t PlaceAmong(const std::string& name, std::span<const std::string_view> words) const;
+  double ToNumber(const std::string& name, const std::string& value) const;
   int64_t ToInteger(const std::string& name, const std::string& value) const;
 
   std::string kind_;

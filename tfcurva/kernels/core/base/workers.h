@@ -5,23 +5,9 @@
 #include <cstdint>
 #include <functional>
 
+#include "core/base/vectors.h"
+
 namespace tfcurva {
-
-// Runs `body` compiled for AVX2 where the processor has it, so that one binary suits any x86-64.
-#if defined(__x86_64__)
-template <class Body>
-[[gnu::target("avx2"), gnu::flatten]] void RunWithAvx2(const Body& body) {
-  body();
-}
-#endif
-
-template <class Body>
-void Vectorized(const Body& body) {
-#if defined(__x86_64__)
-  if (__builtin_cpu_supports("avx2")) return RunWithAvx2(body);
-#endif
-  body();
-}
 
 class Workers {
  public:

@@ -3,6 +3,7 @@
 #include <filesystem>
 
 #include "core/base/error.h"
+#include "core/io/device_costs.h"
 
 namespace tfcurva {
 namespace {
@@ -11,15 +12,21 @@ namespace {
 constexpr uint64_t kMaxGapBytes = 7 * kKiB;
 constexpr uint64_t kMaxGroupBytes = uint64_t{1} << 30;
 
+std::optional<Rounding> RoundingOf(const Record& column) {
+  if (column.Text("dtype") != "scaled8") return std::nullopt;
+  return Rounding::Parse(column);
+}
+
 }  // namespace
 
 Column::Column(const std::string& directory, const Record& description, Ring& ring)
     : file_(std::filesystem::path(directory) / description.Text("file")),
       ring_(ring),
-      dtype_(DTypeNamed(description.Text("dtype"))),
+      rounding_(RoundingOf(description)),
+      dtype_(rounding_ ? DType::kFloat32 : DTypeNamed(description.Text("dtype"))),
       width_(description.Count("width")),
-      layout_{description.Count("rows"), width_ * SizeOf(dtype_), description.Count("group_rows"),
-              description.Count("group_bytes")} {
+      layout_{description.Count("rows"), rounding_ ? rounding_->RowBytes() : width_ * SizeOf(dtype_),
+              description.Count("group_rows"), description.Count("group_bytes")} {
   if (width_ == 0 || width_ > kMaxGroupBytes || rows() >= kMaxRows || layout_.group_rows == 0 ||
       layout_.group_bytes > kMaxGroupBytes || layout_.group_rows > layout_.group_bytes / layout_.row_bytes ||
       rows() / layout_.group_rows > INT64_MAX / layout_.group_bytes) {
@@ -61,6 +68,22 @@ std::shared_lock<std::shared_mutex> Column::LockPins() const {
   return shared;
 }
 
+uint64_t Column::Hold(RowList& list, uint64_t bytes, const BufferPool& pool, HeldRows& held) const {
+  held.pins = LockPins();
+  const auto enter = [&](size_t i, const char* row) { held.by_slot[list.slot(i)] = row; };
+  const size_t pinned = VisitPinned(list, enter, /*run=*/1, /*prefetch_bytes=*/0);
+  if (pinned == list.size()) return pinned;
+  char* copies = held.buffers.emplace_back(pool.Allocate(list.DistinctFrom(pinned).size() * bytes)).get();
+  const auto copy = [&](size_t, size_t i, const char* row) {
+    if (i == pinned || list.row(i) != list.row(i - 1)) copies = std::copy_n(row, bytes, copies);
+    enter(i, copies - bytes);
+  };
+  VisitOnDisk({&list, 1}, {pinned}, copy, /*run=*/1);
+  return pinned;
+}
+
+double Column::RequestBytes() const { return tfcurva::RequestBytes(file_, ring_); }
+
 MergeLimits Column::Limits() const { return {kMaxGapBytes, ring_.max_read_bytes()}; }
 
 void Column::CheckRows(const RowList& list) const {
@@ -81,7 +104,7 @@ void Column::Follow(std::span<RowList> lists, uint64_t bound) const {
 }
 
 void Column::Expect(uint64_t rows, std::initializer_list<DType> dtypes) const {
-  if (this->rows() != rows || width_ != 1 || layout_.group_bytes != layout_.row_bytes ||
+  if (this->rows() != rows || width_ != 1 || rounding_ || layout_.group_bytes != layout_.row_bytes ||
       std::ranges::count(dtypes, dtype_) == 0) {
     FailCorrupt(Concat("it should be ", rows, " values of type ", NameOf(*dtypes.begin())));
   }

@@ -3,20 +3,31 @@
 // stray read. Thread safe.
 #pragma once
 #include <atomic>
+#include <numeric>
+#include <optional>
 #include <shared_mutex>
 
-#include "core/base/dtype.h"
-#include "core/base/record.h"
+#include "core/base/rounding.h"
+#include "core/base/stage.h"
 #include "core/graph/merged_reads.h"
 
 namespace tfcurva {
+
+// The addresses of some stored rows, which stay valid for as long as this does.
+struct HeldRows {
+  std::vector<const char*> by_slot;
+  std::vector<std::shared_ptr<char>> buffers;
+  std::shared_lock<std::shared_mutex> pins;
+};
 
 class Column {
  public:
   Column(const std::string& directory, const Record& description, Ring& ring);
 
   const std::string& path() const { return file_.path(); }
+  // That of a rounded column's values is float32.
   DType dtype() const { return dtype_; }
+  const Rounding* rounding() const { return rounding_ ? &*rounding_ : nullptr; }
   uint64_t width() const { return width_; }
   uint64_t rows() const { return layout_.rows; }
   const RowLayout& layout() const { return layout_; }
@@ -30,8 +41,15 @@ class Column {
   // Calls `visit(list, i, bytes)` for entry i of every list, with the bytes of its row. All lists share
   // one pass over the file, in which each row is read once. Lists may be reordered. With `run` above 1,
   // the bytes go on for that many rows, or to the column's end. Returns how many entries memory served.
+  // Within a Stage, several lists may be visited at once.
   template <class Visitor>
   uint64_t Visit(std::span<RowList> lists, Visitor visit, uint64_t run = 1) const;
+
+  // Enters the address of each entry's row in `held`, which takes one such call. It copies the first `bytes` of those
+  // that are not pinned. Returns how many entries memory served.
+  uint64_t Hold(RowList& list, uint64_t bytes, const BufferPool& pool, HeldRows& held) const;
+
+  double RequestBytes() const;
 
   // Replaces each entry's row by the index stored there, which must be below `bound`.
   void Follow(std::span<RowList> lists, uint64_t bound) const;
@@ -46,11 +64,18 @@ class Column {
 
  private:
   std::shared_lock<std::shared_mutex> LockPins() const;
+  // Needs the pins locked. Returns how many of the list's first entries it visited.
+  template <class Visitor>
+  size_t VisitPinned(RowList& list, Visitor visit, uint64_t run, uint64_t prefetch_bytes) const;
+  // Visits each list from its cursor on.
+  template <class Visitor>
+  void VisitOnDisk(std::span<RowList> lists, std::vector<size_t> cursors, Visitor visit, uint64_t run) const;
   MergeLimits Limits() const;
   void CheckRows(const RowList& list) const;
 
   File file_;
   Ring& ring_;
+  std::optional<Rounding> rounding_;
   DType dtype_;
   uint64_t width_;
   RowLayout layout_;
@@ -63,41 +88,63 @@ class Column {
 template <class Visitor>
 uint64_t Column::Visit(std::span<RowList> lists, Visitor visit, uint64_t run) const {
   if (std::ranges::all_of(lists, [](const RowList& list) { return list.size() == 0; })) return 0;
-  const RowLayout layout = layout_;  // A copy, which the compiler knows that `visit` cannot change.
   std::vector<size_t> cursors(lists.size());
-  uint64_t served = 0;
   {
-    constexpr size_t kPrefetchDistance = 8;
-    const uint64_t prefetch_bytes = std::min<uint64_t>(layout.row_bytes, 512);
     const auto lock = LockPins();
-    const char* const pins = pins_.data();
-    const bool resident = loaded_rows_ == rows();
-    const uint64_t pinned = resident ? rows() : loaded_rows_ - std::min(loaded_rows_, run - 1);
-    for (size_t index = 0; index < lists.size(); ++index) {
-      RowList& list = lists[index];
-      CheckRows(list);
-      if (!resident) list.Sort();
-      size_t i = 0;
-      for (const size_t size = list.size(); i < size && list.row(i) < pinned; ++i) {
-        const char* soon = pins + layout.Offset(list.row(std::min(i + kPrefetchDistance, size - 1)));
-        for (uint64_t line = 0; line < prefetch_bytes; line += 64) __builtin_prefetch(soon + line);
-        visit(index, i, pins + layout.Offset(list.row(i)));
-      }
-      served += cursors[index] = i;
-    }
-    if (resident) return served;
+    const uint64_t prefetch_bytes = std::min<uint64_t>(layout_.row_bytes, 512);
+    Stage::workers().Run(lists.size(), [&](size_t index) {
+      const auto visit_entry = [&](size_t i, const char* bytes) { visit(index, i, bytes); };
+      cursors[index] = VisitPinned(lists[index], visit_entry, run, prefetch_bytes);
+    });
   }
+  VisitOnDisk(lists, cursors, visit, run);
+  return std::accumulate(cursors.begin(), cursors.end(), uint64_t{0});
+}
+
+template <class Visitor>
+size_t Column::VisitPinned(RowList& list, Visitor visit, uint64_t run, uint64_t prefetch_bytes) const {
+  constexpr size_t kPrefetchDistance = 8, kShortRowPrefetchDistance = 32;
+  const size_t distance = prefetch_bytes > 64 ? kPrefetchDistance : kShortRowPrefetchDistance;
+  const RowLayout layout = layout_;  // A copy, which the compiler knows that `visit` cannot change.
+  const char* const pins = pins_.data();
+  const bool resident = loaded_rows_ == rows();
+  const uint64_t pinned = resident ? rows() : loaded_rows_ - std::min(loaded_rows_, run - 1);
+  CheckRows(list);
+  if (!resident) list.Sort();
+  size_t i = 0;
+  for (const size_t size = list.size(); i < size && list.row(i) < pinned; ++i) {
+    const char* soon = pins + layout.Offset(list.row(std::min(i + distance, size - 1)));
+    for (uint64_t line = 0; line < prefetch_bytes; line += 64) __builtin_prefetch(soon + line);
+    visit(i, pins + layout.Offset(list.row(i)));
+  }
+  return i;
+}
+
+template <class Visitor>
+void Column::VisitOnDisk(std::span<RowList> lists, std::vector<size_t> cursors, Visitor visit, uint64_t run) const {
+  uint64_t entries = 0;
+  for (size_t index = 0; index < lists.size(); ++index) entries += lists[index].size() - cursors[index];
+  if (entries == 0) return;
+  const RowLayout layout = layout_;
   const MergedReads reads = MergeReads(lists, cursors, layout, run, Limits());
+  const uint64_t bytes_per_read = entries * std::max<uint64_t>(layout.row_bytes, 64) / reads.ranges.size();
+  const Workers& workers = Stage::workers();
+  const size_t parts = std::min<size_t>(workers.ThreadsFor(bytes_per_read), lists.size());
   ring_.Read(file_, reads.ranges, [&](size_t read, const char* bytes) {
     const uint64_t start = reads.ranges[read].offset, last = reads.last_rows[read];
-    for (size_t index = 0; index < lists.size(); ++index) {
-      const RowList& list = lists[index];
-      size_t i = cursors[index];
-      for (; i < list.size() && list.row(i) <= last; ++i) visit(index, i, bytes + (layout.Offset(list.row(i)) - start));
-      cursors[index] = i;
-    }
+    const auto visit_part = [&](size_t part) {
+      // Lists of one kind lie together, so taking turns gives each part its share of the long ones.
+      for (size_t index = part; index < lists.size(); index += parts) {
+        const RowList& list = lists[index];
+        size_t i = cursors[index];
+        for (; i < list.size() && list.row(i) <= last; ++i) {
+          visit(index, i, bytes + (layout.Offset(list.row(i)) - start));
+        }
+        cursors[index] = i;
+      }
+    };
+    parts == 1 ? visit_part(0) : workers.Run(parts, visit_part);
   });
-  return served;
 }
 
 template <class T>

@@ -93,6 +93,10 @@ Graph::Graph(const std::vector<Record>& description) {
   cache_->Divide();
 }
 
+double Graph::RequestBytes() const {
+  return columns_.empty() ? 0 : std::ranges::max_element(columns_, {}, &Column::bytes)->RequestBytes();
+}
+
 void Graph::AddVertexType(const Record& record) {
   const VertexType type{.name = record.Text("name"),
                         .first = num_vertices_,
@@ -156,9 +160,11 @@ const Column& Graph::RequireColumn(const Record& record, const std::string& name
   if (description == column_descriptions_.end()) {
     Fail(Fault::kStore, "The manifest of ", path_, " does not describe ", record.Text(name), ".");
   }
+  if (const auto open = columns_by_file_.find(description->first); open != columns_by_file_.end()) return *open->second;
   Column& column =
       columns_.emplace_back(path_, description->second, heat == Heat::kFeature ? *feature_ring_ : *topology_ring_);
   cache_->Add(column, heat);
+  columns_by_file_[description->first] = &column;
   return column;
 }
 

@@ -64,6 +64,8 @@ class Graph {
   Ring& scratch_ring() const { return *scratch_ring_; }
   Cache& cache() const { return *cache_; }
   Stats& stats() const { return stats_; }
+  // How many bytes of a sequential read cost as much as one random read, on the store's device.
+  double RequestBytes() const;
   std::string Reader() const { return feature_ring_->Reader(); }
 
  private:
@@ -83,6 +85,7 @@ class Graph {
   mutable std::optional<Cache> cache_;
   std::map<std::string, Record> column_descriptions_;
   std::deque<Column> columns_;
+  std::map<std::string, const Column*> columns_by_file_;  // Packed features share their row numbers.
   std::vector<VertexType> vertex_types_;
   std::vector<EdgeType> edge_types_;
 };

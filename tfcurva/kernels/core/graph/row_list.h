@@ -14,6 +14,9 @@ inline constexpr uint64_t kMaxSlots = uint64_t{1} << kSlotBits, kMaxRows = uint6
 
 class RowList {
  public:
+  RowList() = default;
+  explicit RowList(std::span<const uint64_t> entries) : entries_(entries.begin(), entries.end()) {}
+
   void Reserve(size_t count) { entries_.reserve(count); }
   void Add(uint64_t row, uint32_t slot) { entries_.push_back(row << kSlotBits | slot); }
   // Lets a lookup leave its answer in place, where it can be the row of the next lookup.

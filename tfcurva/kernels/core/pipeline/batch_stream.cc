@@ -81,7 +81,7 @@ void BatchStream::Advance() {
     Task task([this, &job, pool = pool_](std::stop_token stop) {
       return job.window ? job.window->Make(job.index, pool, stop) : planner_->maker().Make(job.seeds, pool);
     });
-    if (workers_.size() < std::min<size_t>(schedule_.depth, std::max(std::thread::hardware_concurrency(), 2u))) {
+    if (workers_.size() < std::min<size_t>(schedule_.depth, std::max(NumCores(), 2u))) {
       workers_.emplace_back([this](std::stop_token stop) { Work(stop); });
     }
     job.batch = task.get_future();

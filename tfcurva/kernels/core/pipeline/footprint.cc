@@ -6,16 +6,28 @@ namespace {
 constexpr double kMargin = 1.08;
 
 // The bytes that sampling holds.
-constexpr double kEntryBytes = sizeof(uint64_t);  // For a draw, in a RowList.
-constexpr double kSearchBytes = 80;               // For a draw by weight, with the lists of its search.
-constexpr double kFrontierBytes = 12;             // For a vertex that draws.
-constexpr double kOffsetBytes = sizeof(int32_t);  // For it, in each of the hop's draws.
-constexpr double kCandidateBytes = 56;            // For it and a relation, until its edges are picked.
-constexpr double kRowBytes = sizeof(int32_t);     // For a row's number, or a narrowed vertex.
+constexpr double kEntryBytes = sizeof(uint64_t);         // For a draw, in a RowList.
+constexpr double kSearchBytes = 80;                      // For a draw by weight, with the lists of its search.
+constexpr double kFrontierBytes = 12;                    // For a vertex that draws.
+constexpr double kOffsetBytes = sizeof(int32_t);         // For it, in each of the hop's draws.
+constexpr double kCandidateBytes = 56;                   // For it and a relation, until its edges are picked.
+constexpr double kRowBytes = sizeof(int32_t);            // For a row's number, or a narrowed vertex.
+constexpr double kHeldEdgeBytes = 3 * sizeof(uint64_t);  // For a pooled edge: its entry twice, and its row's address.
 
-constexpr double Footprint::* kAmounts[] = {
-    &Footprint::batch,  &Footprint::sampling,  &Footprint::lists,     &Footprint::structure,
-    &Footprint::missed, &Footprint::num_seeds, &Footprint::num_draws, &Footprint::num_direct_requests};
+constexpr uint64_t kLargestChunk = 256 * kKiB;
+constexpr double kChunkShareOfList = 1.0 / 3;  // About what a list shrinks by before the chunks are needed.
+
+constexpr double Footprint::* kAmounts[] = {&Footprint::batch,
+                                            &Footprint::sampling,
+                                            &Footprint::lists,
+                                            &Footprint::structure,
+                                            &Footprint::chunks,
+                                            &Footprint::holding,
+                                            &Footprint::stored,
+                                            &Footprint::missed,
+                                            &Footprint::num_seeds,
+                                            &Footprint::num_draws,
+                                            &Footprint::num_direct_requests};
 
 double HeldPerDraw(const DrawRule& rule) {
   double bytes = kEntryBytes;
@@ -70,18 +82,23 @@ void AddTrees(const std::vector<HopPlan>& hops, const Sample& sample, Footprint&
 void AddBlocks(const std::vector<HopPlan>& hops, const Sample& sample, Footprint& footprint) {
   for (size_t hop = 0; hop < hops.size(); ++hop) {
     const double frontier = sample.hops[hop].offsets.size();
-    AddHop(hops[hop], frontier, sample.hops[hop].neighbors.size(), footprint);
+    AddHop(hops[hop], frontier, sample.hops[hop].offsets.back(), footprint);
     footprint.structure += frontier * kOffsetBytes;
   }
 }
 
-void AddRead(const FeatureReader& reader, std::span<const uint64_t> items, Footprint& footprint) {
-  footprint.batch += items.size() * reader.row_bytes();
+void AddRead(const FeatureReader& reader, const Sample& sample, std::span<const uint64_t> items, Footprint& footprint) {
+  const bool is_pooled = reader.spec().items.kind == ItemSet::Kind::kPooled;
+  footprint.batch += (is_pooled ? sample.vertices.size() : items.size()) * reader.row_bytes();
   for (const FeatureSource& source : reader.sources()) {
     RowList rows = source.Rows(items);
     rows.Sort();
     const uint64_t missed = rows.DistinctFrom(rows.CountBelow(source.feature.values->pinned_rows())).size();
     footprint.lists += rows.entries().size_bytes();
+    footprint.chunks += ChunkBytesFor(rows.entries().size_bytes());
+    const double stored = rows.DistinctFrom(0).size() * source.StoredBytes();
+    footprint.stored += stored;
+    if (is_pooled) footprint.holding = std::max(footprint.holding, stored + rows.size() * kHeldEdgeBytes);
     footprint.missed += missed * source.StoredBytes();
     footprint.num_direct_requests += missed;
     const Column* row_of_vertex = source.feature.row_of_vertex;
@@ -90,6 +107,10 @@ void AddRead(const FeatureReader& reader, std::span<const uint64_t> items, Footp
 }
 
 }  // namespace
+
+uint64_t ChunkBytesFor(uint64_t list_bytes) {
+  return RoundDown(std::clamp<double>(list_bytes * kChunkShareOfList, kPageBytes, kLargestChunk), kPageBytes);
+}
 
 Footprint Footprint::Of(const BatchMaker& maker, const Seeds& probe) {
   const Sample sample = maker.sampler().RunOne(probe);
@@ -101,7 +122,7 @@ Footprint Footprint::Of(const BatchMaker& maker, const Seeds& probe) {
   }
   footprint.batch = footprint.structure;
   for (const FeatureReader& reader : maker.readers()) {
-    AddRead(reader, Items(maker.graph(), sample, reader.spec().items).span(), footprint);
+    AddRead(reader, sample, Items(maker.graph(), sample, reader.spec().items).span(), footprint);
   }
   footprint.structure += sample.vertices.size() * kRowBytes + footprint.lists;
   footprint.num_seeds = sample.seeds.size();

@@ -16,7 +16,7 @@ constexpr double kMostSeedsOverProbe = 1.125, kLeastGrowth = 1.25;
 
 Planner::Planner(const std::string& graph, const std::string& spec, const std::string& options)
     : graph_(Graph::Open(graph)),
-      maker_(graph_, spec),
+      maker_(std::make_shared<BatchMaker>(graph_, spec)),
       options_(PipelineOptions::Parse(options)),
       workspace_(Workspace::Of(*graph_)) {
   if (!options_.source.empty()) source_.emplace(*graph_, Record::Parse(options_.source).at(0));
@@ -27,7 +27,7 @@ Schedule Planner::ScheduleFor(const Seeds& seeds) {
   if (seeds.ids.size() <= probed_seeds_ * kMostSeedsOverProbe) return schedule_;
   Footprint probed;
   try {
-    probed = Footprint::Of(maker_, seeds);
+    probed = Footprint::Of(*maker_, seeds);
   } catch (const Error& error) {
     if (error.fault() != Fault::kArgument) throw;
     return schedule_;  // The batch reports its bad id when its turn comes.
@@ -45,7 +45,7 @@ void Planner::MakeRoomFor(const Seeds& seeds) {
   ahead_.reset();
   to_replay_.clear();
   const double planned_draws = footprint_.num_draws;
-  footprint_.Cover(Footprint::Of(maker_, seeds));
+  footprint_.Cover(Footprint::Of(*maker_, seeds));
   // Edges of weight 0 take room that a probe does not show, so the plan must grow whatever the probe says.
   footprint_.num_draws = std::max(footprint_.num_draws, planned_draws * kLeastGrowth);
   // One large batch is no reason to end a training that is under way.
@@ -55,10 +55,11 @@ void Planner::MakeRoomFor(const Seeds& seeds) {
 }
 
 void Planner::Reschedule() {
-  Schedule chosen = ChooseSchedule(*graph_, options_, footprint_);
+  Schedule chosen = ChooseSchedule(*maker_, options_, footprint_);
   chosen.serial = schedule_.serial + 1;
   CheckScratchSpace(chosen.scratch_bytes);
-  if (chosen.window_batches > 0) workspace_->Reserve(*graph_, chosen.workspace_bytes);
+  workspace_->Reserve(*graph_, chosen);
+  workspace_->ReserveLists(*graph_, options_.source, chosen.kept_list_bytes);
   spill_reservation_.reset();
   spill_reservation_ = graph_->cache().Reserve(chosen.resident_spill_bytes);
   schedule_ = chosen;
@@ -91,7 +92,7 @@ std::shared_ptr<const Window> Planner::WindowOf(std::vector<Seeds> batches) {
     guessed_wrong_ |= window->batches().front().key == batches.front().key;
     window.reset();
   }
-  if (!window) window = Start(std::move(batches));
+  if (!window) window = Start(std::move(batches), /*rides=*/false);
   // Seeds that differ in a replay, as after a user's own shuffle, must not pile windows up.
   if (options_.replays > 1 && passes_ == 0) to_replay_.push_back(window);
   return window;
@@ -101,6 +102,7 @@ void Planner::ReadAhead(const std::vector<Seeds>& first_window) {
   std::lock_guard lock(mutex_);
   const Seeds& first = first_window.front();
   const bool is_last = options_.last_epoch >= 0 && first.key.epoch() >= static_cast<uint64_t>(options_.last_epoch);
+  if (is_last && !options_.rides) workspace_->ReleaseRiders();
   if (first.key.epoch() != epoch_ || ++passes_ != options_.replays || is_last || guessed_wrong_) return;
   to_replay_.clear();
   // Seeds that come straight from a VertexDataset can be computed. Any others are guessed to come again.
@@ -113,12 +115,12 @@ void Planner::ReadAhead(const std::vector<Seeds>& first_window) {
     if (ids.size() != seeds.ids.size()) return;
     seeds.ids = std::move(ids);
   }
-  ahead_ = Start(std::move(batches));
+  ahead_ = Start(std::move(batches), schedule_.rides);
 }
 
-std::shared_ptr<const Window> Planner::Start(std::vector<Seeds> batches) {
+std::shared_ptr<const Window> Planner::Start(std::vector<Seeds> batches, bool rides) {
   std::shared_ptr<File> scratch = schedule_.scratch_bytes > 0 ? IdleScratchFile() : nullptr;
-  return std::make_shared<Window>(maker_, std::move(batches), std::move(scratch), schedule_, *workspace_);
+  return std::make_shared<Window>(maker_, std::move(batches), std::move(scratch), schedule_, *workspace_, rides);
 }
 
 // Files are used again, which spares the file system allocating their blocks each epoch.

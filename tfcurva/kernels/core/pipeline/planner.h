@@ -12,7 +12,7 @@ class Planner {
  public:
   Planner(const std::string& graph, const std::string& spec, const std::string& options);
 
-  const BatchMaker& maker() const { return maker_; }
+  const BatchMaker& maker() const { return *maker_; }
 
   // Chooses at the first batch, and again at one with many more seeds. Throws if memory or scratch space is too small.
   Schedule ScheduleFor(const Seeds& seeds);
@@ -26,12 +26,12 @@ class Planner {
 
  private:
   void Reschedule();
-  std::shared_ptr<const Window> Start(std::vector<Seeds> batches);
+  std::shared_ptr<const Window> Start(std::vector<Seeds> batches, bool rides);
   std::shared_ptr<File> IdleScratchFile();
   void CheckScratchSpace(uint64_t needed_bytes) const;
 
   const std::shared_ptr<Graph> graph_;
-  const BatchMaker maker_;
+  const std::shared_ptr<const BatchMaker> maker_;  // Another pipeline may still be building one of its windows.
   const PipelineOptions options_;
   const std::shared_ptr<Workspace> workspace_;
   std::optional<VertexSource> source_;

@@ -24,7 +24,7 @@ void ForEachArray(SampleType& sample, Visitor visit) {
 
 }  // namespace
 
-Spill SaveSample(const Sample& sample, const Graph& graph, SpillStore& store, SpillWriter& writer) {
+std::string SampleBytes(const Sample& sample, const Graph& graph) {
   std::string bytes;
   const auto save_count = [&](uint64_t count) { bytes.append(reinterpret_cast<const char*>(&count), sizeof count); };
   const auto save = [&]<class T>(const std::vector<T>& values) {
@@ -33,32 +33,30 @@ Spill SaveSample(const Sample& sample, const Graph& graph, SpillStore& store, Sp
   };
   save_count(sample.hops.size());
   ForEachArray(sample, save);
-  IsNarrow(graph) ? save(std::vector<uint32_t>(sample.vertices.begin(), sample.vertices.end())) : save(sample.vertices);
-  const Spill spill = store.Allocate(bytes.size());
-  writer.Begin(0, spill);
-  writer.Append(0, bytes.data(), bytes.size());
-  return spill;
+  for (const std::vector<Vertex>* vertices : {&sample.vertices, &sample.pooled}) {
+    IsNarrow(graph) ? save(std::vector<uint32_t>(vertices->begin(), vertices->end())) : save(*vertices);
+  }
+  return bytes;
 }
 
-Sample LoadSample(const Spill& spill, const Graph& graph, const SpillStore& store) {
-  std::vector<char> bytes;
-  bytes.reserve(spill.bytes);
-  store.Read(spill, 1, [&](const char* part, uint64_t count) { bytes.insert(bytes.end(), part, part + count); });
-  const char* next = bytes.data() + sizeof(uint64_t);
+Sample SampleFrom(const char* bytes, const Graph& graph) {
+  const char* next = bytes + sizeof(uint64_t);
   const auto load = [&]<class T>(std::vector<T>& values) {
     values.resize(Load<uint64_t>(next));
     std::copy_n(next + sizeof(uint64_t), values.size() * sizeof(T), reinterpret_cast<char*>(values.data()));
     next += sizeof(uint64_t) + values.size() * sizeof(T);
   };
   Sample sample;
-  sample.hops.resize(Load<uint64_t>(bytes.data()));
+  sample.hops.resize(Load<uint64_t>(bytes));
   ForEachArray(sample, load);
-  if (IsNarrow(graph)) {
-    std::vector<uint32_t> narrow;
-    load(narrow);
-    sample.vertices.assign(narrow.begin(), narrow.end());
-  } else {
-    load(sample.vertices);
+  for (std::vector<Vertex>* vertices : {&sample.vertices, &sample.pooled}) {
+    if (IsNarrow(graph)) {
+      std::vector<uint32_t> narrow;
+      load(narrow);
+      vertices->assign(narrow.begin(), narrow.end());
+    } else {
+      load(*vertices);
+    }
   }
   return sample;
 }

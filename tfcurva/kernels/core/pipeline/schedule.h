@@ -14,6 +14,7 @@ struct PipelineOptions {
   int64_t last_epoch;     // Nothing is read ahead past this. Negative if unknown.
   std::string scratch;    // A directory.
   std::string source;     // The VertexSource that the seeds may come from, or empty.
+  bool rides;             // Whether a window that is read ahead may wait to share another pipeline's passes.
 };
 
 struct Schedule {
@@ -25,13 +26,16 @@ struct Schedule {
   uint64_t window_batches = 0;  // 0 for the direct plan.
   uint64_t window_draws = 0;    // The most that one of a window's hops may draw.
   uint64_t workspace_bytes = 0;
+  bool rides = false;  // Its workspace then comes on top of the other windows'.
+  unsigned sweep_threads = 1;
   uint64_t chunk_bytes = 0;
+  uint64_t kept_list_bytes = 0;
   uint64_t resident_spill_bytes = 0;  // Above 0 if spills stay in memory.
   uint64_t scratch_bytes = 0;
 };
 
 // Empty if `memory` holds a few such batches, and otherwise a message with the amount needed.
 std::string MemoryShortfall(const Graph& graph, const Footprint& one);
-Schedule ChooseSchedule(const Graph& graph, const PipelineOptions& options, const Footprint& one);
+Schedule ChooseSchedule(const BatchMaker& maker, const PipelineOptions& options, const Footprint& one);
 
 }  // namespace tfcurva

@@ -10,15 +10,26 @@ Spill SpillStore::Allocate(uint64_t bytes) {
   return spill;
 }
 
-void SpillStore::Read(const Spill& spill, uint64_t unit,
+// The ring is free for others while a piece is consumed, so batches are assembled side by side.
+void SpillStore::Read(const Spill& spill, uint64_t unit, const BufferPool& pool,
                       const std::function<void(const char*, uint64_t)>& consume) const {
+  constexpr uint64_t kReadsPerPiece = 4;
   if (spill.memory) return consume(spill.memory.get(), spill.bytes);
   Ring& ring = graph_.scratch_ring();
-  const uint64_t step = std::max(RoundDown(ring.max_read_bytes(), unit), unit);
-  std::vector<ByteRange> ranges;
-  for (uint64_t at = 0; at < spill.bytes; at += step)
-    ranges.push_back({spill.offset + at, std::min(step, spill.bytes - at)});
-  ring.Read(*scratch_, ranges, [&](size_t i, const char* bytes) { consume(bytes, ranges[i].size); });
+  const uint64_t step = std::max(RoundDown(kReadsPerPiece * ring.max_read_bytes(), unit), unit);
+  const std::shared_ptr<char> piece = pool.AllocatePages(std::min(step, spill.bytes) + kPageBytes);
+  for (uint64_t at = 0; at < spill.bytes; at += step) {
+    const uint64_t skipped = at % kPageBytes, count = std::min(step, spill.bytes - at);
+    ring.ReadInto(*scratch_, {spill.offset + at - skipped, skipped + count}, piece.get());
+    consume(piece.get() + skipped, count);
+  }
+}
+
+std::shared_ptr<char> SpillStore::ReadWhole(const Spill& spill, const BufferPool& pool) const {
+  if (spill.memory) return spill.memory;
+  const std::shared_ptr<char> bytes = pool.AllocatePages(spill.bytes);
+  graph_.scratch_ring().ReadInto(*scratch_, {spill.offset, spill.bytes}, bytes.get());
+  return bytes;
 }
 
 SpillWriter::SpillWriter(const SpillStore& store, size_t num_lanes, uint64_t chunk_bytes)
@@ -41,6 +52,7 @@ void SpillWriter::Begin(size_t index, const Spill& spill) {
 void SpillWriter::AppendAcrossChunks(Lane& lane, const char* data, uint64_t bytes) {
   while (bytes > 0) {
     if (lane.start == nullptr) {
+      std::lock_guard lock(queue_mutex_);
       lane.start = lane.next = queue_->Borrow();
       lane.end = lane.start + chunk_bytes_;
     }
@@ -54,6 +66,7 @@ void SpillWriter::AppendAcrossChunks(Lane& lane, const char* data, uint64_t byte
 
 void SpillWriter::WriteChunk(Lane& lane) {
   if (lane.start == nullptr) return;
+  std::lock_guard lock(queue_mutex_);
   queue_->Write(lane.start, lane.offset, lane.next - lane.start);
   lane = {.offset = lane.offset + (lane.next - lane.start)};
 }

@@ -1,5 +1,5 @@
 // Where a window keeps each batch's bytes between dealing and training: in memory, or in a scratch file.
-// A spill is written once, front to back, and read the same way. One thread writes; then any may read.
+// A spill is written once, front to back, and read the same way. Once written, any thread may read it.
 #pragma once
 #include <optional>
 
@@ -20,8 +20,12 @@ class SpillStore {
   SpillStore(const Graph& graph, std::shared_ptr<File> scratch) : graph_(graph), scratch_(std::move(scratch)) {}
 
   Spill Allocate(uint64_t bytes);
+  // Gives up every spill.
+  void Clear() { used_bytes_ = 0; }
   // Calls `consume(bytes, count)` on pieces of the spill in order, each a whole number of `unit`s.
-  void Read(const Spill& spill, uint64_t unit, const std::function<void(const char*, uint64_t)>& consume) const;
+  void Read(const Spill& spill, uint64_t unit, const BufferPool& pool,
+            const std::function<void(const char*, uint64_t)>& consume) const;
+  std::shared_ptr<char> ReadWhole(const Spill& spill, const BufferPool& pool) const;
 
  private:
   friend class SpillWriter;
@@ -31,7 +35,7 @@ class SpillStore {
   uint64_t used_bytes_ = 0;
 };
 
-// Fills several spills side by side, each through a buffer of its own.
+// Fills several spills side by side, each through a buffer of its own. Threads may append to different lanes at once.
 class SpillWriter {
  public:
   SpillWriter(const SpillStore& store, size_t num_lanes, uint64_t chunk_bytes);
@@ -49,7 +53,7 @@ class SpillWriter {
   void Finish();
 
  private:
-  struct Lane {
+  struct alignas(64) Lane {
     char *start = nullptr, *next = nullptr, *end = nullptr;
     uint64_t offset = 0;  // In the file, of `start`.
   };
@@ -58,6 +62,7 @@ class SpillWriter {
 
   uint64_t chunk_bytes_;
   std::vector<Lane> lanes_;
+  std::mutex queue_mutex_;
   std::optional<WriteQueue> queue_;
 };
 

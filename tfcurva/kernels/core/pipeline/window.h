@@ -1,13 +1,11 @@
-// The sweep plan. Sampling does not depend on the model, so a window of batches is sampled ahead, with one pass
-// over the topology per hop. One pass over each feature then deals its rows out to a spill per batch, and making
-// a batch reads its spills in sequence. Pinned rows stay where they are.
+// The sweep plan. Sampling does not depend on the model, so a window of batches is sampled ahead, and its rows are
+// dealt out to a spill per batch. Making a batch reads its spills in sequence. Pinned rows stay where they are.
 #pragma once
 #include <condition_variable>
 #include <list>
 #include <thread>
 
-#include "core/pipeline/schedule.h"
-#include "core/pipeline/spill_store.h"
+#include "core/pipeline/sweep.h"
 
 namespace tfcurva {
 
@@ -15,57 +13,53 @@ namespace tfcurva {
 class Workspace {
  public:
   static std::shared_ptr<Workspace> Of(const Graph& graph);
-  // Grows to at least `bytes`, at the cost of pinned rows.
-  void Reserve(const Graph& graph, uint64_t bytes);
+  // Grows to hold this schedule's windows, at the cost of pinned rows.
+  void Reserve(const Graph& graph, const Schedule& schedule);
+  // Adds room for the lists of a pipeline's seeds, once for each description of seeds.
+  void ReserveLists(const Graph& graph, const std::string& seeds, uint64_t bytes);
+  // No window is about to come that a waiting one could ride with.
+  void ReleaseRiders();
 
  private:
   friend class Window;
+  struct Build {
+    SpilledBatches spilled;
+    bool is_done = false;
+    std::exception_ptr error;
+  };
 
   std::mutex mutex_;
   std::condition_variable_any changed_;
-  std::list<const void*> queue_;  // The first is being built.
-  uint64_t bytes_ = 0;
+  std::list<const void*> queue_;              // The first is being built.
+  std::list<std::shared_ptr<Build>> riders_;  // They wait for a window with which to share the passes.
+  std::shared_ptr<Build> riding_;
+  uint64_t bytes_ = 0, rider_bytes_ = 0;
   std::shared_ptr<void> reservation_;
+  KeptLists kept_lists_;  // For the window that is being built.
+  uint64_t unclaimed_list_bytes_ = 0;
+  std::map<std::string, std::shared_ptr<void>> list_reservations_;
 };
 
 class Window {
  public:
-  // Starts building in the background. With no `scratch`, spills stay in memory.
-  Window(const BatchMaker& maker, std::vector<Seeds> batches, std::shared_ptr<File> scratch, const Schedule& schedule,
-         Workspace& workspace);
+  // Starts building in the background. With no `scratch`, spills stay in memory. One that `rides` first waits for
+  // another window, whose passes it can share, or until it is needed.
+  Window(std::shared_ptr<const BatchMaker> maker, std::vector<Seeds> batches, std::shared_ptr<File> scratch,
+         const Schedule& schedule, Workspace& workspace, bool rides);
 
-  const std::vector<Seeds>& batches() const { return batches_; }
+  const std::vector<Seeds>& batches() const { return build_->spilled.batches(); }
   // Waits for the build. Gives exactly what the direct plan would, errors included, or throws
   // DrawAllowance::Exceeded if its batches are larger than the schedule allowed for. Thread safe.
   Batch Make(size_t index, const BufferPool& pool, std::stop_token stop) const;
 
  private:
-  // What one batch needs from one column: its sorted entries, and the distinct rows of those that were not pinned.
-  struct Share {
-    Spill entries, rows;
-    size_t num_pinned = 0;
-  };
-  struct SweptSource {
-    const FeatureSource* source;
-    const ItemSet* items;
-    std::vector<Share> shares;  // By batch.
-  };
-
   void BuildInTurn(std::stop_token stop);
-  void Build();
-  void Deal(SweptSource& swept, std::vector<RowList> lists);
-  uint64_t Fill(const Share& share, const FeatureSource& source, char* out) const;
+  void Build(std::unique_lock<std::mutex>& lock, std::stop_token stop);
+  std::shared_ptr<Workspace::Build> TakeRider();
 
-  const BatchMaker& maker_;
-  const std::vector<Seeds> batches_;
-  const uint64_t chunk_bytes_, most_draws_;
   Workspace& workspace_;
-  SpillStore store_;
-  std::vector<Spill> samples_;
-  std::vector<SweptSource> swept_;
-  bool built_ = false;  // Guarded by the workspace's mutex.
-  std::exception_ptr error_;
-  std::jthread builder_;  // Last, so that it stops before the rest goes.
+  const std::shared_ptr<Workspace::Build> build_;  // Its state is guarded by the workspace's mutex.
+  std::jthread builder_;                           // Last, so that it stops before the rest goes.
 };
 
 }  // namespace tfcurva

@@ -21,6 +21,13 @@ std::vector<int32_t> RanksAmongEquals(std::vector<int32_t> codes, size_t num_cod
   return codes;
 }
 
+std::vector<float> CountsOf(const Sample::Hop& hop) {
+  std::vector<float> counts(hop.offsets.size() - 1);
+  for (size_t target = 0; target < counts.size(); ++target)
+    counts[target] = hop.offsets[target + 1] - hop.offsets[target];
+  return counts;
+}
+
 }  // namespace
 
 Array Array::Allocate(OutputSpec spec, const BufferPool& pool) {
@@ -43,11 +50,16 @@ BatchMaker::BatchMaker(std::shared_ptr<Graph> graph, const std::string& spec)
 }
 
 Batch BatchMaker::Make(const Seeds& seeds, const BufferPool& pool) const {
-  return Assemble(seeds, sampler_.RunOne(seeds), pool, &FeatureSource::Read);
+  const Sample sample = [&] {
+    const Stage sampling(graph_->stats().sampling_cpu_nanoseconds);
+    return sampler_.RunOne(seeds);
+  }();
+  const Stage assembly(graph_->stats().assembly_cpu_nanoseconds);
+  return Assemble(seeds, sample, pool, RowSupply(pool));
 }
 
 Batch BatchMaker::Assemble(const Seeds& seeds, const Sample& sample, const BufferPool& pool,
-                           const SourceFiller& fill) const {
+                           const RowSupply& supply) const {
   const std::vector<OutputSpec> outputs = spec_.Outputs(seeds.shape);
   Batch batch;
   for (const StructureSpec& structure : spec_.structures) {
@@ -56,9 +68,10 @@ Batch BatchMaker::Assemble(const Seeds& seeds, const Sample& sample, const Buffe
   for (const FeatureReader& reader : readers_) {
     const Items items(*graph_, sample, reader.spec().items);
     OutputSpec output = outputs[batch.size()];
-    if (output.shape[0] < 0) output.shape[0] = items.span().size();
-    batch.push_back(Array::Allocate(output, pool));
-    reader.Read(items.span(), batch.back().data.get(), fill);
+    const bool is_pooled = reader.spec().items.kind == ItemSet::Kind::kPooled;
+    if (output.shape[0] < 0) output.shape[0] = is_pooled ? sample.vertices.size() : items.span().size();
+    char* const out = batch.emplace_back(Array::Allocate(output, pool)).data.get();
+    is_pooled ? reader.Pool(sample, out, supply) : reader.Read(items.span(), out, supply);
   }
   return batch;
 }
@@ -85,6 +98,8 @@ Array BatchMaker::MakeStructure(const StructureSpec& wanted, OutputSpec output, 
       return copy(RanksAmongEquals(TypesOf(sample), spec_.vertex_types.size()));
     case Structure::kOffsets:
       return copy(sample.hops[wanted.hop].offsets);
+    case Structure::kCounts:
+      return copy(CountsOf(sample.hops[wanted.hop]));
     case Structure::kNeighbors:
       return copy(sample.hops[wanted.hop].neighbors);
     case Structure::kWeights:

@@ -31,7 +31,7 @@ class BatchMaker {
   // For a plan that samples and reads ahead. There is a reader for each of the spec's reads.
   const Sampler& sampler() const { return sampler_; }
   const std::deque<FeatureReader>& readers() const { return readers_; }
-  Batch Assemble(const Seeds& seeds, const Sample& sample, const BufferPool& pool, const SourceFiller& fill) const;
+  Batch Assemble(const Seeds& seeds, const Sample& sample, const BufferPool& pool, const RowSupply& supply) const;
 
  private:
   Array MakeStructure(const StructureSpec& wanted, OutputSpec output, const Seeds& seeds, const Sample& sample,

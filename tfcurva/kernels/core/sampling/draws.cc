@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numeric>
 #include <unordered_set>
+#include <utility>
 
 #include "core/base/error.h"
 #include "core/base/random.h"
@@ -27,11 +28,19 @@ struct Candidates {
 void ReadOffsets(std::span<const Frontier> frontiers, const DrawRule& rule, size_t type_index,
                  std::vector<Candidates>& candidates) {
   const EdgeType& type = *rule.edge_types[type_index];
-  std::vector<RowList> lists;
-  for (const Frontier& frontier : frontiers) lists.push_back(SourceRows(type, frontier.vertices));
+  std::vector<RowList> lists(frontiers.size());
+  Stage::workers().Run(lists.size(), [&](size_t batch) { lists[batch] = SourceRows(type, frontiers[batch].vertices); });
   VisitEdges(type, lists, [&](size_t batch, uint32_t slot, Edges edges) {
     candidates[batch].edges[slot * rule.edge_types.size() + type_index] = edges;
   });
+}
+
+std::vector<Edges> ListsOfType(const std::vector<Candidates>& candidates, size_t type_index, size_t num_types) {
+  std::vector<Edges> lists;
+  for (const Candidates& of_batch : candidates) {
+    for (size_t at = type_index; at < of_batch.edges.size(); at += num_types) lists.push_back(of_batch.edges[at]);
+  }
+  return lists;
 }
 
 void ReadTotalWeights(const DrawRule& rule, size_t type_index, std::vector<Candidates>& candidates) {
@@ -75,6 +84,7 @@ void ChooseDistinct(uint64_t bound, uint64_t count, RandomStream& random, Emit e
 }
 
 // Picks edges, as (position in the type's columns, slot). Draws by weight wait for one shared search.
+// Several batches may be picked for at once.
 class EdgePicker {
  public:
   EdgePicker(const DrawRule& rule, size_t num_batches, DrawAllowance* allowance)
@@ -82,8 +92,7 @@ class EdgePicker {
         allowance_(allowance),
         num_types_(rule.edge_types.size()),
         picked_(num_types_, std::vector<RowList>(num_batches)),
-        searches_(num_types_),
-        searchers_(num_types_) {}
+        searches_(num_types_, std::vector<Searches>(num_batches)) {}
 
   // Sets the batch's offsets, and its masses if they are wanted.
   void Pick(size_t batch, const Frontier& frontier, const Candidates& candidates, Draws& draws) {
@@ -111,17 +120,25 @@ class EdgePicker {
 
   // Every batch's picks of one type.
   std::vector<RowList> Finish(size_t type) {
-    if (!searches_[type].empty()) UpperBounds<double>(*rule_.edge_types[type]->cumulative_weights, searches_[type]);
-    for (size_t i = 0; i < searches_[type].size(); ++i) {
-      picked_[type][searchers_[type][i].batch].Add(searches_[type][i].low, searchers_[type][i].slot);
+    size_t count = 0;
+    for (const Searches& of_batch : searches_[type]) count += of_batch.ranges.size();
+    std::vector<Search<double>> all;
+    all.reserve(count);
+    for (Searches& of_batch : searches_[type])
+      std::ranges::copy(std::exchange(of_batch.ranges, {}), back_inserter(all));
+    if (count > 0) UpperBounds<double>(*rule_.edge_types[type]->cumulative_weights, all);
+    auto found = all.begin();
+    for (size_t batch = 0; batch < picked_[type].size(); ++batch) {
+      for (const uint32_t slot : searches_[type][batch].slots) picked_[type][batch].Add((found++)->low, slot);
     }
-    searches_[type] = std::vector<Search<double>>();
+    searches_[type].clear();
     return std::move(picked_[type]);
   }
 
  private:
-  struct Searcher {
-    uint32_t batch, slot;
+  struct Searches {
+    std::vector<Search<double>> ranges;
+    std::vector<uint32_t> slots;
   };
 
   static uint64_t Degree(std::span<const Edges> edges) {
@@ -188,8 +205,8 @@ class EdgePicker {
       if (rule_.edge_types[type]->weights == nullptr) {
         picked_[type][batch].Add(first + static_cast<uint64_t>(target), slot);
       } else {
-        searches_[type].push_back({first, first + degree - 1, target});
-        searchers_[type].push_back({static_cast<uint32_t>(batch), slot});
+        searches_[type][batch].ranges.push_back({first, first + degree - 1, target});
+        searches_[type][batch].slots.push_back(slot);
       }
     }
   }
@@ -198,8 +215,7 @@ class EdgePicker {
   DrawAllowance* const allowance_;
   const size_t num_types_;
   std::vector<std::vector<RowList>> picked_;  // By type, then batch.
-  std::vector<std::vector<Search<double>>> searches_;
-  std::vector<std::vector<Searcher>> searchers_;
+  std::vector<std::vector<Searches>> searches_;
 };
 
 void ReadWeights(const EdgeType& type, std::vector<RowList>& edges, std::vector<Draws>& draws) {
@@ -234,6 +250,7 @@ bool DrawRule::FollowsWeights() const {
 }
 
 void DrawAllowance::Spend(size_t batch, uint64_t slots) {
+  std::lock_guard lock(mutex_);
   spent_[batch] += slots;
   if (slots > left_) throw Exceeded{static_cast<size_t>(std::ranges::max_element(spent_) - spent_.begin())};
   left_ -= slots;
@@ -253,7 +270,7 @@ std::vector<Vertex> Draws::Neighbors(std::span<const Vertex> frontier) const {
 }
 
 std::vector<Draws> DrawNeighbors(const Graph& graph, std::span<const Frontier> frontiers, const DrawRule& rule,
-                                 DrawAllowance* allowance) {
+                                 DrawAllowance* allowance, KeptLists* kept_lists) {
   const size_t num_types = rule.edge_types.size();
   const bool by_weight = rule.FollowsWeights();
   const bool reads_weights = rule.wants_weights || (rule.wants_masses && by_weight);
@@ -264,20 +281,25 @@ std::vector<Draws> DrawNeighbors(const Graph& graph, std::span<const Frontier> f
   for (size_t type = 0; type < num_types; ++type) {
     ReadOffsets(frontiers, rule, type, candidates);
     if (by_weight) ReadTotalWeights(rule, type, candidates);
+    if (kept_lists) kept_lists->Keep(*rule.edge_types[type], ListsOfType(candidates, type, num_types));
   }
 
   std::vector<Draws> draws(frontiers.size());
   EdgePicker picker(rule, frontiers.size(), allowance);
-  for (size_t batch = 0; batch < frontiers.size(); ++batch) {
+  Stage::workers().Run(frontiers.size(), [&](size_t batch) {
     picker.Pick(batch, frontiers[batch], candidates[batch], draws[batch]);
     if (reads_weights) draws[batch].weights.resize(draws[batch].offsets.back());
     candidates[batch] = {};
-  }
+  });
   for (size_t type = 0; type < num_types; ++type) {
     std::vector<RowList> edges = picker.Finish(type);
     if (reads_weights) ReadWeights(*rule.edge_types[type], edges, draws);
     if (rule.wants_edges) KeepEdgeRows(edges, draws);
-    rule.edge_types[type]->neighbors->Follow(edges, graph.num_vertices());
+    if (kept_lists) {
+      kept_lists->Follow(*rule.edge_types[type], edges, graph.num_vertices());
+    } else {
+      rule.edge_types[type]->neighbors->Follow(edges, graph.num_vertices());
+    }
     for (size_t batch = 0; batch < frontiers.size(); ++batch) draws[batch].by_type.push_back(std::move(edges[batch]));
   }
   for (Draws& of_batch : draws) SettleMasses(of_batch);

@@ -2,7 +2,7 @@
 // picks edges from the degrees alone, and then reads only the entries that it picked. All batches
 // share each pass over a file, yet a draw depends only on its batch's state and its position.
 #pragma once
-#include "core/graph/graph.h"
+#include "core/graph/kept_lists.h"
 #include "core/sampling/spec.h"
 
 namespace tfcurva {
@@ -20,6 +20,7 @@ struct DrawRule {
 
   // Whether weights decide the draws. If not, they are uniform.
   bool FollowsWeights() const;
+  bool operator==(const DrawRule&) const = default;
 };
 
 struct Draws {
@@ -42,14 +43,17 @@ class DrawAllowance {
   };
 
   DrawAllowance(uint64_t most_slots, size_t num_batches) : left_(most_slots), spent_(num_batches) {}
+  // Thread safe.
   void Spend(size_t batch, uint64_t slots);
 
  private:
+  std::mutex mutex_;
   uint64_t left_;
   std::vector<uint64_t> spent_;
 };
 
+// With `kept_lists`, the frontiers' lists come from there, and are kept there if they fit.
 std::vector<Draws> DrawNeighbors(const Graph& graph, std::span<const Frontier> frontiers, const DrawRule& rule,
-                                 DrawAllowance* allowance = nullptr);
+                                 DrawAllowance* allowance = nullptr, KeptLists* kept_lists = nullptr);
 
 }  // namespace tfcurva

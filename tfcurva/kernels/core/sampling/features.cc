@@ -3,6 +3,7 @@
 #include <set>
 
 #include "core/base/error.h"
+#include "core/sampling/pooling.h"
 
 namespace tfcurva {
 namespace {
@@ -31,15 +32,26 @@ void PlaceOneHot(const FeatureSource& source, const char* stored, char* to) {
   if (index >= 0) reinterpret_cast<float*>(to)[index] = 1;
 }
 
+// Converts `count` stored columns from `first` on.
+void PlaceRun(const FeatureSource& source, const char* stored, uint64_t first, uint64_t count, char* to) {
+  const Column& values = *source.feature.values;
+  if (values.rounding() == nullptr) {
+    source.convert(stored + first * SizeOf(values.dtype()), to, count);
+  } else if (source.out_element_bytes == sizeof(float)) {
+    Vectorized([&] { values.rounding()->Decode(stored, first, count, reinterpret_cast<float*>(to)); });
+  } else {
+    values.rounding()->Decode(stored, first, count, reinterpret_cast<double*>(to));
+  }
+}
+
 // Converts each run of consecutive columns at once.
 void PlaceColumns(const FeatureSource& source, const char* stored, char* to) {
   const std::vector<int64_t>& columns = source.part->columns;
-  const uint64_t stored_bytes = SizeOf(source.feature.values->dtype());
   for (size_t start = 0, end; start < columns.size(); start = end) {
     end = start + 1;
     if (columns[start] < 0) continue;
     while (end < columns.size() && columns[end] == columns[end - 1] + 1) ++end;
-    source.convert(stored + columns[start] * stored_bytes, to + start * source.out_element_bytes, end - start);
+    PlaceRun(source, stored, columns[start], end - start, to + start * source.out_element_bytes);
   }
 }
 
@@ -61,9 +73,14 @@ RowList FeatureSource::Rows(std::span<const uint64_t> items) const {
   return rows;
 }
 
-RowCounts FeatureSource::Read(std::span<const uint64_t> items, char* out) const {
-  RowList rows = Rows(items);
-  return {rows.size(), Copy(rows, out)};
+RowCounts RowSupply::Place(const FeatureSource& source, std::span<const uint64_t> items, char* out) const {
+  RowList rows = source.Rows(items);
+  return {rows.size(), source.Copy(rows, out)};
+}
+
+RowCounts RowSupply::Hold(const FeatureSource& source, std::span<const uint64_t> items, HeldRows& held) const {
+  RowList rows = source.Rows(items);
+  return {rows.size(), source.feature.values->Hold(rows, source.StoredBytes(), pool_, held)};
 }
 
 uint64_t FeatureSource::Copy(RowList& rows, char* out) const {
@@ -72,7 +89,9 @@ uint64_t FeatureSource::Copy(RowList& rows, char* out) const {
 }
 
 void FeatureSource::Decode(const char* stored, char* to) const {
-  if (decoding == Decoding::kOneHot) {
+  if (decoding == Decoding::kRounded) {
+    PlaceRun(*this, stored, 0, count, to);
+  } else if (decoding == Decoding::kOneHot) {
     PlaceOneHot(*this, stored, to);
   } else if (decoding == Decoding::kPickColumns) {
     PlaceColumns(*this, stored, to);
@@ -83,6 +102,9 @@ void FeatureSource::Decode(const char* stored, char* to) const {
 
 FeatureReader::FeatureReader(const Graph& graph, ReadSpec spec)
     : graph_(graph), spec_(std::move(spec)), row_bytes_(spec_.Width() * SizeOf(spec_.dtype)), blank_(spec_.blank) {
+  if (spec_.items.kind == ItemSet::Kind::kPooled && graph.vertex_types().size() > 1) {
+    Fail(Fault::kArgument, "Pooling a hop needs one vertex type, but ", graph.path(), " has several.");
+  }
   if (spec_.items.kind != ItemSet::Kind::kEdges) {
     std::vector<int64_t> numbers;
     if (spec_.items.type) numbers.push_back(*spec_.items.type);
@@ -179,11 +201,14 @@ uint64_t FeatureReader::AddValues(const PartSpec& part, uint64_t out_offset, uin
 
 FeatureSource& FeatureReader::AddSource(const PartSpec& part, uint64_t out_offset, uint64_t first, uint64_t count,
                                         Feature feature) {
+  using Decoding = FeatureSource::Decoding;
+  const DType stored = feature.values->dtype();
+  const bool is_pooled = spec_.items.kind == ItemSet::Kind::kPooled;
   sources_.push_back({.first_item = first,
                       .num_items = count,
                       .feature = feature,
-                      .decoding = FeatureSource::Decoding::kConvert,
-                      .convert = ConverterFor(feature.values->dtype(), spec_.dtype),
+                      .decoding = feature.values->rounding() ? Decoding::kRounded : Decoding::kConvert,
+                      .convert = is_pooled ? CachedConverterFor(stored) : ConverterFor(stored, spec_.dtype),
                       .count = std::min(part.width, feature.values->width()),
                       .part = &part,
                       .out_offset = out_offset,
@@ -206,15 +231,27 @@ void FeatureReader::Prefill(std::span<const uint64_t> items, char* out) const {
   }
 }
 
-void FeatureReader::Read(std::span<const uint64_t> items, char* out, const SourceFiller& fill) const {
+void FeatureReader::Read(std::span<const uint64_t> items, char* out, const RowSupply& supply) const {
   Prefill(items, out);
-  for (const FeatureSource& source : sources_) {
-    const RowCounts counts = fill(source, items, out);
-    if (source.part->field.empty()) continue;
-    graph_.stats().feature_rows += counts.wanted;
-    graph_.stats().feature_rows_cached += counts.cached;
-  }
+  for (const FeatureSource& source : sources_) Count(source, supply.Place(source, items, out));
   std::atomic_thread_fence(std::memory_order_seq_cst);
+}
+
+void FeatureReader::Pool(const Sample& sample, char* out, const RowSupply& supply) const {
+  Prefill(sample.vertices, out);
+  const Sample::Hop& hop = sample.hops.back();
+  for (const FeatureSource& source : sources_) {
+    HeldRows held;
+    held.by_slot.resize(hop.offsets.back());
+    Count(source, supply.Hold(source, sample.pooled, held));
+    PoolRows(source, hop, held.by_slot, out);
+  }
+}
+
+void FeatureReader::Count(const FeatureSource& source, RowCounts counts) const {
+  if (source.part->field.empty()) return;
+  graph_.stats().feature_rows += counts.wanted;
+  graph_.stats().feature_rows_cached += counts.cached;
 }
 
 ReadSpec FieldRead(const std::string& field, uint64_t width, DType dtype) {

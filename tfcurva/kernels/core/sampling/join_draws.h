@@ -9,6 +9,8 @@ namespace tfcurva {
 struct HopPlan {
   std::vector<DrawRule> draws;
   bool wants_weights, wants_shares, wants_relations, wants_edges;
+  bool is_pooled;
+  bool operator==(const HopPlan&) const = default;
 };
 
 struct JoinedHop {

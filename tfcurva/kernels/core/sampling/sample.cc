@@ -3,6 +3,10 @@
 namespace tfcurva {
 
 Items::Items(const Graph& graph, const Sample& sample, const ItemSet& set) {
+  if (set.kind == ItemSet::Kind::kPooled) {
+    span_ = sample.pooled;
+    return;
+  }
   if (!set.type) {
     span_ = set.kind == ItemSet::Kind::kSeeds ? sample.seeds : sample.vertices;
     return;

@@ -27,6 +27,7 @@ struct Sample {
   std::vector<int32_t> rows;        // The seeds' rows (blocks), or those of every tree's vertices (sparse).
   std::vector<float> tree_weights;  // Dense and sparse.
   std::vector<Hop> hops;            // Blocks.
+  std::vector<Vertex> pooled;       // The neighbour of each edge of a pooled hop.
 };
 
 // The vertices, or the edges, of one item set. It may refer to the sample.

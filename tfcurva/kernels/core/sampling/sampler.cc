@@ -41,18 +41,24 @@ std::vector<int32_t> Number(std::span<const Vertex> met, std::vector<Vertex>& di
 HopPlan PlanHop(const Graph& graph, const BatchSpec& spec, size_t hop) {
   const bool reads_edges = spec.ReadsEdges(hop);
   const bool lists_relations = spec.Wants(Structure::kRelations, hop) || spec.Wants(Structure::kRelationRows, hop);
+  const bool is_pooled = spec.hops[hop].is_pooled;
   HopPlan plan{.draws = {},
                .wants_weights = spec.Wants(Structure::kWeights, hop) || spec.Wants(Structure::kTreeWeights),
                .wants_shares = spec.Wants(Structure::kShares, hop),
                .wants_relations = lists_relations || reads_edges,
-               .wants_edges = reads_edges};
+               .wants_edges = reads_edges,
+               .is_pooled = is_pooled};
   for (const DrawSpec& draw : spec.hops[hop].draws) {
-    DrawRule rule{graph.SelectEdgeTypes(draw.relations), draw.fanout, spec.hops[hop].rule};
+    const DrawRule& rule =
+        plan.draws.emplace_back(DrawRule{graph.SelectEdgeTypes(draw.relations), draw.fanout, spec.hops[hop].rule});
+    // Edges count alike in a mean only if they come from one uniform draw.
+    plan.wants_shares |= is_pooled && (plan.draws.size() > 1 || rule.FollowsWeights());
+  }
+  for (DrawRule& rule : plan.draws) {
     rule.wants_weights = plan.wants_weights;
     rule.wants_edges = plan.wants_edges;
     // Masses also tell which edges weigh 0.
     rule.wants_masses = plan.wants_shares || (rule.rule == Rule::kByWeight && rule.FollowsWeights());
-    plan.draws.push_back(std::move(rule));
   }
   return plan;
 }
@@ -64,8 +70,13 @@ Sampler::Sampler(const Graph& graph, const BatchSpec& spec) : graph_(graph), spe
   if (spec.negatives) negative_types_ = graph.SelectVertexTypes(spec.negatives->vertex_types);
 }
 
-void Sampler::Run(std::span<const Seeds> batches, const std::function<void(size_t, Sample)>& finish,
-                  uint64_t most_draws) const {
+bool Sampler::DrawsLike(const Sampler& other) const {
+  const auto is_blocks = [](const BatchSpec& spec) { return spec.layout == Layout::kBlocks; };
+  return &graph_ == &other.graph_ && is_blocks(spec_) && is_blocks(other.spec_) && hops_ == other.hops_;
+}
+
+void Sampler::Run(std::span<const Seeds* const> batches, const std::function<void(size_t, Sample)>& finish,
+                  uint64_t most_draws, KeptLists* seed_lists) const {
   const bool blocks = spec_.layout == Layout::kBlocks;
   std::vector<Sample> samples = FindSeeds(batches);
   std::vector<std::vector<Vertex>> levels(samples.size());  // The trees' latest level.
@@ -76,7 +87,7 @@ void Sampler::Run(std::span<const Seeds> batches, const std::function<void(size_
     finish(i, std::move(sample));
   };
 
-  for (size_t i = 0; i < samples.size(); ++i) {
+  Stage::workers().Run(samples.size(), [&](size_t i) {
     if (blocks) {
       StartBlocks(samples[i]);
     } else {
@@ -84,36 +95,38 @@ void Sampler::Run(std::span<const Seeds> batches, const std::function<void(size_
       levels[i] = samples[i].seeds;
     }
     if (hops_.empty()) complete(i);
-  }
+  });
   for (size_t hop = 0; hop < hops_.size(); ++hop) {
     std::vector<Frontier> frontiers;
     for (size_t i = 0; i < samples.size(); ++i) {
-      frontiers.push_back({blocks ? samples[i].vertices : levels[i], Derive(batches[i].key.State(), hop)});
+      frontiers.push_back({blocks ? samples[i].vertices : levels[i], Derive(batches[i]->key.State(), hop)});
     }
-    std::vector<std::vector<Draws>> draws = DrawHop(hop, std::move(frontiers), most_draws);
-    for (size_t i = 0; i < samples.size(); ++i) {
+    std::vector<std::vector<Draws>> draws =
+        DrawHop(hop, std::move(frontiers), most_draws, hop == 0 ? seed_lists : nullptr);
+    Stage::workers().Run(samples.size(), [&](size_t i) {
       if (blocks) {
         GrowBlocks(samples[i], hop, std::move(draws[i]));
       } else {
         GrowTrees(samples[i], levels[i], hop, std::move(draws[i].front()));
       }
       if (hop + 1 == hops_.size()) complete(i);
-    }
+    });
   }
 }
 
 Sample Sampler::RunOne(const Seeds& seeds) const {
   Sample sample;
-  Run({&seeds, 1}, [&](size_t, Sample drawn) { sample = std::move(drawn); });
+  const Seeds* const batch = &seeds;
+  Run({&batch, 1}, [&](size_t, Sample drawn) { sample = std::move(drawn); });
   return sample;
 }
 
-std::vector<std::vector<Draws>> Sampler::DrawHop(size_t hop, std::vector<Frontier> frontiers,
-                                                 uint64_t most_draws) const {
+std::vector<std::vector<Draws>> Sampler::DrawHop(size_t hop, std::vector<Frontier> frontiers, uint64_t most_draws,
+                                                 KeptLists* kept_lists) const {
   DrawAllowance allowance(most_draws, frontiers.size());
   std::vector<std::vector<Draws>> by_batch(frontiers.size());
   for (const DrawRule& rule : hops_[hop].draws) {
-    std::vector<Draws> draws = DrawNeighbors(graph_, frontiers, rule, &allowance);
+    std::vector<Draws> draws = DrawNeighbors(graph_, frontiers, rule, &allowance, kept_lists);
     for (size_t i = 0; i < frontiers.size(); ++i) {
       by_batch[i].push_back(std::move(draws[i]));
       frontiers[i].random_state = Mix(frontiers[i].random_state);  // The next draw gets streams of its own.
@@ -122,15 +135,15 @@ std::vector<std::vector<Draws>> Sampler::DrawHop(size_t hop, std::vector<Frontie
   return by_batch;
 }
 
-std::vector<Sample> Sampler::FindSeeds(std::span<const Seeds> batches) const {
+std::vector<Sample> Sampler::FindSeeds(std::span<const Seeds* const> batches) const {
   std::vector<Sample> samples(batches.size());
-  for (size_t i = 0; i < batches.size(); ++i) samples[i].seeds = FindVertices(graph_, batches[i].ids);
+  for (size_t i = 0; i < batches.size(); ++i) samples[i].seeds = FindVertices(graph_, batches[i]->ids);
   if (spec_.negatives) AddContextsAndNegatives(batches, samples);
   return samples;
 }
 
-void Sampler::AddContextsAndNegatives(std::span<const Seeds> batches, std::vector<Sample>& samples) const {
-  const auto state = [&](size_t i, uint64_t stream) { return Derive(batches[i].key.State(), hops_.size() + stream); };
+void Sampler::AddContextsAndNegatives(std::span<const Seeds* const> batches, std::vector<Sample>& samples) const {
+  const auto state = [&](size_t i, uint64_t stream) { return Derive(batches[i]->key.State(), hops_.size() + stream); };
   std::vector<Frontier> frontiers;
   for (size_t i = 0; i < samples.size(); ++i) frontiers.push_back({samples[i].seeds, state(i, 0)});
   const DrawRule one_neighbor{hops_[0].draws[0].edge_types, 1, Rule::kWithReplacement};
@@ -147,7 +160,11 @@ void Sampler::StartBlocks(Sample& sample) const { sample.rows = Number(sample.se
 
 void Sampler::GrowBlocks(Sample& sample, size_t hop, std::vector<Draws> draws) const {
   JoinedHop joined = JoinDraws(graph_, hops_[hop], sample.vertices, std::move(draws));
-  joined.hop.neighbors = Number(joined.neighbors, sample.vertices);
+  if (hops_[hop].is_pooled) {
+    sample.pooled = std::move(joined.neighbors);
+  } else {
+    joined.hop.neighbors = Number(joined.neighbors, sample.vertices);
+  }
   sample.hops.push_back(std::move(joined.hop));
 }
 

@@ -11,17 +11,22 @@ class Sampler {
 
   const std::vector<HopPlan>& hops() const { return hops_; }
 
-  // Calls `finish(i, sample)` for each batch in turn, so that the caller can put a sample away before the next is
+  // Whether the other gives the same sample for the same seeds.
+  bool DrawsLike(const Sampler& other) const;
+
+  // Calls `finish(i, sample)` on each of a Stage's threads, so that the caller can put a sample away before the next is
   // built. Before any such call, it throws DrawAllowance::Exceeded if a hop would draw more than `most_draws`.
-  void Run(std::span<const Seeds> batches, const std::function<void(size_t, Sample)>& finish,
-           uint64_t most_draws = UINT64_MAX) const;
+  // `seed_lists` serves the first hop.
+  void Run(std::span<const Seeds* const> batches, const std::function<void(size_t, Sample)>& finish,
+           uint64_t most_draws = UINT64_MAX, KeptLists* seed_lists = nullptr) const;
   Sample RunOne(const Seeds& seeds) const;
 
  private:
-  std::vector<Sample> FindSeeds(std::span<const Seeds> batches) const;
-  void AddContextsAndNegatives(std::span<const Seeds> batches, std::vector<Sample>& samples) const;
+  std::vector<Sample> FindSeeds(std::span<const Seeds* const> batches) const;
+  void AddContextsAndNegatives(std::span<const Seeds* const> batches, std::vector<Sample>& samples) const;
   // By batch, then by draw.
-  std::vector<std::vector<Draws>> DrawHop(size_t hop, std::vector<Frontier> frontiers, uint64_t most_draws) const;
+  std::vector<std::vector<Draws>> DrawHop(size_t hop, std::vector<Frontier> frontiers, uint64_t most_draws,
+                                          KeptLists* kept_lists) const;
   void StartBlocks(Sample& sample) const;
   void StartTrees(Sample& sample) const;
   void GrowBlocks(Sample& sample, size_t hop, std::vector<Draws> draws) const;

@@ -23,6 +23,7 @@ void CheckSize(uint64_t value, const char* name) {
 void CheckHop(const HopSpec& hop, Layout layout) {
   const bool is_tree = layout != Layout::kBlocks;
   RequireOfSpec(is_tree == (hop.rule == Rule::kWithReplacement), "Trees, and only trees, draw with replacement.");
+  RequireOfSpec(!is_tree || !hop.is_pooled, "Only blocks can pool a hop.");
   RequireOfSpec(!is_tree || hop.draws.size() == 1, "A fanout for each relation needs layout=\"blocks\".");
   for (const DrawSpec& draw : hop.draws) {
     RequireOfSpec(!is_tree || draw.fanout != kAllNeighbors, "A fanout of -1 needs layout=\"blocks\".");
@@ -41,6 +42,8 @@ void CheckStructure(const StructureSpec& structure, const BatchSpec& spec) {
   }
   RequireOfSpec(structure.array < Structure::kOffsets || structure.hop < spec.hops.size(),
                 "An array is of a hop that the batch lacks.");
+  RequireOfSpec(structure.array != Structure::kNeighbors || !spec.hops[structure.hop].is_pooled,
+                "The neighbours of a pooled hop have no rows.");
 }
 
 void CheckRead(const ReadSpec& read, const BatchSpec& spec) {
@@ -53,12 +56,16 @@ void CheckRead(const ReadSpec& read, const BatchSpec& spec) {
   RequireOfSpec(!read.items.type || read.items.kind != ItemSet::Kind::kSeeds, "Seeds are read whatever their type.");
   RequireOfSpec(!of_edges || (read.items.type && read.items.hop < spec.hops.size()),
                 "A read of edges needs a relation, and one of the batch's hops.");
+  const bool is_pooled = read.items.kind == ItemSet::Kind::kPooled;
+  RequireOfSpec(!is_pooled || (spec.Pools() && !read.items.type && read.dtype == DType::kFloat32),
+                "A pooled read needs a pooled hop, and gives float32 for vertices of any type.");
   for (const PartSpec& part : read.parts) {
     using Kind = PartSpec::Kind;
     CheckSize(part.width, "width");
     RequireOfSpec(part.columns.empty() || (part.kind == Kind::kValues && part.columns.size() == part.width),
                   "Only values take columns, and then one for each place.");
-    RequireOfSpec(!of_edges || part.kind == Kind::kValues || part.kind == Kind::kZeros, "Edges have only values.");
+    RequireOfSpec(!(of_edges || is_pooled) || part.kind == Kind::kValues || part.kind == Kind::kZeros,
+                  "Edges and pooled neighbours have only values.");
     if (part.kind == Kind::kId || part.kind == Kind::kPosition) {
       RequireOfSpec(read.Width() == 1 && read.dtype == DType::kInt64, "Ids and positions are int64, and stand alone.");
     }
@@ -87,6 +94,7 @@ bool ReadSpec::IsVector() const {
 
 void BatchSpec::Check() const {
   for (const HopSpec& hop : hops) CheckHop(hop, layout);
+  RequireOfSpec(std::ranges::count(hops, true, &HopSpec::is_pooled) == Pools(), "Only the last hop can be pooled.");
   for (const StructureSpec& structure : structures) CheckStructure(structure, *this);
   for (const ReadSpec& read : reads) CheckRead(read, *this);
   if (layout != Layout::kBlocks && TreeSize() > kMaxSlots) {
@@ -135,6 +143,7 @@ std::vector<OutputSpec> BatchSpec::Outputs(const std::vector<int64_t>& seed_shap
         return {structure.name, DType::kInt32, keep_seed_shape ? WithAxis(seed_shape, tree) : per_draw};
       case Structure::kTreeWeights:
         return {structure.name, DType::kFloat32, per_draw};
+      case Structure::kCounts:
       case Structure::kWeights:
       case Structure::kShares:
         return {structure.name, DType::kFloat32, varying};

@@ -31,6 +31,8 @@ struct DrawSpec {
 struct HopSpec {
   Rule rule;
   std::vector<DrawSpec> draws;  // A vertex's edges follow this order.
+  // The last hop of blocks may be pooled: its neighbours get no rows in the batch, and reads give their means.
+  bool is_pooled = false;
 };
 
 // Each seed brings one context, which is a neighbour by the first hop's relations, and `count` random vertices.
@@ -50,6 +52,7 @@ enum class Structure {
   kTypeRows,  // Each vertex's row among those of its type.
   // The rest belong to a hop.
   kOffsets,
+  kCounts,  // How many edges each target has, as float32.
   kNeighbors,
   kWeights,
   kShares,        // How much of its vertex's whole neighbourhood an edge stands for. A vertex's shares sum to 1.
@@ -65,7 +68,12 @@ struct StructureSpec {
 
 // The items of a sample that get a row each, in the sample's order.
 struct ItemSet {
-  enum class Kind { kSeeds, kVertices, kEdges };
+  enum class Kind {
+    kSeeds,
+    kVertices,
+    kEdges,
+    kPooled,  // A row for each vertex: the mean over the neighbours that it drew in the pooled hop.
+  };
   Kind kind;
   std::optional<int64_t> type;  // Keeps the vertices of one type. Edges always have their relation here.
   size_t hop = 0;               // Of edges.
@@ -115,6 +123,7 @@ struct BatchSpec {
   uint64_t TreeSize() const;
   bool Wants(Structure array, size_t hop = 0) const;
   bool ReadsEdges(size_t hop) const;
+  bool Pools() const { return !hops.empty() && hops.back().is_pooled; }
   // The structures and then the reads, as a batch holds them. `seed_shape` may hold -1.
   std::vector<OutputSpec> Outputs(const std::vector<int64_t>& seed_shape) const;
 

@@ -16,9 +16,12 @@ constexpr Choice<Structure> kStructures[] = {
     {"types", Structure::kTypes},         {"type_rows", Structure::kTypeRows},
     {"offsets", Structure::kOffsets},     {"neighbors", Structure::kNeighbors},
     {"weights", Structure::kWeights},     {"shares", Structure::kShares},
-    {"relations", Structure::kRelations}, {"relation_rows", Structure::kRelationRows}};
-constexpr Choice<ItemSet::Kind> kItemKinds[] = {
-    {"seeds", ItemSet::Kind::kSeeds}, {"vertices", ItemSet::Kind::kVertices}, {"edges", ItemSet::Kind::kEdges}};
+    {"relations", Structure::kRelations}, {"relation_rows", Structure::kRelationRows},
+    {"counts", Structure::kCounts}};
+constexpr Choice<ItemSet::Kind> kItemKinds[] = {{"seeds", ItemSet::Kind::kSeeds},
+                                                {"vertices", ItemSet::Kind::kVertices},
+                                                {"edges", ItemSet::Kind::kEdges},
+                                                {"pooled", ItemSet::Kind::kPooled}};
 constexpr Choice<PartSpec::Kind> kPartKinds[] = {
     {"values", PartSpec::Kind::kValues}, {"label", PartSpec::Kind::kLabel}, {"zeros", PartSpec::Kind::kZeros},
     {"degree", PartSpec::Kind::kDegree}, {"id", PartSpec::Kind::kId},       {"position", PartSpec::Kind::kPosition}};
@@ -44,8 +47,8 @@ PartSpec ParsePart(const Record& record) {
 
 void AddRecord(const Record& record, BatchSpec& spec) {
   if (record.kind() == "hop") {
-    record.AllowOnly({"rule"});
-    spec.hops.push_back({record.Choose("rule", kRules), {}});
+    record.AllowOnly({"rule", "pooled"});
+    spec.hops.push_back({record.Choose("rule", kRules), {}, record.Has("pooled") && record.Integer("pooled")});
   } else if (record.kind() == "draw" && !spec.hops.empty()) {
     record.AllowOnly({"fanout", "relation"});
     const int64_t fanout = record.Integer("fanout");

@@ -2,14 +2,17 @@
 // zeros, and passing over those takes less than half the time of a matrix product.
 #pragma once
 #include "core/base/workers.h"
+#include "core/dense/joined_rows.h"
 
 namespace tfcurva {
 
 struct WeightGradientJob {
-  int64_t rows, inputs, units;
-  const float* x;         // [rows, inputs]
+  JoinedRows x;
+  int64_t units;
   const float* gradient;  // [rows, units]
-  float* out;             // [inputs, units]: the transpose of `x`, times `gradient`.
+  const float* gate;      // [rows, units]. The gradient counts only where this is above 0. Null lets all through.
+  float scale;
+  float* out;  // [the width of x, units]: the transpose of `x`, times the gradient, times `scale`.
 };
 
 void WeightGradient(const WeightGradientJob& job, const Workers& workers);
