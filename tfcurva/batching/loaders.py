@@ -7,10 +7,13 @@ import random
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from tfcurva.batching.block_specs import BlockSpecs, label_reads
 from tfcurva.batching.blocks import with_labels_apart
 from tfcurva.batching.fanouts import Fanouts, checked_fanouts
 from tfcurva.batching.inputs import inputs_of
+from tfcurva.batching.runs import stream_batches
 from tfcurva.batching.seeds import PipelineOptions, VertexSeeds
 from tfcurva.batching.spec import BoundSpec
 from tfcurva.errors import InputError, check_integer
@@ -83,12 +86,10 @@ class NumpyBatches:
         return self._seeds.num_batches
 
     def __iter__(self) -> Iterator[Any]:
-        epoch, stream, pushed = next(self._epochs), _engine.BatchStream(self._planner), 0
-        for _ in range(len(self)):
-            while pushed < len(self) and stream.has_room():
-                key = (self._seed, _engine.key_counter(epoch, pushed))
-                stream.push(self._seeds.native.ids(*key), *key)
-                pushed += 1
-                if pushed == len(self):
-                    stream.close()
-            yield with_labels_apart(stream.pop())
+        epoch = next(self._epochs)
+
+        def seeds_of(batch: int) -> tuple[np.ndarray, int, int]:
+            key = (self._seed, _engine.key_counter(epoch, batch))
+            return self._seeds.native.ids(*key), *key
+
+        yield from map(with_labels_apart, stream_batches(self._planner, len(self), seeds_of))

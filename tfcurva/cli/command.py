@@ -29,7 +29,7 @@ def define_output(values: flags.FlagValues, with_dtype: bool = True) -> None:
     flags.DEFINE_string("out", None, "The directory of the new store.", values, required=True)
     flags.DEFINE_bool("overwrite", None, "Replace a store at --out.", values)
     if with_dtype:
-        flags.DEFINE_string("dtype", None, "How features are stored: float32, float16 or bfloat16.", values)
+        flags.DEFINE_string("dtype", None, "How features are stored: float32, float16, bfloat16 or int8.", values)
 
 
 def define_memory(values: flags.FlagValues) -> None:

@@ -17,7 +17,7 @@ from tfcurva.cli.command import Command
 from tfcurva.cli.import_command import IMPORT
 from tfcurva.cli.train_command import TRAIN
 from tfcurva.errors import InputError
-from tfcurva.store.summary import SUMMARISED, summary_lines
+from tfcurva.store.summary import SUMMARISED, rounding_lines, summary_lines
 
 COMMANDS = {
     "import": IMPORT,
@@ -91,10 +91,10 @@ def _run(name: str, command: Command, words: list[str]) -> None:
 
 
 def _result_lines(result: dict[str, Any]) -> list[str]:
-    if "column_details" not in result:
-        return [_show_entry(key, value) for key, value in result.items()]
-    plain = [_show_entry(key, value) for key, value in result.items() if key not in SUMMARISED]
-    return [*plain, *summary_lines(result)]
+    is_info = "column_details" in result
+    shown_apart = ("rounding", *(SUMMARISED if is_info else ()))
+    plain = [_show_entry(key, value) for key, value in result.items() if key not in shown_apart]
+    return [*plain, *(summary_lines(result) if is_info else ()), *rounding_lines(result.get("rounding", {}))]
 
 
 def _help(name: str, command: Command, usage: str, values: flags.FlagValues) -> str:

@@ -16,6 +16,7 @@ def _define_generate(values: flags.FlagValues) -> None:
         "degree": "The mean number of edges that leave a vertex. Default: 15.",
         "dim": "The width of the features. Default: 32.",
         "classes": "The number of communities, which are the labels. Default: 8.",
+        "train_vertices": "The size of the train split. Default: 2% of a large graph.",
         "seed": "Default: 0.",
     }.items():
         flags.DEFINE_integer(name, None, text, flag_values=values)
@@ -29,6 +30,12 @@ def _define_pack(values: flags.FlagValues) -> None:
     flags.DEFINE_integer("batch_size", None, "That which training will use. Default: 1024.", flag_values=values)
     flags.DEFINE_string("split", None, "The training vertices. Default: train, or else all.", values)
     flags.DEFINE_bool("minhash", None, "Group the rows that are not hot by MinHash. Default: off.", values)
+    flags.DEFINE_bool(
+        "neighbor_mean",
+        None,
+        "Store each vertex's neighbour mean, which saves training a hop. Default: off.",
+        values,
+    )
 
 
 def _pack(store: str, **options: Any) -> dict[str, Any]:

@@ -71,6 +71,6 @@ def _plan_read(graph: Graph, of_vertices: bool, name: str, dim: int, dtype: tf.D
     width = min(check_integer("dims", dim, 0) or stored, stored)
     if dtype.is_floating:
         return width, tf.float64 if dtype == tf.float64 else tf.float32
-    if any("float" in column.dtype for column in columns):
+    if any(column.holds_floats for column in columns):
         raise InputError(f"Feature {name!r} is stored as floats, so it cannot be read as {dtype.name}.")
     return width, tf.int64

@@ -1,5 +1,6 @@
 """A synthetic graph of any size, written in bounded memory: skewed, with communities, and learnable."""
 
+import itertools
 import os
 import shutil
 from collections.abc import Iterator
@@ -11,15 +12,18 @@ from tfcurva.errors import InputError
 from tfcurva.kernels import _engine
 from tfcurva.prepare.arrays.source import SPLIT_NAMES
 from tfcurva.prepare.database import chunk_rows
+from tfcurva.store.columns import numpy_dtype
 from tfcurva.store.edge_writer import EdgeChunk
 from tfcurva.store.inspection import info
-from tfcurva.store.manifest import DEFAULT_FEATURE, LABEL, Label
+from tfcurva.store.manifest import DEFAULT_FEATURE, LABEL, Label, VertexType
 from tfcurva.store.memory import format_bytes
-from tfcurva.store.writer import write_store
+from tfcurva.store.rounding import Survey, encoded
+from tfcurva.store.writer import StoreWriter, write_store
 
 _HOMOPHILY = 0.7  # The share of edges that are made to stay within their community.
 _EVEN_SHARE = 0.6  # The share of edges that leave all vertices equally. The rest leave in proportion to popularity.
 _HEAD_RANKS = 10  # Flattens the head of the power law, so that the largest hub does not swallow a small graph.
+_SURVEYED_CHUNKS = 8
 _SIGNAL = 1.6  # A class centre's distance from the origin, in standard deviations of the noise.
 
 
@@ -33,6 +37,7 @@ def generate(
     classes: int = 8,
     skew: float = 0.8,
     dtype: str = "float32",
+    train_vertices: int | None = None,
     overwrite: bool = False,
 ) -> dict[str, Any]:
     """Writes a store of `vertices * degree` directed edges, which may repeat, and returns its `info`.
@@ -40,6 +45,7 @@ def generate(
     The vertex of rank `r` is a neighbour with a probability that falls as `r ** -skew`; 0 gives even degrees. A
     vertex's label is its community. Its own features tell that weakly and its neighbours' tell it well. Ids say
     nothing of rank, community or split. From 200,000 vertices on, 2 % train and 0.5 % each validate and test.
+    `train_vertices` sets another number to train.
     """
     for name, value, least in (
         ("vertices", vertices, 1),
@@ -53,24 +59,42 @@ def generate(
         raise InputError(f"`skew` must lie in [0, 1) and `seed` must not be negative, but they are {skew} and {seed}.")
     if vertices * max(degree, 1) > _engine.MAX_ROWS:
         raise InputError(f"A store holds at most {_engine.MAX_ROWS} vertices, and as many edges of one type.")
+    splits = _split_ranges(vertices, train_vertices)
+    if not 0 < splits[0].stop <= splits[-1].stop <= vertices:
+        most = vertices - len(splits[1]) - len(splits[2])
+        raise InputError(f"`train_vertices` must lie between 1 and {most}, but is {train_vertices}.")
     settings = {"vertices": vertices, "degree": degree, "dim": dim, "seed": seed, "classes": classes, "skew": skew}
     model = _Model(vertices, min(classes, vertices), skew, seed)
     with write_store(out, made_by={"stage": "generate", **settings}, overwrite=overwrite, dtype=dtype) as writer:
-        needed = vertices * (degree * 4 + dim * (4 if dtype == "float32" else 2) + 12)
+        needed = vertices * (degree * 4 + dim * numpy_dtype(dtype).itemsize + 12)
         if needed > (free := shutil.disk_usage(writer.scratch).free):
             raise InputError(f"This graph needs {format_bytes(needed)} of disk, but {out} has {format_bytes(free)}.")
         vertex_type = writer.add_vertex_type("vertex", range(vertices), keys_are_ids=True)
-        writer.add_vertex_feature(vertex_type, DEFAULT_FEATURE, model.features(dim))
+        _write_features(writer, vertex_type, model.features(dim))
         writer.add_vertex_feature(vertex_type, LABEL, (labels[:, None] for labels in model.labels(8)))
         writer.manifest.label = Label("multiclass", model.classes)
-        for name, members in zip(SPLIT_NAMES, _split_ranges(vertices), strict=True):
+        for name, members in zip(SPLIT_NAMES, splits, strict=True):
             writer.add_split(vertex_type, name, model.split(members))
         writer.add_edge_type("edge", model.edges(degree))
     return info(out)
 
 
-def _split_ranges(count: int) -> list[range]:
-    train = max(count // 50, min(count // 5, 2000), 1)
+def _write_features(writer: StoreWriter, vertex_type: VertexType, chunks: Iterator[np.ndarray]) -> None:
+    if not writer.rounds(DEFAULT_FEATURE):
+        writer.add_vertex_feature(vertex_type, DEFAULT_FEATURE, chunks)
+        return
+    # All rows are drawn alike, so the first give the scales, and no float32 copy need wait on the disk.
+    head = list(itertools.islice(chunks, _SURVEYED_CHUNKS))
+    survey = Survey(DEFAULT_FEATURE, sum(map(len, head)))
+    for chunk in head:
+        survey.add(chunk)
+    rounding = survey.rounding()
+    writer.add_stored_feature(vertex_type, DEFAULT_FEATURE, encoded(itertools.chain(head, chunks), rounding), rounding)
+
+
+def _split_ranges(count: int, train: int | None) -> list[range]:
+    if train is None:
+        train = max(count // 50, min(count // 5, 2000), 1)
     held_out = max(count // 200, min(count // 10, 1000))
     return [range(train), range(train, train + held_out), range(train + held_out, train + 2 * held_out)]
 

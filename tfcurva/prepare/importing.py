@@ -60,7 +60,7 @@ def import_graph(
         undirected: Adds the reverse of each edge that lacks one. By default, of those that a file calls undirected.
         reverse: Flips every edge. A vertex draws from the far ends of the edges that leave it.
         with_reverse: Gives each relation a reverse relation of its own, such as `item:rev_buys:user`.
-        dtype: How float features are stored: `float32`, `float16` or `bfloat16`.
+        dtype: How float features are stored: `float32`, `float16`, `bfloat16`, or `int8` for vertices' features.
         memory: The most to use for joining and sorting. The rest goes to disk, beside `out`.
         overwrite: Whether to replace a store at `out`.
         **options: The other flags of `tfcurva import`. `--feature` is `features`, a mapping from names to columns,

@@ -2,6 +2,7 @@
 
 import math
 import os
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,14 +13,45 @@ import xxhash
 from tfcurva.errors import StoreError
 from tfcurva.store.syncing import sync_descriptor
 
+SCALED8 = "scaled8"  # The `dtype` of a column that has a `rounding`.
 _PAGE_BYTES = 4096
 _SECTOR_BYTES = 512
-_LARGE_WRITE_BYTES = 1 << 20
+_LARGE_WRITE_BYTES = 8 << 20
 _MOST_PADDING = 1 / 8
 
 
 def numpy_dtype(name: str) -> np.dtype:
     return np.dtype(ml_dtypes.bfloat16 if name == "bfloat16" else name)
+
+
+@dataclass
+class Rounding:
+    """A stored row has an int8 code for each place, which stands for `code * step + centre`.
+
+    Attributes:
+        spreads: How far each place's values typically lie from their median.
+        wide: The places whose codes are unused, because their float32 values follow the codes.
+        mean_error, largest_error: Over places, the root mean square error as a share of the spread.
+        clipped: How many values lay beyond their scale. The errors leave them out.
+    """
+
+    steps: list[float]
+    centres: list[float]
+    spreads: list[float]
+    wide: list[int]
+    mean_error: float = 0.0
+    largest_error: float = 0.0
+    clipped: int = 0
+
+    @property
+    def row_bytes(self) -> int:
+        return len(self.steps) + len(self.wide) * np.dtype(np.float32).itemsize
+
+    def decode(self, stored: np.ndarray) -> np.ndarray:
+        width = len(self.steps)
+        values = stored[:, :width].view(np.int8) * np.array(self.steps, np.float32) + np.array(self.centres, np.float32)
+        values[:, self.wide] = np.ascontiguousarray(stored[:, width:]).view(np.float32)
+        return values
 
 
 @dataclass
@@ -33,6 +65,30 @@ class Column:
     group_bytes: int
     size: int
     xxh3: str
+    rounding: Rounding | None = None
+
+    @property
+    def holds_floats(self) -> bool:
+        return "int" not in self.dtype
+
+    @property
+    def stored_dtype(self) -> np.dtype:
+        return numpy_dtype("uint8" if self.rounding else self.dtype)
+
+    @property
+    def row_bytes(self) -> int:
+        return self.rounding.row_bytes if self.rounding else self.width * self.stored_dtype.itemsize
+
+    def rows_between(self, start: int, stop: int, read: Callable[[int, int], np.ndarray]) -> np.ndarray:
+        """As they are stored. `read(offset, size)` gives the file's bytes."""
+        first_group, stop = start // self.group_rows, min(stop, self.rows)
+        num_groups = math.ceil(stop / self.group_rows) - first_group
+        groups = read(first_group * self.group_bytes, num_groups * self.group_bytes).reshape(-1, self.group_bytes)
+        rows = np.ascontiguousarray(groups[:, : self.group_rows * self.row_bytes]).reshape(-1, self.row_bytes)
+        return rows.view(self.stored_dtype)[start - first_group * self.group_rows :][: stop - start]
+
+    def values_of(self, stored: np.ndarray) -> np.ndarray:
+        return self.rounding.decode(stored) if self.rounding else stored
 
 
 def group_layout(row_bytes: int) -> tuple[int, int]:
@@ -64,7 +120,7 @@ class ColumnWriter:
         self._group_rows, self._group_bytes = group_layout(self._row_bytes)
         self._unwritten = np.empty((0, self._row_bytes), np.uint8)  # The rows of a group that is not yet full.
         self._hash = xxhash.xxh3_128()
-        self._file = path.open("xb")
+        self._file, self._advised_bytes = path.open("xb"), 0
 
     def append(self, rows: np.ndarray) -> None:
         rows = np.ascontiguousarray(rows, numpy_dtype(self._dtype)).reshape(len(rows), self._width).view(np.uint8)
@@ -96,10 +152,11 @@ class ColumnWriter:
             groups = np.pad(groups, ((0, 0), (0, padding)))
         data = groups.reshape(-1).data
         self._hash.update(data)
-        start = self._file.tell()
         self._file.write(data)
-        if len(data) >= _LARGE_WRITE_BYTES:  # This starts it on its way to the disk, so that `finish` need not wait.
-            os.posix_fadvise(self._file.fileno(), start, len(data), os.POSIX_FADV_DONTNEED)
+        if self._file.tell() - self._advised_bytes >= _LARGE_WRITE_BYTES:
+            # This starts new pages on their way to the disk, and frees those that have arrived for the next write.
+            os.posix_fadvise(self._file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+            self._advised_bytes = self._file.tell()
 
 
 def map_values(path: Path, column: Column) -> np.ndarray:
@@ -111,15 +168,16 @@ def map_values(path: Path, column: Column) -> np.ndarray:
 
 def read_rows(path: Path, column: Column, start: int, stop: int) -> np.ndarray:
     """Reads `(stop - start, width)` rows. Unlike a map's, their memory goes when the array does."""
-    dtype, first_group, stop = numpy_dtype(column.dtype), start // column.group_rows, min(stop, column.rows)
-    size = (math.ceil(stop / column.group_rows) - first_group) * column.group_bytes
-    groups = np.empty((size // column.group_bytes, column.group_bytes), np.uint8)
-    with path.open("rb") as file:
-        file.seek(first_group * column.group_bytes)
-        if file.readinto(groups.reshape(-1).data) < size:
-            raise StoreError(f"{path} is truncated. Copy or import the store again.")
-    rows = np.ascontiguousarray(groups[:, : column.group_rows * column.width * dtype.itemsize]).view(dtype)
-    return rows.reshape(-1, column.width)[start - first_group * column.group_rows :][: stop - start]
+
+    def read(offset: int, size: int) -> np.ndarray:
+        data = np.empty(size, np.uint8)
+        with path.open("rb") as file:
+            file.seek(offset)
+            if file.readinto(data.data) < size:
+                raise StoreError(f"{path} is truncated. Copy or import the store again.")
+        return data
+
+    return column.values_of(column.rows_between(start, stop, read))
 
 
 def checksum(path: Path) -> str:

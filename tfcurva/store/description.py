@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 from typing import Any
 
+from tfcurva.store.columns import Column, Rounding
 from tfcurva.store.manifest import LABEL, Manifest
 
 
@@ -22,7 +23,7 @@ def record(kind: str, **fields: Any) -> bytes:
 def describe_graph(path: Path, manifest: Manifest, **settings: Any) -> bytes:
     """All that the core needs to open the store. It differs if the store at `path` is replaced."""
     records = [record("graph", path=path, fingerprint=manifest.fingerprint(), **settings)]
-    records += [record("column", file=name, **dataclasses.asdict(column)) for name, column in manifest.files.items()]
+    records += [_column_record(name, column) for name, column in manifest.files.items()]
     for vertex_type in manifest.vertex_types:
         records.append(
             record("vertex_type", **_pick(vertex_type, "name count first_id last_id ids cumulative_weights"))
@@ -36,6 +37,15 @@ def describe_graph(path: Path, manifest: Manifest, **settings: Any) -> bytes:
         for name, feature in (edge_type.features | edge_type.fields).items():
             records.append(record("edge_feature", name=name, values=feature.values))
     return b"".join(records)
+
+
+def rounding_fields(rounding: Rounding | None) -> dict[str, Any]:
+    return {"step": rounding.steps, "centre": rounding.centres, "wide": rounding.wide} if rounding else {}
+
+
+def _column_record(name: str, column: Column) -> bytes:
+    layout = _pick(column, "dtype width rows group_rows group_bytes size xxh3")
+    return record("column", file=name, **layout, **rounding_fields(column.rounding))
 
 
 def _pick(entry: object, names: str) -> dict[str, Any]:

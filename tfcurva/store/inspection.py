@@ -8,7 +8,7 @@ from typing import Any
 
 from tfcurva.errors import StoreError
 from tfcurva.store.columns import checksum
-from tfcurva.store.manifest import LABEL, MANIFEST_NAME, Manifest, RawColumn, read_manifest
+from tfcurva.store.manifest import LABEL, MANIFEST_NAME, Manifest, RawColumn, mean_field, read_manifest
 from tfcurva.store.statistics import graph_statistics
 
 
@@ -33,7 +33,26 @@ def info(path: str | os.PathLike) -> dict[str, Any]:
         "columns": {table: {column.name: column.role for column in columns} for table, columns in tables.items()},
         "column_details": {table: [dict(vars(column)) for column in columns] for table, columns in tables.items()},
         **graph_statistics(Path(path), manifest),
+        **encodings_of(manifest),
     }
+
+
+def encodings_of(manifest: Manifest) -> dict[str, Any]:
+    """What `rounding` to 8 bits has cost each feature, and those that have a `neighbor_mean`, if there are any."""
+    rounding, averaged = {}, []
+    for entry in manifest.vertex_types:
+        for name, feature in (entry.features | entry.fields).items():
+            title = name if len(manifest.vertex_types) == 1 else f"{name} of {entry.name}"
+            if mean_field(name) in entry.fields:
+                averaged.append(title)
+            if how := manifest.files[feature.values].rounding:
+                names = {one.start: one.name for one in entry.columns if one.field == name and one.width == 1}
+                rounding[title] = {
+                    "narrow_columns": len(how.steps) - len(how.wide),
+                    "wide_columns": [names.get(place, str(place)) for place in how.wide],
+                    **{key: getattr(how, key) for key in ("mean_error", "largest_error", "clipped")},
+                }
+    return {key: value for key, value in {"rounding": rounding, "neighbor_mean": averaged}.items() if value}
 
 
 def _columns_by_table(manifest: Manifest) -> dict[str, list[RawColumn]]:

@@ -1,5 +1,6 @@
 """The manifest: what a store holds, and in which files. docs/store.md is the contract."""
 
+import copy
 import dataclasses
 import json
 from dataclasses import dataclass, field
@@ -9,11 +10,13 @@ from typing import Any, TypeVar
 import xxhash
 
 from tfcurva.errors import StoreError
-from tfcurva.store.columns import Column
+from tfcurva.store.columns import SCALED8, Column, Rounding
 
 MANIFEST_NAME = "manifest.json"
 FORMAT_NAME = "tfcurva"
-FORMAT_VERSION = 1
+# A store has the second version only if it holds something that the first release would misread, and lists that.
+PLAIN_VERSION, VERSION_WITH_REQUIRES = 1, 2
+_CAN_READ = (SCALED8,)
 DEFAULT_FEATURE = "feature"
 LABEL = "label"
 NUMBERS = "#numbers"
@@ -149,8 +152,19 @@ class Manifest:
 
     def to_json(self) -> str:
         body = dataclasses.asdict(self, dict_factory=lambda pairs: {k: v for k, v in pairs if v is not None})
-        body = {"format": FORMAT_NAME, "version": FORMAT_VERSION, **body}
+        head: dict[str, Any] = {"format": FORMAT_NAME, "version": PLAIN_VERSION}
+        if any(column.rounding for column in self.files.values()):
+            head |= {"version": VERSION_WITH_REQUIRES, "requires": [SCALED8]}
+        body = {**head, **body}
         return json.dumps({**body, "xxh3": _body_checksum(body)}, separators=(",", ":"))
+
+    def without_means(self) -> "Manifest":
+        """For a stage that changes the edges or the values, and so outdates the neighbours' means."""
+        manifest = copy.deepcopy(self)
+        for vertex_type in manifest.vertex_types:
+            for name in list(filter(is_mean_field, vertex_type.fields)):
+                del manifest.files[vertex_type.fields.pop(name).values]
+        return manifest
 
     def graph_identity(self) -> str:
         """The same for stores of one graph with the same labels and splits, however their features are packed."""
@@ -172,7 +186,7 @@ def read_manifest(store: Path) -> Manifest:
             [_with_features(VertexType, entry) for entry in body["vertex_types"]],
             [_with_features(EdgeType, entry) for entry in body["edge_types"]],
             _build(Label, body["label"]) if "label" in body else None,
-            {name: _build(Column, entry) for name, entry in body["files"].items()},
+            {name: _with_rounding(entry) for name, entry in body["files"].items()},
             body["history"],
         )
     except (KeyError, TypeError, AttributeError) as error:
@@ -204,13 +218,15 @@ def _read_body(store: Path) -> dict[str, Any]:
         raise StoreError(f"{path} is truncated or is not a tfcurva manifest ({error}). {_RECOVERY}") from None
     if not isinstance(body, dict) or body.get("format") != FORMAT_NAME:
         raise StoreError(f"{store} is not a tfcurva store: another program wrote its {MANIFEST_NAME}.")
-    if body.get("version") != FORMAT_VERSION:
+    if body.get("version") not in (PLAIN_VERSION, VERSION_WITH_REQUIRES):
         raise StoreError(
-            f"{store} has format version {body.get('version')}, but this release reads version {FORMAT_VERSION}. "
-            "Upgrade tfcurva."
+            f"{store} has format version {body.get('version')}, but this release reads version {PLAIN_VERSION} and "
+            f"version {VERSION_WITH_REQUIRES}. Upgrade tfcurva."
         )
     if body.pop("xxh3", None) != _body_checksum(body):
         raise StoreError(f"{path} does not match its checksum: it was edited or damaged. {_RECOVERY}")
+    if unknown := [name for name in body.get("requires", []) if name not in _CAN_READ]:
+        raise StoreError(f"{store} uses {unknown[0]!r}, which this release cannot read. Upgrade tfcurva.")
     return body
 
 
@@ -221,6 +237,10 @@ def _body_checksum(body: dict[str, Any]) -> str:
 def _build(entry_class: type[_Entry], entry: dict[str, Any]) -> _Entry:
     # Unknown keys are passed over, so that a later release can add a column without a new version.
     return entry_class(**{key: value for key, value in entry.items() if key in entry_class.__annotations__})
+
+
+def _with_rounding(entry: dict[str, Any]) -> Column:
+    return _build(Column, {**entry, "rounding": _build(Rounding, entry["rounding"]) if "rounding" in entry else None})
 
 
 def _with_features(entry_class: type[_Entry], entry: dict[str, Any]) -> _Entry:

@@ -30,6 +30,17 @@ def summary_lines(info: dict[str, Any]) -> Iterator[str]:
         yield f"labelled vertices: {info['labelled']:,}; {info['labelled_without_neighbor']:,} with no neighbour"
 
 
+def rounding_lines(rounding: dict[str, Any]) -> Iterator[str]:
+    for name, cost in rounding.items():
+        yield (
+            f"{name} in 8 bits: {cost['narrow_columns']:,} columns, with an error of {cost['mean_error']:.2%} of their "
+            f"spread on average and {cost['largest_error']:.2%} at most; {cost['clipped']:,} outliers clipped"
+        )
+        if wide := cost["wide_columns"]:
+            shown = ", ".join(wide[:_MOST_COLUMNS_OF_A_ROLE]) + ", ..." * (len(wide) > _MOST_COLUMNS_OF_A_ROLE)
+            yield f"  {len(wide):,} more would lose too much, and stay float32: {shown}"
+
+
 def _column_lines(columns: list[dict[str, Any]]) -> Iterator[str]:
     rows = []
     counts: dict[str, int] = {}

@@ -17,15 +17,27 @@ from tqdm import tqdm
 from tfcurva import __version__
 from tfcurva.errors import InputError
 from tfcurva.kernels import _engine
-from tfcurva.store.columns import ColumnWriter, numpy_dtype, read_rows
+from tfcurva.store.columns import SCALED8, ColumnWriter, Rounding, numpy_dtype, read_rows
 from tfcurva.store.directory import atomic_directory
 from tfcurva.store.edge_reader import read_edges
 from tfcurva.store.edge_writer import CsrWriter, EdgeChunk
 from tfcurva.store.keys import KeyMap
-from tfcurva.store.manifest import LABEL, MANIFEST_NAME, MAX_TYPES, RAW_FIELDS, EdgeType, Feature, Manifest, VertexType
+from tfcurva.store.manifest import (
+    LABEL,
+    MANIFEST_NAME,
+    MAX_TYPES,
+    RAW_FIELDS,
+    EdgeType,
+    Feature,
+    Manifest,
+    VertexType,
+    is_mean_field,
+)
+from tfcurva.store.rounding import encoded, surveyed
 from tfcurva.store.syncing import sync, sync_descriptor
 
-FEATURE_DTYPES = ("float32", "float16", "bfloat16")
+ROUNDED = "int8"
+FEATURE_DTYPES = ("float32", "float16", "bfloat16", ROUNDED)
 
 
 @contextlib.contextmanager
@@ -50,7 +62,7 @@ class StoreWriter:
         self.scratch = directory / "scratch"  # For the source's own files, on the disk that is to hold the store.
         self.scratch.mkdir()
         self.exact_features = {LABEL}  # Stored as they come, whatever `dtype` says.
-        self._directory, self.dtype, self._open_files = directory, dtype, open_files
+        self.directory, self.dtype, self._open_files = directory, dtype, open_files
 
     def carry_over(self, store: Path, manifest: Manifest, leave_out: Collection[str]) -> None:
         """Starts from another store, sharing its files by hard link. The caller replaces those left out."""
@@ -60,10 +72,10 @@ class StoreWriter:
                 del self.manifest.files[name]
                 continue
             try:
-                os.link(store / name, self._directory / name)
+                os.link(store / name, self.directory / name)
             except OSError:  # Another file system, or one without links.
-                shutil.copyfile(store / name, self._directory / name)
-                sync(self._directory / name)
+                shutil.copyfile(store / name, self.directory / name)
+                sync(self.directory / name)
 
     def add_row_column(self, vertex_type: VertexType, chunks: Iterable[np.ndarray]) -> str:
         """Writes each vertex's row in the features that are to refer to this file, and returns its name."""
@@ -98,12 +110,30 @@ class StoreWriter:
 
         Here and for edges, a name among `RAW_FIELDS` makes a field, and any other a feature.
         """
+        chunks = (self.narrow(name, chunk) for chunk in chunks)
+        head = list(itertools.islice(chunks, 1))
+        chunks, rounding = itertools.chain(head, chunks), None
+        if head and head[0].dtype == np.float32 and head[0].shape[1] and self.rounds(name):
+            rounding, chunks = surveyed(name, chunks, vertex_type.count, self.scratch)
+        self.add_stored_feature(vertex_type, name, encoded(chunks, rounding), rounding)
+
+    def add_stored_feature(
+        self, vertex_type: VertexType, name: str, chunks: Iterable[np.ndarray], rounding: Rounding | None
+    ) -> None:
+        """Takes rows as they are to be stored."""
         column = None
         for chunk in _with_progress(chunks, f"{vertex_type.name} {name}", vertex_type.count):
             column = column or self._new_feature(vertex_type, name, chunk)
-            column.append(self.narrow(name, chunk))
-        if column is not None:
-            self._finish_per_vertex(vertex_type, name, column)
+            column.append(chunk)
+        if column is None:
+            return
+        stored = self.manifest.files[self._finish_per_vertex(vertex_type, name, column)]
+        if rounding:
+            stored.dtype, stored.width, stored.rounding = SCALED8, len(rounding.steps), rounding
+
+    def rounds(self, name: str) -> bool:
+        """Whether this vertex feature is to have 8 bits, if it holds floats."""
+        return self.dtype == ROUNDED and name not in RAW_FIELDS and name not in self.exact_features
 
     def add_vertex_weights(self, vertex_type: VertexType, chunks: Iterable[np.ndarray]) -> None:
         weights = self._new_column(vertex_type, "weights", "float32")
@@ -145,9 +175,10 @@ class StoreWriter:
                 source_types |= self._types_at(chunk.sources)
                 target_types |= self._types_at(chunk.targets)
                 for feature, rows in chunk.features.items():
+                    rows = self.narrow(feature, rows)
                     if feature not in features:
                         features[feature] = self._new_feature(edge_type, feature, rows)
-                    features[feature].append(self.narrow(feature, rows))
+                    features[feature].append(rows)
                 progress.update(len(chunk.sources))
         csr.finish()
         edge_type.source_types, edge_type.target_types = sorted(source_types), sorted(target_types)
@@ -160,17 +191,17 @@ class StoreWriter:
             self._finish(column)
 
     def key_map(self, vertex_type: VertexType) -> KeyMap:
-        return KeyMap(self._directory, self.manifest, vertex_type)
+        return KeyMap(self.directory, self.manifest, vertex_type)
 
     def read_back(self, file: str, start: int, stop: int) -> np.ndarray:
-        return read_rows(self._directory / file, self.manifest.files[file], start, stop)
+        return read_rows(self.directory / file, self.manifest.files[file], start, stop)
 
     def read_edges_back(self, edge_type: EdgeType) -> Iterator[EdgeChunk]:
-        return read_edges(self._directory, self.manifest, edge_type)
+        return read_edges(self.directory, self.manifest, edge_type)
 
     def commit(self) -> None:
         shutil.rmtree(self.scratch)
-        with (self._directory / MANIFEST_NAME).open("x") as file:
+        with (self.directory / MANIFEST_NAME).open("x") as file:
             file.write(self.manifest.to_json())
             file.flush()
             sync_descriptor(file.fileno())
@@ -195,7 +226,7 @@ class StoreWriter:
             column.append(chunk.to_numpy())
         vertex_type.count, vertex_type.first_key, last_key = column.rows, head[0].as_py(), chunk[-1].as_py()
         if last_key - head[0].as_py() + 1 == column.rows:
-            (self._directory / column.name).unlink()
+            (self.directory / column.name).unlink()
         else:
             vertex_type.keys = self._finish(column)
         return last_key
@@ -219,29 +250,31 @@ class StoreWriter:
             prefix = f"vertices{self.manifest.vertex_types.index(owner)}"
         else:
             prefix = f"edges{self.manifest.edge_types.index(owner)}"
-        column = ColumnWriter(self._directory / f"{prefix}.{role}.bin", dtype, width)
+        column = ColumnWriter(self.directory / f"{prefix}.{role}.bin", dtype, width)
         self._open_files.callback(column.close)
         return column
 
     def _new_feature(self, owner: VertexType | EdgeType, name: str, rows: np.ndarray) -> ColumnWriter:
-        entries, kind = (owner.fields, "field") if name in RAW_FIELDS else (owner.features, "feature")
+        is_field = name in RAW_FIELDS or is_mean_field(name)
+        entries, kind = (owner.fields, "field") if is_field else (owner.features, "feature")
         if name in entries or rows.shape[1] == 0:
             raise InputError(f"Feature {name!r} of {owner.name!r} is given twice, or has no columns.")
-        dtype = self.narrow(name, rows[:0]).dtype.name
         taken = {feature.values.split(".")[1] for feature in entries.values()}
         role = next(role for number in itertools.count() if (role := f"{kind}{number}") not in taken)
-        column = self._new_column(owner, role, dtype, rows.shape[1])
+        column = self._new_column(owner, role, rows.dtype.name, rows.shape[1])
         entries[name] = Feature(column.name)
         return column
 
     def narrow(self, name: str, rows: np.ndarray) -> np.ndarray:
-        """A feature's rows in the type in which they will be stored."""
+        """A feature's rows in the type in which they will be stored, or as float32 if they are yet to be rounded."""
+        if is_mean_field(name):
+            raise InputError(f"The name {name!r} is kept for `pack --neighbor_mean`. Rename that feature.")
         if name in RAW_FIELDS:
             return rows.astype(RAW_FIELDS[name], copy=False)
         if rows.dtype.kind in "iu" or name in self.exact_features:
             return rows
         with np.errstate(over="ignore"):
-            stored = rows.astype(numpy_dtype(self.dtype), copy=False)
+            stored = rows.astype(numpy_dtype("float32" if self.dtype == ROUNDED else self.dtype), copy=False)
         if stored is not rows and not np.isfinite(stored).all():
             raise InputError(
                 f"Feature {name!r} holds {np.abs(rows).max():g}, which is too large for {self.dtype}. "

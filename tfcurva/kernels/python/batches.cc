@@ -30,6 +30,12 @@ void PushSeeds(BatchStream& stream, const Input<int64_t>& ids, uint64_t seed, ui
   WithoutGil([&] { stream.Push(seeds); });
 }
 
+// Plans for a batch like this one, so that it need not plan again when one comes.
+void Expect(Planner& planner, const Input<int64_t>& ids) {
+  const Seeds seeds = ToSeeds(ids, 0, 0);
+  WithoutGil([&] { planner.Expect(seeds); });
+}
+
 py::dict PopBatch(BatchStream& stream) {
   if (stream.Empty()) throw py::index_error("The stream has no batch left.");
   const auto check_signals = [] {
@@ -48,7 +54,8 @@ void DefineBatches(py::module_& module) {
       .def("sample", SampleBatch)
       .def("outputs", DescribeOutputs);
   py::class_<Planner, std::shared_ptr<Planner>>(module, "Planner")
-      .def(py::init<const std::string&, const std::string&, const std::string&>());
+      .def(py::init<const std::string&, const std::string&, const std::string&>())
+      .def("expect", Expect);
   py::class_<BatchStream>(module, "BatchStream")
       .def(py::init<std::shared_ptr<Planner>>())
       .def("has_room", &BatchStream::HasRoom)

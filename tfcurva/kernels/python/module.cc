@@ -113,6 +113,7 @@ PYBIND11_MODULE(_engine, module) {
       .def("read_feature", ReadFeature);
   DefineBatches(module);
   DefineCurvature(module);
+  DefinePacking(module);
   module.def("permute", Permute);
   module.def("cumulate_groups", CumulateGroups);
 }

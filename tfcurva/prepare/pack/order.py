@@ -29,3 +29,11 @@ def rows_by_heat(visits: np.ndarray, signatures: np.ndarray | None, hot_visits: 
         vertices = keys[start : start + step] % np.uint64(MAX_VERTICES)
         rows[vertices] = np.arange(start, start + len(vertices))
     return rows
+
+
+def vertices_by_row(rows: np.ndarray) -> np.ndarray:
+    vertices, step = np.empty_like(rows), chunk_rows(256)
+    for start in range(0, len(rows), step):
+        part = rows[start : start + step]
+        vertices[part] = np.arange(start, start + len(part))
+    return vertices

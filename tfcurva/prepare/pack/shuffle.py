@@ -1,49 +1,57 @@
-"""Permutes rows that do not fit in memory: deals them into buckets on disk, and then orders each bucket."""
+"""Reads a column and puts its rows in a new order, past the page cache. core/packing/row_shuffle.h has the method."""
 
-import tempfile
-from collections.abc import Callable, Iterator
+import os
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
 
+from tfcurva.kernels import _engine
+from tfcurva.store.columns import Column
+
+_CHUNKS_IN_PLACE = 5  # A column of up to so many chunks is put in order in memory, so each row moves once.
+_CHUNKS_FOR_BUCKETS = 2
+_LARGEST_READ_BYTES = 8 << 20  # Such a piece is still in the processor's cache for its next step.
+
 _Result = TypeVar("_Result")
 
 
-def permute_rows(
-    read: Callable[[int, int], np.ndarray], destinations: np.ndarray, chunk_rows: int, scratch: Path
-) -> Iterator[np.ndarray]:
-    """Yields all rows in their new order. `read(start, stop)` gives old rows, and row `r` goes to `destinations[r]`."""
-    count = len(destinations)
-    empty = read(0, 0)
-    record = np.dtype([("place", np.uint32), ("row", np.void, empty.shape[1] * empty.itemsize)])
-    # A bucket holds one chunk of new rows, so its size and its place in the file are known ahead.
-    filled = np.arange(0, count, chunk_rows)
+class RowMover:
+    """It holds at most about eight times `chunk_bytes`."""
 
-    def sort_by_bucket(start: int) -> tuple[np.ndarray, np.ndarray]:
-        buckets, places = np.divmod(destinations[start : start + chunk_rows], chunk_rows)
-        order = np.argsort(buckets.astype(np.min_scalar_type(len(filled))), kind="stable")
-        records = np.empty(len(order), record)
-        records["place"] = places[order]
-        records["row"] = read(start, start + len(order)).view(record["row"])[order, 0]
-        return records, np.bincount(buckets, minlength=len(filled))
+    def __init__(self, chunk_bytes: int, scratch: Path) -> None:
+        self._chunk_bytes, self._scratch = chunk_bytes, scratch
+        self._read_bytes = min(chunk_bytes, _LARGEST_READ_BYTES)
+        self._disk = _engine.Disk(self._read_bytes)
 
-    def read_bucket(start: int) -> np.ndarray:
-        records = np.empty(min(chunk_rows, count - start), record)
-        file.readinto(records.view(np.uint8).data)
-        rows = np.empty(len(records), record["row"])
-        rows[records["place"]] = records["row"]
-        return rows.view(empty.dtype).reshape(len(rows), -1)
+    def read(self, path: Path, column: Column) -> Iterator[np.ndarray]:
+        """Chunks of the rows as they are stored."""
+        step = max(self._read_bytes // column.row_bytes, 1)
 
-    with tempfile.TemporaryFile(dir=scratch) as file:
-        for records, sizes in _one_ahead(sort_by_bucket, range(0, count, chunk_rows)):
-            for bucket, part in enumerate(np.split(records, np.cumsum(sizes)[:-1])):
-                file.seek(int(filled[bucket]) * record.itemsize)
-                file.write(part.view(np.uint8).data)
-            filled += sizes
-        file.seek(0)
-        yield from _one_ahead(read_bucket, range(0, count, chunk_rows))
+        def read_chunk(start: int) -> np.ndarray:
+            return column.rows_between(start, start + step, lambda *span: self._disk.read(os.fsencode(path), *span))
+
+        return _one_ahead(read_chunk, range(0, column.rows, step))
+
+    def permute(self, chunks: Iterable[np.ndarray], destinations: np.ndarray) -> Iterator[np.ndarray]:
+        """Yields all rows in their new order, in which row `r` has the place `destinations[r]`."""
+        shuffle, start = None, 0
+        for chunk in chunks:
+            rows = np.ascontiguousarray(chunk).view(np.uint8)
+            shuffle = shuffle or self._new_shuffle(len(destinations), rows.shape[1])
+            shuffle.add(rows, destinations[start : start + len(rows)])
+            start += len(rows)
+        if shuffle:
+            for rows in _one_ahead(shuffle.ordered, range(shuffle.num_buckets())):
+                yield rows.view(chunk.dtype)
+
+    def _new_shuffle(self, count: int, row_bytes: int) -> _engine.Shuffle:
+        fits = count * row_bytes <= _CHUNKS_IN_PLACE * self._chunk_bytes
+        bucket_rows = count if fits else self._chunk_bytes // row_bytes
+        buffer_bytes = _CHUNKS_FOR_BUCKETS * self._chunk_bytes
+        return _engine.Shuffle(self._disk, os.fsencode(self._scratch), count, row_bytes, bucket_rows, buffer_bytes)
 
 
 def _one_ahead(make: Callable[[int], _Result], arguments: range) -> Iterator[_Result]:

@@ -15,6 +15,7 @@ from tfcurva.store.columns import read_rows
 from tfcurva.store.manifest import Manifest
 
 NO_SIGNATURE = np.uint32(2**32 - 1)
+_DROPPED_HOP_WEIGHT = 1e-6
 
 
 class Topology:
@@ -26,13 +27,26 @@ class Topology:
         visits = np.zeros(self._manifest.num_vertices, np.float32)
         visits[seeds] = 1
         for fanout in fanouts:
-            rates = self._degrees()  # Becomes, in place, the visits that a vertex passes along each of its edges.
-            fanout = rates.max(initial=1) if fanout == ALL_NEIGHBORS else fanout
-            np.divide(fanout, np.maximum(rates, fanout, out=rates), out=rates)
-            rates *= visits
-            for sources, targets in self._edges_from(rates, idle=0):
-                np.add.at(visits, targets, rates[sources])
+            self._add_hop(visits, fanout, 1.0)
         return visits
+
+    def folded_visits(self, seeds: np.ndarray, valid: np.ndarray, fanouts: Sequence[int]) -> np.ndarray:
+        """For a model that drops its last hop. That hop only orders the rows that the others do not reach.
+
+        So few rows are left that validation's would add much to a pass, were they not among them.
+        """
+        visits = self.expected_visits(np.concatenate([seeds, valid]), fanouts[:-1])
+        for fanout in fanouts[-1:]:
+            self._add_hop(visits, fanout, _DROPPED_HOP_WEIGHT)
+        return visits
+
+    def _add_hop(self, visits: np.ndarray, fanout: int, weight: float) -> None:
+        rates = self.degrees()  # Becomes, in place, the visits that a vertex passes along each of its edges.
+        most = rates.max(initial=1) if fanout == ALL_NEIGHBORS else fanout
+        np.divide(most * weight, np.maximum(rates, most, out=rates), out=rates)
+        rates *= visits
+        for sources, targets in self._edges_from(rates, idle=0):
+            np.add.at(visits, targets, rates[sources])
 
     def signatures(self, seeds: np.ndarray, hashes: np.ndarray, hops: int) -> np.ndarray:
         """For each position, the least of the `hashes` of the seeds within reach: one MinHash of that set."""
@@ -55,7 +69,7 @@ class Topology:
                 offsets = self._read(edge_type.offsets, start, min(start + step, edge_type.num_sources) + 1)
                 yield edge_type.neighbors, edge_type.first_source + start, offsets.astype(np.int64)
 
-    def _degrees(self) -> np.ndarray:
+    def degrees(self) -> np.ndarray:
         degrees = np.zeros(self._manifest.num_vertices, np.float32)
         for _, first, offsets in self._offsets():
             degrees[first : first + len(offsets) - 1] += np.diff(offsets)

@@ -4,6 +4,7 @@ import os
 from typing import Any
 
 import numpy as np
+from absl import logging
 
 from tfcurva.errors import InputError, check_integer
 from tfcurva.prepare.rewire import report
@@ -92,7 +93,9 @@ def _choose_type(graph: Graph, edge_type: int | str | None) -> EdgeType:
 
 
 def _write_edited(writer: StoreWriter, graph: Graph, old: EdgeType, added: np.ndarray, removed: np.ndarray) -> None:
-    manifest = store_of(graph).manifest
+    manifest = store_of(graph).manifest.without_means()
+    if manifest != store_of(graph).manifest:
+        logging.warning("The neighbours' means were of the old edges. `pack --neighbor_mean` makes them again.")
     if ADDED in old.features and manifest.files[old.features[ADDED].values].dtype != "uint8":
         raise InputError(
             f"The edge feature {ADDED!r} of {graph.path} is in the way of the record. Import it under another name."

@@ -32,12 +32,21 @@ Schedule Planner::ScheduleFor(const Seeds& seeds) {
     if (error.fault() != Fault::kArgument) throw;
     return schedule_;  // The batch reports its bad id when its turn comes.
   }
+  Admit(probed, seeds.ids.size());
+  return schedule_;
+}
+
+void Planner::Expect(const Seeds& seeds) {
+  std::lock_guard lock(mutex_);
+  Admit(Footprint::Of(*maker_, seeds), seeds.ids.size());
+}
+
+void Planner::Admit(const Footprint& probed, uint64_t num_seeds) {
   const std::string shortfall = MemoryShortfall(*graph_, probed);
   if (!shortfall.empty()) Fail(Fault::kBudget, shortfall);
   footprint_.Cover(probed);
   Reschedule();
-  probed_seeds_ = seeds.ids.size();
-  return schedule_;
+  probed_seeds_ = std::max(probed_seeds_, num_seeds);
 }
 
 void Planner::MakeRoomFor(const Seeds& seeds) {

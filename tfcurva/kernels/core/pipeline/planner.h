@@ -16,6 +16,8 @@ class Planner {
 
   // Chooses at the first batch, and again at one with many more seeds. Throws if memory or scratch space is too small.
   Schedule ScheduleFor(const Seeds& seeds);
+  // Chooses for this batch and those before it, ahead of a stream whose batches differ. It throws likewise.
+  void Expect(const Seeds& seeds);
   // Chooses again, since this batch turned out larger than those that the schedule was made for.
   void MakeRoomFor(const Seeds& seeds);
 
@@ -25,6 +27,7 @@ class Planner {
   void ReadAhead(const std::vector<Seeds>& first_window);
 
  private:
+  void Admit(const Footprint& probed, uint64_t num_seeds);
   void Reschedule();
   std::shared_ptr<const Window> Start(std::vector<Seeds> batches, bool rides);
   std::shared_ptr<File> IdleScratchFile();

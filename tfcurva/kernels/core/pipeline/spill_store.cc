@@ -1,5 +1,7 @@
 #include "core/pipeline/spill_store.h"
 
+#include <algorithm>
+
 namespace tfcurva {
 
 Spill SpillStore::Allocate(uint64_t bytes) {
@@ -15,12 +17,11 @@ void SpillStore::Read(const Spill& spill, uint64_t unit, const BufferPool& pool,
                       const std::function<void(const char*, uint64_t)>& consume) const {
   constexpr uint64_t kReadsPerPiece = 4;
   if (spill.memory) return consume(spill.memory.get(), spill.bytes);
-  Ring& ring = graph_.scratch_ring();
-  const uint64_t step = std::max(RoundDown(kReadsPerPiece * ring.max_read_bytes(), unit), unit);
+  const uint64_t step = std::max(RoundDown(kReadsPerPiece * ring_.max_read_bytes(), unit), unit);
   const std::shared_ptr<char> piece = pool.AllocatePages(std::min(step, spill.bytes) + kPageBytes);
   for (uint64_t at = 0; at < spill.bytes; at += step) {
     const uint64_t skipped = at % kPageBytes, count = std::min(step, spill.bytes - at);
-    ring.ReadInto(*scratch_, {spill.offset + at - skipped, skipped + count}, piece.get());
+    ring_.ReadInto(*scratch_, {spill.offset + at - skipped, skipped + count}, piece.get());
     consume(piece.get() + skipped, count);
   }
 }
@@ -28,14 +29,14 @@ void SpillStore::Read(const Spill& spill, uint64_t unit, const BufferPool& pool,
 std::shared_ptr<char> SpillStore::ReadWhole(const Spill& spill, const BufferPool& pool) const {
   if (spill.memory) return spill.memory;
   const std::shared_ptr<char> bytes = pool.AllocatePages(spill.bytes);
-  graph_.scratch_ring().ReadInto(*scratch_, {spill.offset, spill.bytes}, bytes.get());
+  ring_.ReadInto(*scratch_, {spill.offset, spill.bytes}, bytes.get());
   return bytes;
 }
 
 SpillWriter::SpillWriter(const SpillStore& store, size_t num_lanes, uint64_t chunk_bytes)
     : chunk_bytes_(chunk_bytes), lanes_(num_lanes) {
   if (store.scratch_) {
-    queue_.emplace(*store.scratch_, store.graph_.scratch_ring().Reader(), chunk_bytes, num_lanes, store.graph_.stats());
+    queue_.emplace(*store.scratch_, store.ring_.Reader(), chunk_bytes, num_lanes, store.stats_);
   }
 }
 

@@ -1,9 +1,9 @@
 // Where a window keeps each batch's bytes between dealing and training: in memory, or in a scratch file.
 // A spill is written once, front to back, and read the same way. Once written, any thread may read it.
 #pragma once
+#include <cstring>
 #include <optional>
 
-#include "core/graph/graph.h"
 #include "core/io/write_queue.h"
 
 namespace tfcurva {
@@ -17,7 +17,8 @@ struct Spill {
 class SpillStore {
  public:
   // With no `scratch`, spills stay in memory.
-  SpillStore(const Graph& graph, std::shared_ptr<File> scratch) : graph_(graph), scratch_(std::move(scratch)) {}
+  SpillStore(Ring& ring, Stats& stats, std::shared_ptr<File> scratch)
+      : ring_(ring), stats_(stats), scratch_(std::move(scratch)) {}
 
   Spill Allocate(uint64_t bytes);
   // Gives up every spill.
@@ -30,7 +31,8 @@ class SpillStore {
  private:
   friend class SpillWriter;
 
-  const Graph& graph_;
+  Ring& ring_;
+  Stats& stats_;
   std::shared_ptr<File> scratch_;
   uint64_t used_bytes_ = 0;
 };

@@ -75,7 +75,7 @@ SpilledBatches::SpilledBatches(std::shared_ptr<const BatchMaker> maker, std::vec
     : maker_(std::move(maker)),
       batches_(std::move(batches)),
       schedule_(schedule),
-      store_(maker_->graph(), std::move(scratch)) {}
+      store_(maker_->graph().scratch_ring(), maker_->graph().stats(), std::move(scratch)) {}
 
 void SpilledBatches::Sweep(std::span<SpilledBatches* const> windows, KeptLists& kept_lists) {
   Stats& stats = windows[0]->maker_->graph().stats();

@@ -3,8 +3,9 @@
 namespace tfcurva {
 namespace {
 
-// About as many lines ahead as fill the processor's queue of misses.
-constexpr uint64_t kPrefetchedBytes = 3072, kMostPrefetchedRowBytes = 512;
+// Rows are fetched into the second-level cache, which can wait for more lines at once than the first.
+constexpr int kSecondLevel = 1;
+constexpr uint64_t kPrefetchedBytes = 8 * kKiB, kMostPrefetchedRowBytes = 512;
 
 void AddRow(const float* __restrict values, float weight, uint64_t width, float* __restrict sums) {
   for (uint64_t i = 0; i < width; ++i) sums[i] += weight * values[i];
@@ -25,7 +26,7 @@ void PoolRows(const FeatureSource& source, const Sample::Hop& hop, std::span<con
       const float even_share = 1.0f / std::max<size_t>(end - begin, 1);
       for (size_t edge = begin; edge < end; ++edge) {
         const char* const soon = rows[std::min(edge + distance, rows.size() - 1)];
-        for (uint64_t line = 0; line < row_bytes; line += 64) __builtin_prefetch(soon + line);
+        for (uint64_t line = 0; line < row_bytes; line += 64) __builtin_prefetch(soon + line, 0, kSecondLevel);
         const float share = hop.shares.empty() ? even_share : hop.shares[edge];
         AddRow(source.AsFloats(rows[edge], decoded.data()), share, width, sums);
       }

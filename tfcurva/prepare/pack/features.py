@@ -1,0 +1,66 @@
+"""Writes one vertex type's features again, in a new order and perhaps a narrower type."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from tfcurva.prepare.pack.shuffle import RowMover
+from tfcurva.prepare.spool import row_chunks
+from tfcurva.store.columns import Column, Rounding, read_rows
+from tfcurva.store.manifest import LABEL, Feature, Manifest, VertexType
+from tfcurva.store.rounding import Survey, encoded
+from tfcurva.store.writer import ROUNDED, StoreWriter
+
+
+class FeatureMover:
+    """From `store` to the writer, which has that store's other files. Without `narrows`, no value changes."""
+
+    def __init__(self, store: Path, source: Manifest, writer: StoreWriter, narrows: bool, chunk_bytes: int) -> None:
+        self._store, self._source, self._writer, self._narrows = store, source, writer, narrows
+        self._rows = RowMover(chunk_bytes, writer.scratch)
+
+    def move(self, vertex_type: VertexType, rows: np.ndarray) -> None:
+        """`rows` has each vertex's new row."""
+        row_file = self._writer.add_row_column(vertex_type, row_chunks(rows))
+        features, vertex_type.features = vertex_type.features, {}
+        fields, vertex_type.fields = vertex_type.fields, {}
+        vertex_type.features.update({LABEL: features[LABEL]} if LABEL in features else {})
+        for name, feature in (features | fields).items():
+            if name != LABEL:
+                self._move_one(vertex_type, name, feature, self._destinations(feature, rows))
+                (vertex_type.features | vertex_type.fields)[name].row_of_vertex = row_file
+        # Their order is a model's input.
+        vertex_type.features = {name: vertex_type.features[name] for name in features}
+
+    def _destinations(self, feature: Feature, rows: np.ndarray) -> np.ndarray:
+        if not feature.row_of_vertex:
+            return rows
+        old_rows = read_rows(
+            self._store / feature.row_of_vertex, self._source.files[feature.row_of_vertex], 0, len(rows)
+        )
+        destinations = np.empty_like(rows)
+        destinations[old_rows[:, 0]] = rows
+        return destinations
+
+    def _move_one(self, vertex_type: VertexType, name: str, feature: Feature, destinations: np.ndarray) -> None:
+        column, writer = self._source.files[feature.values], self._writer
+        stays_rounded = column.rounding is not None and writer.dtype == ROUNDED
+        if self._narrows and not stays_rounded:
+            rounding = self._rounding_for(name, feature, column)
+            chunks = encoded(self._narrowed(name, feature, column), rounding)
+        else:
+            rounding, chunks = column.rounding, self._rows.read(self._store / feature.values, column)
+        writer.add_stored_feature(vertex_type, name, self._rows.permute(chunks, destinations), rounding)
+
+    def _rounding_for(self, name: str, feature: Feature, column: Column) -> Rounding | None:
+        if not self._writer.rounds(name) or not column.holds_floats:
+            return None
+        survey = Survey(name, column.rows)
+        for chunk in self._narrowed(name, feature, column):
+            survey.add(chunk)
+        return survey.rounding()
+
+    def _narrowed(self, name: str, feature: Feature, column: Column) -> Iterator[np.ndarray]:
+        for stored in self._rows.read(self._store / feature.values, column):
+            yield self._writer.narrow(name, column.values_of(stored))
