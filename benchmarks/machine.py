@@ -17,6 +17,17 @@ def fio(file: Path, *options: str) -> dict:
     return json.loads(subprocess.run(["fio", *common, *options], capture_output=True, check=True).stdout)["jobs"][0]
 
 
+def device_rates(folder: Path) -> dict[str, float]:
+    file, job = folder / "fio.bin", ["--size=2G", "--runtime=5", "--time_based"]
+    mixed = fio(file, *job, "--rw=rw", "--rwmixread=67", "--bs=1M", "--iodepth=16")
+    random = fio(file, *job, "--rw=randread", "--bs=4k", "--iodepth=128")
+    file.unlink()
+    return {
+        "mixed_bytes": mixed["read"]["bw_bytes"] + mixed["write"]["bw_bytes"],
+        "random_reads": random["read"]["iops"],
+    }
+
+
 def process_io(counter: str) -> int:
     """`read_bytes` or `write_bytes`: what this process has moved to or from a device."""
     return int(re.findall(rf"^{counter}: (\d+)", Path("/proc/self/io").read_text(), re.MULTILINE)[0])

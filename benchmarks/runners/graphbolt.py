@@ -41,18 +41,21 @@ def main() -> None:
     data = torch_common.load()
     graph = gb.fused_csc_sampling_graph(data["offsets"].int(), data["neighbors"])
     features = gb.BasicFeatureStore({("node", None, "feature"): gb.TorchBasedFeature(data["feature"])})
-    seeds = gb.ItemSet((data["train"].int(), data["label"][data["train"]]), names=("seeds", "labels"))
-    pipe = gb.ItemSampler(seeds, JOB["batch_size"], shuffle=True)
-    # GraphBolt lists the outermost hop first.
-    pipe = pipe.sample_neighbor(graph, JOB["fanouts"][::-1]).fetch_feature(features, ["feature"])
+
+    def loader_of(ids: torch.Tensor) -> gb.DataLoader:
+        seeds = gb.ItemSet((ids.int(), data["label"][ids]), names=("seeds", "labels"))
+        pipe = gb.ItemSampler(seeds, JOB["batch_size"], shuffle=True)
+        # GraphBolt lists the outermost hop first.
+        return gb.DataLoader(pipe.sample_neighbor(graph, JOB["fanouts"][::-1]).fetch_feature(features, ["feature"]))
+
     hidden = [JOB["hidden"]] * (len(JOB["fanouts"]) - 1)
     widths = [data["feature"].shape[1], *hidden, int(data["label"].max()) + 1]
     model = Gat(widths, JOB["heads"]) if JOB["model"] == "gat" else Sage(widths)
     torch_common.time_steps(
         model,
-        gb.DataLoader(pipe),
+        data,
+        loader_of,
         lambda batch: (model(batch.blocks, batch.node_features["feature"]), batch.labels),
-        len(data["train"]),
     )
 
 

@@ -1,58 +1,60 @@
-"""Times the model, loss, optimizer and batches that `tfcurva train` makes, with no setting tuned."""
+"""Times the loop, model, optimizer and batches of `tfcurva train`, with no setting tuned."""
 
+import functools
 import itertools
-import json
-import resource
-import sys
-import time
+from typing import Any
 
 import keras
-import psutil
+import numpy as np
+import tensorflow as tf
+from protocol import JOB, Clock, held_out
 
 import tfcurva
+from tfcurva.batching.block_specs import label_reads
+from tfcurva.datasets.batches import batches_around
 from tfcurva.jobs.defaults import plan_run, plan_schedule
 from tfcurva.jobs.fitting import Fitting
 from tfcurva.jobs.settings import Settings
 from tfcurva.jobs.targets import Targets
+from tfcurva.training.checkpoints import RunState
 from tfcurva.training.cluster import Cluster
 from tfcurva.training.session import Session
 
-JOB = json.loads(sys.argv[1])
-
 
 def main() -> None:
+    clock = Clock(lambda: fitting.model.get_weights())
     graph = tfcurva.open_graph(JOB["store"], JOB["memory"], plan=JOB["plan"])
-    options = {"heads": JOB["heads"]} if "heads" in JOB else None
-    settings = Settings.among({**JOB, "model_options": options}).checked(graph)
-    run = plan_run(graph, settings, Targets(graph, None))
-    fitting = Fitting(Session(Cluster(), None), run, graph, plan_schedule(graph, settings, run))
-    # No `num_epochs`: the last epoch timed must pay for the next one's window, as every other does.
-    train, valid = fitting.scorer.training_batches(), fitting.scorer.batches("valid", num_epochs=None)
+    # One more epoch than is run: the last one timed must pay for the next one's window, as every other does.
+    options = {"epochs": JOB["epochs"] + 1, "validate_every": int(JOB.get("validate", False))}
+    options["model_options"] = {"heads": JOB["heads"]} if "heads" in JOB else None
+    settings = Settings.among({**JOB, **options}).checked(graph)
+    run, session = plan_run(graph, settings, Targets(graph, None)), Session(Cluster(), None)
+    session.begin(RunState(), graph, may_change_graph=True)
+    fitting = Fitting(session, run, graph, plan_schedule(graph, settings, run))
     marks = []
 
-    def mark(*_: object) -> None:
-        io, stats = psutil.Process().io_counters(), graph.stats()
-        counts = {name: value for name, value in stats.items() if name.endswith("seconds") or "feature" in name}
-        counts["cpu_seconds"] = time.process_time()
-        marks.append({"seconds": time.perf_counter(), "bytes": io.read_bytes + io.write_bytes, **counts})
+    def end_epoch(epoch: int, _: Any) -> None:
+        marks.append({**graph.stats(), **clock.read(), "weights": fitting.model.get_weights()})
+        fitting.model.stop_training = epoch + 1 == JOB["epochs"]
 
-    def end_epoch(*_: object) -> None:
-        if JOB.get("validate"):
-            fitting.scorer(valid)
-        mark()
-
-    steps = JOB.get("steps") or len(train)
-    fitting.model.fit(
-        train.take(steps) if JOB.get("steps") else train,
-        epochs=JOB["epochs"],
-        shuffle=False,
-        verbose=0,
-        callbacks=[keras.callbacks.LambdaCallback(on_train_begin=mark, on_epoch_end=end_epoch)],
+    timer = keras.callbacks.LambdaCallback(
+        on_train_batch_end=lambda *_, **__: clock.count_step(), on_epoch_end=end_epoch
     )
-    scale = len(train) / steps
-    epochs = [{key: (end[key] - start[key]) * scale for key in end} for start, end in itertools.pairwise(marks)]
-    peak_bytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
-    print(json.dumps({"model": run.model.model, "epochs": epochs, "peak_bytes": peak_bytes}))
+    fitting.fit([timer])
+    fitting.model.set_weights([mark.pop("weights") for mark in marks][-1])  # Not those that validated best.
+
+    @functools.cache
+    def batches_of(split: str) -> tf.data.Dataset:
+        seeds = tf.data.Dataset.from_tensor_slices(held_out(graph.split(split), split)).batch(run.batch_size)
+        return batches_around(fitting.scorer.last_hop.bind(label_reads(graph)), seeds, seed=0).cache()
+
+    def accuracy(weights: Any, split: str) -> float:
+        fitting.model.set_weights(weights)
+        hits = [np.argmax(fitting.model(batch), 1) == np.argmax(labels, 1) for batch, labels in batches_of(split)]
+        return float(np.concatenate(hits).mean())
+
+    later = [{key: end[key] - start[key] for key in end} for start, end in itertools.pairwise(marks)]
+    clock.report({"first": marks[0], "later": later, "is_folded": fitting.scorer.last_hop.is_folded}, accuracy)
 
 
 main()

@@ -6,6 +6,7 @@ from torch_common import DROPOUT, JOB
 from torch_geometric.data import Data
 from torch_geometric.loader import NeighborLoader
 from torch_geometric.nn import GraphSAGE
+from torch_geometric.sampler import NeighborSampler
 
 
 def main() -> None:
@@ -15,8 +16,8 @@ def main() -> None:
     drawers = torch.repeat_interleave(torch.arange(count), data["offsets"].diff())
     graph = Data(x=data["feature"], y=data["label"], edge_index=torch.stack([data.pop("neighbors"), drawers]))
     del drawers
-    options = {"batch_size": JOB["batch_size"], "shuffle": True, "is_sorted": True}
-    loader = NeighborLoader(graph, JOB["fanouts"], data["train"], **options)
+    options = {"batch_size": JOB["batch_size"], "shuffle": True}
+    sampler = NeighborSampler(graph, JOB["fanouts"], is_sorted=True)
     classes = int(data["label"].max()) + 1
     model = GraphSAGE(data["feature"].shape[1], JOB["hidden"], len(JOB["fanouts"]), classes, DROPOUT)
 
@@ -27,7 +28,10 @@ def main() -> None:
         }
         return model(batch.x, batch.edge_index, **sizes)[: batch.batch_size], batch.y[: batch.batch_size]
 
-    torch_common.time_steps(model, loader, forward, len(data["train"]))
+    def loader_of(ids: torch.Tensor) -> NeighborLoader:
+        return NeighborLoader(graph, JOB["fanouts"], ids, neighbor_sampler=sampler, **options)
+
+    torch_common.time_steps(model, data, loader_of, forward)
 
 
 main()

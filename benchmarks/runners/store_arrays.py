@@ -10,7 +10,7 @@ def map_store(store: str, mode: str = "r") -> dict[str, np.ndarray]:
     manifest = json.loads(Path(store, "manifest.json").read_text())
     (vertices,), (edges,) = manifest["vertex_types"], manifest["edge_types"]
     files = {name: feature["values"] for name, feature in vertices["features"].items()}
-    files |= {"offsets": edges["offsets"], "neighbors": edges["neighbors"], "train": vertices["splits"]["train"]}
+    files |= {"offsets": edges["offsets"], "neighbors": edges["neighbors"], **vertices["splits"]}
     arrays = {}
     for name, file in files.items():
         column = manifest["files"][file]

@@ -1,30 +1,27 @@
-"""What the two torch peers share: their features, and the loop that times them."""
+"""What the two torch peers share: their arrays, and the loop that times them."""
 
+import copy
+import functools
 import itertools
-import json
 import math
 import mmap
-import re
-import sys
-import time
 import warnings
 from collections.abc import Callable, Iterable
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-import psutil
 import torch
+from protocol import JOB, Clock, held_out
 from store_arrays import map_store
 
-JOB = json.loads(sys.argv[1])
-DROPOUT, LEARNING_RATE, LABEL_SMOOTHING = 0.5, 0.01, 0.2
+DROPOUT, LEARNING_RATE = 0.5, 0.01
+_SMOOTHED_LABELS = 200  # As `tfcurva train` has it.
 _WARM_UP_STEPS = 3
+_STEPS_IN_A_BLOCK, _STEADY_GAIN = 5, 0.05
 _PIECE_VALUES = 1 << 22
-_TYPES = {"neighbors": np.int32, "offsets": np.int64, "label": np.int64, "train": np.int64}
-# A first epoch counts from here: after the imports, and before the graph is loaded.
-_STARTED = time.perf_counter()
-_BYTES_AT_START = psutil.Process().io_counters().read_bytes
+_TYPES = {"neighbors": np.int32}
+_models: list[torch.nn.Module] = []
+_CLOCK = Clock(lambda: copy.deepcopy(_models[0].state_dict()))
 warnings.simplefilter("ignore")
 torch.set_num_threads(JOB["threads"])
 
@@ -37,7 +34,7 @@ def load() -> dict[str, torch.Tensor]:
         features.base.madvise(mmap.MADV_RANDOM)
     else:
         features = _read_whole(features, features.dtype)
-    tensors = {name: torch.from_numpy(_read_whole(array, _TYPES[name])) for name, array in arrays.items()}
+    tensors = {name: torch.from_numpy(_read_whole(array, _TYPES.get(name, np.int64))) for name, array in arrays.items()}
     return {**tensors, "feature": torch.from_numpy(features)}
 
 
@@ -51,44 +48,55 @@ def _read_whole(mapped: np.memmap, dtype: Any) -> np.ndarray:
     return values.reshape(mapped.shape)
 
 
-def time_steps(model: torch.nn.Module, loader: Iterable, forward: Callable[[Any], tuple], num_seeds: int) -> None:
-    """`forward` maps a batch to (logits, labels). Prints the cost of loading and warming up, and the mean step after.
-
-    The warm-up lasts until it has read the job's `warm_up_bytes`, which fills the page cache, or for one epoch.
-    """
+def time_steps(
+    model: torch.nn.Module,
+    data: dict[str, torch.Tensor],
+    loader_of: Callable[[torch.Tensor], Iterable],
+    forward: Callable[[Any], tuple],
+) -> None:
+    """`forward` maps a batch to (logits, labels). Epochs are scaled up from the job's `steps`, after a warm-up."""
+    _models.append(model)
+    num_seeds = len(data["train"])
     optimizer = torch.optim.Adam(model.parameters(), LEARNING_RATE, weight_decay=1 / num_seeds)
-    batches = itertools.chain.from_iterable(itertools.repeat(loader))
+    batches = itertools.chain.from_iterable(itertools.repeat(loader_of(data["train"])))
 
-    def step() -> None:
-        optimizer.zero_grad()
-        torch.nn.functional.cross_entropy(*forward(next(batches)), label_smoothing=LABEL_SMOOTHING).backward()
-        optimizer.step()
+    def run(steps: int) -> dict[str, float]:
+        """Returns what a step cost."""
+        start = _CLOCK.read()
+        for _ in range(steps):
+            optimizer.zero_grad()
+            outputs = forward(next(batches))
+            torch.nn.functional.cross_entropy(*outputs, label_smoothing=_SMOOTHED_LABELS / num_seeds).backward()
+            optimizer.step()
+            _CLOCK.count_step()
+        return {name: (value - start[name]) / steps for name, value in _CLOCK.read().items()}
 
-    warm_at_bytes = _bytes_read() + JOB.get("warm_up_bytes", 0)
+    @functools.cache
+    def batches_of(split: str) -> list:
+        return list(loader_of(held_out(data[split], split)))
+
+    @torch.no_grad()
+    def accuracy(weights: Any, split: str) -> float:
+        model.eval().load_state_dict(weights)
+        hits = [logits.argmax(1) == labels for logits, labels in map(forward, batches_of(split))]
+        return float(torch.cat(hits).float().mean())
+
+    run(_WARM_UP_STEPS)
+    if JOB["mapped"]:
+        _warm_until_steady(run)
     epoch_steps = math.ceil(num_seeds / JOB["batch_size"])
-    warm_up_steps = 0
-    while warm_up_steps < _WARM_UP_STEPS or (_bytes_read() < warm_at_bytes and warm_up_steps < epoch_steps):
-        step()
-        warm_up_steps += 1
-
-    start, read = time.perf_counter(), _bytes_read()
-    for _ in range(JOB["steps"]):
-        step()
-    result = {
-        "warm_up": {"steps": warm_up_steps, "seconds": start - _STARTED, "bytes": read - _BYTES_AT_START},
-        "step": {
-            "seconds": (time.perf_counter() - start) / JOB["steps"],
-            "bytes": (_bytes_read() - read) / JOB["steps"],
-        },
-        "peak_bytes": _peak_bytes(),
-    }
-    print(json.dumps(result))
+    warm_up, steps_left = _CLOCK.read(), max(epoch_steps - _CLOCK.steps, 0)
+    step = run(JOB["steps"])
+    first = {name: warm_up[name] + steps_left * step[name] for name in step}
+    _CLOCK.report({"first": first, "later": [{name: epoch_steps * step[name] for name in step}]}, accuracy)
 
 
-def _bytes_read() -> int:
-    return psutil.Process().io_counters().read_bytes
-
-
-def _peak_bytes() -> int:
-    # ru_maxrss would start from the peak of the process that started this one.
-    return 1024 * int(re.findall(r"VmHWM:\s+(\d+)", Path("/proc/self/status").read_text())[0])
+def _warm_until_steady(run: Callable[[int], dict[str, float]]) -> None:
+    """Until it has read enough to fill its page cache, or reads no more, and its steps have stopped getting faster."""
+    before = math.inf
+    while True:
+        step = run(_STEPS_IN_A_BLOCK)
+        is_full = _CLOCK.read()["read_bytes"] >= JOB["warm_up_bytes"] or step["read_bytes"] == 0
+        if is_full and step["seconds"] > before * (1 - _STEADY_GAIN):
+            return
+        before = step["seconds"]

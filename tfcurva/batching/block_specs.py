@@ -1,5 +1,6 @@
 """The spec of the blocks that feed a model's `Inputs` from one store."""
 
+import dataclasses
 import functools
 import math
 from collections.abc import Mapping, Sequence
@@ -43,8 +44,17 @@ class BlockSpecs:
             listed += self._hop_outputs(hop)
         if self._inputs.full_degrees and fanouts:
             listed.append(self.degree_read(keys.FULL_DEGREES, VERTICES))
-        hops = tuple(map(self.hop, fanouts))
+        hops = tuple(map(self._hop, fanouts))
         return BatchSpec(hops, (*listed, *outputs), vertex_types=self._vertex_types, relations=self._relations)
+
+    def pooled_spec(self, fanouts: Sequence[HopFanout], outputs: Sequence[Array | Read]) -> BatchSpec:
+        """The same with the last hop pooled, which then has no outputs but those given."""
+        spec = self.spec(fanouts[:-1], outputs)
+        return dataclasses.replace(spec, hops=(*spec.hops, dataclasses.replace(self._hop(fanouts[-1]), is_pooled=True)))
+
+    def can_pool(self, fanout: HopFanout) -> bool:
+        """The engine weighs several draws by what they stand for, as only a model with shares does."""
+        return self._inputs.has_shares or len(self._hop(fanout).draws) == 1
 
     def vertex_outputs(self) -> list[Array | Read]:
         outputs: list[Array | Read] = [VERTEX_IDS]
@@ -72,7 +82,7 @@ class BlockSpecs:
         parts = tuple(Part("degree", relation=number) for number in relations)
         return Read(name, "float32", items, parts or (Part("zeros"),))
 
-    def hop(self, fanout: HopFanout) -> Hop:
+    def _hop(self, fanout: HopFanout) -> Hop:
         if isinstance(fanout, Mapping):
             by_number = dict(zip(self._schema.relation_numbers(list(fanout)), fanout.values(), strict=True))
             order = self._relations or sorted(by_number)

@@ -32,7 +32,7 @@ class LastHop:
     def bind(self, extras: Sequence[Read]) -> BoundSpec:
         if self._dense is None:
             return self._specs.bind(self._fanouts, extras)
-        *inner, last = self._fanouts
+        inner = self._fanouts[:-1]
         if self.is_folded:
             parts = [
                 dataclasses.replace(part, field=part.field and mean_field(part.field)) for part in self._dense.parts
@@ -41,19 +41,15 @@ class LastHop:
             return self._specs.bind(inner, [means, self._specs.degree_read(keys.POOLED_COUNTS, VERTICES), *extras])
         means = dataclasses.replace(self._dense, name=keys.POOLED, items=POOLED)
         counts = Array(keys.POOLED_COUNTS, "counts", len(inner))
-        spec = self._specs.spec(inner, [*self._specs.vertex_outputs(), means, counts, *extras])
-        hops = (*spec.hops, dataclasses.replace(self._specs.hop(last), is_pooled=True))
-        return BoundSpec(dataclasses.replace(spec, hops=hops), self._graph)
+        outputs = [*self._specs.vertex_outputs(), means, counts, *extras]
+        return BoundSpec(self._specs.pooled_spec(self._fanouts, outputs), self._graph)
 
     def _dense_alone(self) -> Read | None:
         """The read of `dense`, if it is all that a vertex has here. This store may flag missing values, for one."""
         reads = [output for output in self._specs.vertex_outputs() if output.name != keys.IDS]
         if len(self._schema.vertex_types) > 1 or [read.name for read in reads] != [keys.DENSE]:
             return None
-        # The engine weighs several draws by what they stand for, as only a model with shares does.
-        if len(self._specs.hop(self._fanouts[-1]).draws) > 1 and not self._inputs.has_shares:
-            return None
-        return reads[0] if isinstance(reads[0], Read) else None
+        return reads[0] if isinstance(reads[0], Read) and self._specs.can_pool(self._fanouts[-1]) else None
 
     def _has_means(self, dense: Read) -> bool:
         """Whether the store has them, over the very edges that the hop would draw from, and weighed alike."""

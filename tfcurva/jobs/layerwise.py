@@ -1,7 +1,8 @@
 """Exact outputs for whole vertex types: the model's own layers, one at a time, on blocks of all neighbours.
 
 Between two layers, what each vertex sends lies in a scratch column. The engine reads it like any feature, so a pass
-goes through the sweep where the column does not fit in `memory`.
+goes through the sweep where the column does not fit in `memory`. All passes take the vertices in the order in which
+the store keeps their rows, so a packed store is read in sequence, and the rows that are sent most often are pinned.
 """
 
 import dataclasses
@@ -15,25 +16,25 @@ from tqdm import tqdm
 
 from tfcurva.batching import keys
 from tfcurva.batching.block_specs import BlockSpecs
-from tfcurva.batching.blocks import Blocks
+from tfcurva.batching.blocks import Block, Blocks
 from tfcurva.batching.fanouts import with_all_neighbors
-from tfcurva.batching.spec import SEEDS, VERTICES, BoundSpec, Part, Read
-from tfcurva.datasets.batches import batches_around, epochs_of
+from tfcurva.batching.runs import Runs
+from tfcurva.batching.spec import POOLED, SEEDS, VERTICES, BatchSpec, BoundSpec, Part, Read
 from tfcurva.errors import InputError
 from tfcurva.layers.conv.base import Prepared
+from tfcurva.layers.conv.sage import SAGEConv
 from tfcurva.models.stack import ConvolutionStack
 from tfcurva.store.graph import Graph, store_of
 from tfcurva.store.memory import format_bytes
+from tfcurva.store.stored_order import StoredOrder
 from tfcurva.store.views import ROWS_FIELD, ScratchColumn, with_rows
 
 _BATCHES_IN_MEMORY, _LARGEST_BATCH_BYTES = 48, 16 << 20
 _LEAST_BATCH_ROWS = 16
-_BATCHES_IN_A_HUB = 4
-_KEY = (0, 0)  # Any will do, since all neighbours are taken.
 _INDEX_BYTES_PER_EDGE = 48
 _FLOAT_BYTES = 4
 
-Chunks = Iterator[tuple[int, Any]]  # The position of a run of vertices, and what was computed for them.
+Chunks = Iterator[tuple[int, Any]]  # The place of a run of vertices, and what was computed for them.
 
 
 def infer_all(graph: Graph, model: ConvolutionStack, types: Sequence[int], embeddings: bool) -> Iterator[np.ndarray]:
@@ -55,27 +56,35 @@ class _Passes:
             raise InputError(f"Predicting every vertex needs --memory of {format_bytes(least * 1.01)} or more.")
 
     def run(self) -> Iterator[np.ndarray]:
-        self._degrees = ScratchColumn(self._graph.scratch, "float32", 1)
+        self._degrees, self._order = ScratchColumn(self._graph.scratch, "float32", 1), StoredOrder(self._graph)
         chunks = self._encode()
         for depth in range(self._num_hops):
             chunks = self._convolve(depth, self._stored(chunks, depth))
-        for _, rows in _with_progress(chunks, "output", self._count(self._types)):
-            yield rows.numpy()
+        chunks = _with_progress(chunks, "output", self._count(self._types))
+        if self._order.place_of_vertex is None:
+            yield from (rows.numpy() for _, rows in chunks)
+        else:
+            yield from self._in_order_of_vertices(chunks)
 
     def _encode(self) -> Chunks:
         spec = self._specs.bind([], [self._specs.degree_read(keys.SEED_DEGREES, SEEDS)])
-        config = {"batch_size": self._batch_bytes // self._vertex_bytes, "shuffle": False, "seed": 0, "num_epochs": 1}
-        batches = epochs_of(spec, vertex_type=[] if self._num_hops else self._types, **config)
+        runs = self._runs(self._types_at(0), edge_bytes=0)
 
         def encode(batch: dict[str, tf.Tensor]) -> tuple[tf.Tensor, Any]:
             blocks = Blocks(batch)
             return tf.reduce_sum(blocks.seed_degrees, 1), self._after(0, self._model.encoder.vertex_rows(blocks))
 
-        start = 0
-        for degrees, result in map(_traced(encode, batches.element_spec), batches):
+        def ids_between(start: int, end: int) -> np.ndarray:
+            return store_of(self._graph).ids_at(self._order.positions_between(start, end))
+
+        results = map(_traced(encode, _signature(spec)), runs.batches(spec, ids_between))
+        for (start, _), (degrees, result) in zip(runs.bounds.tolist(), results, strict=True):
             self._degrees.append(degrees.numpy())
             yield start, result
-            start += len(degrees)
+
+    def _types_at(self, depth: int) -> Sequence[int]:
+        """Those whose rows are needed after `depth` convolutions."""
+        return self._types if depth == self._num_hops else range(len(self._graph.vertex_types))
 
     def _after(self, depth: int, rows: tf.Tensor) -> Any:
         """All that can be done, vertex by vertex, with the rows that `depth` convolutions have made."""
@@ -101,44 +110,59 @@ class _Passes:
 
     def _convolve(self, depth: int, columns: Prepared) -> Chunks:
         model, layer = self._model, self._layers[depth]
-        fanout = with_all_neighbors(model.fanouts[-1 - depth])
-        read = Read(keys.DENSE, "float32", VERTICES, (Part("values", columns.sent.width, ROWS_FIELD),))
-        spec = dataclasses.replace(self._specs.spec([fanout], [read]), vertex_types=())
-        is_last = depth + 1 == self._num_hops
-        types = self._types if is_last else range(len(self._graph.vertex_types))
         edge_bytes = _FLOAT_BYTES * (columns.sent.width + model.encoder.edge_width) + _INDEX_BYTES_PER_EDGE
-        bounds, sizes = self._cut(types, edge_bytes)
-        self._warn_if_too_large(sizes.max())
-        bound_spec = BoundSpec(spec, with_rows(self._graph, columns.sent))
-        # A hub's batch is read on its own. In the pipeline, every window would be sized for it.
-        are_hubs = sizes > _BATCHES_IN_A_HUB * self._batch_bytes
-        seeds = tf.data.Dataset.from_tensor_slices(tuple(bounds[~are_hubs].T)).map(tf.range)
-        batches = batches_around(bound_spec, seeds, seed=0)
+        runs = self._runs(self._types_at(depth + 1), edge_bytes)
+        self._warn_if_too_large(runs.sizes.max())
+        view = with_rows(self._graph, columns.sent, self._order.place_of_vertex)
+        spec = BoundSpec(self._hop_spec(depth, columns.sent.width), view)
         own = {name: column for name, column in columns._asdict().items() if column is not None and name != "sent"}
 
         def convolve(batch: dict[str, tf.Tensor], own_rows: dict[str, tf.Tensor]) -> Any:
             blocks = Blocks(batch)
-            prepared = Prepared(blocks.vertices().dense, **own_rows)
-            return self._after(depth + 1, layer.combine(model.encoder.block(blocks, 0), prepared))
+            if blocks.pooled is None:
+                block, sent = model.encoder.block(blocks, 0), blocks.vertices().dense
+            else:  # Each target has one neighbour, which sends the mean.
+                bounds = tf.range(tf.shape(blocks.pooled)[0] + 1)
+                block, sent = Block(bounds, bounds[:-1]), blocks.pooled
+            return self._after(depth + 1, layer.combine(block, Prepared(sent, **own_rows)))
 
         own_spec = {name: tf.TensorSpec([None, column.width]) for name, column in own.items()}
-        function = _traced(convolve, batches.element_spec, own_spec)
-        ordinary_batches = iter(batches)
-        for (start, end), is_hub in zip(bounds.tolist(), are_hubs, strict=True):
-            batch = bound_spec.maker.sample(np.arange(start, end), *_KEY) if is_hub else next(ordinary_batches)
+        function = _traced(convolve, _signature(spec), own_spec)
+        batches = runs.batches(spec, self._order.positions_between)
+        for (start, end), batch in zip(runs.bounds.tolist(), batches, strict=True):
             yield start, function(batch, {name: column.read(start, end) for name, column in own.items()})
 
-    def _cut(self, types: Sequence[int], edge_bytes: int) -> tuple[np.ndarray, np.ndarray]:
-        """`(start, end)` of runs of vertices, and their bytes: about a batch's each, unless one vertex has more."""
-        bounds, sizes, step = [], [], self._batch_bytes * _LEAST_BATCH_ROWS // self._vertex_bytes
-        for owner in (store_of(self._graph).schema.vertex_types[number] for number in types):
-            for first in range(owner.first, owner.first + owner.count, step):
-                degrees = self._degrees.read(first, min(first + step, owner.first + owner.count))[:, 0]
-                by_vertex = degrees.astype(np.float64) * edge_bytes + self._vertex_bytes
-                starts = np.flatnonzero(np.diff(np.cumsum(by_vertex) // self._batch_bytes, prepend=-1))
-                bounds.append(first + np.c_[starts, np.append(starts[1:], len(degrees))])
-                sizes.append(np.add.reduceat(by_vertex, starts))
-        return np.concatenate(bounds), np.concatenate(sizes)
+    def _hop_spec(self, depth: int, width: int) -> BatchSpec:
+        layer, fanout = self._layers[depth], with_all_neighbors(self._model.fanouts[-1 - depth])
+        parts = (Part("values", width, ROWS_FIELD),)
+        needs_mean_alone = type(layer) is SAGEConv and layer.aggregator in ("mean", "meanpool") and not layer.edge_width
+        if needs_mean_alone and self._specs.can_pool(fanout):
+            spec = self._specs.pooled_spec([fanout], [Read(keys.POOLED, "float32", POOLED, parts)])
+        else:
+            spec = self._specs.spec([fanout], [Read(keys.DENSE, "float32", VERTICES, parts)])
+        return dataclasses.replace(spec, vertex_types=())
+
+    def _in_order_of_vertices(self, chunks: Chunks) -> Iterator[np.ndarray]:
+        column: Any = None
+        for start, rows in chunks:
+            column = column or self._column_like(rows)
+            column.skip_to(start)
+            column.append(rows.numpy())
+        read = Read(keys.DENSE, "float32", SEEDS, (Part("values", column.width, ROWS_FIELD),))
+        spec = BoundSpec(BatchSpec((), (read,)), with_rows(self._graph, column, self._order.place_of_vertex))
+        for batch in self._runs(self._types, edge_bytes=0).batches(spec, np.arange):
+            yield batch[keys.DENSE]
+
+    def _runs(self, types: Sequence[int], edge_bytes: int) -> Runs:
+        def costs() -> Iterator[tuple[int, np.ndarray]]:
+            step = self._batch_bytes * _LEAST_BATCH_ROWS // self._vertex_bytes
+            for owner in (store_of(self._graph).schema.vertex_types[number] for number in types):
+                for first in range(owner.first, owner.first + owner.count, step):
+                    end = min(first + step, owner.first + owner.count)
+                    degrees = self._degrees.read(first, end)[:, 0] if edge_bytes else np.zeros(end - first)
+                    yield first, degrees.astype(np.float64) * edge_bytes + self._vertex_bytes
+
+        return Runs(costs(), self._batch_bytes)
 
     def _warn_if_too_large(self, size: float) -> None:
         if size > self._graph.memory:
@@ -147,6 +171,10 @@ class _Passes:
 
     def _count(self, types: Sequence[int]) -> int:
         return sum(store_of(self._graph).schema.vertex_types[number].count for number in types)
+
+
+def _signature(spec: BoundSpec) -> dict[str, tf.TensorSpec]:
+    return {name: tf.TensorSpec(shape, dtype) for name, (dtype, shape) in spec.outputs.items()}
 
 
 def _traced(function: Callable, *signature: Any) -> Callable:

@@ -68,29 +68,24 @@ class ConvolutionStack(JobModel):
 
     def _seed_rows(self, inputs: Any, layers: list[Convolution], training: bool | None) -> tf.Tensor:
         blocks = self._blocks_of(inputs)
-        are_fused = [fused_sage.can_fuse(layer) for layer in layers]
         scaling = None
         if layers and self._folds_scaling:
             scaling = self.encoder.vertex_encoders[0].linear_scaling(blocks.vertices())
-        rows = blocks.vertices().dense if scaling else self.encoder.vertex_rows(blocks)
+        rows = tf.cast(blocks.vertices().dense, tf.float32) if scaling else self.encoder.vertex_rows(blocks)
+        pooled = None if blocks.pooled is None else _pooled_by_engine(blocks, rows)
         for depth, layer in enumerate(layers):
             hop = len(self.fanouts) - 1 - depth
-            if not are_fused[depth]:
+            if not fused_sage.can_fuse(layer):
                 rows = layer(self.encoder.block(blocks, hop) if hop >= 0 else None, rows, training=training)
                 continue
-            if depth == 0 or not are_fused[depth - 1]:  # Otherwise the layer before has done it.
-                rows = layer.dropout(rows, training=training)
-            drops_for_next = training and depth + 1 < len(layers) and are_fused[depth + 1]
-            then = layers[depth + 1].dropout if drops_for_next else None
-            rows = fused_sage.convolve(layer, self._pooled(blocks, hop, rows), scaling if depth == 0 else None, then)
+            pooled = pooled or fused_sage.pool(layer, blocks.hop(hop), rows, bool(training))
+            if depth + 1 < len(layers) and fused_sage.can_fuse(following := layers[depth + 1]):
+                block = blocks.hop(hop - 1)
+                pooled = fused_sage.convolve_and_pool(layer, pooled, scaling, following, block, bool(training))
+            else:
+                rows, pooled = fused_sage.convolve(layer, pooled, scaling, bool(training)), None
+            scaling = None
         return tf.gather(rows, blocks.seed_rows)
-
-    def _pooled(self, blocks: Blocks, hop: int, rows: tf.Tensor) -> fused_sage.Pooled:
-        if blocks.pooled is None or hop + 1 < len(self.fanouts):
-            return fused_sage.pool(blocks.hop(hop), rows)
-        counts = blocks.pooled_counts  # A store's means come with a degree for each relation.
-        counts = counts[:, None] if len(counts.shape) == 1 else tf.reduce_sum(counts, 1, keepdims=True)
-        return fused_sage.Pooled(rows, blocks.pooled, counts)
 
     @property
     def _folds_scaling(self) -> bool:
@@ -114,3 +109,9 @@ class ConvolutionStack(JobModel):
         if lacks_types or lacks_relations:
             raise InputError("The model takes typed blocks. `tfcurva.batches(graph, model=model)` makes them.")
         return blocks
+
+
+def _pooled_by_engine(blocks: Blocks, rows: tf.Tensor) -> fused_sage.Pooled:
+    counts = blocks.pooled_counts  # A store's means come with a degree for each relation.
+    counts = counts[:, None] if len(counts.shape) == 1 else tf.reduce_sum(counts, 1, keepdims=True)
+    return fused_sage.Pooled(rows, blocks.pooled, counts)

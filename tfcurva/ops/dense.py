@@ -1,13 +1,14 @@
 """Matrix products before a relu, whose gradient is mostly zeros."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import tensorflow as tf
 
 from tfcurva.ops.dropout import dropout
 from tfcurva.ops.library import kernels
 from tfcurva.ops.placement import must_lower
+from tfcurva.ops.scatter.reductions import gather_reduce
 
 
 def matmul_before_relu(x: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
@@ -33,34 +34,60 @@ def _second_gradient(op: tf.Operation, gradient: Any) -> list[tf.Tensor]:
     return [tf.matmul(upstream, gradient, transpose_b=True), tf.matmul(x, gradient)]
 
 
-def dense_relu(parts: list[tf.Tensor], kernel: tf.Tensor, rate: float = 0.0, key: Any = (0, 0)) -> tf.Tensor:
-    """`dropout(relu(concat(parts, 1) @ kernel), rate, key)` of float32, in one pass over the result."""
-    if must_lower():
+class Pooling(NamedTuple):
+    """Segments of rows, in int32: their means or, with `weights`, their weighted sums."""
+
+    indices: tf.Tensor
+    offsets: tf.Tensor
+    weights: tf.Tensor | None = None
+
+    def __call__(self, rows: tf.Tensor) -> tf.Tensor:
+        reduce = "mean" if self.weights is None else "sum"
+        return gather_reduce(rows, self.indices, offsets=self.offsets, weights=self.weights, reduce=reduce)
+
+
+def dense_relu(
+    parts: list[tf.Tensor], kernel: tf.Tensor, rate: float, key: Any, pooling: Pooling | None, training: bool
+) -> tf.Tensor:
+    """`pooling(dropout(relu(concat(parts, 1) @ kernel), rate, key))` of float32, in few passes.
+
+    In `training` the gradient is faster, but has no gradient of its own.
+    """
+
+    def forward(kernel: tf.Tensor, *parts: tf.Tensor) -> tf.Tensor:
+        if not must_lower():
+            return kernels.tfcurva_dense_relu(parts, kernel, tf.cast(key, tf.int64), rate=rate)
         result = tf.nn.relu(tf.concat(parts, 1) @ kernel)
         return dropout(result, rate, key) if rate else result
-    return kernels.tfcurva_dense_relu(parts, kernel, tf.cast(key, tf.int64), rate=rate)
+
+    @tf.custom_gradient
+    def trained(kernel: tf.Tensor, *parts: tf.Tensor) -> tuple[tf.Tensor, Callable]:
+        result = forward(kernel, *parts)
+
+        def gradients(upstream: Any) -> list[tf.Tensor]:
+            indices, offsets, weights = pooling or ([], [], None)
+            gated = (tf.convert_to_tensor(upstream), result, indices, offsets, [] if weights is None else weights)
+            found = [kernels.tfcurva_dense_relu_kernel_gradient(parts, *gated, rate=rate)]
+            found += [
+                kernels.tfcurva_dense_relu_input_gradient(one, *gated, rate=rate) for one in _split(kernel, parts)
+            ]
+            return [tf.ensure_shape(one, like.shape) for one, like in zip(found, (kernel, *parts), strict=True)]
+
+        return pooling(result) if pooling else result, gradients
+
+    if training and not must_lower():
+        return trained(kernel, *parts)
+    return pooling(forward(kernel, *parts)) if pooling else forward(kernel, *parts)
 
 
-def _gated(gradient: tf.Tensor, result: tf.Tensor, rate: float) -> tf.Tensor:
-    return tf.raw_ops.ReluGrad(gradients=gradient, features=result) / (1 - rate)
-
-
-def _to_parts(gated: tf.Tensor, kernel: tf.Tensor, parts: list[tf.Tensor]) -> list[tf.Tensor]:
-    kernels_of_parts = tf.split(kernel, tf.stack([tf.shape(part)[1] for part in parts]), num=len(parts))
-    return [tf.matmul(gated, of_part, transpose_b=True) for of_part in kernels_of_parts]
+def _split(kernel: tf.Tensor, parts: Sequence[tf.Tensor]) -> list[tf.Tensor]:
+    """The kernel's rows for each part."""
+    return tf.split(kernel, [part.shape[1] for part in parts])
 
 
 @tf.RegisterGradient("TfcurvaDenseRelu")
 def _dense_relu_gradient(op: tf.Operation, gradient: Any) -> list[tf.Tensor | None]:
     *parts, kernel, _ = op.inputs
-    gradient, result, rate = tf.convert_to_tensor(gradient), op.outputs[0], op.get_attr("rate")
-    to_kernel = kernels.tfcurva_dense_relu_gradient(parts, gradient, result, rate=rate)
-    return [*_to_parts(_gated(gradient, result, rate), kernel, parts), tf.ensure_shape(to_kernel, kernel.shape), None]
-
-
-@tf.RegisterGradient("TfcurvaDenseReluGradient")
-def _second_dense_relu_gradient(op: tf.Operation, gradient: Any) -> list[tf.Tensor | None]:
-    *parts, upstream, result = op.inputs
-    rate = op.get_attr("rate")
-    to_upstream = _gated(tf.concat(parts, 1) @ gradient, result, rate)
-    return [*_to_parts(_gated(upstream, result, rate), gradient, parts), to_upstream, None]
+    gated = tf.raw_ops.ReluGrad(gradients=gradient, features=op.outputs[0]) / (1 - op.get_attr("rate"))
+    to_parts = [tf.matmul(gated, one, transpose_b=True) for one in _split(kernel, parts)]
+    return [*to_parts, tf.matmul(tf.concat(parts, 1), gated, transpose_a=True), None]

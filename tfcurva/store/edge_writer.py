@@ -20,6 +20,12 @@ class EdgeChunk:
     weights: np.ndarray | None = None
     features: dict[str, np.ndarray] = field(default_factory=dict)
 
+    def follows(self, edge: tuple[int, int]) -> bool:
+        """Whether its edges do ascend, from that one on."""
+        steps = np.diff(self.sources)
+        falls = (steps < 0) | ((steps == 0) & (np.diff(self.targets) < 0))
+        return (int(self.sources[0]), int(self.targets[0])) >= edge and not falls.any()
+
 
 class CsrWriter:
     """`new_column(role, dtype)` opens a column. `columns` holds them by role, which is the manifest's field."""
@@ -37,7 +43,7 @@ class CsrWriter:
 
     def append(self, chunk: EdgeChunk) -> None:
         sources, targets = chunk.sources, chunk.targets
-        self._check_order(sources, targets)
+        self._check_order(chunk)
         offsets, written = self.columns["offsets"], self.columns["neighbors"].rows
         if written == 0:
             self.first_source = int(sources[0])
@@ -68,12 +74,7 @@ class CsrWriter:
         self._last_source_weight, self._total_weight = sums[-1], totals[-1]
         return totals
 
-    def _check_order(self, sources: np.ndarray, targets: np.ndarray) -> None:
-        steps = np.diff(sources)
-        if (
-            (int(sources[0]), int(targets[0])) < self._last_edge
-            or np.any((steps < 0) | ((steps == 0) & (np.diff(targets) < 0)))
-            or min(sources[0], targets.min()) < 0
-            or max(sources[-1], targets.max()) >= self._num_vertices
-        ):
+    def _check_order(self, chunk: EdgeChunk) -> None:
+        lowest, highest = min(chunk.sources[0], chunk.targets.min()), max(chunk.sources[-1], chunk.targets.max())
+        if not chunk.follows(self._last_edge) or lowest < 0 or highest >= self._num_vertices:
             raise ValueError("Edges must reach the writer sorted, and between vertices that it has been given.")

@@ -17,6 +17,7 @@ from tfcurva.store.memory import warn_if_in_memory
 ROWS_FIELD = "rows"
 # A view takes this much of its graph's `memory`. The rest stays with the rows that the graph has pinned.
 _VIEW_SHARE = 0.75
+_LARGE_WRITE_BYTES = 32 << 20
 
 
 class ScratchColumn:
@@ -27,11 +28,20 @@ class ScratchColumn:
         self._dtype, self.width, self._rows = dtype, width, 0
         self._row_bytes = np.dtype(dtype).itemsize * width
         self._file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115  It closes with this object.
+        self._advised_bytes = 0
         self.path = f"/proc/self/fd/{self._file.fileno()}"
 
     def append(self, rows: np.ndarray) -> None:
         self._file.write(np.ascontiguousarray(rows, self._dtype).data)
         self._rows += len(rows)
+        if self._file.tell() - self._advised_bytes >= _LARGE_WRITE_BYTES:  # The core reads past the page cache.
+            os.posix_fadvise(self._file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+            self._advised_bytes = self._file.tell()
+
+    def skip_to(self, row: int) -> None:
+        """The rows in between are zeros that take no room."""
+        self._file.seek(row * self._row_bytes)
+        self._rows = row
 
     def finish(self, checksum: str | None = None) -> Column:
         """Without a `checksum`, it is unlike any other column."""
@@ -65,12 +75,13 @@ def with_splits(graph: Graph, splits: list[dict[str, np.ndarray]]) -> Graph:
     return _view(graph, dataclasses.replace(manifest, vertex_types=vertex_types, files=files), columns)
 
 
-def with_rows(graph: Graph, column: ScratchColumn) -> Graph:
+def with_rows(graph: Graph, column: ScratchColumn, row_of_vertex: ScratchColumn | None = None) -> Graph:
     """The graph's edges between vertices of one type, whose ids are their positions and whose one field is `column`."""
     manifest, count = store_of(graph).manifest, graph.num_vertices
-    vertices = VertexType("vertex", count, 0, count - 1, features={ROWS_FIELD: Feature(column.path)})
-    files = {**manifest.files, column.path: column.finish()}
-    return _view(graph, dataclasses.replace(manifest, vertex_types=[vertices], label=None, files=files), [column])
+    columns = [column] if row_of_vertex is None else [column, row_of_vertex]
+    vertices = VertexType("vertex", count, 0, count - 1, features={ROWS_FIELD: Feature(*(one.path for one in columns))})
+    files = manifest.files | {one.path: one.finish() for one in columns}
+    return _view(graph, dataclasses.replace(manifest, vertex_types=[vertices], label=None, files=files), columns)
 
 
 def _view(graph: Graph, manifest: Manifest, columns: list[ScratchColumn]) -> Graph:

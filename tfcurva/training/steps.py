@@ -6,6 +6,7 @@ Keras's `fit` cannot: under a strategy it cuts each tensor along its first axis,
 import collections
 import itertools
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import keras
@@ -26,11 +27,20 @@ class Steps:
         self._cluster, self._model, self._spec = cluster, model, dataset.element_spec
         self._step = tf.function(step, jit_compile=True) if model.jit_compile else step
         self._function = self._traced(self._step, [self._spec])
+        self._is_traced = model.run_eagerly
 
     def run(self, batches: Iterator) -> dict[str, Any] | None:
         """Takes one step and returns the metrics so far, or None if no worker has a batch left."""
-        batch = next(batches, None)
+        batch = next(batches, None) if self._is_traced else self._first_batch(batches)
         return None if batch is None else self._function(batch)
+
+    def _first_batch(self, batches: Iterator) -> Any:
+        """A sweep takes seconds to give it, in which the step is traced."""
+        with ThreadPoolExecutor(1) as pool:
+            coming = pool.submit(next, batches, None)
+            self._function.get_concrete_function()  # type: ignore[attr-defined]
+        self._is_traced = True
+        return coming.result()
 
     def settle(self) -> None:
         """Returns once every step so far has changed the weights."""

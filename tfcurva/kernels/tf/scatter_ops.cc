@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_join.h"
 #include "core/dense/dense_relu.h"
+#include "core/dense/input_gradient.h"
 #include "core/dense/weight_gradient.h"
 #include "core/scatter/reduce.h"
 #include "core/scatter/spread.h"
@@ -21,8 +22,8 @@ using tf::shape_inference::InferenceContext;
 
 // Positions are int32 in `arg`, and one value stands for "none".
 constexpr int64_t kMaxPositions = INT32_MAX - 1;
-// malloc maps anything larger afresh each time that a pool thread asks for it.
-constexpr int64_t kLeastPooledBytes = 32 * kMiB;
+// Pooled buffers have huge pages, and malloc would map the largest afresh each time that a pool thread asks.
+constexpr int64_t kLeastPooledBytes = 8 * kMiB;
 
 Indices IndicesOf(const tf::Tensor& tensor) {
   if (tensor.dtype() == tf::DT_INT32) return static_cast<const int32_t*>(tensor.data());
@@ -470,42 +471,85 @@ REGISTER_OP("TfcurvaDenseRelu")
     });
 REGISTER_KERNEL_BUILDER(Name("TfcurvaDenseRelu").Device(tf::DEVICE_CPU), DenseReluOp);
 
-// The inputs are the parts, the gradient, and then the gate if there is one.
-void OutputWeightGradient(tf::OpKernelContext* context, bool has_gate, float scale) {
-  const int num_parts = context->num_inputs() - 1 - has_gate;
-  const JoinedRows x = JoinedInputs(context, num_parts);
-  const tf::Tensor &gradient = context->input(num_parts), &gate = context->input(context->num_inputs() - 1);
-  Require(gradient.dims() == 2 && gradient.dim_size(0) == x.rows && gate.shape() == gradient.shape(),
-          "A kernel's gradient needs matrices with as many rows each.");
-  WeightGradient({.x = x,
-                  .units = gradient.dim_size(1),
-                  .gradient = FloatsOf(gradient),
-                  .gate = has_gate ? FloatsOf(gate) : nullptr,
-                  .scale = scale,
-                  .out = static_cast<float*>(NewOutput(context, 0, {x.Width(), gradient.dim_size(1)}))},
-                 WorkersOf(context));
+template <class T>
+std::span<const T> SpanOf(const tf::Tensor& tensor) {
+  return {static_cast<const T*>(tensor.data()), static_cast<size_t>(tensor.NumElements())};
 }
 
-class DenseReluGradientOp : public KernelWithRate {
+constexpr int kGradientInputs = 5;
+
+// Of the last inputs: the gradient, the layer's result, and how that was pooled, which it was not without offsets.
+GradientRows GatedGradient(tf::OpKernelContext* context) {
+  const int first = context->num_inputs() - kGradientInputs;
+  const tf::Tensor &gradient = context->input(first), &result = context->input(first + 1);
+  const Pooling pooling{SpanOf<int32_t>(context->input(first + 2)), SpanOf<int32_t>(context->input(first + 3)),
+                        SpanOf<float>(context->input(first + 4))};
+  Require(result.dims() == 2, "A dense layer's result is a matrix.");
+  const int64_t rows = pooling.offsets.empty() ? result.dim_size(0) : std::ssize(pooling.offsets) - 1;
+  Require(gradient.shape() == tf::TensorShape({rows, result.dim_size(1)}), "The gradient does not suit the result.");
+  GradientRows gated(result.dim_size(0), result.dim_size(1), FloatsOf(gradient), FloatsOf(result));
+  if (!pooling.offsets.empty()) gated.ComesThrough(pooling);
+  return gated;
+}
+
+void OutputWeightGradient(tf::OpKernelContext* context, const JoinedRows& x, const GradientRows& gradient,
+                          float scale) {
+  Require(gradient.rows() == x.rows, "A kernel's gradient needs matrices with as many rows each.");
+  float* const out = static_cast<float*>(NewOutput(context, 0, {x.Width(), gradient.units()}));
+  WeightGradient(x, gradient, scale, out, WorkersOf(context));
+}
+
+class DenseReluKernelGradientOp : public KernelWithRate {
  public:
   using KernelWithRate::KernelWithRate;
 
  private:
   absl::Status Run(tf::OpKernelContext* context) override {
-    OutputWeightGradient(context, /*has_gate=*/true, DropoutBy({}).Scale());
+    const JoinedRows x = JoinedInputs(context, context->num_inputs() - kGradientInputs);
+    OutputWeightGradient(context, x, GatedGradient(context), DropoutBy({}).Scale());
     return absl::OkStatus();
   }
 };
 
-REGISTER_OP("TfcurvaDenseReluGradient")
+REGISTER_OP("TfcurvaDenseReluKernelGradient")
     .Input("parts: N * float")
     .Input("gradient: float")
     .Input("result: float")
+    .Input("indices: int32")
+    .Input("offsets: int32")
+    .Input("weights: float")
     .Attr("N: int >= 1")
     .Attr("rate: float")
     .Output("to_kernel: float")
     .SetShapeFn(tf::shape_inference::UnknownShape);
-REGISTER_KERNEL_BUILDER(Name("TfcurvaDenseReluGradient").Device(tf::DEVICE_CPU), DenseReluGradientOp);
+REGISTER_KERNEL_BUILDER(Name("TfcurvaDenseReluKernelGradient").Device(tf::DEVICE_CPU), DenseReluKernelGradientOp);
+
+class DenseReluInputGradientOp : public KernelWithRate {
+ public:
+  using KernelWithRate::KernelWithRate;
+
+ private:
+  absl::Status Run(tf::OpKernelContext* context) override {
+    const tf::Tensor& kernel = context->input(0);
+    const GradientRows gradient = GatedGradient(context);
+    Require(kernel.dims() == 2 && kernel.dim_size(1) == gradient.units(), "The kernel needs a column for each unit.");
+    float* const out = static_cast<float*>(NewOutput(context, 0, {gradient.rows(), kernel.dim_size(0)}));
+    InputGradient(FloatsOf(kernel), kernel.dim_size(0), gradient, DropoutBy({}).Scale(), out, WorkersOf(context));
+    return absl::OkStatus();
+  }
+};
+
+REGISTER_OP("TfcurvaDenseReluInputGradient")
+    .Input("kernel: float")
+    .Input("gradient: float")
+    .Input("result: float")
+    .Input("indices: int32")
+    .Input("offsets: int32")
+    .Input("weights: float")
+    .Attr("rate: float")
+    .Output("to_input: float")
+    .SetShapeFn(tf::shape_inference::UnknownShape);
+REGISTER_KERNEL_BUILDER(Name("TfcurvaDenseReluInputGradient").Device(tf::DEVICE_CPU), DenseReluInputGradientOp);
 
 class WeightGradientOp : public GuardedKernel {
  public:
@@ -513,7 +557,10 @@ class WeightGradientOp : public GuardedKernel {
 
  private:
   absl::Status Run(tf::OpKernelContext* context) override {
-    OutputWeightGradient(context, /*has_gate=*/false, /*scale=*/1);
+    const tf::Tensor& gradient = context->input(1);
+    Require(gradient.dims() == 2, "A kernel's gradient needs two matrices.");
+    const GradientRows rows(gradient.dim_size(0), gradient.dim_size(1), FloatsOf(gradient), nullptr);
+    OutputWeightGradient(context, JoinedInputs(context, 1), rows, /*scale=*/1);
     return absl::OkStatus();
   }
 };

@@ -1,7 +1,7 @@
 """A `SAGEConv` that averages, in few passes over its rows. It gives what the layer's `call` does.
 
 Everything before the activation is linear, so the inputs' scaling, the bias and a residual all go into one kernel. One
-op then takes the product, the relu and the next layer's dropout.
+op then takes the product, the relu and the next layer's dropout. Its gradient comes straight from that layer's means.
 """
 
 from typing import Any, NamedTuple
@@ -12,9 +12,9 @@ import tensorflow as tf
 from tfcurva.batching.blocks import Block
 from tfcurva.layers.conv.base import Convolution, drawn_counts
 from tfcurva.layers.conv.sage import SAGEConv
-from tfcurva.layers.dropout import Dropout
-from tfcurva.ops.dense import dense_relu
-from tfcurva.ops.scatter.reductions import gather_reduce
+from tfcurva.ops.dense import Pooling, dense_relu
+
+_NO_KEY = (0, 0)
 
 
 class Scaling(NamedTuple):
@@ -39,32 +39,46 @@ def can_fuse(layer: Convolution) -> bool:
     return layer.compute_dtype == "float32" and not (layer.residual and layer.dropout.rate)
 
 
-def pool(block: Block, rows: tf.Tensor) -> Pooled:
-    """Each own row is a segment too, so the gradient reaches `rows` in one pass."""
+def pool(layer: Convolution, block: Block, rows: tf.Tensor, training: bool) -> Pooled:
+    return _pooled(block, _pooling(block)(layer.dropout(rows, training=training)))
+
+
+def convolve(layer: Any, pooled: Pooled, scaling: Scaling | None, training: bool) -> tf.Tensor:
+    parts, kernel = _as_one_product(layer, pooled, scaling)
+    if _ends_in_relu(layer):
+        return dense_relu(parts, kernel, 0.0, _NO_KEY, None, training)
+    kernels = tf.split(kernel, [part.shape[1] for part in parts])
+    return layer.activate(tf.add_n([tf.matmul(*pair) for pair in zip(parts, kernels, strict=True)]))
+
+
+def convolve_and_pool(
+    layer: Any, pooled: Pooled, scaling: Scaling | None, following: Convolution, block: Block, training: bool
+) -> Pooled:
+    """`convolve`, and then `pool` for the following layer."""
+    if not _ends_in_relu(layer):
+        return pool(following, block, convolve(layer, pooled, scaling, training), training)
+    rate = following.dropout.rate if training else 0.0
+    key = following.dropout.seed_generator.next() if rate else _NO_KEY
+    return _pooled(block, dense_relu(*_as_one_product(layer, pooled, scaling), rate, key, _pooling(block), training))
+
+
+def _ends_in_relu(layer: Convolution) -> bool:
+    return layer.activation is keras.activations.relu and layer.normalization is None
+
+
+def _pooling(block: Block) -> Pooling:
+    """Each target's own row is a segment too, before the neighbours', so one gradient reaches the rows."""
     num_targets = tf.size(block.offsets) - 1
     targets = tf.range(num_targets)
     indices = tf.concat([targets, tf.cast(block.neighbors, tf.int32)], 0)
     offsets = tf.concat([targets, num_targets + tf.cast(block.offsets, tf.int32)], 0)
-    if block.shares is None:
-        both = gather_reduce(rows, indices, offsets=offsets, reduce="mean")
-    else:
-        both = gather_reduce(
-            rows, indices, offsets=offsets, weights=tf.concat([tf.ones([num_targets]), block.shares], 0)
-        )
-    own, means = tf.split(both, 2)
-    return Pooled(own, means, drawn_counts(block, rows.dtype))
+    weights = None if block.shares is None else tf.concat([tf.ones([num_targets]), block.shares], 0)
+    return Pooling(indices, offsets, weights)
 
 
-def convolve(layer: Any, pooled: Pooled, scaling: Scaling | None, then: Dropout | None) -> tf.Tensor:
-    """The layer's result, from rows that have had its dropout. The dropout `then` is applied to it."""
-    parts, kernel = _as_one_product(layer, pooled, scaling)
-    if layer.activation is keras.activations.relu and layer.normalization is None:
-        if then is None or then.rate == 0:
-            return dense_relu(parts, kernel)
-        return dense_relu(parts, kernel, then.rate, then.seed_generator.next())
-    kernels = tf.split(kernel, [part.shape[1] for part in parts])
-    outputs = layer.activate(tf.add_n([tf.matmul(*pair) for pair in zip(parts, kernels, strict=True)]))
-    return outputs if then is None else then(outputs, training=True)
+def _pooled(block: Block, segments: tf.Tensor) -> Pooled:
+    own, means = tf.split(segments, 2)
+    return Pooled(own, means, drawn_counts(block, segments.dtype))
 
 
 def _as_one_product(layer: Any, pooled: Pooled, scaling: Scaling | None) -> tuple[list[tf.Tensor], tf.Tensor]:

@@ -15,8 +15,11 @@ from tfcurva.prepare.edge_order import Direction, EdgeRelation, write_edges
 from tfcurva.prepare.labels import write_labels
 from tfcurva.prepare.options import ImportOptions, report_mended
 from tfcurva.prepare.spool import row_chunks
+from tfcurva.store.edge_writer import EdgeChunk
 from tfcurva.store.manifest import VertexType
 from tfcurva.store.writer import StoreWriter
+
+_BYTES_PER_EDGE = 64  # With the copies that checking it makes.
 
 
 @dataclass
@@ -73,6 +76,9 @@ class ArrayGraph:
         labelled = [(t, entry.label.chunks) for t, entry in zip(types, self.vertices, strict=True) if entry.label]
         write_labels(writer, labelled, task=options.task)
         for edges in self.edges:
+            if direction == Direction() and _need_no_sorting(edges, types):
+                writer.add_edge_type(edges.name, _edge_chunks(edges, types))
+                continue
             write_edges(writer, database, edges.name, _stage_edges(database, edges, types, options), direction)
             database.run("DROP TABLE edges")
         for vertex_type in types:
@@ -100,6 +106,30 @@ def _write_vertex_data(
         writer.add_split(vertex_type, name, row_chunks(ids))
 
 
+def _need_no_sorting(edges: EdgeArrays, types: list[VertexType]) -> bool:
+    """Whether they lie in the store's order, as those of a CSR matrix do. Weights or features would decide ties."""
+    if edges.weights or edges.features or len(edges.sources.array) != len(edges.targets.array):
+        return False
+    last = (-1, -1)
+    for chunk in _edge_chunks(edges, types):
+        if not chunk.follows(last):
+            return False
+        last = (int(chunk.sources[-1]), int(chunk.targets[-1]))
+    return True
+
+
+def _edge_chunks(edges: EdgeArrays, types: list[VertexType]) -> Iterator[EdgeChunk]:
+    step = chunk_rows(_BYTES_PER_EDGE)
+    for start in range(0, len(edges.sources.array), step):
+        yield EdgeChunk(*_checked_ends(edges, types, start, start + step))
+
+
+def _checked_ends(edges: EdgeArrays, types: list[VertexType], start: int, stop: int) -> tuple[np.ndarray, np.ndarray]:
+    sources = _check_indices(edges.sources.origin, start, edges.sources.array[start:stop], types[edges.source_type])
+    targets = _check_indices(edges.targets.origin, start, edges.targets.array[start:stop], types[edges.target_type])
+    return sources, targets
+
+
 def _stage_edges(
     database: Database, edges: EdgeArrays, types: list[VertexType], options: ImportOptions
 ) -> EdgeRelation:
@@ -111,13 +141,7 @@ def _stage_edges(
     step = chunk_rows(16 + 8 * sum(widths.values()))
     for start in range(0, max(count, 1), step):
         part = slice(start, start + step)
-        columns = {
-            column: _check_indices(whole.origin, start, whole.array[part], types[number])
-            for column, whole, number in (
-                ("source", edges.sources, edges.source_type),
-                ("target", edges.targets, edges.target_type),
-            )
-        }
+        columns = dict(zip(("source", "target"), _checked_ends(edges, types, start, start + step), strict=True))
         if edges.weights:
             columns["weight"] = _check_weights(edges.weights.origin, start, edges.weights.array[part])
         for i, (name, whole) in enumerate(edges.features.items()):

@@ -145,8 +145,10 @@ def _expand(indptr: np.ndarray) -> Iterator[np.ndarray]:
     """The source of each edge."""
     step = chunk_rows(8)
     for start in range(0, int(indptr[-1]), step):
-        edges = np.arange(start, min(start + step, int(indptr[-1])), dtype=indptr.dtype)
-        yield np.searchsorted(indptr, edges, "right") - 1
+        stop = min(start + step, int(indptr[-1]))
+        first, last = np.searchsorted(indptr, np.array([start, stop - 1], indptr.dtype), "right") - 1
+        bounds = np.clip(indptr[first : last + 2].astype(np.int64), start, stop)
+        yield np.repeat(np.arange(first, last + 1, dtype=np.min_scalar_type(len(indptr))), np.diff(bounds))
 
 
 def _rows(whole: Whole | None) -> Rows | None:

@@ -12,6 +12,10 @@ using Lanes = std::integral_constant<int64_t, kCount>;
 template <int64_t kLanes>
 using Floats [[gnu::vector_size(sizeof(float) * kLanes), gnu::aligned(sizeof(float)), gnu::may_alias]] = float;
 
+inline constexpr int64_t kLineFloats = 16;  // In a line of the cache.
+// For __builtin_prefetch. The second-level cache can wait for more lines at once than the first.
+inline constexpr int kSecondLevel = 1;
+
 // 512, 256 or 128: the processor's widest, unless the variable TFCURVA_VECTOR_BITS allows less.
 int VectorBits();
 

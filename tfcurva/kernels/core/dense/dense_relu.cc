@@ -31,9 +31,25 @@ struct Group {
   static constexpr int64_t kVectors = kLanes == 16 ? 4 : 2, kUnits = kVectors * kLanes;
   using Vector = Floats<kLanes>;
 
+  // Its results' lines, and its share of the rows a strip on. They arrive while it multiplies.
+  static void FetchAhead(const DenseReluJob& job, int64_t row, int64_t unit) {
+    if (row + kStripRows + kGroupRows > job.x.rows) return;
+    for (int64_t r = row; r < row + kGroupRows; ++r) {
+      for (int64_t at = unit; at < unit + kUnits; at += kLineFloats)
+        __builtin_prefetch(job.out + r * job.units + at, 1);
+      for (const auto& [values, width] : job.x.parts) {
+        const int64_t end = width * (unit + kUnits) / job.units;
+        for (int64_t at = width * unit / job.units; at < std::min(end, width); at += kLineFloats) {
+          __builtin_prefetch(values + (r + kStripRows) * width + at, 0, kSecondLevel);
+        }
+      }
+    }
+  }
+
   // Fills up to kGroupRows rows from `row` on, and up to kUnits units from `unit` on.
   static void Fill(const DenseReluJob& job, const float* weights, int64_t row, int64_t unit) {
     const int64_t rows = std::min(kGroupRows, job.x.rows - row), units = std::min(kUnits, job.units - unit);
+    FetchAhead(job, row, unit);
     Vector sums[kGroupRows][kVectors] = {};
     for (const JoinedRows::Part& part : job.x.parts) {
       const float* values[kGroupRows];

@@ -87,20 +87,27 @@ void AddBlocks(const std::vector<HopPlan>& hops, const Sample& sample, Footprint
   }
 }
 
+// Rows that follow each other share a request.
+uint64_t CountRuns(const RowList& sorted) {
+  uint64_t runs = 0;
+  for (size_t i = 0; i < sorted.size(); ++i) runs += i == 0 || sorted.row(i) != sorted.row(i - 1) + 1;
+  return runs;
+}
+
 void AddRead(const FeatureReader& reader, const Sample& sample, std::span<const uint64_t> items, Footprint& footprint) {
   const bool is_pooled = reader.spec().items.kind == ItemSet::Kind::kPooled;
   footprint.batch += (is_pooled ? sample.vertices.size() : items.size()) * reader.row_bytes();
   for (const FeatureSource& source : reader.sources()) {
     RowList rows = source.Rows(items);
     rows.Sort();
-    const uint64_t missed = rows.DistinctFrom(rows.CountBelow(source.feature.values->pinned_rows())).size();
+    const RowList missed = rows.DistinctFrom(rows.CountBelow(source.feature.values->pinned_rows()));
     footprint.lists += rows.entries().size_bytes();
     footprint.chunks += ChunkBytesFor(rows.entries().size_bytes());
     const double stored = rows.DistinctFrom(0).size() * source.StoredBytes();
     footprint.stored += stored;
     if (is_pooled) footprint.holding = std::max(footprint.holding, stored + rows.size() * kHeldEdgeBytes);
-    footprint.missed += missed * source.StoredBytes();
-    footprint.num_direct_requests += missed;
+    footprint.missed += missed.size() * source.StoredBytes();
+    footprint.num_direct_requests += CountRuns(missed);
     const Column* row_of_vertex = source.feature.row_of_vertex;
     if (row_of_vertex && !row_of_vertex->IsResident()) footprint.num_direct_requests += rows.size();
   }

@@ -38,7 +38,8 @@ void PlaceRun(const FeatureSource& source, const char* stored, uint64_t first, u
   if (values.rounding() == nullptr) {
     source.convert(stored + first * SizeOf(values.dtype()), to, count);
   } else if (source.out_element_bytes == sizeof(float)) {
-    Vectorized([&] { values.rounding()->Decode(stored, first, count, reinterpret_cast<float*>(to)); });
+    const Rounding* const rounding = values.rounding();
+    Vectorized([=] { rounding->Decode(stored, first, count, reinterpret_cast<float*>(to)); });
   } else {
     values.rounding()->Decode(stored, first, count, reinterpret_cast<double*>(to));
   }

@@ -3,8 +3,6 @@
 namespace tfcurva {
 namespace {
 
-// Rows are fetched into the second-level cache, which can wait for more lines at once than the first.
-constexpr int kSecondLevel = 1;
 constexpr uint64_t kPrefetchedBytes = 8 * kKiB, kMostPrefetchedRowBytes = 512;
 
 void AddRow(const float* __restrict values, float weight, uint64_t width, float* __restrict sums) {
