@@ -3,7 +3,9 @@ import pytest
 import tensorflow as tf
 
 import tfcurva
-from tfcurva.ops.dense import matmul_before_relu
+from tfcurva.ops.dense import Pooling, dense_relu, matmul_before_relu
+from tfcurva.ops.dropout import dropout
+from tfcurva.ops.library import kernels
 
 
 @pytest.mark.parametrize(
@@ -37,3 +39,49 @@ def test_negative_trees_of_several_shapes_get_the_gradient_of_one_matrix():
 
     rows = np.concatenate([tree.reshape(-1, 16) for tree in trees])
     np.testing.assert_allclose(gradient(*trees), 2 * rows.T @ rows @ encoder.get_weights()[0], atol=0.02)
+
+
+@pytest.mark.parametrize("pooled", [None, "mean", "weights"])
+@pytest.mark.parametrize(("rows", "widths", "units"), [(1, [1], 1), (67, [70, 1, 5], 130), (2100, [128, 64], 64)])
+def test_the_fused_layer_equals_numpys(rows, widths, units, pooled):
+    random = np.random.default_rng(0)
+    # Quarters add up exactly, so no sum lands on the other side of 0 in another order.
+    x, kernel = (np.float32(random.integers(-8, 9, shape) / 4) for shape in ((rows, sum(widths)), (sum(widths), units)))
+    offsets, indices = (
+        np.int32([0, 0, *np.sort(random.integers(90, size=20))]),
+        np.int32(random.integers(rows, size=95)),
+    )
+    counts, weights = np.diff(offsets), np.float32(random.random(95))
+    matrix, pooling = np.eye(rows), None
+    if pooled:
+        pooling = Pooling(
+            tf.constant(indices), tf.constant(offsets), None if pooled == "mean" else tf.constant(weights)
+        )
+        shares = 1 / np.repeat(counts, counts) if pooled == "mean" else weights[: offsets[-1]]
+        matrix = np.zeros((21, rows))
+        np.add.at(matrix, (np.repeat(np.arange(21), counts), indices[: offsets[-1]]), shares)
+    gates = dropout(tf.ones([rows, units]), 0.5, [1, 2]).numpy() * (x @ kernel > 0)
+    upstream = random.standard_normal((len(matrix), units), np.float32)
+    gated = gates * (matrix.T @ upstream)
+    for training in (False, True):
+        tensors = [tf.constant(kernel), *map(tf.constant, np.split(x, np.cumsum(widths)[:-1], 1))]
+        with tf.GradientTape() as tape:
+            tape.watch(tensors)
+            result = dense_relu(tensors[1:], tensors[0], 0.5, [1, 2], pooling, training)
+        to_kernel, *to_parts = tape.gradient(result, tensors, tf.constant(upstream))
+        np.testing.assert_allclose(result, matrix @ (gates * (x @ kernel)), atol=1e-3)
+        np.testing.assert_allclose(to_kernel, x.T @ gated, atol=2e-3)
+        np.testing.assert_allclose(np.hstack(to_parts), gated @ kernel.T, atol=1e-3)
+
+
+def test_the_fused_layer_takes_no_rows_and_refuses_bad_ones():
+    kernel, rows = tf.ones([2, 3]), tf.ones([4, 2])
+    with tf.GradientTape() as tape:
+        tape.watch(kernel)
+        result = dense_relu([rows[:0]], kernel, 0.5, [0, 0], None, True)
+    np.testing.assert_array_equal(tape.gradient(result, kernel), np.zeros((2, 3)))
+    assert np.isnan(dense_relu([rows * np.nan], kernel, 0.0, [0, 0], None, True)).all()
+    with pytest.raises(tf.errors.InvalidArgumentError, match="as many rows"):
+        dense_relu([rows[:, :1], rows[:3, :1]], kernel, 0.0, [0, 0], None, True)
+    with pytest.raises(tf.errors.InvalidArgumentError, match="no row 4"):
+        kernels.tfcurva_dense_relu_kernel_gradient([rows], tf.ones([1, 3]), tf.ones([4, 3]), [4], [0, 1], [], rate=0)

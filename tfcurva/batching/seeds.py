@@ -62,6 +62,7 @@ class PipelineOptions:
     last_epoch: int = -1
     source: bytes | None = None  # The description of the seeds, if the next epoch's can be told from it.
     rides: bool = False  # Whether a window that is read ahead waits to share another pipeline's passes.
+    model_bytes_per_vertex: int = 0  # What the consumer makes of each vertex of a batch. `memory` is to hold it too.
 
     def text(self, graph: Graph) -> bytes:
         if graph.plan == "sweep" or (graph.plan == "auto" and store_of(graph).size > graph.memory):
@@ -75,5 +76,6 @@ class PipelineOptions:
             replays=self.replays,
             last_epoch=self.last_epoch,
             rides=self.rides,
+            model_bytes_per_vertex=self.model_bytes_per_vertex,
             source=self.source and os.fsdecode(self.source),
         )

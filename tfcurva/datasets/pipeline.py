@@ -110,6 +110,7 @@ def _read_ahead(
         replays=replays,
         last_epoch=((config.get("start_epoch") or 0) + epochs - 1) // replays if epochs else -1,
         source=source.description if source is not None and source.open_graph is graph else None,
+        model_bytes_per_vertex=config.get("model_bytes_per_vertex") or 0,
         rides=bool(config.get("shares_sweep")),
     )
     if not isinstance(seeds.element_spec, tf.TensorSpec):
@@ -153,5 +154,7 @@ def _with_options(dataset: tf.data.Dataset) -> tf.data.Dataset:
     # Each of these would add a queue of batches that grows as it likes, outside `memory`.
     options.experimental_optimization.inject_prefetch = False
     options.experimental_optimization.map_parallelization = False
+    # There is nothing to tune, and an iterator can wait seconds at its end for the tuner's thread to wake.
+    options.autotune.enabled = False
     options.experimental_distribute.auto_shard_policy = tf.data.experimental.AutoShardPolicy.OFF
     return dataset.with_options(options)

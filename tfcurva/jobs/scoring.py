@@ -23,6 +23,8 @@ from tfcurva.models.job_model import JobModel
 from tfcurva.store.graph import Graph
 from tfcurva.training.devices import feed
 
+_BYTES_PER_HIDDEN_VALUE = 6  # A float32, and its share of the later layers' rows and gradients.
+
 Observer = Callable[[np.ndarray, np.ndarray, np.ndarray], None]  # Takes a batch's labels, outputs and degrees.
 
 
@@ -82,6 +84,8 @@ class Scorer:
 
     def _batches(self, split: str, extras: list, config: dict[str, Any]) -> tf.data.Dataset:
         spec = self.last_hop.bind([*label_reads(self._graph), *extras])
+        if self._model.takes_pooled:  # Each vertex of such a batch gets a hidden row.
+            config = {**config, "model_bytes_per_vertex": _BYTES_PER_HIDDEN_VALUE * self._model.hidden}
         return epochs_of(spec, split=split, batch_size=self._run.batch_size, seed=self._run.seed, **config)
 
     def _step(self, features: dict[str, tf.Tensor], labels: tf.Tensor) -> tuple[tf.Tensor, ...]:

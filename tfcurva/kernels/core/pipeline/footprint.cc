@@ -17,17 +17,10 @@ constexpr double kHeldEdgeBytes = 3 * sizeof(uint64_t);  // For a pooled edge: i
 constexpr uint64_t kLargestChunk = 256 * kKiB;
 constexpr double kChunkShareOfList = 1.0 / 3;  // About what a list shrinks by before the chunks are needed.
 
-constexpr double Footprint::* kAmounts[] = {&Footprint::batch,
-                                            &Footprint::sampling,
-                                            &Footprint::lists,
-                                            &Footprint::structure,
-                                            &Footprint::chunks,
-                                            &Footprint::holding,
-                                            &Footprint::stored,
-                                            &Footprint::missed,
-                                            &Footprint::num_seeds,
-                                            &Footprint::num_draws,
-                                            &Footprint::num_direct_requests};
+constexpr double Footprint::* kAmounts[] = {
+    &Footprint::batch,     &Footprint::sampling,     &Footprint::lists,     &Footprint::structure,
+    &Footprint::chunks,    &Footprint::holding,      &Footprint::stored,    &Footprint::missed,
+    &Footprint::num_seeds, &Footprint::num_vertices, &Footprint::num_draws, &Footprint::num_direct_requests};
 
 double HeldPerDraw(const DrawRule& rule) {
   double bytes = kEntryBytes;
@@ -133,6 +126,7 @@ Footprint Footprint::Of(const BatchMaker& maker, const Seeds& probe) {
   }
   footprint.structure += sample.vertices.size() * kRowBytes + footprint.lists;
   footprint.num_seeds = sample.seeds.size();
+  footprint.num_vertices = sample.vertices.size();
   for (const auto amount : kAmounts) footprint.*amount = footprint.*amount * kMargin + 1;
   return footprint;
 }

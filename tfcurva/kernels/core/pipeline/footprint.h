@@ -22,6 +22,7 @@ struct Footprint {
   double missed = 0;  // Rows that are not pinned.
   double stored = 0;  // Those and the pinned ones.
   double num_seeds = 0;
+  double num_vertices = 0;
   double num_draws = 0;  // In its largest hop.
   double num_direct_requests = 0;
 };

@@ -18,7 +18,9 @@ constexpr double kWindowShare = 0.6;
 constexpr double kMostStoresPerWindow = 2.5;
 constexpr uint64_t kLeastWindowCap = 16, kMostWindowBatches = 4096;
 // Of that room, the most for a window that is built together with another, and for the lists of the seeds.
-constexpr double kRiderShare = 0.15, kKeptListsShare = 0.06;
+constexpr double kRiderShare = 0.2, kKeptListsShare = 0.06;
+// The most of the room beside the queue that the model's rows may take from a store that does not fit.
+constexpr double kModelShare = 0.6;
 constexpr uint64_t kLeastBatchesPerThread = 8;
 constexpr double kSeedBytes = 32;  // For a seed of a window, in its several copies.
 // A window that draws this many times what was planned is given up, and planned again.
@@ -61,6 +63,9 @@ Schedule PlanDirect(const Cache& cache, const PipelineOptions& options, const Fo
   direct.depth = std::clamp<double>((spare - one.batch) / under_way, 1, deepest);
   direct.batch_bytes = one.batch;
   direct.queue_bytes = one.batch + direct.depth * (under_way + one.sampling);
+  if (const double room = budget - direct.queue_bytes; room > 0 && cache.wanted_bytes() > room) {
+    direct.queue_bytes += std::min(options.model_bytes_per_vertex * one.num_vertices, room * kModelShare);
+  }
   return direct;
 }
 
@@ -101,7 +106,8 @@ PipelineOptions PipelineOptions::Parse(const std::string& text) {
           record.Integer("last_epoch"),
           record.Text("scratch"),
           record.Has("source") ? record.Text("source") : "",
-          record.Has("rides") && record.Integer("rides")};
+          record.Has("rides") && record.Integer("rides"),
+          record.Has("model_bytes_per_vertex") ? record.Count("model_bytes_per_vertex") : 0};
 }
 
 std::string MemoryShortfall(const Graph& graph, const Footprint& one) {

@@ -7,14 +7,15 @@ namespace tfcurva {
 struct PipelineOptions {
   static PipelineOptions Parse(const std::string& text);
 
-  std::string plan;       // "auto", "direct" or "sweep".
-  uint64_t prefetch;      // The most batches to make ahead. 0 leaves that to the budget and the cores.
-  int64_t epoch_batches;  // Negative if endless or unknown.
-  uint64_t replays;       // How many iterators in a row give the same batches.
-  int64_t last_epoch;     // Nothing is read ahead past this. Negative if unknown.
-  std::string scratch;    // A directory.
-  std::string source;     // The VertexSource that the seeds may come from, or empty.
-  bool rides;             // Whether a window that is read ahead may wait to share another pipeline's passes.
+  std::string plan;                 // "auto", "direct" or "sweep".
+  uint64_t prefetch;                // The most batches to make ahead. 0 leaves that to the budget and the cores.
+  int64_t epoch_batches;            // Negative if endless or unknown.
+  uint64_t replays;                 // How many iterators in a row give the same batches.
+  int64_t last_epoch;               // Nothing is read ahead past this. Negative if unknown.
+  std::string scratch;              // A directory.
+  std::string source;               // The VertexSource that the seeds may come from, or empty.
+  bool rides;                       // Whether a window that is read ahead may wait to share another pipeline's passes.
+  uint64_t model_bytes_per_vertex;  // What the consumer makes of each vertex of a batch.
 };
 
 struct Schedule {

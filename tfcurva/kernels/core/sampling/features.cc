@@ -32,14 +32,24 @@ void PlaceOneHot(const FeatureSource& source, const char* stored, char* to) {
   if (index >= 0) reinterpret_cast<float*>(to)[index] = 1;
 }
 
+// By way of the stack, since the source's converter can write around the cache.
+void DecodeFloats(const FeatureSource& source, const char* stored, uint64_t first, uint64_t count, char* to) {
+  constexpr uint64_t kPiece = 1024;
+  alignas(64) float values[kPiece];
+  for (uint64_t done = 0; done < count; done += kPiece) {
+    const uint64_t piece = std::min(kPiece, count - done);
+    Vectorized([&] { source.feature.values->rounding()->Decode(stored, first + done, piece, values); });
+    source.convert(reinterpret_cast<const char*>(values), to + done * sizeof(float), piece);
+  }
+}
+
 // Converts `count` stored columns from `first` on.
 void PlaceRun(const FeatureSource& source, const char* stored, uint64_t first, uint64_t count, char* to) {
   const Column& values = *source.feature.values;
   if (values.rounding() == nullptr) {
     source.convert(stored + first * SizeOf(values.dtype()), to, count);
   } else if (source.out_element_bytes == sizeof(float)) {
-    const Rounding* const rounding = values.rounding();
-    Vectorized([=] { rounding->Decode(stored, first, count, reinterpret_cast<float*>(to)); });
+    DecodeFloats(source, stored, first, count, to);
   } else {
     values.rounding()->Decode(stored, first, count, reinterpret_cast<double*>(to));
   }
