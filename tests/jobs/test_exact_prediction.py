@@ -126,6 +126,7 @@ def test_with_hubs_whose_neighbours_do_not_fit_in_memory(plain, tmp_path, caplog
     _, rows = predicted(tmp_path, "all", tmp_path / "hubs", memory=SMALL_MEMORY)
     np.testing.assert_allclose(rows, plain_probabilities(model, arrays), atol=1e-4)
     assert ("more than --memory" in caplog.text) == (len(hubs) == 2)
+    np.testing.assert_allclose(on_packed(tmp_path / "hubs", tmp_path), rows, atol=1e-4)
 
 
 @pytest.mark.parametrize("name", MODELS)
@@ -140,3 +141,11 @@ def test_on_a_typed_store_with_edge_features_and_weights_in_little_memory(shop, 
     np.testing.assert_allclose(rows, scipy.special.softmax(logits[: len(users)], axis=1), atol=1e-4)
     if name == "relational":
         np.testing.assert_allclose(predicted(tmp_path, "all", shop.path, embeddings=True)[1], hidden, atol=1e-4)
+        np.testing.assert_allclose(on_packed(shop.path, tmp_path, embeddings=True), hidden, atol=1e-4)
+    if name in ("sage", "mlp"):
+        np.testing.assert_allclose(on_packed(shop.path, tmp_path), rows, atol=1e-4)
+
+
+def on_packed(store, folder, **options):
+    tfcurva.pack(store, folder / "store", overwrite=True)
+    return predicted(folder, "packed", tfcurva.open_graph(folder / "store", SMALL_MEMORY, plan="sweep"), **options)[1]

@@ -120,5 +120,6 @@ def test_a_folded_run_says_so_and_serves_every_job(learnable_store, tmp_path, ca
     np.testing.assert_allclose(np.load(tmp_path / "folded.npy"), np.load(tmp_path / "exact.npy")[test], atol=0.05)
     tfcurva.export_model(tmp_path / "run", tmp_path / "saved")
     batch, _ = next(iter(tfcurva.numpy_batches(graph.path, fanouts=[-1, -1], batch_size=8, shuffle=False)))
-    served = tf.saved_model.load(str(tmp_path / "saved")).serve({key: batch[key] for key in batch if "ids" not in key})
+    loaded = tf.saved_model.load(str(tmp_path / "saved"))
+    served = loaded.serve({key: batch[key] for key in batch if "ids" not in key})
     np.testing.assert_allclose(tf.nn.softmax(served), np.load(tmp_path / "exact.npy")[:8], atol=1e-4)

@@ -3,8 +3,13 @@
 #include <numeric>
 
 #include "core/attention/attention.h"
+#include "core/base/error.h"
 #include "core/base/random.h"
 #include "core/curvature/flow.h"
+#include "core/dense/dense_relu.h"
+#include "core/dense/input_gradient.h"
+#include "core/dense/weight_gradient.h"
+#include "core/pipeline/batch_stream.h"
 #include "core/scatter/reduce.h"
 #include "exercise.h"
 
@@ -40,6 +45,55 @@ void ReadTogether(const std::string& store) {
   }
   const uint64_t first = hashes[0].get();
   for (size_t i = 1; i < hashes.size(); ++i) Require(hashes[i].get() == first, "budgets, readers and plans agree");
+}
+
+// Three epochs with a pooled hop, each followed by a short pipeline whose windows ride with the next epoch's.
+std::string PooledEpochs(const std::string& store, const char* plan) {
+  const std::string graph = Describe(ReadFile(store + "/description"), store, 1'500'000, "auto");
+  const std::string spec = R"(batch layout "blocks" keep_seed_shape "0" ;
+      hop rule "uniform" ; draw fanout "3" ; hop rule "uniform" pooled "1" ; draw fanout "4" ;
+      read name "own" dtype "float32" items "vertices" ; part holds "values" field "feature" width "70" ;
+      read name "means" dtype "float32" items "pooled" ; part holds "values" field "feature" width "70" ;)";
+  const auto planner_of = [&](uint64_t batches, bool rides) {
+    return std::make_shared<Planner>(
+        graph, spec,
+        Concat("pipeline plan \"", plan, "\" scratch \"", store, "\" epoch_batches \"", batches, "\" rides \"", rides,
+               R"(" prefetch "0" replays "1" last_epoch "-1" ;)"));
+  };
+  const std::pair<uint64_t, std::shared_ptr<Planner>> pipelines[] = {{24, planner_of(24, false)},
+                                                                     {3, planner_of(3, true)}};
+  std::string bytes;
+  for (uint64_t epoch = 0; epoch < 3; ++epoch) {
+    for (const auto& [batches, planner] : pipelines) {
+      BatchStream stream(planner);
+      for (uint64_t batch = 0; batch < batches; ++batch) {
+        std::vector<int64_t> ids(8);
+        std::iota(ids.begin(), ids.end(), 8 * batch);
+        stream.Push({ids, {8}, Key::At(batches, epoch, batch)});
+      }
+      for (stream.Close(); !stream.Empty();) {
+        for (const Array& array : stream.Pop([] { return false; })) bytes.append(array.data.get(), array.Bytes());
+      }
+    }
+  }
+  return bytes;
+}
+
+// A hidden layer's result and both of its gradients, in sizes that fill no tile.
+std::vector<std::vector<float>> DenseLayer(int threads) {
+  constexpr int64_t kRows = 2051, kInputs = 67, kUnits = 21;
+  RandomStream random(3);
+  std::vector<float> x(kRows * kInputs), kernel(kInputs * kUnits), result(kRows * kUnits);
+  for (std::vector<float>* values : {&x, &kernel}) std::ranges::generate(*values, [&] { return random.Unit() - 0.5; });
+  const JoinedRows rows{kRows, {{x.data(), kInputs}}};
+  DenseRelu({rows, kUnits, kernel.data(), {0.5, {1, 2}}, result.data()}, Threads(threads));
+  const std::vector<int32_t> indices{0, kRows - 1, 7, 7}, offsets{0, 1, 1, 4};
+  GradientRows gradient(kRows, kUnits, x.data(), result.data());
+  gradient.ComesThrough({indices, offsets, {}});
+  std::vector<float> to_kernel(kernel.size()), to_x(x.size());
+  WeightGradient(rows, gradient, 2, to_kernel.data(), Threads(threads));
+  InputGradient(kernel.data(), kInputs, gradient, 2, to_x.data(), Threads(threads));
+  return {result, to_kernel, to_x};
 }
 
 std::vector<float> Reduced(Reduction reduction, SegmentForm form, int64_t width, int threads) {
@@ -128,6 +182,9 @@ std::vector<double> Rewired(int threads) {
 int main(int, char** arguments) {
   using namespace tfcurva;
   ReadTogether(getenv("FUZZ_STORE"));
+  const std::string rounded = Concat(getenv("FUZZ_STORE"), "/rounded");
+  Require(PooledEpochs(rounded, "sweep") == PooledEpochs(rounded, "direct"), "plans agree on a pooled hop");
+  Require(DenseLayer(1) == DenseLayer(3), "threads change no dense layer");
   for (const Reduction reduction : {Reduction::kMean, Reduction::kMax}) {
     for (const SegmentForm form : {SegmentForm::kIndex, SegmentForm::kSorted}) {
       for (const int64_t width : {1, 11}) {

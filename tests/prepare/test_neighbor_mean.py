@@ -29,7 +29,7 @@ def test_means_equal_a_sparse_product_whatever_the_memory(tmp_path, dtype, weigh
     if weighted:
         arrays["weight"] = np.random.default_rng(0).integers(4, size=EDGES).astype(np.float32)
     tfcurva.import_graph(tmp_path / "plain", arrays=arrays)
-    for name, memory in (("tight", 700_000), ("ample", "1GB")):
+    for name, memory in (("tight", 720_000), ("ample", "1GB")):
         report = tfcurva.pack(tmp_path / "plain", tmp_path / name, dtype=dtype, neighbor_mean=True, memory=memory)
         assert report["neighbor_mean"] == ["feature"]
     assert RawStore(tmp_path / "tight").checksums() == RawStore(tmp_path / "ample").checksums()

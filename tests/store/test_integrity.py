@@ -56,6 +56,12 @@ def test_a_newer_version_names_both_versions(copy):
         tfcurva.open_graph(copy)
 
 
+def test_something_newer_that_a_store_requires_is_named(copy):
+    edit_manifest(copy, lambda body: body.update(version=2, requires=["scaled8", "segments"]))
+    with pytest.raises(tfcurva.StoreError, match=r"uses 'segments'.*Upgrade"):
+        tfcurva.open_graph(copy)
+
+
 def test_an_edited_manifest_is_refused(copy):
     manifest = copy / "manifest.json"
     manifest.write_text(manifest.read_text().replace('"count":300', '"count":301'))

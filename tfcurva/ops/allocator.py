@@ -8,7 +8,7 @@ import ctypes
 import os
 
 # The parameters of mallopt(3).
-_TRIM_THRESHOLD, _TOP_PAD, _MMAP_THRESHOLD = -1, -2, -3
+_TRIM_THRESHOLD, _TOP_PAD, _MMAP_THRESHOLD, _ARENA_MAX = -1, -2, -3, -8
 # A thread's arena is made of heaps of this size. An empty one is unmapped unless the top pad covers it.
 _HEAP_BYTES = 64 << 20
 
@@ -23,3 +23,5 @@ def keep_freed_memory() -> None:
         mallopt(_MMAP_THRESHOLD, _HEAP_BYTES // 2)  # The most that glibc took before 2.35.
     mallopt(_TRIM_THRESHOLD, 4 * _HEAP_BYTES)
     mallopt(_TOP_PAD, _HEAP_BYTES)
+    # Each arena now keeps the most that it ever held, and more of them than cores would spare few waits.
+    mallopt(_ARENA_MAX, len(os.sched_getaffinity(0)))

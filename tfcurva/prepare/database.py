@@ -10,9 +10,8 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from types import FrameType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import duckdb
 import numpy as np
 import pyarrow as pa
 from tqdm import tqdm
@@ -20,6 +19,9 @@ from tqdm import tqdm
 from tfcurva.errors import InputError
 from tfcurva.store.directory import FULL_DISK
 from tfcurva.store.memory import format_bytes
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
 
 _CHUNK_BYTES = 8 << 20
 # DuckDB's limit covers its own buffers. The rest is for the chunks on their way to the writer.
@@ -64,7 +66,7 @@ def opened(path: Path) -> Iterator[str]:
 
 
 class Database:
-    def __init__(self, connection: duckdb.DuckDBPyConnection, scratch: Path, memory: int) -> None:
+    def __init__(self, connection: "DuckDBPyConnection", scratch: Path, memory: int) -> None:
         self.connection, self.scratch, self.memory = connection, scratch, memory
 
     def run(self, sql: str, title: str | None = None) -> None:
@@ -100,7 +102,7 @@ class Database:
 
 
 @contextlib.contextmanager
-def _cancel_on_ctrl_c(connection: duckdb.DuckDBPyConnection) -> Iterator[None]:
+def _cancel_on_ctrl_c(connection: "DuckDBPyConnection") -> Iterator[None]:
     """Left alone, DuckDB answers Ctrl-C only once its other threads have finished their tasks, however long."""
     previous = signal.getsignal(signal.SIGINT)
     if not callable(previous) or threading.current_thread() is not threading.main_thread():
@@ -123,6 +125,8 @@ def _cancel_on_ctrl_c(connection: duckdb.DuckDBPyConnection) -> Iterator[None]:
 
 @contextlib.contextmanager
 def open_database(scratch: Path, memory: int) -> Iterator[Database]:
+    import duckdb  # It takes 30 MiB, which training, a user of this module too, can do without.
+
     limit = max(int(memory * _DATABASE_SHARE), _LEAST_BYTES)
     config: dict[str, Any] = {
         "memory_limit": f"{limit}B",
