@@ -10,6 +10,7 @@ from surface import default_lines, option_lines, public_parameters
 
 import tfcurva
 from tfcurva.cli.main import COMMANDS, main
+from tfcurva.store.graph import store_of
 
 RELEASED = Path(__file__).parent / "released"
 USERS, ITEMS = np.arange(20) * 3, np.arange(10) * 3 + 1
@@ -38,6 +39,17 @@ def test_a_store_of_format_1_keeps_its_text_keys():
     graph = tfcurva.open_graph(RELEASED / "text-store-v1")
     assert graph.keys([0, 1, 2]).tolist() == ["007", "7", "zoë"]
     assert tfcurva.to_networkx(graph).nodes["zoë"]["label"] == "dog"
+
+
+def test_a_store_of_format_2_opens_whole():
+    """A ring, in which each vertex's neighbours are the next two."""
+    tfcurva.verify(RELEASED / "store-v2")
+    numbers = np.arange(40)
+    rows = np.c_[numbers, np.sin(numbers), numbers * 1000, numbers % 2, -numbers]
+    store = store_of(tfcurva.open_graph(RELEASED / "store-v2"))
+    np.testing.assert_allclose(store.read_field(numbers, "feature"), rows, atol=0.005)
+    means = (np.roll(rows, -1, 0) + np.roll(rows, -2, 0)) / 2
+    np.testing.assert_allclose(store.read_field(numbers, "#mean:feature"), means, atol=0.01)
 
 
 def test_a_checkpoint_and_a_saved_model_give_the_released_predictions(tmp_path):

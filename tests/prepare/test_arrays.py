@@ -81,3 +81,20 @@ def test_a_truncated_file_is_named(load, tmp_path):
     (tmp_path / "edge_index.npy").write_bytes((tmp_path / "edge_index.npy").read_bytes()[:-9])
     with pytest.raises(tfcurva.InputError, match=r"Cannot read .*edge_index\.npy"):
         load(tmp_path)
+
+
+def test_edges_that_need_no_sorting_give_the_same_store(tmp_path, monkeypatch):
+    monkeypatch.setattr("tfcurva.prepare.database._CHUNK_BYTES", 640)  # Lists then span chunks.
+    sources, targets = random_arrays(edges=500)["edge_index"]
+    order = np.lexsort((targets, sources))
+    indptr = np.searchsorted(sources[order], np.arange(301))
+    turned_once = np.roll(order, 10)  # Only the seam between two chunks is out of order.
+    forms = {
+        "shuffled": {"edge_index": [sources, targets]},
+        "seam": {"edge_index": [sources[turned_once], targets[turned_once]]},
+        "sorted": {"indptr": indptr.astype(np.uint64), "indices": targets[order]},
+    }
+    for name, arrays in forms.items():
+        tfcurva.import_graph(tmp_path / name, arrays={**arrays, "num_vertices": 300})
+        assert RawStore(tmp_path / name).edges() == list(zip(sources[order], targets[order], strict=True))
+        assert RawStore(tmp_path / name).checksums() == RawStore(tmp_path / "shuffled").checksums()

@@ -43,3 +43,10 @@ def test_impossible_settings_are_refused_at_once(tmp_path, options):
     with pytest.raises(tfcurva.InputError):
         tfcurva.generate(tmp_path / "store", **options)
     assert not list(tmp_path.iterdir())
+
+
+def test_the_size_of_the_train_split_can_be_set(tmp_path):
+    splits = tfcurva.generate(tmp_path / "store", vertices=100, train_vertices=80)["splits"]
+    assert splits == {"train": 80, "valid": 10, "test": 10}
+    with pytest.raises(tfcurva.InputError, match="between 1 and 80"):
+        tfcurva.generate(tmp_path / "other", vertices=100, train_vertices=81)

@@ -112,6 +112,6 @@ class ConvolutionStack(JobModel):
 
 
 def _pooled_by_engine(blocks: Blocks, rows: tf.Tensor) -> fused_sage.Pooled:
-    counts = blocks.pooled_counts  # A store's means come with a degree for each relation.
+    counts: Any = blocks.pooled_counts  # A store's means come with a degree for each relation.
     counts = counts[:, None] if len(counts.shape) == 1 else tf.reduce_sum(counts, 1, keepdims=True)
     return fused_sage.Pooled(rows, blocks.pooled, counts)

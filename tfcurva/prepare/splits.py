@@ -15,7 +15,6 @@ from tfcurva.prepare.arrays.source import SPLIT_NAMES, SPLIT_SYNONYMS, is_mask
 from tfcurva.prepare.database import chunk_rows
 from tfcurva.prepare.side_files import check_rows_follow_ids, parse_side_file
 from tfcurva.prepare.spool import row_chunks
-from tfcurva.prepare.tables.id_lists import read_keys
 from tfcurva.store.keys import ABSENT, as_keys
 from tfcurva.store.manifest import LABEL, VertexType
 from tfcurva.store.statistics import is_labelled
@@ -25,6 +24,8 @@ _HASH_RANGE = 1 << 64
 
 
 def add_split_file(writer: StoreWriter, argument: object) -> None:
+    from tfcurva.prepare.tables.id_lists import read_keys  # It brings DuckDB, which training can do without.
+
     vertex_type, name, path = parse_side_file(writer, argument)
     members = _splits_in_archive(path) if path.suffix.lower() == ".npz" else {name or path.stem: read_keys(path)}
     key_map = writer.key_map(vertex_type)

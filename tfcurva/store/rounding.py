@@ -31,6 +31,11 @@ class Survey:
     def __init__(self, name: str, count: int) -> None:
         self._name, self._count, self._seen = name, count, 0
         self._samples: list[np.ndarray] = []
+        # The first rows tell the width, and with it these.
+        self._sampled: np.ndarray
+        self._low: np.ndarray
+        self._high: np.ndarray
+        self._are_integers: np.ndarray
 
     def add(self, rows: np.ndarray) -> None:
         if len(rows) == 0:

@@ -47,8 +47,10 @@ class ScratchColumn:
         """Without a `checksum`, it is unlike any other column."""
         size = self._file.tell()
         self._file.flush()
-        layout = {"group_rows": 1, "group_bytes": self._row_bytes, "size": size}
-        return Column(self._dtype, self.width, self._rows, xxh3=checksum or secrets.token_hex(16), **layout)
+        xxh3 = checksum or secrets.token_hex(16)
+        return Column(
+            self._dtype, self.width, self._rows, group_rows=1, group_bytes=self._row_bytes, size=size, xxh3=xxh3
+        )
 
     def read(self, start: int, end: int) -> np.ndarray:
         self._file.flush()
