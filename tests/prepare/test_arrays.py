@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import scipy.sparse
-from support import RawStore
+from support import RawStore, random_arrays
 
 import tfcurva
 from tfcurva.prepare import database
