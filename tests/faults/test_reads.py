@@ -32,8 +32,8 @@ def test_a_sweep_survives_passing_faults_and_names_lasting_ones(child):
     code = """
 import shutil, tensorflow as tf
 
-def epoch(fault, path=store, then=lambda: None, reader="pread"):
-    os.environ.update(FAULT=fault, ROOM="100000")
+def epoch(fault, path=store, then=lambda: None, reader="pread", room=100_000):
+    os.environ.update(FAULT=fault, ROOM=str(room))
     graph = tfcurva.open_graph(path, "3MB", plan="sweep", reader=reader, scratch=".")
     transform = tfcurva.MultiHopFeatureTransform([[0]], [3], False, "feature", layout="blocks", graph=graph).transform
     config = {"batch_size": 32, "repeat": False, "seed": 0, "num_epochs": 1}
@@ -46,7 +46,8 @@ def epoch(fault, path=store, then=lambda: None, reader="pread"):
 
 clean = epoch("")
 print(clean[1], *(epoch(fault) == clean and injected() > 0 for fault in ("EINTR", "EAGAIN", "short")))
-print(epoch("EIO"), epoch("ENOSPC"), sep="\\n")
+full = {epoch("") and epoch("ENOSPC", room=room) for room in (0, 10_000, 100_000, 2_000_000)}
+print(epoch("EIO"), *full, sep="\\n")
 os.environ["FAULT"] = ""
 print(epoch("", shutil.copytree(store, "copy"), lambda: os.truncate("copy/vertices0.feature0.bin", 5_000_000)))
 print(epoch("") == clean)

@@ -35,6 +35,7 @@ WriteQueue::WriteQueue(const File& file, const std::string& reader, uint64_t chu
 WriteQueue::~WriteQueue() { Drain(*queue_, in_flight_); }
 
 char* WriteQueue::Borrow() {
+  RethrowFailure();
   while (free_.empty()) Collect();
   char* buffer = free_.back();
   free_.pop_back();
@@ -42,12 +43,14 @@ char* WriteQueue::Borrow() {
 }
 
 void WriteQueue::Write(char* buffer, uint64_t offset, uint64_t bytes) {
+  RethrowFailure();
   while (in_flight_ == kDepth) Collect();
   const uint64_t number = (buffer - buffers_.data()) / chunk_bytes_;
   Submit({file_.descriptor(), offset, buffer, static_cast<uint32_t>(RoundUp(bytes, kPageBytes)), number, true});
 }
 
 void WriteQueue::Flush() {
+  RethrowFailure();
   while (in_flight_ > 0) Collect();
 }
 
@@ -56,7 +59,20 @@ void WriteQueue::Submit(const Transfer& transfer) {
   queue_->Submit(transfers_[transfer.tag] = transfer);
 }
 
+void WriteQueue::RethrowFailure() const {
+  if (failure_) std::rethrow_exception(failure_);
+}
+
 void WriteQueue::Collect() {
+  try {
+    CollectOrThrow();
+  } catch (...) {
+    failure_ = std::current_exception();
+    throw;
+  }
+}
+
+void WriteQueue::CollectOrThrow() {
   std::vector<Completion> completions;
   queue_->Collect(completions);
   in_flight_ -= completions.size();

@@ -1,5 +1,7 @@
 // Writes chunks of one file in the background, from a fixed set of buffers that it lends out. For one thread.
 #pragma once
+#include <exception>
+
 #include "core/io/ring.h"
 
 namespace tfcurva {
@@ -22,6 +24,8 @@ class WriteQueue {
  private:
   void Submit(const Transfer& transfer);
   void Collect();
+  void CollectOrThrow();
+  void RethrowFailure() const;
 
   const File& file_;
   const uint64_t chunk_bytes_;
@@ -31,6 +35,7 @@ class WriteQueue {
   std::vector<Transfer> transfers_;  // What remains of each buffer's write.
   unsigned in_flight_ = 0;
   std::unique_ptr<IoQueue> queue_;
+  std::exception_ptr failure_;  // A failed write's buffer never comes back, so no later call may wait for one.
 };
 
 }  // namespace tfcurva
