@@ -13,7 +13,7 @@ import psutil
 JOB = json.loads(sys.argv[1])
 GOAL_ACCURACY = 0.94
 VALID_BATCHES, TEST_BATCHES = 5, 10  # Each side scores the same first vertices of those splits.
-_STEPS_BETWEEN_COPIES, _MOST_COPIES = 5, 80
+_STEPS_BETWEEN_COPIES, _MOST_COPIES = 5, 20  # The copies count in the peak.
 
 
 class Clock:
