@@ -13,6 +13,7 @@ _PUBLIC_NAMES = {
     "errors": "InputError StoreError",
     "store.graph": "Graph open_graph",
     "store.inspection": "info verify",
+    "store.pair_views": "split_edges",
     "batching.ring_engine": "RingEngine",
     "batching.loaders": "numpy_batches",
     "batching.blocks": "Block Blocks",
@@ -37,7 +38,7 @@ _PUBLIC_NAMES = {
     "segment_csr segment_add_csr segment_max_csr segment_mean_csr segment_min_csr segment_sum_csr",
     "datasets.pipeline": "dataset_pipeline",
     "datasets.batches": "batches",
-    "datasets.sources": "EdgeDataset RangeDataset TensorDataset VertexDataset",
+    "datasets.sources": "EdgeDataset PairDataset RangeDataset TensorDataset VertexDataset",
     "datasets.text_lines": "TextLineDataset",
     "transforms.base": "BaseTransform",
     "transforms.bipartite": "BipartiteTransform",
@@ -47,6 +48,7 @@ _PUBLIC_NAMES = {
     "MultiHopFeatureLabelSparseTransform MultiHopFeatureSparseTransform",
     "transforms.multi_hop_negatives": "MultiHopFeatureNegSparseTransform MultiHopFeatureNegTransform",
     "transforms.negatives": "EdgeNegTransform NeighborNegTransform RandomWalkNegTransform",
+    "transforms.pairs": "PairTransform",
     "transforms.relation": "RelationTransform",
     "layers.aggregators": "BaseAggregator GCNAggregator MaxPoolAggregator MeanAggregator MeanPoolAggregator "
     "PoolAggregator get_aggregator",
@@ -56,6 +58,7 @@ _PUBLIC_NAMES = {
     "layers.conv.sage": "SAGEConv",
     "layers.conv.gcn": "GCNConv",
     "layers.conv.gat": "GATConv GATv2Conv",
+    "layers.conv.light": "LightConv",
     "layers.conv.relational": "RelationalConv",
     "layers.module": "BaseModule",
     "layers.unsupervised": "BaseUnsupervised Unsupervised VertexEmbedding",
@@ -79,6 +82,7 @@ _PUBLIC_NAMES = {
     "jobs.train": "train",
     "jobs.evaluate": "evaluate",
     "jobs.predict": "predict",
+    "jobs.recommend": "recommend",
 }
 _MODULE_OF = {name: module for module, names in _PUBLIC_NAMES.items() for name in names.split()}
 __all__ = sorted([*_MODULE_OF, "ops"])

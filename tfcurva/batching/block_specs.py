@@ -107,9 +107,9 @@ class BlockSpecs:
 
 
 def label_reads(graph: Graph) -> list[Read]:
-    """A vertex without a label gets zeros where labels are classes, and otherwise NaN."""
+    """A vertex without a label gets zeros where labels are classes, and otherwise NaN. Pairs bring their own."""
     label = store_of(graph).schema.label
-    if label is None:
+    if label is None or store_of(graph).manifest.pairs:
         return []
     blank = None if label.task == "multiclass" else math.nan
     return [Read(keys.LABELS, "float32", SEEDS, (Part("label", label.width, LABEL),), blank)]

@@ -53,6 +53,7 @@ class Blocks:
         self.ids = batch.get(keys.IDS)
         self.types, self.type_rows = batch.get(keys.TYPES), batch.get(keys.TYPE_ROWS)
         self.full_degrees = batch.get(keys.FULL_DEGREES)
+        self.pair_relations: Any = batch.get(keys.PAIR_RELATIONS)
 
     def hop(self, number: int) -> Block:
         """Its structure. A model adds the edges' rows and the degrees."""
@@ -74,6 +75,10 @@ class Blocks:
     def edges(self, hop: int, relation_number: int | None = None) -> TableRows:
         """Give the relation's number where there are several relations."""
         return TableRows(*(self._batch.get(keys.of_edges(part, hop, relation_number)) for part in keys.TABLE_PARTS))
+
+    def pairs(self) -> TableRows:
+        """The columns of each pair's own edge."""
+        return TableRows(*(self._batch.get(keys.of_pairs(part)) for part in keys.TABLE_PARTS))
 
 
 def is_blocks(batch: Any) -> bool:

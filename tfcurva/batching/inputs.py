@@ -59,7 +59,7 @@ class Inputs:
 
     @staticmethod
     def from_config(config: Mapping[str, Any]) -> "Inputs":
-        tables = {name: [_table_from(entry) for entry in config[name]] for name in ("vertex_types", "relations")}
+        tables = {name: [table_from(entry) for entry in config[name]] for name in ("vertex_types", "relations")}
         return Inputs(**{**config, **tables})
 
     def to_config(self) -> dict[str, Any]:
@@ -94,13 +94,13 @@ def inputs_of(graph: Graph, features: Sequence[str] | None = None) -> Inputs:
     schema = store.schema
     if features is not None:
         _check_names(store, features)
-    vertex_types = [_table_of(store, owner, features) for owner in schema.vertex_types]
+    vertex_types = [table_of(store, owner, features) for owner in schema.vertex_types]
     for number, (table, owner) in enumerate(zip(vertex_types, schema.vertex_types, strict=True)):
         if not table.has_columns:
             table.numbers = []
             table.degree_relations = relations_from(schema, owner.name)
             table.learned_rows, table.keys_identity = owner.count, store.keys_identity(number)
-    relations = [_table_of(store, owner, features) for owner in schema.relations]
+    relations = [table_of(store, owner, features) for owner in schema.relations]
     has_shares = len(relations) > 1 or any(relation.is_weighted for relation in schema.relations)
     return Inputs(vertex_types, relations, has_shares=has_shares)
 
@@ -132,7 +132,7 @@ def stored_columns(store: OpenStore, owner: Vertices | Relation) -> list[RawColu
     return columns
 
 
-def _table_of(store: OpenStore, owner: Vertices | Relation, features: Sequence[str] | None) -> Table:
+def table_of(store: OpenStore, owner: Vertices | Relation, features: Sequence[str] | None) -> Table:
     table = Table(owner.name)
     for column in stored_columns(store, owner):
         stored = owner.fields[str(column.field)]
@@ -160,6 +160,6 @@ def _check_names(store: OpenStore, features: Sequence[str]) -> None:
             )
 
 
-def _table_from(config: Mapping[str, Any]) -> Table:
+def table_from(config: Mapping[str, Any]) -> Table:
     columns = {name: [RawColumn(**entry) for entry in config[name]] for name in ("numbers", "categories")}
     return Table(**{**config, **columns})

@@ -19,6 +19,8 @@ RELATIONS, RELATION_ROWS = "relations", "relation_rows"
 FULL_DEGREES = "full_degrees"
 # In place of a last hop: for each vertex, the mean of `dense` over its neighbours, and how many those are.
 POOLED, POOLED_COUNTS = "pooled", "pooled_counts"
+# Where the seeds are pairs: the relation of each, by its place among those that are predicted.
+PAIR_RELATIONS = "pair_relations"
 # Trees.
 TREE_ROWS, TREE_WEIGHTS = "indices", "edge_weight"
 
@@ -37,6 +39,10 @@ def of_edges(part: str, hop: int, relation_number: int | None) -> str:
     return name if relation_number is None else f"{name}_relation{relation_number}"
 
 
+def of_pairs(part: str) -> str:
+    return f"pair_{part}"
+
+
 def is_offsets(key: str) -> bool:
     return key.startswith(f"{OFFSETS}_")
 
@@ -51,7 +57,7 @@ def is_per_row_or_edge(key: str) -> bool:
 
 def dtype_of(key: str) -> str:
     """That of a batch's tensor, in any layout. A key that a user added is taken to hold floats."""
-    name = re.sub(r"^edge_|(_\d+|_type\d+|_relation\d+)+$", "", key)
+    name = re.sub(r"^edge_|^pair_|(_\d+|_type\d+|_relation\d+)+$", "", key)
     if name in (SEED_ROWS, TREE_ROWS, TYPES, TYPE_ROWS, OFFSETS, NEIGHBORS, RELATIONS, RELATION_ROWS):
         return "int32"
     return "int64" if name in (SEED_IDS, IDS, SPARSE, POSITIONS) else "float32"

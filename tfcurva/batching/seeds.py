@@ -1,4 +1,4 @@
-"""The vertices that an epoch goes through, and the options of the pipeline that samples around them."""
+"""The vertices or pairs that an epoch goes through, and the options of the pipeline that samples around them."""
 
 import math
 import os
@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from tfcurva.batching.pairs import pairs_of
 from tfcurva.errors import check_integer
 from tfcurva.kernels import _engine
 from tfcurva.store.description import record
@@ -37,8 +38,22 @@ class VertexSeeds:
         by_weight = split is None and differ_in_weight(store.manifest.vertex_types, types)
         order = order_fields(self.batch_size, repeat, shuffle, by_weight)
         self.description = record("vertex_batch", vertex_type=types, split=split, **order)
-        self.native = _engine.VertexSource(store.native, self.description)
+        self.native = _engine.SeedSource(store.native, self.description)
         self.count = self.native.count()
+        self.num_batches = math.ceil(self.count / self.batch_size)
+
+
+class PairNumbers:
+    """Batches of the numbers of one split's pairs, or of all. It has the attributes of `VertexSeeds`."""
+
+    def __init__(self, graph: Graph, split: str | None, batch_size: Any, repeat: bool, shuffle: bool) -> None:
+        store, pairs, self.batch_size = store_of(graph), pairs_of(graph), check_integer("batch_size", batch_size)
+        if split is not None:
+            store.check_split(split)
+        first, self.count = (0, sum(graph.splits.values())) if split is None else pairs.splits[split]
+        order = order_fields(self.batch_size, repeat, shuffle, by_weight=False)
+        self.description = record("pair_batch", first=first, count=self.count, **order)
+        self.native = _engine.SeedSource(store.native, self.description)
         self.num_batches = math.ceil(self.count / self.batch_size)
 
 

@@ -31,6 +31,11 @@ def signature_of(inputs: Inputs, num_hops: int, with_ids: bool = False) -> Signa
     return signature
 
 
+def pair_signature(own: Table | None) -> Signature:
+    """What a batch has besides, where its seeds are pairs."""
+    return {keys.PAIR_RELATIONS: _INDICES, **(_table_signature(own, keys.of_pairs) if own else {})}
+
+
 def hop_indices(inputs: Inputs) -> list[str]:
     names = [keys.OFFSETS, keys.NEIGHBORS]
     if len(inputs.relations) > 1:

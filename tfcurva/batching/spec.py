@@ -36,6 +36,24 @@ class Negatives:
 
 
 @dataclass(frozen=True)
+class PairSeeds:
+    """The seeds are numbers of the graph's pairs. `PairSpec` in core/sampling/spec.h says what each field does."""
+
+    negatives: int
+    hard_negatives: int
+    hidden_in: tuple[tuple[int, ...], ...]
+    walk: tuple[tuple[int, ...], ...] = ()
+    walks_from_targets: bool = False
+
+    def text(self) -> bytes:
+        counts = {"negatives": self.negatives, "hard_negatives": self.hard_negatives}
+        records = [record("pairs", **counts, walks_from_targets=self.walks_from_targets)]
+        records += [record("hide", relation=relations) for relations in self.hidden_in]
+        records += [record("step", relation=relations) for relations in self.walk]
+        return b"".join(records)
+
+
+@dataclass(frozen=True)
 class Array:
     """An output that sampling alone decides. core/sampling/spec.h lists what it can hold."""
 
@@ -48,12 +66,12 @@ class Array:
 class Items:
     """An item set: the seeds, the vertices (of one `type`, or all), or a hop's edges of the relation `type`."""
 
-    kind: Literal["seeds", "vertices", "edges", "pooled"]
+    kind: Literal["seeds", "vertices", "edges", "pairs", "pooled"]
     type: int | None = None
     hop: int = 0
 
 
-SEEDS, VERTICES, POOLED = Items("seeds"), Items("vertices"), Items("pooled")
+SEEDS, VERTICES, PAIRS, POOLED = Items("seeds"), Items("vertices"), Items("pairs"), Items("pooled")
 
 
 @dataclass(frozen=True)
@@ -89,6 +107,7 @@ class BatchSpec:
     negatives: Negatives | None = None
     vertex_types: tuple[int, ...] = ()
     relations: tuple[int, ...] = ()
+    pairs: PairSeeds | None = None
 
     def text(self) -> bytes:
         lists = {"vertex_type": self.vertex_types, "relation": self.relations}
@@ -98,6 +117,8 @@ class BatchSpec:
             records += [record("draw", fanout=draw.fanout, relation=draw.relations) for draw in hop.draws]
         if self.negatives:
             records.append(record("negatives", count=self.negatives.count, vertex_type=self.negatives.vertex_types))
+        if self.pairs:
+            records.append(self.pairs.text())
         records += [_output_text(output) for output in self.outputs]
         return b"".join(records)
 
@@ -124,7 +145,7 @@ class BoundSpec:
     """
 
     def __init__(self, spec: BatchSpec, graph: Graph) -> None:
-        self.graph, self.text = graph, spec.text()
+        self.graph, self.spec, self.text = graph, spec, spec.text()
         self.maker = _engine.BatchMaker(store_of(graph).native, self.text)
         self.outputs = {
             name: (dtype, [None if length < 0 else length for length in shape])

@@ -37,6 +37,7 @@ def _define(values: flags.FlagValues) -> None:
         "dst_column": "Default: dst, target and the like, or else the second column.",
         "weight_column": "The edges' weights. Default: weight, if there is one.",
         "edge_type_column": "The edges' types. Default: type, if there is one.",
+        "edge_label_column": "The edges' classes or numbers, for train --edge_labels. Default: none.",
         "id_column": "Default: id and the like, or else the first column.",
         "label_column": "One column, or several as A,B or a pattern. Default: label, if there is one.",
         "vertex_type_column": "The vertices' types, if one table holds several.",

@@ -1,4 +1,4 @@
-"""The commands around a training: evaluate, predict, export, and the processes of a cluster."""
+"""The commands around a training: evaluate, predict, recommend, export, and the processes of a cluster."""
 
 import sys
 import threading
@@ -11,6 +11,7 @@ import tfcurva
 from tfcurva.cli.command import Command, define_memory, load_tensorflow_quietly
 
 _STORE = "Another store with the columns that the model takes. Default: the one that was trained on."
+_RELATION = "Which one, if the model predicts several."
 _CHECKPOINT = "Its name in MODEL_DIR, or its path. Default: the latest."
 
 
@@ -31,12 +32,30 @@ def _define_predict(values: flags.FlagValues) -> None:
     for name, text in {
         "vertices": "A file of the ids to predict: text, CSV, Parquet or .npy. Default: all, computed exactly.",
         "vertex_type": "Whose ids those are, if types share ids.",
+        "pairs": "A table of src and dst, for a model of links or of labels on edges. Default for labels: every edge.",
+        "relation": _RELATION,
         "split": "Predict this split's vertices.",
         "store": _STORE,
         "checkpoint": _CHECKPOINT,
     }.items():
         flags.DEFINE_string(name, None, text, values)
     flags.DEFINE_bool("embeddings", None, "Write the last hidden rows instead of predictions.", values)
+    flags.DEFINE_bool("overwrite", None, "Replace what is at --out.", values)
+
+
+def _define_recommend(values: flags.FlagValues) -> None:
+    define_memory(values)
+    flags.DEFINE_string("out", None, "NAME.parquet.", values, required=True)
+    flags.DEFINE_integer("k", None, "Items for each source. Default: the --k of the training.", flag_values=values)
+    for name, text in {
+        "vertices": "A file of the sources' ids: text, CSV, Parquet or .npy. Default: all.",
+        "vertex_type": "Whose ids those are, if the sources are of several types.",
+        "relation": _RELATION,
+        "store": _STORE,
+        "checkpoint": _CHECKPOINT,
+    }.items():
+        flags.DEFINE_string(name, None, text, values)
+    flags.DEFINE_bool("approximate", None, "Search an index, and print its recall. Needs faiss.", values)
     flags.DEFINE_bool("overwrite", None, "Replace what is at --out.", values)
 
 
@@ -62,6 +81,11 @@ def _evaluate(model_dir: str, **options: Any) -> dict[str, Any]:
 def _predict(model_dir: str, **options: Any) -> dict[str, Any]:
     _prepare(model_dir, options)
     return tfcurva.predict(model_dir, **options)
+
+
+def _recommend(model_dir: str, **options: Any) -> dict[str, Any]:
+    _prepare(model_dir, options)
+    return tfcurva.recommend(model_dir, **options)
 
 
 def _export(model_dir: str, **options: Any) -> dict[str, Any]:
@@ -105,6 +129,14 @@ PREDICT = Command(
     "MODEL_DIR",
     example="runs/a --out=predictions.parquet",
     main_flags=("out", "store", "vertices", "embeddings", "memory"),
+)
+RECOMMEND = Command(
+    "Write each source's best new targets, by a model of links.",
+    _define_recommend,
+    _recommend,
+    "MODEL_DIR",
+    example="runs/next --k=10 --out=next.parquet",
+    main_flags=("out", "k", "vertices", "approximate", "memory"),
 )
 EXPORT = Command("Write a trained model as .keras or as a SavedModel.", _define_export, _export, "MODEL_DIR")
 CLUSTER = Command(

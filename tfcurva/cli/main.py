@@ -29,6 +29,7 @@ COMMANDS = {
     "train": TRAIN,
     "evaluate": job_commands.EVALUATE,
     "predict": job_commands.PREDICT,
+    "recommend": job_commands.RECOMMEND,
     "export": job_commands.EXPORT,
     "cluster": job_commands.CLUSTER,
     "serve": job_commands.SERVE,
@@ -67,7 +68,7 @@ def main(argv: list[str] | None = None) -> None:
 
 
 def _overview() -> str:
-    rows = [f"  {name:10}{command.summary}" for name, command in COMMANDS.items()]
+    rows = [f"  {name:11}{command.summary}" for name, command in COMMANDS.items()]
     return "\n".join(["Usage: tfcurva COMMAND [FLAGS]", "", *rows, "", "`tfcurva COMMAND --help` lists its flags."])
 
 

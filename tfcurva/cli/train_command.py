@@ -22,8 +22,13 @@ def _define(values: flags.FlagValues) -> None:
     fanouts = "The neighbours to draw at each hop, such as 10,10 or buys=5+knows=2,10. -1 takes all."
     flags.DEFINE_list("fanouts", None, fanouts, values)
     flags.DEFINE_list("features", None, "The columns or features to use. Default: all that can be inputs.", values)
+    flags.DEFINE_list("own_columns", None, "With --edge_labels, the labelled edge's own inputs. Default: none.", values)
     for name, text in {
-        "model": "auto (default), sage, gcn, gat, gatv2, relational, mlp, or package.module:Class.",
+        "model": "auto (default), sage, gcn, gat, gatv2, relational, lightgcn, embedding, mlp, or package.module:Class.",
+        "links": "Predict the edges of this relation, or of all.",
+        "edge_labels": "Predict the labels on the edges of this relation, or of all.",
+        "split_edges": "random:TRAIN,VALID,TEST. Default: the edges' split column, or else random:0.8,0.1,0.1.",
+        "scorer": "For links: dot, distmult, complex or mlp. Default: dot, or distmult for several relations.",
         "model_options": 'For the model\'s convolutions, as JSON, such as {"heads": 8}.',
         "aggregator": "That of sage: mean, meanpool, maxpool or gcn. Default: mean, or gcn without features.",
         "model_dir": "Where to save checkpoints and the model. An interrupted run there goes on. Default: nowhere.",
@@ -43,6 +48,9 @@ def _define(values: flags.FlagValues) -> None:
         "reuse_samples": "Epochs in a row that replay the same batches, which writes less. Default: 1.",
         "patience": "Stop after so many validations without a gain. Default: 150 steps' worth, or none with --epochs.",
         "checkpoint_steps": "Steps between checkpoints, beside those after each epoch and every ten minutes.",
+        "negatives": "Random targets that the links of a batch share. Default: 256.",
+        "hard_negatives": "Further ones, from two hops away. Default: 0.",
+        "k": "For the recall and the NDCG of links. Default: 20.",
         "seed": "Default: 0.",
     }.items():
         flags.DEFINE_integer(name, None, text, flag_values=values)
@@ -90,10 +98,10 @@ def _json_object(text: str) -> dict[str, Any]:
 
 
 TRAIN = Command(
-    "Train a model of a store's labels, or of a small generated graph's.",
+    "Train a model of a store's labels or links, or of a small generated graph's.",
     _define,
     _train,
     "[STORE]",
     example="shop --model_dir=runs/a --memory=2GiB",
-    main_flags=("model_dir", "memory", "model", "features", "fanouts", "epochs"),
+    main_flags=("model_dir", "memory", "links", "edge_labels", "model", "features", "fanouts", "epochs"),
 )

@@ -12,7 +12,7 @@ from tfcurva.batching.loaders import refuse_unknown, seed_types, spec_for
 from tfcurva.batching.spec import BoundSpec
 from tfcurva.datasets.pipeline import planned_pipeline
 from tfcurva.datasets.read_plan import ReadPlan
-from tfcurva.datasets.sources import VertexDataset
+from tfcurva.datasets.sources import PairDataset, VertexDataset
 from tfcurva.errors import check_integer
 from tfcurva.store.graph import Graph, resolve_graph
 from tfcurva.store.schema import TypeNames
@@ -30,11 +30,14 @@ def batches(
     features: Sequence[str] | None = None,
     model: Any = None,
     start_epoch: int = 0,
+    negatives: int | None = None,
+    hard_negatives: int | None = None,
     **unknown: Any,
 ) -> tf.data.Dataset:
     """A dataset of `(features, labels)` in the blocks layout, or of the features alone if the store has no labels.
 
     Each pass over it is the next epoch, and holds each seed once. Draws follow the edges' weights.
+    The seeds are pairs if the graph is one that `split_edges` gave.
 
     Args:
         split: Takes the seeds from this split. By default, they are all vertices of `vertex_type`.
@@ -45,6 +48,7 @@ def batches(
         features: The columns or features to read. By default, all that can be inputs.
         model: One that `train` made. The batches are then those that it takes, whatever the order of the columns here.
         start_epoch: The epoch of the first pass.
+        negatives, hard_negatives: For links, how many of each a batch's pairs share. By default 256, and none.
     """
     refuse_unknown(batches, unknown)
     graph = resolve_graph(graph)
@@ -53,12 +57,13 @@ def batches(
         "vertex_type": seed_types(graph, vertex_type),
         "start_epoch": check_integer("start_epoch", start_epoch, 0),
     }
-    return epochs_of(spec_for(graph, fanouts, features, model), **config)
+    return epochs_of(spec_for(graph, fanouts, features, model, negatives, hard_negatives), **config)
 
 
 def epochs_of(spec: BoundSpec, **config: Any) -> tf.data.Dataset:
-    """`config` is for `dataset_pipeline` and `VertexDataset`."""
-    return planned_pipeline(VertexDataset, ReadPlan(spec, with_labels_apart), repeat=False, **config)
+    """`config` is for `dataset_pipeline` and the source."""
+    source: Any = PairDataset if spec.spec.pairs else VertexDataset
+    return planned_pipeline(source, ReadPlan(spec, with_labels_apart), repeat=False, **config)
 
 
 def batches_around(spec: BoundSpec, seeds: tf.data.Dataset, seed: int) -> tf.data.Dataset:

@@ -19,7 +19,7 @@ from tfcurva.datasets.settings import (
     epoch_keys,
     warn_of_near_misses,
 )
-from tfcurva.datasets.sources import BatchedSource, EdgeDataset, VertexDataset
+from tfcurva.datasets.sources import BatchedSource, EdgeDataset, PairDataset, VertexDataset
 from tfcurva.errors import InputError
 from tfcurva.ops.keys import key_scope
 from tfcurva.ops.sampling import as_id_tensor
@@ -48,7 +48,7 @@ def dataset_pipeline(
             `data_service`: the address of a `tfcurva serve`, whose workers then make the batches, in any order.
     """
     suspects = warn_of_near_misses(kwargs)
-    if base_dataset_fun in (VertexDataset, EdgeDataset):  # Those two would warn again.
+    if base_dataset_fun in (VertexDataset, EdgeDataset, PairDataset):  # Those would warn again.
         kwargs = {key: value for key, value in kwargs.items() if key not in suspects}
     plan = read_plan_of(transform) if transform else None
     return _pipeline(base_dataset_fun, transform, plan, kwargs)
@@ -103,6 +103,9 @@ def _read_ahead(
     graph, source, replays = plan.spec.graph, BatchedSource.behind(seeds), check_replays(config)
     if replays > 1 and seeds.cardinality() == tf.data.INFINITE_CARDINALITY:
         raise InputError("`reuse_samples` replays whole epochs, but this source never ends. Pass it `repeat=False`.")
+    gives_pairs = source is not None and (source.description or b"").startswith(b"pair_batch")
+    if gives_pairs != bool(plan.spec.spec.pairs) or (source and gives_pairs and source.open_graph is not graph):
+        raise InputError("A `PairTransform` takes the seeds of a `PairDataset` of the same graph, and no other does.")
     epochs = config.get("num_epochs")
     options = PipelineOptions(
         epoch_batches=int(seeds.cardinality()),

@@ -5,10 +5,10 @@ from typing import Any
 
 import tensorflow as tf
 
-from tfcurva.batching.seeds import VertexSeeds, differ_in_weight, order_fields
+from tfcurva.batching.seeds import PairNumbers, VertexSeeds, differ_in_weight, order_fields
 from tfcurva.datasets.nodes import DerivedDataset, find_behind, keep_epochs
 from tfcurva.datasets.settings import Shard, check_batch_size, epoch_keys, warn_of_near_misses
-from tfcurva.errors import InputError
+from tfcurva.errors import InputError, check_integer
 from tfcurva.ops.sampling import query
 from tfcurva.store.description import record
 from tfcurva.store.graph import Graph, resolve_graph, store_of
@@ -55,12 +55,41 @@ def VertexDataset(
     warn_of_near_misses({**config, "split": split, "vertex_type": vertex_type, "batch_size": batch_size})
     graph = resolve_graph(graph)
     seeds = VertexSeeds(graph, vertex_type, split, batch_size, repeat, shuffle)
+    return _batched(graph, seeds, seeds.count, repeat, config)
+
+
+def PairDataset(
+    batch_size: int | None = None,
+    *,
+    graph: Graph | None = None,
+    split: str | None = None,
+    repeat: bool = True,
+    shuffle: bool = True,
+    most_batches: int | None = None,
+    **config: Any,
+) -> tf.data.Dataset:
+    """`VertexDataset` for the pairs of a graph that `split_edges` gave, by their numbers. `PairTransform` takes it.
+
+    Without `repeat`, a pass ends after `most_batches`, and the next one starts on another permutation.
+    """
+    warn_of_near_misses({**config, "split": split, "batch_size": batch_size})
+    graph = resolve_graph(graph)
+    seeds = PairNumbers(graph, split, batch_size, repeat, shuffle)
+    count = seeds.count
+    if most_batches is not None:
+        count = min(count, check_integer("most_batches", most_batches) * seeds.batch_size)
+    return _batched(graph, seeds, count, repeat, config)
+
+
+def _batched(
+    graph: Graph, seeds: VertexSeeds | PairNumbers, count: int, repeat: bool, config: dict[str, Any]
+) -> tf.data.Dataset:
     source, shape = seeds.description, [1, seeds.batch_size if repeat else None]
 
     def read(key: tf.Tensor) -> tf.Tensor:
         return tf.ensure_shape(query(graph, source, [], [tf.int64], key)[0][None], shape)
 
-    return BatchedSource(_batch_keys(seeds.count, seeds.batch_size, repeat, config).map(read), graph, source)
+    return BatchedSource(_batch_keys(count, seeds.batch_size, repeat, config).map(read), graph, source)
 
 
 def EdgeDataset(

@@ -60,7 +60,7 @@ def score_without_graph(run: Run, graph: Graph, schedule: Schedule, targets: Tar
     architecture = dataclasses.replace(
         run.model, model="mlp", inputs=inputs, fanouts=[], dense_layers=layers, options={}
     )
-    batches = min(math.ceil(graph.splits["train"] / run.batch_size), _MOST_BATCHES_AN_EPOCH)
+    batches = min(run.steps_per_epoch(graph), _MOST_BATCHES_AN_EPOCH)
     epochs = min(schedule.epochs, math.ceil(_MOST_STEPS / batches))
     every = schedule.validate_every and math.ceil(epochs / _MOST_VALIDATIONS)
     session = Session(Cluster(), None)

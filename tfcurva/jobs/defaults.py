@@ -12,17 +12,18 @@ from absl import logging
 
 from tfcurva.batching.inputs import NUMBER_ROLES, Inputs, Table, inputs_of, relations_from
 from tfcurva.batching.loaders import DEFAULT_FANOUTS
+from tfcurva.batching.pairs import end_types, own_table
 from tfcurva.errors import InputError
 from tfcurva.jobs.run import Run
-from tfcurva.jobs.samples import fit_inputs
+from tfcurva.jobs.samples import fit_inputs, fit_own_columns
 from tfcurva.jobs.settings import Settings
 from tfcurva.jobs.targets import Targets
-from tfcurva.models.architecture import Architecture
+from tfcurva.models.architecture import Architecture, PairHead
 from tfcurva.models.registry import AUTO, model_class
 from tfcurva.store.graph import Graph, store_of
 from tfcurva.store.memory import format_bytes, memory_bytes
 
-_BATCH_SIZE, _HIDDEN, _LEARNING_RATE = 1024, 64, 0.01
+BATCH_SIZE, HIDDEN, _LEARNING_RATE = 1024, 64, 0.01
 _LEAST_EPOCHS, _PATIENCE_STEPS = 5, 150
 # The penalty and the smoothing are priors, so they fade as labels become plentiful.
 _MOST_L2 = 0.01
@@ -65,23 +66,23 @@ def plan_run(graph: Graph, settings: Settings, targets: Targets) -> Run:
         store=str(graph.path),
         label=dataclasses.asdict(targets.label),
         model=_plan_model(graph, settings, targets),
-        batch_size=_first(settings.batch_size, _BATCH_SIZE),
+        batch_size=first_given(settings.batch_size, BATCH_SIZE),
         seed=settings.seed,
         main_score=targets.main_score,
         label_smoothing=min(_SMOOTHED_LABELS / graph.splits["train"], _MOST_SMOOTHING),
         loss_weights=targets.loss_weights,
-        predicted_types=labelled if len(schema.vertex_types) > 1 else None,
+        predicted_types=labelled if labelled and len(schema.vertex_types) > 1 else None,
     )
 
 
 def plan_schedule(graph: Graph, settings: Settings, run: Run) -> Schedule:
-    steps = math.ceil(graph.splits["train"] / run.batch_size)
+    steps = run.steps_per_epoch(graph)
     least_steps = _recipe_for(graph, run.inputs).least_steps
-    epochs = _first(settings.epochs, max(math.ceil(least_steps / steps), _LEAST_EPOCHS))
+    epochs = first_given(settings.epochs, max(math.ceil(least_steps / steps), _LEAST_EPOCHS))
     patience = settings.patience
     if patience is None and settings.epochs is None and settings.validate_every:
         patience = max(math.ceil(_PATIENCE_STEPS / steps / settings.validate_every), _LEAST_EPOCHS)
-    return Schedule(epochs, _first(settings.learning_rate, _LEARNING_RATE), settings.validate_every, patience)
+    return Schedule(epochs, first_given(settings.learning_rate, _LEARNING_RATE), settings.validate_every, patience)
 
 
 def _plan_model(graph: Graph, settings: Settings, targets: Targets) -> Architecture:
@@ -89,25 +90,25 @@ def _plan_model(graph: Graph, settings: Settings, targets: Targets) -> Architect
     if name == AUTO:
         name = "relational" if inputs.is_typed and settings.aggregator is None else "sage"
     layer_class, labelled = model_class(name), _labelled_tables(graph, inputs)
-    recipe, hidden, num_labels = _recipe_for(graph, inputs), _first(settings.hidden, _HIDDEN), graph.splits["train"]
+    recipe, hidden, num_labels = _recipe_for(graph, inputs), first_given(settings.hidden, HIDDEN), graph.splits["train"]
     # A model of plain numbers must go on taking the transforms' batches, which have no degrees.
     is_rich_table = recipe is _FOR_TABLES and not inputs.is_plain
-    fanouts = list(_first(settings.fanouts, _default_fanouts(inputs, is_rich_table)))
+    fanouts = list(first_given(settings.fanouts, _default_fanouts(inputs, is_rich_table)))
     dense_layers = recipe.dense_layers
-    if _first(settings.degrees, is_rich_table):
+    if first_given(settings.degrees, is_rich_table):
         for table in labelled:
             table.degree_relations = relations_from(store_of(graph).schema, table.name)
     if not getattr(layer_class, "uses_neighbors", True):
         inputs, fanouts, dense_layers = without_graph(inputs), [], len(fanouts) + dense_layers
-        if not any(table.has_columns for table in labelled):
+        if not any(table.has_columns for table in labelled) and not settings.own_columns:
             raise InputError(f"{graph.path} has no features, so the model {name} has nothing to go by.")
     inputs.full_degrees = getattr(layer_class, "needs_degrees", False)
-    _limit_learned_rows(graph, inputs, hidden)
+    limit_learned_rows(graph, inputs, hidden)
 
     # A learned row counts as a one-hot input.
     num_inputs = sum(table.dense_width + table.learned_rows for table in labelled)
     is_scarce = recipe is _FOR_VECTORS and num_inputs > num_labels
-    dropout = _first(settings.dropout, recipe.dropout)
+    dropout = first_given(settings.dropout, recipe.dropout)
     has_own_rows = any(table.learned_rows for table in labelled)
     # SAGE on features validates no better with it, and could no longer fold their scaling into its weights.
     drops_inputs = is_scarce and (name != "sage" or has_own_rows)
@@ -129,14 +130,25 @@ def _plan_model(graph: Graph, settings: Settings, targets: Targets) -> Architect
         hidden=hidden,
         dropout=dropout,
         input_dropout=input_dropout,
-        l2=_first(settings.l2, min(1 / num_labels, _MOST_L2)),
+        l2=first_given(settings.l2, min(1 / num_labels, _MOST_L2)),
         learned_l2=recipe.learned_l2,
         dense_layers=dense_layers,
-        residual=_first(settings.residual, recipe.residual and needs_residual),
-        normalization=_first(settings.normalization, False),
+        residual=first_given(settings.residual, recipe.residual and needs_residual),
+        normalization=first_given(settings.normalization, False),
         options={**options, **(settings.model_options or {})},
+        pairs=_plan_head(graph),
         **targets.output_range,
     )
+
+
+def _plan_head(graph: Graph) -> dict[str, Any] | None:
+    """For labels on edges."""
+    if (pairs := store_of(graph).manifest.pairs) is None:
+        return None
+    head = PairHead(len(pairs.relations))
+    if own := own_table(graph):
+        head.own_table, head.own_statistics = dataclasses.asdict(own), fit_own_columns(graph, own)
+    return dataclasses.asdict(head)
 
 
 def _default_fanouts(inputs: Inputs, is_rich_table: bool) -> tuple[int, ...]:
@@ -148,7 +160,8 @@ def _default_fanouts(inputs: Inputs, is_rich_table: bool) -> tuple[int, ...]:
 def _labelled_tables(graph: Graph, inputs: Inputs) -> list[Table]:
     if len(inputs.vertex_types) == 1:
         return inputs.vertex_types
-    return [inputs.vertex_types[number] for number in store_of(graph).schema.labelled_types()]
+    numbers = end_types(graph) if store_of(graph).manifest.pairs else store_of(graph).schema.labelled_types()
+    return [inputs.vertex_types[number] for number in numbers]
 
 
 def _recipe_for(graph: Graph, inputs: Inputs) -> _Recipe:
@@ -166,7 +179,7 @@ def without_graph(inputs: Inputs) -> Inputs:
     return dataclasses.replace(inputs, vertex_types=types, relations=relations, full_degrees=False)
 
 
-def _limit_learned_rows(graph: Graph, inputs: Inputs, width: int) -> None:
+def limit_learned_rows(graph: Graph, inputs: Inputs, width: int) -> None:
     """The table is an ordinary variable, which `memory` does not hold."""
     for table in inputs.vertex_types:
         size = table.learned_rows * width * _BYTES_PER_LEARNED_VALUE
@@ -179,5 +192,5 @@ def _limit_learned_rows(graph: Graph, inputs: Inputs, width: int) -> None:
             logging.warning(message, table.name, format_bytes(size))
 
 
-def _first(*choices: Any) -> Any:
+def first_given(*choices: Any) -> Any:
     return next(choice for choice in choices if choice is not None)

@@ -3,10 +3,10 @@
 import numpy as np
 
 from tfcurva.jobs.targets import label_of
-from tfcurva.prepare.splits import SPLIT_NAMES, split_of_keys
+from tfcurva.prepare.splits import split_of_keys
 from tfcurva.prepare.spool import chunk_rows
 from tfcurva.store.graph import Graph, store_of
-from tfcurva.store.manifest import LABEL
+from tfcurva.store.manifest import LABEL, SPLIT_NAMES
 from tfcurva.store.statistics import is_labelled
 from tfcurva.store.views import with_splits
 

@@ -10,10 +10,12 @@ from typing import Any
 from absl import logging
 
 from tfcurva.errors import InputError
+from tfcurva.jobs.links.findings import LinkJudge
 from tfcurva.jobs.restoring import Restorer, find_checkpoint, threshold_of
 from tfcurva.jobs.run import RUN_FILE, Run
 from tfcurva.jobs.scoring import Scorer
 from tfcurva.jobs.targets import LOWER_IS_BETTER
+from tfcurva.models.pair_model import LinkModel
 from tfcurva.store.directory import write_json
 from tfcurva.store.graph import Graph, store_of
 from tfcurva.training.best_checkpoints import POLL_SECONDS, WATCH_TIMEOUT, BestCheckpointsExporter, follow
@@ -54,7 +56,8 @@ def evaluate(
     run = Run.read(folder)
     graph = run.with_splits(run.open(store, memory))
     restorer = Restorer(folder, run, graph)
-    if not sum(map(len, store_of(graph).split_parts(split))):
+    store_of(graph).check_split(split)
+    if not graph.splits[split]:
         raise InputError(f"The split {split!r} of {graph.path} is empty.")
     scorer, records = Scorer(run, graph, restorer.model), _Records(folder, split, run.main_score)
 
@@ -66,6 +69,8 @@ def evaluate(
             )
         restorer.restore(chosen)
         scores = scorer(scorer.batches(split)).scores(threshold_of(folder, chosen))
+        if isinstance(restorer.model, LinkModel):
+            scores |= LinkJudge(run, graph, restorer.model).scores(split)
         result = {**scores, "checkpoint": chosen.prefix.name, "global_step": chosen.state.step}
         if is_own_graph:
             records.add(chosen, result)

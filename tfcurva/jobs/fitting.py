@@ -15,7 +15,7 @@ from tfcurva.jobs.scores import Scores
 from tfcurva.jobs.scoring import Scorer, loss_of
 from tfcurva.jobs.targets import LOWER_IS_BETTER
 from tfcurva.layers.objectives import LabelledAccuracy
-from tfcurva.models.own_model import new_model
+from tfcurva.models.pair_model import new_model
 from tfcurva.store.graph import Graph
 from tfcurva.training.optimizers import LazyAdam
 from tfcurva.training.saver import SavePolicy

@@ -6,6 +6,7 @@ the store keeps their rows, so a packed store is read in sequence, and the rows 
 """
 
 import dataclasses
+import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -20,9 +21,11 @@ from tfcurva.batching.blocks import Block, Blocks
 from tfcurva.batching.fanouts import with_all_neighbors
 from tfcurva.batching.runs import Runs
 from tfcurva.batching.spec import POOLED, SEEDS, VERTICES, BatchSpec, BoundSpec, Part, Read
+from tfcurva.datasets.batches import epochs_of
 from tfcurva.errors import InputError
 from tfcurva.layers.conv.base import Prepared
 from tfcurva.layers.conv.sage import SAGEConv
+from tfcurva.models.job_model import JobModel
 from tfcurva.models.stack import ConvolutionStack
 from tfcurva.store.graph import Graph, store_of
 from tfcurva.store.memory import format_bytes
@@ -33,13 +36,26 @@ _BATCHES_IN_MEMORY, _LARGEST_BATCH_BYTES = 48, 16 << 20
 _LEAST_BATCH_ROWS = 16
 _INDEX_BYTES_PER_EDGE = 48
 _FLOAT_BYTES = 4
+_WHOLE_NEIGHBORHOOD_VERTICES = 100_000  # What a batch should reach, where a model cannot be run layer by layer.
 
 Chunks = Iterator[tuple[int, Any]]  # The place of a run of vertices, and what was computed for them.
 
 
-def infer_all(graph: Graph, model: ConvolutionStack, types: Sequence[int], embeddings: bool) -> Iterator[np.ndarray]:
+def exact_outputs(graph: Graph, model: JobModel, types: Sequence[int], embeddings: bool) -> Iterator[np.ndarray]:
     """Chunks of the model's outputs, or of its last layer's inputs, for these vertex types in the store's order."""
-    return _Passes(graph, model, sorted(types), embeddings).run()
+    if isinstance(model, ConvolutionStack):
+        return _Passes(graph, model, sorted(types), embeddings).run()
+    reach = (1 + graph.num_edges / graph.num_vertices) ** len(model.fanouts)
+    spec = BlockSpecs(graph, model.batch_inputs).bind([with_all_neighbors(fanout) for fanout in model.fanouts])
+    config = {"batch_size": math.ceil(_WHOLE_NEIGHBORHOOD_VERTICES / reach / len(model.fanouts) ** 2), "seed": 0}
+    batches = epochs_of(spec, vertex_type=list(types), shuffle=False, num_epochs=1, **config)
+    return outputs_of(model, batches, embeddings)
+
+
+def outputs_of(model: JobModel, batches: tf.data.Dataset, embeddings: bool) -> Iterator[np.ndarray]:
+    forward = tf.function(model.embed if embeddings else model.__call__, [batches.element_spec], autograph=False)
+    for batch in batches:
+        yield forward(batch).numpy()
 
 
 class _Passes:

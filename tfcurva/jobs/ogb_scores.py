@@ -2,14 +2,18 @@
 
 import functools
 import importlib.util
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from absl import logging
 
+from tfcurva.batching.pairs import pairs_of
 from tfcurva.prepare.public.ogb import ARCHIVES
 from tfcurva.store.graph import Graph, store_of
+
+_PAIRS_AT_ONCE = 1 << 16
 
 
 class OgbScores:
@@ -20,7 +24,8 @@ class OgbScores:
 
     def __init__(self, graph: Graph, task: str) -> None:
         source = store_of(graph).manifest.history[0].get("source")
-        self._evaluator = _evaluator(source.replace("100m", "100M")) if source in ARCHIVES else None
+        is_ogb_task = source in ARCHIVES and not store_of(graph).manifest.pairs
+        self._evaluator = _evaluator(source.replace("100m", "100M"), "nodeproppred") if is_ogb_task else None
         self._task = task
         self._pairs: list[tuple[np.ndarray, np.ndarray]] = []
 
@@ -40,15 +45,36 @@ class OgbScores:
         return {f"ogb_{name}": float(value) for name, value in scores.items()}
 
 
+def ogb_link_scores(
+    graph: Graph, split: str, paired: Callable[[int, np.ndarray, np.ndarray], np.ndarray]
+) -> dict[str, float]:
+    """Of a set's own held-out edges against its own non-edges, where the store has both."""
+    store, pairs = store_of(graph), pairs_of(graph)
+    file = (store.manifest.edge_types[pairs.relations[0]].non_edges or {}).get(split)
+    evaluator = file and _evaluator(store.manifest.history[0]["source"], "linkproppred")
+    if not file or not evaluator or evaluator.eval_metric == "mrr":
+        return {}
+    is_undirected = store.schema.relations[pairs.relations[0]].reverse is not None
+
+    def scores_of(chunks: Iterable[np.ndarray]) -> np.ndarray:
+        return np.concatenate([paired(0, *ends.astype(np.int64).T) for ends in chunks])
+
+    edges = (ends[ends[:, 0] <= ends[:, 1]] if is_undirected else ends for ends in store.pair_chunks(split, pairs.ends))
+    starts = range(0, store.manifest.files[file].rows, _PAIRS_AT_ONCE)
+    non_edges = (store.read_file(file, start, start + _PAIRS_AT_ONCE) for start in starts)
+    scores = evaluator.eval({"y_pred_pos": scores_of(edges), "y_pred_neg": scores_of(non_edges)})
+    return {f"ogb_{name.replace('@', '_')}": float(value) for name, value in scores.items()}
+
+
 @functools.cache
-def _evaluator(name: str) -> Any:
+def _evaluator(name: str, subpackage: str) -> Any:
     """Loaded by its path: importing the package needs torch, and checks its version online."""
     package = importlib.util.find_spec("ogb")
     if package is None or package.origin is None:
         logging.warning("For OGB's own scores, install the extra `ogb`.")
         return None
     spec: Any = importlib.util.spec_from_file_location(
-        "evaluate", Path(package.origin).parent / "nodeproppred/evaluate.py"
+        "evaluate", Path(package.origin).parent / subpackage / "evaluate.py"
     )
     module = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)

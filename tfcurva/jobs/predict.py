@@ -1,6 +1,5 @@
 """`predict`: a trained model's predictions or embeddings, for chosen vertices or for all."""
 
-import math
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -9,22 +8,18 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from tfcurva.batching.block_specs import BlockSpecs
-from tfcurva.batching.fanouts import with_all_neighbors
 from tfcurva.batching.last_hop import LastHop
-from tfcurva.datasets.batches import batches_around, epochs_of
+from tfcurva.datasets.batches import batches_around
 from tfcurva.errors import InputError
-from tfcurva.jobs.layerwise import infer_all
-from tfcurva.jobs.prediction_files import PredictionFiles, Subjects
-from tfcurva.jobs.restoring import Restorer, find_checkpoint, threshold_of
+from tfcurva.jobs.layerwise import exact_outputs, outputs_of
+from tfcurva.jobs.predict_pairs import PairPredictor
+from tfcurva.jobs.prediction_files import PredictionFiles, Subjects, check_parquet_out
+from tfcurva.jobs.restoring import find_checkpoint, restored, threshold_of
 from tfcurva.jobs.run import Run
 from tfcurva.jobs.targets import to_predictions
 from tfcurva.models.job_model import JobModel
-from tfcurva.models.stack import ConvolutionStack
 from tfcurva.prepare.tables.id_lists import read_keys
 from tfcurva.store.graph import Graph, store_of
-
-_WHOLE_NEIGHBORHOOD_VERTICES = 100_000  # What a batch should reach, where a model cannot be run layer by layer.
 
 
 def predict(
@@ -39,6 +34,8 @@ def predict(
     checkpoint: str | os.PathLike | None = None,
     memory: str | int | None = None,
     overwrite: bool = False,
+    pairs: str | os.PathLike | None = None,
+    relation: str | None = None,
 ) -> dict[str, Any]:
     """Writes a row for each vertex, with its own id, and returns the number of `vertices` and the `files`.
 
@@ -52,24 +49,36 @@ def predict(
         embeddings: Writes the last hidden rows, instead of probabilities or regression values.
         store: Another graph with the columns that the model takes.
         checkpoint: A name in `model_dir`, or a path. By default, the latest.
+        pairs: For a model of links or of labels on edges, a table of `src` and `dst`, whose rows each get a row.
+            By default, a model of labels takes every edge. Their `embeddings` are the rows that their heads take.
+        relation: That of the pairs, if the model predicts several.
     """
     if vertices is not None and split is not None:
         raise InputError("Give --vertices or --split, but not both.")
     folder = Path(model_dir)
     run, chosen = Run.read(folder), find_checkpoint(folder, checkpoint)
     graph = run.open(store, memory)
+    task = run.edge_task
+    if task is not None and not embeddings:
+        if vertices is not None or split is not None:
+            raise InputError("This model predicts pairs, which --pairs lists. Vertices have only --embeddings.")
+        check_parquet_out(Path(out), overwrite)
+        predictor, file = PairPredictor(run, task, graph, relation), None if pairs is None else Path(pairs)
+        return predictor.write(restored(folder, run, graph, chosen), file, Path(out), threshold_of(folder, chosen))
+    if pairs is not None or relation is not None:
+        raise InputError("--pairs and --relation go with a model of links or of labels on edges, and no --embeddings.")
     files = PredictionFiles(Path(out), graph, "embeddings" if embeddings else "predictions", overwrite)
-    restorer = Restorer(folder, run, graph)
-    restorer.restore(chosen)
+    model = restored(folder, run, graph, chosen).vertex_model
+    before_last_layer = embeddings and task is None
     types = _predicted_types(run, graph, embeddings)
     if vertices is None and split is None:
         subjects = Subjects.of_types(graph, types)
-        chunks = _exact(graph, restorer.model, types, embeddings)
+        chunks = exact_outputs(graph, model, types, before_last_layer)
     else:
         keys: Any = read_keys(Path(vertices)) if isinstance(vertices, (str, os.PathLike)) else vertices
         ids = graph.ids(keys, vertex_type).reshape(-1) if split is None else run.with_splits(graph).split(split)
         subjects = Subjects.of_ids(_of_types(graph, ids, types, must_all=split is None))
-        chunks = _sampled(run, graph, restorer.model, subjects.ids(0, subjects.count), embeddings)
+        chunks = _sampled(run, graph, model, subjects.ids(0, subjects.count), before_last_layer)
     if subjects.count == 0:
         raise InputError("There is no vertex to predict.")
     if not embeddings:
@@ -94,22 +103,7 @@ def _of_types(graph: Graph, ids: np.ndarray, types: list[int], must_all: bool) -
     return ids[is_predicted]
 
 
-def _exact(graph: Graph, model: JobModel, types: list[int], embeddings: bool) -> Iterator[np.ndarray]:
-    if isinstance(model, ConvolutionStack):
-        return infer_all(graph, model, types, embeddings)
-    reach = (1 + graph.num_edges / graph.num_vertices) ** len(model.fanouts)
-    spec = BlockSpecs(graph, model.batch_inputs).bind([with_all_neighbors(fanout) for fanout in model.fanouts])
-    config = {"batch_size": math.ceil(_WHOLE_NEIGHBORHOOD_VERTICES / reach / len(model.fanouts) ** 2), "seed": 0}
-    return _outputs(model, epochs_of(spec, vertex_type=types, shuffle=False, num_epochs=1, **config), embeddings)
-
-
 def _sampled(run: Run, graph: Graph, model: JobModel, ids: np.ndarray, embeddings: bool) -> Iterator[np.ndarray]:
     seeds = tf.data.Dataset.from_tensor_slices(ids).batch(run.batch_size)
     spec = LastHop(graph, model.batch_inputs, run.model.fanouts, model.takes_pooled).bind([])
-    return _outputs(model, batches_around(spec, seeds, run.seed), embeddings)
-
-
-def _outputs(model: JobModel, batches: tf.data.Dataset, embeddings: bool) -> Iterator[np.ndarray]:
-    forward = tf.function(model.embed if embeddings else model.__call__, [batches.element_spec], autograph=False)
-    for batch in batches:
-        yield forward(batch).numpy()
+    return outputs_of(model, batches_around(spec, seeds, run.seed), embeddings)

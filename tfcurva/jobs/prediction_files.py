@@ -4,7 +4,7 @@ import contextlib
 import filecmp
 import itertools
 import json
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -75,43 +75,23 @@ class PredictionFiles:
             raise InputError(f"{self.paths[kind]} exists. Pass --overwrite to replace it.")
 
     def write(self, subjects: Subjects, chunks: Iterable[np.ndarray], label: dict[str, Any], threshold: float) -> None:
-        if self._kind == "predictions" and label["task"] != "regression":
-            self.description = {"classes": class_names(label)}
-            if label["task"] == "multilabel" or label["width"] == 2:
-                self.description["threshold"] = float(scipy.special.expit(threshold))
+        if self._kind == "predictions":
+            self.description = described(label, threshold)
         if self._out.suffix == ".parquet":
-            self._write_parquet(subjects, chunks, label["task"])
+            write_tables(self._out, self._tables(subjects, chunks, label["task"]), self.description)
         else:
             self._write_npy(subjects, chunks)
 
-    def _write_parquet(self, subjects: Subjects, chunks: Iterable[np.ndarray], task: str) -> None:
-        with atomic_file(self._out) as partial, contextlib.ExitStack() as cleanup:
-            writer, start = None, 0
-            for rows in chunks:
-                table = self._table(subjects.ids(start, start + len(rows)), rows, task)
-                start += len(rows)
-                if writer is None:
-                    stream = cleanup.enter_context(partial.open("wb"))
-                    writer = pyarrow.parquet.ParquetWriter(stream, table.schema, use_dictionary=["type", "class"])
-                    cleanup.enter_context(writer)
-                writer.write_table(table)
-
-    def _table(self, ids: np.ndarray, rows: np.ndarray, task: str) -> pa.Table:
-        keys = self._graph.keys(ids)
-        columns = {"id": pa.array(map(str, keys), pa.string()) if keys.dtype == object else keys}
-        if len(self._graph.vertex_types) > 1:
-            columns["type"] = pa.array(self._graph.vertex_types).take(store_of(self._graph).types_of(ids))
-        classes, threshold = self.description.get("classes"), self.description.get("threshold")
-        if classes and task == "multiclass":
-            guesses = rows.argmax(axis=1) if threshold is None else (rows[:, 1] > threshold).astype(np.int64)
-            columns["class"] = pa.array(classes).take(guesses)
-        elif classes:
-            offsets = np.r_[0, np.cumsum((rows > threshold).sum(axis=1))].astype(np.int32)
-            columns["classes"] = pa.ListArray.from_arrays(
-                offsets, pa.array(classes).take(np.nonzero(rows > threshold)[1])
-            )
-        columns[self._kind.removesuffix("s")] = pa.FixedSizeListArray.from_arrays(rows.reshape(-1), rows.shape[1])
-        return pa.table(columns, metadata={name: json.dumps(value) for name, value in self.description.items()})
+    def _tables(self, subjects: Subjects, chunks: Iterable[np.ndarray], task: str) -> Iterator[pa.Table]:
+        start = 0
+        for rows in chunks:
+            ids = subjects.ids(start, start + len(rows))
+            start += len(rows)
+            keys = self._graph.keys(ids)
+            columns = {"id": pa.array(map(str, keys), pa.string()) if keys.dtype == object else keys}
+            if len(self._graph.vertex_types) > 1:
+                columns["type"] = pa.array(self._graph.vertex_types).take(store_of(self._graph).types_of(ids))
+            yield pa.table(columns | prediction_columns(rows, task, self.description, self._kind.removesuffix("s")))
 
     def _write_npy(self, subjects: Subjects, chunks: Iterable[np.ndarray]) -> None:
         with contextlib.ExitStack() as cleanup:
@@ -143,6 +123,62 @@ class PredictionFiles:
             raise InputError(f"{path} belongs to {others[0]}, which is of other vertices. Choose another --out.")
         if not self._overwrite:
             raise InputError(f"{path} exists. Pass --overwrite to replace it.")
+
+
+def described(label: dict[str, Any], threshold: float) -> dict[str, Any]:
+    """What the columns of predictions stand for."""
+    if label["task"] == "regression":
+        return {}
+    description: dict[str, Any] = {"classes": class_names(label)}
+    if label["task"] == "multilabel" or label["width"] == 2:
+        description["threshold"] = float(scipy.special.expit(threshold))
+    return description
+
+
+def prediction_columns(
+    rows: np.ndarray, task: str, description: dict[str, Any], name: str = "prediction"
+) -> dict[str, pa.Array]:
+    columns, classes, threshold = {}, description.get("classes"), description.get("threshold")
+    if classes and task == "multiclass":
+        guesses = rows.argmax(axis=1) if threshold is None else (rows[:, 1] > threshold).astype(np.int64)
+        columns["class"] = pa.array(classes).take(guesses)
+    elif classes:
+        offsets = np.r_[0, np.cumsum((rows > threshold).sum(axis=1))].astype(np.int32)
+        columns["classes"] = pa.ListArray.from_arrays(offsets, pa.array(classes).take(np.nonzero(rows > threshold)[1]))
+    return {**columns, name: pa.FixedSizeListArray.from_arrays(rows.reshape(-1), rows.shape[1])}
+
+
+def key_column(graph: Graph, name: str, type_names: Sequence[str], positions: np.ndarray) -> dict[str, pa.Array]:
+    """The users' own ids of vertices of these types. If those are several, `NAME_type` tells them apart."""
+    store = store_of(graph)
+    distinct, places = np.unique(positions, return_inverse=True)
+    ids = store.ids_at(distinct)
+    keys = graph.keys(ids).tolist()
+    has_text = any(entry.key_offsets for entry in store.manifest.vertex_types if entry.name in type_names)
+    columns = {name: pa.array(map(str, keys), pa.string()) if has_text else pa.array(keys, pa.int64())}
+    if len(type_names) > 1:
+        columns[f"{name}_type"] = pa.array(graph.vertex_types).take(store.types_of(ids))
+    return {title: column.take(places) for title, column in columns.items()}
+
+
+def check_parquet_out(out: Path, overwrite: bool) -> None:
+    if out.suffix != ".parquet":
+        raise InputError(f"Pairs are written as Parquet, so --out must end in .parquet, but is {out}.")
+    if out.exists() and not overwrite:
+        raise InputError(f"{out} exists. Pass --overwrite to replace it.")
+
+
+def write_tables(out: Path, tables: Iterable[pa.Table], description: dict[str, Any]) -> None:
+    metadata = {name: json.dumps(value) for name, value in description.items()}
+    with atomic_file(out) as partial, contextlib.ExitStack() as cleanup:
+        writer = None
+        for table in tables:
+            table = table.replace_schema_metadata(metadata)
+            if writer is None:
+                stream = cleanup.enter_context(partial.open("wb"))
+                writer = pyarrow.parquet.ParquetWriter(stream, table.schema, use_dictionary=["type", "class"])
+                cleanup.enter_context(writer)
+            writer.write_table(table)
 
 
 def _stream_npy(path: Path, chunks: Iterable[np.ndarray], count: int) -> None:

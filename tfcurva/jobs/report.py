@@ -4,7 +4,7 @@ import base64
 import html
 import io
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,9 @@ from tfcurva.store.directory import atomic_file
 from tfcurva.training.curves import CURVES_FILE
 
 REPORT_FILE = "report.html"
-_ROW_TITLES = {"constant": "a constant", "no_graph": "without the graph"}
+ROW_TITLES = {"constant": "a constant", "no_graph": "without the graph"}
+ROW_TITLES |= {"popularity": "popularity", "common_neighbors": "common neighbours"}
+_NO_SCORES = ("loss", "ranked_sources")
 _MOST_LISTED_COLUMNS = 60
 _STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; max-width: 64em; margin: 2em auto; padding: 0 1em; color: #222 }
@@ -33,14 +35,15 @@ class Findings:
 
     split: str
     scores: Scores
-    tally: Tally
+    tally: Tally | None
     by_degree: dict[str, Tally]
     baselines: dict[str, Scores]
     verdict: str | None = None
+    notes: list[str] = field(default_factory=list)
 
     def comparison(self, run: Run) -> list[list[str]]:
-        names = [name for name, value in self.scores.items() if value is not None and name != "loss"]
-        rows = {run.model.model: self.scores} | {_ROW_TITLES[key]: entry for key, entry in self.baselines.items()}
+        names = [name for name, value in self.scores.items() if value is not None and name not in _NO_SCORES]
+        rows = {run.model.model: self.scores} | {ROW_TITLES[key]: entry for key, entry in self.baselines.items()}
         return [
             [self.split, *names],
             *([title, *(_number(row.get(name)) for name in names)] for title, row in rows.items()),
@@ -51,27 +54,31 @@ def as_text(findings: Findings, run: Run) -> str:
     rows = findings.comparison(run)
     first = max(len(row[0]) for row in rows)
     lines = [row[0].ljust(first) + "".join(cell.rjust(12) for cell in row[1:]) for row in rows]
-    return "\n".join([*lines, findings.verdict] if findings.verdict else lines)
+    return "\n".join(filter(None, [*lines, *findings.notes, findings.verdict]))
 
 
 def write_report(folder: Path, run: Run, findings: Findings | None, best_epoch: int) -> None:
     parts = [f"<h1>{html.escape(run.model.model)} on {html.escape(Path(run.store).name)}</h1>"]
     if findings is not None:
-        parts += ["<h2>Scores</h2>", _table(findings.comparison(run)), _paragraph(findings.verdict or "")]
+        parts += [
+            "<h2>Scores</h2>",
+            _table(findings.comparison(run)),
+            *map(_paragraph, [*findings.notes, findings.verdict or ""]),
+        ]
     parts += ["<h2>Training</h2>", _paragraph(f"The weights of epoch {best_epoch} were kept, by {run.main_score}.")]
     parts.append(_image((folder / CURVES_FILE).read_bytes(), "Each score by epoch"))
-    if findings is not None:
-        parts += [*_mistakes(run, findings), "<h2>By degree</h2>", _table(_degree_rows(run, findings))]
+    if findings is not None and findings.tally is not None:
+        parts += [*_mistakes(run, findings.tally), "<h2>By degree</h2>", _table(_degree_rows(run, findings))]
     parts += ["<h2>Inputs</h2>", _table([["Of", "Columns"], *_input_rows(run)])]
     head = f'<!DOCTYPE html><html lang="en"><meta charset="utf-8"><title>tfcurva report</title><style>{_STYLE}</style>'
     with atomic_file(folder / REPORT_FILE) as partial:
         partial.write_text("\n".join([head, *parts, "</html>"]), "utf-8", "replace")
 
 
-def _mistakes(run: Run, findings: Findings) -> list[str]:
-    if isinstance(findings.tally, Errors):
-        return ["<h2>Residuals</h2>", _image(_residual_plot(findings.tally), "Residuals by prediction")]
-    confusion = findings.tally.confusion(run.threshold)
+def _mistakes(run: Run, tally: Tally) -> list[str]:
+    if isinstance(tally, Errors):
+        return ["<h2>Residuals</h2>", _image(_residual_plot(tally), "Residuals by prediction")]
+    confusion = tally.confusion(run.threshold)
     if confusion is None:
         return []
     names = class_names(run.label) if run.label["task"] == "multiclass" else ["no", "yes"]
@@ -93,12 +100,13 @@ def _residual_plot(errors: Errors) -> bytes:
 
 def _degree_rows(run: Run, findings: Findings) -> list[list[str]]:
     scores = {name: tally.scores(run.threshold) for name, tally in findings.by_degree.items()}
-    names = [name for name, value in findings.tally.scores(run.threshold).items() if value is not None]
+    overall = findings.tally.scores(run.threshold) if findings.tally else {}
+    names = [name for name, value in overall.items() if value is not None]
     rows = [
         [degrees, f"{tally.count:,}", *(_number(scores[degrees][name]) for name in names)]
         for degrees, tally in findings.by_degree.items()
     ]
-    return [["Neighbours", "Vertices", *names], *rows]
+    return [["The source's neighbours", "Edges", *names] if run.edges else ["Neighbours", "Vertices", *names], *rows]
 
 
 def _input_rows(run: Run) -> list[list[str]]:
@@ -112,6 +120,8 @@ def _input_rows(run: Run) -> list[list[str]]:
         if table.learned_rows:
             names.append("a learned row")
         rows.append([table.name, ", ".join(names) or "none"])
+    if run.edge_task and run.edge_task.of_labels:
+        rows.append(["The labelled edge itself", ", ".join(run.edge_task.own_columns) or "none"])
     return rows
 
 

@@ -3,12 +3,13 @@
 import dataclasses
 import os
 from pathlib import Path
+from typing import Any
 
 from tfcurva.batching.block_specs import BlockSpecs
 from tfcurva.errors import InputError
 from tfcurva.jobs.learned_rows import moved_rows
 from tfcurva.jobs.run import Run
-from tfcurva.models.own_model import new_model
+from tfcurva.models.pair_model import new_model
 from tfcurva.models.stack import ConvolutionStack
 from tfcurva.store.graph import Graph, store_of
 from tfcurva.training.checkpoints import Checkpoint, latest_checkpoint, list_checkpoints
@@ -27,7 +28,7 @@ class Restorer:
         inputs, store = run.inputs, store_of(graph)
         self._moved: dict[int, int] = {}  # For each type with other vertices here, its number in this store.
         for number, table in enumerate(inputs.vertex_types):
-            if table.learned_rows and isinstance(self._trained, ConvolutionStack):
+            if table.learned_rows and isinstance(self._trained.vertex_model, ConvolutionStack):
                 is_alone = len(inputs.vertex_types) == len(graph.vertex_types) == 1
                 stored = 0 if is_alone else store.schema.vertex_type_numbers(table.name)[0]
                 if table.keys_identity != store.keys_identity(stored):
@@ -42,13 +43,19 @@ class Restorer:
         checkpoint.restore(self._trained)
         if not self._moved:
             return
-        encoders = self._trained.encoder.vertex_encoders
+        encoders = self._trained.vertex_model.encoder.vertex_encoders
         numbers = {id(encoders[number].learned): number for number in self._moved}
         for trained, weight in zip(self._trained.weights, self.model.weights, strict=True):
             values, number = trained.numpy(), numbers.get(id(trained))
             if number is not None:
                 values = moved_rows(self._model_dir, number, values, self._graph, self._moved[number])
             weight.assign(values)
+
+
+def restored(model_dir: Path, run: Run, graph: Graph, checkpoint: Checkpoint) -> Any:
+    restorer = Restorer(model_dir, run, graph)
+    restorer.restore(checkpoint)
+    return restorer.model
 
 
 def find_checkpoint(model_dir: Path, name: str | os.PathLike | None) -> Checkpoint:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import math
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,11 +14,14 @@ from tfcurva.jobs.drawn_split import with_drawn_split
 from tfcurva.models.architecture import Architecture
 from tfcurva.models.statistics import Statistics, unscaled
 from tfcurva.store.directory import write_json
+from tfcurva.store.edge_task import EdgeTask
 from tfcurva.store.graph import Graph, open_for_job, store_of
+from tfcurva.store.pair_views import with_split_edges
 
 RUN_FILE = "run.json"
 _VERSION = 2
 _FIRST_LABEL_SMOOTHING = 0.2
+_MOST_PAIR_BATCHES = {"train": 1000, "valid": 50, "test": 1000}
 
 
 @dataclass
@@ -34,6 +38,8 @@ class Run:
     draws_split: bool = False  # Whether the store had no splits, so that they were drawn by key.
     predicted_types: list[str] | None = None  # None for all.
     columns: dict[str, Any] = field(default_factory=dict)  # Version 1's names, by vertex type and feature.
+    edges: dict[str, Any] | None = None  # The config of its `EdgeTask`, if its seeds are pairs.
+    k: int = 20  # For the recall and the NDCG of links.
     version: int = _VERSION
 
     @staticmethod
@@ -68,7 +74,31 @@ class Run:
                 _check_same_columns(graph, name, trained, store_of(graph).column_names(vertex_type, name))
         return graph
 
+    @property
+    def edge_task(self) -> EdgeTask | None:
+        return EdgeTask(**self.edges) if self.edges else None
+
+    def place_of(self, graph: Graph, relation: str | None) -> int:
+        """That of a relation among those that it predicts. One that stands alone need not be named."""
+        schema, names = store_of(graph).schema, (self.edges or {})["relations"]
+        if relation is None and len(names) == 1:
+            return 0
+        name = relation and schema.relations[schema.relation_numbers(relation)[0]].name
+        if name not in names:
+            raise InputError(f"The model predicts {', '.join(names)}. Name one of them as --relation.")
+        return names.index(name)
+
+    def most_batches(self, split: str) -> int | None:
+        """In one pass. There are far more edges than labelled vertices, so each pass takes a fresh sample of them."""
+        return _MOST_PAIR_BATCHES.get(split, _MOST_PAIR_BATCHES["test"]) if self.edges else None
+
+    def steps_per_epoch(self, graph: Graph) -> int:
+        steps = math.ceil(graph.splits["train"] / self.batch_size)
+        return min(steps, self.most_batches("train") or steps)
+
     def with_splits(self, graph: Graph) -> Graph:
+        if self.edge_task:
+            return with_split_edges(graph, self.edge_task)
         return with_drawn_split(graph) if self.draws_split and not graph.splits else graph
 
 

@@ -8,7 +8,8 @@ from tfcurva.batching import keys
 from tfcurva.batching.block_specs import BlockSpecs, label_reads
 from tfcurva.batching.blocks import Blocks, TableRows
 from tfcurva.batching.inputs import Inputs, Table, numbered
-from tfcurva.batching.spec import SEEDS, BoundSpec
+from tfcurva.batching.pairs import around_pairs, pairs_of
+from tfcurva.batching.spec import SEEDS, Array, BatchSpec, BoundSpec
 from tfcurva.models.statistics import Statistics, fit_statistics
 from tfcurva.store.graph import Graph, store_of
 
@@ -37,6 +38,14 @@ def fit_inputs(graph: Graph, inputs: Inputs) -> dict[str, list[dict[str, Any]]]:
         edge_spec = BoundSpec(specs.spec([{relation.name: fanout}], []), graph)
         fitted["relations"].append(fit_statistics(table, Blocks(edge_spec.maker.sample(ids, *_KEY)).edges(0, number)))
     return {kind: [statistics.to_config() for statistics in entries] for kind, entries in fitted.items()}
+
+
+def fit_own_columns(graph: Graph, table: Table) -> dict[str, Any]:
+    """The same for the columns of the training pairs' own edges."""
+    first, count = pairs_of(graph).splits["train"]
+    spec = around_pairs(BoundSpec(BatchSpec((), (Array(keys.SEED_ROWS, "seed_rows"),)), graph), 0, 0, table)
+    batch = spec.maker.sample(first + _some_of(count, _rows_for(table)), *_KEY)
+    return fit_statistics(table, Blocks(batch).pairs()).to_config()
 
 
 class TrainingSample:

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from tfcurva.store.manifest import LINKS
+
 Scores = dict[str, float | None]  # A score that the labels leave undefined is None.
 
 # Past so many outputs, rankings keep them rounded up to a grid. Thresholds lie on that grid, so decisions stay exact.
@@ -10,6 +12,7 @@ _GRID, _LARGEST_LOGIT = 1 / 128, 32.0
 _LARGEST_THRESHOLD, _THRESHOLD_STEP = 8.0, 1 / 16
 _MOST_CONFUSION_CLASSES = 32
 _KEPT_ERRORS = 2000
+SAMPLED_MRR = "sampled_mrr"
 
 
 class Tally:
@@ -29,9 +32,32 @@ class Tally:
 
 
 def new_tally(task: str, width: int) -> Tally:
+    if task == LINKS:
+        return _SampledRanks()
     if task == "multiclass":
         return Decisions(1, is_binary=True) if width == 2 else _Classes(width)
     return Decisions(width, is_binary=False) if task == "multilabel" else Errors()
+
+
+class _SampledRanks(Tally):
+    """Of each link among its batch's negatives alone, which is cheap enough for every epoch."""
+
+    def __init__(self) -> None:
+        self._reciprocals, self._negatives, self._ahead = 0.0, 0, 0.0
+
+    def add(self, labels: np.ndarray, outputs: np.ndarray) -> None:
+        is_negative, own = labels == 0, outputs[:, :1]
+        ahead = (np.sum(is_negative & (outputs > own), 1) + np.sum(is_negative & (outputs >= own), 1)) / 2
+        self.count += len(labels)
+        self._reciprocals += float(np.sum(1 / (1 + ahead)))
+        self._negatives += int(is_negative.sum())
+        self._ahead += float(ahead.sum())
+
+    def scores(self, threshold: float = 0.0) -> Scores:
+        return {
+            SAMPLED_MRR: _ratio(self._reciprocals, self.count),
+            "sampled_auc": _ratio(self._negatives - self._ahead, self._negatives),
+        }
 
 
 class _Classes(Tally):

@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Callable
 from typing import Any
 
+import keras
 import numpy as np
 import tensorflow as tf
 
@@ -11,6 +12,7 @@ from tfcurva.batching import keys
 from tfcurva.batching.block_specs import BlockSpecs, label_reads
 from tfcurva.batching.blocks import Blocks
 from tfcurva.batching.last_hop import LastHop
+from tfcurva.batching.pairs import around_pairs
 from tfcurva.batching.spec import SEEDS
 from tfcurva.datasets.batches import epochs_of
 from tfcurva.errors import InputError
@@ -18,9 +20,11 @@ from tfcurva.jobs.ogb_scores import OgbScores
 from tfcurva.jobs.run import Run
 from tfcurva.jobs.scores import Scores, Tally, new_tally
 from tfcurva.jobs.targets import label_of
-from tfcurva.layers.objectives import TargetLoss
+from tfcurva.layers.objectives import LinkLoss, TargetLoss
 from tfcurva.models.job_model import JobModel
+from tfcurva.models.pair_model import PairModel
 from tfcurva.store.graph import Graph
+from tfcurva.store.manifest import LINKS
 from tfcurva.training.devices import feed
 
 _BYTES_PER_HIDDEN_VALUE = 6  # A float32, and its share of the later layers' rows and gradients.
@@ -28,7 +32,9 @@ _BYTES_PER_HIDDEN_VALUE = 6  # A float32, and its share of the later layers' row
 Observer = Callable[[np.ndarray, np.ndarray, np.ndarray], None]  # Takes a batch's labels, outputs and degrees.
 
 
-def loss_of(run: Run) -> TargetLoss:
+def loss_of(run: Run) -> keras.losses.Loss:
+    if run.label["task"] == LINKS:
+        return LinkLoss()
     return TargetLoss(run.label["task"], run.loss_weights or [1.0] * run.label["width"], run.label_smoothing)
 
 
@@ -84,11 +90,16 @@ class Scorer:
 
     def _batches(self, split: str, extras: list, config: dict[str, Any]) -> tf.data.Dataset:
         spec = self.last_hop.bind([*label_reads(self._graph), *extras])
+        if isinstance(self._model, PairModel):
+            spec = around_pairs(
+                spec, self._model.head.negatives, self._model.head.hard_negatives, self._model.own_table
+            )
+            config = {"most_batches": self._run.most_batches(split), **config}
         if self._model.takes_pooled:  # Each vertex of such a batch gets a hidden row.
             config = {**config, "model_bytes_per_vertex": _BYTES_PER_HIDDEN_VALUE * self._model.hidden}
         return epochs_of(spec, split=split, batch_size=self._run.batch_size, seed=self._run.seed, **config)
 
     def _step(self, features: dict[str, tf.Tensor], labels: tf.Tensor) -> tuple[tf.Tensor, ...]:
         outputs = self._model(features, training=False)
-        degrees = tf.reduce_sum(Blocks(features).seed_degrees, 1)
+        degrees = tf.reduce_sum(Blocks(features).seed_degrees, 1)[: tf.shape(labels)[0]]  # Of pairs, the sources'.
         return labels, outputs, degrees, tf.reduce_sum(self._loss.call(labels, outputs))

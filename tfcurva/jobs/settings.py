@@ -10,8 +10,10 @@ from tfcurva.batching.fanouts import Fanouts, checked_fanouts
 from tfcurva.batching.inputs import inputs_of
 from tfcurva.errors import InputError, check_integer
 from tfcurva.jobs.targets import ClassWeights, label_of
-from tfcurva.models.registry import AUTO, check_model_name
+from tfcurva.models.registry import AUTO, EMBEDDING, SCORER_NAMES, check_model_name
+from tfcurva.store.edge_task import EdgeTask
 from tfcurva.store.graph import Graph, store_of
+from tfcurva.store.schema import TypeNames
 
 _AGGREGATORS = ("mean", "meanpool", "maxpool", "gcn")
 
@@ -39,6 +41,14 @@ class Settings:
     patience: int | None = None
     reuse_samples: int = 1
     seed: int = 0
+    links: TypeNames | None = None
+    edge_labels: TypeNames | None = None
+    split_edges: str | None = None
+    own_columns: Sequence[str] | None = None
+    scorer: str | None = None
+    negatives: int | None = None
+    hard_negatives: int | None = None
+    k: int | None = None
 
     @staticmethod
     def among(arguments: Mapping[str, Any]) -> "Settings":
@@ -48,15 +58,14 @@ class Settings:
 
     def checked(self, graph: Graph) -> "Settings":
         """With plain values, and relations by their full names."""
-        label_of(graph)
-        if graph.splits and not graph.splits.get("train"):
-            raise InputError(
-                f"{graph.path} has no `train` split, but only {', '.join(graph.splits)}. Import it with one."
-            )
         check_model_name(self.model)
         self._check_numbers()
-        if self.patience is not None and not (self.validate_every and (graph.splits.get("valid") or not graph.splits)):
-            raise InputError("`patience` needs a `valid` split, and a `validate_every` above 0.")
+        self._check_options_suit_task()
+        if (task := self.edge_task(graph)) is None:
+            _check_labels(graph)
+            self.check_patience(graph)
+        elif self.model not in (EMBEDDING, "mlp"):
+            _check_ends_hear_each_other(graph, task)
         if self.aggregator not in (None, *_AGGREGATORS):
             raise InputError(f"Unknown aggregator {self.aggregator!r}. There are: {', '.join(_AGGREGATORS)}.")
         if self.aggregator is not None and self.model not in (AUTO, "sage"):
@@ -69,14 +78,61 @@ class Settings:
             raise InputError("`fanouts` needs at least one hop. For a model without the graph, pass --model=mlp.")
         return dataclasses.replace(self, features=features, fanouts=fanouts)
 
+    def edge_task(self, graph: Graph) -> EdgeTask | None:
+        if self.links is None and self.edge_labels is None:
+            return None
+        return EdgeTask.of(graph, self.links, self.edge_labels, self.split_edges, self.own_columns)
+
+    def check_patience(self, graph: Graph) -> None:
+        if self.patience is not None and not (self.validate_every and (graph.splits.get("valid") or not graph.splits)):
+            raise InputError("`patience` needs a `valid` split, and a `validate_every` above 0.")
+
+    def _check_options_suit_task(self) -> None:
+        def refuse(names: Sequence[str], reason: str) -> None:
+            for name in names:
+                if getattr(self, name) is not None:
+                    raise InputError(f"--{name} {reason}.")
+
+        if self.links is None:
+            refuse(("scorer", "negatives", "hard_negatives", "k"), "goes with --links")
+            if self.model == EMBEDDING:
+                raise InputError(f"--model={EMBEDDING} goes with --links.")
+        else:
+            refuse(("class_weights", "degrees"), "does not go with --links")
+        if self.links is None and self.edge_labels is None:
+            refuse(("split_edges", "own_columns"), "goes with --links or --edge_labels")
+        if self.scorer not in (None, *SCORER_NAMES):
+            raise InputError(f"Unknown scorer {self.scorer!r}. There are: {', '.join(SCORER_NAMES)}.")
+
     def _check_numbers(self) -> None:
-        for name in ("batch_size", "hidden", "epochs", "patience", "reuse_samples"):
+        for name in ("batch_size", "hidden", "epochs", "patience", "reuse_samples", "negatives", "k"):
             if getattr(self, name) is not None:
                 check_integer(name, getattr(self, name))
         check_integer("validate_every", self.validate_every, 0)
+        check_integer("hard_negatives", self.hard_negatives or 0, 0)
         if not isinstance(self.seed, numbers.Integral):
             raise InputError(f"`seed` must be an integer, but is {self.seed!r}.")
         if (self.learning_rate is not None and not self.learning_rate > 0) or not (self.l2 or 0) >= 0:
             raise InputError("`learning_rate` must be positive, and `l2` not negative.")
         if not 0 <= (self.dropout or 0) < 1:
             raise InputError(f"`dropout` must be at least 0 and below 1, but is {self.dropout}.")
+
+
+def _check_labels(graph: Graph) -> None:
+    if store_of(graph).manifest.pairs:
+        raise InputError("`train` splits the edges itself. Pass it the store, with `links` or `edge_labels`.")
+    label_of(graph)
+    if graph.splits and not graph.splits.get("train"):
+        raise InputError(f"{graph.path} has no `train` split, but only {', '.join(graph.splits)}. Import it with one.")
+
+
+def _check_ends_hear_each_other(graph: Graph, task: EdgeTask) -> None:
+    schema = store_of(graph).schema
+    for relation in map(schema.relations.__getitem__, schema.relation_numbers(task.relations)):
+        heard = {name for one in schema.relations if set(one.sources) & set(relation.targets) for name in one.targets}
+        if not heard & set(relation.sources):
+            alone = "" if task.of_labels else f", or pass --model={EMBEDDING}, which needs none"
+            raise InputError(
+                f"No edge leads from {', '.join(relation.targets)} back to {', '.join(relation.sources)}, so the ends of "
+                f"{relation.name} cannot hear each other. Import {graph.path} with --with_reverse{alone}."
+            )

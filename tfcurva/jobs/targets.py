@@ -1,6 +1,6 @@
 """What each kind of label means for the model's output, its loss and the choice of its best epoch."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ from tfcurva.errors import InputError
 from tfcurva.prepare.spool import row_chunks
 from tfcurva.store.graph import Graph, store_of
 from tfcurva.store.manifest import LABEL, Label
+from tfcurva.store.open_store import OpenStore
 
 ClassWeights = str | Sequence[float] | None
 LOWER_IS_BETTER = ("rmse", "loss")
@@ -20,7 +21,9 @@ _LEAST_SHARE = 1e-6
 def label_of(graph: Graph) -> Label:
     label = store_of(graph).manifest.label
     if label is None:
-        raise InputError(f"{graph.path} has no labels. Import it from vertices with a `label`.")
+        raise InputError(
+            f"{graph.path} has no labels. Import it from vertices with a `label`, or pass --links to predict edges."
+        )
     if label.task == "multiclass" and label.width < 2:
         raise InputError(f"The labels of {graph.path} are all of one class, so there is nothing to learn.")
     return label
@@ -88,18 +91,23 @@ class Targets:
         """For each output: the training vertices that have a value, and the sum of a function of those values."""
         store, width = store_of(self._graph), self.label.width
         counts, sums = np.zeros(width), np.zeros(width)
-        for members in store.split_parts("train"):
-            if not len(members) or store.types_of(members[:1])[0] not in store.schema.labelled_types():
-                continue
-            for ids in row_chunks(members):
-                rows = store.read_field(ids, LABEL)
-                if self.label.task == "multiclass":
-                    counts += np.count_nonzero(rows >= 0)
-                    sums += np.bincount(rows[rows >= 0], minlength=width)
-                else:
-                    counts += np.count_nonzero(~np.isnan(rows), axis=0)
-                    sums += np.nansum(function(rows.astype(np.float64)), axis=0)
+        for rows in _training_labels(store):
+            if self.label.task == "multiclass":
+                counts += np.count_nonzero(rows >= 0)
+                sums += np.bincount(rows[rows >= 0], minlength=width)
+            else:
+                counts += np.count_nonzero(~np.isnan(rows), axis=0)
+                sums += np.nansum(function(rows.astype(np.float64)), axis=0)
         return counts, sums
+
+
+def _training_labels(store: OpenStore) -> Iterator[np.ndarray]:
+    if store.manifest.pairs:
+        yield from store.pair_chunks("train", store.manifest.pairs.fields[LABEL].values)
+        return
+    for members in store.split_parts("train"):
+        if len(members) and store.types_of(members[:1])[0] in store.schema.labelled_types():
+            yield from (store.read_field(ids, LABEL) for ids in row_chunks(members))
 
 
 def to_predictions(task: str, outputs: np.ndarray) -> np.ndarray:

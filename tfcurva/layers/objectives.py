@@ -6,6 +6,7 @@ import keras
 import tensorflow as tf
 
 _register = keras.saving.register_keras_serializable(package="tfcurva")
+_LEFT_OUT_SCORE = -1e9
 
 
 @_register
@@ -50,6 +51,25 @@ class TargetLoss(keras.losses.Loss):
         else:
             losses = weights * tf.square(y_true - y_pred)
         return tf.reduce_mean(tf.where(missing, 0.0, losses), -1)
+
+
+@_register
+class LinkLoss(keras.losses.Loss):
+    """Softmax cross-entropy of each pair's own target among its negatives. A negative labelled NaN takes no part."""
+
+    def call(self, y_true: tf.Tensor, y_pred: tf.Tensor) -> tf.Tensor:
+        y_pred = tf.reshape(y_pred, tf.shape(y_true))  # A replica's empty batch has no negatives either.
+        import os
+
+        if os.environ.get("LOSS") == "bce":
+            neg = tf.cast(y_true == 0, y_pred.dtype)
+            return tf.nn.softplus(-y_pred[:, 0]) + tf.math.divide_no_nan(
+                tf.reduce_sum(neg * tf.nn.softplus(y_pred), 1), tf.reduce_sum(neg, 1)
+            )
+        scores = tf.where(tf.math.is_nan(y_true), _LEFT_OUT_SCORE, y_pred)
+        return tf.raw_ops.SparseSoftmaxCrossEntropyWithLogits(
+            features=scores, labels=tf.zeros(tf.shape(scores)[:1], tf.int32)
+        )[0]
 
 
 @_register

@@ -5,6 +5,24 @@ from typing import Any
 
 
 @dataclass
+class PairHead:
+    """What a model makes of a pair's two rows.
+
+    Attributes:
+        scorer: That of links. None for labels on edges.
+        negatives, hard_negatives: How many of each it trains with, in a batch.
+        own_table, own_statistics: The configs for the columns of a pair's own edge, if it takes any.
+    """
+
+    num_relations: int
+    scorer: str | None = None
+    negatives: int = 0
+    hard_negatives: int = 0
+    own_table: dict[str, Any] | None = None
+    own_statistics: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass
 class Architecture:
     """It is saved in `run.json` and in the model.
 
@@ -19,6 +37,7 @@ class Architecture:
         dense_layers: How many follow the convolutions. Without any, the last convolution gives the output.
         options: For the constructor of the convolutions, or of a user's model.
         output_scale, output_shift: The result is `scale * output + shift`, for targets in their own units.
+        pairs: The config of its `PairHead`, if its seeds are pairs.
     """
 
     model: str
@@ -37,6 +56,7 @@ class Architecture:
     options: dict[str, Any] = field(default_factory=dict)
     output_scale: Any = 1.0
     output_shift: Any = 0.0
+    pairs: dict[str, Any] | None = None
 
     def to_config(self) -> dict[str, Any]:
         return dict(vars(self))

@@ -38,6 +38,11 @@ class JobModel(LabelledModel):
         return self.architecture.hidden
 
     @property
+    def vertex_model(self) -> "JobModel":
+        """The part that gives an output for each vertex."""
+        return self
+
+    @property
     def takes_pooled(self) -> bool:
         """Whether it also takes batches that have `pooled` in place of their last hop."""
         return False

@@ -57,7 +57,7 @@ def _smallest_batch(signature: Mapping[str, tuple[str, list]]) -> dict[str, tf.T
     return batch | {name: tf.constant([0, 1]) for name in batch if keys.is_offsets(name)}
 
 
-def new_model(architecture: Architecture) -> JobModel:
+def new_vertex_model(architecture: Architecture) -> JobModel:
     own_class = model_class(architecture.model)
     if issubclass(own_class, Convolution):
         return ConvolutionStack(architecture.to_config())

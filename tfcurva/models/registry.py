@@ -6,13 +6,16 @@ import sys
 
 from tfcurva.errors import InputError
 
-AUTO = "auto"
+AUTO, EMBEDDING = "auto", "embedding"
+SCORER_NAMES = ("dot", "distmult", "complex", "mlp")
 MODELS = {
     "sage": "tfcurva.layers.conv.sage:SAGEConv",
     "gcn": "tfcurva.layers.conv.gcn:GCNConv",
     "gat": "tfcurva.layers.conv.gat:GATConv",
     "gatv2": "tfcurva.layers.conv.gat:GATv2Conv",
     "relational": "tfcurva.layers.conv.relational:RelationalConv",
+    "lightgcn": "tfcurva.layers.conv.light:LightConv",
+    EMBEDDING: "tfcurva.layers.conv.rowwise:RowwiseConv",
     "mlp": "tfcurva.layers.conv.rowwise:RowwiseConv",
 }
 

@@ -89,6 +89,8 @@ class ConvolutionStack(JobModel):
 
     @property
     def _folds_scaling(self) -> bool:
+        if not self.convolutions:
+            return False
         first = self.convolutions[0]
         return not self.encoder.projections and fused_sage.can_fuse(first) and not first.dropout.rate
 

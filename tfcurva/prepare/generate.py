@@ -10,12 +10,11 @@ import numpy as np
 
 from tfcurva.errors import InputError
 from tfcurva.kernels import _engine
-from tfcurva.prepare.arrays.source import SPLIT_NAMES
 from tfcurva.prepare.database import chunk_rows
 from tfcurva.store.columns import numpy_dtype
 from tfcurva.store.edge_writer import EdgeChunk
 from tfcurva.store.inspection import info
-from tfcurva.store.manifest import DEFAULT_FEATURE, LABEL, Label, VertexType
+from tfcurva.store.manifest import DEFAULT_FEATURE, LABEL, SPLIT_NAMES, Label, VertexType
 from tfcurva.store.memory import format_bytes
 from tfcurva.store.rounding import Survey, encoded
 from tfcurva.store.writer import StoreWriter, write_store

@@ -28,11 +28,11 @@ def write_labels(
     widths = {array.shape[1] for _, array in arrays if len(array)}
     if len(widths) > 1:
         raise InputError(f"Every vertex type's labels must have the same width, but they have {sorted(widths)}.")
-    values = _whole_values(array for _, array in arrays)
+    values = whole_values(array for _, array in arrays)
     if values is not None and len(values) == 0:
         return
     width = widths.pop()
-    label, indices = _interpret(values, width, classes, task)
+    label, indices = interpret(values, width, classes, task)
     if task not in (None, label.task):
         wanted = "one of at most 65,536 whole numbers or names" if task == "multiclass" else "zeros and ones"
         raise InputError(
@@ -55,7 +55,7 @@ def write_labels(
         writer.add_vertex_feature(vertex_type, LABEL, map(encode, chunks))
 
 
-def _whole_values(arrays: Iterable[np.ndarray]) -> np.ndarray | None:
+def whole_values(arrays: Iterable[np.ndarray]) -> np.ndarray | None:
     """The distinct values, or None if one is fractional or there are too many for classes."""
     values = np.empty(0)
     for array in arrays:
@@ -66,7 +66,7 @@ def _whole_values(arrays: Iterable[np.ndarray]) -> np.ndarray | None:
     return values
 
 
-def _interpret(
+def interpret(
     values: np.ndarray | None, width: int, classes: list[str] | None, task: str | None
 ) -> tuple[Label, np.ndarray | None]:
     """Returns the kind of label and, for classes, the index to store for each of `values`."""

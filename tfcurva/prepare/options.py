@@ -22,7 +22,7 @@ ROLES = ("number", "code", "category", "list", "date", "text", "key", "side", "i
 _FOR_ANY_SOURCE = ("task", "on_nan", "index_lists", "roles", "ignore_columns")
 # The flags that name a column, each with the kind of table that it is for.
 COLUMN_FLAGS = {
-    **dict.fromkeys(("src_column", "dst_column", "weight_column", "edge_type_column"), "edges"),
+    **dict.fromkeys(("src_column", "dst_column", "weight_column", "edge_type_column", "edge_label_column"), "edges"),
     **dict.fromkeys(("id_column", "label_column", "vertex_type_column", "vertex_weight_column"), "nodes"),
 }
 _RARE_SHARE = 0.05
@@ -52,6 +52,7 @@ class ImportOptions:
     dst_column: str | None = None
     weight_column: str | None = None
     edge_type_column: str | None = None
+    edge_label_column: str | None = None
     id_column: str | None = None
     label_column: str | None = None
     vertex_type_column: str | None = None

@@ -11,12 +11,12 @@ from absl import logging
 from tfcurva.errors import InputError, check_integer
 from tfcurva.kernels import _engine
 from tfcurva.prepare.arrays.files import load_archive
-from tfcurva.prepare.arrays.source import SPLIT_NAMES, SPLIT_SYNONYMS, is_mask
+from tfcurva.prepare.arrays.source import SPLIT_SYNONYMS, is_mask
 from tfcurva.prepare.database import chunk_rows
 from tfcurva.prepare.side_files import check_rows_follow_ids, parse_side_file
 from tfcurva.prepare.spool import row_chunks
 from tfcurva.store.keys import ABSENT, as_keys
-from tfcurva.store.manifest import LABEL, VertexType
+from tfcurva.store.manifest import LABEL, SPLIT_NAMES, VertexType
 from tfcurva.store.statistics import is_labelled
 from tfcurva.store.writer import StoreWriter
 

@@ -36,6 +36,9 @@ def describe_graph(path: Path, manifest: Manifest, **settings: Any) -> bytes:
         records.append(record("edge_type", **_pick(edge_type, edge_fields)))
         for name, feature in (edge_type.features | edge_type.fields).items():
             records.append(record("edge_feature", name=name, values=feature.values))
+    if pairs := manifest.pairs:
+        records.append(record("pairs", ends=pairs.ends, relations=pairs.places))
+        records += [record("pair_feature", name=name, values=field.values) for name, field in pairs.fields.items()]
     return b"".join(records)
 
 

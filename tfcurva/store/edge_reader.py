@@ -1,5 +1,6 @@
 """Streams one edge type of a store, in its order."""
 
+import bisect
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -35,3 +36,17 @@ def read_edges(store: Path, manifest: Manifest, edge_type: EdgeType, *, payload:
             read(edge_type.weights)[:, 0] if payload and edge_type.weights else None,
             {name: read(file) for name, file in features.items()},
         )
+
+
+def find_edges(
+    store: Path, manifest: Manifest, edge_type: EdgeType, sources: np.ndarray, targets: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each pair of positions, the row of its first edge, and how many edges it has."""
+    offsets, neighbors = (
+        map_values(store / file, manifest.files[file]) for file in (edge_type.offsets, edge_type.neighbors)
+    )
+    rows = sources - edge_type.first_source
+    starts, ends = (offsets[(rows + side).clip(0, edge_type.num_sources)].tolist() for side in (0, 1))
+    lists = list(zip(targets.tolist(), starts, ends, strict=True))
+    firsts = np.array([bisect.bisect_left(neighbors, *one) for one in lists], np.int64)
+    return firsts, np.array([bisect.bisect_right(neighbors, *one) for one in lists], np.int64) - firsts

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Generic, Protocol, TypeVar
 
 import numpy as np
 
 from tfcurva.kernels import _engine
-from tfcurva.store.columns import ColumnWriter
 
 _OFFSETS_PER_WRITE = 1 << 20
 
@@ -20,6 +20,12 @@ class EdgeChunk:
     weights: np.ndarray | None = None
     features: dict[str, np.ndarray] = field(default_factory=dict)
 
+    def where(self, is_kept: np.ndarray) -> "EdgeChunk":
+        kept = np.flatnonzero(is_kept)
+        weights = None if self.weights is None else self.weights[kept]
+        features = {name: rows[kept] for name, rows in self.features.items()}
+        return EdgeChunk(self.sources[kept], self.targets[kept], weights, features)
+
     def follows(self, edge: tuple[int, int]) -> bool:
         """Whether its edges do ascend, from that one on."""
         steps = np.diff(self.sources)
@@ -27,10 +33,19 @@ class EdgeChunk:
         return (int(self.sources[0]), int(self.targets[0])) >= edge and not falls.any()
 
 
-class CsrWriter:
+class _Appendable(Protocol):
+    rows: int
+
+    def append(self, rows: np.ndarray) -> None: ...
+
+
+_Column = TypeVar("_Column", bound=_Appendable)
+
+
+class CsrWriter(Generic[_Column]):
     """`new_column(role, dtype)` opens a column. `columns` holds them by role, which is the manifest's field."""
 
-    def __init__(self, new_column: Callable[[str, str], ColumnWriter], num_vertices: int, weighted: bool) -> None:
+    def __init__(self, new_column: Callable[[str, str], _Column], num_vertices: int, weighted: bool) -> None:
         dtypes = {"offsets": "uint64", "neighbors": "uint32" if num_vertices <= 1 << 32 else "uint64"}
         if weighted:
             dtypes |= {"weights": "float32", "cumulative_weights": "float64", "weight_offsets": "float64"}

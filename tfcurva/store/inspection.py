@@ -34,6 +34,7 @@ def info(path: str | os.PathLike) -> dict[str, Any]:
         "column_details": {table: [dict(vars(column)) for column in columns] for table, columns in tables.items()},
         **graph_statistics(Path(path), manifest),
         **encodings_of(manifest),
+        **({"edge_label": dataclasses.asdict(manifest.edge_label)} if manifest.edge_label else {}),
     }
 
 

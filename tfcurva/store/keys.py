@@ -25,7 +25,7 @@ class _Integers:
 
     def find(self, wanted: np.ndarray) -> np.ndarray:
         if wanted.dtype.kind not in "iu":
-            numbers = [_as_integer(key) for key in wanted]
+            numbers = [as_integer(key) for key in wanted]
             rows = self.find(np.array([number or 0 for number in numbers], np.int64))
             return np.where([number is None for number in numbers], ABSENT, rows)
         if self._count == 0:
@@ -80,7 +80,7 @@ def as_keys(keys: Sequence[Any] | np.ndarray) -> np.ndarray:
     return array if array.dtype.kind in "iu" else np.asarray(keys, object)
 
 
-def _as_integer(key: Any) -> int | None:
+def as_integer(key: Any) -> int | None:
     """`7` and `"7"` are the same key; `"007"` is another."""
     text = str(key)
     if not isinstance(key, (str, numbers.Integral)) or not text.removeprefix("-").isdecimal():

@@ -24,8 +24,13 @@ CATEGORIES = "#categories"
 DATES = "#dates"
 TEXT = "#text"
 MISSING_FLAGS = "#missing"
+# An edge's class or number, which is NaN if it has none, and the place of its split in SPLIT_NAMES.
+EDGE_LABEL, EDGE_SPLIT = "#label", "#split"
+SPLIT_NAMES = ("train", "valid", "test")
+LINKS = "links"  # The `task` of a view whose edges are themselves to be predicted.
 # The fields that raw columns become, each with the type that it has whatever `dtype` says.
 RAW_FIELDS = {NUMBERS: "float32", CATEGORIES: "int64", DATES: "float32", TEXT: "float16", MISSING_FLAGS: "uint8"}
+RAW_FIELDS |= {EDGE_LABEL: "float32", EDGE_SPLIT: "uint8"}
 _MEAN_PREFIX = "#mean:"
 NO_CATEGORY = -(1 << 63)
 MAX_TYPES = 256
@@ -110,6 +115,26 @@ class EdgeType:
     features: dict[str, Feature] = field(default_factory=dict)
     fields: dict[str, Feature] = field(default_factory=dict)
     columns: list[RawColumn] = field(default_factory=list)
+    non_edges: dict[str, str] | None = None  # By split, the pairs of positions that a public set scores against.
+
+
+@dataclass
+class Pairs:
+    """Edges that are seeds. Only a view has them, and they are never stored.
+
+    Attributes:
+        relations: Their numbers. A pair has a place in this list, in `places` if there are several.
+        hidden_in: For each of those, itself and its reverses.
+        splits: Each one's first row, and its size.
+    """
+
+    relations: list[int]
+    hidden_in: list[list[int]]
+    ends: str
+    places: str | None
+    splits: dict[str, list[int]]
+    fields: dict[str, Feature]
+    own_columns: list[str] = field(default_factory=list)
 
 
 @dataclass
@@ -126,6 +151,8 @@ class Manifest:
     label: Label | None = None
     files: dict[str, Column] = field(default_factory=dict)
     history: list[dict[str, Any]] = field(default_factory=list)
+    edge_label: Label | None = None
+    pairs: Pairs | None = None
 
     @property
     def num_vertices(self) -> int:
@@ -144,7 +171,7 @@ class Manifest:
         return widths
 
     def split_sizes(self) -> dict[str, int]:
-        sizes: dict[str, int] = {}
+        sizes = {name: size for name, (_, size) in self.pairs.splits.items()} if self.pairs else {}
         for vertex_type in self.vertex_types:
             for name, file in vertex_type.splits.items():
                 sizes[name] = sizes.get(name, 0) + self.files[file].rows
@@ -188,6 +215,7 @@ def read_manifest(store: Path) -> Manifest:
             _build(Label, body["label"]) if "label" in body else None,
             {name: _with_rounding(entry) for name, entry in body["files"].items()},
             body["history"],
+            _build(Label, body["edge_label"]) if "edge_label" in body else None,
         )
     except (KeyError, TypeError, AttributeError) as error:
         raise StoreError(f"{store / MANIFEST_NAME} is malformed ({error!r}). {_RECOVERY}") from None

@@ -1,6 +1,7 @@
 """A store that the core has open: what the rest of the package uses of a `Graph`."""
 
 import json
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -9,11 +10,13 @@ import xxhash
 
 from tfcurva.errors import InputError
 from tfcurva.kernels import _engine
-from tfcurva.store.columns import map_values
+from tfcurva.store.columns import map_values, read_rows
 from tfcurva.store.description import describe_graph
 from tfcurva.store.keys import ABSENT, KeyMap
 from tfcurva.store.manifest import Manifest
 from tfcurva.store.schema import Schema
+
+_PAIRS_AT_ONCE = 1 << 18
 
 
 class OpenStore:
@@ -35,10 +38,13 @@ class OpenStore:
         self.description = describe_graph(path, manifest, **settings)
         self.native = _engine.Graph(self.description)  # Last, because it checks that the path still holds this store.
         self.kept_alive: list[Any] = []  # What a view of a store needs for as long as it is open.
+        self.base: Any = None  # The graph that it is a view of.
 
     def split_parts(self, name: str) -> list[np.ndarray]:
         """The mapped ids of a split, for each vertex type that has it."""
         self.check_split(name)
+        if self.manifest.pairs:
+            raise InputError("The splits of this graph are of pairs, not of vertices. `batches` gives them.")
         return [self._split_ids[entry.splits[name]] for entry in self.manifest.vertex_types if name in entry.splits]
 
     def sources_of(self, relation: int, edges: np.ndarray) -> np.ndarray:
@@ -66,6 +72,23 @@ class OpenStore:
             here = (positions >= entry.first) & (positions < entry.first + entry.count)
             ids[here] = key_map.ids.at(positions[here].astype(np.int64) - entry.first)
         return ids
+
+    def positions_of(self, ids: np.ndarray) -> np.ndarray:
+        positions = np.empty(len(ids), np.int64)
+        for key_map, entry in zip(self.key_maps, self.schema.vertex_types, strict=True):
+            rows = key_map.ids.find(ids)
+            positions[rows != ABSENT] = entry.first + rows[rows != ABSENT]
+        return positions
+
+    def read_file(self, file: str, start: int, stop: int) -> np.ndarray:
+        return read_rows(self.path / file, self.manifest.files[file], start, stop)
+
+    def pair_chunks(self, split: str, file: str) -> Iterator[np.ndarray]:
+        """The rows of one column of the pairs, for one split."""
+        self.check_split(split)
+        first, count = self.manifest.pairs.splits[split]  # type: ignore[union-attr]
+        for start in range(first, first + count, _PAIRS_AT_ONCE):
+            yield self.read_file(file, start, min(start + _PAIRS_AT_ONCE, first + count))
 
     def types_of(self, ids: np.ndarray) -> np.ndarray:
         return np.argmax([key_map.ids.find(ids) != ABSENT for key_map in self.key_maps], axis=0).astype(np.uint8)

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import xxhash
 
-from tfcurva.store.columns import Column
+from tfcurva.store.columns import Column, numpy_dtype
 from tfcurva.store.graph import Graph, store_of
 from tfcurva.store.manifest import Feature, Manifest, VertexType
 from tfcurva.store.memory import warn_if_in_memory
@@ -25,15 +25,15 @@ class ScratchColumn:
 
     def __init__(self, folder: Path, dtype: str, width: int) -> None:
         warn_if_in_memory(folder)
-        self._dtype, self.width, self._rows = dtype, width, 0
-        self._row_bytes = np.dtype(dtype).itemsize * width
+        self._dtype, self.width, self.rows = dtype, width, 0
+        self._row_bytes = numpy_dtype(dtype).itemsize * width
         self._file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115  It closes with this object.
         self._advised_bytes = 0
         self.path = f"/proc/self/fd/{self._file.fileno()}"
 
     def append(self, rows: np.ndarray) -> None:
-        self._file.write(np.ascontiguousarray(rows, self._dtype).data)
-        self._rows += len(rows)
+        self._file.write(np.ascontiguousarray(rows, numpy_dtype(self._dtype)).reshape(-1).view(np.uint8).data)
+        self.rows += len(rows)
         if self._file.tell() - self._advised_bytes >= _LARGE_WRITE_BYTES:  # The core reads past the page cache.
             os.posix_fadvise(self._file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
             self._advised_bytes = self._file.tell()
@@ -41,7 +41,7 @@ class ScratchColumn:
     def skip_to(self, row: int) -> None:
         """The rows in between are zeros that take no room."""
         self._file.seek(row * self._row_bytes)
-        self._rows = row
+        self.rows = row
 
     def finish(self, checksum: str | None = None) -> Column:
         """Without a `checksum`, it is unlike any other column."""
@@ -49,17 +49,32 @@ class ScratchColumn:
         self._file.flush()
         xxh3 = checksum or secrets.token_hex(16)
         return Column(
-            self._dtype, self.width, self._rows, group_rows=1, group_bytes=self._row_bytes, size=size, xxh3=xxh3
+            self._dtype, self.width, self.rows, group_rows=1, group_bytes=self._row_bytes, size=size, xxh3=xxh3
         )
 
     def read(self, start: int, end: int) -> np.ndarray:
         self._file.flush()
         data = os.pread(self._file.fileno(), (end - start) * self._row_bytes, start * self._row_bytes)
-        return np.frombuffer(data, self._dtype).reshape(end - start, self.width)
+        return np.frombuffer(data, numpy_dtype(self._dtype)).reshape(end - start, self.width)
 
     def __del__(self) -> None:
         if hasattr(self, "_file"):
             self._file.close()
+
+
+class ScratchFiles:
+    """The finished columns of a view. Those that are made alike, from the same `origin`, get the same checksums."""
+
+    def __init__(self, origin: str) -> None:
+        self._origin = origin
+        self.columns: list[ScratchColumn] = []
+        self.described: dict[str, Column] = {}
+
+    def add(self, column: ScratchColumn) -> str:
+        checksum = xxhash.xxh3_128_hexdigest(f"{len(self.columns)} {column.rows} {self._origin}".encode())
+        self.columns.append(column)
+        self.described[column.path] = column.finish(checksum)
+        return column.path
 
 
 def with_splits(graph: Graph, splits: list[dict[str, np.ndarray]]) -> Graph:
@@ -74,22 +89,27 @@ def with_splits(graph: Graph, splits: list[dict[str, np.ndarray]]) -> Graph:
             files[column.path], paths[name] = column.finish(xxhash.xxh3_128_hexdigest(ids.tobytes())), column.path
             columns.append(column)
         vertex_types.append(dataclasses.replace(entry, splits=paths))
-    return _view(graph, dataclasses.replace(manifest, vertex_types=vertex_types, files=files), columns)
+    return view_of(graph, dataclasses.replace(manifest, vertex_types=vertex_types, files=files), columns)
 
 
-def with_rows(graph: Graph, column: ScratchColumn, row_of_vertex: ScratchColumn | None = None) -> Graph:
+def with_rows(
+    graph: Graph, column: ScratchColumn, row_of_vertex: ScratchColumn | None = None, memory_share: float = _VIEW_SHARE
+) -> Graph:
     """The graph's edges between vertices of one type, whose ids are their positions and whose one field is `column`."""
     manifest, count = store_of(graph).manifest, graph.num_vertices
     columns = [column] if row_of_vertex is None else [column, row_of_vertex]
     vertices = VertexType("vertex", count, 0, count - 1, features={ROWS_FIELD: Feature(*(one.path for one in columns))})
     files = manifest.files | {one.path: one.finish() for one in columns}
-    return _view(graph, dataclasses.replace(manifest, vertex_types=[vertices], label=None, files=files), columns)
+    return view_of(
+        graph, dataclasses.replace(manifest, vertex_types=[vertices], label=None, files=files), columns, memory_share
+    )
 
 
-def _view(graph: Graph, manifest: Manifest, columns: list[ScratchColumn]) -> Graph:
-    store, memory = store_of(graph), max(int(graph.memory * _VIEW_SHARE), 1)
+def view_of(graph: Graph, manifest: Manifest, columns: list[ScratchColumn], memory_share: float = _VIEW_SHARE) -> Graph:
+    store, memory = store_of(graph), max(int(graph.memory * memory_share), 1)
     reservation = store.native.reserve(memory)
     settings = {name: value for name, value in store.settings.items() if name != "memory"}
     view = Graph(graph.path, manifest, memory, graph.plan, graph.scratch, **settings)
-    store_of(view).kept_alive += [graph, reservation, *columns]
+    store_of(view).kept_alive += [reservation, *columns]
+    store_of(view).base = graph
     return view

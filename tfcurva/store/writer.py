@@ -190,6 +190,12 @@ class StoreWriter:
         for column in features.values():
             self._finish(column)
 
+    def add_non_edges(self, edge_type: EdgeType, split: str, chunks: Iterable[np.ndarray]) -> None:
+        column = self._new_column(edge_type, f"non_edges{len(edge_type.non_edges or {})}", "int64", 2)
+        for chunk in chunks:
+            column.append(chunk)
+        edge_type.non_edges = {**(edge_type.non_edges or {}), split: self._finish(column)}
+
     def key_map(self, vertex_type: VertexType) -> KeyMap:
         return KeyMap(self.directory, self.manifest, vertex_type)
 

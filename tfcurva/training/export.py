@@ -10,11 +10,12 @@ import numpy as np
 import tensorflow as tf
 
 from tfcurva.batching.inputs import whole_features
-from tfcurva.batching.signature import signature_of
+from tfcurva.batching.signature import pair_signature, signature_of
 from tfcurva.errors import InputError
 from tfcurva.layers.graph_sage import GraphSAGE
 from tfcurva.models.job_model import JobModel
 from tfcurva.models.own_model import OwnModel
+from tfcurva.models.pair_model import PairModel
 from tfcurva.ops.placement import portable_ops
 from tfcurva.store.directory import atomic_file
 from tfcurva.training.loading import load_model
@@ -50,7 +51,11 @@ def export_model(
 
 def _blocks_spec(model: keras.Model) -> dict[str, tf.TensorSpec]:
     if isinstance(model, JobModel):
-        signature = signature_of(model.batch_inputs, len(model.fanouts), with_ids=isinstance(model, OwnModel))
+        signature = signature_of(
+            model.batch_inputs, len(model.fanouts), with_ids=isinstance(model.vertex_model, OwnModel)
+        )
+        if isinstance(model, PairModel):
+            signature |= pair_signature(model.own_table)
     elif isinstance(model, GraphSAGE) and model.built:
         signature = signature_of(whole_features({"": model.input_width}), len(model.fanouts))
     else:

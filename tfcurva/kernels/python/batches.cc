@@ -63,13 +63,13 @@ void DefineBatches(py::module_& module) {
       .def("push", PushSeeds)
       .def("close", &BatchStream::Close, py::call_guard<py::gil_scoped_release>())
       .def("pop", PopBatch);
-  py::class_<VertexSource>(module, "VertexSource")
+  py::class_<SeedSource>(module, "SeedSource")
       .def(py::init([](const Graph& graph, const std::string& description) {
-             return std::make_unique<VertexSource>(graph, Record::Parse(description).at(0));
+             return std::make_unique<SeedSource>(graph, Record::Parse(description).at(0));
            }),
            py::keep_alive<1, 2>())
-      .def("count", &VertexSource::count)
-      .def("ids", [](const VertexSource& source, uint64_t seed, uint64_t counter) {
+      .def("count", &SeedSource::count)
+      .def("ids", [](const SeedSource& source, uint64_t seed, uint64_t counter) {
         return ToNumpy(WithoutGil([&] { return source.Ids({seed, counter}); }));
       });
   module.def("key_counter", [](uint64_t epoch, uint64_t batch) { return Key::At(0, epoch, batch).counter; });

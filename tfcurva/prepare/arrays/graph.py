@@ -57,6 +57,7 @@ class EdgeArrays:
     target_type: int = 0
     weights: Whole | None = None
     features: dict[str, Whole] = field(default_factory=dict)
+    non_edges: dict[str, Whole] = field(default_factory=dict)  # By split, rows of two vertices.
 
 
 @dataclass
@@ -81,6 +82,9 @@ class ArrayGraph:
                 continue
             write_edges(writer, database, edges.name, _stage_edges(database, edges, types, options), direction)
             database.run("DROP TABLE edges")
+            for split, pairs in edges.non_edges.items():
+                chunks = (_check_indices(pairs.origin, 0, chunk, types[0]) for chunk in row_chunks(pairs.array))
+                writer.add_non_edges(writer.manifest.edge_types[-1], split, chunks)
         for vertex_type in types:
             record_array_roles(writer.manifest, vertex_type, options, self.role_of_extras)
         for edge_type in writer.manifest.edge_types:

@@ -15,9 +15,8 @@ from tfcurva.prepare.arrays.graph import ArrayGraph, EdgeArrays, Rows, VertexArr
 from tfcurva.prepare.database import chunk_rows
 from tfcurva.prepare.options import ImportOptions
 from tfcurva.prepare.spool import row_chunks, spool
-from tfcurva.store.manifest import DEFAULT_FEATURE
+from tfcurva.store.manifest import DEFAULT_FEATURE, SPLIT_NAMES
 
-SPLIT_NAMES = ("train", "valid", "test")
 SPLIT_SYNONYMS = {"training": "train", "val": "valid", "validation": "valid", "dev": "valid", "testing": "test"}
 _COUNT = "num_vertices"
 _MAY_BE_SPARSE = ("adjacency", "feat")

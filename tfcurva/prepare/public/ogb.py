@@ -12,12 +12,12 @@ import numpy as np
 
 from tfcurva.errors import InputError
 from tfcurva.prepare.arrays.graph import ArrayGraph, EdgeArrays, Rows, VertexArrays, Whole
-from tfcurva.prepare.arrays.source import SPLIT_NAMES
 from tfcurva.prepare.database import chunk_rows
 from tfcurva.prepare.public.download import download
 from tfcurva.prepare.public.ogb_files import csv_rows, csv_table, npz_names, npz_rows
+from tfcurva.prepare.public.ogb_links import add_edge_splits
 from tfcurva.prepare.spool import spool
-from tfcurva.store.manifest import DEFAULT_FEATURE
+from tfcurva.store.manifest import DEFAULT_FEATURE, SPLIT_NAMES
 
 PREFIXES = ("ogbn-", "ogbg-", "ogbl-")
 # The folder that each set's archive unpacks to.
@@ -46,8 +46,10 @@ def read_ogb(name: str, root: Path, scratch: Path) -> ArrayGraph:
     if reader is None:
         raise InputError(f"{raw} is in none of OGB's layouts: it has none of {', '.join(layouts)}.")
     graph = _read_many_graphs(folder, scratch) if name.startswith("ogbg-") else reader(raw, scratch)
-    if name.startswith("ogbn-"):  # Sets of links split their edges.
+    if name.startswith("ogbn-"):
         _add_splits(graph, folder / "split", scratch)
+    elif name.startswith("ogbl-"):
+        add_edge_splits(graph, folder / "split", scratch)
     graph.role_of_extras = "side"  # Such as the year, by which the set is split.
     return graph
 

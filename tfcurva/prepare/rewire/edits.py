@@ -5,11 +5,12 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from tfcurva.prepare.rewire.topology import pack_pairs, unpack
+from tfcurva.store.edge_splits import NO_SPLIT
 from tfcurva.store.edge_writer import EdgeChunk
-from tfcurva.store.manifest import CATEGORIES, MISSING_FLAGS, NO_CATEGORY
+from tfcurva.store.manifest import CATEGORIES, EDGE_LABEL, EDGE_SPLIT, MISSING_FLAGS, NO_CATEGORY
 
 ADDED = "added"
-_OF_ADDED_EDGES = {ADDED: 1, CATEGORIES: NO_CATEGORY, MISSING_FLAGS: 1}
+_OF_ADDED_EDGES = {ADDED: 1, CATEGORIES: NO_CATEGORY, MISSING_FLAGS: 1, EDGE_LABEL: np.nan, EDGE_SPLIT: NO_SPLIT}
 
 
 def is_among(values: np.ndarray, ascending: np.ndarray) -> np.ndarray:

@@ -9,6 +9,7 @@ from tfcurva.prepare.columns.staging import InputColumns
 from tfcurva.prepare.database import Database, literal
 from tfcurva.prepare.tables import conventions, missing
 from tfcurva.prepare.tables.csv_dialect import second_header_complaint
+from tfcurva.prepare.tables.edge_targets import EdgeTargets
 from tfcurva.prepare.tables.fields import check_weights, staged_types, weight_fields
 from tfcurva.prepare.tables.ids import check_present
 from tfcurva.prepare.tables.key_columns import EdgeEnds, edge_names_of
@@ -35,6 +36,7 @@ class EdgeTable:
 
         names = edge_names_of(file)
         ends = EdgeEnds(file, names)
+        self.targets = EdgeTargets(file)
         weight = file.claim("weight", options.weight_column, usual="weight")
         if options.edge_type_column:
             type_column = file.claim("type", options.edge_type_column)
@@ -51,19 +53,20 @@ class EdgeTable:
                 file.set_aside(numbering, "key")
         self.inputs = InputColumns(file, of_vertices=False)
         self.has_weight = weight is not None
-        found = {"weight_column": weight, "edge_type_column": type_column}
+        found = {"weight_column": weight, "edge_type_column": type_column, "edge_label_column": self.targets.label}
         self.options_used = {name for name, column in found.items() if column}
 
         fields = {name: column.text for name, column in self.ends.items()}
         fields["is_undirected"] = f"coalesce({is_undirected}, false)"
         only_type = prefix or (None if type_column else _DEFAULT_EDGE_TYPE)
         fields["type"] = type_column.text if type_column and not prefix else literal(only_type)
-        file.stage(fields | weight_fields(weight) | self.inputs.staged_fields)
+        file.stage(fields | weight_fields(weight) | self.targets.staged_fields | self.inputs.staged_fields)
 
         for name, column in self.ends.items():
             check_present(file, name, column, may_drop=True)
         self._check_has_no_header_below()
         check_weights(file)
+        self.targets.check()
         self.inputs.check(database)
         self.types = [only_type] if only_type else staged_types(database, file)
 

@@ -13,6 +13,7 @@ from tfcurva.prepare.file_arguments import Files, as_list, shards, split_prefix
 from tfcurva.prepare.options import COLUMN_FLAGS, ImportOptions
 from tfcurva.prepare.tables.dangling import check_ends, vertices_at
 from tfcurva.prepare.tables.edge_tables import EdgeTable
+from tfcurva.prepare.tables.edge_targets import EdgeLabels
 from tfcurva.prepare.tables.fields import order_types
 from tfcurva.prepare.tables.ids import IdColumns, restore_integers
 from tfcurva.prepare.tables.labels import write_table_labels
@@ -57,9 +58,11 @@ def write_tables(
         _write_vertex_data(writer, database, vertex_type, tables)
     labelled = [(entry, tables) for entry, tables in listed if any(table.has_label for table in tables)]
     write_table_labels(writer, database, labelled, options.task)
+    edge_labels = EdgeLabels(database, [table.targets for table in edges])
+    writer.manifest.edge_label = edge_labels.label
     for name in order_types([name for table in edges for name in table.types], "edge"):
         of_type = [table for table in edges if name in table.types]
-        _write_edge_type(writer, database, name, of_type, direction, follows_files)
+        _write_edge_type(writer, database, name, of_type, edge_labels, direction, follows_files)
 
 
 def _are_all_undirected(edges: list[EdgeTable]) -> bool:
@@ -149,6 +152,7 @@ def _write_edge_type(
     database: Database,
     name: str,
     tables: list[EdgeTable],
+    labels: EdgeLabels,
     direction: Direction,
     follows_files: bool,
 ) -> None:
@@ -158,16 +162,17 @@ def _write_edge_type(
         writer.add_edge_type(name, [])
         return
     layout = Layout(database, name, [table.inputs for table in tables])
+    fields = layout.fields | labels.fields([table.targets for table in tables])
     edges = EdgeRelation(
         "edges",
         weighted=any(table.has_weight for table in tables),
-        feature_widths={feature: field.width for feature, field in layout.fields.items()},
+        feature_widths={feature: field.width for feature, field in fields.items()},
         marks_undirected=follows_files and any(table.file.count("is_undirected") for table in tables),
-        to_rows={feature: field.to_rows for feature, field in layout.fields.items()},
+        to_rows={feature: field.to_rows for feature, field in fields.items()},
     )
     columns = ["head.position AS source", "tail.position AS target", *["weight"] * edges.weighted]
     columns += ["is_undirected"] * edges.marks_undirected
-    columns += [f"{field.sql} AS feature{number}" for number, field in enumerate(layout.fields.values())]
+    columns += [f"{field.sql} AS feature{number}" for number, field in enumerate(fields.values())]
     joined = " UNION ALL ".join(
         f"""SELECT {", ".join(columns)} FROM {source}
             JOIN {vertices_at(table, "source_key")} AS head ON head.key = source_key

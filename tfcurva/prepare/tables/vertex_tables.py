@@ -2,7 +2,7 @@
 
 from absl import logging
 
-from tfcurva.prepare.arrays.source import SPLIT_NAMES, SPLIT_SYNONYMS
+from tfcurva.prepare.arrays.source import SPLIT_SYNONYMS
 from tfcurva.prepare.columns.staging import InputColumns
 from tfcurva.prepare.database import Database, literal
 from tfcurva.prepare.tables import conventions, missing
@@ -12,7 +12,7 @@ from tfcurva.prepare.tables.ids import check_present
 from tfcurva.prepare.tables.key_columns import claim_named_id, settle_id
 from tfcurva.prepare.tables.table_column import TableColumn
 from tfcurva.prepare.tables.table_file import TableFile
-from tfcurva.store.manifest import LABEL
+from tfcurva.store.manifest import LABEL, SPLIT_NAMES
 
 DEFAULT_VERTEX_TYPE = "vertex"
 _NEARLY_ALL = 0.9

@@ -83,6 +83,10 @@ Graph::Graph(const std::vector<Record>& description) {
     if (record.kind() == "edge_type") AddEdgeType(record);
     if (record.kind() == "feature") AddFeature(record);
     if (record.kind() == "edge_feature") AddEdgeFeature(record);
+    if (record.kind() == "pairs") AddPairs(record);
+    if (record.kind() == "pair_feature" && pairs_) {
+      pairs_->features[record.Text("name")] = &RequireColumn(record, "values", Heat::kSeedsOnly);
+    }
     if (record.kind() == "split") {
       const Column& ids = RequireColumn(record, "ids", Heat::kSeedsOnly);
       ids.Expect(ids.rows(), {DType::kInt64});
@@ -140,6 +144,19 @@ void Graph::AddEdgeType(const Record& record) {
 void Graph::AddEdgeFeature(const Record& record) {
   if (edge_types_.empty()) Fail(Fault::kStore, "The manifest of ", path_, " has no edge type.");
   edge_types_.back().features[record.Text("name")] = &RequireColumn(record, "values", Heat::kSeedsOnly);
+}
+
+void Graph::AddPairs(const Record& record) {
+  const Column& ends = RequireColumn(record, "ends", Heat::kSeedsOnly);
+  const bool holds_vertices = ends.dtype() == DType::kUInt32 || ends.dtype() == DType::kUInt64;
+  if (ends.width() != 2 || !holds_vertices) ends.FailCorrupt("its rows are no pairs of vertices");
+  pairs_ = {&ends, OpenColumn(record, "relations", Heat::kSeedsOnly), {}};
+  if (pairs_->relations) pairs_->relations->Expect(ends.rows(), {DType::kUInt8});
+}
+
+const PairTable& Graph::pairs() const {
+  if (!pairs_) Fail(Fault::kArgument, path_, " has no pairs. `tfcurva.split_edges` gives a graph that has.");
+  return *pairs_;
 }
 
 void Graph::AddFeature(const Record& record) {

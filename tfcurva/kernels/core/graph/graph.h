@@ -42,6 +42,13 @@ struct EdgeType {
   std::map<std::string, const Column*> features;
 };
 
+// Edges that are to be predicted, and so are seeds. Only a view of a store has them.
+struct PairTable {
+  const Column* ends;       // A source and a target in each row.
+  const Column* relations;  // Null where there is one relation.
+  std::map<std::string, const Column*> features;
+};
+
 class Graph {
  public:
   // The open graph of this description, or null.
@@ -54,6 +61,11 @@ class Graph {
   uint64_t num_vertices() const { return num_vertices_; }
   const std::vector<VertexType>& vertex_types() const { return vertex_types_; }
   const std::vector<EdgeType>& edge_types() const { return edge_types_; }
+  const VertexType& TypeOf(Vertex vertex) const {
+    return *(std::ranges::upper_bound(vertex_types_, vertex, {}, &VertexType::first) - 1);
+  }
+  // Throws if there are none.
+  const PairTable& pairs() const;
   // Each type once, in the order given; all types if none is. Throws on an unknown one.
   std::vector<const VertexType*> SelectVertexTypes(std::span<const int64_t> numbers) const;
   std::vector<const EdgeType*> SelectEdgeTypes(std::span<const int64_t> numbers) const;
@@ -72,6 +84,7 @@ class Graph {
   void AddVertexType(const Record& record);
   void AddEdgeType(const Record& record);
   void AddEdgeFeature(const Record& record);
+  void AddPairs(const Record& record);
   void AddFeature(const Record& record);
   // Opens the column that `record` refers to under `name`. Null if it refers to none.
   const Column* OpenColumn(const Record& record, const std::string& name, Heat heat);
@@ -88,6 +101,7 @@ class Graph {
   std::map<std::string, const Column*> columns_by_file_;  // Packed features share their row numbers.
   std::vector<VertexType> vertex_types_;
   std::vector<EdgeType> edge_types_;
+  std::optional<PairTable> pairs_;
 };
 
 }  // namespace tfcurva

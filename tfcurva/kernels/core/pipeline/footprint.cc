@@ -13,6 +13,7 @@ constexpr double kOffsetBytes = sizeof(int32_t);         // For it, in each of t
 constexpr double kCandidateBytes = 56;                   // For it and a relation, until its edges are picked.
 constexpr double kRowBytes = sizeof(int32_t);            // For a row's number, or a narrowed vertex.
 constexpr double kHeldEdgeBytes = 3 * sizeof(uint64_t);  // For a pooled edge: its entry twice, and its row's address.
+constexpr double kArcSearchBytes = 192;  // For a pair, one way in one relation, while its edges are looked for.
 
 constexpr uint64_t kLargestChunk = 256 * kKiB;
 constexpr double kChunkShareOfList = 1.0 / 3;  // About what a list shrinks by before the chunks are needed.
@@ -80,6 +81,18 @@ void AddBlocks(const std::vector<HopPlan>& hops, const Sample& sample, Footprint
   }
 }
 
+void AddPairs(const PairSpec& spec, const Sample& sample, Footprint& footprint) {
+  size_t most_relations = 0;
+  for (const std::vector<int64_t>& relations : spec.hidden_in)
+    most_relations = std::max(most_relations, relations.size());
+  const double num_arcs = 2 * sample.pairs.size() * most_relations;
+  const double kept = std::span(sample.hidden).size_bytes() + std::span(sample.pairs).size_bytes();
+  footprint.sampling = std::max(footprint.sampling, num_arcs * kArcSearchBytes) + kept;
+  footprint.structure += kept;
+  footprint.batch += sample.pairs.size() * (1 + spec.NumNegatives()) * sizeof(float);
+  footprint.num_direct_requests += sample.pairs.size() + num_arcs;
+}
+
 // Rows that follow each other share a request.
 uint64_t CountRuns(const RowList& sorted) {
   uint64_t runs = 0;
@@ -121,6 +134,7 @@ Footprint Footprint::Of(const BatchMaker& maker, const Seeds& probe) {
     AddTrees(maker.sampler().hops(), sample, footprint);
   }
   footprint.batch = footprint.structure;
+  if (maker.spec().pairs) AddPairs(*maker.spec().pairs, sample, footprint);
   for (const FeatureReader& reader : maker.readers()) {
     AddRead(reader, sample, Items(maker.graph(), sample, reader.spec().items).span(), footprint);
   }

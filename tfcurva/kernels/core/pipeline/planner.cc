@@ -114,7 +114,7 @@ void Planner::ReadAhead(const std::vector<Seeds>& first_window) {
   if (is_last && !options_.rides) workspace_->ReleaseRiders();
   if (first.key.epoch() != epoch_ || ++passes_ != options_.replays || is_last || guessed_wrong_) return;
   to_replay_.clear();
-  // Seeds that come straight from a VertexDataset can be computed. Any others are guessed to come again.
+  // Seeds that come straight from a source can be computed. Any others are guessed to come again.
   const bool computable = source_ && source_->Ids(first.key) == first.ids;
   std::vector<Seeds> batches = first_window;
   for (Seeds& seeds : batches) {

@@ -4,7 +4,7 @@
 #pragma once
 #include "core/pipeline/schedule.h"
 #include "core/pipeline/window.h"
-#include "core/sampling/vertex_source.h"
+#include "core/sampling/seed_source.h"
 
 namespace tfcurva {
 
@@ -37,7 +37,7 @@ class Planner {
   const std::shared_ptr<const BatchMaker> maker_;  // Another pipeline may still be building one of its windows.
   const PipelineOptions options_;
   const std::shared_ptr<Workspace> workspace_;
-  std::optional<VertexSource> source_;
+  std::optional<SeedSource> source_;
 
   std::mutex mutex_;
   uint64_t probed_seeds_ = 0;

@@ -12,6 +12,9 @@ void ForEachArray(SampleType& sample, Visitor visit) {
   visit(sample.seeds);
   visit(sample.rows);
   visit(sample.tree_weights);
+  visit(sample.pairs);
+  visit(sample.pair_relations);
+  visit(sample.hidden);
   for (auto& hop : sample.hops) {
     visit(hop.offsets);
     visit(hop.neighbors);

@@ -13,7 +13,7 @@ struct PipelineOptions {
   uint64_t replays;                 // How many iterators in a row give the same batches.
   int64_t last_epoch;               // Nothing is read ahead past this. Negative if unknown.
   std::string scratch;              // A directory.
-  std::string source;               // The VertexSource that the seeds may come from, or empty.
+  std::string source;               // The SeedSource that the seeds may come from, or empty.
   bool rides;                       // Whether a window that is read ahead may wait to share another pipeline's passes.
   uint64_t model_bytes_per_vertex;  // What the consumer makes of each vertex of a batch.
 };

@@ -9,7 +9,7 @@
 #include "core/queries/walks.h"
 #include "core/sampling/item_draws.h"
 #include "core/sampling/released_request.h"
-#include "core/sampling/vertex_source.h"
+#include "core/sampling/seed_source.h"
 
 namespace tfcurva {
 namespace {
@@ -89,7 +89,7 @@ Batch SampleEdges(const Query& query) {
   return edges.Arrays(query.graph);
 }
 
-Batch VertexBatch(const Query& query) { return {ToArray(VertexSource(query.graph, query.records[0]).Ids(query.key))}; }
+Batch SeedBatch(const Query& query) { return {ToArray(SeedSource(query.graph, query.records[0]).Ids(query.key))}; }
 
 Batch EdgeBatch(const Query& query) {
   const auto types = EdgeTypes(query);
@@ -251,10 +251,10 @@ Batch RandomWalks(const Query& query) {
 }
 
 constexpr std::pair<std::string_view, Batch (*)(const Query&)> kQueries[] = {
-    {"sample_vertices", SampleVertices}, {"sample_edges", SampleEdges},     {"vertex_batch", VertexBatch},
+    {"sample_vertices", SampleVertices}, {"sample_edges", SampleEdges},     {"vertex_batch", SeedBatch},
     {"edge_batch", EdgeBatch},           {"full_neighbors", FullNeighbors}, {"heaviest_neighbors", HeaviestNeighbors},
     {"vertex_features", VertexFeatures}, {"edge_features", EdgeFeatures},   {"walks", RandomWalks},
-    {"vertex_types", VertexTypes}};
+    {"vertex_types", VertexTypes},       {"pair_batch", SeedBatch}};
 
 }  // namespace
 

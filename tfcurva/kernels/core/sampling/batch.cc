@@ -72,6 +72,7 @@ Batch BatchMaker::Assemble(const Seeds& seeds, const Sample& sample, const Buffe
     if (output.shape[0] < 0) output.shape[0] = is_pooled ? sample.vertices.size() : items.span().size();
     char* const out = batch.emplace_back(Array::Allocate(output, pool)).data.get();
     is_pooled ? reader.Pool(sample, out, supply) : reader.Read(items.span(), out, supply);
+    reader.DiscountHidden(sample, items.span(), out);
   }
   return batch;
 }
@@ -96,6 +97,13 @@ Array BatchMaker::MakeStructure(const StructureSpec& wanted, OutputSpec output, 
       return copy(TypesOf(sample));
     case Structure::kTypeRows:
       return copy(RanksAmongEquals(TypesOf(sample), spec_.vertex_types.size()));
+    case Structure::kPairRelations:
+      return copy(std::vector<int32_t>(sample.pair_relations.begin(), sample.pair_relations.end()));
+    case Structure::kLinkLabels: {
+      const Array labels = Array::Allocate(output, pool);
+      WriteLinkLabels(*graph_, sample, reinterpret_cast<float*>(labels.data.get()));
+      return labels;
+    }
     case Structure::kOffsets:
       return copy(sample.hops[wanted.hop].offsets);
     case Structure::kCounts:
@@ -120,8 +128,8 @@ std::vector<int32_t> BatchMaker::TypesOf(const Sample& sample) const {
   std::vector<int32_t> codes;
   codes.reserve(sample.vertices.size());
   for (const Vertex vertex : sample.vertices) {
-    const auto type = std::ranges::upper_bound(types, vertex, {}, &VertexType::first) - 1;
-    codes.push_back(places[type - types.begin()]);
+    const VertexType* type = &graph_->TypeOf(vertex);
+    codes.push_back(places[type - types.data()]);
     if (codes.back() == kUnlisted) {
       Fail(Fault::kArgument, "A batch reached the vertex type ", type->name, " of ", graph_->path(),
            ", which its model does not know.");

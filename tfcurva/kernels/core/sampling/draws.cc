@@ -2,7 +2,6 @@
 
 #include <cfloat>
 #include <cmath>
-#include <numeric>
 #include <unordered_set>
 #include <utility>
 
@@ -10,20 +9,13 @@
 #include "core/base/random.h"
 #include "core/graph/edges.h"
 #include "core/graph/search.h"
+#include "core/sampling/visible_edges.h"
 
 namespace tfcurva {
 namespace {
 
 // Marks an edge that stands for itself alone, until its weight has been read.
 constexpr float kMassOfOwnWeight = -1;
-
-double Sum(std::span<const double> values) { return std::accumulate(values.begin(), values.end(), 0.0); }
-
-// What one batch's frontier can draw from. Entry `vertex * num_types + type`.
-struct Candidates {
-  std::vector<Edges> edges;
-  std::vector<double> total_weights;  // Only for draws by weight.
-};
 
 void ReadOffsets(std::span<const Frontier> frontiers, const DrawRule& rule, size_t type_index,
                  std::vector<Candidates>& candidates) {
@@ -87,8 +79,9 @@ void ChooseDistinct(uint64_t bound, uint64_t count, RandomStream& random, Emit e
 // Several batches may be picked for at once.
 class EdgePicker {
  public:
-  EdgePicker(const DrawRule& rule, size_t num_batches, DrawAllowance* allowance)
-      : rule_(rule),
+  EdgePicker(const Graph& graph, const DrawRule& rule, size_t num_batches, DrawAllowance* allowance)
+      : graph_(graph),
+        rule_(rule),
         allowance_(allowance),
         num_types_(rule.edge_types.size()),
         picked_(num_types_, std::vector<RowList>(num_batches)),
@@ -96,12 +89,13 @@ class EdgePicker {
 
   // Sets the batch's offsets, and its masses if they are wanted.
   void Pick(size_t batch, const Frontier& frontier, const Candidates& candidates, Draws& draws) {
-    const auto edges_of = [&](size_t i) { return std::span(candidates.edges).subspan(i * num_types_, num_types_); };
     std::vector<int32_t>& offsets = draws.offsets;
     offsets.resize(frontier.vertices.size() + 1);
     uint64_t slots = 0;
+    VisibleEdges counted(graph_, rule_, frontier, candidates);
     for (size_t i = 0; i < frontier.vertices.size(); ++i) {
-      slots += CountSlots(Degree(edges_of(i)), TotalsOf(candidates, i));
+      counted.MoveTo(i);
+      slots += CountSlots(counted);
       offsets[i + 1] = slots;
     }
     CheckBatchLimit(slots, "draws");
@@ -109,10 +103,12 @@ class EdgePicker {
     if (num_types_ == 1) picked_[0][batch].Reserve(slots);
     if (rule_.wants_masses) draws.masses.resize(slots);
 
+    VisibleEdges visible(graph_, rule_, frontier, candidates);
     for (size_t i = 0; i < frontier.vertices.size(); ++i) {
       if (offsets[i] == offsets[i + 1]) continue;
+      visible.MoveTo(i);
       RandomStream random(Derive(frontier.random_state, i));
-      const double mass = PickFor(batch, offsets[i], edges_of(i), TotalsOf(candidates, i), random);
+      const double mass = PickFor(batch, offsets[i], visible, random);
       if (!rule_.wants_masses) continue;
       std::fill(draws.masses.begin() + offsets[i], draws.masses.begin() + offsets[i + 1], mass);
     }
@@ -141,44 +137,30 @@ class EdgePicker {
     std::vector<uint32_t> slots;
   };
 
-  static uint64_t Degree(std::span<const Edges> edges) {
-    uint64_t degree = 0;
-    for (const Edges& of_type : edges) degree += of_type.degree;
-    return degree;
-  }
-
-  // The total weight of each type's edges of vertex i. Empty where draws are uniform.
-  std::span<const double> TotalsOf(const Candidates& candidates, size_t i) const {
-    if (candidates.total_weights.empty()) return {};
-    return std::span(candidates.total_weights).subspan(i * num_types_, num_types_);
-  }
-
-  uint64_t CountSlots(uint64_t degree, std::span<const double> totals) const {
+  uint64_t CountSlots(const VisibleEdges& visible) const {
     if (rule_.rule == Rule::kWithReplacement) return rule_.fanout;
-    if (!totals.empty() && Sum(totals) == 0) return 0;
-    return std::min(rule_.fanout, degree);
+    if (visible.has_weights() && visible.weight() == 0) return 0;
+    return std::min(rule_.fanout, visible.degree());
   }
 
   // Picks one vertex's edges, and returns the mass of each.
-  double PickFor(size_t batch, uint32_t slot, std::span<const Edges> edges, std::span<const double> totals,
-                 RandomStream& random) {
-    const uint64_t degree = Degree(edges);
-    const bool takes_all = rule_.rule != Rule::kWithReplacement && degree <= rule_.fanout;
-    if (!takes_all && Sum(totals) > 0) {
-      PickByWeight(batch, slot, edges, totals, random);
-      return std::clamp<double>(Sum(totals) / rule_.fanout, FLT_TRUE_MIN, FLT_MAX);
+  double PickFor(size_t batch, uint32_t slot, const VisibleEdges& visible, RandomStream& random) {
+    const bool takes_all = rule_.rule != Rule::kWithReplacement && visible.degree() <= rule_.fanout;
+    if (!takes_all && visible.weight() > 0) {
+      PickByWeight(batch, slot, visible, random);
+      return std::clamp<double>(visible.weight() / rule_.fanout, FLT_TRUE_MIN, FLT_MAX);
     }
-    PickUniformly(batch, slot, edges, random);
-    if (!takes_all) return static_cast<double>(degree) / rule_.fanout;
-    return totals.empty() ? 1 : kMassOfOwnWeight;
+    PickUniformly(batch, slot, visible, random);
+    if (!takes_all) return static_cast<double>(visible.degree()) / rule_.fanout;
+    return visible.has_weights() ? kMassOfOwnWeight : 1;
   }
 
-  void PickUniformly(size_t batch, uint32_t slot, std::span<const Edges> edges, RandomStream& random) {
-    const uint64_t degree = Degree(edges);
+  void PickUniformly(size_t batch, uint32_t slot, const VisibleEdges& visible, RandomStream& random) {
+    const uint64_t degree = visible.degree();
     const auto pick = [&](uint64_t rank) {
-      size_t type = 0;
-      while (rank >= edges[type].degree) rank -= edges[type++].degree;
-      picked_[type][batch].Add(edges[type].first + rank, slot++);
+      const Stretch* stretch = visible.stretches().data();
+      while (rank >= stretch->edges.degree) rank -= stretch++->edges.degree;
+      picked_[stretch->type][batch].Add(stretch->edges.first + rank, slot++);
     };
     if (rule_.rule == Rule::kWithReplacement) {
       for (uint64_t draw = 0; degree > 0 && draw < rule_.fanout; ++draw) pick(random.Below(degree));
@@ -190,27 +172,27 @@ class EdgePicker {
   }
 
   // Some candidate must weigh more than 0.
-  void PickByWeight(size_t batch, uint32_t slot, std::span<const Edges> edges, std::span<const double> totals,
-                    RandomStream& random) {
-    const double total = Sum(totals);
-    size_t last_type = num_types_ - 1;
-    while (totals[last_type] == 0) --last_type;
+  void PickByWeight(size_t batch, uint32_t slot, const VisibleEdges& visible, RandomStream& random) {
+    const Stretch* last = &visible.stretches().back();
+    while (last->weight == 0) --last;
     for (uint64_t draw = 0; draw < rule_.fanout; ++draw, ++slot) {
-      double target = random.Unit() * total;
-      size_t type = 0;
-      while (type < last_type && target >= totals[type]) target -= totals[type++];
+      double target = random.Unit() * visible.weight();
+      const Stretch* stretch = visible.stretches().data();
+      while (stretch < last && target >= stretch->weight) target -= stretch++->weight;
       // Rounding must not carry the target to the end, where edges of weight 0 may lie.
-      target = std::min(target, std::nextafter(totals[type], 0.0));
-      const auto [first, degree] = edges[type];
-      if (rule_.edge_types[type]->weights == nullptr) {
-        picked_[type][batch].Add(first + static_cast<uint64_t>(target), slot);
+      target = std::min(target, std::nextafter(stretch->weight, 0.0));
+      const auto [first, degree] = stretch->edges;
+      if (rule_.edge_types[stretch->type]->weights == nullptr) {
+        picked_[stretch->type][batch].Add(first + static_cast<uint64_t>(target), slot);
       } else {
-        searches_[type][batch].ranges.push_back({first, first + degree - 1, target});
-        searches_[type][batch].slots.push_back(slot);
+        Searches& searches = searches_[stretch->type][batch];
+        searches.ranges.push_back({first, first + degree - 1, stretch->weight_before + target});
+        searches.slots.push_back(slot);
       }
     }
   }
 
+  const Graph& graph_;
   const DrawRule& rule_;
   DrawAllowance* const allowance_;
   const size_t num_types_;
@@ -285,7 +267,7 @@ std::vector<Draws> DrawNeighbors(const Graph& graph, std::span<const Frontier> f
   }
 
   std::vector<Draws> draws(frontiers.size());
-  EdgePicker picker(rule, frontiers.size(), allowance);
+  EdgePicker picker(graph, rule, frontiers.size(), allowance);
   Stage::workers().Run(frontiers.size(), [&](size_t batch) {
     picker.Pick(batch, frontiers[batch], candidates[batch], draws[batch]);
     if (reads_weights) draws[batch].weights.resize(draws[batch].offsets.back());

@@ -3,6 +3,7 @@
 // share each pass over a file, yet a draw depends only on its batch's state and its position.
 #pragma once
 #include "core/graph/kept_lists.h"
+#include "core/sampling/hidden_edges.h"
 #include "core/sampling/spec.h"
 
 namespace tfcurva {
@@ -10,6 +11,7 @@ namespace tfcurva {
 struct Frontier {
   std::span<const Vertex> vertices;
   uint64_t random_state;
+  std::span<const HiddenEdges> hidden = {};  // Sorted. Their rows are places in `vertices`.
 };
 
 struct DrawRule {

@@ -1,6 +1,7 @@
 #include "core/sampling/features.h"
 
 #include <set>
+#include <unordered_map>
 
 #include "core/base/error.h"
 #include "core/sampling/pooling.h"
@@ -116,7 +117,7 @@ FeatureReader::FeatureReader(const Graph& graph, ReadSpec spec)
   if (spec_.items.kind == ItemSet::Kind::kPooled && graph.vertex_types().size() > 1) {
     Fail(Fault::kArgument, "Pooling a hop needs one vertex type, but ", graph.path(), " has several.");
   }
-  if (spec_.items.kind != ItemSet::Kind::kEdges) {
+  if (spec_.items.kind != ItemSet::Kind::kEdges && spec_.items.kind != ItemSet::Kind::kPairs) {
     std::vector<int64_t> numbers;
     if (spec_.items.type) numbers.push_back(*spec_.items.type);
     vertex_types_ = graph.SelectVertexTypes(numbers);
@@ -164,6 +165,11 @@ void FeatureReader::AddField(const PartSpec& part, uint64_t out_offset) {
       Fail(Fault::kArgument, "The relation ", type.name, " of ", graph_.path(), " has no feature '", part.field, "'.");
     }
     widest = AddValues(part, out_offset, 0, type.neighbors->rows(), {entry->second, nullptr});
+  } else if (spec_.items.kind == ItemSet::Kind::kPairs) {
+    const PairTable& pairs = graph_.pairs();
+    const auto entry = pairs.features.find(part.field);
+    if (entry == pairs.features.end()) Fail(Fault::kArgument, "The pairs have no feature '", part.field, "'.");
+    widest = AddValues(part, out_offset, 0, pairs.ends->rows(), {entry->second, nullptr});
   }
   for (const VertexType* type : vertex_types_) {
     const auto entry = type->features.find(part.field);
@@ -256,6 +262,21 @@ void FeatureReader::Pool(const Sample& sample, char* out, const RowSupply& suppl
     held.by_slot.resize(hop.offsets.back());
     Count(source, supply.Hold(source, sample.pooled, held));
     PoolRows(source, hop, held.by_slot, out);
+  }
+}
+
+void FeatureReader::DiscountHidden(const Sample& sample, std::span<const uint64_t> items, char* out) const {
+  for (const FeatureSource& source : sources_) {
+    if (source.decoding != FeatureSource::Decoding::kDegree || sample.hidden.empty()) continue;
+    std::unordered_map<Vertex, uint64_t> counts;
+    for (const HiddenEdges& hidden : sample.hidden) {
+      if (hidden.relation == source.part->relation) counts[sample.vertices[hidden.row]] += hidden.edges.degree;
+    }
+    for (size_t slot = 0; slot < items.size(); ++slot) {
+      const auto found = counts.find(items[slot]);
+      if (found != counts.end())
+        *reinterpret_cast<float*>(out + slot * row_bytes_ + source.out_offset) -= found->second;
+    }
   }
 }
 

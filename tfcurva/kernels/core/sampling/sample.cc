@@ -3,8 +3,8 @@
 namespace tfcurva {
 
 Items::Items(const Graph& graph, const Sample& sample, const ItemSet& set) {
-  if (set.kind == ItemSet::Kind::kPooled) {
-    span_ = sample.pooled;
+  if (set.kind == ItemSet::Kind::kPooled || set.kind == ItemSet::Kind::kPairs) {
+    span_ = set.kind == ItemSet::Kind::kPooled ? sample.pooled : sample.pairs;
     return;
   }
   if (!set.type) {

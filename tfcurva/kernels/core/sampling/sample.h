@@ -1,7 +1,7 @@
 // A batch without its features, and the sets of items in it that reads fill rows for.
 #pragma once
 #include "core/base/random.h"
-#include "core/graph/graph.h"
+#include "core/sampling/hidden_edges.h"
 #include "core/sampling/spec.h"
 
 namespace tfcurva {
@@ -28,9 +28,13 @@ struct Sample {
   std::vector<float> tree_weights;  // Dense and sparse.
   std::vector<Hop> hops;            // Blocks.
   std::vector<Vertex> pooled;       // The neighbour of each edge of a pooled hop.
+  // Where the seeds are pairs.
+  std::vector<uint64_t> pairs;
+  std::vector<uint8_t> pair_relations;
+  std::vector<HiddenEdges> hidden;
 };
 
-// The vertices, or the edges, of one item set. It may refer to the sample.
+// The vertices, edges or pairs of one item set. It may refer to the sample.
 class Items {
  public:
   Items(const Graph& graph, const Sample& sample, const ItemSet& set);

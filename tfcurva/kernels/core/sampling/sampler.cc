@@ -68,11 +68,13 @@ HopPlan PlanHop(const Graph& graph, const BatchSpec& spec, size_t hop) {
 Sampler::Sampler(const Graph& graph, const BatchSpec& spec) : graph_(graph), spec_(spec) {
   for (size_t hop = 0; hop < spec.hops.size(); ++hop) hops_.push_back(PlanHop(graph, spec, hop));
   if (spec.negatives) negative_types_ = graph.SelectVertexTypes(spec.negatives->vertex_types);
+  if (spec.pairs) pairs_.emplace(graph, spec);
 }
 
 bool Sampler::DrawsLike(const Sampler& other) const {
   const auto is_blocks = [](const BatchSpec& spec) { return spec.layout == Layout::kBlocks; };
-  return &graph_ == &other.graph_ && is_blocks(spec_) && is_blocks(other.spec_) && hops_ == other.hops_;
+  const bool start_alike = pairs_ == other.pairs_ && is_blocks(spec_) && is_blocks(other.spec_);
+  return &graph_ == &other.graph_ && start_alike && hops_ == other.hops_;
 }
 
 void Sampler::Run(std::span<const Seeds* const> batches, const std::function<void(size_t, Sample)>& finish,
@@ -94,12 +96,14 @@ void Sampler::Run(std::span<const Seeds* const> batches, const std::function<voi
       StartTrees(samples[i]);
       levels[i] = samples[i].seeds;
     }
-    if (hops_.empty()) complete(i);
   });
+  if (pairs_) pairs_->Hide(samples);
+  if (hops_.empty()) Stage::workers().Run(samples.size(), complete);
   for (size_t hop = 0; hop < hops_.size(); ++hop) {
     std::vector<Frontier> frontiers;
     for (size_t i = 0; i < samples.size(); ++i) {
-      frontiers.push_back({blocks ? samples[i].vertices : levels[i], Derive(batches[i]->key.State(), hop)});
+      frontiers.push_back(
+          {blocks ? samples[i].vertices : levels[i], Derive(batches[i]->key.State(), hop), samples[i].hidden});
     }
     std::vector<std::vector<Draws>> draws =
         DrawHop(hop, std::move(frontiers), most_draws, hop == 0 ? seed_lists : nullptr);
@@ -137,6 +141,10 @@ std::vector<std::vector<Draws>> Sampler::DrawHop(size_t hop, std::vector<Frontie
 
 std::vector<Sample> Sampler::FindSeeds(std::span<const Seeds* const> batches) const {
   std::vector<Sample> samples(batches.size());
+  if (pairs_) {
+    pairs_->Find(batches, samples);
+    return samples;
+  }
   for (size_t i = 0; i < batches.size(); ++i) samples[i].seeds = FindVertices(graph_, batches[i]->ids);
   if (spec_.negatives) AddContextsAndNegatives(batches, samples);
   return samples;

@@ -1,6 +1,7 @@
 // k-hop sampling in each layout, for one batch or a window of them. Thread safe.
 #pragma once
 #include "core/sampling/join_draws.h"
+#include "core/sampling/pair_seeds.h"
 
 namespace tfcurva {
 
@@ -36,6 +37,7 @@ class Sampler {
   const BatchSpec& spec_;
   std::vector<HopPlan> hops_;
   std::vector<const VertexType*> negative_types_;
+  std::optional<PairSeeds> pairs_;
 };
 
 }  // namespace tfcurva

@@ -40,6 +40,8 @@ void CheckStructure(const StructureSpec& structure, const BatchSpec& spec) {
   } else {
     RequireOfSpec(is_blocks, "The batch wants an array that only blocks have.");
   }
+  const bool is_of_pairs = structure.array == Structure::kPairRelations || structure.array == Structure::kLinkLabels;
+  RequireOfSpec(!is_of_pairs || spec.pairs, "The batch wants an array that only pairs have.");
   RequireOfSpec(structure.array < Structure::kOffsets || structure.hop < spec.hops.size(),
                 "An array is of a hop that the batch lacks.");
   RequireOfSpec(structure.array != Structure::kNeighbors || !spec.hops[structure.hop].is_pooled,
@@ -56,6 +58,8 @@ void CheckRead(const ReadSpec& read, const BatchSpec& spec) {
   RequireOfSpec(!read.items.type || read.items.kind != ItemSet::Kind::kSeeds, "Seeds are read whatever their type.");
   RequireOfSpec(!of_edges || (read.items.type && read.items.hop < spec.hops.size()),
                 "A read of edges needs a relation, and one of the batch's hops.");
+  const bool of_pairs = read.items.kind == ItemSet::Kind::kPairs;
+  RequireOfSpec(!of_pairs || (spec.pairs && !read.items.type), "A read of pairs needs pairs as seeds, and no type.");
   const bool is_pooled = read.items.kind == ItemSet::Kind::kPooled;
   RequireOfSpec(!is_pooled || (spec.Pools() && !read.items.type && read.dtype == DType::kFloat32),
                 "A pooled read needs a pooled hop, and gives float32 for vertices of any type.");
@@ -66,6 +70,8 @@ void CheckRead(const ReadSpec& read, const BatchSpec& spec) {
                   "Only values take columns, and then one for each place.");
     RequireOfSpec(!(of_edges || is_pooled) || part.kind == Kind::kValues || part.kind == Kind::kZeros,
                   "Edges and pooled neighbours have only values.");
+    RequireOfSpec(!of_pairs || part.kind == Kind::kValues || part.kind == Kind::kZeros || part.kind == Kind::kLabel,
+                  "Pairs have only values and labels.");
     if (part.kind == Kind::kId || part.kind == Kind::kPosition) {
       RequireOfSpec(read.Width() == 1 && read.dtype == DType::kInt64, "Ids and positions are int64, and stand alone.");
     }
@@ -101,6 +107,10 @@ void BatchSpec::Check() const {
     Fail(Fault::kArgument, "These fanouts give each seed a tree of more than ", kMaxSlots,
          " vertices. Use smaller fanouts, or layout=\"blocks\".");
   }
+  if (pairs) {
+    RequireOfSpec(layout == Layout::kBlocks, "Pairs as seeds need layout=\"blocks\".");
+    for (const uint64_t count : {pairs->negatives, pairs->hard_negatives}) CheckBatchLimit(count, "negatives");
+  }
   if (!negatives) return;
   CheckSize(negatives->count, "negative_num");
   RequireOfSpec(layout != Layout::kBlocks && !hops.empty() && !keep_seed_shape,
@@ -129,14 +139,20 @@ bool BatchSpec::ReadsEdges(size_t hop) const {
 std::vector<OutputSpec> BatchSpec::Outputs(const std::vector<int64_t>& seed_shape) const {
   int64_t seeds = 1;
   for (const int64_t length : seed_shape) seeds = seeds < 0 || length < 0 ? kVaries : seeds * length;
+  const std::vector<int64_t> per_given{seeds};
   if (negatives && seeds > 0) seeds *= 2 + negatives->count;
+  if (pairs && seeds > 0) seeds = 2 * seeds + pairs->NumNegatives();
   const int64_t tree = layout == Layout::kBlocks ? 0 : TreeSize();
   const std::vector<int64_t> per_seed{seeds}, per_draw{seeds, tree}, varying{kVaries};
 
   const auto describe = [&](const StructureSpec& structure) -> OutputSpec {
     switch (structure.array) {
       case Structure::kSeedIds:
-        return {structure.name, DType::kInt64, per_seed};
+        return {structure.name, DType::kInt64, per_given};
+      case Structure::kPairRelations:
+        return {structure.name, DType::kInt32, per_given};
+      case Structure::kLinkLabels:
+        return {structure.name, DType::kFloat32, WithAxis(per_given, 1 + pairs->NumNegatives())};
       case Structure::kSeedRows:
         return {structure.name, DType::kInt32, per_seed};
       case Structure::kTreeRows:
@@ -154,8 +170,9 @@ std::vector<OutputSpec> BatchSpec::Outputs(const std::vector<int64_t>& seed_shap
   std::vector<OutputSpec> outputs;
   for (const StructureSpec& structure : structures) outputs.push_back(describe(structure));
   for (const ReadSpec& read : reads) {
-    const std::vector<int64_t>& per_vertex = layout == Layout::kDense ? per_draw : varying;
-    const std::vector<int64_t>& rows = read.items.kind == ItemSet::Kind::kSeeds ? per_seed : per_vertex;
+    std::vector<int64_t> rows = layout == Layout::kDense ? per_draw : varying;
+    if (read.items.kind == ItemSet::Kind::kSeeds) rows = per_seed;
+    if (read.items.kind == ItemSet::Kind::kPairs) rows = per_given;
     outputs.push_back({read.name, read.dtype, read.IsVector() ? rows : WithAxis(rows, read.Width())});
   }
   return outputs;

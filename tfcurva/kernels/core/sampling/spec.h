@@ -42,6 +42,19 @@ struct NegativeSpec {
   uint64_t count;
 };
 
+// The seeds are numbers of the graph's pairs. The vertices that they stand for are in pair_seeds.h.
+struct PairSpec {
+  uint64_t negatives = 0, hard_negatives = 0;
+  // For each relation of the pairs, the store's relations in which a batch's pairs are hidden, both ways.
+  std::vector<std::vector<int64_t>> hidden_in = {};
+  // A hard negative is where a walk from one end of a pair stops. These are the relations of each step.
+  std::vector<std::vector<int64_t>> walk = {};
+  bool walks_from_targets = false;
+
+  uint64_t NumNegatives() const { return negatives + hard_negatives; }
+  bool operator==(const PairSpec&) const = default;
+};
+
 // An array that sampling alone decides.
 enum class Structure {
   kSeedIds,
@@ -50,6 +63,8 @@ enum class Structure {
   kTreeWeights,
   kTypes,     // Each vertex's type, as its place in the spec's `vertex_types`.
   kTypeRows,  // Each vertex's row among those of its type.
+  kPairRelations,
+  kLinkLabels,
   // The rest belong to a hop.
   kOffsets,
   kCounts,  // How many edges each target has, as float32.
@@ -72,6 +87,7 @@ struct ItemSet {
     kSeeds,
     kVertices,
     kEdges,
+    kPairs,
     kPooled,  // A row for each vertex: the mean over the neighbours that it drew in the pooled hop.
   };
   Kind kind;
@@ -132,6 +148,7 @@ struct BatchSpec {
   std::vector<int64_t> vertex_types, relations;
   std::vector<HopSpec> hops;
   std::optional<NegativeSpec> negatives;
+  std::optional<PairSpec> pairs;
   std::vector<StructureSpec> structures;
   std::vector<ReadSpec> reads;
 };

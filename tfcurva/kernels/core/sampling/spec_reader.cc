@@ -1,5 +1,5 @@
-// The strict reader of a spec's text: a `batch` record, then each `hop` with its `draw`s, `negatives`, each `array`,
-// and each `read` with its `part`s.
+// The strict reader of a spec's text: a `batch` record, then each `hop` with its `draw`s, `negatives`, `pairs` with
+// each `hide` and `step`, each `array`, and each `read` with its `part`s.
 #include "core/base/error.h"
 #include "core/sampling/released_request.h"
 
@@ -11,16 +11,18 @@ constexpr Choice<Layout> kLayouts[] = {
 constexpr Choice<Rule> kRules[] = {
     {"uniform", Rule::kUniform}, {"by_weight", Rule::kByWeight}, {"with_replacement", Rule::kWithReplacement}};
 constexpr Choice<Structure> kStructures[] = {
-    {"seed_ids", Structure::kSeedIds},    {"seed_rows", Structure::kSeedRows},
-    {"tree_rows", Structure::kTreeRows},  {"tree_weights", Structure::kTreeWeights},
-    {"types", Structure::kTypes},         {"type_rows", Structure::kTypeRows},
-    {"offsets", Structure::kOffsets},     {"neighbors", Structure::kNeighbors},
-    {"weights", Structure::kWeights},     {"shares", Structure::kShares},
-    {"relations", Structure::kRelations}, {"relation_rows", Structure::kRelationRows},
-    {"counts", Structure::kCounts}};
+    {"seed_ids", Structure::kSeedIds},      {"seed_rows", Structure::kSeedRows},
+    {"tree_rows", Structure::kTreeRows},    {"tree_weights", Structure::kTreeWeights},
+    {"types", Structure::kTypes},           {"type_rows", Structure::kTypeRows},
+    {"offsets", Structure::kOffsets},       {"neighbors", Structure::kNeighbors},
+    {"weights", Structure::kWeights},       {"shares", Structure::kShares},
+    {"relations", Structure::kRelations},   {"relation_rows", Structure::kRelationRows},
+    {"counts", Structure::kCounts},         {"pair_relations", Structure::kPairRelations},
+    {"link_labels", Structure::kLinkLabels}};
 constexpr Choice<ItemSet::Kind> kItemKinds[] = {{"seeds", ItemSet::Kind::kSeeds},
                                                 {"vertices", ItemSet::Kind::kVertices},
                                                 {"edges", ItemSet::Kind::kEdges},
+                                                {"pairs", ItemSet::Kind::kPairs},
                                                 {"pooled", ItemSet::Kind::kPooled}};
 constexpr Choice<PartSpec::Kind> kPartKinds[] = {
     {"values", PartSpec::Kind::kValues}, {"label", PartSpec::Kind::kLabel}, {"zeros", PartSpec::Kind::kZeros},
@@ -56,6 +58,17 @@ void AddRecord(const Record& record, BatchSpec& spec) {
   } else if (record.kind() == "negatives") {
     record.AllowOnly({"count", "vertex_type"});
     spec.negatives = {record.Integers("vertex_type"), record.Count("count")};
+  } else if (record.kind() == "pairs") {
+    record.AllowOnly({"negatives", "hard_negatives", "walks_from_targets"});
+    spec.pairs = {.negatives = record.Count("negatives"),
+                  .hard_negatives = record.Count("hard_negatives"),
+                  .walks_from_targets = record.Integer("walks_from_targets") != 0};
+  } else if (record.kind() == "hide" && spec.pairs) {
+    record.AllowOnly({"relation"});
+    spec.pairs->hidden_in.push_back(record.Integers("relation"));
+  } else if (record.kind() == "step" && spec.pairs) {
+    record.AllowOnly({"relation"});
+    spec.pairs->walk.push_back(record.Integers("relation"));
   } else if (record.kind() == "array") {
     record.AllowOnly({"name", "holds", "hop"});
     spec.structures.push_back({record.Text("name"), record.Choose("holds", kStructures), HopOf(record)});

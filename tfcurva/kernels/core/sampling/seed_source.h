@@ -1,23 +1,23 @@
-// The seeds of each batch of a VertexDataset, as a pure function of its key. Thread safe.
+// The seeds of each batch of a VertexDataset or a PairDataset, as a pure function of its key. Thread safe.
 #pragma once
 #include "core/graph/graph.h"
 #include "core/sampling/source_order.h"
 
 namespace tfcurva {
 
-class VertexSource {
+class SeedSource {
  public:
   // Throws on an unknown type or split, and on an endless source with nothing to draw.
-  VertexSource(const Graph& graph, const Record& description);
+  SeedSource(const Graph& graph, const Record& description);
 
   uint64_t count() const { return count_; }
   std::vector<int64_t> Ids(Key key) const;
 
  private:
-  // The chosen vertices of one type. Positions count through all pools in turn.
+  // The chosen vertices of one type, or a run of pairs. Positions count through all pools in turn.
   struct Pool {
-    const VertexType* type;
-    const Column* ids;  // Null where they run from the type's first id.
+    int64_t first_id;
+    const Column* ids;  // Null where they run from `first_id`.
     uint64_t start, count;
   };
 

@@ -1,4 +1,4 @@
-#include "core/sampling/vertex_source.h"
+#include "core/sampling/seed_source.h"
 
 #include "core/base/error.h"
 #include "core/sampling/features.h"
@@ -6,10 +6,15 @@
 
 namespace tfcurva {
 
-VertexSource::VertexSource(const Graph& graph, const Record& description)
+SeedSource::SeedSource(const Graph& graph, const Record& description)
     : graph_(graph), order_(description), types_(graph.SelectVertexTypes(description.Integers("vertex_type"))) {
+  if (description.kind() == "pair_batch") {
+    count_ = description.Count("count");
+    pools_.push_back({description.Integer("first"), nullptr, 0, count_});
+    return;
+  }
   for (const VertexType* type : types_) {
-    Pool pool{type, type->ids, count_, type->count};
+    Pool pool{type->first_id, type->ids, count_, type->count};
     if (description.Has("split")) {
       const auto split = type->splits.find(description.Text("split"));
       if (split == type->splits.end()) continue;
@@ -23,7 +28,7 @@ VertexSource::VertexSource(const Graph& graph, const Record& description)
     Fail(Fault::kArgument, graph.path(), " has no vertex of the chosen types and split.");
 }
 
-std::vector<int64_t> VertexSource::Ids(Key key) const {
+std::vector<int64_t> SeedSource::Ids(Key key) const {
   if (order_.by_weight) return IdsOf(graph_, DrawVertices(types_, order_.batch_size, SourceOrder::RandomState(key)));
   const std::vector<uint64_t> positions = order_.Positions(count_, key);
   std::vector<int64_t> ids(positions.size());
@@ -35,7 +40,7 @@ std::vector<int64_t> VertexSource::Ids(Key key) const {
       if (pool.ids) {
         rows.Add(row, slot);
       } else {
-        ids[slot] = pool.type->first_id + row;
+        ids[slot] = pool.first_id + row;
       }
     }
     if (pool.ids) {

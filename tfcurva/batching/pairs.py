@@ -1,0 +1,87 @@
+"""Makes a spec of blocks take pairs as its seeds."""
+
+import dataclasses
+import math
+
+from tfcurva.batching import keys
+from tfcurva.batching.inputs import UNUSED, Table, table_of
+from tfcurva.batching.spec import PAIRS, Array, BoundSpec, PairSeeds, Part, Read
+from tfcurva.batching.table_reads import table_reads
+from tfcurva.errors import InputError, check_integer
+from tfcurva.store.graph import Graph, store_of
+from tfcurva.store.manifest import LABEL, LINKS, Pairs
+
+DEFAULT_NEGATIVES = 256
+
+
+def pairs_of(graph: Graph) -> Pairs:
+    pairs = store_of(graph).manifest.pairs
+    if pairs is None:
+        raise InputError(f"{graph.path} has no pairs. `tfcurva.split_edges` gives a graph that has.")
+    return pairs
+
+
+def predicts_links(graph: Graph) -> bool:
+    label = store_of(graph).manifest.label
+    return label is not None and label.task == LINKS
+
+
+def end_types(graph: Graph) -> list[int]:
+    """The vertex types at either end of the pairs."""
+    schema = store_of(graph).schema
+    relations = [schema.relations[number] for number in pairs_of(graph).relations]
+    return sorted(schema.vertex_type_numbers(list({name for one in relations for name in one.sources + one.targets})))
+
+
+def own_table(graph: Graph) -> Table | None:
+    """The columns of a pair's own edge that were asked for."""
+    store, pairs = store_of(graph), pairs_of(graph)
+    if not pairs.own_columns:
+        return None
+    owner = store.schema.relations[pairs.relations[0]]
+    everything = table_of(store, owner, None)
+    known = [one.name for one in (*everything.numbers, *everything.categories) if one.role != UNUSED]
+    for name in pairs.own_columns:
+        if name not in known:
+            raise InputError(
+                f"--own_columns names {name!r}, but the inputs of {owner.name} are: {', '.join(known) or 'none'}."
+            )
+    return table_of(store, owner, pairs.own_columns)
+
+
+def around_pairs(blocks: BoundSpec, negatives: int, hard_negatives: int, own: Table | None) -> BoundSpec:
+    """The same blocks, from each pair's ends and the shared negatives, with the pairs hidden and labelled."""
+    graph, store, pairs = blocks.graph, store_of(blocks.graph), pairs_of(blocks.graph)
+    counts = check_integer("negatives", negatives, 0), check_integer("hard_negatives", hard_negatives, 0)
+    if any(counts) and not predicts_links(graph):
+        raise InputError("`negatives` and `hard_negatives` go with links. Labels on edges need none.")
+    seeds = PairSeeds(*counts, tuple(map(tuple, pairs.hidden_in)))
+    if hard_negatives:
+        seeds = _with_walk(graph, seeds)
+    outputs = [Array(keys.PAIR_RELATIONS, "pair_relations"), *_label_outputs(graph)]
+    if own is not None:
+        outputs += table_reads(store, own, [store.schema.relations[pairs.relations[0]]], PAIRS, keys.of_pairs)
+    return BoundSpec(dataclasses.replace(blocks.spec, pairs=seeds, outputs=(*blocks.spec.outputs, *outputs)), graph)
+
+
+def _label_outputs(graph: Graph) -> list[Array | Read]:
+    label = store_of(graph).manifest.label
+    if predicts_links(graph):
+        return [Array(keys.LABELS, "link_labels")]
+    if label is None or LABEL not in pairs_of(graph).fields:
+        return []
+    blank = None if label.task == "multiclass" else math.nan
+    return [Read(keys.LABELS, "float32", PAIRS, (Part("label", label.width, LABEL),), blank)]
+
+
+def _with_walk(graph: Graph, seeds: PairSeeds) -> PairSeeds:
+    """Two hops from the source. Where those would end on the source's own type, two hops from the target."""
+    pairs, relations = pairs_of(graph), store_of(graph).schema.relations
+    forward = tuple(pairs.relations)
+    either_way = tuple(dict.fromkeys(number for family in pairs.hidden_in for number in family))
+    if all(relations[number].sources == relations[number].targets for number in forward):
+        return dataclasses.replace(seeds, walk=(either_way, either_way))
+    leaving = {name for number in either_way for name in relations[number].sources}
+    if not leaving & {name for number in forward for name in relations[number].targets}:
+        raise InputError(f"Hard negatives need reverse edges, which {graph.path} lacks. Import it with --with_reverse.")
+    return dataclasses.replace(seeds, walk=(either_way, forward), walks_from_targets=True)

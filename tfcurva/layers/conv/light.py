@@ -1,0 +1,48 @@
+"""The propagation of LightGCN (He et al., 2020), on blocks."""
+
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from tfcurva.batching.blocks import Block
+from tfcurva.layers.conv.base import Convolution, Prepared, drawn_counts, neighbor_mean, target_rows
+
+
+@keras.saving.register_keras_serializable(package="tfcurva")
+class LightConv(Convolution):
+    """`(x + sum(x_u / sqrt(d_u d_v))) / 2`, over `v`'s neighbours `u`, with the degrees of the whole graph.
+
+    It has no activation, and no weights but the bias unless the width changes. Without `block.degrees`, the sum is the
+    neighbours' mean.
+    """
+
+    needs_degrees = True
+
+    def __init__(self, units: int, **kwargs: Any) -> None:
+        super().__init__(units, **{**kwargs, "activation": None})
+
+    def create_weights(self, width: int) -> None:
+        self.kernel = None if width == self.units else self.add_weight((width, self.units), name="kernel")
+
+    def convolve(self, block: Block, rows: tf.Tensor, training: bool | None = None) -> tf.Tensor:
+        return self.convolve_narrowed(block, self.narrow(rows))
+
+    def narrow(self, rows: tf.Tensor) -> Prepared:
+        return Prepared(rows if self.kernel is None else tf.matmul(rows, self.kernel))
+
+    def convolve_narrowed(self, block: Block, prepared: Prepared) -> tf.Tensor:
+        rows = prepared.sent
+        return self.add_edges((target_rows(block, rows) + self._heard(block, rows)) / 2, block)
+
+    def _heard(self, block: Block, rows: tf.Tensor) -> tf.Tensor:
+        if block.degrees is None:
+            return neighbor_mean(block, rows)
+        degrees = tf.clip_by_value(block.degrees, 1, rows.dtype.max)  # In float16, a hub's arrives as infinity.
+        edge_scales = tf.gather(tf.math.rsqrt(degrees), block.neighbors)
+        target_scales = tf.sqrt(target_rows(block, degrees))[:, None]
+        if block.shares is None:
+            target_scales /= tf.maximum(drawn_counts(block, rows.dtype), 1)
+        else:
+            edge_scales *= block.shares
+        return target_scales * neighbor_mean(block._replace(shares=edge_scales), rows)

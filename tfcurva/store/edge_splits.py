@@ -1,0 +1,116 @@
+"""Which split each edge belongs to: by its `split` column, or by a hash of its two ends' keys."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import xxhash
+
+from tfcurva.errors import InputError
+from tfcurva.store import hashing
+from tfcurva.store.edge_reader import read_edges
+from tfcurva.store.edge_writer import EdgeChunk
+from tfcurva.store.keys import as_integer
+from tfcurva.store.manifest import EDGE_SPLIT, SPLIT_NAMES
+from tfcurva.store.open_store import OpenStore
+
+TRAIN, NO_SPLIT = 0, len(SPLIT_NAMES)  # An edge's split is its place in SPLIT_NAMES.
+BY_COLUMN = "column"
+_DEFAULT_SHARES = (0.8, 0.1, 0.1)
+_KEYS_AT_ONCE = 1 << 16
+
+
+@dataclass(frozen=True)
+class SplitRule:
+    """Without `shares`, the edges' own column decides."""
+
+    shares: tuple[float, ...] = ()
+
+    @staticmethod
+    def parse(text: str | None, store: OpenStore, relations: Sequence[int]) -> "SplitRule":
+        owners = [store.schema.relations[number] for number in relations]
+        lacking = [owner.name for owner in owners if EDGE_SPLIT not in owner.fields]
+        if text == BY_COLUMN or (text is None and len(lacking) < len(owners)):
+            if lacking:
+                raise InputError(
+                    f"The edges {lacking[0]} of {store.path} have no `split` column. Import them with one, or pass "
+                    "--split_edges=random."
+                )
+            return SplitRule()
+        how, _, listed = str(text or "random").partition(":")
+        if how in ("time", "latest"):
+            raise InputError(
+                f"--split_edges={how} needs times, which {store.path} does not keep. Give the edges a `split` column "
+                "of train, valid and test, and import them again."
+            )
+        try:
+            shares = tuple(map(float, listed.split(","))) if listed else _DEFAULT_SHARES
+        except ValueError:
+            shares = ()
+        are_shares = len(shares) == len(SPLIT_NAMES) and min(shares) >= 0 and round(sum(shares), 9) <= 1
+        if how != "random" or not are_shares:
+            raise InputError(
+                "--split_edges takes column, or random and three shares that sum to at most 1, as in "
+                f"random:0.8,0.1,0.1, but is {text!r}."
+            )
+        return SplitRule(shares)
+
+    def __str__(self) -> str:
+        return "random:" + ",".join(map(str, self.shares)) if self.shares else BY_COLUMN
+
+
+class RandomSplit:
+    """An edge, its reverse and its parallel copies fall together, and stay there when the graph grows."""
+
+    def __init__(self, store: OpenStore, shares: Sequence[float]) -> None:
+        self._bounds = np.cumsum(shares).round(9)
+        self._key_hashes = np.empty(store.manifest.num_vertices, np.uint32)
+        for owner, key_map in zip(store.schema.vertex_types, store.key_maps, strict=True):
+            salt = xxhash.xxh32_intdigest(owner.name.encode())
+            for start in range(0, owner.count, _KEYS_AT_ONCE):
+                rows = np.arange(start, min(start + _KEYS_AT_ONCE, owner.count))
+                self._key_hashes[owner.first + rows] = hashing.mixed(_as_numbers(key_map.keys.at(rows)) ^ salt)
+
+    def __call__(self, chunk: EdgeChunk) -> tuple[np.ndarray, np.ndarray]:
+        """Each edge's split, and whether it may carry messages."""
+        hashes = hashing.of_unordered_pairs(self._key_hashes[chunk.sources], self._key_hashes[chunk.targets])
+        fractions = hashing.as_fractions(hashes)
+        splits = np.zeros(len(fractions), np.uint8)
+        for bound in self._bounds:
+            splits += fractions >= bound
+        return splits, ~_is_held_out(splits)
+
+
+class ColumnSplit:
+    """With `by_pair`, a held-out edge also withdraws every other edge between its ends, whatever its own column says."""
+
+    def __init__(self, store: OpenStore, relations: Sequence[int], by_pair: bool) -> None:
+        self._by_pair = by_pair
+        hashes = [np.empty(0, np.uint64)]
+        for number in relations:
+            for chunk in read_edges(store.path, store.manifest, store.manifest.edge_types[number]):
+                held = _is_held_out(chunk.features[EDGE_SPLIT][:, 0])
+                hashes.append(hashing.of_unordered_pairs(chunk.sources[held], chunk.targets[held]))
+        self._held_out = np.concatenate(hashes)
+        self._held_out.sort()
+
+    def __call__(self, chunk: EdgeChunk) -> tuple[np.ndarray, np.ndarray]:
+        has_column = EDGE_SPLIT in chunk.features
+        splits = chunk.features[EDGE_SPLIT][:, 0] if has_column else np.full(len(chunk.sources), NO_SPLIT)
+        is_visible = ~_is_held_out(splits)
+        if len(self._held_out) and (self._by_pair or not has_column):
+            hashes = hashing.of_unordered_pairs(chunk.sources, chunk.targets)
+            is_visible &= self._held_out.take(np.searchsorted(self._held_out, hashes), mode="clip") != hashes
+        return np.where((splits == TRAIN) & ~is_visible, NO_SPLIT, splits), is_visible
+
+
+def _is_held_out(splits: np.ndarray) -> np.ndarray:
+    return (splits != TRAIN) & (splits != NO_SPLIT)
+
+
+def _as_numbers(keys: np.ndarray) -> np.ndarray:
+    """`11` and `"11"` are one key, since one new name makes text of all the others."""
+    if keys.dtype != object:
+        return keys
+    numbers = [xxhash.xxh32_intdigest(key.encode()) if (n := as_integer(key)) is None else n for key in keys]
+    return np.array(numbers, np.int64)

@@ -1,0 +1,92 @@
+"""What is to be predicted about edges, checked against a store. Needs no pass over it, but to find reverses."""
+
+import dataclasses
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from tfcurva.errors import InputError
+from tfcurva.store.edge_splits import SplitRule
+from tfcurva.store.graph import Graph, store_of
+from tfcurva.store.manifest import EDGE_LABEL
+from tfcurva.store.open_store import OpenStore
+from tfcurva.store.reverses import with_reverses
+from tfcurva.store.schema import TypeNames
+
+ALL = "all"
+
+
+@dataclass(frozen=True)
+class EdgeTask:
+    """Plain values, which a run records.
+
+    Attributes:
+        relations: By their full names.
+        of_labels: Whether the edges' labels are predicted, rather than the edges themselves.
+        own_columns: Those of a pair's own edge that are inputs.
+    """
+
+    relations: list[str]
+    of_labels: bool
+    split: str
+    own_columns: list[str]
+
+    @staticmethod
+    def of(
+        graph: Graph,
+        links: TypeNames | None,
+        edge_labels: TypeNames | None,
+        split: str | None,
+        own_columns: Sequence[str] | str | None,
+    ) -> "EdgeTask":
+        store = store_of(graph)
+        if (links is None) == (edge_labels is None):
+            raise InputError("Give one of --links and --edge_labels.")
+        numbers = _chosen(store, links if edge_labels is None else edge_labels, edge_labels is not None)
+        own = own_columns.split(",") if isinstance(own_columns, str) else list(own_columns or ())
+        if own and (links is not None or len(numbers) > 1):
+            raise InputError("--own_columns goes with --edge_labels of one relation. A link to predict has no columns.")
+        names = [store.schema.relations[number].name for number in numbers]
+        task = EdgeTask(names, edge_labels is not None, str(SplitRule.parse(split, store, numbers)), own)
+        task.check(graph)
+        return task
+
+    def to_config(self) -> dict[str, Any]:
+        return dataclasses.asdict(self)
+
+    def check(self, graph: Graph) -> None:
+        store = store_of(graph)
+        if store.manifest.pairs:
+            raise InputError(
+                "The edges of this graph are split already. Pass the store, or the graph that it opens as."
+            )
+        for number in store.schema.relation_numbers(self.relations):
+            relation = store.schema.relations[number]
+            if self.of_labels and (EDGE_LABEL not in relation.fields or store.manifest.edge_label is None):
+                raise InputError(
+                    f"The edges {relation.name} of {graph.path} have no labels. Import them with --edge_label_column."
+                )
+            stages = [stage for stage in store.manifest.history if stage["stage"] == "rewire"]
+            if not self.of_labels and any(stage["edge_type"] == relation.name for stage in stages):
+                raise InputError(
+                    f"The edges {relation.name} of {graph.path} were rewired, so the added ones would give the held-out "
+                    "ones away. Predict links on the store that it was made from."
+                )
+
+
+def _chosen(store: OpenStore, names: Any, of_labels: bool) -> list[int]:
+    """A reverse is the same edges again, so only the first of the two counts."""
+    relations = store.schema.relations
+    if isinstance(names, str) and names == ALL and not any(one.short_name == ALL for one in relations):
+        numbers = [number for number, relation in enumerate(relations) if relation.count]
+        if of_labels:
+            numbers = [number for number in numbers if EDGE_LABEL in relations[number].fields] or numbers
+    else:
+        numbers = store.schema.relation_numbers(names)
+    chosen: list[int] = []
+    for number in numbers:
+        if not chosen or not set(chosen) & set(with_reverses(store, number)):
+            chosen.append(number)
+    if not chosen:
+        raise InputError(f"{store.path} has no edges to predict.")
+    return chosen

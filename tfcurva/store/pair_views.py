@@ -1,0 +1,146 @@
+"""Views of a store whose seeds are pairs of vertices. They share its features, and keep the rest in scratch files."""
+
+import dataclasses
+import json
+import os
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+
+from tfcurva.errors import InputError
+from tfcurva.store.edge_reader import read_edges
+from tfcurva.store.edge_splits import ColumnSplit, RandomSplit, SplitRule
+from tfcurva.store.edge_task import EdgeTask
+from tfcurva.store.edge_writer import CsrWriter, EdgeChunk
+from tfcurva.store.graph import Graph, resolve_graph, store_of
+from tfcurva.store.manifest import EDGE_LABEL, EDGE_SPLIT, LABEL, LINKS, SPLIT_NAMES, EdgeType, Feature, Label, Pairs
+from tfcurva.store.pair_writer import PairWriter
+from tfcurva.store.reverses import with_reverses
+from tfcurva.store.schema import TypeNames
+from tfcurva.store.views import ScratchColumn, ScratchFiles, view_of
+
+LISTED = "listed"  # The one split of `with_listed_pairs`.
+_MEMORY_SHARE = 0.95  # The graph itself is left with little to do.
+
+
+def split_edges(
+    graph: Graph | str | os.PathLike | None = None,
+    *,
+    links: TypeNames | None = None,
+    edge_labels: TypeNames | None = None,
+    split: str | None = None,
+    own_columns: Sequence[str] | None = None,
+) -> Graph:
+    """The graph without its held-out edges, whose `splits` are of pairs. `batches` of it are batches of pairs.
+
+    Args:
+        links, edge_labels: The relations whose edges, or whose edges' labels, are to be predicted, or `all`.
+        split: `random:TRAIN,VALID,TEST`. By default the edges' `split` column, or else shares of 0.8, 0.1 and 0.1.
+        own_columns: With `edge_labels`, the columns of a pair's own edge that its batch is to hold.
+    """
+    graph = resolve_graph(graph)
+    return with_split_edges(graph, EdgeTask.of(graph, links, edge_labels, split, own_columns))
+
+
+def with_split_edges(graph: Graph, task: EdgeTask) -> Graph:
+    task.check(graph)
+    store, builder = store_of(graph), _ViewBuilder(graph, task)
+    rule = SplitRule.parse(task.split, store, builder.relations)
+    is_undirected = any(one.reverse == one.name for one in map(store.schema.relations.__getitem__, builder.relations))
+    by_pair = is_undirected or not task.of_labels
+    splitter = RandomSplit(store, rule.shares) if rule.shares else ColumnSplit(store, builder.relations, by_pair)
+
+    def visible_edges(number: int) -> Iterator[EdgeChunk]:
+        for chunk in read_edges(store.path, store.manifest, store.manifest.edge_types[number]):
+            splits, is_visible = splitter(chunk)
+            for code, name in enumerate(SPLIT_NAMES) if number in builder.relations else ():
+                builder.add_pairs(name, builder.relations.index(number), chunk.where(splits == code), must_label=True)
+            yield chunk.where(is_visible)
+
+    for number in dict.fromkeys(number for family in builder.hidden_in for number in family):
+        builder.replace_edges(number, visible_edges(number))
+    shares = dict(zip(SPLIT_NAMES, rule.shares, strict=False))
+    for name in SPLIT_NAMES:
+        if not builder.pairs.count(name) and (name == "train" or shares.get(name)):
+            edges = "labelled edges" if task.of_labels else "edges"
+            way_out = "Change the shares of --split_edges" if shares else "Mark some so in their `split` column"
+            raise InputError(
+                f"{', '.join(task.relations)} of {graph.path} has too few {edges} to split: none falls in `{name}`. "
+                f"{way_out}, or import more."
+            )
+    return builder.finish()
+
+
+def with_listed_pairs(graph: Graph, task: EdgeTask, chunks: Iterable[tuple[int, EdgeChunk]]) -> Graph:
+    """All of the graph's edges, and these pairs, each with the place of its relation. There must be one."""
+    builder = _ViewBuilder(graph, task)
+    for place, chunk in chunks:
+        builder.add_pairs(LISTED, place, chunk, must_label=False)
+    return builder.finish()
+
+
+class _ViewBuilder:
+    def __init__(self, graph: Graph, task: EdgeTask) -> None:
+        self._graph, self._store, self._task = graph, store_of(graph), task
+        self._manifest = self._store.manifest.without_means()  # They cover the edges that are hidden, too.
+        self.relations = self._store.schema.relation_numbers(task.relations)
+        self.hidden_in = [with_reverses(self._store, number) for number in self.relations]
+        sources = [file for number in self.relations for file in _files_of(self._manifest.edge_types[number])]
+        checksums = [self._manifest.files[file].xxh3 for file in sources]
+        self._files = ScratchFiles(json.dumps([task.to_config(), checksums]))
+        self.pairs = PairWriter(graph, self._files, len(self.relations) > 1)
+
+    def add_pairs(self, split: str, place: int, chunk: EdgeChunk, must_label: bool) -> None:
+        labels = {}
+        if self._task.of_labels and must_label:
+            chunk = chunk.where(~np.isnan(chunk.features[EDGE_LABEL][:, 0]))
+            are_classes = self._label.task == "multiclass"
+            labels = {LABEL: chunk.features[EDGE_LABEL].astype(np.int32 if are_classes else np.float32)}
+        own = _inputs_among(chunk) if self._task.own_columns else {}
+        self.pairs.add(split, place, chunk.sources, chunk.targets, own | labels)
+
+    def replace_edges(self, number: int, chunks: Iterable[EdgeChunk]) -> None:
+        """The labels are left out, so that no read can reach them."""
+        entry, scratch = self._manifest.edge_types[number], self._graph.scratch
+        csr = CsrWriter(
+            lambda _, dtype: ScratchColumn(scratch, dtype, 1), self._graph.num_vertices, bool(entry.weights)
+        )
+        columns: dict[str, ScratchColumn] = {}
+        for chunk in chunks:
+            if len(chunk.sources):
+                csr.append(chunk)
+            for name, rows in _inputs_among(chunk).items():
+                if name not in columns:
+                    columns[name] = ScratchColumn(scratch, rows.dtype.name, rows.shape[1])
+                columns[name].append(rows)
+        csr.finish()
+        entry.count, entry.num_sources = csr.columns["neighbors"].rows, csr.columns["offsets"].rows - 1
+        entry.first_source = csr.first_source
+        for role, column in csr.columns.items():
+            setattr(entry, role, self._files.add(column))
+        kept = {name: Feature(self._files.add(column)) for name, column in columns.items()}
+        entry.features = {name: kept[name] for name in entry.features if name in kept}
+        entry.fields = {name: kept[name] for name in entry.fields if name in kept}
+
+    def finish(self) -> Graph:
+        pairs: Pairs = self.pairs.finish(self.relations, self.hidden_in)
+        pairs.own_columns = self._task.own_columns
+        for entry in self._manifest.vertex_types:
+            entry.splits = {}
+            entry.features.pop(LABEL, None)
+        files = self._manifest.files | self._files.described
+        manifest = dataclasses.replace(self._manifest, label=self._label, files=files, pairs=pairs)
+        return view_of(self._graph, manifest, self._files.columns, _MEMORY_SHARE)
+
+    @property
+    def _label(self) -> Label:
+        label = self._manifest.edge_label if self._task.of_labels else None
+        return label or Label(LINKS, 1)
+
+
+def _inputs_among(chunk: EdgeChunk) -> dict[str, np.ndarray]:
+    return {name: rows for name, rows in chunk.features.items() if name not in (EDGE_LABEL, EDGE_SPLIT, LABEL)}
+
+
+def _files_of(entry: EdgeType) -> list[str]:
+    return [entry.offsets, entry.neighbors, *(feature.values for feature in entry.fields.values())]

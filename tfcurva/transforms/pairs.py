@@ -1,0 +1,42 @@
+"""Batches of pairs, for `dataset_pipeline`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import tensorflow as tf
+
+from tfcurva.batching.blocks import with_labels_apart
+from tfcurva.batching.fanouts import Fanouts
+from tfcurva.batching.loaders import spec_for
+from tfcurva.batching.pairs import pairs_of
+from tfcurva.datasets.read_plan import ReadPlan, follows_read_plan
+from tfcurva.ops.sampling import sample_batch
+from tfcurva.store.graph import Graph
+
+
+class PairTransform:
+    """From the seeds of a `PairDataset` to what `batches` gives, with the same keywords.
+
+    Args:
+        graph: One that `split_edges` gave.
+    """
+
+    def __init__(
+        self,
+        graph: Graph,
+        *,
+        fanouts: Fanouts | None = None,
+        features: Sequence[str] | None = None,
+        negatives: int | None = None,
+        hard_negatives: int | None = None,
+        model: Any = None,
+    ) -> None:
+        pairs_of(graph)
+        self._graph, self._spec = graph, spec_for(graph, fanouts, features, model, negatives, hard_negatives)
+
+    @follows_read_plan
+    def transform(self, pairs: tf.Tensor) -> Any:
+        return with_labels_apart(sample_batch(self._spec, pairs, None))
+
+    def _read_plan(self) -> ReadPlan:
+        return ReadPlan(self._spec, with_labels_apart)
