@@ -46,7 +46,7 @@ class Stores:
         if case.pack is None:
             return self.plain, 0.0 if case.peer else self._seconds["import"]
         fanouts = {**JOB, **case.job}["fanouts"]
-        path = self._folder / "-".join(map(str, ["packed", *case.pack.values(), *fanouts]))
+        path = self._folder / "-".join(map(str, ["packed", *_words_of(case.pack), *fanouts]))
         if not path.exists():
             drop_from_page_cache(self.plain)
             options = {"memory": self.size // 10, "fanouts": fanouts, **case.pack}
@@ -69,6 +69,10 @@ class Stores:
         start = time.perf_counter()
         make()
         self._seconds[name] = time.perf_counter() - start
+
+
+def _words_of(options: dict[str, Any]) -> list[str]:
+    return [name if value is True else value for name, value in options.items()]
 
 
 def drop_from_page_cache(folder: Path) -> None:

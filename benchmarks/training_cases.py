@@ -22,6 +22,7 @@ _INT8 = {"dtype": "int8"}
 _FOLDED = {"dtype": "int8", "neighbor_mean": True}
 _DEEP, _DEEP_PEER = {"fanouts": [15, 10, 5], "epochs": 2}, "15-10-5: GraphBolt in RAM"
 _ATTENTION, _ATTENTION_PEER = {"model": "gat", "heads": 4}, "attention: GraphBolt in RAM"
+_LINKS, _LINKS_PEER = {"negatives": 256, "epochs": 2, "epoch_batches": _EPOCH_STEPS}, "links: GraphBolt in RAM"
 CASES = {
     "tfcurva in memory": Case(memory=2),
     "GraphBolt in RAM": Case("graphbolt", job={"mapped": False, "steps": _EPOCH_STEPS}),
@@ -38,5 +39,8 @@ CASES = {
     "15-10-5: tfcurva from disk in 8 bits and folded": Case(pack=_FOLDED, job=_DEEP, against=_DEEP_PEER),
     "attention: tfcurva in memory": Case(memory=2, job={**_ATTENTION, "epochs": 2}, against=_ATTENTION_PEER),
     _ATTENTION_PEER: Case("graphbolt", job={**_ATTENTION, "mapped": False, "steps": 50}, against=_ATTENTION_PEER),
+    "links: tfcurva from disk": Case(pack={"dtype": "float32", "links": True}, job=_LINKS, against=_LINKS_PEER),
+    _LINKS_PEER: Case("graphbolt", job={**_LINKS, "mapped": False, "steps": 50}, against=_LINKS_PEER),
+    "links: tfcurva from disk in 8 bits": Case(pack={**_INT8, "links": True}, job=_LINKS, against=_LINKS_PEER),
 }
-HEADLINE = [name for name, case in CASES.items() if case.against != _ATTENTION_PEER]
+HEADLINE = [name for name, case in CASES.items() if case.against not in (_ATTENTION_PEER, _LINKS_PEER)]

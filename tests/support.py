@@ -128,6 +128,22 @@ def run_example(name, *arguments):
                 delattr(flags.FLAGS, flag)
 
 
+def interrupt(store, folder, monkeypatch, **settings):
+    import tfcurva
+    from tfcurva.training.progress import Progress
+
+    begin = Progress.on_epoch_begin
+
+    def stop(self, epoch, logs=None):
+        if epoch == 1:
+            raise KeyboardInterrupt
+        begin(self, epoch, logs)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Progress, "on_epoch_begin", stop)
+        tfcurva.train(store, model_dir=folder, **settings)
+
+
 def import_acm(out):
     import tfcurva
 

@@ -31,6 +31,8 @@ def test_the_code_on_the_page_runs(page, tmp_path, monkeypatch):
     (tmp_path / "nodes.csv").write_text("\n".join(["id,x,y,label,split", *nodes]))
     (tmp_path / "edges.csv").write_text("\n".join(["src,dst", *(f"c{i},c{(i + 2) % 40}" for i in range(40))]))
     (tmp_path / "orders.csv").write_text("src,dst\nc1,tea\nc2,rice\n")
+    purchases = [f"c{i % 23},p{i % 17},{i % 9},{i % 9 > 5}" for i in range(200)]
+    (tmp_path / "purchases.csv").write_text("\n".join(["src,dst,amount,returned", *purchases]))
     names = {"__name__": "page"}
     for step in steps_of(page):
         exec(step, names) if isinstance(step, str) else main(step)

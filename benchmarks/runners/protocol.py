@@ -41,7 +41,8 @@ class Clock:
         # ru_maxrss would start from the peak of the process that started this one.
         peak_bytes = 1024 * int(re.findall(r"VmHWM:\s+(\d+)", Path("/proc/self/status").read_text())[0])
         test_accuracy = accuracy(self._copy_weights(), "test")
-        good = (seconds for seconds, weights in self._copies if accuracy(weights, "valid") >= GOAL_ACCURACY)
+        copies = [] if "negatives" in JOB else self._copies  # Links have no such goal.
+        good = (seconds for seconds, weights in copies if accuracy(weights, "valid") >= GOAL_ACCURACY)
         scores = {"test_accuracy": test_accuracy, "seconds_to_goal": next(good, None), "steps": self.steps}
         print(json.dumps({**timings, **scores, "peak_bytes": peak_bytes}))
 

@@ -56,8 +56,9 @@ def time_steps(
 ) -> None:
     """`forward` maps a batch to (logits, labels). Epochs are scaled up from the job's `steps`, after a warm-up."""
     _models.append(model)
-    num_seeds = len(data["train"])
-    optimizer = torch.optim.Adam(model.parameters(), LEARNING_RATE, weight_decay=1 / num_seeds)
+    num_seeds, of_links = len(data["train"]), "negatives" in JOB
+    decay, smoothing = (0, 0) if of_links else (1 / num_seeds, _SMOOTHED_LABELS / num_seeds)
+    optimizer = torch.optim.Adam(model.parameters(), LEARNING_RATE, weight_decay=decay)
     batches = itertools.chain.from_iterable(itertools.repeat(loader_of(data["train"])))
 
     def run(steps: int) -> dict[str, float]:
@@ -66,7 +67,7 @@ def time_steps(
         for _ in range(steps):
             optimizer.zero_grad()
             outputs = forward(next(batches))
-            torch.nn.functional.cross_entropy(*outputs, label_smoothing=_SMOOTHED_LABELS / num_seeds).backward()
+            torch.nn.functional.cross_entropy(*outputs, label_smoothing=smoothing).backward()
             optimizer.step()
             _CLOCK.count_step()
         return {name: (value - start[name]) / steps for name, value in _CLOCK.read().items()}
@@ -78,6 +79,9 @@ def time_steps(
     @torch.no_grad()
     def accuracy(weights: Any, split: str) -> float:
         model.eval().load_state_dict(weights)
+        if of_links:  # The share of negatives that score below their pair's own target.
+            scores = torch.cat([forward(batch)[0] for batch in batches_of(split)])
+            return float((scores[:, :1] > scores[:, 1:]).float().mean())
         hits = [logits.argmax(1) == labels for logits, labels in map(forward, batches_of(split))]
         return float(torch.cat(hits).float().mean())
 

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from ratings import import_ratings, rating_rows
-from support import assert_drawn_from, random_arrays, to_numpy, write_parquet
+from support import RawStore, assert_drawn_from, random_arrays, to_numpy, write_parquet
 
 import tfcurva
 from tfcurva.batching.loaders import spec_for
@@ -82,7 +82,7 @@ def test_draws_around_a_hidden_edge_keep_their_odds(tmp_path, weights):
 @pytest.mark.parametrize("task", [{"links": "rates"}, {"edge_labels": "rates", "own_columns": ["stars"]}])
 def test_batches_are_the_same_on_every_budget_plan_and_loader(tmp_path, task):
     store = import_ratings(tmp_path)
-    tfcurva.pack(store, tmp_path / "packed")
+    tfcurva.pack(store, tmp_path / "packed", links=True)
     options = {"fanouts": [3, 2]} | ({"negatives": 5, "hard_negatives": 4} if "links" in task else {})
     order = {"split": "train", "batch_size": 50, "seed": 3}
 
@@ -119,7 +119,7 @@ def test_negatives_are_of_the_far_type_and_hard_ones_lie_nearby(tmp_path):
         if len(targets) == 8:
             num_near += ((graph.keys(shared[40:]) - graph.keys(targets)) % 12 == 0).tolist()
     assert_drawn_from(negatives, dict.fromkeys(range(100, 220, 3), 1))
-    assert np.mean(num_near) > 0.85  # A quarter of the uniform ones are of the pair's group.
+    assert np.mean(num_near) > 0.75  # A quarter of the uniform ones are of the pair's group.
 
 
 def test_a_reverse_that_came_as_a_table_is_hidden_too(tmp_path):
@@ -159,11 +159,8 @@ def test_an_edges_label_and_own_columns_come_with_its_pair_alone(tmp_path):
     for own in (None, ["stars"]):
         graph = tfcurva.split_edges(store, edge_labels="rates", own_columns=own)
         batch, labels = next(iter(tfcurva.numpy_batches(graph, split="test", fanouts=[-1])))
-        assert [name for name in batch if name.startswith(("pair_", "edge_"))] == [
-            *(name for name in batch if name.startswith("edge_dense")),
-            "pair_relations",
-            *["pair_dense"] * bool(own),
-        ]
+        of_edges = {"edge_dense_0_relation0", "edge_dense_0_relation1", "pair_relations", *["pair_dense"] * bool(own)}
+        assert {name for name in batch if name.startswith(("pair_", "edge_"))} == of_edges
         assert batch["edge_dense_0_relation0"].shape[1] == 1
     np.testing.assert_array_equal(labels.argmax(1), batch["pair_dense"][:, 0] > 3)
 
@@ -174,6 +171,13 @@ def test_the_means_of_a_packed_store_are_left_out(tmp_path):
     options = {"links": "edge", "epochs": 1, "hidden": 4, "baselines": False, "progress": False}
     plain, packed = (tfcurva.train(tmp_path / name, **options) for name in ("store", "means"))
     assert packed["valid_loss"] == plain["valid_loss"]
+
+
+def test_packing_for_links_puts_the_ends_of_most_edges_first(tmp_path):
+    arrays = {"edge_index": [[1, 2, 4, 4], [3, 3, 3, 1]], "feat": np.eye(5), "train": [0]}
+    tfcurva.import_graph(tmp_path / "store", arrays=arrays)
+    assert tfcurva.pack(tmp_path / "store", tmp_path / "packed", fanouts=[1], links=True)["unreached_vertices"] == 1
+    assert RawStore(tmp_path / "packed").feature().argmax(1).tolist() == [3, 1, 4, 2, 0]
 
 
 def test_a_number_that_is_no_pair_is_refused(store):

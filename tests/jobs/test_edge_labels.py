@@ -77,7 +77,7 @@ def test_import_finds_what_the_labels_are(tmp_path, labels, options, task, class
     ("text", "options", "message"),
     [
         ("src,dst,y\n1,2,3\n2,3,high\n", {"task": "regression"}, "3: the label 'high' is no number"),
-        ("src,dst,y\n1,2,0.5\n2,3,1e99\n", {}, "3: the label '1e99' is infinite"),
+        ("src,dst,y\n1,2,0.5\n2,3,1e99\n", {}, "3: the label '1e99' is too large"),
         ("src,dst,y\n1,2,\n", {}, "holds no label"),
         ("src,dst,z\n1,2,3\n", {}, "No column 'y' for --edge_label_column"),
         ("src,dst,y,split\n1,2,1,train\n2,3,0,tset\n", {}, "3: the split is 'tset'"),

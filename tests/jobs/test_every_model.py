@@ -5,11 +5,10 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from shop import import_shop
-from support import write_parquet
+from support import interrupt, write_parquet
 from user_models import batches
 
 import tfcurva
-from tfcurva.training.progress import Progress
 
 SETTINGS = {"epochs": 2, "hidden": 8, "fanouts": [2], "batch_size": 16, "baselines": False}
 
@@ -28,19 +27,6 @@ class TwoLayers(keras.Model):
 @pytest.fixture(scope="module")
 def shop(tmp_path_factory):
     return import_shop(tmp_path_factory.mktemp("shop"), splits=["train", "train", "test"]).path
-
-
-def interrupt(store, folder, monkeypatch, **settings):
-    begin = Progress.on_epoch_begin
-
-    def stop(self, epoch, logs=None):
-        if epoch == 1:
-            raise KeyboardInterrupt
-        begin(self, epoch, logs)
-
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(Progress, "on_epoch_begin", stop)
-        tfcurva.train(store, model_dir=folder, **settings)
 
 
 def assert_exported(store, folder):

@@ -8,8 +8,7 @@ import numpy as np
 import pyarrow.parquet
 import pytest
 from ratings import import_ratings, rating_rows
-from support import random_arrays, run_python, write_text
-from test_every_model import interrupt
+from support import interrupt, random_arrays, run_python, write_parquet, write_text
 
 import tfcurva
 from tfcurva.batching import pairs
@@ -154,7 +153,8 @@ def test_an_interrupted_run_ends_alike_from_disk_and_is_exported(ratings, run, t
     model = tfcurva.load_model(tmp_path)
     np.testing.assert_equal(model.get_weights(), tfcurva.load_model(run[0]).get_weights())
     tfcurva.export_model(tmp_path, tmp_path / "served")
-    served = tf.saved_model.load(str(tmp_path / "served")).serve
+    loaded = tf.saved_model.load(str(tmp_path / "served"))
+    served = loaded.serve
     batch, _ = next(iter(tfcurva.batches(tfcurva.split_edges(ratings, links="rates"), model=model)))
     np.testing.assert_allclose(
         served({name: batch[name] for name in served.input_signature[0]}), model(batch), atol=1e-4
@@ -227,15 +227,14 @@ def test_a_scorer_follows_its_formula_for_pairs_and_for_all_candidates(name):
 
 def test_rows_alone_predict_several_relations_without_reverses(tmp_path):
     rows = rating_rows()
-    edges = tmp_path / "edges.csv"
-    edges.write_text(
-        "src,dst,type\n"
-        + "".join(f"{a},{b},{c}\n" for a, b, c in zip(rows["src"], rows["dst"], rows["liked"], strict=True))
-    )
+    edges = [
+        f"user:{name}:item={write_parquet(tmp_path / f'{name}.parquet', src=rows['src'][half::2], dst=rows['dst'][half::2])}"
+        for half, name in enumerate(["yes", "no"])
+    ]
     tfcurva.import_graph(tmp_path / "store", edges=edges)
     settings = {**SETTINGS, "links": "all", "model": "embedding", "scorer": "mlp", "baselines": False}
     assert tfcurva.train(tmp_path / "store", model_dir=tmp_path / "run", **settings)["test_roc_auc"] > 0.8
-    with pytest.raises(tfcurva.InputError, match="predicts no, yes. Name one"):
+    with pytest.raises(tfcurva.InputError, match="Name one of them as --relation"):
         tfcurva.recommend(tmp_path / "run", tmp_path / "next.parquet")
     with pytest.raises(tfcurva.InputError, match="no inner product"):
         tfcurva.recommend(tmp_path / "run", tmp_path / "next.parquet", relation="yes", approximate=True)
@@ -269,9 +268,13 @@ def test_a_mistake_names_the_way_out(ratings, options, message):
         tfcurva.train(ratings, **options)
 
 
-def test_a_store_that_cannot_serve_is_refused(store, tmp_path):
+def test_a_store_that_cannot_serve_is_refused(store, tmp_path, caplog):
     with pytest.raises(tfcurva.InputError, match="--with_reverse, or pass --model=embedding"):
         tfcurva.train(import_ratings(tmp_path, with_reverse=False), links="rates")
+    tfcurva.import_graph(tmp_path / "untyped", edges=tmp_path / "rates.parquet")
+    with pytest.raises(tfcurva.InputError, match="cannot hear each other"):
+        tfcurva.train(tmp_path / "untyped", links="edge")
+    assert "SOURCE_TYPE:edge:TARGET_TYPE" in caplog.text
     with pytest.raises(tfcurva.InputError, match="--edge_label_column"):
         tfcurva.train(store, edge_labels="all")
     tfcurva.rewire(store, tmp_path / "rewired", loops=2)

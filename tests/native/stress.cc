@@ -79,6 +79,29 @@ std::string PooledEpochs(const std::string& store, const char* plan) {
   return bytes;
 }
 
+// An epoch of pairs with hard negatives.
+std::string PairEpoch(const std::string& store, const char* plan) {
+  const std::string graph = Describe(ReadFile(store + "/description"), store, 1'500'000, "auto");
+  const std::string spec = R"(batch layout "blocks" keep_seed_shape "0" ;
+      hop rule "uniform" ; draw fanout "3" ; hop rule "uniform" ; draw fanout "2" ;
+      pairs negatives "5" hard_negatives "3" walks_from_targets "0" ; hide relation "0" ; step ; step ;
+      array name "labels" holds "link_labels" ; array name "neighbors" holds "neighbors" hop "1" ;
+      read name "degrees" dtype "float32" items "vertices" ; part holds "degree" width "1" relation "0" ;)";
+  const std::string options = Concat("pipeline plan \"", plan, "\" scratch \"", store,
+                                     R"(" epoch_batches "24" prefetch "0" replays "1" last_epoch "0" ;)");
+  BatchStream stream(std::make_shared<Planner>(graph, spec, options));
+  for (uint64_t batch = 0; batch < 24; ++batch) {
+    std::vector<int64_t> pairs(16);
+    std::iota(pairs.begin(), pairs.end(), 16 * batch);
+    stream.Push({pairs, {16}, Key::At(1, 0, batch)});
+  }
+  std::string bytes;
+  for (stream.Close(); !stream.Empty();) {
+    for (const Array& array : stream.Pop([] { return false; })) bytes.append(array.data.get(), array.Bytes());
+  }
+  return bytes;
+}
+
 // A hidden layer's result and both of its gradients, in sizes that fill no tile.
 std::vector<std::vector<float>> DenseLayer(int threads) {
   constexpr int64_t kRows = 2051, kInputs = 67, kUnits = 21;
@@ -184,6 +207,7 @@ int main(int, char** arguments) {
   ReadTogether(getenv("FUZZ_STORE"));
   const std::string rounded = Concat(getenv("FUZZ_STORE"), "/rounded");
   Require(PooledEpochs(rounded, "sweep") == PooledEpochs(rounded, "direct"), "plans agree on a pooled hop");
+  Require(PairEpoch(rounded, "sweep") == PairEpoch(rounded, "direct"), "plans agree on pairs");
   Require(DenseLayer(1) == DenseLayer(3), "threads change no dense layer");
   for (const Reduction reduction : {Reduction::kMean, Reduction::kMax}) {
     for (const SegmentForm form : {SegmentForm::kIndex, SegmentForm::kSorted}) {

@@ -20,7 +20,7 @@ class Adjacency:
     def __init__(self, graph: Graph, relations: list[int], fanout: int = ALL_NEIGHBORS) -> None:
         self._graph = graph
         arrays = [Array(keys.of_hop(name, 0), name) for name in (keys.OFFSETS, keys.NEIGHBORS)]
-        outputs = (*arrays, VERTEX_IDS)
+        outputs: tuple[Array | Read, ...] = (Array(keys.SEED_ROWS, "seed_rows"), *arrays, VERTEX_IDS)
         self._spec = BoundSpec(BatchSpec((Hop("uniform", (Draw(fanout, tuple(relations)),)),), outputs), graph)
 
     def lists(self, distinct_positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

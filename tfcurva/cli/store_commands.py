@@ -29,6 +29,7 @@ def _define_pack(values: flags.FlagValues) -> None:
     flags.DEFINE_list("fanouts", None, "Those that training will use. Default: 10,10.", values)
     flags.DEFINE_integer("batch_size", None, "That which training will use. Default: 1024.", flag_values=values)
     flags.DEFINE_string("split", None, "The training vertices. Default: train, or else all.", values)
+    flags.DEFINE_bool("links", None, "Pack for train --links or --edge_labels. Default: off.", values)
     flags.DEFINE_bool("minhash", None, "Group the rows that are not hot by MinHash. Default: off.", values)
     flags.DEFINE_bool(
         "neighbor_mean",

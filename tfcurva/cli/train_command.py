@@ -24,7 +24,7 @@ def _define(values: flags.FlagValues) -> None:
     flags.DEFINE_list("features", None, "The columns or features to use. Default: all that can be inputs.", values)
     flags.DEFINE_list("own_columns", None, "With --edge_labels, the labelled edge's own inputs. Default: none.", values)
     for name, text in {
-        "model": "auto (default), sage, gcn, gat, gatv2, relational, lightgcn, embedding, mlp, or package.module:Class.",
+        "model": "auto (default), sage, gcn, gat, gatv2, relational, lightgcn, embedding, mlp, or module:Class.",
         "links": "Predict the edges of this relation, or of all.",
         "edge_labels": "Predict the labels on the edges of this relation, or of all.",
         "split_edges": "random:TRAIN,VALID,TEST. Default: the edges' split column, or else random:0.8,0.1,0.1.",

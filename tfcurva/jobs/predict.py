@@ -68,7 +68,7 @@ def predict(
     if pairs is not None or relation is not None:
         raise InputError("--pairs and --relation go with a model of links or of labels on edges, and no --embeddings.")
     files = PredictionFiles(Path(out), graph, "embeddings" if embeddings else "predictions", overwrite)
-    model = restored(folder, run, graph, chosen).vertex_model
+    model = restored(folder, run, graph, chosen).vertex_model()
     before_last_layer = embeddings and task is None
     types = _predicted_types(run, graph, embeddings)
     if vertices is None and split is None:

@@ -28,7 +28,7 @@ class Restorer:
         inputs, store = run.inputs, store_of(graph)
         self._moved: dict[int, int] = {}  # For each type with other vertices here, its number in this store.
         for number, table in enumerate(inputs.vertex_types):
-            if table.learned_rows and isinstance(self._trained.vertex_model, ConvolutionStack):
+            if table.learned_rows and isinstance(self._trained.vertex_model(), ConvolutionStack):
                 is_alone = len(inputs.vertex_types) == len(graph.vertex_types) == 1
                 stored = 0 if is_alone else store.schema.vertex_type_numbers(table.name)[0]
                 if table.keys_identity != store.keys_identity(stored):
@@ -43,7 +43,7 @@ class Restorer:
         checkpoint.restore(self._trained)
         if not self._moved:
             return
-        encoders = self._trained.vertex_model.encoder.vertex_encoders
+        encoders = self._trained.vertex_model().encoder.vertex_encoders
         numbers = {id(encoders[number].learned): number for number in self._moved}
         for trained, weight in zip(self._trained.weights, self.model.weights, strict=True):
             values, number = trained.numpy(), numbers.get(id(trained))

@@ -21,7 +21,7 @@ from tfcurva.store.pair_views import with_split_edges
 RUN_FILE = "run.json"
 _VERSION = 2
 _FIRST_LABEL_SMOOTHING = 0.2
-_MOST_PAIR_BATCHES = {"train": 1000, "valid": 50, "test": 1000}
+_MOST_VALIDATION_BATCHES = 50
 
 
 @dataclass
@@ -40,6 +40,7 @@ class Run:
     columns: dict[str, Any] = field(default_factory=dict)  # Version 1's names, by vertex type and feature.
     edges: dict[str, Any] | None = None  # The config of its `EdgeTask`, if its seeds are pairs.
     k: int = 20  # For the recall and the NDCG of links.
+    most_pair_batches: int = 1000
     version: int = _VERSION
 
     @staticmethod
@@ -90,7 +91,9 @@ class Run:
 
     def most_batches(self, split: str) -> int | None:
         """In one pass. There are far more edges than labelled vertices, so each pass takes a fresh sample of them."""
-        return _MOST_PAIR_BATCHES.get(split, _MOST_PAIR_BATCHES["test"]) if self.edges else None
+        if not self.edges:
+            return None
+        return _MOST_VALIDATION_BATCHES if split == "valid" else self.most_pair_batches
 
     def steps_per_epoch(self, graph: Graph) -> int:
         steps = math.ceil(graph.splits["train"] / self.batch_size)

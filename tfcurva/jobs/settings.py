@@ -9,6 +9,7 @@ from typing import Any
 from tfcurva.batching.fanouts import Fanouts, checked_fanouts
 from tfcurva.batching.inputs import inputs_of
 from tfcurva.errors import InputError, check_integer
+from tfcurva.jobs.edge_checks import check_ends_hear_each_other
 from tfcurva.jobs.targets import ClassWeights, label_of
 from tfcurva.models.registry import AUTO, EMBEDDING, SCORER_NAMES, check_model_name
 from tfcurva.store.edge_task import EdgeTask
@@ -65,7 +66,7 @@ class Settings:
             _check_labels(graph)
             self.check_patience(graph)
         elif self.model not in (EMBEDDING, "mlp"):
-            _check_ends_hear_each_other(graph, task)
+            check_ends_hear_each_other(graph, task)
         if self.aggregator not in (None, *_AGGREGATORS):
             raise InputError(f"Unknown aggregator {self.aggregator!r}. There are: {', '.join(_AGGREGATORS)}.")
         if self.aggregator is not None and self.model not in (AUTO, "sage"):
@@ -124,15 +125,3 @@ def _check_labels(graph: Graph) -> None:
     label_of(graph)
     if graph.splits and not graph.splits.get("train"):
         raise InputError(f"{graph.path} has no `train` split, but only {', '.join(graph.splits)}. Import it with one.")
-
-
-def _check_ends_hear_each_other(graph: Graph, task: EdgeTask) -> None:
-    schema = store_of(graph).schema
-    for relation in map(schema.relations.__getitem__, schema.relation_numbers(task.relations)):
-        heard = {name for one in schema.relations if set(one.sources) & set(relation.targets) for name in one.targets}
-        if not heard & set(relation.sources):
-            alone = "" if task.of_labels else f", or pass --model={EMBEDDING}, which needs none"
-            raise InputError(
-                f"No edge leads from {', '.join(relation.targets)} back to {', '.join(relation.sources)}, so the ends of "
-                f"{relation.name} cannot hear each other. Import {graph.path} with --with_reverse{alone}."
-            )

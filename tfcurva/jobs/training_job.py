@@ -11,6 +11,7 @@ from tfcurva.jobs import advice
 from tfcurva.jobs.baselines import Breakdown, choose_threshold, score_without_graph, verdict
 from tfcurva.jobs.defaults import Schedule, plan_run, plan_schedule
 from tfcurva.jobs.drawn_split import SHARES, with_drawn_split
+from tfcurva.jobs.edge_checks import warn_of_two_kinds
 from tfcurva.jobs.fitting import Fitting, named
 from tfcurva.jobs.learned_rows import write_keys
 from tfcurva.jobs.link_defaults import plan_link_run, plan_link_schedule
@@ -79,7 +80,7 @@ class TrainingJob:
             results |= named("valid", self._last_validation(self._targets))
             findings = self._findings(self._targets, split, with_baselines)
         elif split:
-            judge = LinkJudge(run, self.graph, self.fitting.model)  # type: ignore[arg-type]
+            judge = LinkJudge(run, self.graph, self.fitting.model)
             findings = judge.findings(split, with_baselines)
             if self.graph.splits.get("valid"):
                 results |= named("valid", findings.scores if split == "valid" else judge.scores("valid"))
@@ -148,6 +149,7 @@ def _with_pairs(graph: Graph, task: EdgeTask, is_served: bool) -> Graph:
         raise InputError(
             "A data service cannot make batches of pairs, whose split lies in this process's scratch files."
         )
+    warn_of_two_kinds(graph, task)
     graph = with_split_edges(graph, task)
     sizes = ", ".join(f"{name} {size:,}" for name, size in graph.splits.items())
     tell(f"The edges are split {'by their `split` column' if task.split == BY_COLUMN else 'at random'}: {sizes}.")

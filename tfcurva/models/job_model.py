@@ -37,7 +37,6 @@ class JobModel(LabelledModel):
     def hidden(self) -> int:
         return self.architecture.hidden
 
-    @property
     def vertex_model(self) -> "JobModel":
         """The part that gives an output for each vertex."""
         return self

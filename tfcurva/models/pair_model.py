@@ -32,7 +32,6 @@ class PairModel(JobModel):
         as_rows: dict[str, Any] = {"num_classes": plan.hidden, "output_scale": 1.0, "output_shift": 0.0}
         self.ends = new_vertex_model(dataclasses.replace(plan, pairs=None, **as_rows))
 
-    @property
     def vertex_model(self) -> JobModel:
         return self.ends
 

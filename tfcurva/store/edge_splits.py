@@ -82,7 +82,7 @@ class RandomSplit:
 
 
 class ColumnSplit:
-    """With `by_pair`, a held-out edge also withdraws every other edge between its ends, whatever its own column says."""
+    """With `by_pair`, a held-out edge also withdraws every other edge between its ends, whatever that one's split."""
 
     def __init__(self, store: OpenStore, relations: Sequence[int], by_pair: bool) -> None:
         self._by_pair = by_pair

@@ -69,8 +69,8 @@ class EdgeTask:
             stages = [stage for stage in store.manifest.history if stage["stage"] == "rewire"]
             if not self.of_labels and any(stage["edge_type"] == relation.name for stage in stages):
                 raise InputError(
-                    f"The edges {relation.name} of {graph.path} were rewired, so the added ones would give the held-out "
-                    "ones away. Predict links on the store that it was made from."
+                    f"The edges {relation.name} of {graph.path} were rewired, so the added ones would give the "
+                    "held-out ones away. Predict links on the store that it was made from."
                 )
 
 

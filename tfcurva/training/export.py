@@ -52,7 +52,7 @@ def export_model(
 def _blocks_spec(model: keras.Model) -> dict[str, tf.TensorSpec]:
     if isinstance(model, JobModel):
         signature = signature_of(
-            model.batch_inputs, len(model.fanouts), with_ids=isinstance(model.vertex_model, OwnModel)
+            model.batch_inputs, len(model.fanouts), with_ids=isinstance(model.vertex_model(), OwnModel)
         )
         if isinstance(model, PairModel):
             signature |= pair_signature(model.own_table)

@@ -37,7 +37,7 @@ class ModelRanker:
     def __init__(self, graph: Graph, model: LinkModel) -> None:
         self.scorer, self.values_per_score = model.scorer, model.scorer.values_per_score
         column = ScratchColumn(graph.scratch, "float32", model.hidden)
-        for rows in exact_outputs(graph, model.vertex_model, range(len(graph.vertex_types)), embeddings=False):
+        for rows in exact_outputs(graph, model.vertex_model(), range(len(graph.vertex_types)), embeddings=False):
             if not np.isfinite(rows).all():
                 raise InputError(
                     "The model's output is not finite. Look for infinite features, or lower --learning_rate."
@@ -74,7 +74,7 @@ class Popularity:
             counts = np.zeros(manifest.num_vertices, np.uint32)
             for chunk in read_edges(self._store.path, manifest, entry, payload=False):
                 np.add.at(counts, chunk.targets, np.uint32(1))
-            self._place, self._shares = place, counts.astype(np.float32) / max(entry.count, 1)
+            self._place, self._shares = place, np.divide(counts, max(entry.count, 1), dtype=np.float32)
         return self._shares
 
     def paired(self, place: int, sources: np.ndarray, targets: np.ndarray) -> np.ndarray:

@@ -56,7 +56,8 @@ class Ranking:
         self.num_ranked = sum(len(np.unique(questions.ranked[:, 0])) for questions in self._questions)
 
     def scores(self, ranker: "Ranker") -> Scores:
-        of_edges, of_non_edges, ranks = [], [], []
+        of_edges, of_non_edges = [], []
+        ranks: list[np.ndarray] = []
         for place, questions in enumerate(self._questions):
             of_edges.append(ranker.paired(place, *questions.edges.T))
             of_non_edges.append(ranker.paired(place, *questions.non_edges.T))

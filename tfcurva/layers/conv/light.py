@@ -20,7 +20,8 @@ class LightConv(Convolution):
     needs_degrees = True
 
     def __init__(self, units: int, **kwargs: Any) -> None:
-        super().__init__(units, **{**kwargs, "activation": None})
+        kwargs["activation"] = None
+        super().__init__(units, **kwargs)
 
     def create_weights(self, width: int) -> None:
         self.kernel = None if width == self.units else self.add_weight((width, self.units), name="kernel")

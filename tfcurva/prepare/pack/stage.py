@@ -26,7 +26,7 @@ _BYTES_PER_VERTEX, _SIGNATURE_BYTES, _LEAST_CHUNK_BYTES = 16, 4, 1 << 16
 _BYTES_PER_AVERAGED_VERTEX = 8  # Its place in the order, and its degree.
 _CHUNKS_IN_MEMORY, _LARGEST_CHUNK_BYTES = 10, 128 << 20
 _PINNED_SHARE = 0.5  # About how much of `memory` training leaves to hot rows.
-_MEASURED_BATCHES = 3
+_MEASURED_BATCHES, _MOST_MEASURED_SEEDS = 3, 1 << 16
 
 
 def pack(
@@ -40,6 +40,7 @@ def pack(
     split: str | None = None,
     minhash: bool = False,
     neighbor_mean: bool = False,
+    links: bool = False,
     overwrite: bool = False,
 ) -> dict[str, Any]:
     """Writes a store with the same graph and ids, whose hot feature rows come first and unreached ones last.
@@ -52,6 +53,7 @@ def pack(
         minhash: Groups the rows that are not hot by the training vertices that reach them. This helps only the
             direct plan.
         neighbor_mean: Adds each vertex's exact mean over its neighbours, with which GraphSAGE drops its last hop.
+        links: Packs for training on links or on labels of edges, whose seeds are the ends of edges.
 
     Returns:
         `hit_rate` and `reads_per_batch` of the features on the direct plan, each `before` and `after`, and the
@@ -62,12 +64,16 @@ def pack(
     manifest = read_manifest(store)
     # Means are of the values as they are stored, so new values need new ones.
     neighbor_mean = neighbor_mean or (dtype is not None and manifest.without_means() != manifest)
+    if links and (neighbor_mean or minhash or split):
+        raise InputError(
+            "--links takes its seeds from the edges, and goes without --split, --minhash and --neighbor_mean."
+        )
     if neighbor_mean:
         manifest = manifest.without_means()
         averaged_fields(manifest)
     chunk_bytes = _chunk_bytes(manifest, budget, minhash)
     graph = open_for_job(store, budget)
-    seed_ids = _training_ids(graph, split, batch_size)
+    seed_ids = _training_ids(graph, split, batch_size, links)
     valid_ids = graph.split("valid") if graph.splits.get("valid") else seed_ids[:0]
     del graph
     before = _measure(store, budget, seed_ids, fanouts, batch_size)
@@ -75,7 +81,9 @@ def pack(
     made_by = {"stage": "pack", "fanouts": [int(fanout) for fanout in fanouts], "split": split, "minhash": minhash}
     with write_store(out, made_by=made_by, overwrite=overwrite, dtype=dtype or "float32") as writer:
         topology, seeds = Topology(store, manifest, chunk_bytes // 8), _positions(store, manifest, seed_ids)
-        if neighbor_mean or manifest.without_means() != manifest:
+        if links:
+            visits = topology.visits_from_edges(fanouts)
+        elif neighbor_mean or manifest.without_means() != manifest:
             visits = topology.folded_visits(seeds, _positions(store, manifest, valid_ids), fanouts)
         else:
             visits = topology.expected_visits(seeds, fanouts)
@@ -120,9 +128,11 @@ def _chunk_bytes(manifest: Manifest, budget: int, minhash: bool) -> int:
     return min(max(budget - arrays, arrays // 4) // _CHUNKS_IN_MEMORY, _LARGEST_CHUNK_BYTES)
 
 
-def _training_ids(graph: Graph, split: str | None, batch_size: int) -> np.ndarray:
+def _training_ids(graph: Graph, split: str | None, batch_size: int, links: bool) -> np.ndarray:
     if batch_size < 1:
         raise InputError(f"`batch_size` must be positive, but is {batch_size}.")
+    if links:  # They serve only to count reads.
+        return store_of(graph).ids_at(np.arange(0, graph.num_vertices, graph.num_vertices // _MOST_MEASURED_SEEDS + 1))
     if split is not None or graph.splits.get("train"):
         return graph.split(split or "train")
     return store_of(graph).ids_at(np.arange(graph.num_vertices))

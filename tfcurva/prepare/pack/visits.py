@@ -30,6 +30,15 @@ class Topology:
             self._add_hop(visits, fanout, 1.0)
         return visits
 
+    def visits_from_edges(self, fanouts: Sequence[int]) -> np.ndarray:
+        """The same where both ends of every edge are seeds."""
+        visits = self.degrees()
+        for _, targets in self._edges_from(self.degrees(), idle=0):
+            np.add.at(visits, targets, np.float32(1))
+        for fanout in fanouts:
+            self._add_hop(visits, fanout, 1.0)
+        return visits
+
     def folded_visits(self, seeds: np.ndarray, valid: np.ndarray, fanouts: Sequence[int]) -> np.ndarray:
         """For a model that drops its last hop. That hop only orders the rows that the others do not reach.
 

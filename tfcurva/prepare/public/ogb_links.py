@@ -22,9 +22,9 @@ def add_edge_splits(graph: ArrayGraph, splits: Path, scratch: Path) -> None:
     if not files:
         if any(folder.glob("*.pt")):
             logging.warning(
-                f"The splits in {folder} are torch pickles, which tfcurva does not open, so only the training edges are "
-                "imported. To bring them, save their `edge` and `edge_neg` there as valid.csv.gz, valid_neg.csv.gz, "
-                "test.csv.gz and test_neg.csv.gz."
+                f"The splits in {folder} are torch pickles, which tfcurva does not open, so only the training edges "
+                "are imported. To bring them, save their `edge` and `edge_neg` there as valid.csv.gz, "
+                "valid_neg.csv.gz, test.csv.gz and test_neg.csv.gz."
             )
         return
     if len(graph.edges) > 1:

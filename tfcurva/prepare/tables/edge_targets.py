@@ -18,6 +18,7 @@ from tfcurva.store.manifest import EDGE_LABEL, EDGE_SPLIT, SPLIT_NAMES, Label
 
 _SPLIT_CODES = {word: SPLIT_NAMES.index(SPLIT_SYNONYMS.get(word, word)) for word in (*SPLIT_NAMES, *SPLIT_SYNONYMS)}
 _MOST_NUMBERS_BESIDE_NAMES = 20
+_LARGEST_LABEL = float(np.finfo(np.float32).max)
 
 
 class EdgeTargets:
@@ -68,7 +69,8 @@ class EdgeLabels:
             raise InputError("An edge has one label, so --task=multilabel does not go with --edge_label_column.")
         classes = self._named_classes(options.task) if any(file.count(self._is_word) for file in self._files) else None
         for file in self._files:
-            file.refuse(f"isinf(TRY_CAST({self._value} AS FLOAT))", "edge_label", "the label {} is infinite. Mend it.")
+            is_too_large = f"abs({self._value}) > {_LARGEST_LABEL} AND NOT isnan({self._value})"
+            file.refuse(is_too_large, "edge_label", "the label {} is too large. Mend it.")
         chunks = database.values(f"SELECT coalesce({self._value}, 'NaN'::DOUBLE) FROM ({self._rows})")
         values = whole_values(chunks)
         if values is not None and len(values) == 0:
