@@ -20,6 +20,10 @@ Planner::Planner(const std::string& graph, const std::string& spec, const std::s
       options_(PipelineOptions::Parse(options)),
       workspace_(Workspace::Of(*graph_)) {
   if (!options_.source.empty()) source_.emplace(*graph_, Record::Parse(options_.source).at(0));
+  if (!options_.rides || !source_ || source_->count() == 0) return;
+  // Its room comes out of the pins. Taken later, it would leave a window that is already built to read them at random.
+  const std::vector<int64_t> ids = source_->Ids({});
+  ScheduleFor({ids, {static_cast<int64_t>(ids.size())}, {}});
 }
 
 Schedule Planner::ScheduleFor(const Seeds& seeds) {
