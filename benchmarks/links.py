@@ -48,19 +48,15 @@ def main(_: list[str]) -> None:
     print("| Graph | Score | Test | Range | Baselines | Seconds a run |\n| --- | --- | --- | --- | --- | --- |")
     for name in CHOSEN.value:
         with tempfile.TemporaryDirectory() as folder:
-            options, score = prepare(name, Path(folder, "store"))
+            store = Path(folder, "store")
+            options, score = prepare(name, store)
             start = time.perf_counter()
-            runs = [
-                tfcurva.train(Path(folder, "store"), seed=seed, progress=False, **options)
-                for seed in range(SEEDS.value)
-            ]
+            runs = [tfcurva.train(store, seed=seed, progress=False, **options) for seed in range(SEEDS.value)]
             seconds = (time.perf_counter() - start) / SEEDS.value
         scores = [run[f"test_{score}"] for run in runs]
         baselines = ", ".join(f"{key} {entry[f'test_{score}']:.3f}" for key, entry in runs[0]["baselines"].items())
-        spread = f"{min(scores):.3f} to {max(scores):.3f}"
-        print(
-            f"| {name} | {score} | {statistics.mean(scores):.3f} | {spread} | {baselines} | {seconds:.0f} |", flush=True
-        )
+        cells = [name, score, f"{statistics.mean(scores):.3f}", f"{min(scores):.3f} to {max(scores):.3f}", baselines]
+        print(f"| {' | '.join(cells)} | {seconds:.0f} |", flush=True)
 
 
 if __name__ == "__main__":

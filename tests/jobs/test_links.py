@@ -227,10 +227,10 @@ def test_a_scorer_follows_its_formula_for_pairs_and_for_all_candidates(name):
 
 def test_rows_alone_predict_several_relations_without_reverses(tmp_path):
     rows = rating_rows()
-    edges = [
-        f"user:{name}:item={write_parquet(tmp_path / f'{name}.parquet', src=rows['src'][half::2], dst=rows['dst'][half::2])}"
-        for half, name in enumerate(["yes", "no"])
-    ]
+    edges = []
+    for half, name in enumerate(["yes", "no"]):
+        file = write_parquet(tmp_path / f"{name}.parquet", src=rows["src"][half::2], dst=rows["dst"][half::2])
+        edges.append(f"user:{name}:item={file}")
     tfcurva.import_graph(tmp_path / "store", edges=edges)
     settings = {**SETTINGS, "links": "all", "model": "embedding", "scorer": "mlp", "baselines": False}
     assert tfcurva.train(tmp_path / "store", model_dir=tmp_path / "run", **settings)["test_roc_auc"] > 0.8

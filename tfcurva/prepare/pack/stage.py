@@ -66,7 +66,7 @@ def pack(
     neighbor_mean = neighbor_mean or (dtype is not None and manifest.without_means() != manifest)
     if links and (neighbor_mean or minhash or split):
         raise InputError(
-            "--links takes its seeds from the edges, and goes without --split, --minhash and --neighbor_mean."
+            "--links goes without --split, --minhash and --neighbor_mean, which serve vertices."
         )
     if neighbor_mean:
         manifest = manifest.without_means()
