@@ -48,7 +48,7 @@ def _define(values: flags.FlagValues) -> None:
         "reuse_samples": "Epochs in a row that replay the same batches, which writes less. Default: 1.",
         "patience": "Stop after so many validations without a gain. Default: 150 steps' worth, or none with --epochs.",
         "checkpoint_steps": "Steps between checkpoints, beside those after each epoch and every ten minutes.",
-        "negatives": "Random targets that the links of a batch share. Default: 256.",
+        "negatives": "Random targets that the links of a batch share. Default: 256, or 1024 for learned rows.",
         "hard_negatives": "Further ones, from two hops away. Default: 0.",
         "k": "For the recall and the NDCG of links. Default: 20.",
         "seed": "Default: 0.",

@@ -57,6 +57,7 @@ class Schedule:
     learning_rate: float
     validate_every: int
     patience: int | None
+    decays: bool = False  # Whether the rate falls in a straight line, to 0 at the last step.
 
 
 def plan_run(graph: Graph, settings: Settings, targets: Targets) -> Run:

@@ -34,7 +34,7 @@ class Fitting:
         with session.cluster.scope():
             self.model = new_model(run.model)
             metrics = [LabelledAccuracy()] if run.label["task"] == "multiclass" else None
-            self.model.compile(LazyAdam(schedule.learning_rate), loss_of(run), metrics=metrics)
+            self.model.compile(LazyAdam(self._learning_rate()), loss_of(run), metrics=metrics)
         self.scorer = Scorer(run, graph, self.model)
 
     def fit(
@@ -67,6 +67,13 @@ class Fitting:
                 "--learning_rate."
             )
         return state.epoch if selection.best_weights is None else selection.best_epoch + 1
+
+    def _learning_rate(self) -> float | keras.optimizers.schedules.LearningRateSchedule:
+        schedule = self._schedule
+        if not schedule.decays:
+            return schedule.learning_rate
+        steps = math.ceil(self._run.steps_per_epoch(self._graph) / self._session.cluster.num_workers)
+        return keras.optimizers.schedules.PolynomialDecay(schedule.learning_rate, schedule.epochs * steps, 0.0)
 
     def _selection(self, reuse_samples: int, most_batches: int | None) -> "_Selection":
         every = self._schedule.validate_every if self._graph.splits.get("valid") else 0

@@ -19,22 +19,31 @@ from tfcurva.store.graph import Graph, store_of
 
 _LIGHT = "lightgcn"
 _NEGATIVES_FOR_PERCEPTRON = 32  # It makes a hidden row for each score.
-_LEAST_PATIENCE, _PATIENCE_STEPS = 3, 150
+_MOST_EPOCHS = 100
+_MOST_L2, _PENALIZED_PAIRS = 0.01, 30  # The penalty is a prior, so it fades as pairs become plentiful.
 
 
 @dataclass(frozen=True)
 class _Recipe:
     learning_rate: float
     dropout: float
-    input_dropout: float
-    l2: float
     learned_l2: float
-    epochs: int
+    negatives: int
+    fanouts: tuple[int, ...]
+    least_epochs: int
     least_steps: int
 
 
-_FOR_FEATURES = _Recipe(0.01, dropout=0.2, input_dropout=0.0, l2=1e-4, learned_l2=0.1, epochs=5, least_steps=600)
-_FOR_LEARNED_ROWS = _Recipe(0.01, dropout=0.0, input_dropout=0.0, l2=0.0, learned_l2=0.1, epochs=10, least_steps=400)
+_FOR_LAYERS = _Recipe(0.01, 0.2, 0.1, DEFAULT_NEGATIVES, DEFAULT_FANOUTS, least_epochs=5, least_steps=600)
+_RECIPES = {
+    # The noise of a sampled second hop costs learned rows more than the hop gives.
+    _LIGHT: _Recipe(
+        0.02, dropout=0.0, learned_l2=0.04, negatives=1024, fanouts=(50,), least_epochs=10, least_steps=1500
+    ),
+    EMBEDDING: _Recipe(
+        0.02, dropout=0.0, learned_l2=0.075, negatives=1024, fanouts=(), least_epochs=10, least_steps=3000
+    ),
+}
 
 
 def plan_link_run(graph: Graph, settings: Settings) -> Run:
@@ -50,23 +59,20 @@ def plan_link_run(graph: Graph, settings: Settings) -> Run:
 
 
 def plan_link_schedule(graph: Graph, settings: Settings, run: Run) -> Schedule:
-    recipe, steps = _recipe_for(graph, run.inputs), run.steps_per_epoch(graph)
-    epochs = first_given(settings.epochs, max(math.ceil(recipe.least_steps / steps), recipe.epochs))
-    patience = settings.patience
-    if patience is None and settings.epochs is None and settings.validate_every:
-        patience = max(math.ceil(_PATIENCE_STEPS / steps / settings.validate_every), _LEAST_PATIENCE)
-    return Schedule(
-        epochs, first_given(settings.learning_rate, recipe.learning_rate), settings.validate_every, patience
-    )
+    recipe = _RECIPES.get(run.model.model, _FOR_LAYERS)
+    enough = min(math.ceil(recipe.least_steps / run.steps_per_epoch(graph)), _MOST_EPOCHS)
+    epochs = first_given(settings.epochs, max(enough, recipe.least_epochs))
+    learning_rate = first_given(settings.learning_rate, recipe.learning_rate)
+    # Much of the gain comes as the rate nears 0, so it stops early only on request.
+    return Schedule(epochs, learning_rate, settings.validate_every, settings.patience, decays=True)
 
 
 def _plan_model(graph: Graph, settings: Settings) -> Architecture:
     inputs, name, hidden = inputs_of(graph, settings.features), settings.model, first_given(settings.hidden, HIDDEN)
-    if name == AUTO and settings.aggregator is None and _recipe_for(graph, inputs) is _FOR_LEARNED_ROWS:
-        name = _LIGHT
-    elif name == AUTO:
-        name = "relational" if inputs.is_typed and settings.aggregator is None else "sage"
-    layer_class, fanouts, dense_layers = model_class(name), list(first_given(settings.fanouts, DEFAULT_FANOUTS)), 0
+    if name == AUTO:
+        name = _choose_model(graph, settings, inputs)
+    recipe = _RECIPES.get(name, _FOR_LAYERS)
+    layer_class, fanouts, dense_layers = model_class(name), list(first_given(settings.fanouts, recipe.fanouts)), 0
     if name == EMBEDDING:
         inputs, fanouts = _with_learned_rows(graph, without_graph(inputs), keeps_columns=False), []
     elif name == _LIGHT:
@@ -77,12 +83,8 @@ def _plan_model(graph: Graph, settings: Settings) -> Architecture:
             raise InputError(f"An end of these links has no features for the model {name}. Try --model={EMBEDDING}.")
     inputs.full_degrees = getattr(layer_class, "needs_degrees", False)
     limit_learned_rows(graph, inputs, hidden)
-    if not all(table.has_columns or table.learned_rows for table in inputs.vertex_types) and name in (
-        EMBEDDING,
-        _LIGHT,
-    ):
+    if name in _RECIPES and not all(table.has_columns or table.learned_rows for table in inputs.vertex_types):
         raise InputError(f"The model {name} needs those rows in memory. Lower --hidden, or pass --model=sage.")
-    recipe = _recipe_for(graph, inputs)
     options = {"aggregator": settings.aggregator or "mean"} if name == "sage" else {}
     return Architecture(
         model=name,
@@ -92,29 +94,38 @@ def _plan_model(graph: Graph, settings: Settings) -> Architecture:
         statistics=fit_inputs(graph, inputs),
         hidden=hidden,
         dropout=first_given(settings.dropout, recipe.dropout),
-        input_dropout=recipe.input_dropout,
-        l2=first_given(settings.l2, recipe.l2),
+        l2=first_given(settings.l2, min(_PENALIZED_PAIRS / graph.splits["train"], _MOST_L2)),
         learned_l2=recipe.learned_l2,
         dense_layers=dense_layers,
         residual=first_given(settings.residual, False),
         normalization=first_given(settings.normalization, False),
         options={**options, **(settings.model_options or {})},
-        pairs=dataclasses.asdict(_plan_head(graph, settings, hidden)),
+        pairs=dataclasses.asdict(_plan_head(graph, settings, recipe, hidden)),
     )
 
 
-def _plan_head(graph: Graph, settings: Settings, hidden: int) -> PairHead:
+def _plan_head(graph: Graph, settings: Settings, recipe: _Recipe, hidden: int) -> PairHead:
     num_relations = len(pairs_of(graph).relations)
     scorer = settings.scorer or ("dot" if num_relations == 1 else "distmult")
     if scorer == "complex" and hidden % 2:
         raise InputError(f"--scorer=complex needs an even --hidden, but it is {hidden}.")
-    negatives = first_given(settings.negatives, _NEGATIVES_FOR_PERCEPTRON if scorer == "mlp" else DEFAULT_NEGATIVES)
+    negatives = first_given(settings.negatives, _NEGATIVES_FOR_PERCEPTRON if scorer == "mlp" else recipe.negatives)
     return PairHead(num_relations, scorer, negatives, settings.hard_negatives or 0)
 
 
-def _recipe_for(graph: Graph, inputs: Inputs) -> _Recipe:
-    have_columns = all(inputs.vertex_types[number].has_columns for number in end_types(graph))
-    return _FOR_FEATURES if have_columns else _FOR_LEARNED_ROWS
+def _choose_model(graph: Graph, settings: Settings, inputs: Inputs) -> str:
+    if settings.aggregator is not None:
+        return "sage"
+    have_columns = [inputs.vertex_types[number].has_columns for number in end_types(graph)]
+    if all(have_columns):
+        return "relational" if inputs.is_typed else "sage"
+    schema, pairs = store_of(graph).schema, pairs_of(graph)
+    predicted = [schema.relations[number] for number in pairs.relations]
+    joins_two_types = not any(set(relation.sources) & set(relation.targets) for relation in predicted)
+    has_other_edges = len({number for family in pairs.hidden_in for number in family}) < len(schema.relations)
+    # Where the links between two types are all that is known, passing rows along them validates no better.
+    knows_only_links = joins_two_types and not has_other_edges and not any(have_columns)
+    return EMBEDDING if knows_only_links and settings.fanouts is None else _LIGHT
 
 
 def _with_learned_rows(graph: Graph, inputs: Inputs, keeps_columns: bool) -> Inputs:

@@ -7,6 +7,7 @@ import tensorflow as tf
 
 _register = keras.saving.register_keras_serializable(package="tfcurva")
 _LEFT_OUT_SCORE = -1e9
+_LEVEL_PENALTY = 0.1
 
 
 @_register
@@ -55,21 +56,20 @@ class TargetLoss(keras.losses.Loss):
 
 @_register
 class LinkLoss(keras.losses.Loss):
-    """Softmax cross-entropy of each pair's own target among its negatives. A negative labelled NaN takes no part."""
+    """Softmax cross-entropy of each pair's own target among its negatives. A negative labelled NaN takes no part.
+
+    A softmax leaves each source's level of scores free, so a small penalty holds the levels together. Without it, the
+    scores of different sources could not be compared.
+    """
 
     def call(self, y_true: tf.Tensor, y_pred: tf.Tensor) -> tf.Tensor:
         y_pred = tf.reshape(y_pred, tf.shape(y_true))  # A replica's empty batch has no negatives either.
-        import os
-
-        if os.environ.get("LOSS") == "bce":
-            neg = tf.cast(y_true == 0, y_pred.dtype)
-            return tf.nn.softplus(-y_pred[:, 0]) + tf.math.divide_no_nan(
-                tf.reduce_sum(neg * tf.nn.softplus(y_pred), 1), tf.reduce_sum(neg, 1)
-            )
         scores = tf.where(tf.math.is_nan(y_true), _LEFT_OUT_SCORE, y_pred)
-        return tf.raw_ops.SparseSoftmaxCrossEntropyWithLogits(
+        entropies, _ = tf.raw_ops.SparseSoftmaxCrossEntropyWithLogits(
             features=scores, labels=tf.zeros(tf.shape(scores)[:1], tf.int32)
-        )[0]
+        )
+        log_sums = entropies + tf.reduce_sum(scores[:, :1], 1)
+        return entropies + _LEVEL_PENALTY * tf.square(log_sums - tf.reduce_mean(log_sums))
 
 
 @_register

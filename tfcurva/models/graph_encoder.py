@@ -34,7 +34,11 @@ class GraphEncoder(keras.layers.Layer):
         )
         self.projections = []
         for encoder in self.vertex_encoders if len(self.vertex_encoders) > 1 else ():
-            self.projections.append(RowDense(hidden, dtype=self.dtype_policy))
+            # A matrix after bare learned rows adds nothing, and would grow to undo their penalty.
+            is_bare = encoder.learned is not None and encoder.width == hidden
+            self.projections.append(
+                keras.layers.Identity(dtype=self.dtype_policy) if is_bare else RowDense(hidden, dtype=self.dtype_policy)
+            )
             self.projections[-1].build((None, max(encoder.width, 1)))
         self.width = hidden if self.projections else max(self.vertex_encoders[0].width, 1)
         self.edge_width = sum(encoder.width for encoder in self.edge_encoders if encoder.table.has_columns)

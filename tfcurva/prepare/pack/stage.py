@@ -65,9 +65,7 @@ def pack(
     # Means are of the values as they are stored, so new values need new ones.
     neighbor_mean = neighbor_mean or (dtype is not None and manifest.without_means() != manifest)
     if links and (neighbor_mean or minhash or split):
-        raise InputError(
-            "--links goes without --split, --minhash and --neighbor_mean, which serve vertices."
-        )
+        raise InputError("--links goes without --split, --minhash and --neighbor_mean, which serve vertices.")
     if neighbor_mean:
         manifest = manifest.without_means()
         averaged_fields(manifest)
