@@ -187,3 +187,10 @@ def test_a_number_that_is_no_pair_is_refused(store):
             spec.maker.sample(np.array([number]), 0, 0)
     with pytest.raises(tfcurva.InputError, match="has no pairs"):
         BoundSpec(spec.spec, tfcurva.open_graph(store))
+
+
+def test_validation_does_not_get_the_negatives_that_were_just_trained_on(tmp_path):
+    graph = tfcurva.split_edges(import_ratings(tmp_path), links="rates")
+    first_batches = (next(iter(tfcurva.numpy_batches(graph, split=name, seed=0))) for name in ("train", "valid"))
+    trained, validated = (ends_of(batch)[2] for batch, _ in first_batches)
+    assert np.mean(np.equal(trained, validated)) < 0.2

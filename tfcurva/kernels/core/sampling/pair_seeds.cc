@@ -69,8 +69,10 @@ void PairSeeds::ReadPairs(std::span<Sample> samples) const {
 // The pairs take turns to say of which type a negative is, so each far type gets its share.
 void PairSeeds::AddNegatives(Sample& sample, uint64_t random_state) const {
   const size_t num_pairs = sample.pairs.size();
-  RandomStream random(random_state);
-  for (size_t i = 0; num_pairs > 0 && i < spec_.NumNegatives(); ++i) {
+  if (num_pairs == 0) return;
+  // Validation's batches have the keys of training's, and must not get the negatives that were just trained on.
+  RandomStream random(Derive(random_state, sample.pairs[0]));
+  for (size_t i = 0; i < spec_.NumNegatives(); ++i) {
     const VertexType& type = graph_.TypeOf(sample.seeds[num_pairs + i % num_pairs]);
     sample.seeds.push_back(type.first + random.Below(type.count));
   }
