@@ -43,4 +43,4 @@ CASES = {
     _LINKS_PEER: Case("graphbolt", job={**_LINKS, "mapped": False, "steps": 50}, against=_LINKS_PEER),
     "links: tfcurva from disk in 8 bits": Case(pack={**_INT8, "links": True}, job=_LINKS, against=_LINKS_PEER),
 }
-HEADLINE = [name for name, case in CASES.items() if case.against not in (_ATTENTION_PEER, _LINKS_PEER)]
+HEADLINE = [name for name, case in CASES.items() if case.against != _ATTENTION_PEER]

@@ -39,6 +39,8 @@ def plot(results: dict[str, Any], path: Path) -> None:
         for name, rounds in results["cases"].items()
         if rounds and CASES[name].against == Case.against and not CASES[name].job.get("validate")
     }
+    if not seconds:
+        return
     names = sorted(seconds, key=lambda name: -statistics.median(seconds[name]))
     medians = [statistics.median(seconds[name]) for name in names]
     ranges = [(mid - min(seconds[name]), max(seconds[name]) - mid) for name, mid in zip(names, medians, strict=True)]
