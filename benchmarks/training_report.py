@@ -50,7 +50,7 @@ def plot(results: dict[str, Any], path: Path) -> None:
     bars = axes.barh(names, medians, xerr=list(zip(*ranges, strict=True)), color=colours, log=True)
     axes.bar_label(bars, fmt=" %.1f")
     axes.set_xlabel("Seconds of an epoch, median and range (log scale)")
-    axes.set_xlim(left=1, right=2 * max(medians))
+    axes.set_xlim(left=1, right=3 * max(medians))
     figure.savefig(path, dpi=100)
 
 

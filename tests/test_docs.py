@@ -10,13 +10,15 @@ import tfcurva
 from tfcurva.cli.main import COMMANDS, main
 
 PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
-BLOCK = re.compile(r"^```(python|sh)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+BLOCK = re.compile(r"^```(python|sh|sql)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 
 def steps_of(page):
     for language, code in BLOCK.findall(page.read_text()):
         if language == "python":
             yield code
+        elif language == "sql":
+            yield f"import duckdb; duckdb.connect().execute({code!r})"
         else:
             yield from (
                 shlex.split(line, comments=True)[1:] for line in code.splitlines() if line.startswith("tfcurva ")
@@ -31,6 +33,7 @@ def test_the_code_on_the_page_runs(page, tmp_path, monkeypatch):
     (tmp_path / "nodes.csv").write_text("\n".join(["id,x,y,label,split", *nodes]))
     (tmp_path / "edges.csv").write_text("\n".join(["src,dst", *(f"c{i},c{(i + 2) % 40}" for i in range(40))]))
     (tmp_path / "orders.csv").write_text("src,dst\nc1,tea\nc2,rice\n")
+    (tmp_path / "ratings.csv").write_text("userId,movieId,timestamp\n1,7,900\n1,8,800\n")
     purchases = [f"c{i % 23},p{i % 17},{i % 9},{i % 9 > 5}" for i in range(200)]
     (tmp_path / "purchases.csv").write_text("\n".join(["src,dst,amount,returned", *purchases]))
     names = {"__name__": "page"}
