@@ -13,7 +13,7 @@ from tfcurva.batching.last_hop import LastHop
 from tfcurva.jobs.defaults import plan_run
 from tfcurva.jobs.settings import Settings
 from tfcurva.jobs.targets import Targets
-from tfcurva.models.own_model import new_model
+from tfcurva.models.pair_model import new_model
 
 SEEDS = np.arange(0, 300, 7)
 

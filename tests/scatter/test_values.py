@@ -90,6 +90,13 @@ def test_gathers_equal_the_reference(path, dtype, seed):
             assert_same(tfcurva.gather_csr(src, pointer), zero_filled.take(range(pointer.max()), axis))
 
 
+def test_an_index_that_is_stretched_over_an_empty_axis_still_gives_the_length(path):
+    src = np.zeros((2, 0, 2), np.float32)
+    with route(path):
+        assert tfcurva.gather_csr(src, [[[0, 1, 3]], [[0, 2, 2]]]).shape == (2, 0, 3)
+        assert tfcurva.segment_sum_coo(src, [[[0, 4]], [[1, 2]]]).shape == (2, 0, 5)
+
+
 @pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize("width", [1, 2, 3, 4, 8, 16, 37])
 def test_gather_reduce_equals_the_reference_at_every_specialised_width(path, dtype, width):

@@ -1,6 +1,6 @@
 """Checks the arguments of the scatter family, and brings its many shapes to the one that the kernels take."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -116,6 +116,12 @@ def ordered_segments(src: tf.Tensor, index: Any, form: str) -> Segments:
     return Segments(_lists(index, src, length_of(index, -1)), form, index.shape.rank - 1, name)
 
 
+def as_given(segments: Segments, index: Any) -> Segments:
+    """For finding its largest entry, since an index that is stretched over an empty axis loses them all."""
+    index = as_index(index, segments.argument)
+    return replace(segments, values=with_first_bound(index) if segments.form == POINTER else index)
+
+
 def with_first_bound(pointer: tf.Tensor) -> tf.Tensor:
     """An empty pointer means no segments, as `[0]` does."""
     if pointer.shape[-1]:
@@ -131,7 +137,7 @@ def segment_problem(src: tf.Tensor, index: Any, form: str, out: Any, dim_size: A
         size = length_of(segments.values, -1) - 1
     else:
         require_shape(segments.values, [*shape_of(segments.values)[:-1], length_of(src, segments.axis)], "index")
-        size = result_length(segments, out, segments.axis, dim_size)
+        size = result_length(as_given(segments, index), out, segments.axis, dim_size)
     return Problem(src, _fit_out(out, src, segments.axis, size), segments, size, segments.axis)
 
 

@@ -67,7 +67,7 @@ def gather_csr(src: Any, indptr: Any, out: Any = None) -> tf.Tensor:
     segments = arguments.ordered_segments(src, indptr, POINTER)
     require_shape(segments.values, [*shape_of(segments.values)[:-1], length_of(src, segments.axis) + 1], "indptr")
     if out is None:
-        last = primitives.largest(segments)
+        last = primitives.largest(arguments.as_given(segments, indptr))
         return _gather(src, segments, max(last, 0) if isinstance(last, int) else tf.maximum(last, 0), None)
     out = as_values(out, "out", like=src)
     return _gather(src, segments, arguments.result_length(segments, out, segments.axis, None), out)

@@ -6,7 +6,7 @@ namespace tfcurva {
 namespace {
 
 // So many rows share each pass over a tile of the kernel, which has as many units as it has inputs.
-constexpr int64_t kGroupRows = 32, kTileUnits = kTileWidth;
+constexpr int64_t kGatheredRows = 32, kTileUnits = kTileWidth;
 
 // The scaled kernel as [slab of inputs, unit, input within the slab], padded with zeros.
 std::shared_ptr<char> Slabs(const float* kernel, int64_t inputs, int64_t units, float scale) {
@@ -27,8 +27,8 @@ class GroupTerms {
   explicit GroupTerms(int64_t units)
       : tiles_(RoundUp(units, kTileUnits) / kTileUnits),
         values_(tiles_ * kTileUnits),
-        terms_(kGroupRows * units),
-        starts_(kGroupRows * tiles_ + 1) {}
+        terms_(kGatheredRows * units),
+        starts_(kGatheredRows * tiles_ + 1) {}
 
   void List(const GradientRows& gradient, int64_t first, int64_t rows) {
     Term* term = terms_.data();
@@ -75,11 +75,11 @@ void InputGradient(const float* kernel, int64_t inputs, const GradientRows& grad
   workers.Split(gradient.rows(), gradient.rows() * (inputs + units) * sizeof(float), [&](int64_t begin, int64_t end) {
     GroupTerms terms(units);
     Vectorized([&]<int64_t kLanes>(Lanes<kLanes>) {
-      for (int64_t first = begin; first < end; first += kGroupRows) {
-        const int64_t rows = std::min(kGroupRows, end - first);
+      for (int64_t first = begin; first < end; first += kGatheredRows) {
+        const int64_t rows = std::min(kGatheredRows, end - first);
         terms.List(gradient, first, rows);
         for (int64_t input = 0; input < inputs; input += kTileWidth) {
-          alignas(64) float sums[kGroupRows * kTileWidth] = {};
+          alignas(64) float sums[kGatheredRows * kTileWidth] = {};
           terms.Add<kLanes>(slabs + input * units, rows, sums);
           const int64_t count = std::min(kTileWidth, inputs - input);
           for (int64_t row = 0; row < rows; ++row) {
