@@ -44,9 +44,11 @@ class PairSeeds:
     hidden_in: tuple[tuple[int, ...], ...]
     walk: tuple[tuple[int, ...], ...] = ()
     walks_from_targets: bool = False
+    ends: int = 2
+    sharing: int = 1
 
     def text(self) -> bytes:
-        counts = {"negatives": self.negatives, "hard_negatives": self.hard_negatives}
+        counts = {name: getattr(self, name) for name in ("negatives", "hard_negatives", "ends", "sharing")}
         records = [record("pairs", **counts, walks_from_targets=self.walks_from_targets)]
         records += [record("hide", relation=relations) for relations in self.hidden_in]
         records += [record("step", relation=relations) for relations in self.walk]

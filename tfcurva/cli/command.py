@@ -25,8 +25,8 @@ class Command:
     main_flags: tuple[str, ...] = ()  # Help lists these first.
 
 
-def define_output(values: flags.FlagValues, with_dtype: bool = True) -> None:
-    flags.DEFINE_string("out", None, "The directory of the new store.", values, required=True)
+def define_output(values: flags.FlagValues, with_dtype: bool = True, is_required: bool = True) -> None:
+    flags.DEFINE_string("out", None, "The directory of the new store.", values, required=is_required)
     flags.DEFINE_bool("overwrite", None, "Replace a store at --out.", values)
     if with_dtype:
         flags.DEFINE_string("dtype", None, "How features are stored: float32, float16, bfloat16 or int8.", values)

@@ -22,7 +22,7 @@ _LISTS = {
 
 
 def _define(values: flags.FlagValues) -> None:
-    define_output(values)
+    define_output(values, is_required=False)
     define_memory(values)
     for name, text in {
         "edges": "A table of edges, or a pattern of shards: FILE, TYPE=FILE or SOURCE_TYPE:TYPE:TARGET_TYPE=FILE.",
@@ -42,9 +42,14 @@ def _define(values: flags.FlagValues) -> None:
         "label_column": "One column, or several as A,B or a pattern. Default: label, if there is one.",
         "vertex_type_column": "The vertices' types, if one table holds several.",
         "vertex_weight_column": "The vertices' weights.",
+        "time_column": "When each edge happened: Unix times or dates, or DATE,TIME_OF_DAY. Default: none.",
+        "vertex_time_column": "When each vertex came to be. Default: none.",
     }.items():
         flags.DEFINE_multi_string(name, None, f"{text} Once for all --{COLUMN_FLAGS[name]}, or once for each.", values)
     for name, text in {
+        "tables": "A folder of related tables, a file for each. Their keys and times are found.",
+        "schema": "A TOML file that says what some or all of those tables are.",
+        "write_schema": "Only draft such a file, here.",
         "arrays": "A directory of .npy files, or of offset.bin, edges.bin and features.bin.",
         "dataset": "cora, citeseer, pubmed, or one of OGB's, such as ogbn-arxiv.",
         "root": "Where the data set's raw files are, or are to be downloaded. Default: .data.",
@@ -85,6 +90,8 @@ def _import(
     split_file: Sequence[str] = (),
     **options: Any,
 ) -> dict[str, Any]:
+    if "out" not in options and "write_schema" not in options:
+        raise flags.Error("Flag --out must name the directory of the new store.")
     for name in set(options) & set(_LISTS):
         options[name] = [entry for given in options[name] for entry in given]
     features = {}
@@ -107,5 +114,8 @@ IMPORT = Command(
     _define,
     _import,
     example="--edges=follows.csv --nodes=users.csv --label_column=churned --undirected --out=shop",
-    main_flags=("edges", "nodes", "out", "id_column", "label_column", "undirected", "with_reverse", "ignore_columns"),
+    main_flags=(
+        *("edges", "nodes", "tables", "out", "id_column", "label_column", "time_column"),
+        *("undirected", "with_reverse", "ignore_columns"),
+    ),
 )

@@ -17,7 +17,7 @@ from tfcurva.cli.command import Command
 from tfcurva.cli.import_command import IMPORT
 from tfcurva.cli.train_command import TRAIN
 from tfcurva.errors import InputError
-from tfcurva.store.summary import SUMMARISED, rounding_lines, summary_lines
+from tfcurva.store.summary import SUMMARISED, rounding_lines, schema_lines, summary_lines
 
 COMMANDS = {
     "import": IMPORT,
@@ -93,9 +93,10 @@ def _run(name: str, command: Command, words: list[str]) -> None:
 
 def _result_lines(result: dict[str, Any]) -> list[str]:
     is_info = "column_details" in result
-    shown_apart = ("rounding", *(SUMMARISED if is_info else ()))
+    shown_apart = ("rounding", "schema", *(SUMMARISED if is_info else ()))
     plain = [_show_entry(key, value) for key, value in result.items() if key not in shown_apart]
-    return [*plain, *(summary_lines(result) if is_info else ()), *rounding_lines(result.get("rounding", {}))]
+    tables = [*(summary_lines(result) if is_info else ()), *schema_lines(result.get("schema", {}))]
+    return [*plain, *tables, *rounding_lines(result.get("rounding", {}))]
 
 
 def _help(name: str, command: Command, usage: str, values: flags.FlagValues) -> str:

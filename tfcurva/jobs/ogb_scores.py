@@ -59,7 +59,7 @@ def ogb_link_scores(
     def scores_of(chunks: Iterable[np.ndarray]) -> np.ndarray:
         return np.concatenate([paired(0, *ends.astype(np.int64).T) for ends in chunks])
 
-    edges = (ends[ends[:, 0] <= ends[:, 1]] if is_undirected else ends for ends in store.pair_chunks(split, pairs.ends))
+    edges = (ends[ends[:, 0] <= ends[:, 1]] if is_undirected else ends for ends in store.seed_chunks(split, pairs.ends))
     starts = range(0, store.manifest.files[file].rows, _PAIRS_AT_ONCE)
     non_edges = (store.read_file(file, start, start + _PAIRS_AT_ONCE) for start in starts)
     scores = evaluator.eval({"y_pred_pos": scores_of(edges), "y_pred_neg": scores_of(non_edges)})

@@ -75,7 +75,7 @@ class PairPredictor:
             for batch in batches:
                 outputs[batch[keys.SEED_IDS].numpy()] = forward(batch).numpy()
             start, task = 0, self._run.label["task"]
-            for ends in store_of(view).pair_chunks(LISTED, pairs_of(view).ends):
+            for ends in store_of(view).seed_chunks(LISTED, pairs_of(view).ends):
                 rows = to_predictions(task, np.array(outputs[start : start + len(ends)]))
                 start += len(ends)
                 yield pa.table(self._end_columns(ends) | prediction_columns(rows, task, description))

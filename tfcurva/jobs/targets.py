@@ -103,7 +103,7 @@ class Targets:
 
 def _training_labels(store: OpenStore) -> Iterator[np.ndarray]:
     if store.manifest.pairs:
-        yield from store.pair_chunks("train", store.manifest.pairs.fields[LABEL].values)
+        yield from store.seed_chunks("train", store.manifest.pairs.fields[LABEL].values)
         return
     for members in store.split_parts("train"):
         if len(members) and store.types_of(members[:1])[0] in store.schema.labelled_types():

@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from tfcurva.prepare.database import Database, to_matrix
 from tfcurva.store.edge_writer import EdgeChunk
+from tfcurva.store.manifest import EDGE_TIME
 from tfcurva.store.writer import StoreWriter
 
 
@@ -38,9 +39,11 @@ def write_edges(writer: StoreWriter, database: Database, name: str, edges: EdgeR
     payload = "".join(f", {column}" for column in edges.payload)
     query = f"SELECT {source} AS head, {target} AS tail{payload} FROM {edges.sql}"
     if direction.undirected or edges.marks_undirected:
+        times = [f"feature{place}" for place, field in enumerate(edges.feature_widths) if field == EDGE_TIME]
+        same_time = "".join(f" AND back.{column} = edge.{column}" for column in times)
         query += f"""
             UNION ALL SELECT {target}, {source}{payload} FROM {edges.sql} AS edge
-            ANTI JOIN {edges.sql} AS back ON back.source = edge.target AND back.target = edge.source
+            ANTI JOIN {edges.sql} AS back ON back.source = edge.target AND back.target = edge.source{same_time}
             WHERE {"true" if direction.undirected else "edge.is_undirected"}"""
 
     def to_chunk(batch: pa.RecordBatch) -> EdgeChunk:

@@ -12,6 +12,7 @@ from tfcurva.prepare.edge_order import Direction
 from tfcurva.prepare.file_arguments import Files, as_list
 from tfcurva.prepare.options import ImportOptions
 from tfcurva.prepare.public import hgb, ogb, planetoid
+from tfcurva.prepare.related.stage import RelatedTables, draft_schema
 from tfcurva.prepare.reverse import add_reverses
 from tfcurva.prepare.side_files import add_feature_file
 from tfcurva.prepare.splits import add_split_file, check_fractions, draw_splits, draw_splits_by_key
@@ -26,10 +27,13 @@ _DEFAULT_SHARES = (0.8, 0.1, 0.1)
 
 
 def import_graph(
-    out: str | os.PathLike,
+    out: str | os.PathLike | None = None,
     *,
     edges: Files = (),
     nodes: Files = (),
+    tables: str | os.PathLike | None = None,
+    schema: str | os.PathLike | None = None,
+    write_schema: str | os.PathLike | None = None,
     arrays: str | os.PathLike | Mapping[str, Any] | None = None,
     dataset: str | None = None,
     root: str | os.PathLike | None = None,
@@ -40,7 +44,7 @@ def import_graph(
     seed: int = 0,
     undirected: bool | None = None,
     reverse: bool = False,
-    with_reverse: bool = False,
+    with_reverse: bool | None = None,
     dtype: str = "float32",
     memory: str | int | None = None,
     overwrite: bool = False,
@@ -51,6 +55,9 @@ def import_graph(
     Args:
         edges, nodes: CSV, JSON, Parquet or Matrix Market, or patterns or directories of them. For a typed graph,
             several: `"paper=papers.csv"` for vertices, and `"author:writes:paper=writes.csv"` for edges.
+        tables: A folder of related tables, whose keys and times are found. docs/related-tables.md says how.
+        schema: A TOML file that says what some or all of those tables are.
+        write_schema: Where to draft such a file. Then no store is written, and the result has just the `schema`.
         arrays: A directory of `.npy` or raw CSR files, or a mapping with the same names.
         dataset: `cora`, `citeseer`, `pubmed` or one of OGB's, read from `root` and downloaded there only if absent.
             HGB's, such as `hgb-imdb`, are only read.
@@ -59,7 +66,8 @@ def import_graph(
         split_by_key: Draws them by each vertex's own key, so that a new vertex moves no other.
         undirected: Adds the reverse of each edge that lacks one. By default, of those that a file calls undirected.
         reverse: Flips every edge. A vertex draws from the far ends of the edges that leave it.
-        with_reverse: Gives each relation a reverse relation of its own, such as `item:rev_buys:user`.
+        with_reverse: Gives each relation a reverse relation of its own, such as `item:rev_buys:user`. It is the
+            default with `tables`.
         dtype: How float features are stored: `float32`, `float16`, `bfloat16`, or `int8` for vertices' features.
         memory: The most to use for joining and sorting. The rest goes to disk, beside `out`.
         overwrite: Whether to replace a store at `out`.
@@ -68,11 +76,23 @@ def import_graph(
             each table.
     """
     given = {"edges": bool(as_list(edges)), "arrays": arrays is not None, "dataset": dataset is not None}
+    given["tables"] = tables is not None
     if sum(given.values()) != 1 or (as_list(nodes) and not given["edges"]):
-        raise InputError("Give exactly one source: --edges (with --nodes if you have them), --arrays or --dataset.")
+        raise InputError(
+            "Give exactly one source: --edges (with --nodes if you have them), --tables, --arrays or --dataset."
+        )
+    if tables is None and (schema or write_schema):
+        raise InputError("--schema and --write_schema go with --tables only.")
     settings = ImportOptions(**options)
     shares = check_fractions(_DEFAULT_SHARES if split_fractions is None else split_fractions)
     settings.check_source(next(source for source in given if given[source]))
+    schema_file = Path(schema) if schema else None
+    if tables is not None and write_schema:
+        return draft_schema(Path(tables), schema_file, Path(write_schema), settings, memory_bytes(memory), overwrite)
+    if out is None:
+        raise InputError("--out must name the directory of the new store.")
+    if with_reverse is None:
+        with_reverse = given["tables"] and not undirected
     name = dataset.lower().replace("_", "-") if dataset else None
     if name is not None and name not in planetoid.NAMES and not name.startswith((*ogb.PREFIXES, hgb.PREFIX)):
         raise InputError(
@@ -81,7 +101,7 @@ def import_graph(
     if undirected and with_reverse:
         raise InputError("--undirected and --with_reverse both add each edge's reverse. Choose one.")
     direction = Direction(bool(undirected) or (name in ogb.STORED_ONE_WAY and not with_reverse), reverse)
-    made_by = {"stage": "import", "source": name or ("tables" if given["edges"] else "arrays"), **vars(direction)}
+    made_by = {"stage": "import", "source": name or ("arrays" if given["arrays"] else "tables"), **vars(direction)}
 
     with write_store(out, made_by=made_by, overwrite=overwrite, dtype=dtype) as writer:
         with open_database(writer.scratch, memory_bytes(memory)) as database:
@@ -89,6 +109,8 @@ def import_graph(
             if given["edges"]:
                 follows_files = undirected is None and not with_reverse
                 write_tables(writer, database, edges, nodes, settings, direction, follows_files=follows_files)
+            elif tables is not None:
+                RelatedTables(database, Path(tables), schema_file, settings).write(writer, direction)
             elif name is not None and name.startswith(hgb.PREFIX):
                 hgb.read_hgb(name, folder, writer.scratch, seed).write(writer, database, direction, settings)
             elif name is not None and name not in planetoid.NAMES:
@@ -98,6 +120,7 @@ def import_graph(
                 read_arrays(source, writer.scratch, settings).write(writer, database, direction, settings)
             if with_reverse:
                 add_reverses(writer, database)
+        writer.add_timelines()
         for file in as_list(feature_files):
             add_feature_file(writer, file, settings)
         names = {*writer.manifest.feature_widths(writer.manifest.vertex_types), settings.label_column or LABEL}

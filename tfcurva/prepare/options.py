@@ -24,7 +24,10 @@ _FOR_ANY_SOURCE = ("task", "on_nan", "index_lists", "roles", "ignore_columns")
 COLUMN_FLAGS = {
     **dict.fromkeys(("src_column", "dst_column", "weight_column", "edge_type_column", "edge_label_column"), "edges"),
     **dict.fromkeys(("id_column", "label_column", "vertex_type_column", "vertex_weight_column"), "nodes"),
+    "time_column": "edges",
+    "vertex_time_column": "nodes",
 }
+_SAID_BY_SCHEMA = tuple(name for name in COLUMN_FLAGS if not name.endswith("label_column"))
 _RARE_SHARE = 0.05
 _FOR_ARRAYS = ("index_dtype", "feature_dim")
 
@@ -57,6 +60,8 @@ class ImportOptions:
     label_column: str | None = None
     vertex_type_column: str | None = None
     vertex_weight_column: str | None = None
+    time_column: str | None = None
+    vertex_time_column: str | None = None
     features: Mapping[str, Sequence[str]] = field(default_factory=dict)
     category_columns: Sequence[str] = ()
     on_dangling: str = "error"
@@ -111,7 +116,12 @@ class ImportOptions:
         return dict(self.roles) | dict.fromkeys(self.ignore_columns, "ignored")
 
     def check_source(self, source: str) -> None:
-        """`source` is `edges`, `arrays` or `dataset`."""
+        """`source` is `edges`, `tables`, `arrays` or `dataset`."""
+        if source == "tables":
+            for name in _SAID_BY_SCHEMA:
+                if getattr(self, name):
+                    raise InputError(f"--{name} does not go with --tables. Draft a schema with --write_schema instead.")
+            source = "edges"
         defaults = dataclasses.asdict(ImportOptions())
         for name, value in dataclasses.asdict(self).items():
             owner = source if name in _FOR_ANY_SOURCE else "arrays" if name in _FOR_ARRAYS else "edges"

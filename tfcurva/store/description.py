@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from tfcurva.store.columns import Column, Rounding
-from tfcurva.store.manifest import LABEL, Manifest
+from tfcurva.store.manifest import EDGE_TIME, LABEL, Manifest, Timeline
 
 
 def record(kind: str, **fields: Any) -> bytes:
@@ -24,26 +24,37 @@ def describe_graph(path: Path, manifest: Manifest, **settings: Any) -> bytes:
     """All that the core needs to open the store. It differs if the store at `path` is replaced."""
     records = [record("graph", path=path, fingerprint=manifest.fingerprint(), **settings)]
     records += [_column_record(name, column) for name, column in manifest.files.items()]
+    vertex_fields = "name count first_id last_id ids cumulative_weights times"
     for vertex_type in manifest.vertex_types:
-        records.append(
-            record("vertex_type", **_pick(vertex_type, "name count first_id last_id ids cumulative_weights"))
-        )
+        records.append(record("vertex_type", **_pick(vertex_type, vertex_fields)))
         for name, feature in (vertex_type.features | vertex_type.fields).items():
             records.append(record("feature", name=name, is_label=name == LABEL, **dataclasses.asdict(feature)))
         records += [record("split", name=name, ids=file) for name, file in vertex_type.splits.items()]
     edge_fields = "name count first_source num_sources offsets neighbors weights cumulative_weights weight_offsets"
     for edge_type in manifest.edge_types:
-        records.append(record("edge_type", **_pick(edge_type, edge_fields)))
+        records.append(record("edge_type", **_pick(edge_type, edge_fields), **_timeline_fields(edge_type.timeline)))
         for name, feature in (edge_type.features | edge_type.fields).items():
-            records.append(record("edge_feature", name=name, values=feature.values))
-    if pairs := manifest.pairs:
-        records.append(record("pairs", ends=pairs.ends, relations=pairs.places))
-        records += [record("pair_feature", name=name, values=field.values) for name, field in pairs.fields.items()]
+            if name != EDGE_TIME:  # A batch gets ages, and never dates.
+                records.append(record("edge_feature", name=name, values=feature.values))
+    if seeds := manifest.seeds:
+        places = manifest.pairs.places if manifest.pairs else None
+        records.append(record("pairs", ends=seeds.ends, relations=places, times=seeds.times))
+        records += [record("pair_feature", name=name, values=field.values) for name, field in seeds.fields.items()]
     return b"".join(records)
 
 
 def rounding_fields(rounding: Rounding | None) -> dict[str, Any]:
     return {"step": rounding.steps, "centre": rounding.centres, "wide": rounding.wide} if rounding else {}
+
+
+def _timeline_fields(timeline: Timeline | None) -> dict[str, Any]:
+    if timeline is None:
+        return {}
+    return {
+        "neighbors_by_time": timeline.neighbors,
+        "stored_rows": timeline.rows,
+        **_pick(timeline, "times has_timeless"),
+    }
 
 
 def _column_record(name: str, column: Column) -> bytes:

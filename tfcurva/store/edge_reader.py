@@ -1,7 +1,7 @@
 """Streams one edge type of a store, in its order."""
 
 import bisect
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -14,11 +14,14 @@ from tfcurva.store.manifest import EdgeType, Manifest
 _CHUNK_BYTES = 8 << 20
 
 
-def read_edges(store: Path, manifest: Manifest, edge_type: EdgeType, *, payload: bool = True) -> Iterator[EdgeChunk]:
-    """Without `payload`, the chunks have no weights or features. Raw fields come among the features."""
+def read_edges(
+    store: Path, manifest: Manifest, edge_type: EdgeType, *, only: Collection[str] | None = None
+) -> Iterator[EdgeChunk]:
+    """Raw fields come among the features. With `only`, the chunks have just these of them, and no weights."""
     offsets = map_values(store / edge_type.offsets, manifest.files[edge_type.offsets])
     is_corrupt = offsets[0] != 0 or offsets[-1] != edge_type.count or np.any(offsets[1:] < offsets[:-1])
-    features = {name: feature.values for name, feature in (edge_type.features | edge_type.fields).items() if payload}
+    stored = edge_type.features | edge_type.fields
+    features = {name: feature.values for name, feature in stored.items() if only is None or name in only}
     step = max(_CHUNK_BYTES // (16 + 4 * sum(manifest.files[file].width for file in features.values())), 1)
     for start in range(0, edge_type.count, step):
         stop = min(start + step, edge_type.count)
@@ -33,7 +36,7 @@ def read_edges(store: Path, manifest: Manifest, edge_type: EdgeType, *, payload:
         yield EdgeChunk(
             edge_type.first_source + rows,
             targets.astype(np.int64),
-            read(edge_type.weights)[:, 0] if payload and edge_type.weights else None,
+            read(edge_type.weights)[:, 0] if only is None and edge_type.weights else None,
             {name: read(file) for name, file in features.items()},
         )
 

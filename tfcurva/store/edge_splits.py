@@ -13,17 +13,17 @@ from tfcurva.store.edge_writer import EdgeChunk
 from tfcurva.store.keys import as_integer
 from tfcurva.store.manifest import EDGE_SPLIT, SPLIT_NAMES
 from tfcurva.store.open_store import OpenStore
+from tfcurva.store.reverses import with_reverses
 
 TRAIN, NO_SPLIT = 0, len(SPLIT_NAMES)  # An edge's split is its place in SPLIT_NAMES.
-BY_COLUMN = "column"
-_DEFAULT_SHARES = (0.8, 0.1, 0.1)
+BY_COLUMN, AT_RANDOM, BY_TIME, BY_LATEST = "column", "random", "time", "latest"
+DEFAULT_SHARES = (0.8, 0.1, 0.1)
 _KEYS_AT_ONCE = 1 << 16
 
 
 @dataclass(frozen=True)
 class SplitRule:
-    """Without `shares`, the edges' own column decides."""
-
+    how: str = BY_COLUMN
     shares: tuple[float, ...] = ()
 
     @staticmethod
@@ -37,26 +37,36 @@ class SplitRule:
                     "--split_edges=random."
                 )
             return SplitRule()
-        how, _, listed = str(text or "random").partition(":")
-        if how in ("time", "latest"):
+        timeless = without_times(store, relations)
+        how, _, listed = str(text or (AT_RANDOM if timeless else BY_TIME)).partition(":")
+        if how in (BY_TIME, BY_LATEST) and timeless:
             raise InputError(
-                f"--split_edges={how} needs times, which {store.path} does not keep. Give the edges a `split` column "
-                "of train, valid and test, and import them again."
+                f"--split_edges={how} needs times, which the edges {timeless[0]} of {store.path} lack. Import them "
+                "with --time_column."
             )
         try:
-            shares = tuple(map(float, listed.split(","))) if listed else _DEFAULT_SHARES
+            shares = tuple(map(float, listed.split(","))) if listed else DEFAULT_SHARES
         except ValueError:
             shares = ()
         are_shares = len(shares) == len(SPLIT_NAMES) and min(shares) >= 0 and round(sum(shares), 9) <= 1
-        if how != "random" or not are_shares:
+        if how not in (AT_RANDOM, BY_TIME, BY_LATEST) or not are_shares:
             raise InputError(
-                "--split_edges takes column, or random and three shares that sum to at most 1, as in "
-                f"random:0.8,0.1,0.1, but is {text!r}."
+                "--split_edges takes column, or else random, time or latest with three shares that sum to at most 1, "
+                f"as in random:0.8,0.1,0.1, but is {text!r}."
             )
-        return SplitRule(shares)
+        return SplitRule(how, shares)
 
     def __str__(self) -> str:
-        return "random:" + ",".join(map(str, self.shares)) if self.shares else BY_COLUMN
+        return f"{self.how}:{','.join(map(str, self.shares))}" if self.shares else self.how
+
+
+def without_times(store: OpenStore, relations: Sequence[int]) -> list[str]:
+    """Those of the relations, or else of their reverses, whose edges have no times of their own."""
+    described = store.schema.relations
+    if not all(described[number].has_own_times for number in relations):
+        return [described[number].name for number in relations if not described[number].has_own_times]
+    family = [described[other] for number in relations for other in with_reverses(store, number)]
+    return [relation.name for relation in family if not relation.has_own_times]
 
 
 class RandomSplit:
@@ -71,40 +81,45 @@ class RandomSplit:
                 rows = np.arange(start, min(start + _KEYS_AT_ONCE, owner.count))
                 self._key_hashes[owner.first + rows] = hashing.mixed(_as_numbers(key_map.keys.at(rows)) ^ salt)
 
-    def __call__(self, chunk: EdgeChunk) -> tuple[np.ndarray, np.ndarray]:
+    def __call__(self, chunk: EdgeChunk, relation: int) -> tuple[np.ndarray, np.ndarray]:
         """Each edge's split, and whether it may carry messages."""
         hashes = hashing.of_unordered_pairs(self._key_hashes[chunk.sources], self._key_hashes[chunk.targets])
         fractions = hashing.as_fractions(hashes)
         splits = np.zeros(len(fractions), np.uint8)
         for bound in self._bounds:
             splits += fractions >= bound
-        return splits, ~_is_held_out(splits)
+        return splits, ~is_held_out(splits)
 
 
 class ColumnSplit:
     """With `by_pair`, a held-out edge also withdraws every other edge between its ends, whatever that one's split."""
 
     def __init__(self, store: OpenStore, relations: Sequence[int], by_pair: bool) -> None:
-        self._by_pair = by_pair
+        self._by_pair, self._is_timed = by_pair, not without_times(store, relations)
         hashes = [np.empty(0, np.uint64)]
         for number in relations:
             for chunk in read_edges(store.path, store.manifest, store.manifest.edge_types[number]):
-                held = _is_held_out(chunk.features[EDGE_SPLIT][:, 0])
-                hashes.append(hashing.of_unordered_pairs(chunk.sources[held], chunk.targets[held]))
+                held = is_held_out(chunk.features[EDGE_SPLIT][:, 0])
+                hashes.append(self._hashes(chunk)[held])
         self._held_out = np.concatenate(hashes)
         self._held_out.sort()
 
-    def __call__(self, chunk: EdgeChunk) -> tuple[np.ndarray, np.ndarray]:
+    def __call__(self, chunk: EdgeChunk, relation: int) -> tuple[np.ndarray, np.ndarray]:
         has_column = EDGE_SPLIT in chunk.features
         splits = chunk.features[EDGE_SPLIT][:, 0] if has_column else np.full(len(chunk.sources), NO_SPLIT)
-        is_visible = ~_is_held_out(splits)
+        is_visible = ~is_held_out(splits)
         if len(self._held_out) and (self._by_pair or not has_column):
-            hashes = hashing.of_unordered_pairs(chunk.sources, chunk.targets)
+            hashes = self._hashes(chunk)
             is_visible &= self._held_out.take(np.searchsorted(self._held_out, hashes), mode="clip") != hashes
         return np.where((splits == TRAIN) & ~is_visible, NO_SPLIT, splits), is_visible
 
+    def _hashes(self, chunk: EdgeChunk) -> np.ndarray:
+        """An edge between the same ends at another time is another event."""
+        hashes = hashing.of_unordered_pairs(chunk.sources, chunk.targets)
+        return hashes ^ hashing.mixed(chunk.times) if self._is_timed else hashes
 
-def _is_held_out(splits: np.ndarray) -> np.ndarray:
+
+def is_held_out(splits: np.ndarray) -> np.ndarray:
     return (splits != TRAIN) & (splits != NO_SPLIT)
 
 

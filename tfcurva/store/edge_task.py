@@ -56,10 +56,8 @@ class EdgeTask:
 
     def check(self, graph: Graph) -> None:
         store = store_of(graph)
-        if store.manifest.pairs:
-            raise InputError(
-                "The edges of this graph are split already. Pass the store, or the graph that it opens as."
-            )
+        if store.manifest.seeds:
+            raise InputError("This graph is split already. Pass the store, or the graph that it opens as.")
         for number in store.schema.relation_numbers(self.relations):
             relation = store.schema.relations[number]
             if self.of_labels and (EDGE_LABEL not in relation.fields or store.manifest.edge_label is None):

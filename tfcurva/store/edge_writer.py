@@ -1,12 +1,13 @@
 """Turns one edge type's sorted stream of edges into its CSR columns."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Generic, Protocol, TypeVar
 
 import numpy as np
 
 from tfcurva.kernels import _engine
+from tfcurva.store.manifest import EDGE_TIME
 
 _OFFSETS_PER_WRITE = 1 << 20
 
@@ -19,6 +20,20 @@ class EdgeChunk:
     targets: np.ndarray
     weights: np.ndarray | None = None
     features: dict[str, np.ndarray] = field(default_factory=dict)
+
+    @property
+    def times(self) -> np.ndarray:
+        return self.features[EDGE_TIME][:, 0]
+
+    @staticmethod
+    def joined(chunks: Sequence["EdgeChunk"]) -> "EdgeChunk":
+        weights = [chunk.weights for chunk in chunks if chunk.weights is not None]
+        return EdgeChunk(
+            np.concatenate([chunk.sources for chunk in chunks]),
+            np.concatenate([chunk.targets for chunk in chunks]),
+            np.concatenate(weights) if weights else None,
+            {name: np.concatenate([chunk.features[name] for chunk in chunks]) for name in chunks[0].features},
+        )
 
     def where(self, is_kept: np.ndarray) -> "EdgeChunk":
         kept = np.flatnonzero(is_kept)
@@ -33,13 +48,26 @@ class EdgeChunk:
         return (int(self.sources[0]), int(self.targets[0])) >= edge and not falls.any()
 
 
-class _Appendable(Protocol):
+def whole_lists(chunks: Iterable[EdgeChunk]) -> Iterator[EdgeChunk]:
+    """The same edges, with all those of one source in one chunk."""
+    unfinished: list[EdgeChunk] = []
+    for chunk in chunks:
+        is_of_last_source = chunk.sources == chunk.sources[-1]
+        if not is_of_last_source.all():
+            yield EdgeChunk.joined([*unfinished, chunk.where(~is_of_last_source)])
+            unfinished = []
+        unfinished.append(chunk.where(is_of_last_source))
+    if unfinished:
+        yield EdgeChunk.joined(unfinished)
+
+
+class Appendable(Protocol):
     rows: int
 
     def append(self, rows: np.ndarray) -> None: ...
 
 
-_Column = TypeVar("_Column", bound=_Appendable)
+_Column = TypeVar("_Column", bound=Appendable)
 
 
 class CsrWriter(Generic[_Column]):

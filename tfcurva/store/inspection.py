@@ -8,8 +8,11 @@ from typing import Any
 
 from tfcurva.errors import StoreError
 from tfcurva.store.columns import checksum
-from tfcurva.store.manifest import LABEL, MANIFEST_NAME, Manifest, RawColumn, mean_field, read_manifest
+from tfcurva.store.manifest import EDGE_TIME, LABEL, MANIFEST_NAME, Manifest, RawColumn, mean_field, read_manifest
 from tfcurva.store.statistics import graph_statistics
+from tfcurva.store.times import as_text
+
+_APART = ("columns", "schema")  # Of a stage in the history.
 
 
 def info(path: str | os.PathLike) -> dict[str, Any]:
@@ -29,11 +32,13 @@ def info(path: str | os.PathLike) -> dict[str, Any]:
         "label": dataclasses.asdict(manifest.label) if manifest.label else None,
         "splits": manifest.split_sizes(),
         "bytes": sum(column.size for column in manifest.files.values()),
-        "history": [{key: value for key, value in stage.items() if key != "columns"} for stage in manifest.history],
+        "history": [{key: value for key, value in stage.items() if key not in _APART} for stage in manifest.history],
         "columns": {table: {column.name: column.role for column in columns} for table, columns in tables.items()},
         "column_details": {table: [dict(vars(column)) for column in columns] for table, columns in tables.items()},
         **graph_statistics(Path(path), manifest),
         **encodings_of(manifest),
+        **{"schema": stage["schema"] for stage in manifest.history if "schema" in stage},
+        **({"times": _times_of(manifest)} if manifest.time_range else {}),
         **({"edge_label": dataclasses.asdict(manifest.edge_label)} if manifest.edge_label else {}),
     }
 
@@ -54,6 +59,14 @@ def encodings_of(manifest: Manifest) -> dict[str, Any]:
                     **{key: getattr(how, key) for key in ("mean_error", "largest_error", "clipped")},
                 }
     return {key: value for key, value in {"rounding": rounding, "neighbor_mean": averaged}.items() if value}
+
+
+def _times_of(manifest: Manifest) -> dict[str, str]:
+    ranges = {entry.name: entry.time_range for entry in manifest.vertex_types}
+    for entry in manifest.edge_types:
+        if entry.timeline and EDGE_TIME in entry.fields:
+            ranges[f"{entry.name} edges" if entry.name in ranges else entry.name] = entry.timeline.time_range
+    return {name: " to ".join(map(as_text, bounds)) for name, bounds in ranges.items() if bounds}
 
 
 def _columns_by_table(manifest: Manifest) -> dict[str, list[RawColumn]]:

@@ -26,11 +26,14 @@ TEXT = "#text"
 MISSING_FLAGS = "#missing"
 # An edge's class or number, which is NaN if it has none, and the place of its split in SPLIT_NAMES.
 EDGE_LABEL, EDGE_SPLIT = "#label", "#split"
+EDGE_TIME = "#time"
+NO_TIME = -(1 << 63)  # Times are microseconds since 1970. What has none comes before all of them.
+ALL_TIME = "all time"  # What a field `knows` if it was computed from rows of any time.
 SPLIT_NAMES = ("train", "valid", "test")
 LINKS = "links"  # The `task` of a view whose edges are themselves to be predicted.
 # The fields that raw columns become, each with the type that it has whatever `dtype` says.
 RAW_FIELDS = {NUMBERS: "float32", CATEGORIES: "int64", DATES: "float32", TEXT: "float16", MISSING_FLAGS: "uint8"}
-RAW_FIELDS |= {EDGE_LABEL: "float32", EDGE_SPLIT: "uint8"}
+RAW_FIELDS |= {EDGE_LABEL: "float32", EDGE_SPLIT: "uint8", EDGE_TIME: "int64"}
 _MEAN_PREFIX = "#mean:"
 NO_CATEGORY = -(1 << 63)
 MAX_TYPES = 256
@@ -52,6 +55,7 @@ def is_mean_field(name: str) -> bool:
 class Feature:
     values: str
     row_of_vertex: str | None = None
+    knows: str | None = None  # By default, nothing later than the time of its own row.
 
 
 @dataclass
@@ -92,6 +96,26 @@ class VertexType:
     # What became of the columns that are no features. The first release passes over both.
     fields: dict[str, Feature] = field(default_factory=dict)
     columns: list[RawColumn] = field(default_factory=list)
+    times: str | None = None
+    time_range: list[int] | None = None
+
+
+@dataclass
+class Timeline:
+    """A relation's lists again, each in the order in which its edges can be seen. It shares the `offsets`.
+
+    Attributes:
+        times: The later of each edge's own time and its target's.
+        rows: Each edge's row in the relation, if that has features.
+        is_reference: Whether each source has at most one edge, without a time of its own. No window cuts those.
+    """
+
+    times: str
+    neighbors: str
+    rows: str | None
+    has_timeless: bool
+    is_reference: bool
+    time_range: list[int] | None = None
 
 
 @dataclass
@@ -116,24 +140,40 @@ class EdgeType:
     fields: dict[str, Feature] = field(default_factory=dict)
     columns: list[RawColumn] = field(default_factory=list)
     non_edges: dict[str, str] | None = None  # By split, the pairs of positions that a public set scores against.
+    timeline: Timeline | None = None
 
 
 @dataclass
-class Pairs:
-    """Edges that are seeds. Only a view has them, and they are never stored.
+class SeedTable:
+    """Rows that are seeds: vertices with labels, or else `Pairs`. Only a view has them, and they are never stored.
+
+    Attributes:
+        ends: Each row's vertices.
+        splits: Each one's first row, and its size.
+        vertex_types: The numbers of those that the rows are of, unless they are pairs.
+        until: No seed sees what came at this time or later.
+    """
+
+    ends: str
+    splits: dict[str, list[int]]
+    fields: dict[str, Feature]
+    times: str | None
+    vertex_types: list[int] = field(default_factory=list)
+    until: int | None = None
+
+
+@dataclass
+class Pairs(SeedTable):
+    """Edges that are seeds.
 
     Attributes:
         relations: Their numbers. A pair has a place in this list, in `places` if there are several.
         hidden_in: For each of those, itself and its reverses.
-        splits: Each one's first row, and its size.
     """
 
-    relations: list[int]
-    hidden_in: list[list[int]]
-    ends: str
-    places: str | None
-    splits: dict[str, list[int]]
-    fields: dict[str, Feature]
+    relations: list[int] = field(default_factory=list)
+    hidden_in: list[list[int]] = field(default_factory=list)
+    places: str | None = None
     own_columns: list[str] = field(default_factory=list)
 
 
@@ -152,7 +192,19 @@ class Manifest:
     files: dict[str, Column] = field(default_factory=dict)
     history: list[dict[str, Any]] = field(default_factory=list)
     edge_label: Label | None = None
-    pairs: Pairs | None = None
+    seeds: SeedTable | None = None
+
+    @property
+    def pairs(self) -> Pairs | None:
+        return self.seeds if isinstance(self.seeds, Pairs) else None
+
+    @property
+    def time_range(self) -> tuple[int, int] | None:
+        """The first and the last time of a vertex or an edge. None for a store without times."""
+        ranges = [entry.time_range for entry in self.vertex_types]
+        ranges += [entry.timeline.time_range for entry in self.edge_types if entry.timeline]
+        times = [time for bounds in ranges for time in bounds or ()]
+        return (min(times), max(times)) if times else None
 
     @property
     def num_vertices(self) -> int:
@@ -171,7 +223,7 @@ class Manifest:
         return widths
 
     def split_sizes(self) -> dict[str, int]:
-        sizes = {name: size for name, (_, size) in self.pairs.splits.items()} if self.pairs else {}
+        sizes = {name: size for name, (_, size) in self.seeds.splits.items()} if self.seeds else {}
         for vertex_type in self.vertex_types:
             for name, file in vertex_type.splits.items():
                 sizes[name] = sizes.get(name, 0) + self.files[file].rows
@@ -193,11 +245,29 @@ class Manifest:
                 del manifest.files[vertex_type.fields.pop(name).values]
         return manifest
 
+    def without_times(self) -> "Manifest":
+        """For a stage or a task that mixes all times, after which nothing is known to be of the past."""
+        manifest = copy.deepcopy(self)
+        files: list[str | None] = []
+        for vertex_type in manifest.vertex_types:
+            files.append(vertex_type.times)
+            vertex_type.times = vertex_type.time_range = None
+        for edge_type in manifest.edge_types:
+            if timeline := edge_type.timeline:
+                files += [timeline.times, timeline.neighbors, timeline.rows]
+            if own_times := edge_type.fields.pop(EDGE_TIME, None):
+                files.append(own_times.values)
+            edge_type.timeline = None
+        manifest.files = {name: column for name, column in manifest.files.items() if name not in files}
+        return manifest
+
     def graph_identity(self) -> str:
         """The same for stores of one graph with the same labels and splits, however their features are packed."""
         files = [file for entry in self.edge_types for file in (entry.offsets, entry.neighbors)]
         for entry in self.vertex_types:
             files += [*entry.splits.values(), *(f.values for name, f in entry.features.items() if name == LABEL)]
+        files += [entry.timeline.times for entry in self.edge_types if entry.timeline]
+        files += [self.seeds.ends] if self.seeds else []
         facts = [self.num_vertices, self.feature_widths(self.vertex_types), [self.files[file].xxh3 for file in files]]
         return xxhash.xxh3_64_hexdigest(json.dumps(facts).encode())
 
@@ -275,4 +345,6 @@ def _with_features(entry_class: type[_Entry], entry: dict[str, Any]) -> _Entry:
     features = {name: _build(Feature, feature) for name, feature in entry["features"].items()}
     fields = {name: _build(Feature, feature) for name, feature in entry.get("fields", {}).items()}
     columns = [_build(RawColumn, column) for column in entry.get("columns", [])]
-    return _build(entry_class, {**entry, "features": features, "fields": fields, "columns": columns})
+    parts = {"features": features, "fields": fields, "columns": columns}
+    timeline = _build(Timeline, entry["timeline"]) if "timeline" in entry else None
+    return _build(entry_class, {**entry, **parts, "timeline": timeline})

@@ -16,7 +16,7 @@ from tfcurva.store.keys import ABSENT, KeyMap
 from tfcurva.store.manifest import Manifest
 from tfcurva.store.schema import Schema
 
-_PAIRS_AT_ONCE = 1 << 18
+_SEEDS_AT_ONCE = 1 << 18
 
 
 class OpenStore:
@@ -43,8 +43,9 @@ class OpenStore:
     def split_parts(self, name: str) -> list[np.ndarray]:
         """The mapped ids of a split, for each vertex type that has it."""
         self.check_split(name)
-        if self.manifest.pairs:
-            raise InputError("The splits of this graph are of pairs, not of vertices. `batches` gives them.")
+        if self.manifest.seeds:
+            rows = "pairs" if self.manifest.pairs else "rows of labels"
+            raise InputError(f"The splits of this graph are of {rows}, not of vertices. `batches` gives them.")
         return [self._split_ids[entry.splits[name]] for entry in self.manifest.vertex_types if name in entry.splits]
 
     def sources_of(self, relation: int, edges: np.ndarray) -> np.ndarray:
@@ -83,12 +84,12 @@ class OpenStore:
     def read_file(self, file: str, start: int, stop: int) -> np.ndarray:
         return read_rows(self.path / file, self.manifest.files[file], start, stop)
 
-    def pair_chunks(self, split: str, file: str) -> Iterator[np.ndarray]:
-        """The rows of one column of the pairs, for one split."""
+    def seed_chunks(self, split: str, file: str) -> Iterator[np.ndarray]:
+        """The rows of one column of the table of seeds, for one split."""
         self.check_split(split)
-        first, count = self.manifest.pairs.splits[split]  # type: ignore[union-attr]
-        for start in range(first, first + count, _PAIRS_AT_ONCE):
-            yield self.read_file(file, start, min(start + _PAIRS_AT_ONCE, first + count))
+        first, count = self.manifest.seeds.splits[split]  # type: ignore[union-attr]
+        for start in range(first, first + count, _SEEDS_AT_ONCE):
+            yield self.read_file(file, start, min(start + _SEEDS_AT_ONCE, first + count))
 
     def types_of(self, ids: np.ndarray) -> np.ndarray:
         return np.argmax([key_map.ids.find(ids) != ABSENT for key_map in self.key_maps], axis=0).astype(np.uint8)

@@ -3,24 +3,39 @@
 import dataclasses
 import json
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
+from absl import logging
 
 from tfcurva.errors import InputError
 from tfcurva.store.edge_reader import read_edges
-from tfcurva.store.edge_splits import ColumnSplit, RandomSplit, SplitRule
+from tfcurva.store.edge_splits import AT_RANDOM, BY_LATEST, BY_TIME, ColumnSplit, RandomSplit, SplitRule, without_times
 from tfcurva.store.edge_task import EdgeTask
 from tfcurva.store.edge_writer import CsrWriter, EdgeChunk
 from tfcurva.store.graph import Graph, resolve_graph, store_of
-from tfcurva.store.manifest import EDGE_LABEL, EDGE_SPLIT, LABEL, LINKS, SPLIT_NAMES, EdgeType, Feature, Label, Pairs
-from tfcurva.store.pair_writer import PairWriter
+from tfcurva.store.manifest import (
+    EDGE_LABEL,
+    EDGE_SPLIT,
+    EDGE_TIME,
+    LABEL,
+    LINKS,
+    NO_TIME,
+    SPLIT_NAMES,
+    EdgeType,
+    Feature,
+    Label,
+    Pairs,
+)
 from tfcurva.store.reverses import with_reverses
 from tfcurva.store.schema import TypeNames
-from tfcurva.store.views import ScratchColumn, ScratchFiles, view_of
+from tfcurva.store.seed_writer import SeedWriter
+from tfcurva.store.time_splits import LatestSplit, TimeSplit
+from tfcurva.store.timelines import write_timeline
+from tfcurva.store.views import NEARLY_ALL_MEMORY, ScratchColumn, ScratchFiles, view_of
 
 LISTED = "listed"  # The one split of `with_listed_pairs`.
-_MEMORY_SHARE = 0.95  # The graph itself is left with little to do.
+_PLACES = "#relation"
 
 
 def split_edges(
@@ -35,7 +50,8 @@ def split_edges(
 
     Args:
         links, edge_labels: The relations whose edges, or whose edges' labels, are to be predicted, or `all`.
-        split: `random:TRAIN,VALID,TEST`. By default the edges' `split` column, or else shares of 0.8, 0.1 and 0.1.
+        split: `HOW:TRAIN,VALID,TEST`, where HOW is `random`, `time` or `latest`. By default the edges' `split`
+            column, or else shares of 0.8, 0.1 and 0.1, by time if the edges have times.
         own_columns: With `edge_labels`, the columns of a pair's own edge that its batch is to hold.
     """
     graph = resolve_graph(graph)
@@ -47,18 +63,35 @@ def with_split_edges(graph: Graph, task: EdgeTask) -> Graph:
     store, builder = store_of(graph), _ViewBuilder(graph, task)
     rule = SplitRule.parse(task.split, store, builder.relations)
     is_undirected = any(one.reverse == one.name for one in map(store.schema.relations.__getitem__, builder.relations))
-    by_pair = is_undirected or not task.of_labels
-    splitter = RandomSplit(store, rule.shares) if rule.shares else ColumnSplit(store, builder.relations, by_pair)
+    splitter: Callable[[EdgeChunk, int], tuple[np.ndarray, np.ndarray]]
+    if rule.how == BY_TIME:
+        splitter = TimeSplit(store, builder.relations, rule.shares, task.of_labels)
+    elif rule.how == BY_LATEST:
+        splitter = LatestSplit(store, builder.hidden_in, rule.shares)
+    elif rule.how == AT_RANDOM:
+        splitter = RandomSplit(store, rule.shares)
+    else:
+        splitter = ColumnSplit(store, builder.relations, by_pair=is_undirected or not task.of_labels)
+    if store.manifest.time_range and not builder.is_timed:
+        logging.warning(
+            f"{graph.path} has times, but the edges {without_times(store, builder.relations)[0]} have none of their "
+            "own. So their pairs see the graph of all times, and the scores are not those of a forecast."
+        )
 
     def visible_edges(number: int) -> Iterator[EdgeChunk]:
         for chunk in read_edges(store.path, store.manifest, store.manifest.edge_types[number]):
-            splits, is_visible = splitter(chunk)
+            splits, is_visible = splitter(chunk, number)
             for code, name in enumerate(SPLIT_NAMES) if number in builder.relations else ():
                 builder.add_pairs(name, builder.relations.index(number), chunk.where(splits == code), must_label=True)
             yield chunk.where(is_visible)
 
-    for number in dict.fromkeys(number for family in builder.hidden_in for number in family):
-        builder.replace_edges(number, visible_edges(number))
+    if rule.how == BY_TIME:
+        for number in builder.relations:
+            for _ in visible_edges(number):
+                pass  # Only the pairs are gathered.
+    else:
+        for number in dict.fromkeys(number for family in builder.hidden_in for number in family):
+            builder.replace_edges(number, visible_edges(number))
     shares = dict(zip(SPLIT_NAMES, rule.shares, strict=False))
     for name in SPLIT_NAMES:
         if not builder.pairs.count(name) and (name == "train" or shares.get(name)):
@@ -82,34 +115,39 @@ def with_listed_pairs(graph: Graph, task: EdgeTask, chunks: Iterable[tuple[int, 
 class _ViewBuilder:
     def __init__(self, graph: Graph, task: EdgeTask) -> None:
         self._graph, self._store, self._task = graph, store_of(graph), task
-        self._manifest = self._store.manifest.without_means()  # They cover the edges that are hidden, too.
         self.relations = self._store.schema.relation_numbers(task.relations)
+        self.is_timed = not without_times(self._store, self.relations)
+        self._manifest = self._store.manifest.without_means()  # They cover the edges that are hidden, too.
+        if not self.is_timed:
+            self._manifest = self._manifest.without_times()
         self.hidden_in = [with_reverses(self._store, number) for number in self.relations]
         sources = [file for number in self.relations for file in _files_of(self._manifest.edge_types[number])]
         checksums = [self._manifest.files[file].xxh3 for file in sources]
         self._files = ScratchFiles(json.dumps([task.to_config(), checksums]))
-        self.pairs = PairWriter(graph, self._files, len(self.relations) > 1)
+        self.pairs = SeedWriter(graph, self._files)
 
     def add_pairs(self, split: str, place: int, chunk: EdgeChunk, must_label: bool) -> None:
         labels = {}
+        if self.is_timed:
+            chunk = chunk.where(chunk.times != NO_TIME)
         if self._task.of_labels and must_label:
             chunk = chunk.where(~np.isnan(chunk.features[EDGE_LABEL][:, 0]))
             are_classes = self._label.task == "multiclass"
             labels = {LABEL: chunk.features[EDGE_LABEL].astype(np.int32 if are_classes else np.float32)}
         own = _inputs_among(chunk) if self._task.own_columns else {}
-        self.pairs.add(split, place, chunk.sources, chunk.targets, own | labels)
+        places = {_PLACES: np.full((len(chunk.sources), 1), place, np.uint8)} if len(self.relations) > 1 else {}
+        times = chunk.times if self.is_timed else None
+        self.pairs.add(split, [chunk.sources, chunk.targets], times, own | labels | places)
 
     def replace_edges(self, number: int, chunks: Iterable[EdgeChunk]) -> None:
-        """The labels are left out, so that no read can reach them."""
         entry, scratch = self._manifest.edge_types[number], self._graph.scratch
-        csr = CsrWriter(
-            lambda _, dtype: ScratchColumn(scratch, dtype, 1), self._graph.num_vertices, bool(entry.weights)
-        )
+        csr = CsrWriter(self._new_column, self._graph.num_vertices, bool(entry.weights))
         columns: dict[str, ScratchColumn] = {}
         for chunk in chunks:
             if len(chunk.sources):
                 csr.append(chunk)
-            for name, rows in _inputs_among(chunk).items():
+            times = {EDGE_TIME: chunk.features[EDGE_TIME]} if self.is_timed else {}
+            for name, rows in (_inputs_among(chunk) | times).items():
                 if name not in columns:
                     columns[name] = ScratchColumn(scratch, rows.dtype.name, rows.shape[1])
                 columns[name].append(rows)
@@ -121,16 +159,25 @@ class _ViewBuilder:
         kept = {name: Feature(self._files.add(column)) for name, column in columns.items()}
         entry.features = {name: kept[name] for name in entry.features if name in kept}
         entry.fields = {name: kept[name] for name in entry.fields if name in kept}
+        self._manifest.files |= self._files.described
+        entry.timeline = write_timeline(self._store.path, self._manifest, entry, self._new_column, self._files.add)
 
     def finish(self) -> Graph:
-        pairs: Pairs = self.pairs.finish(self.relations, self.hidden_in)
+        table = self.pairs.finish()
+        places = table.fields.pop(_PLACES).values if len(self.relations) > 1 else None
+        pairs = Pairs(**vars(table), relations=self.relations, hidden_in=self.hidden_in, places=places)
         pairs.own_columns = self._task.own_columns
+        for relation in self._manifest.edge_types:  # So that no read can reach them.
+            relation.fields.pop(EDGE_LABEL, None)
         for entry in self._manifest.vertex_types:
             entry.splits = {}
             entry.features.pop(LABEL, None)
         files = self._manifest.files | self._files.described
-        manifest = dataclasses.replace(self._manifest, label=self._label, files=files, pairs=pairs)
-        return view_of(self._graph, manifest, self._files.columns, _MEMORY_SHARE)
+        manifest = dataclasses.replace(self._manifest, label=self._label, files=files, seeds=pairs)
+        return view_of(self._graph, manifest, self._files.columns, NEARLY_ALL_MEMORY)
+
+    def _new_column(self, role: str, dtype: str) -> ScratchColumn:
+        return ScratchColumn(self._graph.scratch, dtype, 1)
 
     @property
     def _label(self) -> Label:
@@ -139,7 +186,9 @@ class _ViewBuilder:
 
 
 def _inputs_among(chunk: EdgeChunk) -> dict[str, np.ndarray]:
-    return {name: rows for name, rows in chunk.features.items() if name not in (EDGE_LABEL, EDGE_SPLIT, LABEL)}
+    return {
+        name: rows for name, rows in chunk.features.items() if name not in (EDGE_LABEL, EDGE_SPLIT, EDGE_TIME, LABEL)
+    }
 
 
 def _files_of(entry: EdgeType) -> list[str]:

@@ -23,7 +23,7 @@ def with_reverses(store: OpenStore, number: int) -> list[int]:
 def _checksum(store: OpenStore, number: int, turned: bool = False) -> int:
     """Whatever the order of the edges."""
     sums = []
-    for chunk in read_edges(store.path, store.manifest, store.manifest.edge_types[number], payload=False):
+    for chunk in read_edges(store.path, store.manifest, store.manifest.edge_types[number], only=()):
         ends = (chunk.targets, chunk.sources) if turned else (chunk.sources, chunk.targets)
         sums.append(hashing.of_arcs(*ends).sum())
     return int(np.sum(sums, dtype=np.uint64))

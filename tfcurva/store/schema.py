@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from tfcurva.errors import InputError
-from tfcurva.store.manifest import LABEL, EdgeType, Label, Manifest, RawColumn, VertexType
+from tfcurva.store.manifest import EDGE_TIME, LABEL, EdgeType, Label, Manifest, RawColumn, VertexType
 
 TypeNames = int | str | Sequence[int | str]
 
@@ -37,6 +37,7 @@ class Vertices:
     count: int
     fields: dict[str, Field]
     columns: list[RawColumn]
+    has_times: bool = False
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,8 @@ class Relation:
     weight_range: tuple[float, float]
     fields: dict[str, Field]
     columns: list[RawColumn]
+    has_own_times: bool = False
+    has_timeline: bool = False  # Its edges or their targets have times.
 
     @property
     def short_name(self) -> str:
@@ -69,11 +72,12 @@ class Schema:
     def __init__(self, path: Path, manifest: Manifest) -> None:
         self._path = path
         self.label: Label | None = manifest.label
+        self._seed_types = manifest.seeds.vertex_types if manifest.seeds else []
         self.vertex_types: list[Vertices] = []
         first = 0
         for entry in manifest.vertex_types:
             fields = _fields_of(entry, manifest)
-            self.vertex_types.append(Vertices(entry.name, first, entry.count, fields, entry.columns))
+            self.vertex_types.append(Vertices(entry.name, first, entry.count, fields, entry.columns, bool(entry.times)))
             first += entry.count
         self.relations = [self._describe(entry, manifest) for entry in manifest.edge_types]
 
@@ -87,7 +91,8 @@ class Schema:
         return [self._number("edge", self._full_name(entry), names) for entry in _listed(relations)]
 
     def labelled_types(self) -> list[int]:
-        return [number for number, vertex_type in enumerate(self.vertex_types) if LABEL in vertex_type.fields]
+        stored = [number for number, vertex_type in enumerate(self.vertex_types) if LABEL in vertex_type.fields]
+        return self._seed_types or stored
 
     def vertex_fields(self, name: str) -> list[Field]:
         """That field of each vertex type that has it."""
@@ -133,12 +138,16 @@ class Schema:
             weight_range=(lightest, heaviest),
             fields=_fields_of(entry, manifest),
             columns=entry.columns,
+            has_own_times=EDGE_TIME in entry.fields,
+            has_timeline=entry.timeline is not None,
         )
 
 
 def _fields_of(owner: VertexType | EdgeType, manifest: Manifest) -> dict[str, Field]:
     fields = {}
     for name, feature in (owner.features | owner.fields).items():
+        if name == EDGE_TIME:
+            continue
         column = manifest.files[feature.values]
         kind = "label" if name == LABEL else "feature" if name in owner.features else "raw"
         fields[name] = Field(owner.name, name, kind, column.width, column.dtype)

@@ -30,6 +30,16 @@ def summary_lines(info: dict[str, Any]) -> Iterator[str]:
         yield f"labelled vertices: {info['labelled']:,}; {info['labelled_without_neighbor']:,} with no neighbour"
 
 
+def schema_lines(schema: dict[str, dict[str, Any]]) -> Iterator[str]:
+    for name, table in schema.items():
+        key = f"key {', '.join(table['key'])}" if "key" in table else "numbered by row"
+        facts = ["left out" if "skip" in table else "edges" if "edges" in table else f"vertices, {key}"]
+        for entry, title in (("time", "time"), ("time_from", "time from")):
+            facts += [f"{title} {', '.join(table[entry])}"] if entry in table else []
+        yield f"table {name}: {'; '.join(facts)}"
+        yield from (f"  {column} -> {parent}" for column, parent in table.get("references", {}).items())
+
+
 def rounding_lines(rounding: dict[str, Any]) -> Iterator[str]:
     for name, cost in rounding.items():
         yield (

@@ -17,6 +17,7 @@ from tfcurva.store.memory import warn_if_in_memory
 ROWS_FIELD = "rows"
 # A view takes this much of its graph's `memory`. The rest stays with the rows that the graph has pinned.
 _VIEW_SHARE = 0.75
+NEARLY_ALL_MEMORY = 0.95  # For a view that leaves the graph itself with little to do.
 _LARGE_WRITE_BYTES = 32 << 20
 
 

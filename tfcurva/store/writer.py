@@ -3,6 +3,7 @@
 import contextlib
 import copy
 import dataclasses
+import functools
 import itertools
 import os
 import shutil
@@ -23,6 +24,7 @@ from tfcurva.store.edge_reader import read_edges
 from tfcurva.store.edge_writer import CsrWriter, EdgeChunk
 from tfcurva.store.keys import KeyMap
 from tfcurva.store.manifest import (
+    ALL_TIME,
     LABEL,
     MANIFEST_NAME,
     MAX_TYPES,
@@ -35,6 +37,8 @@ from tfcurva.store.manifest import (
 )
 from tfcurva.store.rounding import encoded, surveyed
 from tfcurva.store.syncing import sync, sync_descriptor
+from tfcurva.store.timelines import write_timeline
+from tfcurva.store.times import widened
 
 ROUNDED = "int8"
 FEATURE_DTYPES = ("float32", "float16", "bfloat16", ROUNDED)
@@ -148,6 +152,19 @@ class StoreWriter:
         vertex_type.weights = self._finish_per_vertex(vertex_type, "weights", weights)
         vertex_type.cumulative_weights = self._finish(sums)
         vertex_type.weight_range = [float(min(lightest, heaviest)), float(heaviest)]
+
+    def add_vertex_times(self, vertex_type: VertexType, chunks: Iterable[np.ndarray]) -> None:
+        column = self._new_column(vertex_type, "times", "int64")
+        for chunk in chunks:
+            column.append(chunk)
+            vertex_type.time_range = widened(vertex_type.time_range, chunk)
+        vertex_type.times = self._finish_per_vertex(vertex_type, "times", column)
+
+    def add_timelines(self) -> None:
+        """Once all times and edges are written."""
+        for relation in self.manifest.edge_types:
+            new_column = functools.partial(self._new_column, relation)
+            relation.timeline = write_timeline(self.directory, self.manifest, relation, new_column, self._finish)
 
     def add_split(self, vertex_type: VertexType, name: str, ids: Iterable[np.ndarray]) -> None:
         column = self._new_column(vertex_type, f"split{len(vertex_type.splits)}", "int64")
@@ -268,7 +285,7 @@ class StoreWriter:
         taken = {feature.values.split(".")[1] for feature in entries.values()}
         role = next(role for number in itertools.count() if (role := f"{kind}{number}") not in taken)
         column = self._new_column(owner, role, rows.dtype.name, rows.shape[1])
-        entries[name] = Feature(column.name)
+        entries[name] = Feature(column.name, knows=ALL_TIME if is_mean_field(name) else None)
         return column
 
     def narrow(self, name: str, rows: np.ndarray) -> np.ndarray:

@@ -72,7 +72,7 @@ class Popularity:
             manifest = self._store.manifest
             entry = manifest.edge_types[self._relations[place]]
             counts = np.zeros(manifest.num_vertices, np.uint32)
-            for chunk in read_edges(self._store.path, manifest, entry, payload=False):
+            for chunk in read_edges(self._store.path, manifest, entry, only=()):
                 np.add.at(counts, chunk.targets, np.uint32(1))
             self._place, self._shares = place, np.divide(counts, max(entry.count, 1), dtype=np.float32)
         return self._shares

@@ -66,8 +66,8 @@ class Ranking:
 
     def _held_out(self) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
         """Chunks of pairs, with the places of their relations, and whether each is its source's first."""
-        chunks = self._store.pair_chunks(self._split, self._pairs.ends)
-        place_chunks = self._store.pair_chunks(self._split, self._pairs.places) if self._pairs.places else None
+        chunks = self._store.seed_chunks(self._split, self._pairs.ends)
+        place_chunks = self._store.seed_chunks(self._split, self._pairs.places) if self._pairs.places else None
         last_source, last_place = -1, -1
         for chunk in chunks:
             ends = chunk.astype(np.int64)

@@ -65,21 +65,31 @@ def number_sql(text: str, options: ImportOptions) -> str:
 
 
 def seconds_sql(text: str, date_format: str) -> str:
-    """Seconds since 1970, or NULL. A time with no zone is in UTC."""
+    """Seconds since 1970, or NULL."""
+    return f"epoch({moment_sql(text, date_format)})"
+
+
+def date_formats(options: ImportOptions) -> list[str]:
+    """Those to try."""
+    return [options.date_format, ISO_DATE] if options.date_format else [ISO_DATE, NAMED_MONTH, *_LOCAL_DAYS]
+
+
+def moment_sql(text: str, date_format: str) -> str:
+    """A timestamp, or NULL. A time with no zone is in UTC."""
     if date_format == UNIX_TIME:
-        return f"epoch(TRY(to_timestamp(TRY_CAST({text} AS DOUBLE))))"
+        return f"TRY(to_timestamp(TRY_CAST({text} AS DOUBLE)))"
     if date_format == ISO_DATE:
         is_date = rf"regexp_matches({text}, '^\d{{4}}[-/]\d\d?[-/]\d')"
-        return f"CASE WHEN {is_date} THEN epoch(TRY_CAST({text} AS TIMESTAMPTZ)) END"
+        return f"CASE WHEN {is_date} THEN TRY_CAST({text} AS TIMESTAMPTZ) END"
     if date_format == NAMED_MONTH:
         days, start = list(_DAYS_WITH_NAMED_MONTH), r"^(\d\d?[ -]\pL+[ -]|\pL+ \d\d?, )\d{4}"
     elif date_format in _LOCAL_DAYS:
         days, start = [date_format], r"^\d\d?[-/.]\d\d?[-/.]\d{4}"
     else:
-        return f"epoch(try_strptime({text}, {literal(date_format)}))"
+        return f"try_strptime({text}, {literal(date_format)})"
     is_date = f"regexp_matches({text}, '{start}')"
     formats = ", ".join(literal(day + time) for day in days for time in _TIMES_OF_DAY)
-    return f"CASE WHEN {is_date} THEN epoch(try_strptime({text}, [{formats}])) END"
+    return f"CASE WHEN {is_date} THEN try_strptime({text}, [{formats}]) END"
 
 
 def items_sql(text: str, separator: str) -> str:
@@ -91,7 +101,7 @@ def items_sql(text: str, separator: str) -> str:
 
 def profile_texts(database: Database, rows: str, count: int, options: ImportOptions) -> list[TextProfile]:
     """`rows` has a list `texts` of `count` values. Each distinct value is looked at once."""
-    formats = [options.date_format, ISO_DATE] if options.date_format else [ISO_DATE, NAMED_MONTH, *_LOCAL_DAYS]
+    formats = date_formats(options)
     is_number = f"{number_sql('value', options)} IS NOT NULL"
     conditions = [
         f"regexp_matches(value, {literal(_PHRASE)})",

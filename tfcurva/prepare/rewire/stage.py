@@ -96,6 +96,10 @@ def _write_edited(writer: StoreWriter, graph: Graph, old: EdgeType, added: np.nd
     manifest = store_of(graph).manifest.without_means()
     if manifest != store_of(graph).manifest:
         logging.warning("The neighbours' means were of the old edges. `pack --neighbor_mean` makes them again.")
+    if manifest.time_range:
+        logging.warning("Curvature knows the edges of all times, so the rewired store keeps no times.")
+        manifest = manifest.without_times()
+        old = next(entry for entry in manifest.edge_types if entry.name == old.name)
     if ADDED in old.features and manifest.files[old.features[ADDED].values].dtype != "uint8":
         raise InputError(
             f"The edge feature {ADDED!r} of {graph.path} is in the way of the record. Import it under another name."

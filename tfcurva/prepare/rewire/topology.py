@@ -76,7 +76,7 @@ def load_flow(
     check_room(arcs // 2, ", or up to twice that if its edges are stored one way only")
     pairs, count = np.empty(arcs, np.uint64), 0
     for edge_type in edge_types:
-        for chunk in read_edges(graph.path, store_of(graph).manifest, edge_type, payload=False):
+        for chunk in read_edges(graph.path, store_of(graph).manifest, edge_type, only=()):
             packed = pack_pairs(chunk.sources, chunk.targets)[chunk.sources != chunk.targets]
             pairs[count : (count := count + len(packed))] = packed
     pairs = pairs[:count]

@@ -4,6 +4,7 @@ from tfcurva.errors import InputError
 from tfcurva.prepare.database import Database, literal
 from tfcurva.prepare.options import is_rare
 from tfcurva.prepare.tables.edge_tables import EdgeTable
+from tfcurva.prepare.tables.references import Reference
 from tfcurva.prepare.tables.vertex_tables import VertexTable
 
 
@@ -17,6 +18,8 @@ def check_ends(database: Database, table: EdgeTable, nodes: list[VertexTable]) -
         dangles = f"NOT EXISTS (FROM {vertices_at(table, end)} WHERE key = {end})"
         if file.options.on_dangling == "drop":
             file.drop(dangles, "edges to unlisted vertices")
+        elif file.is_of_database:
+            Reference(file, end, table.ends[end], table.types[0].split(":")[1], table.end_types[end]).check(database)
         elif found := database.first(f"SELECT rowid, {end} FROM {file.table} WHERE {dangles} ORDER BY rowid"):
             row, key = found
             way_out = _slip(database, table, end, key, nodes) or _way_out(database, table, dangles, nodes)

@@ -15,6 +15,7 @@ from tfcurva.prepare.tables.ids import check_present
 from tfcurva.prepare.tables.key_columns import EdgeEnds, edge_names_of
 from tfcurva.prepare.tables.table_column import TableColumn
 from tfcurva.prepare.tables.table_file import TableFile
+from tfcurva.prepare.tables.time_column import TimeColumn
 
 _ENDS = ("source_key", "target_key")
 _DEFAULT_EDGE_TYPE = "edge"
@@ -37,6 +38,7 @@ class EdgeTable:
         names = edge_names_of(file)
         ends = EdgeEnds(file, names)
         self.targets = EdgeTargets(file)
+        self.time = TimeColumn(file, options.time_column)
         weight = file.claim("weight", options.weight_column, usual="weight")
         if options.edge_type_column:
             type_column = file.claim("type", options.edge_type_column)
@@ -54,13 +56,14 @@ class EdgeTable:
         self.inputs = InputColumns(file, of_vertices=False)
         self.has_weight = weight is not None
         found = {"weight_column": weight, "edge_type_column": type_column, "edge_label_column": self.targets.label}
-        self.options_used = {name for name, column in found.items() if column}
+        self.options_used = {name for name, column in (found | {"time_column": self.time}).items() if column}
 
         fields = {name: column.text for name, column in self.ends.items()}
         fields["is_undirected"] = f"coalesce({is_undirected}, false)"
         only_type = prefix or (None if type_column else _DEFAULT_EDGE_TYPE)
         fields["type"] = type_column.text if type_column and not prefix else literal(only_type)
-        file.stage(fields | weight_fields(weight) | self.targets.staged_fields | self.inputs.staged_fields)
+        fields |= weight_fields(weight) | self.time.staged_fields
+        file.stage(fields | self.targets.staged_fields | self.inputs.staged_fields)
 
         for name, column in self.ends.items():
             check_present(file, name, column, may_drop=True)

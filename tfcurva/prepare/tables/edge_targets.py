@@ -30,7 +30,8 @@ class EdgeTargets:
         split = file.find("split")
         words = [text.lower() for text in file.sample(split)] if split and not file.is_numeric(split) else []
         # Under another meaning, such as how a bill was split, the column stays an input.
-        self.split = file.claim("split", None, usual="split") if _SPLIT_CODES.keys() & words else None
+        is_split = split and _SPLIT_CODES.keys() & words and not file.has_given_role(split)
+        self.split = file.take(split, "split") if split and is_split else None
         if self.label and file.typed(self.label).is_list:
             raise InputError(f"{file.path}: column {self.label.name!r} holds lists, but an edge has one label.")
 

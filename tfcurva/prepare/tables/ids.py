@@ -22,7 +22,7 @@ def check_present(file: TableFile, staged: str, column: TableColumn, *, may_drop
     is_abbreviation = missing.is_abbreviation(staged, options)
     if file.is_numeric(column):
         is_missing += f" OR {is_abbreviation}"
-    if may_drop and options.on_dangling == "drop":
+    if may_drop and (options.on_dangling == "drop" or file.is_of_database):
         file.drop(is_missing, "edges that lack an end")
     is_error = f"prefix({staged}, '#') AND regexp_full_match({staged}, '{missing.SPREADSHEET_ERROR}')"
     file.refuse(f"{is_error} AND {staged} <> '#N/A'", staged, "the id is a spreadsheet's error, {}. Mend its formula.")

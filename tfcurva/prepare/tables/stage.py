@@ -6,10 +6,11 @@ from collections.abc import Iterator, Sequence
 from absl import logging
 
 from tfcurva.errors import InputError
+from tfcurva.prepare.columns.encodings import StoredField
 from tfcurva.prepare.columns.layout import Layout
 from tfcurva.prepare.database import Database, literal
 from tfcurva.prepare.edge_order import Direction, EdgeRelation, write_edges
-from tfcurva.prepare.file_arguments import Files, as_list, shards, split_prefix
+from tfcurva.prepare.file_arguments import Files, as_list, split_prefix
 from tfcurva.prepare.options import COLUMN_FLAGS, ImportOptions
 from tfcurva.prepare.tables.dangling import check_ends, vertices_at
 from tfcurva.prepare.tables.edge_tables import EdgeTable
@@ -17,12 +18,15 @@ from tfcurva.prepare.tables.edge_targets import EdgeLabels
 from tfcurva.prepare.tables.fields import order_types
 from tfcurva.prepare.tables.ids import IdColumns, restore_integers
 from tfcurva.prepare.tables.labels import write_table_labels
+from tfcurva.prepare.tables.references import Reference
 from tfcurva.prepare.tables.spelling import warn_of_twins
-from tfcurva.prepare.tables.table_file import TableFile, remove_copies
+from tfcurva.prepare.tables.table_file import TableFile, open_shards, remove_copies
+from tfcurva.prepare.tables.time_column import settle_times
 from tfcurva.prepare.tables.vertex_numbering import number_vertices
 from tfcurva.prepare.tables.vertex_rows import distinct, in_order
 from tfcurva.prepare.tables.vertex_tables import VertexTable
-from tfcurva.store.manifest import VertexType
+from tfcurva.prepare.tables.vertex_times import write_vertex_times
+from tfcurva.store.manifest import EDGE_TIME, NO_TIME, VertexType
 from tfcurva.store.writer import StoreWriter
 
 _MAX_SPLITS = 64
@@ -43,13 +47,32 @@ def write_tables(
     nodes = [VertexTable(database, *shard) for shard in _open(database, node_files, "nodes", options)]
     listed_types = {name for table in nodes for name in table.types}
     edges = [EdgeTable(database, *shard, listed_types) for shard in _open(database, edge_files, "edges", options)]
+    write_staged(writer, database, nodes, edges, options, direction, follows_files=follows_files)
+
+
+def write_staged(
+    writer: StoreWriter,
+    database: Database,
+    nodes: list[VertexTable],
+    edges: list[EdgeTable],
+    options: ImportOptions,
+    direction: Direction,
+    *,
+    follows_files: bool = False,
+    references: Sequence[Reference] = (),
+) -> None:
     _check_options_were_used(options, nodes, edges)
+    settle_times(database, [table.time for table in nodes] + [table.time for table in edges])
     remove_copies(database)
+    with_ends: list[EdgeTable | Reference] = [*edges, *references]
     id_columns: list[IdColumns] = [(table.file, {"key": table.key}) for table in nodes]
-    restore_integers(database, id_columns + [(table.file, table.ends) for table in edges])
-    types = number_vertices(writer, database, nodes, edges, options)
+    restore_integers(database, id_columns + [(table.file, table.ends) for table in with_ends])
+    types = number_vertices(writer, database, nodes, with_ends, options)
     for table in edges if nodes or len(types) > 1 else ():
         check_ends(database, table, nodes)
+    for reference in references:
+        reference.check(database)
+    write_vertex_times(writer, database, nodes, references)
     if follows_files and _are_all_undirected(edges):
         direction = dataclasses.replace(direction, undirected=True)
         writer.manifest.history[-1]["undirected"] = True
@@ -63,6 +86,11 @@ def write_tables(
     for name in order_types([name for table in edges for name in table.types], "edge"):
         of_type = [table for table in edges if name in table.types]
         _write_edge_type(writer, database, name, of_type, edge_labels, direction, follows_files)
+    for name in dict.fromkeys(reference.relation for reference in references):
+        rows = " UNION ALL ".join(reference.edges for reference in references if reference.relation == name)
+        database.run(f"CREATE TABLE edges AS {rows}", f"joining {name} edges")
+        write_edges(writer, database, name, EdgeRelation("edges"), direction)
+        database.run("DROP TABLE edges")
 
 
 def _are_all_undirected(edges: list[EdgeTable]) -> bool:
@@ -86,15 +114,9 @@ def _open(
     for number, argument in enumerate(arguments):
         own = options.for_table(kind, number, len(arguments))
         prefix, pattern = split_prefix(argument)
-        opened = [
-            (prefix, TableFile(database, path, f"{kind}{number}_{shard}", own, least_columns, partitions))
-            for shard, (path, partitions) in enumerate(shards(pattern))
-        ]
-        together = [file for _, file in opened]
-        for file in together:
-            file.shards = together
-        _warn_of_weak_header(together[0])
-        yield from opened
+        shards = open_shards(database, pattern, f"{kind}{number}", own, least_columns)
+        _warn_of_weak_header(shards[0])
+        yield from ((prefix, file) for file in shards)
 
 
 def _warn_of_weak_header(file: TableFile) -> None:
@@ -147,6 +169,14 @@ def _write_vertex_data(
         writer.add_split(vertex_type, split, ids)
 
 
+def _warn_of_timeless(tables: list[EdgeTable]) -> None:
+    for table in tables:
+        if table.time:
+            table.time.warn_of_gaps()
+        else:
+            logging.warning(f"{table.file.path} has no column of times, so its edges can be seen at all times.")
+
+
 def _write_edge_type(
     writer: StoreWriter,
     database: Database,
@@ -163,6 +193,9 @@ def _write_edge_type(
         return
     layout = Layout(database, name, [table.inputs for table in tables])
     fields = layout.fields | labels.fields([table.targets for table in tables])
+    if any(table.time for table in tables):
+        fields[EDGE_TIME] = StoredField(f"[coalesce(moment, ({NO_TIME})::BIGINT)]", 1)
+        _warn_of_timeless(tables)
     edges = EdgeRelation(
         "edges",
         weighted=any(table.has_weight for table in tables),
@@ -174,7 +207,7 @@ def _write_edge_type(
     columns += ["is_undirected"] * edges.marks_undirected
     columns += [f"{field.sql} AS feature{number}" for number, field in enumerate(fields.values())]
     joined = " UNION ALL ".join(
-        f"""SELECT {", ".join(columns)} FROM {source}
+        f"""SELECT {", ".join(columns)} FROM (SELECT *, {table.time.sql} AS moment FROM {source})
             JOIN {vertices_at(table, "source_key")} AS head ON head.key = source_key
             JOIN {vertices_at(table, "target_key")} AS tail ON tail.key = target_key"""
         for table, source in zip(tables, layout.sources, strict=True)

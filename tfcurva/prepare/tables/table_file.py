@@ -15,6 +15,7 @@ from absl import logging
 
 from tfcurva.errors import InputError
 from tfcurva.prepare.database import Database, is_disk_fault, literal, opened
+from tfcurva.prepare.file_arguments import shards
 from tfcurva.prepare.options import ImportOptions, report_mended
 from tfcurva.prepare.tables import conventions
 from tfcurva.prepare.tables.csv_records import ENCODING_WAY_OUT, CsvRecords
@@ -41,6 +42,8 @@ class TableFile:
         roles: Of the columns that were claimed for something else than an input.
         notes, header: As `Records` has them.
         shards: The files that one argument names, this one among them.
+        is_of_database: Whether it is one of related tables. There, a column such as `label` or `weight` gets no
+            role by that name alone, and an empty reference is no mistake.
     """
 
     def __init__(
@@ -63,15 +66,16 @@ class TableFile:
             self._records = read_records(database, path, database.scratch / _COPIES / table, options, least_columns)
         self.notes, self.header = self._records.notes, self._records.header
         self.columns = list(self._records.columns)
+        self._unclaimed = dict.fromkeys(self.columns)
         own_names = {column.name.lower() for column in self.columns}
         for name, value in (partitions or {}).items():
             if name.lower() not in own_names:
-                self.columns.append(TableColumn(name, f"{literal(value or '')}::VARCHAR", "VARCHAR", options))
+                self.add_column(name, f"{literal(value or '')}::VARCHAR")
         if len(self.columns) < least_columns:
             raise InputError(f"{path} needs {least_columns} columns, but has only {self.names}.")
-        self._unclaimed = dict.fromkeys(self.columns)
         self.roles: dict[TableColumn, str] = {}
         self.shards = [self]
+        self.is_of_database = False
 
     @property
     def names(self) -> str:
@@ -92,6 +96,13 @@ class TableFile:
     @property
     def unclaimed(self) -> list[TableColumn]:
         return list(self._unclaimed)
+
+    def add_column(self, name: str, text: str) -> TableColumn:
+        """One that is computed from the others."""
+        column = TableColumn(name, text, "VARCHAR", self.options)
+        self.columns.append(column)
+        self._unclaimed[column] = None
+        return column
 
     def take(self, column: TableColumn, role: str | None = None) -> TableColumn:
         del self._unclaimed[column]
@@ -121,7 +132,7 @@ class TableFile:
 
     def claim(self, role: str, chosen: str | None, flag: str = "", usual: str | None = None) -> TableColumn | None:
         """The column that the user chose, or else the one of the usual name. With a `flag`, a chosen one must exist."""
-        column = self.find(chosen) if chosen else self.find(usual) if usual else None
+        column = self.find(chosen) if chosen else self.find(usual) if usual and not self.is_of_database else None
         if column is None and chosen and flag:
             raise InputError(f"{self.path} has no column {chosen!r} for {flag}. It has {self.names}.")
         if column is None or (not chosen and self.has_given_role(column)):
@@ -280,6 +291,18 @@ class TableFile:
             if isinstance(error, (duckdb.OutOfMemoryException, duckdb.InterruptException)) or is_disk_fault(error):
                 raise
             raise InputError(f"Cannot read {self.path}: {_explain(error)}.") from None
+
+
+def open_shards(
+    database: Database, pattern: Path, table: str, options: ImportOptions, least_columns: int
+) -> list[TableFile]:
+    files = [
+        TableFile(database, path, f"{table}_{shard}", options, least_columns, partitions)
+        for shard, (path, partitions) in enumerate(shards(pattern))
+    ]
+    for file in files:
+        file.shards = files
+    return files
 
 
 def remove_copies(database: Database) -> None:

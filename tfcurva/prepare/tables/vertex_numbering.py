@@ -1,7 +1,7 @@
 """Gives each key in the staged tables its position in the store and its id, in the table `vertices`."""
 
-import itertools
 import re
+from collections.abc import Sequence
 
 from absl import logging
 
@@ -10,10 +10,12 @@ from tfcurva.prepare.database import Database, literal
 from tfcurva.prepare.options import ImportOptions, is_rare, report_mended
 from tfcurva.prepare.tables.edge_tables import EdgeTable
 from tfcurva.prepare.tables.fields import order_types
+from tfcurva.prepare.tables.references import Reference
 from tfcurva.prepare.tables.vertex_tables import DEFAULT_VERTEX_TYPE, VertexTable
 from tfcurva.store.manifest import VertexType
 from tfcurva.store.writer import StoreWriter
 
+_Ends = EdgeTable | Reference
 _NUMBERS_WITH_SEPARATORS = re.compile(r"\d+([,;\s]+\d+)+")
 _ROW_BITS = 40  # A place is a table's number, and then a row in it.
 # Only a number in its plain form is an integer, so `007` and `7` stay apart.
@@ -21,7 +23,7 @@ _IS_INTEGER = "coalesce(TRY_CAST(key AS BIGINT)::VARCHAR = key, false)"
 
 
 def number_vertices(
-    writer: StoreWriter, database: Database, nodes: list[VertexTable], edges: list[EdgeTable], options: ImportOptions
+    writer: StoreWriter, database: Database, nodes: list[VertexTable], edges: Sequence[_Ends], options: ImportOptions
 ) -> list[VertexType]:
     """Adds the vertex types to the store, and creates `vertices (type, key, position, id)`."""
     listed = [name for table in nodes for name in table.types]
@@ -80,6 +82,11 @@ def _list_keys(database: Database, nodes: list[VertexTable], on_repeated: str) -
 
 def _way_out_of_repeats(database: Database, table: VertexTable) -> str:
     count, rows = database.value("SELECT count(*) FROM repeats"), database.value("SELECT count(*) FROM keys")
+    if table.file.is_of_database:
+        return (
+            f"Such rows: {count}. Keep one, or pass --on_repeated=first or last. If {table.key.name!r} alone is not "
+            f"the key of table {table.types[0]}, give its `key` in a file from --write_schema."
+        )
     if is_rare(count, rows):
         return "Keep one row, or pass --on_repeated=first or last."
     return (
@@ -89,9 +96,9 @@ def _way_out_of_repeats(database: Database, table: VertexTable) -> str:
     )
 
 
-def _add_dangling_ends(database: Database, nodes: list[VertexTable], edges: list[EdgeTable], names: list[str]) -> None:
+def _add_dangling_ends(database: Database, nodes: list[VertexTable], edges: Sequence[_Ends], names: list[str]) -> None:
     """All their values are missing, and they have no label or split."""
-    for table, end in itertools.product(edges, ("source_key", "target_key")):
+    for table, end in [(table, end) for table in edges for end in table.ends]:
         name = table.end_types.get(end, names[0] if len(names) == 1 else None)
         if name is None:
             raise InputError(
@@ -99,7 +106,7 @@ def _add_dangling_ends(database: Database, nodes: list[VertexTable], edges: list
             )
         if (home := next((one for one in nodes if name in one.types), None)) is None:
             continue
-        is_new = f"NOT EXISTS (FROM keys WHERE keys.type = {literal(name)} AND key = {end})"
+        is_new = f"{end} IS NOT NULL AND NOT EXISTS (FROM keys WHERE keys.type = {literal(name)} AND keys.key = {end})"
         new = f"SELECT DISTINCT {literal(name)} AS type, {end} AS key FROM {table.file.table} WHERE {is_new}"
         count = database.value(f"INSERT INTO {home.file.table} BY NAME SELECT *, 1 AS weight FROM ({new})")
         database.run(f"INSERT INTO keys BY NAME {new}")
@@ -107,7 +114,7 @@ def _add_dangling_ends(database: Database, nodes: list[VertexTable], edges: list
 
 
 def _add_unlisted_types(
-    database: Database, nodes: list[VertexTable], edges: list[EdgeTable], unlisted: list[str], names: list[str]
+    database: Database, nodes: list[VertexTable], edges: Sequence[_Ends], unlisted: list[str], names: list[str]
 ) -> None:
     """A type with no table of its own consists of the ends of its edges."""
     ends = [
@@ -122,10 +129,10 @@ def _add_unlisted_types(
         )
 
 
-def _keys_at(table: EdgeTable, end: str) -> str:
+def _keys_at(table: _Ends, end: str) -> str:
     if counts := table.file.notes.id_counts:
         return f"SELECT (range + 1)::VARCHAR FROM range({counts[list(table.ends).index(end)]})"
-    return f"SELECT {end} FROM {table.file.table}"
+    return f"SELECT {end} FROM {table.file.table} WHERE {end} IS NOT NULL"
 
 
 def _types_with_text_keys(database: Database) -> set[str]:
@@ -150,10 +157,10 @@ def _warn_of_like_ids(database: Database) -> None:
         logging.warning("The ids %a and %a look alike, but are kept as two vertices.", *twins)
 
 
-def _check_headers(database: Database, edges: list[EdgeTable]) -> None:
+def _check_headers(database: Database, edges: Sequence[_Ends]) -> None:
     """The sniffer takes any first row of text for a header. If it names a vertex, it was an edge."""
     for table in edges:
-        for column in table.ends.values() if table.file.header else ():
+        for column in table.ends.values() if table.file.header and not table.file.is_of_database else ():
             is_name = f"key = {literal(column.name)} AND NOT {_IS_INTEGER}"  # pandas names columns 0 and 1.
             if database.first(f"SELECT 1 FROM vertices WHERE {is_name}"):
                 raise InputError(

@@ -1,5 +1,7 @@
 """`--nodes`: stages one table of vertices, and checks each of its rows."""
 
+from collections.abc import Mapping
+
 from absl import logging
 
 from tfcurva.prepare.arrays.source import SPLIT_SYNONYMS
@@ -12,6 +14,7 @@ from tfcurva.prepare.tables.ids import check_present
 from tfcurva.prepare.tables.key_columns import claim_named_id, settle_id
 from tfcurva.prepare.tables.table_column import TableColumn
 from tfcurva.prepare.tables.table_file import TableFile
+from tfcurva.prepare.tables.time_column import TimeColumn
 from tfcurva.store.manifest import LABEL, SPLIT_NAMES
 
 DEFAULT_VERTEX_TYPE = "vertex"
@@ -22,7 +25,10 @@ _TOTALS = ("total", "totals", "grand total", "sum")
 class VertexTable:
     """Its staged table has `key`, `type`, `split`, `weight`, a list `label` of texts, and its `inputs`."""
 
-    def __init__(self, database: Database, type_name: str | None, file: TableFile) -> None:
+    def __init__(
+        self, database: Database, type_name: str | None, file: TableFile, further: Mapping[str, str] | None = None
+    ) -> None:
+        """`further` expressions are staged too, under their names."""
         self.file = file
         options = file.options
         key = claim_named_id(file)
@@ -33,10 +39,11 @@ class VertexTable:
             type_name = conventions.id_space(key.name) if key else None
             type_column = None if type_name else file.claim_usual("type", conventions.VERTEX_TYPES)
         weight = file.claim("weight", options.vertex_weight_column)
-        split_fields = _split_fields(file)
+        self.time = TimeColumn(file, options.vertex_time_column)
+        split_fields = _split_fields(file, bool(labels))
         self.key = settle_id(file, key)
         found = {"label_column": labels, "vertex_type_column": type_column, "vertex_weight_column": weight}
-        self.options_used = {name for name, columns in found.items() if columns}
+        self.options_used = {name for name, columns in (found | {"vertex_time_column": self.time}).items() if columns}
         self.has_label, self.has_weight = bool(labels), weight is not None
 
         self.inputs = InputColumns(file, of_vertices=True)
@@ -48,6 +55,8 @@ class VertexTable:
             "label": self._label_sql(labels),
             **split_fields,
             **weight_fields(weight),
+            **self.time.staged_fields,
+            **(further or {}),
         }
         file.stage(fields | self.inputs.staged_fields)
 
@@ -85,7 +94,7 @@ class VertexTable:
 def _claim_labels(file: TableFile) -> list[TableColumn]:
     if chosen := file.options.label_column:
         return file.claim_matching([chosen], "label") or file.claim_matching(chosen.split(","), "label")
-    if (column := file.find("Label")) and _holds_captions(file, column):
+    if (column := file.find("Label")) and not file.is_of_database and _holds_captions(file, column):
         logging.warning(
             f"{file.path}: column 'Label' gives each vertex a name of its own, as in Gephi, so it is not taken for the "
             "classes. --label_column names their column."
@@ -103,13 +112,13 @@ def _holds_captions(file: TableFile, column: TableColumn) -> bool:
     return nearly_all_differ and (not file.is_numeric(column) or texts == file.sample(file.columns[0]))
 
 
-def _split_fields(file: TableFile) -> dict[str, str]:
+def _split_fields(file: TableFile, has_labels: bool) -> dict[str, str]:
     """`split`, from its column or from those such as `train_mask`. With these, `masks` counts the true ones."""
     words = {**{name: name for name in SPLIT_NAMES}, **SPLIT_SYNONYMS}
     masks = {
         name: column for word, name in words.items() if (column := file.claim("split", None, usual=f"{word}_mask"))
     }
-    if column := file.claim("split", None, usual="split"):
+    if column := file.claim("split", "split" if has_labels and file.is_of_database else None, usual="split"):
         text = f"lower({column.text})"
         synonyms = " ".join(f"WHEN {literal(word)} THEN {literal(name)}" for word, name in SPLIT_SYNONYMS.items())
         is_missing = missing.is_missing_number(column.text, file.options)

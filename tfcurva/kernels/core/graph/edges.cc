@@ -33,8 +33,7 @@ RowList SourceRows(const EdgeType& type, std::span<const Vertex> vertices) {
   RowList rows;
   rows.Reserve(vertices.size());
   for (size_t slot = 0; slot < vertices.size(); ++slot) {
-    const uint64_t source = vertices[slot] - type.first_source;
-    if (source < type.num_sources) rows.Add(source, slot);
+    if (type.MayLeave(vertices[slot])) rows.Add(vertices[slot] - type.first_source, slot);
   }
   return rows;
 }

@@ -109,21 +109,25 @@ void Graph::AddVertexType(const Record& record) {
                         .last_id = record.Integer("last_id"),
                         .ids = OpenColumn(record, "ids", Heat::kEveryVertex),
                         .cumulative_weights = OpenColumn(record, "cumulative_weights", Heat::kTopology),
+                        .times = OpenColumn(record, "times", Heat::kTopology),
                         .features = {},
                         .splits = {}};
   if (type.count >= kMaxRows - num_vertices_) Fail(Fault::kStore, path_, " has more than ", kMaxRows - 1, " vertices.");
   if (type.ids) type.ids->Expect(type.count, {DType::kInt64});
   if (type.cumulative_weights) type.cumulative_weights->Expect(type.count, {DType::kFloat64});
+  if (type.times) type.times->Expect(type.count, {DType::kInt64});
   num_vertices_ += type.count;
   vertex_types_.push_back(type);
 }
 
 void Graph::AddEdgeType(const Record& record) {
+  const Heat of_lists = record.Has("times") ? Heat::kSeedsOnly : Heat::kTopology;  // Training reads the timeline.
   EdgeType type{.name = record.Text("name"),
+                .number = static_cast<uint32_t>(edge_types_.size()),
                 .first_source = record.Count("first_source"),
                 .num_sources = record.Count("num_sources"),
                 .offsets = &RequireColumn(record, "offsets", Heat::kTopology),
-                .neighbors = &RequireColumn(record, "neighbors", Heat::kTopology),
+                .neighbors = &RequireColumn(record, "neighbors", of_lists),
                 .weights = OpenColumn(record, "weights", Heat::kTopology),
                 .cumulative_weights = nullptr,
                 .weight_offsets = nullptr,
@@ -139,18 +143,36 @@ void Graph::AddEdgeType(const Record& record) {
     type.weight_offsets->Expect(type.num_sources + 1, {DType::kFloat64});
   }
   edge_types_.push_back(type);
+  AddTimeline(record);
+}
+
+void Graph::AddTimeline(const Record& record) {
+  EdgeType& type = timelines_.emplace_back(edge_types_.back());
+  type.weights = type.cumulative_weights = type.weight_offsets = nullptr;
+  if (!record.Has("times")) return;
+  const uint64_t count = type.neighbors->rows();
+  type.times = &RequireColumn(record, "times", Heat::kTopology);
+  type.times->Expect(count, {DType::kInt64});
+  type.neighbors = &RequireColumn(record, "neighbors_by_time", Heat::kTopology);
+  type.neighbors->Expect(count, {DType::kUInt32, DType::kUInt64});
+  type.stored_rows = OpenColumn(record, "stored_rows", Heat::kSeedsOnly);
+  if (type.stored_rows) type.stored_rows->Expect(count, {DType::kUInt32, DType::kUInt64});
+  type.has_timeless = record.Integer("has_timeless");
 }
 
 void Graph::AddEdgeFeature(const Record& record) {
   if (edge_types_.empty()) Fail(Fault::kStore, "The manifest of ", path_, " has no edge type.");
   edge_types_.back().features[record.Text("name")] = &RequireColumn(record, "values", Heat::kSeedsOnly);
+  timelines_.back().features = edge_types_.back().features;
 }
 
 void Graph::AddPairs(const Record& record) {
   const Column& ends = RequireColumn(record, "ends", Heat::kSeedsOnly);
   const bool holds_vertices = ends.dtype() == DType::kUInt32 || ends.dtype() == DType::kUInt64;
-  if (ends.width() != 2 || !holds_vertices) ends.FailCorrupt("its rows are no pairs of vertices");
-  pairs_ = {&ends, OpenColumn(record, "relations", Heat::kSeedsOnly), {}};
+  if (ends.width() > 2 || !holds_vertices) ends.FailCorrupt("its rows are no pairs of vertices");
+  pairs_ = {
+      &ends, OpenColumn(record, "relations", Heat::kSeedsOnly), OpenColumn(record, "times", Heat::kSeedsOnly), {}};
+  if (pairs_->times) pairs_->times->Expect(ends.rows(), {DType::kInt64});
   if (pairs_->relations) pairs_->relations->Expect(ends.rows(), {DType::kUInt8});
 }
 
@@ -163,7 +185,7 @@ void Graph::AddFeature(const Record& record) {
   VertexType& type = LastVertexType();
   const Feature feature{
       &RequireColumn(record, "values", record.Integer("is_label") ? Heat::kSeedsOnly : Heat::kFeature),
-      OpenColumn(record, "row_of_vertex", Heat::kEveryVertex)};
+      OpenColumn(record, "row_of_vertex", Heat::kEveryVertex), record.Has("knows")};
   if (feature.row_of_vertex) feature.row_of_vertex->Expect(type.count, {DType::kUInt32, DType::kUInt64});
   type.features[record.Text("name")] = feature;
 }
@@ -194,8 +216,8 @@ std::vector<const VertexType*> Graph::SelectVertexTypes(std::span<const int64_t>
   return Select(vertex_types_, numbers, "vertex", path_);
 }
 
-std::vector<const EdgeType*> Graph::SelectEdgeTypes(std::span<const int64_t> numbers) const {
-  return Select(edge_types_, numbers, "edge", path_);
+std::vector<const EdgeType*> Graph::SelectEdgeTypes(std::span<const int64_t> numbers, bool by_time) const {
+  return Select(by_time ? timelines_ : edge_types_, numbers, "edge", path_);
 }
 
 }  // namespace tfcurva

@@ -12,9 +12,14 @@ namespace tfcurva {
 // A vertex's position in the store. Vertices lie type after type, and within a type by ascending id.
 using Vertex = uint64_t;
 
+// Microseconds. What has kNoTime comes before every time.
+using Time = int64_t;
+inline constexpr Time kNoTime = INT64_MIN, kEndOfTime = INT64_MAX;
+
 struct Feature {
   const Column* values;
-  const Column* row_of_vertex;  // Null where rows lie in the order of the vertices.
+  const Column* row_of_vertex;  // Null where rows lie in the order of the vertices, or of the edges.
+  bool knows_all_time = false;  // Whether it was computed from rows of any time.
 };
 
 struct VertexType {
@@ -24,15 +29,17 @@ struct VertexType {
   int64_t first_id, last_id;
   const Column* ids;                 // Null where the ids run from first_id without a gap.
   const Column* cumulative_weights;  // Null where all weigh the same.
+  const Column* times;               // Null where none has a time.
   std::map<std::string, Feature> features;
   std::map<std::string, const Column*> splits;
 
   bool Holds(Vertex vertex) const { return vertex - first < count; }
 };
 
-// CSR over the vertices from `first_source` on. Each list ascends.
+// CSR over the vertices from `first_source` on. Each list ascends, by neighbour or, in a timeline, by time.
 struct EdgeType {
   std::string name;
+  uint32_t number;
   Vertex first_source;
   uint64_t num_sources;
   const Column *offsets, *neighbors;
@@ -40,12 +47,19 @@ struct EdgeType {
   const Column* cumulative_weights;  // With `weights`. Starts again at each source, which keeps it precise.
   const Column* weight_offsets;      // With `weights`. The total weight before each entry of `offsets`.
   std::map<std::string, const Column*> features;
+  // Only a timeline has these.
+  const Column* times = nullptr;        // From when on each edge can be seen.
+  const Column* stored_rows = nullptr;  // Each edge's row in `features`, if there are any.
+  bool has_timeless = false;            // Whether some of `times` are kNoTime.
+
+  bool MayLeave(Vertex vertex) const { return vertex - first_source < num_sources; }
 };
 
-// Edges that are to be predicted, and so are seeds. Only a view of a store has them.
+// Edges or labels that are to be predicted, and so are seeds. Only a view of a store has them.
 struct PairTable {
-  const Column* ends;       // A source and a target in each row.
+  const Column* ends;       // A source and a target in each row, or the one vertex of a label.
   const Column* relations;  // Null where there is one relation.
+  const Column* times;      // Null where the rows have none.
   std::map<std::string, const Column*> features;
 };
 
@@ -68,7 +82,8 @@ class Graph {
   const PairTable& pairs() const;
   // Each type once, in the order given; all types if none is. Throws on an unknown one.
   std::vector<const VertexType*> SelectVertexTypes(std::span<const int64_t> numbers) const;
-  std::vector<const EdgeType*> SelectEdgeTypes(std::span<const int64_t> numbers) const;
+  // With `by_time` they are timelines, which have no weights. A type without times is its own.
+  std::vector<const EdgeType*> SelectEdgeTypes(std::span<const int64_t> numbers, bool by_time = false) const;
 
   uint64_t memory_bytes() const { return memory_bytes_; }
   // The least `memory` that leaves `bytes` beside the rings' buffers.
@@ -83,6 +98,7 @@ class Graph {
  private:
   void AddVertexType(const Record& record);
   void AddEdgeType(const Record& record);
+  void AddTimeline(const Record& record);
   void AddEdgeFeature(const Record& record);
   void AddPairs(const Record& record);
   void AddFeature(const Record& record);
@@ -100,7 +116,7 @@ class Graph {
   std::deque<Column> columns_;
   std::map<std::string, const Column*> columns_by_file_;  // Packed features share their row numbers.
   std::vector<VertexType> vertex_types_;
-  std::vector<EdgeType> edge_types_;
+  std::vector<EdgeType> edge_types_, timelines_;
   std::optional<PairTable> pairs_;
 };
 

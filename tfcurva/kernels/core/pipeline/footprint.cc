@@ -13,6 +13,7 @@ constexpr double kOffsetBytes = sizeof(int32_t);         // For it, in each of t
 constexpr double kCandidateBytes = 56;                   // For it and a relation, until its edges are picked.
 constexpr double kRowBytes = sizeof(int32_t);            // For a row's number, or a narrowed vertex.
 constexpr double kHeldEdgeBytes = 3 * sizeof(uint64_t);  // For a pooled edge: its entry twice, and its row's address.
+constexpr double kCutBytes = 128;        // For a row, while the end of its past is looked for in one timeline.
 constexpr double kArcSearchBytes = 192;  // For a pair, one way in one relation, while its edges are looked for.
 
 constexpr uint64_t kLargestChunk = 256 * kKiB;
@@ -37,6 +38,7 @@ double KeptPerEdge(const HopPlan& hop) {
   double bytes = kRowBytes;
   if (hop.wants_weights) bytes += sizeof(float);
   if (hop.wants_shares) bytes += sizeof(float);
+  if (hop.wants_totals) bytes += sizeof(float);
   if (hop.wants_relations) bytes += 2 * kRowBytes;
   if (hop.wants_edges) bytes += sizeof(uint64_t);
   return bytes;
@@ -48,8 +50,8 @@ void AddHop(const HopPlan& hop, double frontier, double draws, Footprint& footpr
     per_draw = std::max(per_draw, HeldPerDraw(rule));
     most_relations = std::max<double>(most_relations, rule.edge_types.size());
     for (const EdgeType* type : rule.edge_types) {
-      for (const Column* column : {type->offsets, type->neighbors}) {
-        if (!column->IsResident()) footprint.num_direct_requests += frontier;
+      for (const Column* column : {type->offsets, type->neighbors, type->times}) {
+        if (column && !column->IsResident()) footprint.num_direct_requests += frontier;
       }
     }
   }
@@ -91,6 +93,19 @@ void AddPairs(const PairSpec& spec, const Sample& sample, Footprint& footprint) 
   footprint.structure += kept;
   footprint.batch += sample.pairs.size() * (1 + spec.NumNegatives()) * sizeof(float);
   footprint.num_direct_requests += sample.pairs.size() + num_arcs;
+}
+
+void AddTimes(const Sampler& sampler, const Sample& sample, Footprint& footprint) {
+  double kept = std::span(sample.times).size_bytes() + std::span(sample.seed_times).size_bytes();
+  for (const std::vector<float>& degrees : sample.degrees) kept += std::span(degrees).size_bytes();
+  const double frontier = sample.hops.empty() ? sample.seeds.size() : sample.hops.back().offsets.size();
+  footprint.sampling = std::max(footprint.sampling, frontier * kCutBytes) + frontier * sizeof(Time);
+  if (sampler.CountsEveryRowsPast()) {  // Whole samples then wait for one more pass.
+    const double waiting = footprint.structure + kept + sample.vertices.size() * (sizeof(Vertex) + kCutBytes);
+    footprint.sampling = std::max(footprint.sampling, waiting);
+  }
+  footprint.structure += kept;
+  footprint.batch += kept;
 }
 
 // Rows that follow each other share a request.
@@ -135,6 +150,7 @@ Footprint Footprint::Of(const BatchMaker& maker, const Seeds& probe) {
   }
   footprint.batch = footprint.structure;
   if (maker.spec().pairs) AddPairs(*maker.spec().pairs, sample, footprint);
+  if (maker.spec().time) AddTimes(maker.sampler(), sample, footprint);
   for (const FeatureReader& reader : maker.readers()) {
     AddRead(reader, sample, Items(maker.graph(), sample, reader.spec().items).span(), footprint);
   }

@@ -15,11 +15,15 @@ void ForEachArray(SampleType& sample, Visitor visit) {
   visit(sample.pairs);
   visit(sample.pair_relations);
   visit(sample.hidden);
+  visit(sample.seed_times);
+  visit(sample.times);
+  for (auto& degrees : sample.degrees) visit(degrees);
   for (auto& hop : sample.hops) {
     visit(hop.offsets);
     visit(hop.neighbors);
     visit(hop.weights);
     visit(hop.shares);
+    visit(hop.totals);
     visit(hop.relations);
     visit(hop.edges);
   }
@@ -35,6 +39,7 @@ std::string SampleBytes(const Sample& sample, const Graph& graph) {
     bytes.append(reinterpret_cast<const char*>(values.data()), values.size() * sizeof(T));
   };
   save_count(sample.hops.size());
+  save_count(sample.degrees.size());
   ForEachArray(sample, save);
   for (const std::vector<Vertex>* vertices : {&sample.vertices, &sample.pooled}) {
     IsNarrow(graph) ? save(std::vector<uint32_t>(vertices->begin(), vertices->end())) : save(*vertices);
@@ -43,7 +48,7 @@ std::string SampleBytes(const Sample& sample, const Graph& graph) {
 }
 
 Sample SampleFrom(const char* bytes, const Graph& graph) {
-  const char* next = bytes + sizeof(uint64_t);
+  const char* next = bytes + 2 * sizeof(uint64_t);
   const auto load = [&]<class T>(std::vector<T>& values) {
     values.resize(Load<uint64_t>(next));
     std::copy_n(next + sizeof(uint64_t), values.size() * sizeof(T), reinterpret_cast<char*>(values.data()));
@@ -51,6 +56,7 @@ Sample SampleFrom(const char* bytes, const Graph& graph) {
   };
   Sample sample;
   sample.hops.resize(Load<uint64_t>(bytes));
+  sample.degrees.resize(Load<uint64_t>(bytes + sizeof(uint64_t)));
   ForEachArray(sample, load);
   for (std::vector<Vertex>* vertices : {&sample.vertices, &sample.pooled}) {
     if (IsNarrow(graph)) {

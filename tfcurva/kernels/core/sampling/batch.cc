@@ -1,6 +1,8 @@
 #include "core/sampling/batch.h"
 
 #include "core/base/error.h"
+#include "core/sampling/ages.h"
+#include "core/sampling/pair_negatives.h"
 
 namespace tfcurva {
 namespace {
@@ -46,7 +48,7 @@ BatchMaker::BatchMaker(std::shared_ptr<Graph> graph, const std::string& spec)
     : graph_(std::move(graph)), spec_(BatchSpec::Parse(spec)), sampler_(*graph_, spec_) {
   graph_->SelectVertexTypes(spec_.vertex_types);  // These two throw on an unknown type.
   graph_->SelectEdgeTypes(spec_.relations);
-  for (const ReadSpec& read : spec_.reads) readers_.emplace_back(*graph_, read);
+  for (const ReadSpec& read : spec_.reads) readers_.emplace_back(*graph_, read, spec_.time.has_value());
 }
 
 Batch BatchMaker::Make(const Seeds& seeds, const BufferPool& pool) const {
@@ -73,6 +75,7 @@ Batch BatchMaker::Assemble(const Seeds& seeds, const Sample& sample, const Buffe
     char* const out = batch.emplace_back(Array::Allocate(output, pool)).data.get();
     is_pooled ? reader.Pool(sample, out, supply) : reader.Read(items.span(), out, supply);
     reader.DiscountHidden(sample, items.span(), out);
+    if (spec_.time) BringToSeedTimes(*graph_, reader.spec(), sample, out);
   }
   return batch;
 }
@@ -97,11 +100,13 @@ Array BatchMaker::MakeStructure(const StructureSpec& wanted, OutputSpec output, 
       return copy(TypesOf(sample));
     case Structure::kTypeRows:
       return copy(RanksAmongEquals(TypesOf(sample), spec_.vertex_types.size()));
+    case Structure::kTimes:
+      return copy(sample.times);
     case Structure::kPairRelations:
       return copy(std::vector<int32_t>(sample.pair_relations.begin(), sample.pair_relations.end()));
     case Structure::kLinkLabels: {
       const Array labels = Array::Allocate(output, pool);
-      WriteLinkLabels(*graph_, sample, reinterpret_cast<float*>(labels.data.get()));
+      WriteLinkLabels(*graph_, *spec_.pairs, sample, reinterpret_cast<float*>(labels.data.get()));
       return labels;
     }
     case Structure::kOffsets:
@@ -114,6 +119,8 @@ Array BatchMaker::MakeStructure(const StructureSpec& wanted, OutputSpec output, 
       return copy(sample.hops[wanted.hop].weights);
     case Structure::kShares:
       return copy(sample.hops[wanted.hop].shares);
+    case Structure::kTotals:
+      return copy(sample.hops[wanted.hop].totals);
     case Structure::kRelations:
       return copy(RelationsOf(sample.hops[wanted.hop]));
     case Structure::kRelationRows:

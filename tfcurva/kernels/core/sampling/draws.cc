@@ -9,7 +9,7 @@
 #include "core/base/random.h"
 #include "core/graph/edges.h"
 #include "core/graph/search.h"
-#include "core/sampling/visible_edges.h"
+#include "core/sampling/past.h"
 
 namespace tfcurva {
 namespace {
@@ -40,7 +40,8 @@ void ReadTotalWeights(const DrawRule& rule, size_t type_index, std::vector<Candi
   const size_t num_types = rule.edge_types.size();
   std::vector<RowList> lists(candidates.size());
   for (size_t batch = 0; batch < candidates.size(); ++batch) {
-    auto& [edges, total_weights] = candidates[batch];
+    const std::vector<Edges>& edges = candidates[batch].edges;
+    std::vector<double>& total_weights = candidates[batch].total_weights;
     total_weights.resize(edges.size());
     for (size_t slot = 0, at = type_index; at < edges.size(); ++slot, at += num_types) {
       total_weights[at] = edges[at].degree;
@@ -79,9 +80,8 @@ void ChooseDistinct(uint64_t bound, uint64_t count, RandomStream& random, Emit e
 // Several batches may be picked for at once.
 class EdgePicker {
  public:
-  EdgePicker(const Graph& graph, const DrawRule& rule, size_t num_batches, DrawAllowance* allowance)
-      : graph_(graph),
-        rule_(rule),
+  EdgePicker(const DrawRule& rule, size_t num_batches, DrawAllowance* allowance)
+      : rule_(rule),
         allowance_(allowance),
         num_types_(rule.edge_types.size()),
         picked_(num_types_, std::vector<RowList>(num_batches)),
@@ -92,7 +92,7 @@ class EdgePicker {
     std::vector<int32_t>& offsets = draws.offsets;
     offsets.resize(frontier.vertices.size() + 1);
     uint64_t slots = 0;
-    VisibleEdges counted(graph_, rule_, frontier, candidates);
+    VisibleEdges counted(rule_, frontier, candidates);
     for (size_t i = 0; i < frontier.vertices.size(); ++i) {
       counted.MoveTo(i);
       slots += CountSlots(counted);
@@ -103,7 +103,7 @@ class EdgePicker {
     if (num_types_ == 1) picked_[0][batch].Reserve(slots);
     if (rule_.wants_masses) draws.masses.resize(slots);
 
-    VisibleEdges visible(graph_, rule_, frontier, candidates);
+    VisibleEdges visible(rule_, frontier, candidates);
     for (size_t i = 0; i < frontier.vertices.size(); ++i) {
       if (offsets[i] == offsets[i + 1]) continue;
       visible.MoveTo(i);
@@ -150,12 +150,12 @@ class EdgePicker {
       PickByWeight(batch, slot, visible, random);
       return std::clamp<double>(visible.weight() / rule_.fanout, FLT_TRUE_MIN, FLT_MAX);
     }
-    PickUniformly(batch, slot, visible, random);
+    PickByRank(batch, slot, visible, random);
     if (!takes_all) return static_cast<double>(visible.degree()) / rule_.fanout;
     return visible.has_weights() ? kMassOfOwnWeight : 1;
   }
 
-  void PickUniformly(size_t batch, uint32_t slot, const VisibleEdges& visible, RandomStream& random) {
+  void PickByRank(size_t batch, uint32_t slot, const VisibleEdges& visible, RandomStream& random) {
     const uint64_t degree = visible.degree();
     const auto pick = [&](uint64_t rank) {
       const Stretch* stretch = visible.stretches().data();
@@ -166,6 +166,8 @@ class EdgePicker {
       for (uint64_t draw = 0; degree > 0 && draw < rule_.fanout; ++draw) pick(random.Below(degree));
     } else if (degree <= rule_.fanout) {
       for (uint64_t rank = 0; rank < degree; ++rank) pick(rank);
+    } else if (rule_.rule == Rule::kLatest && rule_.edge_types[0]->times) {
+      for (uint64_t rank = degree - rule_.fanout; rank < degree; ++rank) pick(rank);
     } else {
       ChooseDistinct(degree, rule_.fanout, random, pick);
     }
@@ -192,7 +194,6 @@ class EdgePicker {
     }
   }
 
-  const Graph& graph_;
   const DrawRule& rule_;
   DrawAllowance* const allowance_;
   const size_t num_types_;
@@ -264,10 +265,11 @@ std::vector<Draws> DrawNeighbors(const Graph& graph, std::span<const Frontier> f
     ReadOffsets(frontiers, rule, type, candidates);
     if (by_weight) ReadTotalWeights(rule, type, candidates);
     if (kept_lists) kept_lists->Keep(*rule.edge_types[type], ListsOfType(candidates, type, num_types));
+    if (rule.edge_types[type]->times) CutAtTimes(frontiers, rule, type, candidates);
   }
 
   std::vector<Draws> draws(frontiers.size());
-  EdgePicker picker(graph, rule, frontiers.size(), allowance);
+  EdgePicker picker(rule, frontiers.size(), allowance);
   Stage::workers().Run(frontiers.size(), [&](size_t batch) {
     picker.Pick(batch, frontiers[batch], candidates[batch], draws[batch]);
     if (reads_weights) draws[batch].weights.resize(draws[batch].offsets.back());

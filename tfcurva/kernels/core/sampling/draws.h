@@ -12,6 +12,7 @@ struct Frontier {
   std::span<const Vertex> vertices;
   uint64_t random_state;
   std::span<const HiddenEdges> hidden = {};  // Sorted. Their rows are places in `vertices`.
+  std::span<const Time> times = {};          // By vertex. A draw from a timeline needs them.
 };
 
 struct DrawRule {
@@ -19,6 +20,8 @@ struct DrawRule {
   uint64_t fanout;
   Rule rule;
   bool wants_weights = false, wants_masses = false, wants_edges = false;
+  Time until = kEndOfTime;  // As in TimeSpec.
+  uint64_t window = 0;      // As in DrawSpec.
 
   // Whether weights decide the draws. If not, they are uniform.
   bool FollowsWeights() const;

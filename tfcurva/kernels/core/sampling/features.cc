@@ -21,8 +21,6 @@ constexpr float kNoClass = -1;
   Fail(Fault::kArgument, "Unknown feature '", name, "'. ", graph.path(), " has: ", known.empty() ? "none" : known, ".");
 }
 
-const EdgeType& RelationNumbered(const Graph& graph, int64_t number) { return *graph.SelectEdgeTypes({&number, 1})[0]; }
-
 void PlaceOneHot(const FeatureSource& source, const char* stored, char* to) {
   int64_t index;
   source.convert(stored, reinterpret_cast<char*>(&index), 1);
@@ -112,8 +110,12 @@ void FeatureSource::Decode(const char* stored, char* to) const {
   }
 }
 
-FeatureReader::FeatureReader(const Graph& graph, ReadSpec spec)
-    : graph_(graph), spec_(std::move(spec)), row_bytes_(spec_.Width() * SizeOf(spec_.dtype)), blank_(spec_.blank) {
+FeatureReader::FeatureReader(const Graph& graph, ReadSpec spec, bool by_time)
+    : graph_(graph),
+      spec_(std::move(spec)),
+      row_bytes_(spec_.Width() * SizeOf(spec_.dtype)),
+      by_time_(by_time),
+      blank_(spec_.blank) {
   if (spec_.items.kind == ItemSet::Kind::kPooled && graph.vertex_types().size() > 1) {
     Fail(Fault::kArgument, "Pooling a hop needs one vertex type, but ", graph.path(), " has several.");
   }
@@ -136,17 +138,21 @@ void FeatureReader::AddPart(const PartSpec& part, uint64_t out_offset) {
       AddField(part, out_offset);
       break;
     case PartSpec::Kind::kDegree: {
-      const EdgeType& type = RelationNumbered(graph_, part.relation);
+      const EdgeType& type = Relation(part.relation);
+      has_blanks_ = true;
+      if (type.times) break;  // The sample has those at its rows' times.
       FeatureSource& source = AddSource(part, out_offset, type.first_source, type.num_sources, {type.offsets, nullptr});
       source.decoding = FeatureSource::Decoding::kDegree;
       source.count = source.RowsPerItem();
-      has_blanks_ = true;
       break;
     }
     case PartSpec::Kind::kId:
       for (const VertexType* type : vertex_types_) {
         if (type->ids) AddSource(part, out_offset, type->first, type->count, {type->ids, nullptr});
       }
+      break;
+    case PartSpec::Kind::kAge:
+      AddTimes(part);
       break;
     case PartSpec::Kind::kZeros:
       has_blanks_ = true;
@@ -156,15 +162,27 @@ void FeatureReader::AddPart(const PartSpec& part, uint64_t out_offset) {
   }
 }
 
+// They become ages once they have been read.
+void FeatureReader::AddTimes(const PartSpec& part) {
+  if (spec_.items.kind == ItemSet::Kind::kEdges) {
+    const EdgeType& type = Relation(*spec_.items.type);
+    if (type.times) AddSource(part, 0, 0, type.times->rows(), {type.times, nullptr});
+  }
+  for (const VertexType* type : vertex_types_) {
+    if (type->times) AddSource(part, 0, type->first, type->count, {type->times, nullptr});
+  }
+}
+
 void FeatureReader::AddField(const PartSpec& part, uint64_t out_offset) {
   uint64_t widest = 0;
   if (spec_.items.kind == ItemSet::Kind::kEdges) {
-    const EdgeType& type = RelationNumbered(graph_, *spec_.items.type);
+    const EdgeType& type = Relation(*spec_.items.type);
     const auto entry = type.features.find(part.field);
     if (entry == type.features.end()) {
       Fail(Fault::kArgument, "The relation ", type.name, " of ", graph_.path(), " has no feature '", part.field, "'.");
     }
-    widest = AddValues(part, out_offset, 0, type.neighbors->rows(), {entry->second, nullptr});
+    if (type.times && !type.stored_rows) type.times->FailCorrupt("its edges have features, but no rows of them");
+    widest = AddValues(part, out_offset, 0, type.neighbors->rows(), {entry->second, type.stored_rows});
   } else if (spec_.items.kind == ItemSet::Kind::kPairs) {
     const PairTable& pairs = graph_.pairs();
     const auto entry = pairs.features.find(part.field);
@@ -189,6 +207,10 @@ void FeatureReader::AddField(const PartSpec& part, uint64_t out_offset) {
 uint64_t FeatureReader::AddValues(const PartSpec& part, uint64_t out_offset, uint64_t first, uint64_t count,
                                   Feature feature) {
   const Column& values = *feature.values;
+  if (by_time_ && feature.knows_all_time) {
+    Fail(Fault::kArgument, "Feature '", part.field,
+         "' was computed over all time, so no seed with a time may read it.");
+  }
   if (IsFloat(values.dtype()) && !IsFloat(spec_.dtype)) {
     Fail(Fault::kArgument, "Feature '", part.field, "' is stored as ", NameOf(values.dtype()),
          ", but a sparse feature must be an integer. List it under `dense_feature_names`.");
@@ -239,6 +261,10 @@ void FeatureReader::Prefill(std::span<const uint64_t> items, char* out) const {
   if (!spec_.IsVector()) return;
   const bool wants_ids = spec_.parts.front().kind == PartSpec::Kind::kId;
   int64_t* numbers = reinterpret_cast<int64_t*>(out);
+  if (spec_.parts.front().kind == PartSpec::Kind::kAge) {
+    std::fill_n(numbers, items.size(), kNoTime);
+    return;
+  }
   for (const VertexType* type : vertex_types_) {
     if (wants_ids && type->ids) continue;
     const uint64_t first_number = wants_ids ? type->first_id : 0;

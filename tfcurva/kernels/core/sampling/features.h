@@ -78,7 +78,8 @@ class RowSupply {
 class FeatureReader {
  public:
   // Throws on an unknown name, a width above the stored one, or floats asked for as integers.
-  FeatureReader(const Graph& graph, ReadSpec spec);
+  // With `by_time`, the items are of a sample whose seeds have times.
+  FeatureReader(const Graph& graph, ReadSpec spec, bool by_time = false);
   FeatureReader(const FeatureReader&) = delete;
 
   const ReadSpec& spec() const { return spec_; }
@@ -94,6 +95,8 @@ class FeatureReader {
  private:
   void Count(const FeatureSource& source, RowCounts counts) const;
   void AddPart(const PartSpec& part, uint64_t out_offset);
+  void AddTimes(const PartSpec& part);
+  const EdgeType& Relation(int64_t number) const { return *graph_.SelectEdgeTypes({&number, 1}, by_time_)[0]; }
   void AddField(const PartSpec& part, uint64_t out_offset);
   // Returns the width that this column can fill.
   uint64_t AddValues(const PartSpec& part, uint64_t out_offset, uint64_t first, uint64_t count, Feature feature);
@@ -104,6 +107,7 @@ class FeatureReader {
   const Graph& graph_;
   const ReadSpec spec_;
   const uint64_t row_bytes_;
+  const bool by_time_;
   std::vector<const VertexType*> vertex_types_;  // Those that its items may have.
   std::vector<FeatureSource> sources_;
   bool has_blanks_ = false;

@@ -8,7 +8,7 @@ namespace tfcurva {
 // How one hop is drawn, and what its edges carry.
 struct HopPlan {
   std::vector<DrawRule> draws;
-  bool wants_weights, wants_shares, wants_relations, wants_edges;
+  bool wants_weights, wants_shares, wants_totals, wants_relations, wants_edges;
   bool is_pooled;
   bool operator==(const HopPlan&) const = default;
 };
@@ -19,7 +19,6 @@ struct JoinedHop {
 };
 
 // `draws` has an entry for each of the plan's. Edges of mass 0 are left out.
-JoinedHop JoinDraws(const Graph& graph, const HopPlan& plan, std::span<const Vertex> frontier,
-                    std::vector<Draws> draws);
+JoinedHop JoinDraws(const HopPlan& plan, std::span<const Vertex> frontier, std::vector<Draws> draws);
 
 }  // namespace tfcurva

@@ -25,4 +25,23 @@ Items::Items(const Graph& graph, const Sample& sample, const ItemSet& set) {
   span_ = chosen_;
 }
 
+std::vector<int32_t> RowsOfItems(const Graph& graph, const Sample& sample, const ItemSet& set) {
+  if (set.kind == ItemSet::Kind::kSeeds) return sample.rows;
+  if (set.kind == ItemSet::Kind::kPairs) return {sample.rows.begin(), sample.rows.begin() + sample.pairs.size()};
+  std::vector<int32_t> rows;
+  if (set.kind == ItemSet::Kind::kEdges) {
+    const Sample::Hop& hop = sample.hops[set.hop];
+    for (size_t row = 0; row + 1 < hop.offsets.size(); ++row) {
+      for (int32_t edge = hop.offsets[row]; edge < hop.offsets[row + 1]; ++edge) {
+        if (hop.relations[edge] == *set.type) rows.push_back(row);
+      }
+    }
+    return rows;
+  }
+  for (size_t row = 0; row < sample.vertices.size(); ++row) {
+    if (!set.type || graph.vertex_types()[*set.type].Holds(sample.vertices[row])) rows.push_back(row);
+  }
+  return rows;
+}
+
 }  // namespace tfcurva

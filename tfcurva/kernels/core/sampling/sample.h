@@ -17,7 +17,7 @@ struct Sample {
   struct Hop {
     std::vector<int32_t> offsets, neighbors;
     // The rest are by edge, and empty unless the spec needs them.
-    std::vector<float> weights, shares;
+    std::vector<float> weights, shares, totals;
     std::vector<uint8_t> relations;  // As the store numbers them.
     std::vector<uint64_t> edges;     // Rows of the relation's columns.
   };
@@ -32,6 +32,10 @@ struct Sample {
   std::vector<uint64_t> pairs;
   std::vector<uint8_t> pair_relations;
   std::vector<HiddenEdges> hidden;
+  // Where the seeds have times.
+  std::vector<Time> seed_times, times;  // Of each seed, and of each row.
+  // For each timeline, the degrees at those times: of the first rows, leaving out those that are no source of it.
+  std::vector<std::vector<float>> degrees;
 };
 
 // The vertices, edges or pairs of one item set. It may refer to the sample.
@@ -46,5 +50,8 @@ class Items {
   std::vector<uint64_t> chosen_;
   std::span<const uint64_t> span_;
 };
+
+// For each item of a set, the row whose time it has. That of an edge is the row that drew it.
+std::vector<int32_t> RowsOfItems(const Graph& graph, const Sample& sample, const ItemSet& set);
 
 }  // namespace tfcurva

@@ -4,39 +4,11 @@
 
 #include "core/graph/vertex_ids.h"
 #include "core/sampling/item_draws.h"
+#include "core/sampling/past.h"
+#include "core/sampling/row_numbers.h"
 
 namespace tfcurva {
 namespace {
-
-// Returns the row of each of `met` in `distinct`, appending those that are new in order of first appearance.
-std::vector<int32_t> Number(std::span<const Vertex> met, std::vector<Vertex>& distinct) {
-  constexpr uint64_t kEmpty = UINT64_MAX;
-  constexpr size_t kPrefetchDistance = 16;
-  const size_t most = distinct.size() + met.size();
-  CheckBatchLimit(most, "vertices");
-  const int bits = std::bit_width(2 * most + 1);
-  std::vector<uint64_t> table(size_t{1} << bits, kEmpty);  // Each entry packs a vertex and its row.
-  const auto home = [&](Vertex vertex) { return vertex * kGoldenGamma >> (64 - bits); };
-  const auto entry_of = [&](Vertex vertex) -> uint64_t& {
-    size_t at = home(vertex);
-    while (table[at] != kEmpty && table[at] >> kSlotBits != vertex) at = (at + 1) & (table.size() - 1);
-    return table[at];
-  };
-  for (size_t row = 0; row < distinct.size(); ++row) entry_of(distinct[row]) = distinct[row] << kSlotBits | row;
-
-  std::vector<int32_t> rows(met.size());
-  distinct.reserve(most);
-  for (size_t i = 0; i < met.size(); ++i) {
-    __builtin_prefetch(&table[home(met[std::min(i + kPrefetchDistance, met.size() - 1)])]);
-    uint64_t& entry = entry_of(met[i]);
-    if (entry == kEmpty) {
-      entry = met[i] << kSlotBits | distinct.size();
-      distinct.push_back(met[i]);
-    }
-    rows[i] = entry & (kMaxSlots - 1);
-  }
-  return rows;
-}
 
 HopPlan PlanHop(const Graph& graph, const BatchSpec& spec, size_t hop) {
   const bool reads_edges = spec.ReadsEdges(hop);
@@ -45,12 +17,17 @@ HopPlan PlanHop(const Graph& graph, const BatchSpec& spec, size_t hop) {
   HopPlan plan{.draws = {},
                .wants_weights = spec.Wants(Structure::kWeights, hop) || spec.Wants(Structure::kTreeWeights),
                .wants_shares = spec.Wants(Structure::kShares, hop),
+               .wants_totals = spec.Wants(Structure::kTotals, hop),
                .wants_relations = lists_relations || reads_edges,
                .wants_edges = reads_edges,
                .is_pooled = is_pooled};
   for (const DrawSpec& draw : spec.hops[hop].draws) {
     const DrawRule& rule =
-        plan.draws.emplace_back(DrawRule{graph.SelectEdgeTypes(draw.relations), draw.fanout, spec.hops[hop].rule});
+        plan.draws.emplace_back(DrawRule{.edge_types = graph.SelectEdgeTypes(draw.relations, spec.time.has_value()),
+                                         .fanout = draw.fanout,
+                                         .rule = spec.hops[hop].rule,
+                                         .until = spec.time ? spec.time->until : kEndOfTime,
+                                         .window = draw.window});
     // Edges count alike in a mean only if they come from one uniform draw.
     plan.wants_shares |= is_pooled && (plan.draws.size() > 1 || rule.FollowsWeights());
   }
@@ -58,9 +35,30 @@ HopPlan PlanHop(const Graph& graph, const BatchSpec& spec, size_t hop) {
     rule.wants_weights = plan.wants_weights;
     rule.wants_edges = plan.wants_edges;
     // Masses also tell which edges weigh 0.
-    rule.wants_masses = plan.wants_shares || (rule.rule == Rule::kByWeight && rule.FollowsWeights());
+    rule.wants_masses =
+        plan.wants_shares || plan.wants_totals || (rule.rule == Rule::kByWeight && rule.FollowsWeights());
   }
   return plan;
+}
+
+std::vector<bool> TimelinesWithVertexDegrees(const Graph& graph, const BatchSpec& spec) {
+  std::vector<bool> are_read(graph.edge_types().size());
+  for (const ReadSpec& read : spec.reads) {
+    for (const PartSpec& part : read.parts) {
+      if (part.kind != PartSpec::Kind::kDegree || read.items.kind == ItemSet::Kind::kSeeds) continue;
+      const EdgeType& type = *graph.SelectEdgeTypes({&part.relation, 1}, /*by_time=*/true)[0];
+      are_read[type.number] = type.times != nullptr;
+    }
+  }
+  return are_read;
+}
+
+std::vector<Time> TimesOfEdges(std::span<const int32_t> offsets, std::span<const Time> of_rows) {
+  std::vector<Time> times(offsets.back());
+  for (size_t row = 0; row + 1 < offsets.size(); ++row) {
+    std::fill(times.begin() + offsets[row], times.begin() + offsets[row + 1], of_rows[row]);
+  }
+  return times;
 }
 
 }  // namespace
@@ -69,12 +67,14 @@ Sampler::Sampler(const Graph& graph, const BatchSpec& spec) : graph_(graph), spe
   for (size_t hop = 0; hop < spec.hops.size(); ++hop) hops_.push_back(PlanHop(graph, spec, hop));
   if (spec.negatives) negative_types_ = graph.SelectVertexTypes(spec.negatives->vertex_types);
   if (spec.pairs) pairs_.emplace(graph, spec);
+  if (spec.time) counts_all_rows_ = TimelinesWithVertexDegrees(graph, spec);
 }
 
 bool Sampler::DrawsLike(const Sampler& other) const {
   const auto is_blocks = [](const BatchSpec& spec) { return spec.layout == Layout::kBlocks; };
   const bool start_alike = pairs_ == other.pairs_ && is_blocks(spec_) && is_blocks(other.spec_);
-  return &graph_ == &other.graph_ && start_alike && hops_ == other.hops_;
+  const bool time_alike = spec_.time == other.spec_.time && counts_all_rows_ == other.counts_all_rows_;
+  return &graph_ == &other.graph_ && start_alike && time_alike && hops_ == other.hops_;
 }
 
 void Sampler::Run(std::span<const Seeds* const> batches, const std::function<void(size_t, Sample)>& finish,
@@ -84,7 +84,7 @@ void Sampler::Run(std::span<const Seeds* const> batches, const std::function<voi
   std::vector<std::vector<Vertex>> levels(samples.size());  // The trees' latest level.
   const auto complete = [&](size_t i) {
     Sample& sample = samples[i];
-    if (spec_.layout == Layout::kSparse) sample.rows = Number(std::exchange(sample.vertices, {}), sample.vertices);
+    if (spec_.layout == Layout::kSparse) sample.rows = NumberRows(std::exchange(sample.vertices, {}), sample.vertices);
     levels[i] = std::vector<Vertex>();
     finish(i, std::move(sample));
   };
@@ -98,12 +98,13 @@ void Sampler::Run(std::span<const Seeds* const> batches, const std::function<voi
     }
   });
   if (pairs_) pairs_->Hide(samples);
-  if (hops_.empty()) Stage::workers().Run(samples.size(), complete);
+  if (spec_.time) CountPast(samples, /*of_all_rows=*/false);
+  const bool ends_with_last_hop = !hops_.empty() && !CountsEveryRowsPast();
   for (size_t hop = 0; hop < hops_.size(); ++hop) {
     std::vector<Frontier> frontiers;
     for (size_t i = 0; i < samples.size(); ++i) {
-      frontiers.push_back(
-          {blocks ? samples[i].vertices : levels[i], Derive(batches[i]->key.State(), hop), samples[i].hidden});
+      frontiers.push_back({blocks ? samples[i].vertices : levels[i], Derive(batches[i]->key.State(), hop),
+                           samples[i].hidden, samples[i].times});
     }
     std::vector<std::vector<Draws>> draws =
         DrawHop(hop, std::move(frontiers), most_draws, hop == 0 ? seed_lists : nullptr);
@@ -113,8 +114,25 @@ void Sampler::Run(std::span<const Seeds* const> batches, const std::function<voi
       } else {
         GrowTrees(samples[i], levels[i], hop, std::move(draws[i].front()));
       }
-      if (hop + 1 == hops_.size()) complete(i);
+      if (ends_with_last_hop && hop + 1 == hops_.size()) complete(i);
     });
+  }
+  if (ends_with_last_hop) return;
+  if (spec_.time) CountPast(samples, /*of_all_rows=*/true);
+  Stage::workers().Run(samples.size(), complete);
+}
+
+// The seeds' degrees are counted whether or not they are read, so that validation samples as training does.
+void Sampler::CountPast(std::span<Sample> samples, bool of_all_rows) const {
+  std::vector<Frontier> rows;
+  for (Sample& sample : samples) {
+    sample.degrees.resize(counts_all_rows_.size());
+    rows.push_back({.vertices = sample.vertices, .random_state = 0, .times = sample.times});
+  }
+  for (const EdgeType* type : graph_.SelectEdgeTypes({}, /*by_time=*/true)) {
+    if (!type->times || counts_all_rows_[type->number] != of_all_rows) continue;
+    std::vector<std::vector<float>> degrees = DegreesAtTimes(*type, rows, spec_.time->until);
+    for (size_t i = 0; i < samples.size(); ++i) samples[i].degrees[type->number] = std::move(degrees[i]);
   }
 }
 
@@ -146,6 +164,7 @@ std::vector<Sample> Sampler::FindSeeds(std::span<const Seeds* const> batches) co
     return samples;
   }
   for (size_t i = 0; i < batches.size(); ++i) samples[i].seeds = FindVertices(graph_, batches[i]->ids);
+  if (spec_.time) SetSeedTimes(graph_, *spec_.time, samples);
   if (spec_.negatives) AddContextsAndNegatives(batches, samples);
   return samples;
 }
@@ -164,14 +183,20 @@ void Sampler::AddContextsAndNegatives(std::span<const Seeds* const> batches, std
   }
 }
 
-void Sampler::StartBlocks(Sample& sample) const { sample.rows = Number(sample.seeds, sample.vertices); }
+void Sampler::StartBlocks(Sample& sample) const {
+  sample.rows = spec_.time ? NumberRows(sample.seeds, sample.seed_times, sample.vertices, sample.times)
+                           : NumberRows(sample.seeds, sample.vertices);
+}
 
 void Sampler::GrowBlocks(Sample& sample, size_t hop, std::vector<Draws> draws) const {
-  JoinedHop joined = JoinDraws(graph_, hops_[hop], sample.vertices, std::move(draws));
+  JoinedHop joined = JoinDraws(hops_[hop], sample.vertices, std::move(draws));
   if (hops_[hop].is_pooled) {
     sample.pooled = std::move(joined.neighbors);
+  } else if (spec_.time) {
+    const std::vector<Time> times = TimesOfEdges(joined.hop.offsets, sample.times);
+    joined.hop.neighbors = NumberRows(joined.neighbors, times, sample.vertices, sample.times);
   } else {
-    joined.hop.neighbors = Number(joined.neighbors, sample.vertices);
+    joined.hop.neighbors = NumberRows(joined.neighbors, sample.vertices);
   }
   sample.hops.push_back(std::move(joined.hop));
 }

@@ -12,6 +12,9 @@ class Sampler {
 
   const std::vector<HopPlan>& hops() const { return hops_; }
 
+  // Whether the degrees that the spec reads take a pass over every row of a sample.
+  bool CountsEveryRowsPast() const { return std::ranges::count(counts_all_rows_, true) > 0; }
+
   // Whether the other gives the same sample for the same seeds.
   bool DrawsLike(const Sampler& other) const;
 
@@ -28,6 +31,7 @@ class Sampler {
   // By batch, then by draw.
   std::vector<std::vector<Draws>> DrawHop(size_t hop, std::vector<Frontier> frontiers, uint64_t most_draws,
                                           KeptLists* kept_lists) const;
+  void CountPast(std::span<Sample> samples, bool of_all_rows) const;
   void StartBlocks(Sample& sample) const;
   void StartTrees(Sample& sample) const;
   void GrowBlocks(Sample& sample, size_t hop, std::vector<Draws> draws) const;
@@ -38,6 +42,7 @@ class Sampler {
   std::vector<HopPlan> hops_;
   std::vector<const VertexType*> negative_types_;
   std::optional<PairSeeds> pairs_;
+  std::vector<bool> counts_all_rows_;  // By timeline. If not, only the seeds get degrees.
 };
 
 }  // namespace tfcurva

@@ -20,14 +20,16 @@ void CheckSize(uint64_t value, const char* name) {
        static_cast<int64_t>(value), ".");
 }
 
-void CheckHop(const HopSpec& hop, Layout layout) {
-  const bool is_tree = layout != Layout::kBlocks;
+void CheckHop(const HopSpec& hop, const BatchSpec& spec) {
+  const bool is_tree = spec.layout != Layout::kBlocks;
   RequireOfSpec(is_tree == (hop.rule == Rule::kWithReplacement), "Trees, and only trees, draw with replacement.");
   RequireOfSpec(!is_tree || !hop.is_pooled, "Only blocks can pool a hop.");
   RequireOfSpec(!is_tree || hop.draws.size() == 1, "A fanout for each relation needs layout=\"blocks\".");
   for (const DrawSpec& draw : hop.draws) {
     RequireOfSpec(!is_tree || draw.fanout != kAllNeighbors, "A fanout of -1 needs layout=\"blocks\".");
     if (draw.fanout != kAllNeighbors) CheckSize(draw.fanout, "fanout");
+    RequireOfSpec(spec.time || (hop.rule != Rule::kLatest && !draw.window), "Only seeds with times draw by time.");
+    RequireOfSpec(hop.rule != Rule::kLatest || draw.relations.size() == 1, "The latest edges are of one relation.");
   }
 }
 
@@ -42,6 +44,8 @@ void CheckStructure(const StructureSpec& structure, const BatchSpec& spec) {
   }
   const bool is_of_pairs = structure.array == Structure::kPairRelations || structure.array == Structure::kLinkLabels;
   RequireOfSpec(!is_of_pairs || spec.pairs, "The batch wants an array that only pairs have.");
+  RequireOfSpec(!is_of_pairs || spec.pairs->ends == 2, "The labels of vertices have no relations and no negatives.");
+  RequireOfSpec(structure.array != Structure::kTimes || spec.time, "The batch wants times, which its seeds lack.");
   RequireOfSpec(structure.array < Structure::kOffsets || structure.hop < spec.hops.size(),
                 "An array is of a hop that the batch lacks.");
   RequireOfSpec(structure.array != Structure::kNeighbors || !spec.hops[structure.hop].is_pooled,
@@ -63,17 +67,24 @@ void CheckRead(const ReadSpec& read, const BatchSpec& spec) {
   const bool is_pooled = read.items.kind == ItemSet::Kind::kPooled;
   RequireOfSpec(!is_pooled || (spec.Pools() && !read.items.type && read.dtype == DType::kFloat32),
                 "A pooled read needs a pooled hop, and gives float32 for vertices of any type.");
+  RequireOfSpec(read.dates.empty() || (spec.time && !is_pooled && read.dtype == DType::kFloat32),
+                "Dates become ages only as float32, in rows that have times.");
+  for (const uint64_t place : read.dates) {
+    RequireOfSpec(place < read.Width() && place + kDateWidth <= read.Width(), "A date lies outside its read.");
+  }
   for (const PartSpec& part : read.parts) {
     using Kind = PartSpec::Kind;
     CheckSize(part.width, "width");
     RequireOfSpec(part.columns.empty() || (part.kind == Kind::kValues && part.columns.size() == part.width),
                   "Only values take columns, and then one for each place.");
-    RequireOfSpec(!(of_edges || is_pooled) || part.kind == Kind::kValues || part.kind == Kind::kZeros,
+    RequireOfSpec(part.kind != Kind::kAge || spec.time, "Only seeds with times give ages.");
+    const bool is_plain = part.kind == Kind::kValues || part.kind == Kind::kZeros;
+    RequireOfSpec(!(of_edges || is_pooled) || is_plain || (of_edges && part.kind == Kind::kAge),
                   "Edges and pooled neighbours have only values.");
-    RequireOfSpec(!of_pairs || part.kind == Kind::kValues || part.kind == Kind::kZeros || part.kind == Kind::kLabel,
-                  "Pairs have only values and labels.");
-    if (part.kind == Kind::kId || part.kind == Kind::kPosition) {
-      RequireOfSpec(read.Width() == 1 && read.dtype == DType::kInt64, "Ids and positions are int64, and stand alone.");
+    RequireOfSpec(!of_pairs || is_plain || part.kind == Kind::kLabel, "Pairs have only values and labels.");
+    if (part.kind == Kind::kId || part.kind == Kind::kPosition || part.kind == Kind::kAge) {
+      RequireOfSpec(read.Width() == 1 && read.dtype == DType::kInt64,
+                    "Ids, positions and ages are int64, and stand alone.");
     }
     if (part.kind == Kind::kLabel || part.kind == Kind::kDegree) {
       RequireOfSpec(read.dtype == DType::kFloat32, "Labels and degrees are float32.");
@@ -95,11 +106,12 @@ uint64_t ReadSpec::Width() const {
 }
 
 bool ReadSpec::IsVector() const {
-  return parts.front().kind == PartSpec::Kind::kId || parts.front().kind == PartSpec::Kind::kPosition;
+  const PartSpec::Kind kind = parts.front().kind;
+  return kind == PartSpec::Kind::kId || kind == PartSpec::Kind::kPosition || kind == PartSpec::Kind::kAge;
 }
 
 void BatchSpec::Check() const {
-  for (const HopSpec& hop : hops) CheckHop(hop, layout);
+  for (const HopSpec& hop : hops) CheckHop(hop, *this);
   RequireOfSpec(std::ranges::count(hops, true, &HopSpec::is_pooled) == Pools(), "Only the last hop can be pooled.");
   for (const StructureSpec& structure : structures) CheckStructure(structure, *this);
   for (const ReadSpec& read : reads) CheckRead(read, *this);
@@ -110,7 +122,11 @@ void BatchSpec::Check() const {
   if (pairs) {
     RequireOfSpec(layout == Layout::kBlocks, "Pairs as seeds need layout=\"blocks\".");
     for (const uint64_t count : {pairs->negatives, pairs->hard_negatives}) CheckBatchLimit(count, "negatives");
+    RequireOfSpec(pairs->ends == 2 || (pairs->ends == 1 && !pairs->NumNegatives() && pairs->hidden_in.empty()),
+                  "A row has two ends, or one and then no negatives and nothing to hide.");
+    RequireOfSpec(!time || pairs->hidden_in.empty(), "Where seeds have times, time alone hides edges.");
   }
+  RequireOfSpec(!time || layout == Layout::kBlocks, "Seeds with times need layout=\"blocks\".");
   if (!negatives) return;
   CheckSize(negatives->count, "negative_num");
   RequireOfSpec(layout != Layout::kBlocks && !hops.empty() && !keep_seed_shape,
@@ -141,7 +157,7 @@ std::vector<OutputSpec> BatchSpec::Outputs(const std::vector<int64_t>& seed_shap
   for (const int64_t length : seed_shape) seeds = seeds < 0 || length < 0 ? kVaries : seeds * length;
   const std::vector<int64_t> per_given{seeds};
   if (negatives && seeds > 0) seeds *= 2 + negatives->count;
-  if (pairs && seeds > 0) seeds = 2 * seeds + pairs->NumNegatives();
+  if (pairs && seeds > 0) seeds = pairs->ends * seeds + pairs->NumNegatives();
   const int64_t tree = layout == Layout::kBlocks ? 0 : TreeSize();
   const std::vector<int64_t> per_seed{seeds}, per_draw{seeds, tree}, varying{kVaries};
 
@@ -159,7 +175,10 @@ std::vector<OutputSpec> BatchSpec::Outputs(const std::vector<int64_t>& seed_shap
         return {structure.name, DType::kInt32, keep_seed_shape ? WithAxis(seed_shape, tree) : per_draw};
       case Structure::kTreeWeights:
         return {structure.name, DType::kFloat32, per_draw};
+      case Structure::kTimes:
+        return {structure.name, DType::kInt64, varying};
       case Structure::kCounts:
+      case Structure::kTotals:
       case Structure::kWeights:
       case Structure::kShares:
         return {structure.name, DType::kFloat32, varying};

@@ -19,13 +19,16 @@ enum class Rule {
   kUniform,          // Up to `fanout` distinct edges.
   kByWeight,         // Every edge above weight 0 if there are at most `fanout`, and else `fanout` draws by weight.
   kWithReplacement,  // Exactly `fanout` draws by weight, which is what a tree needs.
+  kLatest,           // The last `fanout` edges of one timeline. Where a relation has no times, it is kUniform.
 };
 
 inline constexpr uint64_t kAllNeighbors = UINT64_MAX;
+inline constexpr uint64_t kDateWidth = 5;  // A stored date is its days since 1970, and its place in the year and week.
 
 struct DrawSpec {
   std::vector<int64_t> relations;  // A vertex draws from the union of these, or of all if there is none.
   uint64_t fanout;
+  uint64_t window = 0;  // Above 0, an edge that is more microseconds old is left out.
 };
 
 struct HopSpec {
@@ -50,9 +53,22 @@ struct PairSpec {
   // A hard negative is where a walk from one end of a pair stops. These are the relations of each step.
   std::vector<std::vector<int64_t>> walk = {};
   bool walks_from_targets = false;
+  uint64_t ends = 2;  // 1 where the rows are labels of vertices.
+  // Where pairs have times, a negative has that of one pair, and serves it and the next ones: so many in all.
+  uint64_t sharing = 1;
 
   uint64_t NumNegatives() const { return negatives + hard_negatives; }
   bool operator==(const PairSpec&) const = default;
+};
+
+// Each seed has a time, and sees only what came before. That is the time of its pair, or else its vertex's if
+// `at_own_time`, or else `as_of`.
+struct TimeSpec {
+  int64_t as_of;
+  bool at_own_time;
+  int64_t until;  // No seed sees what came at this time or later.
+
+  bool operator==(const TimeSpec&) const = default;
 };
 
 // An array that sampling alone decides.
@@ -63,6 +79,7 @@ enum class Structure {
   kTreeWeights,
   kTypes,     // Each vertex's type, as its place in the spec's `vertex_types`.
   kTypeRows,  // Each vertex's row among those of its type.
+  kTimes,     // That of the seed from which each row was reached.
   kPairRelations,
   kLinkLabels,
   // The rest belong to a hop.
@@ -71,6 +88,7 @@ enum class Structure {
   kNeighbors,
   kWeights,
   kShares,        // How much of its vertex's whole neighbourhood an edge stands for. A vertex's shares sum to 1.
+  kTotals,        // For each edge, how many there were to choose from in its draw.
   kRelations,     // Each edge's relation, as its place in the spec's `relations`.
   kRelationRows,  // Each edge's row among the hop's edges of its relation.
 };
@@ -103,6 +121,7 @@ struct PartSpec {
     kDegree,    // The number of a vertex's edges in `relation`.
     kId,        // Alone in its read, which is then a vector.
     kPosition,  // Likewise: a vertex's place within its type.
+    kAge,       // Likewise: the microseconds from its time to its seed's, or -1 if it has none.
   };
   Kind kind;
   std::string field = {};
@@ -117,7 +136,8 @@ struct ReadSpec {
   DType dtype;
   ItemSet items;
   std::vector<PartSpec> parts;
-  float blank = 0;  // What an item gets whose type lacks a field.
+  float blank = 0;                  // What an item gets whose type lacks a field.
+  std::vector<int64_t> dates = {};  // The places at which dates start. They become ages, as ages.h says.
 
   uint64_t Width() const;
   bool IsVector() const;
@@ -149,6 +169,7 @@ struct BatchSpec {
   std::vector<HopSpec> hops;
   std::optional<NegativeSpec> negatives;
   std::optional<PairSpec> pairs;
+  std::optional<TimeSpec> time;
   std::vector<StructureSpec> structures;
   std::vector<ReadSpec> reads;
 };

@@ -1,5 +1,5 @@
 // The strict reader of a spec's text: a `batch` record, then each `hop` with its `draw`s, `negatives`, `pairs` with
-// each `hide` and `step`, each `array`, and each `read` with its `part`s.
+// each `hide` and `step`, `time`, each `array`, and each `read` with its `part`s.
 #include "core/base/error.h"
 #include "core/sampling/released_request.h"
 
@@ -8,17 +8,27 @@ namespace {
 
 constexpr Choice<Layout> kLayouts[] = {
     {"dense", Layout::kDense}, {"sparse", Layout::kSparse}, {"blocks", Layout::kBlocks}};
-constexpr Choice<Rule> kRules[] = {
-    {"uniform", Rule::kUniform}, {"by_weight", Rule::kByWeight}, {"with_replacement", Rule::kWithReplacement}};
-constexpr Choice<Structure> kStructures[] = {
-    {"seed_ids", Structure::kSeedIds},      {"seed_rows", Structure::kSeedRows},
-    {"tree_rows", Structure::kTreeRows},    {"tree_weights", Structure::kTreeWeights},
-    {"types", Structure::kTypes},           {"type_rows", Structure::kTypeRows},
-    {"offsets", Structure::kOffsets},       {"neighbors", Structure::kNeighbors},
-    {"weights", Structure::kWeights},       {"shares", Structure::kShares},
-    {"relations", Structure::kRelations},   {"relation_rows", Structure::kRelationRows},
-    {"counts", Structure::kCounts},         {"pair_relations", Structure::kPairRelations},
-    {"link_labels", Structure::kLinkLabels}};
+constexpr Choice<Rule> kRules[] = {{"uniform", Rule::kUniform},
+                                   {"by_weight", Rule::kByWeight},
+                                   {"with_replacement", Rule::kWithReplacement},
+                                   {"latest", Rule::kLatest}};
+constexpr Choice<Structure> kStructures[] = {{"seed_ids", Structure::kSeedIds},
+                                             {"seed_rows", Structure::kSeedRows},
+                                             {"tree_rows", Structure::kTreeRows},
+                                             {"tree_weights", Structure::kTreeWeights},
+                                             {"types", Structure::kTypes},
+                                             {"type_rows", Structure::kTypeRows},
+                                             {"offsets", Structure::kOffsets},
+                                             {"neighbors", Structure::kNeighbors},
+                                             {"weights", Structure::kWeights},
+                                             {"shares", Structure::kShares},
+                                             {"relations", Structure::kRelations},
+                                             {"relation_rows", Structure::kRelationRows},
+                                             {"counts", Structure::kCounts},
+                                             {"pair_relations", Structure::kPairRelations},
+                                             {"link_labels", Structure::kLinkLabels},
+                                             {"times", Structure::kTimes},
+                                             {"totals", Structure::kTotals}};
 constexpr Choice<ItemSet::Kind> kItemKinds[] = {{"seeds", ItemSet::Kind::kSeeds},
                                                 {"vertices", ItemSet::Kind::kVertices},
                                                 {"edges", ItemSet::Kind::kEdges},
@@ -26,16 +36,17 @@ constexpr Choice<ItemSet::Kind> kItemKinds[] = {{"seeds", ItemSet::Kind::kSeeds}
                                                 {"pooled", ItemSet::Kind::kPooled}};
 constexpr Choice<PartSpec::Kind> kPartKinds[] = {
     {"values", PartSpec::Kind::kValues}, {"label", PartSpec::Kind::kLabel}, {"zeros", PartSpec::Kind::kZeros},
-    {"degree", PartSpec::Kind::kDegree}, {"id", PartSpec::Kind::kId},       {"position", PartSpec::Kind::kPosition}};
+    {"degree", PartSpec::Kind::kDegree}, {"id", PartSpec::Kind::kId},       {"position", PartSpec::Kind::kPosition},
+    {"age", PartSpec::Kind::kAge}};
 
 size_t HopOf(const Record& record) { return record.Has("hop") ? record.Count("hop") : 0; }
 
 ReadSpec ParseRead(const Record& record) {
-  record.AllowOnly({"name", "dtype", "items", "type", "hop", "blank"});
+  record.AllowOnly({"name", "dtype", "items", "type", "hop", "blank", "date"});
   ItemSet items{record.Choose("items", kItemKinds), std::nullopt, HopOf(record)};
   if (record.Has("type")) items.type = record.Count("type");
   const float blank = record.Has("blank") ? record.Number("blank") : 0;
-  return {record.Text("name"), DTypeNamed(record.Text("dtype")), items, {}, blank};
+  return {record.Text("name"), DTypeNamed(record.Text("dtype")), items, {}, blank, record.Integers("date")};
 }
 
 PartSpec ParsePart(const Record& record) {
@@ -52,17 +63,24 @@ void AddRecord(const Record& record, BatchSpec& spec) {
     record.AllowOnly({"rule", "pooled"});
     spec.hops.push_back({record.Choose("rule", kRules), {}, record.Has("pooled") && record.Integer("pooled")});
   } else if (record.kind() == "draw" && !spec.hops.empty()) {
-    record.AllowOnly({"fanout", "relation"});
+    record.AllowOnly({"fanout", "relation", "window"});
     const int64_t fanout = record.Integer("fanout");
-    spec.hops.back().draws.push_back({record.Integers("relation"), fanout == -1 ? kAllNeighbors : fanout});
+    const uint64_t window = record.Has("window") ? record.Count("window") : 0;
+    spec.hops.back().draws.push_back({record.Integers("relation"), fanout == -1 ? kAllNeighbors : fanout, window});
   } else if (record.kind() == "negatives") {
     record.AllowOnly({"count", "vertex_type"});
     spec.negatives = {record.Integers("vertex_type"), record.Count("count")};
   } else if (record.kind() == "pairs") {
-    record.AllowOnly({"negatives", "hard_negatives", "walks_from_targets"});
+    record.AllowOnly({"negatives", "hard_negatives", "walks_from_targets", "ends", "sharing"});
     spec.pairs = {.negatives = record.Count("negatives"),
                   .hard_negatives = record.Count("hard_negatives"),
-                  .walks_from_targets = record.Integer("walks_from_targets") != 0};
+                  .walks_from_targets = record.Integer("walks_from_targets") != 0,
+                  .ends = record.Count("ends"),
+                  .sharing = record.Count("sharing")};
+  } else if (record.kind() == "time") {
+    record.AllowOnly({"as_of", "at_own_time", "until"});
+    spec.time = {record.Integer("as_of"), record.Integer("at_own_time") != 0,
+                 record.Has("until") ? record.Integer("until") : INT64_MAX};
   } else if (record.kind() == "hide" && spec.pairs) {
     record.AllowOnly({"relation"});
     spec.pairs->hidden_in.push_back(record.Integers("relation"));

@@ -1,4 +1,4 @@
-// What each vertex of a frontier can draw from: its lists, cut around the edges that its batch hides.
+// What each vertex of a frontier can draw from: its lists, cut at its time or around the edges that its batch hides.
 #pragma once
 #include "core/sampling/draws.h"
 
@@ -8,6 +8,7 @@ namespace tfcurva {
 struct Candidates {
   std::vector<Edges> edges;
   std::vector<double> total_weights;  // Only for draws by weight.
+  std::vector<Edges> timeless;        // Only where a window has cut them off from the rest of a list.
 };
 
 // A stretch of one list. The weights are 0 unless draws follow them.
@@ -19,8 +20,8 @@ struct Stretch {
 
 class VisibleEdges {
  public:
-  VisibleEdges(const Graph& graph, const DrawRule& rule, const Frontier& frontier, const Candidates& candidates)
-      : graph_(graph), rule_(rule), hidden_(frontier.hidden), candidates_(candidates) {}
+  VisibleEdges(const DrawRule& rule, const Frontier& frontier, const Candidates& candidates)
+      : rule_(rule), hidden_(frontier.hidden), candidates_(candidates) {}
 
   // Moves on to a later vertex of the frontier.
   void MoveTo(size_t vertex) {
@@ -40,11 +41,12 @@ class VisibleEdges {
   void AddList(size_t vertex, size_t type) {
     const size_t entry = vertex * rule_.edge_types.size() + type;
     const Edges list = candidates_.edges[entry];
+    if (!candidates_.timeless.empty()) Add(type, candidates_.timeless[entry], 0, 0);
     uint64_t next = list.first;
     double passed = 0;
     for (const HiddenEdges& gap : hidden_) {
       if (gap.row != vertex) break;
-      if (&graph_.edge_types()[gap.relation] != rule_.edge_types[type] || gap.edges.first < next) continue;
+      if (gap.relation != rule_.edge_types[type]->number || gap.edges.first < next) continue;
       Add(type, {next, gap.edges.first - next}, passed, gap.weight_before);
       next = gap.edges.first + gap.edges.degree;
       passed = gap.weight_through;
@@ -61,7 +63,6 @@ class VisibleEdges {
     weight_ += weight;
   }
 
-  const Graph& graph_;
   const DrawRule& rule_;
   std::span<const HiddenEdges> hidden_;
   const Candidates& candidates_;

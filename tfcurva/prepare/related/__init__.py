@@ -1,0 +1,1 @@
+"""`import --tables`: a folder of related tables, with keys and times, as a graph."""

@@ -1,0 +1,65 @@
+"""Lists and opens the tables of a folder."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from absl import logging
+
+from tfcurva.errors import InputError
+from tfcurva.prepare.tables import missing
+from tfcurva.prepare.tables.table_column import TableColumn, without_zero_fraction
+from tfcurva.prepare.tables.table_file import TableFile
+
+_TABLE_SUFFIXES = (".csv", ".tsv", ".psv", ".tab", ".parquet", ".pq", ".json", ".jsonl", ".ndjson")
+_PACKINGS = (".gz", ".bz2", ".zst")
+KEY_SEPARATOR = "|"
+
+
+def list_tables(folder: Path, listed: Sequence[str]) -> dict[str, Path]:
+    """A file or a folder of shards for each name. A file of another suffix counts only if its name is `listed`."""
+    if not folder.is_dir():
+        raise InputError(f"--tables takes a folder with a file for each table, but {folder} is none.")
+    tables: dict[str, Path] = {}
+    left_out = []
+    for path in sorted(path for path in folder.iterdir() if not path.name.startswith(".")):
+        name = _unpacked(path).stem.replace(":", "_")
+        files = list(path.rglob("*")) if path.is_dir() else [path]
+        is_table = any(_is_table(file) for file in files) or (name in listed and path.suffix != ".toml")
+        if not is_table or (path / "manifest.json").exists():
+            left_out.append(path.name)
+        elif name in tables:
+            raise InputError(f"{tables[name]} and {path} would both be the table {name}. Rename or move one.")
+        else:
+            tables[name] = path
+    if left_out:
+        logging.warning(f"{folder}: these are empty or are no tables, and are left out: {', '.join(left_out)}.")
+    if not tables:
+        raise InputError(f"{folder} has no table. Their names end in {', '.join(_TABLE_SUFFIXES)}.")
+    return tables
+
+
+def column_named(file: TableFile, name: str) -> TableColumn:
+    for is_same in (str.__eq__, lambda one, other: one.lower() == other.lower()):
+        for column in file.columns:
+            if is_same(column.name, name):
+                return column
+    raise InputError(f"{file.path} has no column {name!r}, which the schema names. It has {file.names}.")
+
+
+def key_text(file: TableFile, columns: Sequence[TableColumn]) -> str:
+    """The value of a key of one or several columns, and NULL if a part is missing."""
+    parts = []
+    for column in columns:
+        is_missing = missing.is_missing_number if file.is_numeric(column) else missing.is_null_marker
+        parts.append(
+            f"CASE WHEN NOT {is_missing(column.text, file.options)} THEN {without_zero_fraction(column.text)} END"
+        )
+    return f" || '{KEY_SEPARATOR}' || ".join(parts)
+
+
+def _unpacked(path: Path) -> Path:
+    return path.with_suffix("") if path.suffix.lower() in _PACKINGS else path
+
+
+def _is_table(path: Path) -> bool:
+    return path.is_file() and path.stat().st_size > 0 and _unpacked(path).suffix.lower() in _TABLE_SUFFIXES

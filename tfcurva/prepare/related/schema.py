@@ -1,0 +1,71 @@
+"""What each table of a folder is to become, and the TOML file in which users can say so."""
+
+import dataclasses
+import tomllib
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import tomli_w
+
+from tfcurva.errors import InputError
+
+_PREAMBLE = """\
+# For `tfcurva import --tables --schema`. A table that is listed is taken as it stands here, and any other as found.
+#   key         the columns that name a row; without any, rows are numbered from 1
+#   time        a column, or a date and a time of day
+#   time_from   references whose rows pass their time to a row that has none
+#   edges       true makes each row an edge between its two references
+#   skip        true leaves the table out
+#   references  column = "table", or "a,b" = "table" for a composite key
+#   roles       column = "role", as in --roles
+
+"""
+
+
+@dataclass
+class TableSchema:
+    key: list[str] = field(default_factory=list)
+    time: list[str] = field(default_factory=list)
+    time_from: list[str] = field(default_factory=list)
+    edges: bool = False
+    skip: bool = False
+    references: dict[str, str] = field(default_factory=dict)
+    roles: dict[str, str] = field(default_factory=dict)
+
+    def to_config(self) -> dict[str, Any]:
+        return {name: value for name, value in dataclasses.asdict(self).items() if value}
+
+
+def write_schema_file(path: Path, schema: dict[str, TableSchema]) -> None:
+    tables = {name: table.to_config() for name, table in schema.items()}
+    path.write_text(_PREAMBLE + tomli_w.dumps(tables), encoding="utf-8")
+
+
+def read_schema_file(path: Path) -> dict[str, TableSchema]:
+    try:
+        tables = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise InputError(f"Cannot read the schema {path}: {error}. --write_schema drafts one.") from None
+    return {name: _table_schema(f"{path}, table [{name}]", entries) for name, entries in tables.items()}
+
+
+def _table_schema(where: str, entries: Any) -> TableSchema:
+    if not isinstance(entries, dict):
+        raise InputError(f"{where} must be a section. --write_schema drafts a file of the right form.")
+    table, empty = TableSchema(), vars(TableSchema())
+    for name, value in entries.items():
+        if name not in empty:
+            raise InputError(f"{where} has the entry {name!r}, but the entries are: {', '.join(empty)}.")
+        kind = type(empty[name])
+        value = [value] if kind is list and isinstance(value, str) else value
+        texts = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+        if not isinstance(value, kind) or not all(isinstance(text, str) for text in texts):
+            form = {list: "a column or a list of them", bool: "true or false", dict: 'a section of column = "name"'}
+            raise InputError(f"{where}: `{name}` must be {form[kind]}, but is {value!r}.")
+        setattr(table, name, value)
+    if table.edges and (len(table.references) != 2 or table.key):
+        raise InputError(f"{where}: with `edges`, a table needs two references and no `key`.")
+    if unknown := [column for column in table.time_from if column not in table.references]:
+        raise InputError(f"{where}: `time_from` names {unknown[0]!r}, which is not among its references.")
+    return table
