@@ -4,25 +4,43 @@ import dataclasses
 import functools
 import math
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from tfcurva.batching import keys
 from tfcurva.batching.fanouts import HopFanout
-from tfcurva.batching.inputs import Inputs, numbered
+from tfcurva.batching.inputs import LATEST, Inputs, numbered
 from tfcurva.batching.requests import VERTEX_IDS
 from tfcurva.batching.signature import hop_indices
-from tfcurva.batching.spec import SEEDS, VERTICES, Array, BatchSpec, BoundSpec, Draw, Hop, Items, Part, Read
+from tfcurva.batching.spec import (
+    SEEDS,
+    VERTICES,
+    Array,
+    BatchSpec,
+    BoundSpec,
+    Draw,
+    Hop,
+    Items,
+    Part,
+    Read,
+    SeedTimes,
+)
 from tfcurva.batching.table_reads import table_reads, whole_feature_read
 from tfcurva.errors import InputError
 from tfcurva.store.graph import Graph, store_of
-from tfcurva.store.manifest import LABEL
+from tfcurva.store.manifest import LABEL, Label
+from tfcurva.store.times import now_of
 
 
 class BlockSpecs:
-    """Matches a model's types and relations with a store's by name. The store's other relations are not drawn."""
+    """Matches a model's types and relations with a store's by name. The store's other relations are not drawn.
 
-    def __init__(self, graph: Graph, inputs: Inputs) -> None:
+    Args:
+        as_of: The time of all seeds that bring none, for inputs that have times.
+    """
+
+    def __init__(self, graph: Graph, inputs: Inputs, as_of: int | None = None) -> None:
         self._graph, self._store, self._inputs = graph, store_of(graph), inputs
-        self._schema = self._store.schema
+        self._schema, self._time = self._store.schema, self._seed_times(as_of)
         # The store's numbers for the model's types and relations. None are listed where all count as one.
         self._vertex_types: tuple[int, ...] = ()
         self._relations: tuple[int, ...] = ()
@@ -30,11 +48,11 @@ class BlockSpecs:
             self._vertex_types = tuple(self._schema.vertex_type_numbers([one.name for one in inputs.vertex_types]))
         if len(inputs.relations) > 1:
             self._relations = tuple(self._schema.relation_numbers([one.name for one in inputs.relations]))
-        elif inputs.has_edge_columns:
+        elif inputs.has_edge_columns or (inputs.time and inputs.relations):
             is_alone = len(self._schema.relations) == 1
             self._relations = (0,) if is_alone else tuple(self._schema.relation_numbers(inputs.relations[0].name))
 
-    def bind(self, fanouts: Sequence[HopFanout], extras: Sequence[Read] = ()) -> BoundSpec:
+    def bind(self, fanouts: Sequence[HopFanout], extras: Sequence[Array | Read] = ()) -> BoundSpec:
         return BoundSpec(self.spec(fanouts, [*self.vertex_outputs(), *extras]), self._graph)
 
     def spec(self, fanouts: Sequence[HopFanout], outputs: Sequence[Array | Read]) -> BatchSpec:
@@ -45,7 +63,8 @@ class BlockSpecs:
         if self._inputs.full_degrees and fanouts:
             listed.append(self.degree_read(keys.FULL_DEGREES, VERTICES))
         hops = tuple(map(self._hop, fanouts))
-        return BatchSpec(hops, (*listed, *outputs), vertex_types=self._vertex_types, relations=self._relations)
+        numbers: dict[str, Any] = {"vertex_types": self._vertex_types, "relations": self._relations}
+        return BatchSpec(hops, (*listed, *outputs), time=self._time, **numbers)
 
     def pooled_spec(self, fanouts: Sequence[HopFanout], outputs: Sequence[Array | Read]) -> BatchSpec:
         """The same with the last hop pooled, which then has no outputs but those given."""
@@ -73,7 +92,7 @@ class BlockSpecs:
                     "other vertices. `evaluate` and `predict` with --store match the rows by your own ids."
                 )
             key_of = functools.partial(keys.of_vertices, type_number=number)
-            outputs += table_reads(self._store, table, owners, Items("vertices", stored), key_of)
+            outputs += table_reads(self._store, table, owners, Items("vertices", stored), key_of, bool(self._time))
         return outputs
 
     def degree_read(self, name: str, items: Items) -> Read:
@@ -82,6 +101,22 @@ class BlockSpecs:
         parts = tuple(Part("degree", relation=number) for number in relations)
         return Read(name, "float32", items, parts or (Part("zeros"),))
 
+    def _seed_times(self, as_of: int | None) -> SeedTimes | None:
+        time, manifest = self._inputs.time, self._store.manifest
+        if time is None:
+            if as_of is not None or (manifest.seeds and manifest.seeds.times):
+                raise InputError("The model was trained without times, so it cannot answer for one. Train it again.")
+            return None
+        if manifest.time_range is None:
+            raise InputError(f"The model takes times, which {self._graph.path} lacks. Import it with them.")
+        until = manifest.seeds.until if manifest.seeds else None
+        return SeedTimes(now_of(manifest) if as_of is None else as_of, time.at_own_time and as_of is None, until)
+
+    def _within(self, window: int | None, draw: Draw) -> Draw:
+        """An order still has its customer, however long ago that one signed up."""
+        timeline = self._store.manifest.edge_types[draw.relations[0]].timeline
+        return dataclasses.replace(draw, window=window) if timeline and not timeline.is_reference else draw
+
     def _hop(self, fanout: HopFanout) -> Hop:
         if isinstance(fanout, Mapping):
             by_number = dict(zip(self._schema.relation_numbers(list(fanout)), fanout.values(), strict=True))
@@ -89,6 +124,9 @@ class BlockSpecs:
             draws = tuple(Draw(by_number[number], (number,)) for number in order if number in by_number)
         else:
             draws = tuple(Draw(fanout, (number,)) for number in self._relations) or (Draw(fanout),)
+        if (time := self._inputs.time) is not None:
+            draws = tuple(self._within(time.window, draw) for draw in draws)
+            return Hop("latest" if time.draws == LATEST else "uniform", draws)
         return Hop("by_weight" if self._inputs.by_weight else "uniform", draws)
 
     def _hop_outputs(self, hop: int) -> list[Array | Read]:
@@ -96,20 +134,27 @@ class BlockSpecs:
         is_weighted = self._inputs.by_weight and any(relation.is_weighted for relation in self._schema.relations)
         if self._inputs.has_shares or is_weighted:
             names.append(keys.SHARES)
+        if self._inputs.has_totals:
+            names.append(keys.TOTALS)
         outputs: list[Array | Read] = [Array(keys.of_hop(name, hop), name, hop) for name in names]
         for number, table in numbered(self._inputs.relations):
-            if table.has_columns:
+            if table.has_values:
                 stored = self._relations[number or 0]
                 key_of = functools.partial(keys.of_edges, hop=hop, relation_number=number)
                 owners = [self._schema.relations[stored]]
-                outputs += table_reads(self._store, table, owners, Items("edges", stored, hop), key_of)
+                outputs += table_reads(
+                    self._store, table, owners, Items("edges", stored, hop), key_of, bool(self._time)
+                )
         return outputs
 
 
 def label_reads(graph: Graph) -> list[Read]:
-    """A vertex without a label gets zeros where labels are classes, and otherwise NaN. Pairs bring their own."""
+    """Those of the store's vertices. The rows of a table of seeds bring their own."""
     label = store_of(graph).schema.label
-    if label is None or store_of(graph).manifest.pairs:
-        return []
+    return [] if label is None or store_of(graph).manifest.seeds else [label_read(label, SEEDS)]
+
+
+def label_read(label: Label, items: Items) -> Read:
+    """An item without a label gets zeros where labels are classes, and otherwise NaN."""
     blank = None if label.task == "multiclass" else math.nan
-    return [Read(keys.LABELS, "float32", SEEDS, (Part("label", label.width, LABEL),), blank)]
+    return Read(keys.LABELS, "float32", items, (Part("label", label.width, LABEL),), blank)

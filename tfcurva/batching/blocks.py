@@ -36,6 +36,7 @@ class TableRows(NamedTuple):
     missing: Any = None
     degrees: Any = None
     positions: Any = None
+    ages: Any = None
 
 
 class Blocks:
@@ -50,7 +51,7 @@ class Blocks:
         self.num_hops = sum(map(keys.is_offsets, batch)) + (self.pooled is not None)
         self.seed_rows = batch[keys.SEED_ROWS]
         self.seed_degrees: Any = batch.get(keys.SEED_DEGREES)
-        self.ids = batch.get(keys.IDS)
+        self.ids: Any = batch.get(keys.IDS)
         self.types, self.type_rows = batch.get(keys.TYPES), batch.get(keys.TYPE_ROWS)
         self.full_degrees = batch.get(keys.FULL_DEGREES)
         self.pair_relations: Any = batch.get(keys.PAIR_RELATIONS)
@@ -71,6 +72,10 @@ class Blocks:
     def vertices(self, type_number: int | None = None) -> TableRows:
         """Give the type's number where there are several types."""
         return TableRows(*(self._batch.get(keys.of_vertices(part, type_number)) for part in keys.TABLE_PARTS))
+
+    def totals(self, hop: int) -> Any:
+        """`[E]`: how many edges of its relation each edge's target could see. None where seeds have no times."""
+        return self._batch.get(keys.of_hop(keys.TOTALS, hop))
 
     def edges(self, hop: int, relation_number: int | None = None) -> TableRows:
         """Give the relation's number where there are several relations."""

@@ -10,11 +10,13 @@ from tfcurva.store.graph import Graph, store_of
 from tfcurva.store.manifest import RawColumn
 from tfcurva.store.open_store import OpenStore
 from tfcurva.store.schema import Relation, Schema, Vertices
+from tfcurva.store.times import Span, parse_span
 
 # Holds a place in a feature, so that `dense` keeps that feature's width, but is never read.
 UNUSED = "key"
 CATEGORY_ROLES = ("category", "list")
 NUMBER_ROLES = ("number", "code")
+LATEST, UNIFORM = "latest", "uniform"
 _INPUT_ROLES = (*NUMBER_ROLES, "date", "text", *CATEGORY_ROLES)
 
 
@@ -28,6 +30,7 @@ class Table:
         degree_relations: The relations whose degrees are inputs too, as they are for a type without features.
         learned_rows: The number of vertices that each have a learned row, or 0.
         keys_identity: Tells whether another store has the same vertices in the same order.
+        has_ages: Whether each one's age at the seed's time is an input.
     """
 
     name: str
@@ -37,6 +40,7 @@ class Table:
     degree_relations: list[str] = field(default_factory=list)
     learned_rows: int = 0
     keys_identity: str | None = None
+    has_ages: bool = False
 
     @property
     def dense_width(self) -> int:
@@ -45,6 +49,27 @@ class Table:
     @property
     def has_columns(self) -> bool:
         return any(column.role != UNUSED for column in (*self.numbers, *self.categories))
+
+    @property
+    def has_values(self) -> bool:
+        return self.has_columns or self.has_ages
+
+
+@dataclass
+class TimeRule:
+    """How a model's seeds look at their past.
+
+    Attributes:
+        draws: `latest` or `uniform`.
+        window: In microseconds. No older edge is drawn.
+        at_own_time: Whether a vertex that is a seed has its own time, rather than that after the whole store.
+        has_totals: Whether the number of edges that a draw chose from is an input.
+    """
+
+    draws: str = LATEST
+    window: int | None = None
+    at_own_time: bool = True
+    has_totals: bool = True
 
 
 @dataclass
@@ -56,11 +81,13 @@ class Inputs:
     by_weight: bool = True  # Whether draws follow a store's weights.
     has_shares: bool = False  # Whether the first store's edges differ in what they stand for.
     full_degrees: bool = False
+    time: TimeRule | None = None
 
     @staticmethod
     def from_config(config: Mapping[str, Any]) -> "Inputs":
         tables = {name: [table_from(entry) for entry in config[name]] for name in ("vertex_types", "relations")}
-        return Inputs(**{**config, **tables})
+        time = TimeRule(**config["time"]) if config.get("time") else None
+        return Inputs(**{**config, **tables, "time": time})
 
     def to_config(self) -> dict[str, Any]:
         return dataclasses.asdict(self)
@@ -74,12 +101,16 @@ class Inputs:
         """Whether they are the vertices' numbers alone, so that the transforms' batches hold all of them."""
         table = self.vertex_types[0]
         are_numbers = all(column.role in (*NUMBER_ROLES, UNUSED) for column in table.numbers)
-        has_more = self.is_typed or self.has_edge_columns or table.categories or table.has_missing
+        has_more = self.is_typed or self.has_edge_columns or table.categories or table.has_missing or self.time
         return table.has_columns and are_numbers and not has_more
 
     @property
     def has_edge_columns(self) -> bool:
-        return any(table.has_columns for table in self.relations)
+        return any(table.has_values for table in self.relations)
+
+    @property
+    def has_totals(self) -> bool:
+        return self.time is not None and self.time.has_totals
 
 
 def numbered(tables: Sequence[Table]) -> Iterator[tuple[int | None, Table]]:
@@ -102,7 +133,31 @@ def inputs_of(graph: Graph, features: Sequence[str] | None = None) -> Inputs:
             table.learned_rows, table.keys_identity = owner.count, store.keys_identity(number)
     relations = [table_of(store, owner, features) for owner in schema.relations]
     has_shares = len(relations) > 1 or any(relation.is_weighted for relation in schema.relations)
-    return Inputs(vertex_types, relations, has_shares=has_shares)
+    inputs = Inputs(vertex_types, relations, has_shares=has_shares)
+    return _with_times(inputs, store) if store.manifest.time_range else inputs
+
+
+def with_time_options(graph: Graph, inputs: Inputs, draws: str | None, window: Span | None) -> Inputs:
+    if inputs.time is None and (draws is not None or window is not None):
+        raise InputError(f"--draws and --window go with times, which {graph.path} lacks. Import it with --time_column.")
+    if draws not in (None, LATEST, UNIFORM):
+        raise InputError(f"--draws must be {LATEST} or {UNIFORM}, but is {draws!r}.")
+    if inputs.time is None:
+        return inputs
+    length = inputs.time.window if window is None else parse_span(window, "--window")
+    return dataclasses.replace(
+        inputs, time=dataclasses.replace(inputs.time, draws=draws or inputs.time.draws, window=length)
+    )
+
+
+def _with_times(inputs: Inputs, store: OpenStore) -> Inputs:
+    """Ages take the place of degrees, whose news is in the totals."""
+    for table, owner in zip(inputs.vertex_types, store.schema.vertex_types, strict=True):
+        table.has_ages, table.degree_relations = owner.has_times, []
+    for table, relation in zip(inputs.relations, store.schema.relations, strict=True):
+        table.has_ages = relation.has_own_times
+    time = TimeRule(at_own_time=store.manifest.seeds is None)
+    return dataclasses.replace(inputs, by_weight=False, has_shares=len(inputs.relations) > 1, time=time)
 
 
 def relations_from(schema: Schema, vertex_type: str) -> list[str]:

@@ -11,7 +11,10 @@ IDS = "ids"
 TYPES, TYPE_ROWS = "types", "type_rows"
 # What a table of vertices or edges can have.
 DENSE, SPARSE, MISSING, DEGREES, POSITIONS = "dense", "sparse", "missing", "degrees", "positions"
-TABLE_PARTS = (DENSE, SPARSE, MISSING, DEGREES, POSITIONS)
+AGES = "elapsed"  # Its plain name would sort before `SEED_IDS`.
+TABLE_PARTS = (DENSE, SPARSE, MISSING, DEGREES, POSITIONS, AGES)
+# Where seeds have times: that of the seed from which each row was reached, and how many edges each draw chose from.
+TIMES, TOTALS = "times", "totals"
 # What a hop can have.
 OFFSETS, NEIGHBORS, WEIGHTS, SHARES = "offsets", "neighbors", "weights", "shares"
 RELATIONS, RELATION_ROWS = "relations", "relation_rows"
@@ -49,9 +52,9 @@ def is_offsets(key: str) -> bool:
 
 def is_per_row_or_edge(key: str) -> bool:
     """Whether it has an entry for each distinct vertex or each drawn edge. A key that a user added has neither."""
-    of_hops = "|".join([NEIGHBORS, WEIGHTS, SHARES, RELATIONS, RELATION_ROWS])
+    of_hops = "|".join([NEIGHBORS, WEIGHTS, SHARES, RELATIONS, RELATION_ROWS, TOTALS])
     parts = "|".join(TABLE_PARTS)
-    of_rows = rf"{IDS}|{TYPES}|{TYPE_ROWS}|{FULL_DEGREES}|{POOLED}|{POOLED_COUNTS}|({parts})(_type\d+)?"
+    of_rows = rf"{IDS}|{TIMES}|{TYPES}|{TYPE_ROWS}|{FULL_DEGREES}|{POOLED}|{POOLED_COUNTS}|({parts})(_type\d+)?"
     return re.fullmatch(rf"{of_rows}|({of_hops})_\d+|edge_({parts})_\d+(_relation\d+)?", key) is not None
 
 
@@ -60,4 +63,4 @@ def dtype_of(key: str) -> str:
     name = re.sub(r"^edge_|^pair_|(_\d+|_type\d+|_relation\d+)+$", "", key)
     if name in (SEED_ROWS, TREE_ROWS, TYPES, TYPE_ROWS, OFFSETS, NEIGHBORS, RELATIONS, RELATION_ROWS):
         return "int32"
-    return "int64" if name in (SEED_IDS, IDS, SPARSE, POSITIONS) else "float32"
+    return "int64" if name in (SEED_IDS, IDS, SPARSE, POSITIONS, AGES, TIMES) else "float32"

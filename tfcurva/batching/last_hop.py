@@ -23,10 +23,12 @@ class LastHop:
             a task that hides one.
     """
 
-    def __init__(self, graph: Graph, inputs: Inputs, fanouts: Sequence[HopFanout], takes_pooled: bool) -> None:
+    def __init__(
+        self, graph: Graph, inputs: Inputs, fanouts: Sequence[HopFanout], takes_pooled: bool, as_of: int | None = None
+    ) -> None:
         self._graph, self._inputs, self._fanouts = graph, inputs, fanouts
-        self._specs, self._schema = BlockSpecs(graph, inputs), store_of(graph).schema
-        self._dense = self._dense_alone() if takes_pooled else None
+        self._specs, self._schema = BlockSpecs(graph, inputs, as_of), store_of(graph).schema
+        self._dense = self._dense_alone() if takes_pooled and not inputs.time else None
         self.is_folded = self._dense is not None and self._has_means(self._dense)
 
     def bind(self, extras: Sequence[Read]) -> BoundSpec:

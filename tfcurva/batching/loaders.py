@@ -1,28 +1,40 @@
 """`numpy_batches`, and what it shares with `batches`: from a graph and a few keywords to a spec and its seeds."""
 
+import dataclasses
 import inspect
 import itertools
 import os
 import random
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from tfcurva.batching import keys
 from tfcurva.batching.block_specs import BlockSpecs, label_reads
 from tfcurva.batching.blocks import with_labels_apart
 from tfcurva.batching.fanouts import Fanouts, checked_fanouts
-from tfcurva.batching.inputs import inputs_of
-from tfcurva.batching.pairs import DEFAULT_NEGATIVES, around_pairs, own_table, predicts_links
+from tfcurva.batching.inputs import inputs_of, with_time_options
+from tfcurva.batching.pairs import (
+    DEFAULT_NEGATIVES,
+    around_pairs,
+    around_rows,
+    own_table,
+    pairs_sharing_negative,
+    predicts_links,
+)
 from tfcurva.batching.runs import stream_batches
 from tfcurva.batching.seeds import PairNumbers, PipelineOptions, VertexSeeds
-from tfcurva.batching.spec import BoundSpec
+from tfcurva.batching.spec import Array, BoundSpec
 from tfcurva.errors import InputError, check_integer
 from tfcurva.kernels import _engine
 from tfcurva.store.graph import Graph, resolve_graph, store_of
+from tfcurva.store.manifest import Pairs
 from tfcurva.store.schema import TypeNames
+from tfcurva.store.times import Moment, Span, parse_time
 
-DEFAULT_FANOUTS = (10, 10)
+DEFAULT_FANOUTS, DEFAULT_BATCH_SIZE = (10, 10), 1024
 _UINT64 = 1 << 64
 
 
@@ -37,33 +49,60 @@ class UnknownKeywordError(InputError, TypeError):
     """Python's own error for it is a TypeError, but does not list the right keywords."""
 
 
-def spec_for(
-    graph: Graph,
-    fanouts: Fanouts | None,
-    features: Sequence[str] | None,
-    model: Any,
-    negatives: int | None,
-    hard_negatives: int | None,
-) -> BoundSpec:
-    """All that the store has, or what a trained `model` takes."""
-    if model is not None and (features is not None or not hasattr(model, "batch_inputs")):
-        raise InputError("`model` must be one that `train` made. It knows its `features`, so give one or the other.")
-    if fanouts is None:
-        fanouts = DEFAULT_FANOUTS if model is None else model.fanouts
-    features = [features] if isinstance(features, str) else features
-    inputs = inputs_of(graph, features) if model is None else model.batch_inputs
-    blocks = BlockSpecs(graph, inputs).bind(checked_fanouts(fanouts, store_of(graph).schema), label_reads(graph))
-    if store_of(graph).manifest.pairs is None and negatives is None and hard_negatives is None:
-        return blocks
-    if negatives is None:
-        negatives = DEFAULT_NEGATIVES if predicts_links(graph) else 0
-    own = own_table(graph) if model is None else getattr(model, "own_table", None)
-    return around_pairs(blocks, negatives, hard_negatives or 0, own)
+@dataclass(frozen=True)
+class BatchRequest:
+    """The keywords of `batches` that say what a batch holds."""
+
+    fanouts: Fanouts | None = None
+    features: Sequence[str] | None = None
+    model: Any = None
+    negatives: int | None = None
+    hard_negatives: int | None = None
+    batch_size: int = DEFAULT_BATCH_SIZE
+    draws: str | None = None
+    window: Span | None = None
+    as_of: Moment | None = None
+
+    @staticmethod
+    def among(arguments: Mapping[str, Any]) -> "BatchRequest":
+        names = [one.name for one in dataclasses.fields(BatchRequest)]
+        return BatchRequest(**{name: arguments[name] for name in names if name in arguments})
+
+    def spec(self, graph: Graph) -> BoundSpec:
+        """All that the store has, or what a trained `model` takes."""
+        manifest, blocks = store_of(graph).manifest, self._blocks(graph)
+        if manifest.pairs is None and self.negatives is None and self.hard_negatives is None:
+            return around_rows(blocks) if manifest.seeds else blocks
+        negatives = self.negatives
+        if negatives is None:
+            negatives = DEFAULT_NEGATIVES if predicts_links(graph) else 0
+        own = own_table(graph) if self.model is None else getattr(self.model, "own_table", None)
+        sharing = pairs_sharing_negative(check_integer("batch_size", self.batch_size))
+        return around_pairs(blocks, negatives, self.hard_negatives or 0, own, sharing)
+
+    def _blocks(self, graph: Graph) -> BoundSpec:
+        store, model, fanouts = store_of(graph), self.model, self.fanouts
+        if model is not None and (self.features is not None or not hasattr(model, "batch_inputs")):
+            raise InputError(
+                "`model` must be one that `train` made. It knows its `features`, so give one or the other."
+            )
+        if self.as_of is not None and store.manifest.seeds:
+            raise InputError("The seeds of this graph have times of their own, so they take no `as_of`.")
+        if fanouts is None:
+            fanouts = DEFAULT_FANOUTS if model is None else model.fanouts
+        features = [self.features] if isinstance(self.features, str) else self.features
+        inputs = inputs_of(graph, features) if model is None else model.batch_inputs
+        inputs = with_time_options(graph, inputs, self.draws, self.window)
+        as_of = None if self.as_of is None else parse_time(self.as_of, "`as_of`", store.manifest)
+        times = [Array(keys.TIMES, "times")] if inputs.time and model is None else []
+        specs = BlockSpecs(graph, inputs, as_of)
+        return specs.bind(checked_fanouts(fanouts, store.schema), [*times, *label_reads(graph)])
 
 
 def seed_types(graph: Graph, vertex_type: TypeNames | None) -> TypeNames:
-    if store_of(graph).manifest.pairs and vertex_type is not None:
-        raise InputError("The seeds of this graph are pairs, so they take no `vertex_type`.")
+    if (seeds := store_of(graph).manifest.seeds) and vertex_type is not None:
+        rows = "pairs" if isinstance(seeds, Pairs) else "rows of labels"
+        raise InputError(f"The seeds of this graph are {rows}, so they take no `vertex_type`.")
     return store_of(graph).schema.labelled_types() if vertex_type is None else vertex_type
 
 
@@ -72,7 +111,7 @@ def numpy_batches(
     *,
     split: str | None = None,
     fanouts: Fanouts | None = None,
-    batch_size: int = 1024,
+    batch_size: int = DEFAULT_BATCH_SIZE,
     seed: int | None = None,
     shuffle: bool = True,
     vertex_type: TypeNames | None = None,
@@ -81,12 +120,15 @@ def numpy_batches(
     start_epoch: int = 0,
     negatives: int | None = None,
     hard_negatives: int | None = None,
+    draws: str | None = None,
+    window: Span | None = None,
+    as_of: Moment | None = None,
     **unknown: Any,
 ) -> "NumpyBatches":
     """The batches of `batches`, with the same keywords, as NumPy arrays and without TensorFlow."""
     refuse_unknown(numpy_batches, unknown)
     graph = resolve_graph(graph)
-    spec, types = spec_for(graph, fanouts, features, model, negatives, hard_negatives), seed_types(graph, vertex_type)
+    spec, types = BatchRequest.among(locals()).spec(graph), seed_types(graph, vertex_type)
     order = (split, batch_size, False, shuffle)
     seeds = PairNumbers(graph, *order) if spec.spec.pairs else VertexSeeds(graph, types, *order)
     seed = random.getrandbits(63) if seed is None else check_integer("seed", seed, -_UINT64)

@@ -1,17 +1,19 @@
-"""Makes a spec of blocks take pairs as its seeds."""
+"""Makes a spec of blocks take the rows of a table as its seeds: pairs, or vertices with times and labels."""
 
 import dataclasses
 import math
 
 from tfcurva.batching import keys
+from tfcurva.batching.block_specs import label_read
 from tfcurva.batching.inputs import UNUSED, Table, table_of
-from tfcurva.batching.spec import PAIRS, Array, BoundSpec, PairSeeds, Part, Read
+from tfcurva.batching.spec import PAIRS, Array, BoundSpec, PairSeeds, Read
 from tfcurva.batching.table_reads import table_reads
 from tfcurva.errors import InputError, check_integer
 from tfcurva.store.graph import Graph, store_of
-from tfcurva.store.manifest import LABEL, LINKS, Pairs
+from tfcurva.store.manifest import LABEL, LINKS, Pairs, SeedTable
 
 DEFAULT_NEGATIVES = 256
+_STRETCHES_OF_TIME = 16
 
 
 def pairs_of(graph: Graph) -> Pairs:
@@ -19,6 +21,10 @@ def pairs_of(graph: Graph) -> Pairs:
     if pairs is None:
         raise InputError(f"{graph.path} has no pairs. `tfcurva.split_edges` gives a graph that has.")
     return pairs
+
+
+def seed_table_of(graph: Graph) -> SeedTable:
+    return store_of(graph).manifest.seeds or pairs_of(graph)
 
 
 def predicts_links(graph: Graph) -> bool:
@@ -49,29 +55,40 @@ def own_table(graph: Graph) -> Table | None:
     return table_of(store, owner, pairs.own_columns)
 
 
-def around_pairs(blocks: BoundSpec, negatives: int, hard_negatives: int, own: Table | None) -> BoundSpec:
-    """The same blocks, from each pair's ends and the shared negatives, with the pairs hidden and labelled."""
+def around_pairs(
+    blocks: BoundSpec, negatives: int, hard_negatives: int, own: Table | None, sharing: int = 1
+) -> BoundSpec:
+    """The same blocks, from each pair's ends and the shared negatives. The pairs are hidden, unless time hides them."""
     graph, store, pairs = blocks.graph, store_of(blocks.graph), pairs_of(blocks.graph)
     counts = check_integer("negatives", negatives, 0), check_integer("hard_negatives", hard_negatives, 0)
     if any(counts) and not predicts_links(graph):
         raise InputError("`negatives` and `hard_negatives` go with links. Labels on edges need none.")
-    seeds = PairSeeds(*counts, tuple(map(tuple, pairs.hidden_in)))
+    is_timed = blocks.spec.time is not None
+    seeds = PairSeeds(*counts, () if is_timed else tuple(map(tuple, pairs.hidden_in)), sharing=sharing)
     if hard_negatives:
         seeds = _with_walk(graph, seeds)
-    outputs = [Array(keys.PAIR_RELATIONS, "pair_relations"), *_label_outputs(graph)]
+    outputs: list[Array | Read] = [Array(keys.PAIR_RELATIONS, "pair_relations"), *_label_reads(graph)]
+    if predicts_links(graph):
+        outputs.append(Array(keys.LABELS, "link_labels"))
     if own is not None:
-        outputs += table_reads(store, own, [store.schema.relations[pairs.relations[0]]], PAIRS, keys.of_pairs)
+        outputs += table_reads(store, own, [store.schema.relations[pairs.relations[0]]], PAIRS, keys.of_pairs, is_timed)
     return BoundSpec(dataclasses.replace(blocks.spec, pairs=seeds, outputs=(*blocks.spec.outputs, *outputs)), graph)
 
 
-def _label_outputs(graph: Graph) -> list[Array | Read]:
+def around_rows(blocks: BoundSpec) -> BoundSpec:
+    """The same blocks, from the vertex of each row of a table of labels."""
+    outputs = (*blocks.spec.outputs, *_label_reads(blocks.graph))
+    return BoundSpec(dataclasses.replace(blocks.spec, pairs=PairSeeds(0, 0, (), ends=1), outputs=outputs), blocks.graph)
+
+
+def pairs_sharing_negative(batch_size: int) -> int:
+    """Where pairs have times, a negative is as of one pair's, and also serves those that come next."""
+    return math.ceil(batch_size / _STRETCHES_OF_TIME)
+
+
+def _label_reads(graph: Graph) -> list[Read]:
     label = store_of(graph).manifest.label
-    if predicts_links(graph):
-        return [Array(keys.LABELS, "link_labels")]
-    if label is None or LABEL not in pairs_of(graph).fields:
-        return []
-    blank = None if label.task == "multiclass" else math.nan
-    return [Read(keys.LABELS, "float32", PAIRS, (Part("label", label.width, LABEL),), blank)]
+    return [label_read(label, PAIRS)] if label and LABEL in seed_table_of(graph).fields else []
 
 
 def _with_walk(graph: Graph, seeds: PairSeeds) -> PairSeeds:

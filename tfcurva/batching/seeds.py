@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from tfcurva.batching.pairs import pairs_of
+from tfcurva.batching.pairs import seed_table_of
 from tfcurva.errors import check_integer
 from tfcurva.kernels import _engine
 from tfcurva.store.description import record
@@ -44,10 +44,10 @@ class VertexSeeds:
 
 
 class PairNumbers:
-    """Batches of the numbers of one split's pairs, or of all. It has the attributes of `VertexSeeds`."""
+    """Batches of the numbers of one split's rows in a table of seeds, or of all. It has the attributes of `VertexSeeds`."""
 
     def __init__(self, graph: Graph, split: str | None, batch_size: Any, repeat: bool, shuffle: bool) -> None:
-        store, pairs, self.batch_size = store_of(graph), pairs_of(graph), check_integer("batch_size", batch_size)
+        store, pairs, self.batch_size = store_of(graph), seed_table_of(graph), check_integer("batch_size", batch_size)
         if split is not None:
             store.check_split(split)
         first, self.count = (0, sum(graph.splits.values())) if split is None else pairs.splits[split]

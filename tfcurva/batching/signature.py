@@ -25,8 +25,10 @@ def signature_of(inputs: Inputs, num_hops: int, with_ids: bool = False) -> Signa
         signature |= {keys.of_hop(name, hop): _INDICES for name in hop_indices(inputs)}
         if inputs.has_shares:
             signature[keys.of_hop(keys.SHARES, hop)] = ("float32", [None])
+        if inputs.has_totals:
+            signature[keys.of_hop(keys.TOTALS, hop)] = ("float32", [None])
         for number, table in numbered(inputs.relations):
-            if table.has_columns:
+            if table.has_values:
                 signature |= _table_signature(table, functools.partial(keys.of_edges, hop=hop, relation_number=number))
     return signature
 
@@ -53,4 +55,6 @@ def _table_signature(table: Table, key_of: Callable[[str], str]) -> Signature:
     signature: Signature = {key_of(part): (dtype, [None, width]) for (part, dtype), width in widths.items() if width}
     if table.learned_rows:
         signature[key_of(keys.POSITIONS)] = ("int64", [None])
+    if table.has_ages:
+        signature[key_of(keys.AGES)] = ("int64", [None])
     return signature

@@ -9,7 +9,7 @@ from tfcurva.store.graph import Graph, store_of
 
 ZERO_COLUMN = -1
 
-Rule = Literal["uniform", "by_weight", "with_replacement"]
+Rule = Literal["uniform", "by_weight", "with_replacement", "latest"]
 
 
 @dataclass(frozen=True)
@@ -18,6 +18,7 @@ class Draw:
 
     fanout: int
     relations: tuple[int, ...] = ()
+    window: int | None = None  # Leaves out the edges that are more microseconds old.
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,15 @@ class PairSeeds:
 
 
 @dataclass(frozen=True)
+class SeedTimes:
+    """Each seed sees only what came before its time. `TimeSpec` in core/sampling/spec.h says which time that is."""
+
+    as_of: int
+    at_own_time: bool
+    until: int | None
+
+
+@dataclass(frozen=True)
 class Array:
     """An output that sampling alone decides. core/sampling/spec.h lists what it can hold."""
 
@@ -80,7 +90,7 @@ SEEDS, VERTICES, PAIRS, POOLED = Items("seeds"), Items("vertices"), Items("pairs
 class Part:
     """`width` places of a read's row. `columns` picks them from the field, which otherwise gives its first ones."""
 
-    holds: Literal["values", "label", "zeros", "degree", "id", "position"]
+    holds: Literal["values", "label", "zeros", "degree", "id", "position", "age"]
     width: int = 1
     field: str | None = None
     columns: tuple[int, ...] = ()
@@ -96,6 +106,7 @@ class Read:
     items: Items
     parts: tuple[Part, ...]
     blank: float | None = None
+    dates: tuple[int, ...] = ()  # The places at which dates start that are to become ages.
 
 
 @dataclass(frozen=True)
@@ -110,17 +121,22 @@ class BatchSpec:
     vertex_types: tuple[int, ...] = ()
     relations: tuple[int, ...] = ()
     pairs: PairSeeds | None = None
+    time: SeedTimes | None = None
 
     def text(self) -> bytes:
         lists = {"vertex_type": self.vertex_types, "relation": self.relations}
         records = [record("batch", layout=self.layout, keep_seed_shape=self.keep_seed_shape, **lists)]
         for hop in self.hops:
             records.append(record("hop", rule=hop.rule, pooled=hop.is_pooled or None))
-            records += [record("draw", fanout=draw.fanout, relation=draw.relations) for draw in hop.draws]
+            records += [
+                record("draw", fanout=one.fanout, relation=one.relations, window=one.window) for one in hop.draws
+            ]
         if self.negatives:
             records.append(record("negatives", count=self.negatives.count, vertex_type=self.negatives.vertex_types))
         if self.pairs:
             records.append(self.pairs.text())
+        if self.time:
+            records.append(record("time", **vars(self.time)))
         records += [_output_text(output) for output in self.outputs]
         return b"".join(records)
 
@@ -129,7 +145,7 @@ def _output_text(output: Array | Read) -> bytes:
     if isinstance(output, Array):
         return record("array", name=output.name, holds=output.holds, hop=output.hop)
     items = {"items": output.items.kind, "type": output.items.type, "hop": output.items.hop}
-    head = record("read", name=output.name, dtype=output.dtype, blank=output.blank, **items)
+    head = record("read", name=output.name, dtype=output.dtype, blank=output.blank, date=output.dates, **items)
     parts = [
         record(
             "part", holds=part.holds, width=part.width, field=part.field, column=part.columns, relation=part.relation

@@ -18,10 +18,10 @@ _PLAIN_NUMBERS = ("number", "code", "key", "side")
 
 
 def table_reads(
-    store: OpenStore, table: Table, owners: Sequence[Owner], items: Items, key_of: Callable[[str], str]
+    store: OpenStore, table: Table, owners: Sequence[Owner], items: Items, key_of: Callable[[str], str], is_timed: bool
 ) -> list[Read]:
     """The reads of one table. `owners` are the store's types that count as it, and must keep its columns alike."""
-    first, *others = [_reads_of_owner(store, table, owner, items, key_of) for owner in owners]
+    first, *others = [_reads_of_owner(store, table, owner, items, key_of, is_timed) for owner in owners]
     if any(reads != first for reads in others):
         names = ", ".join(owner.name for owner in owners)
         raise InputError(f"The model knows one type, but {names} of {store.path} differ in their columns. Train on it.")
@@ -38,14 +38,18 @@ def whole_feature_read(store: OpenStore, table: Table, items: Items) -> Read:
 
 
 def _reads_of_owner(
-    store: OpenStore, table: Table, owner: Owner, items: Items, key_of: Callable[[str], str]
+    store: OpenStore, table: Table, owner: Owner, items: Items, key_of: Callable[[str], str], is_timed: bool
 ) -> list[Read]:
     finder, reads = _Finder(store, owner), []
     if table.numbers:
         numbers = [None if column.role == UNUSED else finder.find(column) for column in table.numbers]
         places = [place for pair in zip(table.numbers, numbers, strict=True) for place in _places(*pair)]
-        reads.append(Read(key_of(keys.DENSE), "float32", items, _parts(places)))
+        starts = [0, *itertools.accumulate(column.width for column in table.numbers)]
+        dated = {number: starts[number] for number, one in enumerate(table.numbers) if is_timed and one.role == "date"}
+        reads.append(Read(key_of(keys.DENSE), "float32", items, _parts(places), dates=tuple(dated.values())))
         flags = [_ZERO if found is None or found.flag is None else (MISSING_FLAGS, found.flag) for found in numbers]
+        for number in dated:  # A flag would tell a date that is yet to come from one that never will.
+            flags[number] = _ZERO
         if table.has_missing or any(flag != _ZERO for flag in flags):
             reads.append(Read(key_of(keys.MISSING), "float32", items, _parts(flags)))
     if table.categories:
@@ -58,6 +62,12 @@ def _reads_of_owner(
         reads.append(Read(key_of(keys.DEGREES), "float32", items, parts))
     if table.learned_rows:
         reads.append(Read(key_of(keys.POSITIONS), "int64", items, (Part("position"),)))
+    if table.has_ages:
+        if not (owner.has_times if isinstance(owner, Vertices) else owner.has_own_times or not owner.count):
+            raise InputError(
+                f"The model takes the times of {owner.name}, which {store.path} lacks. Import it with them."
+            )
+        reads.append(Read(key_of(keys.AGES), "int64", items, (Part("age"),)))
     return reads
 
 

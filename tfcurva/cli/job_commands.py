@@ -11,6 +11,7 @@ import tfcurva
 from tfcurva.cli.command import Command, define_memory, load_tensorflow_quietly
 
 _STORE = "Another store with the columns that the model takes. Default: the one that was trained on."
+_AS_OF = "For a model with times, the time to answer for. Default: just after all that the store has."
 _RELATION = "Which one, if the model predicts several."
 _CHECKPOINT = "Its name in MODEL_DIR, or its path. Default: the latest."
 
@@ -20,6 +21,7 @@ def _define_evaluate(values: flags.FlagValues) -> None:
     flags.DEFINE_string("split", None, "Default: test, or valid with --watch.", values)
     flags.DEFINE_string("checkpoint", None, _CHECKPOINT, values)
     flags.DEFINE_string("store", None, _STORE, values)
+    flags.DEFINE_string("labels", None, "Another file of labels. Default: the one that was trained on.", values)
     flags.DEFINE_bool("watch", None, "Score each new checkpoint of a running training, until its last.", values)
     flags.DEFINE_float(
         "timeout", None, "Seconds that --watch waits for a checkpoint. Default: 3600.", flag_values=values
@@ -34,6 +36,8 @@ def _define_predict(values: flags.FlagValues) -> None:
         "vertex_type": "Whose ids those are, if types share ids.",
         "pairs": "A table of src and dst, for a model of links or of labels on edges. Default for labels: every edge.",
         "relation": _RELATION,
+        "labels": "A table of id and time, whose rows each get a prediction for that time.",
+        "as_of": _AS_OF,
         "split": "Predict this split's vertices.",
         "store": _STORE,
         "checkpoint": _CHECKPOINT,
@@ -51,6 +55,7 @@ def _define_recommend(values: flags.FlagValues) -> None:
         "vertices": "A file of the sources' ids: text, CSV, Parquet or .npy. Default: all.",
         "vertex_type": "Whose ids those are, if the sources are of several types.",
         "relation": _RELATION,
+        "as_of": _AS_OF,
         "store": _STORE,
         "checkpoint": _CHECKPOINT,
     }.items():

@@ -24,10 +24,18 @@ def _define(values: flags.FlagValues) -> None:
     flags.DEFINE_list("features", None, "The columns or features to use. Default: all that can be inputs.", values)
     flags.DEFINE_list("own_columns", None, "With --edge_labels, the labelled edge's own inputs. Default: none.", values)
     for name, text in {
-        "model": "auto (default), sage, gcn, gat, gatv2, relational, lightgcn, embedding, mlp, or module:Class.",
+        "model": "auto (default), sage, gcn, gat, gatv2, relational, temporal, lightgcn, embedding, mlp, module:Class.",
         "links": "Predict the edges of this relation, or of all.",
         "edge_labels": "Predict the labels on the edges of this relation, or of all.",
-        "split_edges": "random:TRAIN,VALID,TEST. Default: the edges' split column, or else random:0.8,0.1,0.1.",
+        "split_edges": "HOW:TRAIN,VALID,TEST, by random, time or latest. Default: a split column, else time or random.",
+        "labels": "A table of id, time, label and optionally split, in place of the store's labels.",
+        "vertex_type": "Whose ids --labels has.",
+        "task": "Of --labels: multiclass or regression. Default: what they look like.",
+        "date_format": "Of times in --labels that are not ISO, such as %d/%m/%Y.",
+        "visible_until": "No row of --labels sees what came at this time or later.",
+        "as_of": "The time of the store's own labels, or now. Default: each vertex's own, or else now.",
+        "draws": "With times: latest (default) or uniform.",
+        "window": "With times, the greatest age of an edge that is drawn, such as 30d. Default: none.",
         "scorer": "For links: dot, distmult, complex or mlp. Default: dot, or distmult for several relations.",
         "model_options": 'For the model\'s convolutions, as JSON, such as {"heads": 8}.',
         "aggregator": "That of sage: mean, meanpool, maxpool or gcn. Default: mean, or gcn without features.",
@@ -103,5 +111,5 @@ TRAIN = Command(
     _train,
     "[STORE]",
     example="shop --model_dir=runs/a --memory=2GiB",
-    main_flags=("model_dir", "memory", "links", "edge_labels", "model", "features", "fanouts", "epochs"),
+    main_flags=("model_dir", "memory", "labels", "links", "edge_labels", "model", "features", "fanouts", "epochs"),
 )

@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from tfcurva.batching.blocks import with_labels_apart
 from tfcurva.batching.fanouts import Fanouts
-from tfcurva.batching.loaders import refuse_unknown, seed_types, spec_for
+from tfcurva.batching.loaders import DEFAULT_BATCH_SIZE, BatchRequest, refuse_unknown, seed_types
 from tfcurva.batching.spec import BoundSpec
 from tfcurva.datasets.pipeline import planned_pipeline
 from tfcurva.datasets.read_plan import ReadPlan
@@ -16,6 +16,7 @@ from tfcurva.datasets.sources import PairDataset, VertexDataset
 from tfcurva.errors import check_integer
 from tfcurva.store.graph import Graph, resolve_graph
 from tfcurva.store.schema import TypeNames
+from tfcurva.store.times import Moment, Span
 
 
 def batches(
@@ -23,7 +24,7 @@ def batches(
     *,
     split: str | None = None,
     fanouts: Fanouts | None = None,
-    batch_size: int = 1024,
+    batch_size: int = DEFAULT_BATCH_SIZE,
     seed: int | None = None,
     shuffle: bool = True,
     vertex_type: TypeNames | None = None,
@@ -32,12 +33,16 @@ def batches(
     start_epoch: int = 0,
     negatives: int | None = None,
     hard_negatives: int | None = None,
+    draws: str | None = None,
+    window: Span | None = None,
+    as_of: Moment | None = None,
     **unknown: Any,
 ) -> tf.data.Dataset:
     """A dataset of `(features, labels)` in the blocks layout, or of the features alone if the store has no labels.
 
     Each pass over it is the next epoch, and holds each seed once. Draws follow the edges' weights.
-    The seeds are pairs if the graph is one that `split_edges` gave.
+    The seeds are pairs if the graph is one that `split_edges` gave, and rows of labels if `with_labels` gave it.
+    On a store with times, each seed sees only what came before its time, and draws pass over the weights.
 
     Args:
         split: Takes the seeds from this split. By default, they are all vertices of `vertex_type`.
@@ -49,6 +54,8 @@ def batches(
         model: One that `train` made. The batches are then those that it takes, whatever the order of the columns here.
         start_epoch: The epoch of the first pass.
         negatives, hard_negatives: For links, how many of each a batch's pairs share. By default 256, and none.
+        draws, window: With times, `latest` (the default) or `uniform`, and the greatest age of an edge, such as `30d`.
+        as_of: The time of all seeds. By default each vertex's own, or else just after all that the store has.
     """
     refuse_unknown(batches, unknown)
     graph = resolve_graph(graph)
@@ -57,7 +64,7 @@ def batches(
         "vertex_type": seed_types(graph, vertex_type),
         "start_epoch": check_integer("start_epoch", start_epoch, 0),
     }
-    return epochs_of(spec_for(graph, fanouts, features, model, negatives, hard_negatives), **config)
+    return epochs_of(BatchRequest.among(locals()).spec(graph), **config)
 
 
 def epochs_of(spec: BoundSpec, **config: Any) -> tf.data.Dataset:

@@ -68,7 +68,7 @@ def PairDataset(
     most_batches: int | None = None,
     **config: Any,
 ) -> tf.data.Dataset:
-    """`VertexDataset` for the pairs of a graph that `split_edges` gave, by their numbers. `PairTransform` takes it.
+    """`VertexDataset` for the seeds that `split_edges` or `with_labels` gave, by number. `PairTransform` takes it.
 
     Without `repeat`, a pass ends after `most_batches`, and the next one starts on another permutation.
     """

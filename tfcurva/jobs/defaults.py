@@ -10,7 +10,7 @@ from typing import Any
 
 from absl import logging
 
-from tfcurva.batching.inputs import NUMBER_ROLES, Inputs, Table, inputs_of, relations_from
+from tfcurva.batching.inputs import NUMBER_ROLES, Inputs, Table, relations_from
 from tfcurva.batching.loaders import DEFAULT_FANOUTS
 from tfcurva.batching.pairs import end_types, own_table
 from tfcurva.errors import InputError
@@ -19,11 +19,11 @@ from tfcurva.jobs.samples import fit_inputs, fit_own_columns
 from tfcurva.jobs.settings import Settings
 from tfcurva.jobs.targets import Targets
 from tfcurva.models.architecture import Architecture, PairHead
-from tfcurva.models.registry import AUTO, model_class
+from tfcurva.models.registry import AUTO, TEMPORAL, model_class
 from tfcurva.store.graph import Graph, store_of
 from tfcurva.store.memory import format_bytes, memory_bytes
 
-BATCH_SIZE, HIDDEN, _LEARNING_RATE = 1024, 64, 0.01
+BATCH_SIZE, HIDDEN = 1024, 64
 _LEAST_EPOCHS, _PATIENCE_STEPS = 5, 150
 # The penalty and the smoothing are priors, so they fade as labels become plentiful.
 _MOST_L2 = 0.01
@@ -42,11 +42,16 @@ class _Recipe:
     residual: bool
     learned_l2: float
     least_steps: int  # A small graph has one batch an epoch, so the epochs follow from a number of steps.
+    learning_rate: float = 0.01
+    batch_size: int = BATCH_SIZE
 
 
 # Vectors need little but to be averaged and weighed. A table's few columns must be combined, which takes longer.
 _FOR_VECTORS = _Recipe(dropout=0.5, dense_layers=0, residual=False, learned_l2=0.1, least_steps=100)
 _FOR_TABLES = _Recipe(dropout=0.2, dense_layers=1, residual=True, learned_l2=1.0, least_steps=400)
+# Seeds with different times share no rows, so their batches are larger for as many seeds.
+_FOR_TIMES = _Recipe(0.2, 1, residual=True, learned_l2=1.0, least_steps=400, learning_rate=0.003, batch_size=256)
+FANOUTS_FOR_TIMES = (20, 5)
 
 
 @dataclass(frozen=True)
@@ -63,11 +68,12 @@ class Schedule:
 def plan_run(graph: Graph, settings: Settings, targets: Targets) -> Run:
     schema = store_of(graph).schema
     labelled = [schema.vertex_types[number].name for number in schema.labelled_types()]
+    inputs = settings.inputs(graph)
     return Run(
         store=str(graph.path),
         label=dataclasses.asdict(targets.label),
-        model=_plan_model(graph, settings, targets),
-        batch_size=first_given(settings.batch_size, BATCH_SIZE),
+        batch_size=first_given(settings.batch_size, _recipe_for(graph, inputs).batch_size),
+        model=_plan_model(graph, settings, inputs, targets),
         seed=settings.seed,
         main_score=targets.main_score,
         label_smoothing=min(_SMOOTHED_LABELS / graph.splits["train"], _MOST_SMOOTHING),
@@ -78,17 +84,22 @@ def plan_run(graph: Graph, settings: Settings, targets: Targets) -> Run:
 
 def plan_schedule(graph: Graph, settings: Settings, run: Run) -> Schedule:
     steps = run.steps_per_epoch(graph)
-    least_steps = _recipe_for(graph, run.inputs).least_steps
-    epochs = first_given(settings.epochs, max(math.ceil(least_steps / steps), _LEAST_EPOCHS))
+    recipe = _recipe_for(graph, run.inputs)
+    epochs = first_given(settings.epochs, max(math.ceil(recipe.least_steps / steps), _LEAST_EPOCHS))
     patience = settings.patience
     if patience is None and settings.epochs is None and settings.validate_every:
         patience = max(math.ceil(_PATIENCE_STEPS / steps / settings.validate_every), _LEAST_EPOCHS)
-    return Schedule(epochs, first_given(settings.learning_rate, _LEARNING_RATE), settings.validate_every, patience)
+    learning_rate = first_given(settings.learning_rate, recipe.learning_rate)
+    return Schedule(epochs, learning_rate, settings.validate_every, patience, decays=recipe is _FOR_TIMES)
 
 
-def _plan_model(graph: Graph, settings: Settings, targets: Targets) -> Architecture:
-    inputs, name = inputs_of(graph, settings.features), settings.model
-    if name == AUTO:
+def _plan_model(graph: Graph, settings: Settings, inputs: Inputs, targets: Targets) -> Architecture:
+    name = settings.model
+    for table in inputs.vertex_types if inputs.time else ():
+        table.learned_rows = 0  # They would memorise the training period.
+    if name == AUTO and inputs.time and settings.aggregator is None:
+        name = TEMPORAL
+    elif name == AUTO:
         name = "relational" if inputs.is_typed and settings.aggregator is None else "sage"
     layer_class, labelled = model_class(name), _labelled_tables(graph, inputs)
     recipe, hidden, num_labels = _recipe_for(graph, inputs), first_given(settings.hidden, HIDDEN), graph.splits["train"]
@@ -101,7 +112,7 @@ def _plan_model(graph: Graph, settings: Settings, targets: Targets) -> Architect
             table.degree_relations = relations_from(store_of(graph).schema, table.name)
     if not getattr(layer_class, "uses_neighbors", True):
         inputs, fanouts, dense_layers = without_graph(inputs), [], len(fanouts) + dense_layers
-        if not any(table.has_columns for table in labelled) and not settings.own_columns:
+        if not any(table.has_values for table in labelled) and not settings.own_columns:
             raise InputError(f"{graph.path} has no features, so the model {name} has nothing to go by.")
     inputs.full_degrees = getattr(layer_class, "needs_degrees", False)
     limit_learned_rows(graph, inputs, hidden)
@@ -121,13 +132,13 @@ def _plan_model(graph: Graph, settings: Settings, targets: Targets) -> Architect
     elif name in ("gat", "gatv2"):
         options["attention_dropout"] = input_dropout
     # These weigh a vertex's own row apart already, so a residual only slows their first steps, unless they are deep.
-    needs_residual = name not in ("sage", "relational") or len(fanouts) > len(DEFAULT_FANOUTS)
+    needs_residual = name not in ("sage", "relational", TEMPORAL) or len(fanouts) > len(DEFAULT_FANOUTS)
     return Architecture(
         model=name,
         num_classes=targets.label.width,
         fanouts=fanouts,
         inputs=inputs.to_config(),
-        statistics=fit_inputs(graph, inputs),
+        statistics=fit_inputs(graph, inputs, fanouts),
         hidden=hidden,
         dropout=dropout,
         input_dropout=input_dropout,
@@ -137,22 +148,24 @@ def _plan_model(graph: Graph, settings: Settings, targets: Targets) -> Architect
         residual=first_given(settings.residual, recipe.residual and needs_residual),
         normalization=first_given(settings.normalization, False),
         options={**options, **(settings.model_options or {})},
-        pairs=_plan_head(graph),
+        pairs=_plan_head(graph, inputs),
         **targets.output_range,
     )
 
 
-def _plan_head(graph: Graph) -> dict[str, Any] | None:
+def _plan_head(graph: Graph, inputs: Inputs) -> dict[str, Any] | None:
     """For labels on edges."""
     if (pairs := store_of(graph).manifest.pairs) is None:
         return None
     head = PairHead(len(pairs.relations))
     if own := own_table(graph):
-        head.own_table, head.own_statistics = dataclasses.asdict(own), fit_own_columns(graph, own)
+        head.own_table, head.own_statistics = dataclasses.asdict(own), fit_own_columns(graph, inputs, own)
     return dataclasses.asdict(head)
 
 
 def _default_fanouts(inputs: Inputs, is_rich_table: bool) -> tuple[int, ...]:
+    if inputs.time:
+        return FANOUTS_FOR_TIMES
     if inputs.has_edge_columns:
         return _FANOUTS_FOR_EDGE_COLUMNS
     return _FANOUTS_FOR_TABLES if is_rich_table else DEFAULT_FANOUTS
@@ -166,6 +179,8 @@ def _labelled_tables(graph: Graph, inputs: Inputs) -> list[Table]:
 
 
 def _recipe_for(graph: Graph, inputs: Inputs) -> _Recipe:
+    if inputs.time:
+        return _FOR_TIMES
     labelled = _labelled_tables(graph, inputs)
     numbers = [column for table in labelled for column in table.numbers if column.role in NUMBER_ROLES]
     if sum(column.width for column in numbers) > _MOST_TABLE_NUMBERS:
@@ -176,8 +191,9 @@ def _recipe_for(graph: Graph, inputs: Inputs) -> _Recipe:
 def without_graph(inputs: Inputs) -> Inputs:
     """Only each vertex's own columns. A learned row would be trained on that vertex's own label alone."""
     types = [dataclasses.replace(table, degree_relations=[], learned_rows=0) for table in inputs.vertex_types]
-    relations = [dataclasses.replace(table, numbers=[], categories=[]) for table in inputs.relations]
-    return dataclasses.replace(inputs, vertex_types=types, relations=relations, full_degrees=False)
+    relations = [dataclasses.replace(table, numbers=[], categories=[], has_ages=False) for table in inputs.relations]
+    time = inputs.time and dataclasses.replace(inputs.time, has_totals=False)
+    return dataclasses.replace(inputs, vertex_types=types, relations=relations, full_degrees=False, time=time)
 
 
 def limit_learned_rows(graph: Graph, inputs: Inputs, width: int) -> None:

@@ -1,5 +1,7 @@
 """The splits that `train` draws for a store that has none."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from tfcurva.jobs.targets import label_of
@@ -8,6 +10,8 @@ from tfcurva.prepare.spool import chunk_rows
 from tfcurva.store.graph import Graph, store_of
 from tfcurva.store.manifest import LABEL, SPLIT_NAMES
 from tfcurva.store.statistics import is_labelled
+from tfcurva.store.timelines import times_of_vertices
+from tfcurva.store.times import cut_times
 from tfcurva.store.views import with_splits
 
 SHARES = (0.8, 0.1, 0.1)
@@ -16,17 +20,41 @@ _SEED = 0
 _BYTES_PER_KEY = 128
 
 
-def with_drawn_split(graph: Graph) -> Graph:
-    """Each labelled vertex's split depends on its own key alone."""
-    store, splits = store_of(graph), []
-    for owner, key_map in zip(store.schema.vertex_types, store.key_maps, strict=True):
+def has_timed_labels(graph: Graph) -> bool:
+    schema = store_of(graph).schema
+    return all(schema.vertex_types[number].has_times for number in schema.labelled_types())
+
+
+def with_drawn_split(graph: Graph, by_time: bool) -> Graph:
+    """Each labelled vertex's split depends on its own key alone or, if all types have them, on its time."""
+    store, splits, cuts = store_of(graph), [], None
+
+    def times_of(number: int, rows: np.ndarray) -> np.ndarray:
+        return times_of_vertices(store.path, store.manifest, store.schema.vertex_types[number].first + rows)
+
+    if by_time and has_timed_labels(graph):
+        times = [
+            times_of(number, rows) for number in store.schema.labelled_types() for rows in _labelled(graph, number)
+        ]
+        cuts = cut_times(np.sort(np.concatenate(times)), SHARES)[:-1] if sum(map(len, times)) else None
+    for number, key_map in enumerate(store.key_maps):
         chunks: dict[str, list[np.ndarray]] = {name: [] for name in SPLIT_NAMES}
-        step = chunk_rows(_BYTES_PER_KEY + 8 * owner.fields[LABEL].width) if LABEL in owner.fields else 0
-        for start in range(0, owner.count, step) if step else ():
-            rows = np.arange(start, min(start + step, owner.count))
-            rows = rows[is_labelled(label_of(graph), store.read_field(key_map.ids.at(rows), LABEL))]
-            shares = split_of_keys(key_map.keys.at(rows), SHARES, _SEED)
+        for rows in _labelled(graph, number):
+            if cuts:
+                shares = np.searchsorted(cuts, times_of(number, rows), "right")
+            else:
+                shares = split_of_keys(key_map.keys.at(rows), SHARES, _SEED)
             for share, name in enumerate(SPLIT_NAMES):
                 chunks[name].append(key_map.ids.at(rows[shares == share]))
         splits.append({name: np.concatenate(parts) for name, parts in chunks.items() if sum(map(len, parts))})
     return with_splits(graph, splits)
+
+
+def _labelled(graph: Graph, type_number: int) -> Iterator[np.ndarray]:
+    """Chunks of rows of that type."""
+    store = store_of(graph)
+    owner, ids = store.schema.vertex_types[type_number], store.key_maps[type_number].ids
+    step = chunk_rows(_BYTES_PER_KEY + 8 * owner.fields[LABEL].width) if LABEL in owner.fields else 0
+    for start in range(0, owner.count, step) if step else ():
+        rows = np.arange(start, min(start + step, owner.count))
+        yield rows[is_labelled(label_of(graph), store.read_field(ids.at(rows), LABEL))]

@@ -10,7 +10,7 @@ from typing import Any
 from absl import logging
 
 from tfcurva.errors import InputError
-from tfcurva.jobs.links.findings import LinkJudge
+from tfcurva.jobs.links.forecasts import judge_of
 from tfcurva.jobs.restoring import Restorer, find_checkpoint, threshold_of
 from tfcurva.jobs.run import RUN_FILE, Run
 from tfcurva.jobs.scoring import Scorer
@@ -35,6 +35,7 @@ def evaluate(
     timeout: float = WATCH_TIMEOUT,
     store: Graph | str | os.PathLike | None = None,
     memory: str | int | None = None,
+    labels: str | os.PathLike | None = None,
 ) -> dict[str, Any]:
     """Returns a checkpoint's scores, with its `checkpoint` name and `global_step`.
 
@@ -47,6 +48,7 @@ def evaluate(
         watch: Scores each new checkpoint of a running training until its last, and returns the best one's scores.
         timeout: The seconds that `watch` waits for a new checkpoint.
         store: Another graph with the same classes, and the columns that the model takes.
+        labels: Another file of labels with the same classes, for a model that was trained on one.
     """
     folder, split, deadline = Path(model_dir), split or ("valid" if watch else "test"), time.monotonic() + timeout
     if watch and checkpoint:
@@ -54,6 +56,10 @@ def evaluate(
     while watch and not (folder / RUN_FILE).exists() and time.monotonic() < deadline:
         time.sleep(POLL_SECONDS)
     run = Run.read(folder)
+    if labels is not None:
+        if run.labels is None:
+            raise InputError("--labels goes with a model that was trained with --labels.")
+        run.labels["file"] = str(labels)
     graph = run.with_splits(run.open(store, memory))
     restorer = Restorer(folder, run, graph)
     store_of(graph).check_split(split)
@@ -63,14 +69,15 @@ def evaluate(
 
     def score(chosen: Checkpoint) -> dict[str, Any]:
         is_own_graph = chosen.state.graph == store_of(graph).manifest.graph_identity()
-        if store is None and not is_own_graph:
+        if store is None and labels is None and not is_own_graph:
             raise InputError(
                 f"{graph.path} is no longer the graph that was trained on. To score it, name it as --store."
+                + " If the labels have changed, name them as --labels." * bool(run.labels)
             )
         restorer.restore(chosen)
         scores = scorer(scorer.batches(split)).scores(threshold_of(folder, chosen))
         if isinstance(restorer.model, LinkModel):
-            scores |= LinkJudge(run, graph, restorer.model).scores(split)
+            scores |= judge_of(run, graph, restorer.model).scores(split)
         result = {**scores, "checkpoint": chosen.prefix.name, "global_step": chosen.state.step}
         if is_own_graph:
             records.add(chosen, result)

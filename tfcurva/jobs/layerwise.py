@@ -19,6 +19,8 @@ from tfcurva.batching import keys
 from tfcurva.batching.block_specs import BlockSpecs
 from tfcurva.batching.blocks import Block, Blocks
 from tfcurva.batching.fanouts import with_all_neighbors
+from tfcurva.batching.last_hop import LastHop
+from tfcurva.batching.pairs import around_rows
 from tfcurva.batching.runs import Runs
 from tfcurva.batching.spec import POOLED, SEEDS, VERTICES, BatchSpec, BoundSpec, Part, Read
 from tfcurva.datasets.batches import epochs_of
@@ -37,12 +39,22 @@ _LEAST_BATCH_ROWS = 16
 _INDEX_BYTES_PER_EDGE = 48
 _FLOAT_BYTES = 4
 _WHOLE_NEIGHBORHOOD_VERTICES = 100_000  # What a batch should reach, where a model cannot be run layer by layer.
+TIMED_BATCH_SIZE = 256
 
 Chunks = Iterator[tuple[int, Any]]  # The place of a run of vertices, and what was computed for them.
 
 
-def exact_outputs(graph: Graph, model: JobModel, types: Sequence[int], embeddings: bool) -> Iterator[np.ndarray]:
-    """Chunks of the model's outputs, or of its last layer's inputs, for these vertex types in the store's order."""
+def exact_outputs(
+    graph: Graph, model: JobModel, types: Sequence[int], embeddings: bool, as_of: int | None = None
+) -> Iterator[np.ndarray]:
+    """Chunks of the model's outputs, or of its last layer's inputs, for these vertex types in the store's order.
+
+    A model with times draws as in training: it has learned from the latest edges, and not from all.
+    """
+    if model.batch_inputs.time:
+        spec = BlockSpecs(graph, model.batch_inputs, as_of).bind(model.fanouts)
+        order: dict[str, Any] = {"batch_size": TIMED_BATCH_SIZE, "seed": 0, "shuffle": False, "num_epochs": 1}
+        return outputs_of(model, epochs_of(spec, vertex_type=sorted(types), **order), embeddings)
     if isinstance(model, ConvolutionStack):
         return _Passes(graph, model, sorted(types), embeddings).run()
     reach = (1 + graph.num_edges / graph.num_vertices) ** len(model.fanouts)
@@ -50,6 +62,14 @@ def exact_outputs(graph: Graph, model: JobModel, types: Sequence[int], embedding
     config = {"batch_size": math.ceil(_WHOLE_NEIGHBORHOOD_VERTICES / reach / len(model.fanouts) ** 2), "seed": 0}
     batches = epochs_of(spec, vertex_type=list(types), shuffle=False, num_epochs=1, **config)
     return outputs_of(model, batches, embeddings)
+
+
+def outputs_of_rows(view: Graph, split: str, model: JobModel, embeddings: bool) -> Iterator[np.ndarray]:
+    """For the rows of one split in a view's table of seeds, in order."""
+    spec = around_rows(LastHop(view, model.batch_inputs, model.fanouts, model.takes_pooled).bind([]))
+    batches = epochs_of(spec, split=split, batch_size=TIMED_BATCH_SIZE, seed=0, shuffle=False, num_epochs=1)
+    has_labels = isinstance(batches.element_spec, tuple)
+    return outputs_of(model, batches.map(lambda features, _: features) if has_labels else batches, embeddings)
 
 
 def outputs_of(model: JobModel, batches: tf.data.Dataset, embeddings: bool) -> Iterator[np.ndarray]:

@@ -4,7 +4,7 @@ import dataclasses
 import math
 from dataclasses import dataclass
 
-from tfcurva.batching.inputs import Inputs, Table, inputs_of
+from tfcurva.batching.inputs import Inputs, Table
 from tfcurva.batching.loaders import DEFAULT_FANOUTS
 from tfcurva.batching.pairs import DEFAULT_NEGATIVES, end_types, pairs_of
 from tfcurva.errors import InputError
@@ -14,7 +14,7 @@ from tfcurva.jobs.samples import fit_inputs
 from tfcurva.jobs.scores import SAMPLED_MRR
 from tfcurva.jobs.settings import Settings
 from tfcurva.models.architecture import Architecture, PairHead
-from tfcurva.models.registry import AUTO, EMBEDDING, model_class
+from tfcurva.models.registry import AUTO, EMBEDDING, TEMPORAL, model_class
 from tfcurva.store.graph import Graph, store_of
 
 _LIGHT = "lightgcn"
@@ -32,9 +32,11 @@ class _Recipe:
     fanouts: tuple[int, ...]
     least_epochs: int
     least_steps: int
+    batch_size: int = BATCH_SIZE
 
 
 _FOR_LAYERS = _Recipe(0.01, 0.2, 0.1, DEFAULT_NEGATIVES, DEFAULT_FANOUTS, least_epochs=5, least_steps=600)
+_FOR_TIMES = _Recipe(0.005, 0.1, 0.1, DEFAULT_NEGATIVES, (20,), least_epochs=3, least_steps=1000, batch_size=256)
 _RECIPES = {
     # The noise of a sampled second hop costs learned rows more than the hop gives.
     _LIGHT: _Recipe(
@@ -47,11 +49,12 @@ _RECIPES = {
 
 
 def plan_link_run(graph: Graph, settings: Settings) -> Run:
+    model = _plan_model(graph, settings)
     return Run(
         store=str(graph.path),
         label=dataclasses.asdict(store_of(graph).manifest.label),  # type: ignore[arg-type]
-        model=_plan_model(graph, settings),
-        batch_size=first_given(settings.batch_size, BATCH_SIZE),
+        model=model,
+        batch_size=first_given(settings.batch_size, _recipe_for(graph, model.model).batch_size),
         seed=settings.seed,
         main_score=SAMPLED_MRR,
         k=first_given(settings.k, Run.k),
@@ -59,7 +62,7 @@ def plan_link_run(graph: Graph, settings: Settings) -> Run:
 
 
 def plan_link_schedule(graph: Graph, settings: Settings, run: Run) -> Schedule:
-    recipe = _RECIPES.get(run.model.model, _FOR_LAYERS)
+    recipe = _recipe_for(graph, run.model.model)
     enough = min(math.ceil(recipe.least_steps / run.steps_per_epoch(graph)), _MOST_EPOCHS)
     epochs = first_given(settings.epochs, max(enough, recipe.least_epochs))
     learning_rate = first_given(settings.learning_rate, recipe.learning_rate)
@@ -67,11 +70,15 @@ def plan_link_schedule(graph: Graph, settings: Settings, run: Run) -> Schedule:
     return Schedule(epochs, learning_rate, settings.validate_every, settings.patience, decays=True)
 
 
+def _recipe_for(graph: Graph, model: str) -> _Recipe:
+    return _RECIPES.get(model, _FOR_TIMES if pairs_of(graph).times else _FOR_LAYERS)
+
+
 def _plan_model(graph: Graph, settings: Settings) -> Architecture:
-    inputs, name, hidden = inputs_of(graph, settings.features), settings.model, first_given(settings.hidden, HIDDEN)
+    inputs, name, hidden = settings.inputs(graph), settings.model, first_given(settings.hidden, HIDDEN)
     if name == AUTO:
         name = _choose_model(graph, settings, inputs)
-    recipe = _RECIPES.get(name, _FOR_LAYERS)
+    recipe = _recipe_for(graph, name)
     layer_class, fanouts, dense_layers = model_class(name), list(first_given(settings.fanouts, recipe.fanouts)), 0
     if name == EMBEDDING:
         inputs, fanouts = _with_learned_rows(graph, without_graph(inputs), keeps_columns=False), []
@@ -91,7 +98,7 @@ def _plan_model(graph: Graph, settings: Settings) -> Architecture:
         num_classes=1,
         fanouts=fanouts,
         inputs=inputs.to_config(),
-        statistics=fit_inputs(graph, inputs),
+        statistics=fit_inputs(graph, inputs, fanouts),
         hidden=hidden,
         dropout=first_given(settings.dropout, recipe.dropout),
         l2=first_given(settings.l2, min(_PENALIZED_PAIRS / graph.splits["train"], _MOST_L2)),
@@ -116,6 +123,8 @@ def _plan_head(graph: Graph, settings: Settings, recipe: _Recipe, hidden: int) -
 def _choose_model(graph: Graph, settings: Settings, inputs: Inputs) -> str:
     if settings.aggregator is not None:
         return "sage"
+    if inputs.time:
+        return TEMPORAL
     have_columns = [inputs.vertex_types[number].has_columns for number in end_types(graph)]
     if all(have_columns):
         return "relational" if inputs.is_typed else "sage"

@@ -24,7 +24,7 @@ class OgbScores:
 
     def __init__(self, graph: Graph, task: str) -> None:
         source = store_of(graph).manifest.history[0].get("source", "")
-        is_ogb_task = source in ARCHIVES and not store_of(graph).manifest.pairs
+        is_ogb_task = source in ARCHIVES and not store_of(graph).manifest.seeds
         self._evaluator = _evaluator(source.replace("100m", "100M"), "nodeproppred") if is_ogb_task else None
         self._task = task
         self._pairs: list[tuple[np.ndarray, np.ndarray]] = []

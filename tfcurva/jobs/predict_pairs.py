@@ -25,15 +25,18 @@ from tfcurva.store.edge_reader import find_edges, read_edges
 from tfcurva.store.edge_task import EdgeTask
 from tfcurva.store.edge_writer import EdgeChunk
 from tfcurva.store.graph import Graph, store_of
+from tfcurva.store.manifest import EDGE_TIME
 from tfcurva.store.pair_views import LISTED, with_listed_pairs
+from tfcurva.store.times import as_datetimes
 
 _PAIRS_AT_ONCE = 1 << 14
 
 
 class PairPredictor:
-    """It sees all edges of `graph`. A model of labels never sees the edges between a pair's own ends."""
+    """With times, a pair sees the edges before its own. Otherwise it sees all, but for those whose label it is to get."""
 
-    def __init__(self, run: Run, task: EdgeTask, graph: Graph, relation: str | None) -> None:
+    def __init__(self, run: Run, task: EdgeTask, graph: Graph, relation: str | None, as_of: int | None) -> None:
+        self._as_of, self._is_timed = as_of, run.inputs.time is not None
         self._run, self._task, self._graph, self._store = run, task, graph, store_of(graph)
         self._place = run.place_of(graph, relation)
         (self._number,) = self._store.schema.relation_numbers(task.relations[self._place])
@@ -46,14 +49,20 @@ class PairPredictor:
                 "A model of links needs --pairs to score, or --embeddings. For the best pairs, `recommend`."
             )
         # Every id is checked before anything slow starts.
-        listed = None if file is None else spool(read_pairs(file, self._graph, self._relation), self._graph.scratch)
+        listed = None
+        if file is not None:
+            rows = read_pairs(file, self._graph, self._relation, self._is_timed, self._as_of)
+            listed = spool(rows, self._graph.scratch)
+        elif self._as_of is not None:
+            raise InputError("Each edge is predicted for its own time. With --as_of, list the --pairs.")
         count = self._relation.count if listed is None else len(listed)
         if not count:
             raise InputError("There is no pair to predict.")
         description = {} if isinstance(model, LinkModel) else described(self._run.label, threshold)
-        tables = (
-            self._scores(model, listed) if isinstance(model, LinkModel) else self._labels(model, listed, description)
-        )
+        if isinstance(model, LinkModel) and not self._is_timed:
+            tables = self._scores(model, listed)
+        else:
+            tables = self._from_batches(model, listed, description)
         write_tables(out, tables, description)
         return {"pairs": count, "files": [str(out)], **description}
 
@@ -63,12 +72,17 @@ class PairPredictor:
             ends = np.array(listed[start : start + _PAIRS_AT_ONCE])
             yield pa.table({**self._end_columns(ends), "score": ranker.paired(self._place, *ends.T)})
 
-    def _labels(self, model: PairModel, listed: np.ndarray | None, description: dict[str, Any]) -> Iterator[pa.Table]:
+    def _from_batches(
+        self, model: PairModel, listed: np.ndarray | None, description: dict[str, Any]
+    ) -> Iterator[pa.Table]:
         """The pairs are shuffled as in training. In their own order, a batch would hide all edges of its sources."""
-        view = with_listed_pairs(self._graph, self._task, ((self._place, chunk) for chunk in self._edges(listed)))
+        chunks = ((self._place, chunk) for chunk in self._edges(listed))
+        view = with_listed_pairs(self._graph, self._task, chunks, self._is_timed)
         blocks = LastHop(view, model.batch_inputs, model.fanouts, model.takes_pooled).bind([])
         config = {"split": LISTED, "batch_size": self._run.batch_size, "seed": self._run.seed, "num_epochs": 1}
         batches = epochs_of(around_pairs(blocks, 0, 0, model.own_table), **config)
+        if isinstance(model, LinkModel):
+            batches = batches.map(lambda features, _: features)
         forward = tf.function(model.__call__, [batches.element_spec], autograph=False)
         with tempfile.TemporaryFile(dir=self._graph.scratch) as file:
             outputs = np.memmap(file, np.float32, "w+", shape=(view.splits[LISTED], model.num_classes))
@@ -76,15 +90,20 @@ class PairPredictor:
                 outputs[batch[keys.SEED_IDS].numpy()] = forward(batch).numpy()
             start, task = 0, self._run.label["task"]
             for ends in store_of(view).seed_chunks(LISTED, pairs_of(view).ends):
-                rows = to_predictions(task, np.array(outputs[start : start + len(ends)]))
+                rows, columns = np.array(outputs[start : start + len(ends)]), self._end_columns(ends)
+                if times := pairs_of(view).times:
+                    columns["time"] = as_datetimes(store_of(view).read_file(times, start, start + len(ends))[:, 0])
                 start += len(ends)
-                yield pa.table(self._end_columns(ends) | prediction_columns(rows, task, description))
+                if isinstance(model, LinkModel):
+                    yield pa.table({**columns, "score": rows[:, 0]})
+                else:
+                    yield pa.table(columns | prediction_columns(to_predictions(task, rows), task, description))
 
     def _edges(self, listed: np.ndarray | None) -> Iterable[EdgeChunk]:
         store, entry = self._store, self._store.manifest.edge_types[self._number]
         if listed is None:
             return read_edges(store.path, store.manifest, entry)
-        chunks = (EdgeChunk(*ends.T) for ends in row_chunks(listed))
+        chunks = (EdgeChunk(rows[:, 0], rows[:, 1], None, {EDGE_TIME: rows[:, 2:]}) for rows in row_chunks(listed))
         return map(self._with_own_columns, chunks) if self._task.own_columns else chunks
 
     def _with_own_columns(self, chunk: EdgeChunk) -> EdgeChunk:

@@ -15,11 +15,13 @@ import pyarrow.parquet
 import scipy.special
 from absl import logging
 
+from tfcurva.batching.pairs import seed_table_of
 from tfcurva.errors import InputError
 from tfcurva.jobs.targets import class_names
 from tfcurva.store.directory import atomic_file
 from tfcurva.store.graph import Graph, store_of
 from tfcurva.store.memory import format_bytes
+from tfcurva.store.times import as_datetimes
 
 _KINDS = ("predictions", "embeddings")
 _CHUNK_IDS, _CHUNK_BYTES = 1 << 16, 4 << 20
@@ -28,10 +30,11 @@ _LONG_KEY = 200
 
 @dataclass(frozen=True)
 class Subjects:
-    """The vertices that get a row, in order. `ids(start, end)` gives a run of them."""
+    """The vertices that get a row, in order. `ids(start, end)` gives a run of them, and so may `times`."""
 
     count: int
     ids: Callable[[int, int], np.ndarray]
+    times: Callable[[int, int], np.ndarray] | None = None
 
     @staticmethod
     def of_ids(ids: np.ndarray) -> "Subjects":
@@ -48,6 +51,20 @@ class Subjects:
             return store_of(graph).ids_at(places + shifts[np.searchsorted(ends, places, "right")])
 
         return Subjects(int(ends[-1]), ids)
+
+    @staticmethod
+    def of_rows(view: Graph, split: str) -> "Subjects":
+        store, seeds = store_of(view), seed_table_of(view)
+        store.check_split(split)
+        first, count = seeds.splits[split]
+
+        def ids(start: int, end: int) -> np.ndarray:
+            return store.ids_at(store.read_file(seeds.ends, first + start, first + end)[:, 0])
+
+        def times(start: int, end: int) -> np.ndarray:
+            return as_datetimes(store.read_file(str(seeds.times), first + start, first + end)[:, 0])
+
+        return Subjects(count, ids, times if seeds.times else None)
 
     def chunks(self, size: int = _CHUNK_IDS) -> Iterator[np.ndarray]:
         return (self.ids(start, min(start + size, self.count)) for start in range(0, self.count, size))
@@ -86,19 +103,28 @@ class PredictionFiles:
         start = 0
         for rows in chunks:
             ids = subjects.ids(start, start + len(rows))
-            start += len(rows)
             keys = self._graph.keys(ids)
             columns = {"id": pa.array(map(str, keys), pa.string()) if keys.dtype == object else keys}
             if len(self._graph.vertex_types) > 1:
                 columns["type"] = pa.array(self._graph.vertex_types).take(store_of(self._graph).types_of(ids))
+            if subjects.times:
+                columns["time"] = subjects.times(start, start + len(rows))
+            start += len(rows)
             yield pa.table(columns | prediction_columns(rows, task, self.description, self._kind.removesuffix("s")))
 
     def _write_npy(self, subjects: Subjects, chunks: Iterable[np.ndarray]) -> None:
+        if subjects.times:
+            self.paths["times"] = self.paths["ids"].with_name(
+                self.paths["ids"].name.removesuffix("ids.npy") + "times.npy"
+            )
         with contextlib.ExitStack() as cleanup:
             partial = {name: cleanup.enter_context(atomic_file(path)) for name, path in self.paths.items()}
             _stream_npy(partial["ids"], self._key_chunks(subjects), subjects.count)
             if "types" in partial:
                 _stream_npy(partial["types"], map(store_of(self._graph).types_of, subjects.chunks()), subjects.count)
+            if times := subjects.times:
+                bounds = itertools.pairwise([*range(0, subjects.count, _CHUNK_IDS), subjects.count])
+                _stream_npy(partial["times"], itertools.starmap(times, bounds), subjects.count)
             for name in partial.keys() - {self._kind}:
                 self._check_may_replace(self.paths[name], partial[name])
             _stream_npy(partial[self._kind], chunks, subjects.count)

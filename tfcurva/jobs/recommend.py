@@ -19,6 +19,7 @@ from tfcurva.jobs.run import Run
 from tfcurva.models.pair_model import LinkModel
 from tfcurva.prepare.tables.id_lists import read_keys
 from tfcurva.store.graph import Graph, store_of
+from tfcurva.store.times import Moment
 
 _BLOCKS_IN_MEMORY, _MOST_BLOCK_SOURCES = 8, 1 << 14
 _BYTES_PER_RESULT, _BYTES_PER_KNOWN_EDGE, _BYTES_PER_VALUE = 128, 96, 8
@@ -38,6 +39,7 @@ def recommend(
     checkpoint: str | os.PathLike | None = None,
     memory: str | int | None = None,
     overwrite: bool = False,
+    as_of: Moment | None = None,
 ) -> dict[str, Any]:
     """Writes `id`, `rank`, `item` and `score` to Parquet. It sees every edge, and offers none that exists.
 
@@ -46,7 +48,7 @@ def recommend(
         vertices, vertex_type: The sources, as for `predict`. By default, all.
         relation: Which one, if the model predicts several.
         approximate: Searches an index, and measures its `recall` of the exact items on a sample of the sources.
-        store, checkpoint: As for `predict`.
+        store, checkpoint, as_of: As for `predict`.
 
     Returns:
         The numbers of `sources`, of those `without_edges`, which get the most popular items, and of `rows`.
@@ -57,14 +59,16 @@ def recommend(
         raise InputError(f"{folder} holds no model of links. Train one with --links.")
     check_parquet_out(out, overwrite)
     graph = run.open(store, memory)
-    job = _Recommender(run, graph, run.place_of(graph, relation), check_integer("k", run.k if k is None else k))
+    k = check_integer("k", run.k if k is None else k)
+    job = _Recommender(run, graph, run.place_of(graph, relation), k, run.time_to_answer(graph, as_of))
     sources = None if vertices is None else job.find_sources(vertices, vertex_type)
     write_tables(out, job.tables(restored(folder, run, graph, chosen), sources, approximate), {})
     return {**job.results, "files": [str(out)]}
 
 
 class _Recommender:
-    def __init__(self, run: Run, graph: Graph, place: int, k: int) -> None:
+    def __init__(self, run: Run, graph: Graph, place: int, k: int, as_of: int | None) -> None:
+        self._as_of = as_of
         self._graph, self._store, self._place = graph, store_of(graph), place
         self._numbers = self._store.schema.relation_numbers(run.edge_task.relations)  # type: ignore[union-attr]
         self._relation = self._store.schema.relations[self._numbers[place]]
@@ -106,7 +110,7 @@ class _Recommender:
         memory = self._graph.memory
         if approximate:
             check_index(model.scorer.is_inner_product, model.hidden, self._candidates.count, memory)
-        arguments = (ModelRanker(self._graph, model), self._place, self._candidates, self._k, memory)
+        arguments = (ModelRanker(self._graph, model, self._as_of), self._place, self._candidates, self._k, memory)
         if not approximate:
             return ExactSearch(*arguments)
         search, random = IndexSearch(*arguments), np.random.default_rng(0)

@@ -13,10 +13,12 @@ from tfcurva.errors import InputError
 from tfcurva.jobs.drawn_split import with_drawn_split
 from tfcurva.models.architecture import Architecture
 from tfcurva.models.statistics import Statistics, unscaled
+from tfcurva.prepare.label_files import LabelTask
 from tfcurva.store.directory import write_json
 from tfcurva.store.edge_task import EdgeTask
 from tfcurva.store.graph import Graph, open_for_job, store_of
 from tfcurva.store.pair_views import with_split_edges
+from tfcurva.store.times import Moment, parse_time
 
 RUN_FILE = "run.json"
 _VERSION = 2
@@ -39,6 +41,8 @@ class Run:
     predicted_types: list[str] | None = None  # None for all.
     columns: dict[str, Any] = field(default_factory=dict)  # Version 1's names, by vertex type and feature.
     edges: dict[str, Any] | None = None  # The config of its `EdgeTask`, if its seeds are pairs.
+    labels: dict[str, Any] | None = None  # The config of its `LabelTask`, if its labels are in a file.
+    as_of: int | None = None  # The time of all its seeds, if that was given.
     k: int = 20  # For the recall and the NDCG of links.
     most_pair_batches: int = 1000
     version: int = _VERSION
@@ -79,6 +83,17 @@ class Run:
     def edge_task(self) -> EdgeTask | None:
         return EdgeTask(**self.edges) if self.edges else None
 
+    @property
+    def label_task(self) -> LabelTask | None:
+        return LabelTask(**self.labels) if self.labels else None
+
+    def time_to_answer(self, graph: Graph, as_of: Moment | None) -> int | None:
+        if as_of is None:
+            return None
+        if self.inputs.time is None:
+            raise InputError("--as_of goes with a model that was trained with times.")
+        return parse_time(as_of, "--as_of", store_of(graph).manifest)
+
     def place_of(self, graph: Graph, relation: str | None) -> int:
         """That of a relation among those that it predicts. One that stands alone need not be named."""
         schema, names = store_of(graph).schema, (self.edges or {})["relations"]
@@ -102,7 +117,11 @@ class Run:
     def with_splits(self, graph: Graph) -> Graph:
         if self.edge_task:
             return with_split_edges(graph, self.edge_task)
-        return with_drawn_split(graph) if self.draws_split and not graph.splits else graph
+        if self.label_task:
+            return self.label_task.view(graph)
+        time = self.inputs.time
+        by_time = time is not None and time.at_own_time
+        return with_drawn_split(graph, by_time) if self.draws_split and not graph.splits else graph
 
 
 def _check_same_columns(graph: Graph, feature: str, trained: list[str], found: list[str]) -> None:

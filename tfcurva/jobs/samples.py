@@ -1,5 +1,7 @@
 """Bounded samples of a store's rows, from which `train` learns its columns. They never depend on `memory`."""
 
+import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -7,20 +9,24 @@ import numpy as np
 from tfcurva.batching import keys
 from tfcurva.batching.block_specs import BlockSpecs, label_reads
 from tfcurva.batching.blocks import Blocks, TableRows
+from tfcurva.batching.fanouts import HopFanout
 from tfcurva.batching.inputs import Inputs, Table, numbered
-from tfcurva.batching.pairs import around_pairs, pairs_of
-from tfcurva.batching.spec import SEEDS, Array, BatchSpec, BoundSpec
-from tfcurva.models.statistics import Statistics, fit_statistics
+from tfcurva.batching.pairs import around_pairs, around_rows, pairs_of
+from tfcurva.batching.spec import SEEDS, BoundSpec
+from tfcurva.models.statistics import Statistics, fit_statistics, unscaled
 from tfcurva.store.graph import Graph, store_of
 
 _MOST_VALUES, _MOST_ROWS = 1 << 22, 1 << 17
 _EDGES_PER_SOURCE = 4
 _MOST_TRAINING_ROWS = 4096
+_MOST_PAST_SEEDS, _SEEDS_AT_ONCE, _AGES_OF_BATCH = 4096, 64, 1024
 _KEY = (0, 0)
 
 
-def fit_inputs(graph: Graph, inputs: Inputs) -> dict[str, list[dict[str, Any]]]:
+def fit_inputs(graph: Graph, inputs: Inputs, fanouts: Sequence[HopFanout]) -> dict[str, list[dict[str, Any]]]:
     """The config of each table's statistics. They come from all vertices, and from no label."""
+    if inputs.time:
+        return _fit_to_past(graph, inputs, fanouts)
     specs, store = BlockSpecs(graph, inputs), store_of(graph)
     vertex_spec = specs.bind([])
     fitted: dict[str, list[Statistics]] = {"vertex_types": [], "relations": []}
@@ -40,10 +46,77 @@ def fit_inputs(graph: Graph, inputs: Inputs) -> dict[str, list[dict[str, Any]]]:
     return {kind: [statistics.to_config() for statistics in entries] for kind, entries in fitted.items()}
 
 
-def fit_own_columns(graph: Graph, table: Table) -> dict[str, Any]:
+def _fit_to_past(graph: Graph, inputs: Inputs, fanouts: Sequence[HopFanout]) -> dict[str, list[dict[str, Any]]]:
+    """With times, they come from what training seeds see, and so know nothing of the later splits."""
+    spec, seeds = _for_seeds(BlockSpecs(graph, inputs).bind(fanouts)), _training_seeds(graph, _MOST_PAST_SEEDS)
+    vertices, edges = ([_Gathered(table) for table in tables] for tables in (inputs.vertex_types, inputs.relations))
+    for some in np.array_split(np.random.default_rng(0).permutation(seeds), math.ceil(len(seeds) / _SEEDS_AT_ONCE)):
+        blocks = Blocks(spec.maker.sample(some, *_KEY))
+        for (number, _), gathered in zip(numbered(inputs.vertex_types), vertices, strict=True):
+            ids = blocks.ids if number is None else blocks.ids[blocks.types == number]
+            gathered.add(blocks.vertices(number), ids)
+        for (number, _), gathered in zip(numbered(inputs.relations), edges, strict=True):
+            for hop in range(len(fanouts)):
+                gathered.add(blocks.edges(hop, number))
+    return {"vertex_types": [one.fitted() for one in vertices], "relations": [one.fitted() for one in edges]}
+
+
+class _Gathered:
+    """Rows of one table, from several batches. A vertex's columns count once, however many seeds reach it."""
+
+    def __init__(self, table: Table) -> None:
+        self._table, self._room = table, _rows_for(table)
+        self._chunks: list[TableRows] = []
+        self._ages: list[np.ndarray] = []
+        self._seen = np.empty(0, np.int64)
+
+    def add(self, rows: TableRows, ids: np.ndarray | None = None) -> None:
+        parts = [part for part in rows if part is not None]
+        if not parts:
+            return
+        if rows.ages is not None:
+            self._ages.append(rows.ages[_some_of(len(rows.ages), _AGES_OF_BATCH)])
+        kept = np.arange(len(parts[0]))
+        if ids is not None:
+            distinct, kept = np.unique(ids, return_index=True)
+            kept = kept[~np.isin(distinct, self._seen)][: self._room]
+            self._seen = np.append(self._seen, ids[kept])
+        kept = kept[: self._room]
+        self._room -= len(kept)
+        self._chunks.append(TableRows(*(None if part is None else part[kept] for part in rows)))
+
+    def fitted(self) -> dict[str, Any]:
+        if not self._chunks:
+            return unscaled(self._table).to_config()
+        by_part = zip(*self._chunks, strict=True)
+        rows = TableRows(*(None if parts[0] is None else np.concatenate(parts) for parts in by_part))
+        return fit_statistics(self._table, rows._replace(ages=np.concatenate(self._ages or [[]]))).to_config()
+
+
+def _for_seeds(blocks: BoundSpec) -> BoundSpec:
+    """Makes the spec take what `_training_seeds` gives."""
+    manifest = store_of(blocks.graph).manifest
+    if manifest.pairs:
+        return around_pairs(blocks, 0, 0, None)
+    return around_rows(blocks) if manifest.seeds else blocks
+
+
+def _training_seeds(graph: Graph, most: int) -> np.ndarray:
+    """Numbers of rows, in a table of seeds, and otherwise ids of one type."""
+    store = store_of(graph)
+    if store.manifest.seeds:
+        first, count = store.manifest.seeds.splits["train"]
+        return first + _some_of(count, most)
+    labelled = store.schema.labelled_types()
+    parts = [part for part in store.split_parts("train") if len(part)]
+    members = max(parts, key=lambda part: (store.types_of(part[:1])[0] in labelled, len(part)))
+    return np.unique(members[_some_of(len(members), most)])
+
+
+def fit_own_columns(graph: Graph, inputs: Inputs, table: Table) -> dict[str, Any]:
     """The same for the columns of the training pairs' own edges."""
     first, count = pairs_of(graph).splits["train"]
-    spec = around_pairs(BoundSpec(BatchSpec((), (Array(keys.SEED_ROWS, "seed_rows"),)), graph), 0, 0, table)
+    spec = around_pairs(BoundSpec(BlockSpecs(graph, inputs).spec([], []), graph), 0, 0, table)
     batch = spec.maker.sample(first + _some_of(count, _rows_for(table)), *_KEY)
     return fit_statistics(table, Blocks(batch).pairs()).to_config()
 
@@ -53,14 +126,14 @@ class TrainingSample:
 
     def __init__(self, graph: Graph, inputs: Inputs) -> None:
         store, specs = store_of(graph), BlockSpecs(graph, inputs)
-        labelled = store.schema.labelled_types()
-        parts = [part for part in store.split_parts("train") if len(part)]
-        members = max(parts, key=lambda part: (store.types_of(part[:1])[0] in labelled, len(part)))
-        number, self.table = list(numbered(inputs.vertex_types))[store.types_of(members[:1])[0]]
-        ids = np.unique(members[_some_of(len(members), min(_rows_for(self.table), _MOST_TRAINING_ROWS))])
+        first = _training_seeds(graph, 1)
+        stored = store.schema.labelled_types()[0] if store.manifest.seeds else store.types_of(first)[0]
+        number, self.table = list(numbered(inputs.vertex_types))[stored]
+        seeds = _training_seeds(graph, min(_rows_for(self.table), _MOST_TRAINING_ROWS))
         extras = [*label_reads(graph), specs.degree_read(keys.SEED_DEGREES, SEEDS)]
-        batch = specs.bind([], extras).maker.sample(ids, *_KEY)
-        self.rows: TableRows = Blocks(batch).vertices(number)
+        batch = _for_seeds(specs.bind([], extras)).maker.sample(seeds, *_KEY)
+        blocks = Blocks(batch)
+        self.rows = TableRows(*(None if part is None else part[blocks.seed_rows] for part in blocks.vertices(number)))
         self.labels, self.degrees = batch[keys.LABELS], Blocks(batch).seed_degrees.sum(axis=1)
 
 

@@ -12,7 +12,7 @@ from tfcurva.batching import keys
 from tfcurva.batching.block_specs import BlockSpecs, label_reads
 from tfcurva.batching.blocks import Blocks
 from tfcurva.batching.last_hop import LastHop
-from tfcurva.batching.pairs import around_pairs
+from tfcurva.batching.pairs import around_pairs, around_rows, pairs_sharing_negative
 from tfcurva.batching.spec import SEEDS
 from tfcurva.datasets.batches import epochs_of
 from tfcurva.errors import InputError
@@ -63,8 +63,8 @@ class Scorer:
         if label != run.label:
             raise InputError(f"The model's labels are {run.label}, but those of {graph.path} are {label}.")
         self._run, self._graph, self._model = run, graph, model
-        self._specs, self._loss = BlockSpecs(graph, model.batch_inputs), loss_of(run)
-        self.last_hop = LastHop(graph, model.batch_inputs, run.model.fanouts, model.takes_pooled)
+        self._specs, self._loss = BlockSpecs(graph, model.batch_inputs, run.as_of), loss_of(run)
+        self.last_hop = LastHop(graph, model.batch_inputs, run.model.fanouts, model.takes_pooled, run.as_of)
         self._forward: Any = None
 
     def training_batches(self, **config: Any) -> tf.data.Dataset:
@@ -91,10 +91,11 @@ class Scorer:
     def _batches(self, split: str, extras: list, config: dict[str, Any]) -> tf.data.Dataset:
         spec = self.last_hop.bind([*label_reads(self._graph), *extras])
         if isinstance(self._model, PairModel):
-            spec = around_pairs(
-                spec, self._model.head.negatives, self._model.head.hard_negatives, self._model.own_table
-            )
+            head, sharing = self._model.head, pairs_sharing_negative(self._run.batch_size)
+            spec = around_pairs(spec, head.negatives, head.hard_negatives, self._model.own_table, sharing)
             config = {"most_batches": self._run.most_batches(split), **config}
+        elif self._run.labels:
+            spec = around_rows(spec)
         if self._model.takes_pooled:  # Each vertex of such a batch gets a hidden row.
             config = {**config, "model_bytes_per_vertex": _BYTES_PER_HIDDEN_VALUE * self._model.hidden}
         return epochs_of(spec, split=split, batch_size=self._run.batch_size, seed=self._run.seed, **config)

@@ -2,19 +2,22 @@
 
 import dataclasses
 import numbers
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from tfcurva.batching.fanouts import Fanouts, checked_fanouts
-from tfcurva.batching.inputs import inputs_of
+from tfcurva.batching.inputs import Inputs, inputs_of, with_time_options
 from tfcurva.errors import InputError, check_integer
 from tfcurva.jobs.edge_checks import check_ends_hear_each_other
 from tfcurva.jobs.targets import ClassWeights, label_of
 from tfcurva.models.registry import AUTO, EMBEDDING, SCORER_NAMES, check_model_name
+from tfcurva.prepare.label_files import LabelTask
 from tfcurva.store.edge_task import EdgeTask
 from tfcurva.store.graph import Graph, store_of
 from tfcurva.store.schema import TypeNames
+from tfcurva.store.times import Moment, Span, parse_time
 
 _AGGREGATORS = ("mean", "meanpool", "maxpool", "gcn")
 
@@ -50,6 +53,14 @@ class Settings:
     negatives: int | None = None
     hard_negatives: int | None = None
     k: int | None = None
+    labels: str | os.PathLike | None = None
+    vertex_type: int | str | None = None
+    task: str | None = None
+    date_format: str | None = None
+    visible_until: Moment | None = None
+    as_of: Moment | None = None
+    draws: str | None = None
+    window: Span | None = None
 
     @staticmethod
     def among(arguments: Mapping[str, Any]) -> "Settings":
@@ -62,11 +73,14 @@ class Settings:
         check_model_name(self.model)
         self._check_numbers()
         self._check_options_suit_task()
-        if (task := self.edge_task(graph)) is None:
+        with_time_options(graph, inputs_of(graph), self.draws, self.window)
+        if (task := self.edge_task(graph)) is not None:
+            if self.model not in (EMBEDDING, "mlp"):
+                check_ends_hear_each_other(graph, task)
+        elif self.label_task(graph) is None:
             _check_labels(graph)
             self.check_patience(graph)
-        elif self.model not in (EMBEDDING, "mlp"):
-            check_ends_hear_each_other(graph, task)
+            self.fixed_time(graph)
         if self.aggregator not in (None, *_AGGREGATORS):
             raise InputError(f"Unknown aggregator {self.aggregator!r}. There are: {', '.join(_AGGREGATORS)}.")
         if self.aggregator is not None and self.model not in (AUTO, "sage"):
@@ -83,6 +97,20 @@ class Settings:
         if self.links is None and self.edge_labels is None:
             return None
         return EdgeTask.of(graph, self.links, self.edge_labels, self.split_edges, self.own_columns)
+
+    def label_task(self, graph: Graph) -> LabelTask | None:
+        if self.labels is None:
+            return None
+        return LabelTask.of(graph, self.labels, self.vertex_type, self.visible_until, self.task, self.date_format)
+
+    def fixed_time(self, graph: Graph) -> int | None:
+        return None if self.as_of is None else parse_time(self.as_of, "--as_of", store_of(graph).manifest)
+
+    def inputs(self, graph: Graph) -> Inputs:
+        inputs = with_time_options(graph, inputs_of(graph, self.features), self.draws, self.window)
+        if inputs.time and self.as_of is not None:
+            inputs.time.at_own_time = False
+        return inputs
 
     def check_patience(self, graph: Graph) -> None:
         if self.patience is not None and not (self.validate_every and (graph.splits.get("valid") or not graph.splits)):
@@ -102,6 +130,12 @@ class Settings:
             refuse(("class_weights", "degrees"), "does not go with --links")
         if self.links is None and self.edge_labels is None:
             refuse(("split_edges", "own_columns"), "goes with --links or --edge_labels")
+        if self.labels is None:
+            refuse(("vertex_type", "task", "date_format", "visible_until"), "goes with --labels")
+        else:
+            refuse(("links", "edge_labels"), "does not go with --labels")
+        if any(seeds is not None for seeds in (self.labels, self.links, self.edge_labels)):
+            refuse(("as_of",), "goes with the store's own labels on vertices. Other seeds have their own times")
         if self.scorer not in (None, *SCORER_NAMES):
             raise InputError(f"Unknown scorer {self.scorer!r}. There are: {', '.join(SCORER_NAMES)}.")
 
@@ -120,8 +154,8 @@ class Settings:
 
 
 def _check_labels(graph: Graph) -> None:
-    if store_of(graph).manifest.pairs:
-        raise InputError("`train` splits the edges itself. Pass it the store, with `links` or `edge_labels`.")
+    if store_of(graph).manifest.seeds:
+        raise InputError("`train` splits the edges itself. Pass it the store, with `links`, `edge_labels` or `labels`.")
     label_of(graph)
     if graph.splits and not graph.splits.get("train"):
         raise InputError(f"{graph.path} has no `train` split, but only {', '.join(graph.splits)}. Import it with one.")

@@ -22,7 +22,8 @@ def label_of(graph: Graph) -> Label:
     label = store_of(graph).manifest.label
     if label is None:
         raise InputError(
-            f"{graph.path} has no labels. Import it from vertices with a `label`, or pass --links to predict edges."
+            f"{graph.path} has no labels. Import it from vertices with a `label`, give them in a file as "
+            "--labels, or pass --links to predict edges."
         )
     if label.task == "multiclass" and label.width < 2:
         raise InputError(f"The labels of {graph.path} are all of one class, so there is nothing to learn.")
@@ -102,8 +103,8 @@ class Targets:
 
 
 def _training_labels(store: OpenStore) -> Iterator[np.ndarray]:
-    if store.manifest.pairs:
-        yield from store.seed_chunks("train", store.manifest.pairs.fields[LABEL].values)
+    if store.manifest.seeds:
+        yield from store.seed_chunks("train", store.manifest.seeds.fields[LABEL].values)
         return
     for members in store.split_parts("train"):
         if len(members) and store.types_of(members[:1])[0] in store.schema.labelled_types():

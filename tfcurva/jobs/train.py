@@ -19,6 +19,7 @@ from tfcurva.jobs.training_job import TrainingJob
 from tfcurva.models.registry import AUTO
 from tfcurva.store.graph import Graph, resolve_graph
 from tfcurva.store.schema import TypeNames
+from tfcurva.store.times import Moment, Span
 from tfcurva.training.checkpoints import list_checkpoints
 from tfcurva.training.cluster import WORKER_TIMEOUT, Cluster, implied_strategy
 from tfcurva.training.loading import MODEL_FILE
@@ -64,12 +65,20 @@ def train(
     negatives: int | None = None,
     hard_negatives: int | None = None,
     k: int | None = None,
+    labels: str | os.PathLike | None = None,
+    vertex_type: int | str | None = None,
+    task: str | None = None,
+    date_format: str | None = None,
+    visible_until: Moment | None = None,
+    as_of: Moment | None = None,
+    draws: str | None = None,
+    window: Span | None = None,
     **unknown: Any,
 ) -> dict[str, Any]:
     """Trains on the `train` split, and keeps the weights that did best on `valid`. docs/train.md has the defaults.
 
     Args:
-        model: `auto`, `sage`, `gcn`, `gat`, `gatv2`, `relational`, `lightgcn`, `embedding`, `mlp`, or
+        model: `auto`, `sage`, `gcn`, `gat`, `gatv2`, `relational`, `temporal`, `lightgcn`, `embedding`, `mlp`, or
             `package.module:Class`.
         model_options: For the constructor of its convolutions, such as `{"heads": 8}`.
         features: The columns or features to use. By default, all that can be inputs.
@@ -94,6 +103,8 @@ def train(
         scorer: For links: `dot`, `distmult`, `complex` or `mlp`.
         negatives, hard_negatives: How many of each the links of a batch share.
         k: For the links' recall and NDCG. By default 20.
+        labels, vertex_type, task, date_format, visible_until: A file of labels with times, as for `with_labels`.
+        as_of, draws, window: As for `batches`. docs/time.md has more.
 
     Returns:
         Each score as `valid_NAME` and `test_NAME`, `best_epoch`, `baselines`, and `epoch_seconds`: each epoch's wall

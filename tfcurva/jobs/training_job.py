@@ -10,12 +10,12 @@ from tfcurva.errors import InputError
 from tfcurva.jobs import advice
 from tfcurva.jobs.baselines import Breakdown, choose_threshold, score_without_graph, verdict
 from tfcurva.jobs.defaults import Schedule, plan_run, plan_schedule
-from tfcurva.jobs.drawn_split import SHARES, with_drawn_split
+from tfcurva.jobs.drawn_split import SHARES, has_timed_labels, with_drawn_split
 from tfcurva.jobs.edge_checks import warn_of_two_kinds
 from tfcurva.jobs.fitting import Fitting, named
 from tfcurva.jobs.learned_rows import write_keys
 from tfcurva.jobs.link_defaults import plan_link_run, plan_link_schedule
-from tfcurva.jobs.links.findings import LinkJudge
+from tfcurva.jobs.links.forecasts import judge_of
 from tfcurva.jobs.report import Findings, as_text, write_report
 from tfcurva.jobs.run import Run
 from tfcurva.jobs.samples import TrainingSample
@@ -24,29 +24,47 @@ from tfcurva.jobs.settings import Settings
 from tfcurva.jobs.targets import Targets
 from tfcurva.models.registry import AUTO
 from tfcurva.store.directory import atomic_file
-from tfcurva.store.edge_splits import BY_COLUMN
+from tfcurva.store.edge_splits import AT_RANDOM, BY_COLUMN, BY_LATEST, BY_TIME
 from tfcurva.store.edge_task import EdgeTask
 from tfcurva.store.graph import Graph
 from tfcurva.store.pair_views import with_split_edges
+from tfcurva.store.times import parse_span
 from tfcurva.training.checkpoints import RunState, latest_checkpoint
 from tfcurva.training.loading import MODEL_FILE
 from tfcurva.training.progress import tell
 from tfcurva.training.session import Session
+
+_WAYS_TO_SPLIT = {
+    BY_COLUMN: "by their `split` column",
+    AT_RANDOM: "at random",
+    BY_TIME: "by time",
+    BY_LATEST: "by time within each source",
+}
 
 
 class TrainingJob:
     """A new run, or the interrupted one in the session's folder, from its plan to its results."""
 
     def __init__(self, session: Session, graph: Graph, settings: Settings, is_served: bool) -> None:
-        task = settings.edge_task(graph)
-        draws_split = task is None and not graph.splits
-        self.graph = graph = _with_splits(graph, is_served) if task is None else _with_pairs(graph, task, is_served)
+        task, labels = settings.edge_task(graph), settings.label_task(graph)
+        draws_split = task is None and labels is None and not graph.splits
+        if (task or labels) and is_served:
+            raise InputError(
+                "A data service cannot make batches of pairs or of --labels, which lie in this process's scratch files."
+            )
+        if task:
+            graph = _with_pairs(graph, task)
+        else:
+            graph = labels.view(graph) if labels else _with_splits(graph, settings.as_of is None, is_served)
+        self.graph = graph
         settings.check_patience(graph)
         self._session, folder = session, session.folder
         self._targets = None if predicts_links(graph) else Targets(graph, settings.class_weights)
         schedule_of = plan_schedule if self._targets else plan_link_schedule
         loss_weights = self._targets.loss_weights if self._targets else None
         fixed = _fixed(settings, task, loss_weights, session)
+        seeds: dict[str, Any] = {"labels": labels and labels.to_config(), "as_of": settings.fixed_time(graph)}
+        fixed |= {name: value for name, value in seeds.items() if value is not None}
         saved = session.saved_state(fixed)
         if folder and (saved.finished if saved else (folder / MODEL_FILE).exists()):
             raise InputError(f"{folder} already holds a model. Pass --overwrite to replace it.")
@@ -58,7 +76,9 @@ class TrainingJob:
             self._schedule = dataclasses.replace(schedule_of(graph, settings, self._run), **earlier)
         else:
             run = plan_run(graph, settings, self._targets) if self._targets else plan_link_run(graph, settings)
-            self._run = dataclasses.replace(run, draws_split=draws_split, edges=task.to_config() if task else None)
+            self._run = dataclasses.replace(
+                run, draws_split=draws_split, edges=task.to_config() if task else None, **seeds
+            )
             self._schedule = schedule_of(graph, settings, self._run)
             session.state.settings = _chosen(self._run, self._schedule) | fixed
             if task is None:
@@ -80,7 +100,7 @@ class TrainingJob:
             results |= named("valid", self._last_validation(self._targets))
             findings = self._findings(self._targets, split, with_baselines)
         elif split:
-            judge = LinkJudge(run, self.graph, self.fitting.model)
+            judge = judge_of(run, self.graph, self.fitting.model)
             findings = judge.findings(split, with_baselines)
             if self.graph.splits.get("valid"):
                 results |= named("valid", findings.scores if split == "valid" else judge.scores("valid"))
@@ -129,30 +149,27 @@ class TrainingJob:
         return findings
 
 
-def _with_splits(graph: Graph, is_served: bool) -> Graph:
+def _with_splits(graph: Graph, at_own_times: bool, is_served: bool) -> Graph:
     if graph.splits:
         return graph
     if is_served:
         raise InputError(f"A data service needs the splits in the store. Import {graph.path} with --split_by_key.")
     shares = ", ".join(f"{share:.0%}" for share in SHARES)
+    way = "time" if at_own_times and has_timed_labels(graph) else "key"
     logging.warning(
-        "%s has no splits, so train, valid and test (%s) are drawn by each vertex's key.", graph.path, shares
+        f"{graph.path} has no splits, so train, valid and test ({shares}) are drawn by each vertex's {way}."
     )
-    graph = with_drawn_split(graph)
+    graph = with_drawn_split(graph, at_own_times)
     if not graph.splits.get("train"):
         raise InputError(f"{graph.path} has too few labelled vertices to draw a `train` split from.")
     return graph
 
 
-def _with_pairs(graph: Graph, task: EdgeTask, is_served: bool) -> Graph:
-    if is_served:
-        raise InputError(
-            "A data service cannot make batches of pairs, whose split lies in this process's scratch files."
-        )
+def _with_pairs(graph: Graph, task: EdgeTask) -> Graph:
     warn_of_two_kinds(graph, task)
     graph = with_split_edges(graph, task)
     sizes = ", ".join(f"{name} {size:,}" for name, size in graph.splits.items())
-    tell(f"The edges are split {'by their `split` column' if task.split == BY_COLUMN else 'at random'}: {sizes}.")
+    tell(f"The edges are split {_WAYS_TO_SPLIT[task.split.partition(':')[0]]}: {sizes}.")
     return graph
 
 
@@ -160,8 +177,19 @@ def _fixed(
     settings: Settings, task: EdgeTask | None, loss_weights: list[float] | None, session: Session
 ) -> dict[str, Any]:
     """What was asked for and must stay the same if the run is interrupted. The rest goes on as it was chosen."""
-    free = ("epochs", "validate_every", "patience", "links", "edge_labels", "split_edges", "own_columns")
+    free: tuple[str, ...] = (
+        "epochs",
+        "validate_every",
+        "patience",
+        "links",
+        "edge_labels",
+        "split_edges",
+        "own_columns",
+    )
+    free += ("labels", "vertex_type", "task", "date_format", "visible_until", "as_of")
     fixed = {name: value for name, value in vars(settings).items() if value is not None and name not in free}
+    if settings.window is not None:
+        fixed["window"] = parse_span(settings.window, "--window")
     fixed |= {"class_weights": loss_weights, "num_workers": session.cluster.num_workers}
     if task:
         fixed["edges"] = task.to_config()

@@ -12,11 +12,14 @@ from tfcurva.models.architecture import Architecture
 from tfcurva.models.statistics import Statistics
 from tfcurva.models.table_encoder import TableEncoder
 
+_LOG_OF_USUAL_TOTAL = 2.5
+
 
 class GraphEncoder(keras.layers.Layer):
     """Where there are several vertex types, each has a matrix of its own to `hidden`.
 
     Each relation's columns have places of their own in an edge's row, in which other relations' edges hold zeros.
+    With times, the last place tells how many edges its draw chose from.
 
     Attributes:
         width, edge_width: Those of the rows. The second is 0 if edges have none.
@@ -41,7 +44,8 @@ class GraphEncoder(keras.layers.Layer):
             )
             self.projections[-1].build((None, max(encoder.width, 1)))
         self.width = hidden if self.projections else max(self.vertex_encoders[0].width, 1)
-        self.edge_width = sum(encoder.width for encoder in self.edge_encoders if encoder.table.has_columns)
+        self._columns_width = sum(encoder.width for encoder in self.edge_encoders if encoder.table.has_values)
+        self.edge_width = self._columns_width + inputs.has_totals
         self.built = True
 
     def vertex_rows(self, blocks: Blocks) -> tf.Tensor:
@@ -67,16 +71,23 @@ class GraphEncoder(keras.layers.Layer):
         return tf.ones([tf.reduce_max(tf.concat([[-1], *read], 0)) + 1, 1])
 
     def _edge_rows(self, blocks: Blocks, hop: int) -> tf.Tensor:
+        parts = [self._edge_columns(blocks, hop)] if self._columns_width else []
+        if self.batch_inputs.has_totals:
+            parts.append(tf.math.log1p(blocks.totals(hop))[:, None] / _LOG_OF_USUAL_TOTAL - 1)
+        return tf.concat(parts, 1)
+
+    def _edge_columns(self, blocks: Blocks, hop: int) -> tf.Tensor:
+        width = self._columns_width
         if len(self.edge_encoders) == 1:
             return self.edge_encoders[0](blocks.edges(hop))
         relations, by_relation, start = blocks.hop(hop).relations, [], 0
         for (number, table), encoder in zip(numbered(self.batch_inputs.relations), self.edge_encoders, strict=True):
-            if table.has_columns:
+            if table.has_values:
                 end = start + encoder.width
-                by_relation.append(tf.pad(encoder(blocks.edges(hop, number)), [[0, 0], [start, self.edge_width - end]]))
+                by_relation.append(tf.pad(encoder(blocks.edges(hop, number)), [[0, 0], [start, width - end]]))
                 start = end
             else:
-                by_relation.append(tf.zeros([tf.reduce_sum(tf.cast(relations == number, tf.int32)), self.edge_width]))
+                by_relation.append(tf.zeros([tf.reduce_sum(tf.cast(relations == number, tf.int32)), width]))
         return _interleave(by_relation, relations, blocks.relation_rows(hop))
 
 

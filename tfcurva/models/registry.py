@@ -6,7 +6,7 @@ import sys
 
 from tfcurva.errors import InputError
 
-AUTO, EMBEDDING = "auto", "embedding"
+AUTO, EMBEDDING, TEMPORAL = "auto", "embedding", "temporal"
 SCORER_NAMES = ("dot", "distmult", "complex", "mlp")
 MODELS = {
     "sage": "tfcurva.layers.conv.sage:SAGEConv",
@@ -14,6 +14,7 @@ MODELS = {
     "gat": "tfcurva.layers.conv.gat:GATConv",
     "gatv2": "tfcurva.layers.conv.gat:GATv2Conv",
     "relational": "tfcurva.layers.conv.relational:RelationalConv",
+    TEMPORAL: "tfcurva.layers.conv.temporal:TemporalConv",
     "lightgcn": "tfcurva.layers.conv.light:LightConv",
     EMBEDDING: "tfcurva.layers.conv.rowwise:RowwiseConv",
     "mlp": "tfcurva.layers.conv.rowwise:RowwiseConv",

@@ -108,6 +108,8 @@ class ConvolutionStack(JobModel):
         lacks_types = len(self.batch_inputs.vertex_types) > 1 and blocks.types is None
         has_edges = self.fanouts and blocks.hop(0).offsets is not None
         lacks_relations = len(self.batch_inputs.relations) > 1 and has_edges and blocks.hop(0).relations is None
+        if has_edges and self.batch_inputs.has_totals and blocks.totals(0) is None:
+            raise InputError("The model takes blocks with times. `tfcurva.batches(graph, model=model)` makes them.")
         if lacks_types or lacks_relations:
             raise InputError("The model takes typed blocks. `tfcurva.batches(graph, model=model)` makes them.")
         return blocks

@@ -21,6 +21,7 @@ _MOST_CATEGORIES = 20_000
 # Rarer values share the row for unseen ones, which is thereby trained.
 _LEAST_OCCURRENCES = 2
 _LEAST_CODES = 3
+_AGE_QUANTILES = (0, 0.01, 0.03, 0.07, 0.15, 0.3, 0.5, 0.7, 0.9, 1)  # The recent past is cut finer.
 # More integer columns than this are counts, such as of words, and no categories.
 _MOST_CODE_COLUMNS = 32
 
@@ -83,12 +84,14 @@ class Statistics:
     Attributes:
         vocabularies: For each category column, the values that have rows of their own, the commonest first.
         codes: The same for each integer column that may be a category, by its number among the table's numbers.
+        age_knots: The logarithms of the ages that part the table's rows into equal shares.
     """
 
     numbers: Scaler = field(default_factory=Scaler)
     degrees: Scaler = field(default_factory=Scaler)
     vocabularies: list[list[int]] = field(default_factory=list)
     codes: list[tuple[int, list[int]]] = field(default_factory=list)
+    age_knots: list[float] = field(default_factory=list)
 
     @staticmethod
     def from_config(config: Mapping[str, Any]) -> "Statistics":
@@ -101,6 +104,8 @@ class Statistics:
 def unscaled(table: Table) -> Statistics:
     statistics = Statistics()
     statistics.numbers.add_constant(1.0, table.dense_width)
+    statistics.degrees.add_constant(1.0, len(table.degree_relations))
+    statistics.vocabularies = [[] for _ in table.categories]
     return statistics
 
 
@@ -128,6 +133,9 @@ def fit_statistics(table: Table, sample: TableRows) -> Statistics:
         statistics.vocabularies.append(_vocabulary(slots if column.width == 1 else slots[slots != NO_CATEGORY]))
     for degrees in sample.degrees.T if table.degree_relations else ():
         statistics.degrees.add_fitted(np.log1p(degrees))
+    if table.has_ages and (sample.ages > 0).any():
+        knots = np.quantile(np.log(sample.ages[sample.ages > 0]), _AGE_QUANTILES)
+        statistics.age_knots = np.unique(knots.round(2)).tolist()
     return statistics
 
 

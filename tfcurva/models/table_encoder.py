@@ -42,7 +42,7 @@ class CategoryEmbedding(keras.layers.Layer):
 
 
 class TableEncoder(keras.layers.Layer):
-    """Joins the scaled numbers, the missing flags, the categories' embeddings, the degrees and the learned rows.
+    """Joins the scaled numbers, the missing flags, the categories' embeddings, the degrees, ages and learned rows.
 
     Attributes:
         width: That of the result.
@@ -62,6 +62,7 @@ class TableEncoder(keras.layers.Layer):
             self.learned = self.add_weight((table.learned_rows, learned_width), initializer, name="learned_rows")
         self.width = table.dense_width + len(self._flagged) + len(table.degree_relations)
         self.width += sum(embedding.width for embedding in (*self.categories, *self.codes))
+        self.width += max(len(statistics.age_knots), 1) if table.has_ages else 0
         self.width += learned_width if table.learned_rows else 0
 
     @property
@@ -86,6 +87,8 @@ class TableEncoder(keras.layers.Layer):
             parts.append(embedding(rows.sparse[:, start:end]))
         if self.table.degree_relations:
             parts.append(_scaled(tf.math.log1p(rows.degrees), self.statistics.degrees))
+        if self.table.has_ages:
+            parts.append(_encoded_ages(rows.ages, self.statistics.age_knots))
         if self.learned is not None:
             parts.append(tf.gather(self.learned.value, rows.positions))
             if training and self._learned_l2:
@@ -118,8 +121,17 @@ class TableEncoder(keras.layers.Layer):
             found = 0 if getattr(rows, name) is None else getattr(rows, name).shape[-1]
             if width and found != width:
                 raise InputError(f"The model takes `{name}` of width {width}, but the batch has {found}. {_ADVICE}")
-        if self.learned is not None and rows.positions is None:
-            raise InputError(f"The model takes `positions`, which the batch lacks. {_ADVICE}")
+        for name, is_taken in (("positions", self.learned is not None), ("ages", self.table.has_ages)):
+            if is_taken and getattr(rows, name) is None:
+                raise InputError(f"The model takes `{name}`, which the batch lacks. {_ADVICE}")
+
+
+def _encoded_ages(ages: tf.Tensor, knots: list[float]) -> tf.Tensor:
+    """Whether there is a time, and then a ramp from each knot to the next, which falls from 1 to 0 with age."""
+    has_time = tf.cast(ages >= 0, tf.float32)[:, None]
+    logarithms = tf.math.log(tf.maximum(tf.cast(ages, tf.float32), 1))[:, None]
+    ends, lengths = np.float32(knots[1:]), np.float32(np.diff(knots))
+    return tf.concat([1 - has_time, has_time * tf.clip_by_value((ends - logarithms) / lengths, 0, 1)], 1)
 
 
 def _is_identity(scaler: Scaler) -> bool:

@@ -21,6 +21,7 @@ def info(path: str | os.PathLike) -> dict[str, Any]:
     features = manifest.feature_widths(manifest.vertex_types)
     features.pop(LABEL, None)
     tables = _columns_by_table(manifest)
+    schemas = [stage["schema"] for stage in manifest.history if "schema" in stage]
     return {
         "num_vertices": manifest.num_vertices,
         "num_edges": manifest.num_edges,
@@ -37,7 +38,7 @@ def info(path: str | os.PathLike) -> dict[str, Any]:
         "column_details": {table: [dict(vars(column)) for column in columns] for table, columns in tables.items()},
         **graph_statistics(Path(path), manifest),
         **encodings_of(manifest),
-        **{"schema": stage["schema"] for stage in manifest.history if "schema" in stage},
+        **({"schema": schemas[0]} if schemas else {}),
         **({"times": _times_of(manifest)} if manifest.time_range else {}),
         **({"edge_label": dataclasses.asdict(manifest.edge_label)} if manifest.edge_label else {}),
     }

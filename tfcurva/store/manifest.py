@@ -112,9 +112,9 @@ class Timeline:
 
     times: str
     neighbors: str
-    rows: str | None
     has_timeless: bool
     is_reference: bool
+    rows: str | None = None
     time_range: list[int] | None = None
 
 
@@ -243,6 +243,16 @@ class Manifest:
         for vertex_type in manifest.vertex_types:
             for name in list(filter(is_mean_field, vertex_type.fields)):
                 del manifest.files[vertex_type.fields.pop(name).values]
+        return manifest
+
+    def without_labels(self) -> "Manifest":
+        """For a view whose seeds bring their own. No read can then reach those of the vertices or the edges."""
+        manifest = copy.deepcopy(self)
+        for vertex_type in manifest.vertex_types:
+            vertex_type.splits = {}
+            vertex_type.features.pop(LABEL, None)
+        for edge_type in manifest.edge_types:
+            edge_type.fields.pop(EDGE_LABEL, None)
         return manifest
 
     def without_times(self) -> "Manifest":

@@ -32,6 +32,7 @@ from tfcurva.store.schema import TypeNames
 from tfcurva.store.seed_writer import SeedWriter
 from tfcurva.store.time_splits import LatestSplit, TimeSplit
 from tfcurva.store.timelines import write_timeline
+from tfcurva.store.times import now_of
 from tfcurva.store.views import NEARLY_ALL_MEMORY, ScratchColumn, ScratchFiles, view_of
 
 LISTED = "listed"  # The one split of `with_listed_pairs`.
@@ -104,19 +105,19 @@ def with_split_edges(graph: Graph, task: EdgeTask) -> Graph:
     return builder.finish()
 
 
-def with_listed_pairs(graph: Graph, task: EdgeTask, chunks: Iterable[tuple[int, EdgeChunk]]) -> Graph:
+def with_listed_pairs(graph: Graph, task: EdgeTask, chunks: Iterable[tuple[int, EdgeChunk]], with_times: bool) -> Graph:
     """All of the graph's edges, and these pairs, each with the place of its relation. There must be one."""
-    builder = _ViewBuilder(graph, task)
+    builder = _ViewBuilder(graph, task, with_times)
     for place, chunk in chunks:
         builder.add_pairs(LISTED, place, chunk, must_label=False)
     return builder.finish()
 
 
 class _ViewBuilder:
-    def __init__(self, graph: Graph, task: EdgeTask) -> None:
+    def __init__(self, graph: Graph, task: EdgeTask, with_times: bool = True) -> None:
         self._graph, self._store, self._task = graph, store_of(graph), task
         self.relations = self._store.schema.relation_numbers(task.relations)
-        self.is_timed = not without_times(self._store, self.relations)
+        self.is_timed = with_times and not without_times(self._store, self.relations)
         self._manifest = self._store.manifest.without_means()  # They cover the edges that are hidden, too.
         if not self.is_timed:
             self._manifest = self._manifest.without_times()
@@ -128,7 +129,7 @@ class _ViewBuilder:
 
     def add_pairs(self, split: str, place: int, chunk: EdgeChunk, must_label: bool) -> None:
         labels = {}
-        if self.is_timed:
+        if self.is_timed and must_label:
             chunk = chunk.where(chunk.times != NO_TIME)
         if self._task.of_labels and must_label:
             chunk = chunk.where(~np.isnan(chunk.features[EDGE_LABEL][:, 0]))
@@ -136,7 +137,7 @@ class _ViewBuilder:
             labels = {LABEL: chunk.features[EDGE_LABEL].astype(np.int32 if are_classes else np.float32)}
         own = _inputs_among(chunk) if self._task.own_columns else {}
         places = {_PLACES: np.full((len(chunk.sources), 1), place, np.uint8)} if len(self.relations) > 1 else {}
-        times = chunk.times if self.is_timed else None
+        times = np.where(chunk.times == NO_TIME, now_of(self._manifest), chunk.times) if self.is_timed else None
         self.pairs.add(split, [chunk.sources, chunk.targets], times, own | labels | places)
 
     def replace_edges(self, number: int, chunks: Iterable[EdgeChunk]) -> None:
@@ -167,13 +168,8 @@ class _ViewBuilder:
         places = table.fields.pop(_PLACES).values if len(self.relations) > 1 else None
         pairs = Pairs(**vars(table), relations=self.relations, hidden_in=self.hidden_in, places=places)
         pairs.own_columns = self._task.own_columns
-        for relation in self._manifest.edge_types:  # So that no read can reach them.
-            relation.fields.pop(EDGE_LABEL, None)
-        for entry in self._manifest.vertex_types:
-            entry.splits = {}
-            entry.features.pop(LABEL, None)
         files = self._manifest.files | self._files.described
-        manifest = dataclasses.replace(self._manifest, label=self._label, files=files, seeds=pairs)
+        manifest = dataclasses.replace(self._manifest.without_labels(), label=self._label, files=files, seeds=pairs)
         return view_of(self._graph, manifest, self._files.columns, NEARLY_ALL_MEMORY)
 
     def _new_column(self, role: str, dtype: str) -> ScratchColumn:

@@ -59,5 +59,5 @@ def write_timeline(
         time_range = widened(time_range, seen_from)
         has_timeless = has_timeless or bool(seen_from.min() == NO_TIME)
         is_reference = is_reference and bool(np.diff(chunk.sources).all())
-    files = finish(times), finish(neighbors), None if rows is None else finish(rows)
-    return Timeline(*files, has_timeless, is_reference, time_range)
+    rows_file = None if rows is None else finish(rows)
+    return Timeline(finish(times), finish(neighbors), has_timeless, is_reference, rows_file, time_range)

@@ -7,18 +7,19 @@ import tensorflow as tf
 
 from tfcurva.batching.blocks import with_labels_apart
 from tfcurva.batching.fanouts import Fanouts
-from tfcurva.batching.loaders import spec_for
-from tfcurva.batching.pairs import pairs_of
+from tfcurva.batching.loaders import BatchRequest
+from tfcurva.batching.pairs import seed_table_of
 from tfcurva.datasets.read_plan import ReadPlan, follows_read_plan
 from tfcurva.ops.sampling import sample_batch
 from tfcurva.store.graph import Graph
+from tfcurva.store.times import Span
 
 
 class PairTransform:
     """From the seeds of a `PairDataset` to what `batches` gives, with the same keywords.
 
     Args:
-        graph: One that `split_edges` gave.
+        graph: One that `split_edges` or `with_labels` gave.
     """
 
     def __init__(
@@ -30,9 +31,11 @@ class PairTransform:
         negatives: int | None = None,
         hard_negatives: int | None = None,
         model: Any = None,
+        draws: str | None = None,
+        window: Span | None = None,
     ) -> None:
-        pairs_of(graph)
-        self._graph, self._spec = graph, spec_for(graph, fanouts, features, model, negatives, hard_negatives)
+        seed_table_of(graph)
+        self._graph, self._spec = graph, BatchRequest.among(locals()).spec(graph)
 
     @follows_read_plan
     def transform(self, pairs: tf.Tensor) -> Any:

@@ -36,7 +36,7 @@ class LinkJudge:
                 "popularity": ranking.scores(Popularity(self._graph, pairs.relations)),
                 "common_neighbors": ranking.scores(CommonNeighbors(self._graph, pairs.hidden_in)),
             }
-            findings.verdict = _verdict(f"recall_{self._k}", findings)
+            findings.verdict = verdict_on(f"recall_{self._k}", findings)
         return findings
 
     def _scores(self, split: str, ranking: Ranking) -> Scores:
@@ -46,11 +46,12 @@ class LinkJudge:
         return scores | {"ranked_sources": ranking.num_ranked}
 
 
-def _verdict(name: str, findings: Findings) -> str:
+def verdict_on(name: str, findings: Findings) -> str:
     own = findings.scores[name] or 0
     unbeaten = [ROW_TITLES[key] for key, scores in findings.baselines.items() if own <= (scores[name] or 0)]
     if not unbeaten:
-        return f"By {name}, the model beats both popularity and common neighbours."
+        beaten = "both popularity and common neighbours" if len(findings.baselines) > 1 else "popularity"
+        return f"By {name}, the model beats {beaten}."
     verdict = f"By {name}, the model does no better than {' or '.join(unbeaten)}."
     if len(unbeaten) == len(findings.baselines):
         logging.warning("%s More --epochs or --negatives may help, unless the edges follow no pattern.", verdict)

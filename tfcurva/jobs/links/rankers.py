@@ -13,6 +13,7 @@ from tfcurva.jobs.layerwise import exact_outputs
 from tfcurva.models.pair_model import LinkModel
 from tfcurva.store.edge_reader import read_edges
 from tfcurva.store.graph import Graph, store_of
+from tfcurva.store.manifest import EDGE_TIME
 from tfcurva.store.views import ScratchColumn
 
 # These bound the count of paths around hubs: the edges followed from one vertex, and the ends kept at each step.
@@ -34,36 +35,38 @@ class Ranker(Protocol):
 class ModelRanker:
     """Making one computes every vertex's row exactly, from all of its edges in `graph`."""
 
-    def __init__(self, graph: Graph, model: LinkModel) -> None:
+    def __init__(self, graph: Graph, model: LinkModel, as_of: int | None = None) -> None:
         self.scorer, self.values_per_score = model.scorer, model.scorer.values_per_score
         column = ScratchColumn(graph.scratch, "float32", model.hidden)
-        for rows in exact_outputs(graph, model.vertex_model(), range(len(graph.vertex_types)), embeddings=False):
+        for rows in exact_outputs(graph, model.vertex_model(), range(len(graph.vertex_types)), False, as_of):
             if not np.isfinite(rows).all():
                 raise InputError(
                     "The model's output is not finite. Look for infinite features, or lower --learning_rate."
                 )
             column.append(rows)
         self.rows = VertexRows(graph, column)
+        self.source_rows: Any = self.rows  # Those of another time may take their place.
         matrix = tf.TensorSpec([None, model.hidden])
         signature = [matrix, tf.TensorSpec([None], tf.int32), matrix]
         self._paired: Any = tf.function(self.scorer.paired, signature, autograph=False)
         self._against: Any = tf.function(self.scorer.against, signature, autograph=False)
 
     def paired(self, place: int, sources: np.ndarray, targets: np.ndarray) -> np.ndarray:
-        return self._paired(self.rows[sources], np.full(len(sources), place, np.int32), self.rows[targets]).numpy()
+        places = np.full(len(sources), place, np.int32)
+        return self._paired(self.source_rows[sources], places, self.rows[targets]).numpy()
 
     def against(self, place: int, sources: np.ndarray) -> ScoresBetween:
-        rows, places = self.rows[sources], np.full(len(sources), place, np.int32)
+        rows, places = self.source_rows[sources], np.full(len(sources), place, np.int32)
         return lambda start, end: self._against(rows, places, self.rows.between(start, end)).numpy()
 
 
 class Popularity:
-    """A target's share of the relation's edges."""
+    """A target's share of the relation's edges, or of those `before` a time."""
 
     values_per_score = 1
 
-    def __init__(self, graph: Graph, relations: list[int]) -> None:
-        self._store, self._relations = store_of(graph), relations
+    def __init__(self, graph: Graph, relations: list[int], before: int | None = None) -> None:
+        self._store, self._relations, self._before = store_of(graph), relations, before
         self._place, self._shares = -1, np.empty(0, np.float32)
 
     def shares(self, place: int) -> np.ndarray:
@@ -72,8 +75,11 @@ class Popularity:
             manifest = self._store.manifest
             entry = manifest.edge_types[self._relations[place]]
             counts = np.zeros(manifest.num_vertices, np.uint32)
-            for chunk in read_edges(self._store.path, manifest, entry, only=()):
-                np.add.at(counts, chunk.targets, np.uint32(1))
+            for chunk in read_edges(
+                self._store.path, manifest, entry, only=() if self._before is None else [EDGE_TIME]
+            ):
+                counted = chunk if self._before is None else chunk.where(chunk.times < self._before)
+                np.add.at(counts, counted.targets, np.uint32(1))
             self._place, self._shares = place, np.divide(counts, max(entry.count, 1), dtype=np.float32)
         return self._shares
 

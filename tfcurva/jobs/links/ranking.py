@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 HITS_AT = 10
 # Sources are sampled, so that a ranker gives about this many scores, unless that leaves too few of them or too many.
 _MOST_SCORES, _LEAST_SOURCES, _MOST_SOURCES = 1 << 30, 200, 20_000
-_MOST_AUC_EDGES, _DRAWS_PER_NON_EDGE = 20_000, 3
+MOST_AUC_EDGES, _DRAWS_PER_NON_EDGE = 20_000, 3
 _SOURCES_AT_ONCE, _VALUES_AT_ONCE = 256, 1 << 22
 _TIE_TOLERANCE = 1e-6  # Products of matrices and of single rows round differently.
 
@@ -52,17 +52,28 @@ class Ranking:
         self.num_sources = sum(np.count_nonzero(is_first) for _, _, is_first in self._held_out())
         most_candidates = max(Stretches(graph, relation.targets).count for relation in self._relations)
         wanted = np.clip(_MOST_SCORES // most_candidates, _LEAST_SOURCES, _MOST_SOURCES)
-        self._questions = self._choose_questions(wanted / self.num_sources, _MOST_AUC_EDGES / graph.splits[split])
+        self._questions = self._choose_questions(wanted / self.num_sources, MOST_AUC_EDGES / graph.splits[split])
         self.num_ranked = sum(len(np.unique(questions.ranked[:, 0])) for questions in self._questions)
 
     def scores(self, ranker: "Ranker") -> Scores:
         of_edges, of_non_edges = [], []
-        ranks: list[np.ndarray] = []
         for place, questions in enumerate(self._questions):
             of_edges.append(ranker.paired(place, *questions.edges.T))
             of_non_edges.append(ranker.paired(place, *questions.non_edges.T))
-            ranks += self._filtered_ranks(ranker, place, questions.ranked)
-        return _areas(np.concatenate(of_edges), np.concatenate(of_non_edges)) | scores_of_ranks(ranks, self._k)
+        return areas(np.concatenate(of_edges), np.concatenate(of_non_edges)) | scores_of_ranks(
+            self.ranks(ranker), self._k
+        )
+
+    def ranks(self, ranker: "Ranker", among: np.ndarray | None = None) -> list[np.ndarray]:
+        """For each source that is ranked, or each of those `among` them."""
+        ranks: list[np.ndarray] = []
+        for place, questions in enumerate(self._questions):
+            edges = questions.ranked if among is None else questions.ranked[np.isin(questions.ranked[:, 0], among)]
+            ranks += self._filtered_ranks(ranker, place, edges)
+        return ranks
+
+    def ranked_sources(self) -> np.ndarray:
+        return np.unique(np.concatenate([questions.ranked[:, 0] for questions in self._questions]))
 
     def _held_out(self) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
         """Chunks of pairs, with the places of their relations, and whether each is its source's first."""
@@ -148,7 +159,7 @@ def scores_of_ranks(ranks: list[np.ndarray], k: int) -> Scores:
     }
 
 
-def _areas(of_edges: np.ndarray, of_non_edges: np.ndarray) -> Scores:
+def areas(of_edges: np.ndarray, of_non_edges: np.ndarray) -> Scores:
     from sklearn import metrics  # Slow to import.
 
     if not len(of_non_edges):

@@ -18,13 +18,18 @@ class RelationalConv(Convolution):
 
     def create_weights(self, width: int) -> None:
         self.kernel = self.add_weight((width, self.units), name="kernel")
+        self.create_relation_kernels(width)
+
+    def create_relation_kernels(self, width: int) -> None:
         self.relation_kernels = [
             self.add_weight((width, self.units), name=f"relation_kernel_{number}")
             for number in range(self.num_relations)
         ]
 
     def convolve(self, block: Block, rows: tf.Tensor, training: bool | None = None) -> tf.Tensor:
-        own = self.multiply(target_rows(block, rows), self.kernel, training)
+        return self.add_relations(self.multiply(target_rows(block, rows), self.kernel, training), block, rows, training)
+
+    def add_relations(self, own: tf.Tensor, block: Block, rows: tf.Tensor, training: bool | None) -> tf.Tensor:
         if block.relations is None:
             pooled = self.multiply(neighbor_mean(block, rows), self.relation_kernels[0], training)
             return self.add_edges(own + pooled, block)

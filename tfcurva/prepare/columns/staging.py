@@ -6,6 +6,8 @@ import re
 import shlex
 from dataclasses import dataclass
 
+from absl import logging
+
 from tfcurva.errors import InputError
 from tfcurva.prepare.database import Database
 from tfcurva.prepare.options import report_mended
@@ -16,6 +18,7 @@ from tfcurva.prepare.tables.table_file import TableFile
 from tfcurva.store.manifest import DEFAULT_FEATURE, LABEL, NO_CATEGORY, RAW_FIELDS
 
 NUMERIC_ROLES = ("number", "code", "side")
+_DRESSED_NUMBER = re.compile(r"[-+]?\d[\d.,' ]*")
 _MOST_CHARACTERS = 4096  # Of one value. It bounds the memory of a chunk of rows.
 
 
@@ -147,9 +150,30 @@ class InputColumns:
         )
         return width
 
+    def _clear_words(self, database: Database, part: Part) -> None:
+        """No flag reaches one table of a folder, so a word among numbers is missing there, and that is said."""
+        file, values = self.file, part.staged
+        places = f"SELECT rowid, unnest({values}) AS value, unnest(range(len({values}))) AS place FROM {file.table}"
+        found = database.rows(
+            f"SELECT place, min(rowid), count(*) FROM ({places}) WHERE isinf(value) GROUP BY 1 ORDER BY 1"
+        )
+        for place, row, count in found:
+            column = part.columns[place]
+            value = file.value_at(row, column.sql)
+            if _DRESSED_NUMBER.fullmatch(value):
+                continue
+            logging.warning(
+                f"{file.where(row)}: {value!r} in column {column.name!r} is no number, and is taken as missing. Such "
+                f"rows: {count}. If the column holds names, pass --roles={shlex.quote(column.name)}=category."
+            )
+            cleared = f"list_transform({values}, lambda x, i: CASE WHEN i <> {place + 1} THEN x END)"
+            database.run(f"UPDATE {file.table} SET {values} = {cleared} WHERE isinf({values}[{place + 1}])")
+
     def _check_values(self, database: Database, part: Part) -> None:
         file = self.file
         place = f"list_position(list_transform({part.staged}, lambda x: isinf(x)), true)"
+        if file.is_of_database and part.kind == "numbers":
+            self._clear_words(database, part)
         if file.options.on_nan == "zero":
             cleared = f"list_transform({part.staged}, lambda x: CASE WHEN isfinite(x) THEN x END)"
             count = database.value(f"UPDATE {file.table} SET {part.staged} = {cleared} WHERE {place} > 0")
@@ -179,7 +203,7 @@ def _claim_named_features(file: TableFile) -> dict[str, list[TableColumn]]:
 def _way_out(name: str, value: str) -> str:
     if re.fullmatch(r"[-+]?\d*,\d+([eE][-+]?\d+)?", value):
         return "Pass --decimal_comma if that is a fraction, or save the numbers without separators of thousands."
-    if re.fullmatch(r"[-+]?\d[\d.,' ]*", value):
+    if _DRESSED_NUMBER.fullmatch(value):
         return f"Save the numbers without separators of thousands, or pass --ignore_columns={name}."
     return (
         f"Mend it, or pass --missing={shlex.quote(value)} if that marks a missing value, --on_nan=zero if all "

@@ -108,6 +108,8 @@ class _KeyFinder:
             best = max(named, key=lambda name: (named[name] >= _MOST, names.names_table(column, name), len(name)))
             if named[best] >= _MOST:
                 return best
+            if best == table:  # Such as `user_code` in `users`.
+                return None
             logging.warning(
                 f"Column {column!r} of table {table} is not taken to refer to {best}, since only {named[best]:.0%} of "
                 f"its values are keys there. {_EDIT}"
@@ -119,6 +121,8 @@ class _KeyFinder:
 
     def _extends(self, table: str, other: str) -> bool:
         """Of two tables with the same key, the one that is named after it, or else the larger, is the parent."""
+        if names.names_table(self._schema[table].key[0], table):
+            return False
         standing = {
             name: (names.names_table(self._schema[name].key[0], name), self.surveys[name].rows, name)
             for name in (table, other)

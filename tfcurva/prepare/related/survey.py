@@ -47,7 +47,8 @@ class Survey:
         counts = f"{shards[0].table}_counts{place}"
         rows = " UNION ALL ".join(f"SELECT value{place} AS value FROM {file.table}" for file in shards)
         self._database.run(f"""
-            CREATE TABLE {counts} AS SELECT value, count(*) AS times FROM ({rows}) WHERE value IS NOT NULL GROUP BY ALL""")
+            CREATE TABLE {counts} AS
+            SELECT value, count(*) AS times FROM ({rows}) WHERE value IS NOT NULL GROUP BY ALL""")
         ((present, distinct, are_integers),) = self._database.rows(
             f"SELECT sum(times), count(*), bool_and(TRY_CAST(value AS BIGINT) IS NOT NULL) FROM {counts}"
         )

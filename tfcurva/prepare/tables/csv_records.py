@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet
+from absl import logging
 
 from tfcurva.errors import InputError
 from tfcurva.prepare.database import Database, chunk_rows, literal, opened
@@ -21,6 +22,8 @@ _MOST_SEPARATE_COLUMNS = 500
 _BYTES_PER_FIELD = 64
 _WIDE_ROWS = pa.schema({"line": pa.int64(), FIELDS: pa.list_(pa.string())})
 _RAGGED = "('MISSING COLUMNS', 'TOO MANY COLUMNS')"
+_NO_ROW = r"^\s*([#%]|[,;|\s]*$)"
+_FORGET_REJECTS = "DROP TABLE IF EXISTS reject_errors; DROP TABLE IF EXISTS reject_scans"
 _HEADER_FIELDS_COMPARED = 3
 _AROUND_NAMES = '\ufeff "'
 ENCODING_WAY_OUT = "Save it as UTF-8, or pass its --encoding, such as cp1252 for Western European Windows"
@@ -29,6 +32,7 @@ ENCODING_WAY_OUT = "Save it as UTF-8, or pass its --encoding, such as cp1252 for
 @dataclass(kw_only=True)
 class CsvRecords(Records):
     dialect: Dialect
+    pads_short_rows: bool = False
 
     def scan(self, sql_path: str) -> str:
         return self._read(sql_path, "store_rejects = true")
@@ -51,11 +55,30 @@ class CsvRecords(Records):
         tests += [f"trim({column.sql}, {literal(_AROUND_NAMES)}) = {literal(column.name)}" for column in named]
         return f"CASE WHEN {' AND '.join(tests)} THEN true END" if tests else "false"
 
+    def start_padding(self, database: Database, path: Path) -> bool:
+        """After a scan, whether to scan again with the fields that short rows lack taken as empty.
+
+        One short row may be a damaged one. Several that end alike come from an export with fewer columns.
+        """
+        is_short = f"error_type = 'MISSING COLUMNS' AND NOT regexp_matches(csv_line, '{_NO_ROW}')"
+        ((count, first, fewest, most),) = database.rows(f"""
+            SELECT count(*), min(line), min(lacking), max(lacking)
+            FROM (SELECT line, count(*) AS lacking FROM reject_errors WHERE {is_short} GROUP BY line)""")
+        if count < 2 or fewest != most:
+            return False
+        lacking = self.columns[-most].name
+        logging.warning(
+            f"{path}, row {first} ends early, so {lacking!r} and what follows are empty. Such rows: {count}."
+        )
+        database.run(_FORGET_REJECTS)
+        self.pads_short_rows = True
+        return True
+
     def check_rejected_lines(self, database: Database, path: Path, good_rows: int, options: ImportOptions) -> None:
         """Call it once, after the scan."""
         with opened(self.file) as sql_path:
             database.run(f"CREATE TABLE rejected AS {self._rejected(sql_path)}")
-        no_row = r"^\s*[,;|\s]*$" if options.comments is False else r"^\s*([#%]|[,;|\s]*$)"
+        no_row = r"^\s*[,;|\s]*$" if options.comments is False else _NO_ROW
         database.run(f"DELETE FROM rejected WHERE regexp_matches(csv_line, '{no_row}')")
         count = database.value("SELECT count(DISTINCT line) FROM rejected")
         is_fatal = f"error_type NOT IN {_RAGGED}" if options.on_ragged == "drop" else "true"
@@ -63,12 +86,13 @@ class CsvRecords(Records):
             line, kind, message = found
             raise InputError(f"{path}, row {line}: {self._complaint(kind, message, count, count + good_rows)}")
         report_mended(path, count, "dropped ragged rows")
-        database.run("DROP TABLE rejected; DROP TABLE IF EXISTS reject_errors; DROP TABLE IF EXISTS reject_scans")
+        database.run(f"DROP TABLE rejected; {_FORGET_REJECTS}")
 
     def _read(self, sql_path: str, on_bad_lines: str) -> str:
         dialect = self.dialect
         columns = ", ".join(f"{column.sql}: 'VARCHAR'" for column in self.columns)
-        return f"""read_csv({sql_path}, auto_detect = false, columns = {{{columns}}},
+        padding = "null_padding = true, parallel = false," * self.pads_short_rows
+        return f"""read_csv({sql_path}, auto_detect = false, {padding} columns = {{{columns}}},
             delim = {literal(dialect.delimiter)}, quote = '"', escape = '"', comment = '{dialect.comment}',
             skip = {dialect.skip}, {on_bad_lines}, header = {dialect.has_header}, hive_partitioning = false)"""
 
@@ -99,6 +123,9 @@ class WideCsvRecords(CsvRecords):
     @property
     def is_empty(self) -> str:
         return f"trim(array_to_string({FIELDS}, '')) = ''"
+
+    def start_padding(self, database: Database, path: Path) -> bool:
+        return False
 
     def _read(self, sql_path: str, on_bad_lines: str) -> str:
         return f"(FROM read_parquet({sql_path}) WHERE len({FIELDS}) = {len(self.columns)})"

@@ -33,7 +33,7 @@ class EdgeTargets:
         is_split = split and _SPLIT_CODES.keys() & words and not file.has_given_role(split)
         self.split = file.take(split, "split") if split and is_split else None
         if self.label and file.typed(self.label).is_list:
-            raise InputError(f"{file.path}: column {self.label.name!r} holds lists, but an edge has one label.")
+            raise InputError(f"{file.path}: column {self.label.name!r} holds lists, but a row has one label.")
 
     @property
     def staged_fields(self) -> dict[str, str]:
@@ -67,7 +67,9 @@ class EdgeLabels:
         self._rows = " UNION ALL ".join(f"SELECT edge_label FROM {file.table}" for file in self._files)
         self._is_word = f"{self._value} IS NULL AND NOT {missing.is_missing_number('edge_label', options)}"
         if options.task == "multilabel":
-            raise InputError("An edge has one label, so --task=multilabel does not go with --edge_label_column.")
+            raise InputError(
+                "A row has one label, so --task=multilabel goes with neither --edge_label_column nor --labels."
+            )
         classes = self._named_classes(options.task) if any(file.count(self._is_word) for file in self._files) else None
         for file in self._files:
             is_too_large = f"abs({self._value}) > {_LARGEST_LABEL} AND NOT isnan({self._value})"
@@ -78,7 +80,7 @@ class EdgeLabels:
             raise InputError(f"{self._files[0].path}: column {options.edge_label_column!r} holds no label.")
         self.label, indices = interpret(values, 1, classes, options.task)
         if options.task not in (None, self.label.task):
-            raise InputError(f"--task={options.task} needs whole numbers or names, but the edges' labels are others.")
+            raise InputError(f"--task={options.task} needs whole numbers or names, but these labels are others.")
         if values is not None and indices is not None:
             self._codes = values, np.append(np.where(indices < 0, np.nan, indices), np.nan)
 

@@ -195,11 +195,10 @@ class TableFile:
             fields["marked"] = f"CASE WHEN prefix({first}, '#') OR prefix({first}, '%') THEN {first} END"
             fields["is_header"] = records.is_header_again
         selected = ", ".join(f"{sql} AS {name}" for name, sql in fields.items())
-        with self._reading() as sql_path:
-            create = f"CREATE TABLE {self.table} AS SELECT {selected} FROM {records.scan(sql_path)}"
-            self._database.run(create, f"reading {self.path.name}")
-            self._database.run(f"DELETE FROM {self.table} WHERE is_empty")
+        self._copy(selected)
         if isinstance(records, CsvRecords):
+            if self.is_of_database and records.start_padding(self._database, self.path):
+                self._copy(selected)
             records.check_rejected_lines(self._database, self.path, self.count(), self.options)
             self.drop("is_header", "repeats of the header")
             self._drop_comments()
@@ -231,6 +230,12 @@ class TableFile:
 
     def where(self, rowid: int) -> str:
         return f"{self.path}, {self._records.row_name} {rowid + self._records.first_row}"
+
+    def _copy(self, selected: str) -> None:
+        with self._reading() as sql_path:
+            create = f"CREATE OR REPLACE TABLE {self.table} AS SELECT {selected} FROM {self._records.scan(sql_path)}"
+            self._database.run(create, f"reading {self.path.name}")
+            self._database.run(f"DELETE FROM {self.table} WHERE is_empty")
 
     def _drop_comments(self) -> None:
         """Of the lines that start with a mark and have a row's number of fields. Others never were rows."""

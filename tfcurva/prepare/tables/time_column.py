@@ -7,17 +7,13 @@ from tfcurva.prepare.database import Database
 from tfcurva.prepare.tables import missing
 from tfcurva.prepare.tables.table_column import TableColumn
 from tfcurva.prepare.tables.table_file import TableFile
-from tfcurva.store.times import DAY, SECOND
+from tfcurva.store.times import FARTHEST_TIME, MICROSECONDS_BELOW, NANOSECONDS
 
 _STAGED = "time_text"
 _NUMBER = f"TRY_CAST({_STAGED} AS DOUBLE)"
 _IS_NUMBER = f"coalesce(isfinite({_NUMBER}), false)"
-# Numbers count the unit of the first bound that all of them are below, or else nanoseconds.
-_MICROSECONDS_BELOW = ((1e11, SECOND), (1e14, 1000), (1e17, 1))
-_NANOSECONDS = 1000
 _LARGEST_NUMBER = 9e18
 _MOST_STEP = 10  # Times of one unit that cross a bound come at least this near to it.
-_FARTHEST_TIME = 10_000 * 366 * DAY
 
 
 class TimeColumn:
@@ -68,7 +64,7 @@ def settle_times(database: Database, columns: Sequence[TimeColumn]) -> None:
         for shard in shards:
             shard.sql = sql
             shard.file.refuse(
-                f"{_STAGED} IS NOT NULL AND NOT coalesce(abs({sql}) < {_FARTHEST_TIME}, false)",
+                f"{_STAGED} IS NOT NULL AND NOT coalesce(abs({sql}) < {FARTHEST_TIME}, false)",
                 _STAGED,
                 f"{{}} in column {shard.name!r} cannot be read as a time like the others. Mend it, name it in "
                 "--missing, or give its form in --date_format, such as --date_format='%d/%m/%y %H:%M'.",
@@ -101,15 +97,15 @@ def _reading(database: Database, shards: list[TimeColumn]) -> str:
 def _number_sql(largest: float, has_fractions: bool) -> str:
     """Through decimals or integers, since a double cannot hold a time to the microsecond."""
     number = f"TRY_CAST({_STAGED} AS {'DECIMAL(30, 9)' if has_fractions else 'BIGINT'})"
-    unit = next((unit for bound, unit in _MICROSECONDS_BELOW if largest < bound), None)
+    unit = next((unit for bound, unit in MICROSECONDS_BELOW if largest < bound), None)
     if unit is None:
-        return f"(TRY_CAST({number} AS BIGINT) // {_NANOSECONDS})"
+        return f"(TRY_CAST({number} AS BIGINT) // {NANOSECONDS})"
     return f"TRY(({number} * {unit})::BIGINT)"
 
 
 def _refuse_mixed_units(database: Database, shards: list[TimeColumn], rows: str, largest: float) -> None:
     """One time in milliseconds among seconds would put all the others in January 1970."""
-    bound = max((bound for bound, _ in _MICROSECONDS_BELOW if bound <= largest), default=None)
+    bound = max((bound for bound, _ in MICROSECONDS_BELOW if bound <= largest), default=None)
     if bound is None:
         return
     is_large = f"abs({_NUMBER}) >= {bound}"

@@ -98,7 +98,7 @@ def _way_out_of_repeats(database: Database, table: VertexTable) -> str:
 
 def _add_dangling_ends(database: Database, nodes: list[VertexTable], edges: Sequence[_Ends], names: list[str]) -> None:
     """All their values are missing, and they have no label or split."""
-    for table, end in [(table, end) for table in edges for end in table.ends]:
+    for table, end in [(one, end) for one in edges for end in one.ends]:
         name = table.end_types.get(end, names[0] if len(names) == 1 else None)
         if name is None:
             raise InputError(

@@ -1,0 +1,106 @@
+"""The final scores of a model of links that have times. No score knows anything that came after its edge."""
+
+import numpy as np
+import tensorflow as tf
+
+from tfcurva.batching import keys
+from tfcurva.batching.block_specs import BlockSpecs
+from tfcurva.batching.pairs import around_pairs, pairs_of
+from tfcurva.datasets.batches import epochs_of
+from tfcurva.jobs.layerwise import TIMED_BATCH_SIZE, outputs_of_rows
+from tfcurva.jobs.links.findings import LinkJudge, verdict_on
+from tfcurva.jobs.links.rankers import ModelRanker, Popularity
+from tfcurva.jobs.links.ranking import MOST_AUC_EDGES, Ranking, areas, scores_of_ranks
+from tfcurva.jobs.report import Findings
+from tfcurva.jobs.run import Run
+from tfcurva.jobs.scores import Scores
+from tfcurva.models.pair_model import LinkModel
+from tfcurva.store.graph import Graph, store_of
+from tfcurva.store.label_views import SeedRows, with_seed_rows
+from tfcurva.store.pair_views import LISTED
+
+# The candidates' rows are computed once for each group of sources, so large graphs get fewer groups.
+_MOST_GROUPS, _MOST_CANDIDATE_ROWS = 8, 200_000
+
+
+def judge_of(run: Run, graph: Graph, model: LinkModel) -> "LinkJudge | ForecastJudge":
+    return (ForecastJudge if pairs_of(graph).times else LinkJudge)(run, graph, model)
+
+
+class ForecastJudge:
+    """It has the methods of `LinkJudge`."""
+
+    def __init__(self, run: Run, graph: Graph, model: LinkModel) -> None:
+        self._run, self._graph, self._model = run, graph, model
+        self._store, self._pairs = store_of(graph), pairs_of(graph)
+
+    def scores(self, split: str) -> Scores:
+        return self.findings(split, with_baselines=False).scores
+
+    def findings(self, split: str, with_baselines: bool) -> Findings:
+        ranking = Ranking(self._graph, split, self._run.k)
+        sources = ranking.ranked_sources()
+        first_times, start = self._first_times(split, sources)
+        popularity = Popularity(self._graph, self._pairs.relations, before=start)
+        own_areas, popular_areas = self._areas(split, popularity)
+        ranks = scores_of_ranks(self._ranks(ranking, sources, first_times), self._run.k)
+        findings = Findings(split, own_areas | ranks | {"ranked_sources": ranking.num_ranked}, None, {}, {})
+        findings.notes.append(
+            f"The areas set each edge against one random target, at its own time. All candidates were ranked for "
+            f"{ranking.num_ranked:,} of the {ranking.num_sources:,} sources, each as of its first edge in `{split}`."
+        )
+        if with_baselines:
+            findings.baselines = {"popularity": popular_areas | scores_of_ranks(ranking.ranks(popularity), self._run.k)}
+            findings.verdict = verdict_on(f"recall_{self._run.k}", findings)
+        return findings
+
+    def _areas(self, split: str, popularity: Popularity) -> tuple[Scores, Scores]:
+        blocks = BlockSpecs(self._graph, self._model.batch_inputs).bind(self._model.fanouts)
+        config = {"batch_size": TIMED_BATCH_SIZE, "most_batches": MOST_AUC_EDGES // TIMED_BATCH_SIZE, "num_epochs": 1}
+        batches = epochs_of(around_pairs(blocks, TIMED_BATCH_SIZE, 0, None), split=split, seed=0, **config)
+        forward = tf.function(self._model.__call__, batches.element_spec[:1], autograph=False)
+        own, targets = [], []
+        for features, labels in batches:
+            is_negative = labels.numpy() == 0
+            pairs = np.flatnonzero(is_negative.any(axis=1))
+            negatives, scores = is_negative[pairs].argmax(axis=1), forward(features).numpy()
+            own.append(np.c_[scores[pairs, 0], scores[pairs, negatives]])
+            seeds = self._store.positions_of(features[keys.IDS].numpy())[features[keys.SEED_ROWS]]
+            places, count = features[keys.PAIR_RELATIONS].numpy()[pairs], len(is_negative)
+            targets.append(np.c_[places, seeds[count + pairs], seeds[2 * count + negatives - 1]])
+        asked = np.concatenate(targets)
+        popular = [
+            popularity.shares(place)[asked[asked[:, 0] == place, 1:]] for place in range(len(self._pairs.relations))
+        ]
+        return areas(*np.concatenate(own).T), areas(*np.concatenate(popular).T)
+
+    def _first_times(self, split: str, sources: np.ndarray) -> tuple[np.ndarray, int]:
+        """That of each source's first edge in the split, and that of the first of all."""
+        firsts, start = np.full(len(sources), np.iinfo(np.int64).max), np.iinfo(np.int64).max
+        columns = (self._store.seed_chunks(split, str(file)) for file in (self._pairs.ends, self._pairs.times))
+        for ends, times in zip(*columns, strict=True):
+            is_ranked = np.isin(ends[:, 0], sources)
+            np.minimum.at(firsts, np.searchsorted(sources, ends[is_ranked, 0]), times[is_ranked, 0])
+            start = min(start, int(times.min()))
+        return firsts, start
+
+    def _ranks(self, ranking: Ranking, sources: np.ndarray, times: np.ndarray) -> list[np.ndarray]:
+        """Sources of nearby times share the candidates' rows, which are as of the earliest of them."""
+        view = with_seed_rows(self._graph, [SeedRows(LISTED, sources, times)])
+        rows = np.concatenate(list(outputs_of_rows(view, LISTED, self._model.vertex_model(), embeddings=False)))
+        del view
+        num_groups = np.clip(_MOST_CANDIDATE_ROWS // self._graph.num_vertices, 1, min(_MOST_GROUPS, len(sources)))
+        ranks = []
+        for group in map(np.sort, np.array_split(np.argsort(times, kind="stable"), num_groups)):
+            ranker = ModelRanker(self._graph, self._model, as_of=int(times[group].min()))
+            ranker.source_rows = _GivenRows(sources[group], rows[group])
+            ranks += ranking.ranks(ranker, among=sources[group])
+        return ranks
+
+
+class _GivenRows:
+    def __init__(self, ascending_positions: np.ndarray, rows: np.ndarray) -> None:
+        self._positions, self._rows = ascending_positions, rows
+
+    def __getitem__(self, positions: np.ndarray) -> np.ndarray:
+        return self._rows[np.searchsorted(self._positions, positions)]

@@ -1,0 +1,36 @@
+"""A convolution for histories, in which what a neighbour says depends on how long ago it was said."""
+
+import keras
+import tensorflow as tf
+
+from tfcurva.batching.blocks import Block
+from tfcurva.layers.conv.base import target_rows
+from tfcurva.layers.conv.relational import RelationalConv
+
+_LEAST_MESSAGE_WIDTH = 32  # A last layer may have a single output.
+
+
+@keras.saving.register_keras_serializable(package="tfcurva")
+class TemporalConv(RelationalConv):
+    """`RelationalConv` on a message for each edge: `relu(A neighbour + B edge row + b)`.
+
+    A mean of plain rows could not tell a bad rating yesterday and a good one last year from the reverse.
+    """
+
+    def create_weights(self, width: int) -> None:
+        message_width = max(self.units, _LEAST_MESSAGE_WIDTH)
+        self.kernel = self.add_weight((width, self.units), name="kernel")
+        self.neighbor_kernel = self.add_weight((width, message_width), name="neighbor_kernel")
+        self.message_bias = self.add_weight((message_width,), "zeros", name="message_bias")
+        self.message_kernel = None
+        if self.edge_width:
+            self.message_kernel = self.add_weight((self.edge_width, message_width), name="message_kernel")
+        self.create_relation_kernels(message_width)
+
+    def convolve(self, block: Block, rows: tf.Tensor, training: bool | None = None) -> tf.Tensor:
+        messages = tf.gather(tf.nn.bias_add(tf.matmul(rows, self.neighbor_kernel), self.message_bias), block.neighbors)
+        if self.message_kernel is not None:
+            messages += tf.matmul(block.edge_rows, self.message_kernel)
+        own = self.multiply(target_rows(block, rows), self.kernel, training)
+        each_edge = block._replace(neighbors=tf.range(tf.size(block.neighbors)))
+        return self.add_relations(own, each_edge, tf.nn.relu(messages), training)
