@@ -33,7 +33,9 @@ def write_formula_1_labels(folder: Path, task: str, out: Path) -> None:
     days, events, label = _FORMULA_1[task]
     step = datetime.timedelta(days)
     train = [_VALID_START - step * number for number in range(1, (_VALID_START - _FIRST_RACE) // step + 1)]
-    valid = [_VALID_START + step * number for number in range(min((_TEST_START - _VALID_START) // step, _MOST_CUT_OFFS))]
+    valid = [
+        _VALID_START + step * number for number in range(min((_TEST_START - _VALID_START) // step, _MOST_CUT_OFFS))
+    ]
     test = [_TEST_START + step * number for number in range(_MOST_CUT_OFFS)]
     splits = ["train"] * len(train) + ["valid"] * len(valid) + ["test"] * len(test)
     query = f"""

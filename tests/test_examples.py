@@ -3,7 +3,7 @@ import importlib.util
 import numpy as np
 import pytest
 from sklearn.linear_model import LogisticRegression
-from support import REPOSITORY, RawStore, import_acm, run_example, run_python, write_text
+from support import REPOSITORY, RawStore, import_acm, run_example, run_python, shared_data, write_text
 
 import tfcurva
 
@@ -70,3 +70,9 @@ def test_one_program_goes_from_tables_through_every_stage(tmp_path, capsys):
     assert last_number(capsys) > 0.9
     assert [step["stage"] for step in tfcurva.info(tmp_path / "packed")["history"]] == ["import", "rewire", "pack"]
     assert (tmp_path / "rewiring.png").stat().st_size and tfcurva.load_model(tmp_path / "model")
+
+
+def test_formula_1_goes_from_tables_to_predictions(tmp_path, capsys):
+    run_example("formula1", f"--tables={shared_data('ergast-f1')}", f"--out={tmp_path}", "--epochs=1")
+    assert last_number(capsys) > 0.75
+    assert (tmp_path / "next.parquet").exists()

@@ -11,6 +11,8 @@ def map_store(store: str, mode: str = "r") -> dict[str, np.ndarray]:
     (vertices,), (edges,) = manifest["vertex_types"], manifest["edge_types"]
     files = {name: feature["values"] for name, feature in vertices["features"].items()}
     files |= {"offsets": edges["offsets"], "neighbors": edges["neighbors"], **vertices["splits"]}
+    if "timeline" in edges:
+        files |= {"times": edges["timeline"]["times"], "neighbors_by_time": edges["timeline"]["neighbors"]}
     arrays = {}
     for name, file in files.items():
         column = manifest["files"][file]

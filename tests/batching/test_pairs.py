@@ -10,7 +10,7 @@ from ratings import import_ratings, rating_rows
 from support import RawStore, assert_drawn_from, random_arrays, to_numpy, write_parquet
 
 import tfcurva
-from tfcurva.batching.loaders import spec_for
+from tfcurva.batching.loaders import BatchRequest
 from tfcurva.batching.spec import BoundSpec
 
 
@@ -73,7 +73,7 @@ def test_draws_around_a_hidden_edge_keep_their_odds(tmp_path, weights):
     targets = [1, 2, 3, 4, 4, 5, 6, 7]
     arrays = {"edge_index": [[0] * 8, targets]} | ({"weight": weights} if weights else {})
     tfcurva.import_graph(tmp_path, arrays=arrays)
-    spec = spec_for(tfcurva.split_edges(tmp_path, links="edge", split="random:1,0,0"), [1], None, None, 0, 0)
+    spec = BatchRequest([1], negatives=0).spec(tfcurva.split_edges(tmp_path, links="edge", split="random:1,0,0"))
     draws = [drawn_edges(spec.maker.sample(np.array([0, 3]), seed, 0), 0)[0][1] for seed in range(2000)]
     odds = dict(zip(targets, weights or [1] * 8, strict=True))
     assert_drawn_from(draws, {target: odds[target] for target in (2, 3, 5, 6, 7)})
@@ -181,7 +181,7 @@ def test_packing_for_links_puts_the_ends_of_most_edges_first(tmp_path):
 
 
 def test_a_number_that_is_no_pair_is_refused(store):
-    spec = spec_for(tfcurva.split_edges(store, links="edge"), [2], None, None, None, None)
+    spec = BatchRequest([2]).spec(tfcurva.split_edges(store, links="edge"))
     for number in (-1, 3000):
         with pytest.raises(tfcurva.InputError, match=f"no pair {number} among 3000"):
             spec.maker.sample(np.array([number]), 0, 0)

@@ -23,6 +23,6 @@ rounded = manifests[copy / "rounded"]
 edges = next(read_edges(copy / "rounded", rounded, rounded.edge_types[0]))
 ends = ColumnWriter(copy / "rounded" / "pairs.bin", "uint32", 2)
 ends.append(np.c_[edges.sources, edges.targets][::5])
-rounded.files[ends.name], rounded.pairs = ends.finish(), Pairs([0], [[0]], ends.name, None, {}, {})
+rounded.files[ends.name], rounded.seeds = ends.finish(), Pairs(ends.name, {}, {}, None)
 for store, manifest in manifests.items():
     (store / "description").write_bytes(describe_graph(store, manifest).split(b"\n", 1)[1])

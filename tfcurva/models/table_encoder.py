@@ -121,9 +121,10 @@ class TableEncoder(keras.layers.Layer):
             found = 0 if getattr(rows, name) is None else getattr(rows, name).shape[-1]
             if width and found != width:
                 raise InputError(f"The model takes `{name}` of width {width}, but the batch has {found}. {_ADVICE}")
-        for name, is_taken in (("positions", self.learned is not None), ("ages", self.table.has_ages)):
-            if is_taken and getattr(rows, name) is None:
-                raise InputError(f"The model takes `{name}`, which the batch lacks. {_ADVICE}")
+        if self.learned is not None and rows.positions is None:
+            raise InputError(f"The model takes `positions`, which the batch lacks. {_ADVICE}")
+        if self.table.has_ages and rows.ages is None:
+            raise InputError(f"The model takes `elapsed`, which the batch lacks. {_ADVICE}")
 
 
 def _encoded_ages(ages: tf.Tensor, knots: list[float]) -> tf.Tensor:
