@@ -44,13 +44,14 @@ class _Recipe:
     least_steps: int  # A small graph has one batch an epoch, so the epochs follow from a number of steps.
     learning_rate: float = 0.01
     batch_size: int = BATCH_SIZE
+    penalized_labels: int = 1  # The penalty is this over the number of labels.
 
 
 # Vectors need little but to be averaged and weighed. A table's few columns must be combined, which takes longer.
 _FOR_VECTORS = _Recipe(dropout=0.5, dense_layers=0, residual=False, learned_l2=0.1, least_steps=100)
 _FOR_TABLES = _Recipe(dropout=0.2, dense_layers=1, residual=True, learned_l2=1.0, least_steps=400)
-# Seeds with different times share no rows, so their batches are larger for as many seeds.
-_FOR_TIMES = _Recipe(0.2, 1, residual=True, learned_l2=1.0, least_steps=400, learning_rate=0.003, batch_size=256)
+# Seeds with different times share no rows, so fewer fill a batch. A vertex's many labels are alike, and count less.
+_FOR_TIMES = dataclasses.replace(_FOR_TABLES, learning_rate=0.003, batch_size=256, penalized_labels=20)
 FANOUTS_FOR_TIMES = (20, 5)
 
 
@@ -142,7 +143,7 @@ def _plan_model(graph: Graph, settings: Settings, inputs: Inputs, targets: Targe
         hidden=hidden,
         dropout=dropout,
         input_dropout=input_dropout,
-        l2=first_given(settings.l2, min(1 / num_labels, _MOST_L2)),
+        l2=first_given(settings.l2, min(recipe.penalized_labels / num_labels, _MOST_L2)),
         learned_l2=recipe.learned_l2,
         dense_layers=dense_layers,
         residual=first_given(settings.residual, recipe.residual and needs_residual),

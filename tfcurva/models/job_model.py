@@ -46,6 +46,10 @@ class JobModel(LabelledModel):
         """Whether it also takes batches that have `pooled` in place of their last hop."""
         return False
 
+    @property
+    def takes_ids(self) -> bool:
+        return False
+
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "architecture": self.architecture.to_config()}
 

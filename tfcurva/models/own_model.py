@@ -42,6 +42,10 @@ class OwnModel(JobModel):
             raise InputError(f"{plan.model} must return {plan.num_classes} logits for each seed, but gave {outputs}.")
         self.built = True
 
+    @property
+    def takes_ids(self) -> bool:
+        return True
+
     def call(self, inputs: Any, training: bool | None = None) -> tf.Tensor:
         return self.in_target_units(self.inner(features_of(inputs), training=training))
 

@@ -14,9 +14,11 @@ from tfcurva.layers.dense import RowDense
 from tfcurva.layers.dropout import Dropout
 from tfcurva.layers.labelled_model import features_of
 from tfcurva.layers.link_scorers import SCORERS
+from tfcurva.layers.recurrence import Recurrence
 from tfcurva.models.architecture import Architecture, PairHead
 from tfcurva.models.job_model import JobModel
 from tfcurva.models.own_model import new_vertex_model
+from tfcurva.models.stack import ConvolutionStack
 from tfcurva.models.statistics import Statistics
 from tfcurva.models.table_encoder import TableEncoder
 
@@ -39,6 +41,10 @@ class PairModel(JobModel):
     def takes_pooled(self) -> bool:
         return self.ends.takes_pooled
 
+    @property
+    def takes_ids(self) -> bool:
+        return self.ends.takes_ids
+
     def embed(self, inputs: Any) -> tf.Tensor:
         return self.ends(inputs, training=False)
 
@@ -59,12 +65,25 @@ class LinkModel(PairModel):
     def __init__(self, architecture: Mapping[str, Any], **kwargs: Any) -> None:
         super().__init__(architecture, **kwargs)
         self.scorer = SCORERS[str(self.head.scorer)](self.hidden, self.head.num_relations)
+        self.recurrence = None
+        if self.batch_inputs.has_totals and isinstance(self.ends, ConvolutionStack):
+            self.recurrence = Recurrence(self.ends.encoder.edge_width, len(self.batch_inputs.relations))
         self.built = True
 
     def call(self, inputs: Any, training: bool | None = None) -> tf.Tensor:
         blocks, (sources, targets, negatives) = self._rows_of(inputs, training)
         own = self.scorer.paired(sources, blocks.pair_relations, targets)
-        return tf.concat([own[:, None], self.scorer.against(sources, blocks.pair_relations, negatives)], 1)
+        scores = tf.concat([own[:, None], self.scorer.against(sources, blocks.pair_relations, negatives)], 1)
+        if self.recurrence is None:
+            return scores
+        count, seed_ids = tf.size(own), tf.gather(blocks.ids, blocks.seed_rows)
+        candidates = tf.concat([seed_ids[count : 2 * count, None], tf.tile(seed_ids[None, 2 * count :], [count, 1])], 1)
+        block = self.ends.encoder.block(blocks, 0)
+        return scores + self.recurrence.scores(block, blocks.ids, blocks.seed_rows[:count], candidates)
+
+    @property
+    def takes_ids(self) -> bool:
+        return self.recurrence is not None or super().takes_ids
 
 
 @keras.saving.register_keras_serializable(package="tfcurva")

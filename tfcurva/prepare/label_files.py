@@ -47,7 +47,7 @@ def with_labels(
     Args:
         labels: A table of `id`, `time`, `label` and optionally `split`. Without that, it is split by time.
         vertex_type: Whose ids those are, if the store has several types.
-        visible_until: No seed sees what came at this time or later, whatever its own time.
+        visible_until: A row that is later is a seed at this time instead, and so sees nothing from then on.
         task: `multiclass` or `regression`. By default, what the labels look like.
         date_format: That of times that are neither ISO nor numbers.
     """

@@ -151,7 +151,7 @@ class SeedTable:
         ends: Each row's vertices.
         splits: Each one's first row, and its size.
         vertex_types: The numbers of those that the rows are of, unless they are pairs.
-        until: No seed sees what came at this time or later.
+        until: A row that is later is a seed at this time instead.
     """
 
     ends: str

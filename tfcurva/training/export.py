@@ -14,7 +14,6 @@ from tfcurva.batching.signature import pair_signature, signature_of
 from tfcurva.errors import InputError
 from tfcurva.layers.graph_sage import GraphSAGE
 from tfcurva.models.job_model import JobModel
-from tfcurva.models.own_model import OwnModel
 from tfcurva.models.pair_model import PairModel
 from tfcurva.ops.placement import portable_ops
 from tfcurva.store.directory import atomic_file
@@ -51,9 +50,7 @@ def export_model(
 
 def _blocks_spec(model: keras.Model) -> dict[str, tf.TensorSpec]:
     if isinstance(model, JobModel):
-        signature = signature_of(
-            model.batch_inputs, len(model.fanouts), with_ids=isinstance(model.vertex_model(), OwnModel)
-        )
+        signature = signature_of(model.batch_inputs, len(model.fanouts), with_ids=model.takes_ids)
         if isinstance(model, PairModel):
             signature |= pair_signature(model.own_table)
     elif isinstance(model, GraphSAGE) and model.built:

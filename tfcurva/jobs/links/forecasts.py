@@ -90,9 +90,10 @@ class ForecastJudge:
         rows = np.concatenate(list(outputs_of_rows(view, LISTED, self._model.vertex_model(), embeddings=False)))
         del view
         num_groups = np.clip(_MOST_CANDIDATE_ROWS // self._graph.num_vertices, 1, min(_MOST_GROUPS, len(sources)))
-        ranks = []
-        for group in map(np.sort, np.array_split(np.argsort(times, kind="stable"), num_groups)):
-            ranker = ModelRanker(self._graph, self._model, as_of=int(times[group].min()))
+        ranker, ranks = ModelRanker(self._graph, self._model, as_of=int(times.min())), []
+        for number, group in enumerate(map(np.sort, np.array_split(np.argsort(times, kind="stable"), num_groups))):
+            if number:
+                ranker.move_to(int(times[group].min()))
             ranker.source_rows = _GivenRows(sources[group], rows[group])
             ranks += ranking.ranks(ranker, among=sources[group])
         return ranks

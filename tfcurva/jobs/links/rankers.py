@@ -37,6 +37,15 @@ class ModelRanker:
 
     def __init__(self, graph: Graph, model: LinkModel, as_of: int | None = None) -> None:
         self.scorer, self.values_per_score = model.scorer, model.scorer.values_per_score
+        self._graph, self._model = graph, model
+        self.move_to(as_of)
+        matrix = tf.TensorSpec([None, model.hidden])
+        signature = [matrix, tf.TensorSpec([None], tf.int32), matrix]
+        self._paired: Any = tf.function(self.scorer.paired, signature, autograph=False)
+        self._against: Any = tf.function(self.scorer.against, signature, autograph=False)
+
+    def move_to(self, as_of: int | None) -> None:
+        graph, model = self._graph, self._model
         column = ScratchColumn(graph.scratch, "float32", model.hidden)
         for rows in exact_outputs(graph, model.vertex_model(), range(len(graph.vertex_types)), False, as_of):
             if not np.isfinite(rows).all():
@@ -46,10 +55,6 @@ class ModelRanker:
             column.append(rows)
         self.rows = VertexRows(graph, column)
         self.source_rows: Any = self.rows  # Those of another time may take their place.
-        matrix = tf.TensorSpec([None, model.hidden])
-        signature = [matrix, tf.TensorSpec([None], tf.int32), matrix]
-        self._paired: Any = tf.function(self.scorer.paired, signature, autograph=False)
-        self._against: Any = tf.function(self.scorer.against, signature, autograph=False)
 
     def paired(self, place: int, sources: np.ndarray, targets: np.ndarray) -> np.ndarray:
         places = np.full(len(sources), place, np.int32)

@@ -20,8 +20,7 @@ struct DrawRule {
   uint64_t fanout;
   Rule rule;
   bool wants_weights = false, wants_masses = false, wants_edges = false;
-  Time until = kEndOfTime;  // As in TimeSpec.
-  uint64_t window = 0;      // As in DrawSpec.
+  uint64_t window = 0;  // As in DrawSpec.
 
   // Whether weights decide the draws. If not, they are uniform.
   bool FollowsWeights() const;

@@ -58,7 +58,7 @@ void AddRandomNegatives(const Graph& graph, const PairSpec& spec, Sample& sample
 }
 
 // A vertex that does not exist yet is drawn again. In the end, its pair's own target stands in for it.
-void RedrawFutureNegatives(const Graph& graph, const PairSpec& spec, Time until, std::span<const Seeds* const> batches,
+void RedrawFutureNegatives(const Graph& graph, const PairSpec& spec, std::span<const Seeds* const> batches,
                            std::span<Sample> samples) {
   for (int round = 0; round <= kMostRedraws; ++round) {
     std::vector<Vertex> negatives;
@@ -76,7 +76,7 @@ void RedrawFutureNegatives(const Graph& graph, const PairSpec& spec, Time until,
       RandomStream random(Derive(Derive(batches[batch]->key.State(), kRedrawStream + round), sample.pairs[0]));
       for (size_t i = 0; i < spec.NumNegatives(); ++i) {
         const size_t seed = 2 * num_pairs + i;
-        if (*own_time++ < std::min(sample.seed_times[seed], until)) continue;
+        if (*own_time++ < sample.seed_times[seed]) continue;
         const Vertex target = sample.seeds[num_pairs + owners.PairOf(i)];
         sample.seeds[seed] = round < kMostRedraws ? DrawLike(graph, target, random) : target;
         found_any = true;
@@ -106,8 +106,7 @@ void HardenNegatives(const Graph& graph, const PairSpec& spec, const std::option
     }
     const DrawRule one_neighbor{.edge_types = graph.SelectEdgeTypes(spec.walk[step], time.has_value()),
                                 .fanout = 1,
-                                .rule = Rule::kWithReplacement,
-                                .until = time ? time->until : kEndOfTime};
+                                .rule = Rule::kWithReplacement};
     const std::vector<Draws> draws = DrawNeighbors(graph, frontiers, one_neighbor);
     for (size_t batch = 0; batch < samples.size(); ++batch) reached[batch] = draws[batch].Neighbors(reached[batch]);
   }
@@ -130,7 +129,7 @@ void AddPairNegatives(const Graph& graph, const PairSpec& spec, const std::optio
   for (size_t i = 0; i < batches.size(); ++i) {
     AddRandomNegatives(graph, spec, samples[i], Derive(batches[i]->key.State(), kNegativeStream));
   }
-  if (time) RedrawFutureNegatives(graph, spec, time->until, batches, samples);
+  if (time) RedrawFutureNegatives(graph, spec, batches, samples);
   if (spec.hard_negatives > 0) HardenNegatives(graph, spec, time, batches, samples);
 }
 

@@ -80,6 +80,7 @@ void PairSeeds::ReadTimes(std::span<Sample> samples) const {
     for (uint64_t end = 0; end < spec_.ends; ++end) {
       sample.seed_times.insert(sample.seed_times.end(), next, next + sample.pairs.size());
     }
+    for (Time& time : sample.seed_times) time = std::min(time, time_->until);
     next += sample.pairs.size();
   }
 }

@@ -30,7 +30,7 @@ void CutAtTimes(std::span<const Frontier> frontiers, const DrawRule& rule, size_
   std::vector<Search<Time>> searches;
   for_each_list([&](const Candidates& of_batch, size_t entry, Time time) {
     const Edges list = of_batch.edges[entry];
-    searches.push_back(FirstFrom(list, std::min(time, rule.until)));
+    searches.push_back(FirstFrom(list, time));
     if (rule.window > 0) searches.push_back(FirstFrom(list, time, rule.window));
     if (parts_timeless) searches.push_back(FirstFrom(list, kNoTime));
   });
@@ -49,8 +49,7 @@ void CutAtTimes(std::span<const Frontier> frontiers, const DrawRule& rule, size_
   });
 }
 
-std::vector<std::vector<float>> DegreesAtTimes(const EdgeType& timeline, std::span<const Frontier> frontiers,
-                                               Time until) {
+std::vector<std::vector<float>> DegreesAtTimes(const EdgeType& timeline, std::span<const Frontier> frontiers) {
   std::vector<RowList> lists;
   std::vector<Candidates> candidates(frontiers.size());
   for (size_t batch = 0; batch < frontiers.size(); ++batch) {
@@ -59,7 +58,7 @@ std::vector<std::vector<float>> DegreesAtTimes(const EdgeType& timeline, std::sp
   }
   VisitEdges(timeline, lists, [&](size_t batch, uint32_t row, Edges edges) { candidates[batch].edges[row] = edges; });
   lists.clear();
-  const DrawRule all{.edge_types = {&timeline}, .fanout = kAllNeighbors, .rule = Rule::kUniform, .until = until};
+  const DrawRule all{.edge_types = {&timeline}, .fanout = kAllNeighbors, .rule = Rule::kUniform};
   CutAtTimes(frontiers, all, 0, candidates);
 
   std::vector<std::vector<float>> degrees(frontiers.size());

@@ -26,7 +26,6 @@ HopPlan PlanHop(const Graph& graph, const BatchSpec& spec, size_t hop) {
         plan.draws.emplace_back(DrawRule{.edge_types = graph.SelectEdgeTypes(draw.relations, spec.time.has_value()),
                                          .fanout = draw.fanout,
                                          .rule = spec.hops[hop].rule,
-                                         .until = spec.time ? spec.time->until : kEndOfTime,
                                          .window = draw.window});
     // Edges count alike in a mean only if they come from one uniform draw.
     plan.wants_shares |= is_pooled && (plan.draws.size() > 1 || rule.FollowsWeights());
@@ -131,7 +130,7 @@ void Sampler::CountPast(std::span<Sample> samples, bool of_all_rows) const {
   }
   for (const EdgeType* type : graph_.SelectEdgeTypes({}, /*by_time=*/true)) {
     if (!type->times || counts_all_rows_[type->number] != of_all_rows) continue;
-    std::vector<std::vector<float>> degrees = DegreesAtTimes(*type, rows, spec_.time->until);
+    std::vector<std::vector<float>> degrees = DegreesAtTimes(*type, rows);
     for (size_t i = 0; i < samples.size(); ++i) samples[i].degrees[type->number] = std::move(degrees[i]);
   }
 }

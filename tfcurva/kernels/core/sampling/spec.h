@@ -66,7 +66,7 @@ struct PairSpec {
 struct TimeSpec {
   int64_t as_of;
   bool at_own_time;
-  int64_t until;  // No seed sees what came at this time or later.
+  int64_t until;  // A row of a table that is later is a seed at this time instead.
 
   bool operator==(const TimeSpec&) const = default;
 };
