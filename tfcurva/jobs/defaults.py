@@ -96,8 +96,6 @@ def plan_schedule(graph: Graph, settings: Settings, run: Run) -> Schedule:
 
 def _plan_model(graph: Graph, settings: Settings, inputs: Inputs, targets: Targets) -> Architecture:
     name = settings.model
-    for table in inputs.vertex_types if inputs.time else ():
-        table.learned_rows = 0  # They would memorise the training period.
     if name == AUTO and inputs.time and settings.aggregator is None:
         name = TEMPORAL
     elif name == AUTO:

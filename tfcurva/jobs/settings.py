@@ -108,6 +108,8 @@ class Settings:
 
     def inputs(self, graph: Graph) -> Inputs:
         inputs = with_time_options(graph, inputs_of(graph, self.features), self.draws, self.window)
+        for table in inputs.vertex_types if inputs.time else ():
+            table.learned_rows = 0  # They memorise the training period, and validate worse.
         if inputs.time and self.as_of is not None:
             inputs.time.at_own_time = False
         return inputs
