@@ -15,7 +15,7 @@ import tensorflow as tf
 from tfcurva.batching import keys
 from tfcurva.errors import InputError
 from tfcurva.layers import encoders, gcn, graph_sage, unsupervised  # noqa: F401  All that a saved model may name.
-from tfcurva.layers.conv import gat, light, relational, sage  # noqa: F401
+from tfcurva.layers.conv import gat, light, relational, sage, temporal  # noqa: F401
 from tfcurva.layers.conv import gcn as gcn_conv  # noqa: F401
 from tfcurva.models import pair_model  # noqa: F401
 from tfcurva.training import optimizers  # noqa: F401
