@@ -53,7 +53,9 @@ _PUBLIC_NAMES = {
     "transforms.relation": "RelationTransform",
     "layers.aggregators": "BaseAggregator GCNAggregator MaxPoolAggregator MeanAggregator MeanPoolAggregator "
     "PoolAggregator get_aggregator",
-    "layers.encoders": "Dense DenseFeatureEncoder Embedding FeatureCombiner PartitionedEmbedding SparseFeatureEncoder",
+    "layers.encoders": "Dense DenseFeatureEncoder Embedding FeatureCombiner SparseFeatureEncoder",
+    "layers.partitioned_embedding": "PartitionedEmbedding",
+    "layers.stored_embedding": "StoredEmbedding",
     "layers.gcn": "GCNLayer",
     "layers.conv.base": "Convolution",
     "layers.conv.sage": "SAGEConv",
@@ -82,6 +84,7 @@ _PUBLIC_NAMES = {
     "training.local_cluster": "run_cluster",
     "datasets.data_service": "serve",
     "jobs.train": "train",
+    "jobs.embed": "embed",
     "jobs.evaluate": "evaluate",
     "jobs.predict": "predict",
     "jobs.recommend": "recommend",

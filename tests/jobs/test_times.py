@@ -51,7 +51,7 @@ def test_a_timed_edge_does_not_see_its_own_label(told, tmp_path):
 
 
 def test_predictions_are_for_each_rows_time_or_for_now(told, tmp_path):
-    store, labels, run, _ = told
+    _, labels, run, _ = told
     asked = pyarrow.parquet.read_table(labels)
     tfcurva.predict(run, tmp_path / "rows.parquet", labels=labels)
     rows = pyarrow.parquet.read_table(tmp_path / "rows.parquet")

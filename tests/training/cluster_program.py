@@ -25,11 +25,13 @@ class Counting(tfcurva.Supervised):
     def __init__(self):
         super().__init__(keras.losses.CategoricalCrossentropy(from_logits=True))
         self.sage = tfcurva.GraphSAGE(4, [4, 3], 16)
+        self.offsets = tfcurva.PartitionedEmbedding(2000, 4, num_of_ps=3, embeddings_initializer="zeros")
+        self.offsets.build()
         self.seen = keras.metrics.Sum("seen")
         self._own_metrics["seen"] = self.seen
 
     def encoder(self, features):
-        return self.sage(features)
+        return self.sage(features) + 0.01 * self.offsets(features["batch_ids"])
 
     def loss_and_metrics(self, labels, logits):
         self.seen.update_state(tf.reduce_sum(labels))
@@ -62,4 +64,5 @@ trainer.train(**run, num_epochs=5, save_checkpoint_steps=3, callbacks=[history] 
 scores, (predicted, task) = trainer.evaluate(**run), trainer.predict(**run)
 report = {"seen": history.history["seen"], "scores": scores, "share": predicted["ids"].tolist()}
 report["weights"] = [weight.tolist() for weight in trainer.model.get_weights()]
+report["shards"] = [int(shard.shape[0]) for shard in trainer.model.offsets.shards]
 Path(model_dir, f"task-{task}.json").write_text(json.dumps(report))

@@ -64,7 +64,10 @@ def test_a_lost_worker_is_an_error_and_the_restarted_cluster_sees_each_vertex_on
 
 def test_parameter_servers_train(learnable_store, tmp_path):
     run_cluster("--workers=1", "--ps=1", "--", sys.executable, PROGRAM, "parameter_server", learnable_store, tmp_path)
-    assert check_reports(tmp_path, learnable_store, 1)["seen"] == [400] * 5
+    report = check_reports(tmp_path, learnable_store, 1)
+    assert report["seen"] == [400] * 5 and report["shards"] == [667, 667, 666]
+    shapes = [shape for _, shape in tf.train.list_variables(tf.train.latest_checkpoint(tmp_path))]
+    assert shapes.count([2000, 4]) == 3  # The table and Adam's two moments, each saved whole.
 
 
 def test_two_workers_reach_one_workers_accuracy_on_cora(tmp_path):

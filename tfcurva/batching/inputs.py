@@ -31,6 +31,7 @@ class Table:
         learned_rows: The number of vertices that each have a learned row, or 0.
         keys_identity: Tells whether another store has the same vertices in the same order.
         has_ages: Whether each one's age at the seed's time is an input.
+        is_stored: Whether the learned rows lie in files, rather than in a variable.
     """
 
     name: str
@@ -41,6 +42,7 @@ class Table:
     learned_rows: int = 0
     keys_identity: str | None = None
     has_ages: bool = False
+    is_stored: bool = False
 
     @property
     def dense_width(self) -> int:

@@ -44,13 +44,14 @@ class VertexSeeds:
 
 
 class PairNumbers:
-    """Batches of the numbers of one split's rows in a table of seeds, or of all. It has the attributes of `VertexSeeds`."""
+    """Batches of the numbers of a split's rows in a table of seeds, or of all. It is like `VertexSeeds`."""
 
     def __init__(self, graph: Graph, split: str | None, batch_size: Any, repeat: bool, shuffle: bool) -> None:
-        store, pairs, self.batch_size = store_of(graph), seed_table_of(graph), check_integer("batch_size", batch_size)
+        store, table = store_of(graph), seed_table_of(graph)
+        self.batch_size = check_integer("batch_size", batch_size)
         if split is not None:
             store.check_split(split)
-        first, self.count = (0, sum(graph.splits.values())) if split is None else pairs.splits[split]
+        first, self.count = (0, sum(graph.splits.values())) if split is None else table.splits[split]
         order = order_fields(self.batch_size, repeat, shuffle, by_weight=False)
         self.description = record("pair_batch", first=first, count=self.count, **order)
         self.native = _engine.SeedSource(store.native, self.description)

@@ -14,6 +14,7 @@ from absl import flags, logging
 import tfcurva
 from tfcurva.cli import job_commands, store_commands
 from tfcurva.cli.command import Command
+from tfcurva.cli.embed_command import EMBED
 from tfcurva.cli.import_command import IMPORT
 from tfcurva.cli.train_command import TRAIN
 from tfcurva.errors import InputError
@@ -27,6 +28,7 @@ COMMANDS = {
     "rewire": store_commands.REWIRE,
     "pack": store_commands.PACK,
     "train": TRAIN,
+    "embed": EMBED,
     "evaluate": job_commands.EVALUATE,
     "predict": job_commands.PREDICT,
     "recommend": job_commands.RECOMMEND,

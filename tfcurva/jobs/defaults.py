@@ -8,8 +8,6 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-from absl import logging
-
 from tfcurva.batching.inputs import NUMBER_ROLES, Inputs, Table, relations_from
 from tfcurva.batching.loaders import DEFAULT_FANOUTS
 from tfcurva.batching.pairs import end_types, own_table
@@ -21,7 +19,6 @@ from tfcurva.jobs.targets import Targets
 from tfcurva.models.architecture import Architecture, PairHead
 from tfcurva.models.registry import AUTO, TEMPORAL, model_class
 from tfcurva.store.graph import Graph, store_of
-from tfcurva.store.memory import format_bytes, memory_bytes
 
 BATCH_SIZE, HIDDEN = 1024, 64
 _LEAST_EPOCHS, _PATIENCE_STEPS = 5, 150
@@ -32,7 +29,6 @@ _MOST_TABLE_NUMBERS = 63  # More numbers than this are a bag of words or an embe
 _FANOUTS_FOR_TABLES = (25, 5)
 _FANOUTS_FOR_EDGE_COLUMNS = (50, 5)  # What a vertex's own edges say is lost unless most of them are drawn.
 _SCARCE_DROPOUT = 0.5  # On the inputs and on attention, where there are more inputs than labels.
-_BYTES_PER_LEARNED_VALUE = 16  # The value, Adam's two moments, and the best epoch's copy.
 
 
 @dataclass(frozen=True)
@@ -114,7 +110,6 @@ def _plan_model(graph: Graph, settings: Settings, inputs: Inputs, targets: Targe
         if not any(table.has_values for table in labelled) and not settings.own_columns:
             raise InputError(f"{graph.path} has no features, so the model {name} has nothing to go by.")
     inputs.full_degrees = getattr(layer_class, "needs_degrees", False)
-    limit_learned_rows(graph, inputs, hidden)
 
     # A learned row counts as a one-hot input.
     num_inputs = sum(table.dense_width + table.learned_rows for table in labelled)
@@ -189,23 +184,13 @@ def _recipe_for(graph: Graph, inputs: Inputs) -> _Recipe:
 
 def without_graph(inputs: Inputs) -> Inputs:
     """Only each vertex's own columns. A learned row would be trained on that vertex's own label alone."""
-    types = [dataclasses.replace(table, degree_relations=[], learned_rows=0) for table in inputs.vertex_types]
+    types = [
+        dataclasses.replace(table, degree_relations=[], learned_rows=0, is_stored=False)
+        for table in inputs.vertex_types
+    ]
     relations = [dataclasses.replace(table, numbers=[], categories=[], has_ages=False) for table in inputs.relations]
     time = inputs.time and dataclasses.replace(inputs.time, has_totals=False)
     return dataclasses.replace(inputs, vertex_types=types, relations=relations, full_degrees=False, time=time)
-
-
-def limit_learned_rows(graph: Graph, inputs: Inputs, width: int) -> None:
-    """The table is an ordinary variable, which `memory` does not hold."""
-    for table in inputs.vertex_types:
-        size = table.learned_rows * width * _BYTES_PER_LEARNED_VALUE
-        if size > graph.memory and size > memory_bytes(None):
-            message = "Learned rows for the type %s would take %s, which this machine lacks, so it gets degrees alone."
-            logging.warning(message, table.name, format_bytes(size))
-            table.learned_rows = 0
-        elif size > graph.memory:
-            message = "The type %s has no features, so it gets learned rows. They take %s on top of `memory`."
-            logging.warning(message, table.name, format_bytes(size))
 
 
 def first_given(*choices: Any) -> Any:

@@ -1,7 +1,7 @@
 """Trains a run's model on its schedule, and leaves it with the weights of its best epoch."""
 
+import dataclasses
 import math
-import time
 from collections.abc import Callable
 from typing import Any
 
@@ -13,11 +13,14 @@ from tfcurva.jobs.defaults import Schedule
 from tfcurva.jobs.run import Run
 from tfcurva.jobs.scores import Scores
 from tfcurva.jobs.scoring import Scorer, loss_of
+from tfcurva.jobs.table_budget import KEPT_CHECKPOINTS, open_tables
 from tfcurva.jobs.targets import LOWER_IS_BETTER
 from tfcurva.layers.objectives import LabelledAccuracy
+from tfcurva.layers.stored_embedding import stored_tables
 from tfcurva.models.pair_model import new_model
 from tfcurva.store.graph import Graph
-from tfcurva.training.optimizers import LazyAdam
+from tfcurva.training.optimizers import AdamWithRows
+from tfcurva.training.progress import EpochClock
 from tfcurva.training.saver import SavePolicy
 from tfcurva.training.session import Session, make_ready
 
@@ -34,7 +37,12 @@ class Fitting:
         with session.cluster.scope():
             self.model = new_model(run.model)
             metrics = [LabelledAccuracy()] if run.label["task"] == "multiclass" else None
-            self.model.compile(LazyAdam(self._learning_rate()), loss_of(run), metrics=metrics)
+            optimizer = AdamWithRows(self._learning_rate(), row_gain=run.row_gain)
+            self.model.compile(optimizer, loss_of(run), metrics=metrics)
+        self._tables = stored_tables(self.model)
+        open_tables(self._tables, graph, session.folder)
+        for table in self._tables:
+            table.rate = lambda: optimizer.learning_rate * run.row_gain
         self.scorer = Scorer(run, graph, self.model)
 
     def fit(
@@ -59,8 +67,10 @@ class Fitting:
             session.latest.restore(self.model, self.model.optimizer)
 
         selection = self._selection(reuse_samples, most_batches)
-        callbacks = [keras.callbacks.TerminateOnNaN(), selection, *callbacks]
+        callbacks = [keras.callbacks.TerminateOnNaN(), selection, EpochClock(), *callbacks]
         policy = SavePolicy(steps=checkpoint_steps, names_by_step=True)
+        if self._tables:
+            policy = dataclasses.replace(policy, keep=KEPT_CHECKPOINTS)
         if not session.run(self.model, batches, callbacks, policy, is_interrupted=session.latest is not None):
             raise InputError(
                 f"The loss stopped being finite in epoch {state.epoch}. Look for infinite features or labels, or lower "
@@ -91,12 +101,12 @@ def named(split: str, scores: Scores) -> dict[str, Any]:
 
 
 class _Selection(keras.callbacks.EarlyStopping):
-    """Validates, times the epochs, and at the end puts back the weights of the best one."""
+    """Validates, and at the end puts back the weights of the best one."""
 
     def __init__(self, score: str, patience: int | None, every: int, validate: Callable[[], Scores]) -> None:
         mode = "min" if score in LOWER_IS_BETTER else "max"
         super().__init__(f"valid_{score}", patience=patience or math.inf, mode=mode, restore_best_weights=True)
-        self._every, self._validate, self._start = every, validate, time.monotonic()
+        self._every, self._validate = every, validate
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
         is_due = self._every and ((epoch + 1) % self._every == 0 or epoch + 1 == self.params["epochs"])
@@ -104,8 +114,6 @@ class _Selection(keras.callbacks.EarlyStopping):
             logs |= named("valid", self._validate())
             if logs["valid_loss"] is not None:
                 super().on_epoch_end(epoch, {self.monitor: self._merit(logs)})
-        now = time.monotonic()
-        logs["seconds"], self._start = now - self._start, now
 
     def _merit(self, logs: dict[str, Any]) -> float:
         """Where the labels leave the score undefined, the loss alone decides."""

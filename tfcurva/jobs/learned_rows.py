@@ -1,19 +1,29 @@
-"""Learned rows follow their vertices to another store, by the users' own keys, which `train` saves beside them."""
+"""Learned rows follow their vertices to another store, by the users' own keys, which `train` saves beside them.
 
+A vertex that is new there starts from the mean of its known neighbours' rows, or else from zeros.
+"""
+
+import dataclasses
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet
+import scipy.sparse
 
 from tfcurva.batching.inputs import Inputs
+from tfcurva.batching.lookups import Adjacency
 from tfcurva.errors import InputError
+from tfcurva.models.architecture import Architecture
+from tfcurva.models.job_model import JobModel
+from tfcurva.models.learned_rows import LearnedRows, copy_other_weights, learned_tables
 from tfcurva.store.directory import atomic_file
 from tfcurva.store.graph import Graph, store_of
-from tfcurva.store.keys import ABSENT
+from tfcurva.store.keys import ABSENT, KeyMap
 
 KEYS_PATTERN = "learned_keys_*.parquet"
 _CHUNK_ROWS = 1 << 16
+_MOST_NEIGHBORS, _NEW_ROWS_AT_ONCE = 128, 512
 
 
 def write_keys(folder: Path, graph: Graph, inputs: Inputs) -> None:
@@ -28,18 +38,67 @@ def write_keys(folder: Path, graph: Graph, inputs: Inputs) -> None:
                 writer.write_table(pa.table({"key": keys.at(rows)}))
 
 
-def moved_rows(folder: Path, number: int, rows: np.ndarray, graph: Graph, stored_type: int) -> np.ndarray:
-    """The rows of the run's type `number`, for that store's vertices. A vertex that is new gets zeros."""
-    file, store = _file(folder, number), store_of(graph)
+def move_weights(folder: Path, trained: JobModel, model: JobModel, graph: Graph) -> None:
+    """Gives the weights of the run in `folder` to the same model for another graph."""
+    copy_other_weights(trained, model)
+    targets = {number: LearnedRows(table) for number, table in learned_tables(model).items()}
+    is_known = {}
+    for number, table in learned_tables(trained).items():
+        old, new = (one.batch_inputs.vertex_types[number] for one in (trained, model))
+        if old.keys_identity == new.keys_identity:
+            LearnedRows(table).copy_to(targets[number])
+            is_known[number] = np.ones(new.learned_rows, bool)
+        else:
+            key_map = store_of(graph).key_maps[stored_number(graph, model.batch_inputs, number)]
+            is_known[number] = _move_rows(_file(folder, number), LearnedRows(table), targets[number], key_map)
+    types = store_of(graph).schema.vertex_types
+    firsts = {number: types[stored_number(graph, model.batch_inputs, number)].first for number in targets}
+    adjacency = Adjacency(graph, [], _MOST_NEIGHBORS)
+    for number, target in targets.items():
+        new_rows = np.flatnonzero(~is_known[number])
+        for start in range(0, len(new_rows), _NEW_ROWS_AT_ONCE):
+            rows = new_rows[start : start + _NEW_ROWS_AT_ONCE]
+            offsets, neighbors = adjacency.lists(firsts[number] + rows)
+            values, counted = np.zeros((len(neighbors), target.width), np.float32), np.zeros(len(neighbors), np.float32)
+            for other, first in firsts.items():
+                edges = np.flatnonzero((neighbors >= first) & (neighbors < first + targets[other].count))
+                edges = edges[is_known[other][neighbors[edges] - first]]
+                values[edges], counted[edges] = targets[other].read(neighbors[edges] - first), 1
+            pooling = scipy.sparse.csr_array((counted, np.arange(len(neighbors)), offsets), (len(rows), len(neighbors)))
+            target.write(rows, pooling @ values / pooling.sum(axis=1).clip(1)[:, None])
+        target.finish()
+
+
+def stored_number(graph: Graph, inputs: Inputs, number: int) -> int:
+    """The store's number for one of a model's vertex types."""
+    is_alone = len(inputs.vertex_types) == len(graph.vertex_types) == 1
+    return 0 if is_alone else store_of(graph).schema.vertex_type_numbers(inputs.vertex_types[number].name)[0]
+
+
+def for_vertices_of(graph: Graph, plan: Architecture) -> Architecture:
+    """The same model, with a learned row for each vertex of this graph."""
+    inputs, store = Inputs.from_config(plan.inputs), store_of(graph)
+    for number, table in enumerate(inputs.vertex_types):
+        if table.learned_rows:
+            stored = stored_number(graph, inputs, number)
+            table.learned_rows = store.schema.vertex_types[stored].count
+            table.keys_identity = store.keys_identity(stored)
+    return dataclasses.replace(plan, inputs=inputs.to_config())
+
+
+def _move_rows(file: Path, source: LearnedRows, target: LearnedRows, key_map: KeyMap) -> np.ndarray:
+    """Returns which of the target's rows were found."""
     if not file.is_file():
-        raise InputError(f"{file} is missing, so the learned rows cannot be matched with {graph.path}. Put it back.")
-    moved, start = np.zeros((store.schema.vertex_types[stored_type].count, rows.shape[1]), rows.dtype), 0
+        raise InputError(f"{file} is missing, so the learned rows cannot be matched with another store. Put it back.")
+    is_found, start = np.zeros(target.count, bool), 0
     with file.open("rb") as stream:
         for chunk in pyarrow.parquet.ParquetFile(stream).iter_batches(_CHUNK_ROWS):
-            places = store.key_maps[stored_type].keys.find(chunk["key"].to_numpy(zero_copy_only=False))
-            moved[places[places != ABSENT]] = rows[start : start + len(places)][places != ABSENT]
+            places = key_map.keys.find(chunk["key"].to_numpy(zero_copy_only=False))
+            kept = np.flatnonzero(places != ABSENT)
+            target.write(places[kept], source.read(start + kept))
+            is_found[places[kept]] = True
             start += len(places)
-    return moved
+    return is_found
 
 
 def _file(folder: Path, number: int) -> Path:

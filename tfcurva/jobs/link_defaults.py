@@ -8,7 +8,7 @@ from tfcurva.batching.inputs import Inputs, Table
 from tfcurva.batching.loaders import DEFAULT_FANOUTS
 from tfcurva.batching.pairs import DEFAULT_NEGATIVES, end_types, pairs_of
 from tfcurva.errors import InputError
-from tfcurva.jobs.defaults import BATCH_SIZE, HIDDEN, Schedule, first_given, limit_learned_rows, without_graph
+from tfcurva.jobs.defaults import BATCH_SIZE, HIDDEN, Schedule, first_given, without_graph
 from tfcurva.jobs.run import Run
 from tfcurva.jobs.samples import fit_inputs
 from tfcurva.jobs.scores import SAMPLED_MRR
@@ -89,9 +89,6 @@ def _plan_model(graph: Graph, settings: Settings) -> Architecture:
         if not all(inputs.vertex_types[number].has_columns for number in end_types(graph)):
             raise InputError(f"An end of these links has no features for the model {name}. Try --model={EMBEDDING}.")
     inputs.full_degrees = getattr(layer_class, "needs_degrees", False)
-    limit_learned_rows(graph, inputs, hidden)
-    if name in _RECIPES and not all(table.has_columns or table.learned_rows for table in inputs.vertex_types):
-        raise InputError(f"The model {name} needs those rows in memory. Lower --hidden, or pass --model=sage.")
     options = {"aggregator": settings.aggregator or "mean"} if name == "sage" else {}
     return Architecture(
         model=name,
@@ -132,8 +129,8 @@ def _choose_model(graph: Graph, settings: Settings, inputs: Inputs) -> str:
     predicted = [schema.relations[number] for number in pairs.relations]
     joins_two_types = not any(set(relation.sources) & set(relation.targets) for relation in predicted)
     has_other_edges = len({number for family in pairs.hidden_in for number in family}) < len(schema.relations)
-    # Where the links between two types are all that is known, passing rows along them validates no better.
-    knows_only_links = joins_two_types and not has_other_edges and not any(have_columns)
+    # Where links between two types, or of several kinds, are all that is known, passing rows along them gains nothing.
+    knows_only_links = (joins_two_types or len(predicted) > 1) and not has_other_edges and not any(have_columns)
     return EMBEDDING if knows_only_links and settings.fanouts is None else _LIGHT
 
 

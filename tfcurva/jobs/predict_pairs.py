@@ -33,7 +33,7 @@ _PAIRS_AT_ONCE = 1 << 14
 
 
 class PairPredictor:
-    """With times, a pair sees the edges before its own. Otherwise it sees all, but for those whose label it is to get."""
+    """With times, a pair sees the edges before its own. Otherwise it sees all but those that it is to label."""
 
     def __init__(self, run: Run, task: EdgeTask, graph: Graph, relation: str | None, as_of: int | None) -> None:
         self._as_of, self._is_timed = as_of, run.inputs.time is not None

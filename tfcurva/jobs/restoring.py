@@ -1,17 +1,19 @@
 """A run's model with the weights of one of its checkpoints, ready for a graph."""
 
-import dataclasses
 import os
 from pathlib import Path
 from typing import Any
 
 from tfcurva.batching.block_specs import BlockSpecs
+from tfcurva.batching.inputs import Inputs
 from tfcurva.errors import InputError
-from tfcurva.jobs.learned_rows import moved_rows
+from tfcurva.jobs.learned_rows import for_vertices_of, move_weights
 from tfcurva.jobs.run import Run
+from tfcurva.jobs.table_budget import open_tables
+from tfcurva.layers.stored_embedding import stored_tables
+from tfcurva.models.learned_rows import learned_tables
 from tfcurva.models.pair_model import new_model
-from tfcurva.models.stack import ConvolutionStack
-from tfcurva.store.graph import Graph, store_of
+from tfcurva.store.graph import Graph
 from tfcurva.training.checkpoints import Checkpoint, latest_checkpoint, list_checkpoints
 
 
@@ -25,31 +27,19 @@ class Restorer:
     def __init__(self, model_dir: Path, run: Run, graph: Graph) -> None:
         self._model_dir, self._graph = model_dir, graph
         self._trained = self.model = new_model(run.model)
-        inputs, store = run.inputs, store_of(graph)
-        self._moved: dict[int, int] = {}  # For each type with other vertices here, its number in this store.
-        for number, table in enumerate(inputs.vertex_types):
-            if table.learned_rows and isinstance(self._trained.vertex_model(), ConvolutionStack):
-                is_alone = len(inputs.vertex_types) == len(graph.vertex_types) == 1
-                stored = 0 if is_alone else store.schema.vertex_type_numbers(table.name)[0]
-                if table.keys_identity != store.keys_identity(stored):
-                    self._moved[number] = stored
-                    table.learned_rows = store.schema.vertex_types[stored].count
-                    table.keys_identity = store.keys_identity(stored)
+        plan = for_vertices_of(graph, run.model) if learned_tables(self._trained) else run.model
+        inputs = Inputs.from_config(plan.inputs)
         BlockSpecs(graph, inputs).bind(run.model.fanouts)
-        if self._moved:
-            self.model = new_model(dataclasses.replace(run.model, inputs=inputs.to_config()))
+        tables = stored_tables(self._trained)
+        if inputs != run.inputs:
+            self.model = new_model(plan)
+            tables += stored_tables(self.model)
+        open_tables(tables, graph)
 
     def restore(self, checkpoint: Checkpoint) -> None:
         checkpoint.restore(self._trained)
-        if not self._moved:
-            return
-        encoders = self._trained.vertex_model().encoder.vertex_encoders
-        numbers = {id(encoders[number].learned): number for number in self._moved}
-        for trained, weight in zip(self._trained.weights, self.model.weights, strict=True):
-            values, number = trained.numpy(), numbers.get(id(trained))
-            if number is not None:
-                values = moved_rows(self._model_dir, number, values, self._graph, self._moved[number])
-            weight.assign(values)
+        if self.model is not self._trained:
+            move_weights(self._model_dir, self._trained, self.model, self._graph)
 
 
 def restored(model_dir: Path, run: Run, graph: Graph, checkpoint: Checkpoint) -> Any:

@@ -11,6 +11,7 @@ from typing import Any
 from tfcurva.batching.inputs import Inputs, whole_features
 from tfcurva.errors import InputError
 from tfcurva.jobs.drawn_split import with_drawn_split
+from tfcurva.jobs.table_budget import beside_tables, stored_shapes
 from tfcurva.models.architecture import Architecture
 from tfcurva.models.statistics import Statistics, unscaled
 from tfcurva.prepare.label_files import LabelTask
@@ -43,6 +44,7 @@ class Run:
     edges: dict[str, Any] | None = None  # The config of its `EdgeTask`, if its seeds are pairs.
     labels: dict[str, Any] | None = None  # The config of its `LabelTask`, if its labels are in a file.
     as_of: int | None = None  # The time of all its seeds, if that was given.
+    row_gain: float = 5.0  # The learned rows' rate, over that of the other weights.
     k: int = 20  # For the recall and the NDCG of links.
     most_pair_batches: int = 1000
     version: int = _VERSION
@@ -77,7 +79,7 @@ class Run:
         for vertex_type, features in self.columns.items():
             for name, trained in features.items():
                 _check_same_columns(graph, name, trained, store_of(graph).column_names(vertex_type, name))
-        return graph
+        return beside_tables(graph, stored_shapes(self.model))
 
     @property
     def edge_task(self) -> EdgeTask | None:

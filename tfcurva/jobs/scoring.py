@@ -11,6 +11,7 @@ import tensorflow as tf
 from tfcurva.batching import keys
 from tfcurva.batching.block_specs import BlockSpecs, label_reads
 from tfcurva.batching.blocks import Blocks
+from tfcurva.batching.inputs import numbered
 from tfcurva.batching.last_hop import LastHop
 from tfcurva.batching.pairs import around_pairs, around_rows, pairs_sharing_negative
 from tfcurva.batching.spec import SEEDS
@@ -22,6 +23,7 @@ from tfcurva.jobs.scores import Scores, Tally, new_tally
 from tfcurva.jobs.targets import label_of
 from tfcurva.layers.objectives import LinkLoss, TargetLoss
 from tfcurva.models.job_model import JobModel
+from tfcurva.models.learned_rows import learned_tables
 from tfcurva.models.pair_model import PairModel
 from tfcurva.store.graph import Graph
 from tfcurva.store.manifest import LINKS
@@ -98,7 +100,13 @@ class Scorer:
             spec = around_rows(spec)
         if self._model.takes_pooled:  # Each vertex of such a batch gets a hidden row.
             config = {**config, "model_bytes_per_vertex": _BYTES_PER_HIDDEN_VALUE * self._model.hidden}
-        return epochs_of(spec, split=split, batch_size=self._run.batch_size, seed=self._run.seed, **config)
+        batches = epochs_of(spec, split=split, batch_size=self._run.batch_size, seed=self._run.seed, **config)
+        tables = learned_tables(self._model)
+        for place, (number, table) in enumerate(numbered(self._model.batch_inputs.vertex_types)):
+            if table.is_stored and place in tables:
+                key = keys.of_vertices(keys.POSITIONS, number)
+                batches = tables[place].read_ahead(batches, lambda features, _, key=key: features[key])
+        return batches
 
     def _step(self, features: dict[str, tf.Tensor], labels: tf.Tensor) -> tuple[tf.Tensor, ...]:
         outputs = self._model(features, training=False)

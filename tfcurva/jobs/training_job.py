@@ -7,7 +7,7 @@ from absl import logging
 
 from tfcurva.batching.pairs import predicts_links
 from tfcurva.errors import InputError
-from tfcurva.jobs import advice
+from tfcurva.jobs import advice, table_budget
 from tfcurva.jobs.baselines import Breakdown, choose_threshold, score_without_graph, verdict
 from tfcurva.jobs.defaults import Schedule, plan_run, plan_schedule
 from tfcurva.jobs.drawn_split import SHARES, has_timed_labels, with_drawn_split
@@ -79,10 +79,14 @@ class TrainingJob:
             self._run = dataclasses.replace(
                 run, draws_split=draws_split, edges=task.to_config() if task else None, **seeds
             )
+            self._run.model = table_budget.with_placed_rows(run.model, graph, session.cluster.strategy is not None)
             self._schedule = schedule_of(graph, settings, self._run)
             session.state.settings = _chosen(self._run, self._schedule) | fixed
             if task is None:
                 self._advise()
+        shapes = table_budget.stored_shapes(self._run.model)
+        table_budget.check_disk(shapes, graph, folder)
+        self.graph = graph = table_budget.beside_tables(graph, shapes)
         self.fitting = Fitting(session, self._run, graph, self._schedule)
         if self.fitting.scorer.last_hop.is_folded:
             logging.warning("%s has each vertex's exact neighbour mean, so the last hop is not sampled.", graph.path)

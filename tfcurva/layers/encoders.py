@@ -16,14 +16,6 @@ _register = keras.saving.register_keras_serializable(package="tfcurva")
 
 
 @_register
-class PartitionedEmbedding(keras.layers.Embedding):
-    """A plain `Embedding`. Galileo splits its table over `num_of_ps` servers."""
-
-    def __init__(self, input_dim: int, output_dim: int, num_of_ps: int = 1, **kwargs: Any) -> None:
-        super().__init__(input_dim, output_dim, **kwargs)
-
-
-@_register
 class DenseFeatureEncoder(keras.layers.Layer):
     """Joins a list of `[..., dim]` tensors, or takes one, and projects it without bias to `[..., output_dim]`."""
 

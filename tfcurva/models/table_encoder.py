@@ -11,6 +11,7 @@ from tfcurva.batching.blocks import TableRows
 from tfcurva.batching.inputs import Table
 from tfcurva.errors import InputError
 from tfcurva.layers.conv.fused_sage import Scaling
+from tfcurva.layers.stored_embedding import LEARNED_ROWS, StoredEmbedding, table_shape
 from tfcurva.models.statistics import Scaler, Statistics
 from tfcurva.store.manifest import NO_CATEGORY
 
@@ -56,10 +57,13 @@ class TableEncoder(keras.layers.Layer):
         self.categories = [CategoryEmbedding(values, dtype="float32") for values in statistics.vocabularies]
         self.codes = [CategoryEmbedding(values, dtype="float32") for _, values in statistics.codes]
         self._flagged = np.flatnonzero([column.flag is not None for column in table.numbers])
-        self.learned, self._learned_l2 = None, learned_l2
-        if table.learned_rows:
-            initializer = keras.initializers.RandomNormal(stddev=_EMBEDDING_SPREAD)
-            self.learned = self.add_weight((table.learned_rows, learned_width), initializer, name="learned_rows")
+        self.learned: Any = None
+        self._learned_l2, shape = learned_l2, (table.learned_rows, learned_width)
+        if table.learned_rows and table.is_stored:
+            self.learned = StoredEmbedding(*shape, dtype="float32")
+        elif table.learned_rows:  # It starts as a stored table would, so that no score depends on which it is.
+            values = table_shape(*shape).first_values()
+            self.learned = self.add_weight(shape, lambda shape, dtype: values, name=LEARNED_ROWS)
         self.width = table.dense_width + len(self._flagged) + len(table.degree_relations)
         self.width += sum(embedding.width for embedding in (*self.categories, *self.codes))
         self.width += max(len(statistics.age_knots), 1) if table.has_ages else 0
@@ -90,7 +94,8 @@ class TableEncoder(keras.layers.Layer):
         if self.table.has_ages:
             parts.append(_encoded_ages(rows.ages, self.statistics.age_knots))
         if self.learned is not None:
-            parts.append(tf.gather(self.learned.value, rows.positions))
+            is_stored = self.table.is_stored
+            parts.append(self.learned(rows.positions) if is_stored else tf.gather(self.learned.value, rows.positions))
             if training and self._learned_l2:
                 num_rows = tf.cast(tf.maximum(tf.size(rows.positions), 1), tf.float32)
                 self.add_loss(self._learned_l2 * tf.reduce_sum(tf.square(parts[-1])) / num_rows)

@@ -38,6 +38,7 @@ class OpenStore:
         self.description = describe_graph(path, manifest, **settings)
         self.native = _engine.Graph(self.description)  # Last, because it checks that the path still holds this store.
         self.kept_alive: list[Any] = []  # What a view of a store needs for as long as it is open.
+        self.spare_memory = 0  # What it leaves of the memory that the user gave, for embedding tables.
         self.base: Any = None  # The graph that it is a view of.
 
     def split_parts(self, name: str) -> list[np.ndarray]:

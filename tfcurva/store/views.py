@@ -106,11 +106,26 @@ def with_rows(
     )
 
 
+def by_position(graph: Graph) -> Graph:
+    """The graph's edges between vertices of one type, whose ids are their positions."""
+    vertices = VertexType("vertex", graph.num_vertices, 0, graph.num_vertices - 1)
+    return view_of(graph, dataclasses.replace(store_of(graph).manifest, vertex_types=[vertices], label=None), [], 1)
+
+
+def with_spare_memory(graph: Graph, spare: int) -> Graph:
+    """The same graph, which leaves so many bytes of its `memory` to others."""
+    store = store_of(graph)
+    view = view_of(graph, store.manifest, [], 1 - spare / graph.memory)
+    store_of(view).kept_alive += [store.native.reserve(spare), graph]
+    store_of(view).base, store_of(view).spare_memory = store.base or graph, spare
+    return view
+
+
 def view_of(graph: Graph, manifest: Manifest, columns: list[ScratchColumn], memory_share: float = _VIEW_SHARE) -> Graph:
     store, memory = store_of(graph), max(int(graph.memory * memory_share), 1)
     reservation = store.native.reserve(memory)
     settings = {name: value for name, value in store.settings.items() if name != "memory"}
     view = Graph(graph.path, manifest, memory, graph.plan, graph.scratch, **settings)
     store_of(view).kept_alive += [reservation, *columns]
-    store_of(view).base = graph
+    store_of(view).base, store_of(view).spare_memory = graph, store.spare_memory
     return view

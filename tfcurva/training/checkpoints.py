@@ -14,11 +14,15 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from tfcurva.errors import InputError
+from tfcurva.errors import InputError, StoreError
+from tfcurva.kernels import _engine
+from tfcurva.layers.partitioned_embedding import as_saved
+from tfcurva.layers.stored_embedding import stored_tables
 from tfcurva.store.directory import write_json
 from tfcurva.store.syncing import sync
 from tfcurva.training.optimizers import state_name
 
+ROWS = "rows"  # The group of a model's stored tables.
 _VERSION = 1
 # What TensorFlow raises on a file that is cut short or changed.
 READ_ERRORS = (tf.errors.OpError, ValueError, RuntimeError, IndexError, AssertionError)
@@ -71,7 +75,7 @@ class Checkpoint:
 
     def restore(self, model: keras.Model, optimizer: keras.Optimizer | None = None) -> None:
         """The model must be built. An optimizer of another kind than the saved one starts afresh."""
-        shapes, wanted = self.shapes("weights"), [list(weight.shape) for weight in model.weights]
+        shapes, wanted = self.shapes("weights"), [list(weight.shape) for weight in as_saved(model.weights)]
         if shapes != wanted:
             raise InputError(
                 f"{self.prefix} is of another model: its weights have the shapes {shapes}, and this model's have "
@@ -79,6 +83,19 @@ class Checkpoint:
             )
         groups = variables_of(model, optimizer).items()
         self.fill({name: variables for name, variables in groups if len(self.shapes(name)) == len(variables)})
+        tables = stored_tables(model)
+        for layer, snapshot in zip(tables, self.snapshots(ROWS, len(tables)), strict=True):
+            try:
+                layer.table.restore(snapshot)
+            except StoreError as error:
+                raise _damaged(self.prefix, str(error).rstrip(".")) from None
+
+    def snapshots(self, group: str, count: int) -> list[Any]:
+        """Of stored tables."""
+        try:
+            return [_engine.Snapshot(self._table_prefix(group, number)) for number in range(count)]
+        except OSError as error:
+            raise _damaged(self.prefix, str(error).rstrip(".")) from None
 
     def shapes(self, group: str) -> list[list[int]]:
         try:
@@ -96,7 +113,10 @@ class Checkpoint:
         except READ_ERRORS as error:
             raise _damaged(self.prefix, str(error)) from None
 
-    def write(self, groups: dict[str, list[tf.Variable]]) -> None:
+    def write(self, groups: dict[str, list[tf.Variable]], snapshots: dict[str, list[Any]]) -> None:
+        for group, listed in snapshots.items():
+            for number, snapshot in enumerate(listed):
+                snapshot.save(self._table_prefix(group, number))
         with literal_path(self.prefix) as prefix:
             tf.train.Checkpoint(**groups).write(prefix, _through_this_process())
         for path in self._files():
@@ -110,13 +130,20 @@ class Checkpoint:
     def copy_to(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         for path in self._files():
-            sync(Path(shutil.copy(path, folder)))
+            (folder / path.name).unlink(missing_ok=True)
+            try:
+                os.link(path, folder / path.name)
+            except OSError:  # Another file system, or one without links.
+                sync(Path(shutil.copy(path, folder)))
         write_json(folder / f"{self.prefix.name}.json", dataclasses.asdict(self.state))
 
     def delete(self) -> None:
         Path(f"{self.prefix}.json").unlink(missing_ok=True)
         for path in self._files():
             path.unlink()
+
+    def _table_prefix(self, group: str, number: int) -> bytes:
+        return os.fsencode(f"{self.prefix}.{group}{number}")
 
     def _files(self) -> list[Path]:
         return [path for path in self.prefix.parent.glob(f"{self.prefix.name}.*") if path.suffix != ".json"]
@@ -144,7 +171,7 @@ def variables_of(model: keras.Model, optimizer: keras.Optimizer | None) -> dict[
         weights = set(map(id, model.weights))
         groups["seeds"] = [variable for variable in model.variables if id(variable) not in weights]
         groups[f"optimizer_{state_name(optimizer)}"] = optimizer.variables
-    return {name: [variable.value for variable in variables] for name, variables in groups.items()}
+    return {name: as_saved(variables) for name, variables in groups.items()}
 
 
 @contextlib.contextmanager

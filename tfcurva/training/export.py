@@ -14,6 +14,7 @@ from tfcurva.batching.signature import pair_signature, signature_of
 from tfcurva.errors import InputError
 from tfcurva.layers.graph_sage import GraphSAGE
 from tfcurva.models.job_model import JobModel
+from tfcurva.models.learned_rows import held_in_variables
 from tfcurva.models.pair_model import PairModel
 from tfcurva.ops.placement import portable_ops
 from tfcurva.store.directory import atomic_file
@@ -39,6 +40,7 @@ def export_model(
         with atomic_file(out) as partial:
             built.save(partial)
         return
+    built = held_in_variables(built) if isinstance(built, JobModel) else built
     module = tf.Module()
     module.model_variables = [variable.value for variable in built.variables]
     spec = any_length(spec[0] if isinstance(spec, tuple) else spec or _blocks_spec(built))

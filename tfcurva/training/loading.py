@@ -14,7 +14,13 @@ import tensorflow as tf
 
 from tfcurva.batching import keys
 from tfcurva.errors import InputError
-from tfcurva.layers import encoders, gcn, graph_sage, unsupervised  # noqa: F401  All that a saved model may name.
+from tfcurva.layers import (  # noqa: F401  All that a saved model may name.
+    encoders,
+    gcn,
+    graph_sage,
+    partitioned_embedding,
+    unsupervised,
+)
 from tfcurva.layers.conv import gat, light, relational, sage, temporal  # noqa: F401
 from tfcurva.layers.conv import gcn as gcn_conv  # noqa: F401
 from tfcurva.models import pair_model  # noqa: F401

@@ -96,3 +96,15 @@ class Progress(keras.callbacks.Callback):
 
 def _is_terminal() -> bool:
     return sys.stderr is not None and not sys.stderr.closed and (sys.stderr.isatty() or "ipykernel" in sys.modules)
+
+
+class EpochClock(keras.callbacks.Callback):
+    """Logs each epoch's wall time as `seconds`. The first one's starts when the clock is made."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._start = time.monotonic()
+
+    def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
+        now = time.monotonic()
+        logs["seconds"], self._start = now - self._start, now

@@ -13,9 +13,19 @@ import tensorflow as tf
 from absl import logging
 
 from tfcurva.errors import InputError
+from tfcurva.layers.graph_model import GraphModel
+from tfcurva.layers.stored_embedding import Weights, stored_tables
 from tfcurva.store.directory import atomic_file
 from tfcurva.store.syncing import sync
-from tfcurva.training.checkpoints import READ_ERRORS, Checkpoint, RunState, list_checkpoints, literal_path, variables_of
+from tfcurva.training.checkpoints import (
+    READ_ERRORS,
+    ROWS,
+    Checkpoint,
+    RunState,
+    list_checkpoints,
+    literal_path,
+    variables_of,
+)
 from tfcurva.training.cluster import Cluster
 from tfcurva.training.steps import metric_variables
 
@@ -79,10 +89,12 @@ class Saver:
         self._cluster.barrier()
         if self._cluster.is_chief:
             groups = variables_of(self._model, self._model.optimizer)
+            snapshots = {ROWS: [layer.table.snapshot() for layer in stored_tables(self._model)]}
             for number, stopper in enumerate(stoppers):
+                snapshots[f"best{number}_{ROWS}"] = getattr(stopper.best_weights, "snapshots", [])
                 groups[f"best{number}"] = [tf.Variable(weight) for weight in stopper.best_weights or ()]
             with self._cluster.waiting():
-                checkpoint.write(groups)
+                checkpoint.write(groups, snapshots)
             self._prune(checkpoint)
         self._cluster.barrier()
         self._on_saved(checkpoint)
@@ -93,9 +105,11 @@ class Saver:
         for number, (stopper, fields) in enumerate(zip(stoppers, state.stoppers, strict=False)):
             vars(stopper).update(fields)
             if checkpoint.shapes(f"best{number}"):
-                best = [tf.Variable(weight) for weight in self._model.get_weights()]
+                best = [tf.Variable(weight.numpy()) for weight in self._model.weights]
                 checkpoint.fill({f"best{number}": best})
-                stopper.best_weights = [weight.numpy() for weight in best]
+                num_tables = len(stored_tables(self._model)) if isinstance(self._model, GraphModel) else 0
+                snapshots = checkpoint.snapshots(f"best{number}_{ROWS}", num_tables)
+                stopper.best_weights = Weights((weight.numpy() for weight in best), snapshots)
         set_metric_values(self._cluster, self._model, state.metrics)
         position = checkpoint.input_prefix(self._cluster.task_id)
         if not Path(f"{position}.index").exists():

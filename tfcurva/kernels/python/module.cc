@@ -114,6 +114,7 @@ PYBIND11_MODULE(_engine, module) {
   DefineBatches(module);
   DefineCurvature(module);
   DefinePacking(module);
+  DefineTables(module);
   module.def("permute", Permute);
   module.def("cumulate_groups", CumulateGroups);
 }

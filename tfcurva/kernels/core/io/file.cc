@@ -41,6 +41,12 @@ std::shared_ptr<File> File::CreateScratch(const std::string& directory) {
   return std::shared_ptr<File>(new File(std::move(label), descriptor));
 }
 
+std::shared_ptr<File> File::CreateLinkable(const std::string& directory) {
+  const int descriptor = open(directory.c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0666);
+  if (descriptor < 0) return CreateScratch(directory);
+  return std::shared_ptr<File>(new File("a file in " + directory, descriptor));
+}
+
 void File::Grow(uint64_t bytes) {
   const uint64_t size = Size();
   if (bytes <= size) return;

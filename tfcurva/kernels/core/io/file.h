@@ -13,6 +13,8 @@ class File {
   explicit File(std::string path);
   // A file with no name in `directory`, which goes when it is closed, or when the process dies.
   static std::shared_ptr<File> CreateScratch(const std::string& directory);
+  // The same, but `linkat` can give it a name later, where the file system allows that.
+  static std::shared_ptr<File> CreateLinkable(const std::string& directory);
   File(const File&) = delete;
   File& operator=(const File&) = delete;
   ~File();

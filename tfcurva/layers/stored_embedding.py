@@ -1,0 +1,153 @@
+"""An embedding table that may be far larger than memory."""
+
+import os
+import random
+import tempfile
+import uuid
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from tfcurva.errors import InputError, check_integer
+from tfcurva.kernels import _engine
+from tfcurva.ops.library import kernels
+from tfcurva.ops.placement import lacks_kernels
+from tfcurva.store.memory import memory_bytes, warn_if_in_memory
+
+LEARNED_ROWS = "learned_rows"  # The name of a variable that trains as a stored table does.
+_FIRST_SPREAD = 0.05
+_BATCHES_AHEAD = 3
+_ASSET = "rows"
+
+
+@keras.saving.register_keras_serializable(package="tfcurva")
+class StoredEmbedding(keras.layers.Layer):
+    """From integers of any shape to their rows, which lie in files behind a cache. A table that fits is simply held.
+
+    The rows train themselves by row-wise Adagrad whenever a gradient passes through the layer, whatever the model's
+    optimizer is. No result depends on `memory`. It runs in one process, without XLA.
+
+    Args:
+        input_dim, output_dim: The number of rows, and their width.
+        memory: The most to hold, such as `"2GiB"`. It must cover 4 bytes a row. By default, half of what is free.
+        scratch: The folder for its files, which have no names and go with the layer. By default, the temporary one.
+        learning_rate: How far a row's first step moves it.
+        seed: Decides the first values. By default, it follows `keras.utils.set_random_seed`.
+
+    Attributes:
+        rate: Gives the learning rate of each step. Replace it to follow a schedule.
+    """
+
+    def __init__(
+        self,
+        input_dim: int,
+        output_dim: int,
+        *,
+        memory: str | int | None = None,
+        scratch: str | os.PathLike | None = None,
+        learning_rate: float = 0.1,
+        seed: int | None = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self.input_dim, self.output_dim = check_integer("input_dim", input_dim), check_integer("output_dim", output_dim)
+        self.memory, self.scratch, self.learning_rate = memory, scratch, learning_rate
+        self.rate: Callable[[], Any] = lambda: learning_rate
+        self._shape = table_shape(input_dim, output_dim, seed)
+        self._table_name, self._native = uuid.uuid4().hex, None
+        # TensorFlow computes no gradient that leads to no variable.
+        self.anchor = self.add_weight((), "zeros", dtype="float32", autocast=False, name="anchor")
+        self.built = True
+
+    @property
+    def table(self) -> Any:
+        """It opens on first use, so `memory` and `scratch` can be set until then."""
+        if self._native is None:
+            folder = Path(self.scratch or tempfile.gettempdir())
+            if not folder.is_dir():
+                raise InputError(f"`scratch` must be a directory, but {folder} is not one.")
+            memory = memory_bytes(self.memory)
+            if memory < self._shape.bytes_to_hold():
+                warn_if_in_memory(folder)
+            self._native = _engine.RowTable(self._table_name, self._shape, memory, os.fsencode(folder))
+        return self._native
+
+    def get_config(self) -> dict[str, Any]:
+        names = ("input_dim", "output_dim", "memory", "learning_rate")
+        return {**super().get_config(), **{name: getattr(self, name) for name in names}}
+
+    def call(self, inputs: Any) -> tf.Tensor:
+        if lacks_kernels() or tf.distribute.has_strategy():
+            raise InputError(
+                "A StoredEmbedding lies in this process's files, so it cannot run under XLA or a distribution "
+                "strategy, or in a SavedModel. Save the model as .keras, or take the rows out with `read`."
+            )
+        name, rows = self._open_name(), tf.reshape(tf.cast(inputs, tf.int64), [-1])
+
+        @tf.custom_gradient
+        def look_up(anchor: tf.Tensor) -> tuple[tf.Tensor, Callable]:
+            def step(gradients: tf.Tensor) -> tf.Tensor:
+                distinct, places = tf.unique(rows)
+                sums = tf.math.unsorted_segment_sum(tf.convert_to_tensor(gradients), places, tf.size(distinct))
+                stepped = kernels.tfcurva_step_rows(name, distinct, sums, tf.cast(self.rate(), tf.float32))
+                with tf.control_dependencies([stepped]):
+                    return tf.identity(tf.zeros_like(anchor))
+
+            return tf.ensure_shape(kernels.tfcurva_read_rows(name, rows), [None, self.output_dim]), step
+
+        anchor = tf.convert_to_tensor(self.anchor)
+        values = look_up(anchor if self.trainable else tf.stop_gradient(anchor))
+        values = tf.reshape(values, tf.concat([tf.shape(inputs), [self.output_dim]], 0))
+        return tf.cast(tf.ensure_shape(values, self.compute_output_shape(inputs.shape)), self.compute_dtype)
+
+    def compute_output_shape(self, input_shape: Any) -> tuple:
+        return (*input_shape, self.output_dim)
+
+    def read_ahead(self, dataset: tf.data.Dataset, rows_of: Callable[..., tf.Tensor]) -> tf.data.Dataset:
+        """The same dataset, whose batches' rows are loaded while earlier batches train. `rows_of` is as for `map`."""
+        name = self._open_name()
+
+        def expect(*batch: Any) -> Any:
+            with tf.control_dependencies([kernels.tfcurva_expect_rows(name, tf.cast(rows_of(*batch), tf.int64))]):
+                return tf.nest.map_structure(tf.identity, batch if len(batch) > 1 else batch[0])
+
+        return dataset.map(expect).prefetch(_BATCHES_AHEAD)
+
+    def read(self, rows: Any) -> np.ndarray:
+        return self.table.read(np.ascontiguousarray(rows, np.int64).reshape(-1))
+
+    def write(self, rows: Any, values: Any) -> None:
+        """Also clears those rows' optimizer state."""
+        self.table.write(np.ascontiguousarray(rows, np.int64), np.ascontiguousarray(values, np.float32))
+
+    def save_assets(self, dir_path: str) -> None:
+        self.table.snapshot().save(os.fsencode(Path(dir_path, _ASSET)))
+
+    def load_assets(self, dir_path: str) -> None:
+        self.table.restore(_engine.Snapshot(os.fsencode(Path(dir_path, _ASSET))))
+
+    def _open_name(self) -> str:
+        _ = self.table
+        return self._table_name
+
+
+def table_shape(rows: int, width: int, seed: int | None = None) -> Any:
+    return _engine.TableShape(
+        rows, width, (random.getrandbits(63) if seed is None else seed) % (1 << 64), _FIRST_SPREAD
+    )
+
+
+def stored_tables(model: keras.Layer) -> list[StoredEmbedding]:
+    return [layer for layer in model._flatten_layers() if isinstance(layer, StoredEmbedding)]
+
+
+class Weights(list):
+    """What `get_weights` gives, with a snapshot of each stored table."""
+
+    def __init__(self, arrays: Any, snapshots: list[Any]) -> None:
+        super().__init__(arrays)
+        self.snapshots = snapshots
