@@ -13,7 +13,7 @@ import tfcurva
 from tfcurva.jobs.run import Run
 
 USERS, ITEMS, GROUPS = 6000, 600, 6
-SETTINGS = {"links": "buys", "epochs": 3, "negatives": 64, "baselines": False, "progress": False}
+SETTINGS = {"links": "buys", "epochs": 3, "negatives": 64, "hidden": 128, "baselines": False, "progress": False}
 SMALL = "5MiB"
 KILLED = """
 import os, signal, sys, tfcurva
@@ -55,7 +55,7 @@ def trained(tmp_path_factory):
 
 def test_the_scores_are_those_of_a_table_in_memory(trained):
     held = tfcurva.train(tfcurva.open_graph(trained[0], "1GiB"), **SETTINGS)
-    assert trained[2]["test_roc_auc"] == pytest.approx(held["test_roc_auc"], abs=1e-3)
+    assert trained[2]["test_roc_auc"] == held["test_roc_auc"]
     assert held["test_roc_auc"] > 0.7
 
 
@@ -88,7 +88,7 @@ def test_the_saved_and_the_exported_model_have_the_rows(trained, tmp_path):
 
 def test_too_little_disk_is_refused_with_the_amount(trained, tmp_path, monkeypatch):
     monkeypatch.setattr(shutil, "disk_usage", lambda _: collections.namedtuple("Usage", "free")(1 << 20))
-    with pytest.raises(tfcurva.InputError, match=r"checkpoints need up to 12\.\d+ MiB .* which has 1 MiB free"):
+    with pytest.raises(tfcurva.InputError, match=r"checkpoints need up to 23\.\d+ MiB .* which has 1 MiB free"):
         tfcurva.train(tfcurva.open_graph(trained[0], SMALL), model_dir=tmp_path, **SETTINGS)
 
 

@@ -35,7 +35,7 @@ def adagrad(values, squares, rows, gradients, rate):
 def test_steps_writes_and_snapshots_match_an_array(tmp_path_factory, seed, memory):
     random, folder = np.random.default_rng(seed), tmp_path_factory.mktemp("table")
     layer = tfcurva.StoredEmbedding(ROWS, WIDTH, memory=memory, scratch=folder, learning_rate=0.3, seed=seed)
-    values, squares, saved = _engine.TableShape(ROWS, WIDTH, seed, 0.05).first_values(), np.zeros(ROWS), []
+    values, squares, saved = tfcurva.StoredEmbedding(ROWS, WIDTH, seed=seed).read(range(ROWS)), np.zeros(ROWS), []
     for action in random.choice(["step", "write", "save", "restore"], 60, p=[0.6, 0.1, 0.25, 0.05]):
         rows = (random.random(random.integers(4000)) ** random.choice([1, 4]) * ROWS).astype(np.int64)
         numbers = random.standard_normal((len(rows), WIDTH), np.float32)

@@ -1,11 +1,13 @@
 """Trains a run's model on its schedule, and leaves it with the weights of its best epoch."""
 
 import dataclasses
+import functools
 import math
 from collections.abc import Callable
 from typing import Any
 
 import keras
+import tensorflow as tf
 from absl import logging
 
 from tfcurva.errors import InputError
@@ -19,13 +21,14 @@ from tfcurva.layers.objectives import LabelledAccuracy
 from tfcurva.layers.stored_embedding import stored_tables
 from tfcurva.models.pair_model import new_model
 from tfcurva.store.graph import Graph
-from tfcurva.training.optimizers import AdamWithRows
+from tfcurva.training.optimizers import LazyAdam
 from tfcurva.training.progress import EpochClock
 from tfcurva.training.saver import SavePolicy
 from tfcurva.training.session import Session, make_ready
 
 # Small enough to decide only between equal scores, which a rare class or a small split makes common.
 _TIE_BREAK = 1e-7
+_MOST_STORED_GAIN = 10.0
 
 
 class Fitting:
@@ -37,12 +40,11 @@ class Fitting:
         with session.cluster.scope():
             self.model = new_model(run.model)
             metrics = [LabelledAccuracy()] if run.label["task"] == "multiclass" else None
-            optimizer = AdamWithRows(self._learning_rate(), row_gain=run.row_gain)
-            self.model.compile(optimizer, loss_of(run), metrics=metrics)
+            self.model.compile(LazyAdam(self._learning_rate()), loss_of(run), metrics=metrics)
         self._tables = stored_tables(self.model)
         open_tables(self._tables, graph, session.folder)
         for table in self._tables:
-            table.rate = lambda: optimizer.learning_rate * run.row_gain
+            table.rate = functools.partial(_stored_rate, self.model.optimizer)
         self.scorer = Scorer(run, graph, self.model)
 
     def fit(
@@ -94,6 +96,12 @@ class Fitting:
             valid = self.scorer.batches("valid", shares_sweep=True, **passes)
             valid = valid if most_batches is None else valid.take(most_batches)
         return _Selection(self._run.main_score, self._schedule.patience, every, lambda: self.scorer(valid).scores())
+
+
+def _stored_rate(optimizer: keras.Optimizer) -> tf.Tensor:
+    """Adagrad's steps shrink with the root of their number, and Adam's do not. At first this makes up for that."""
+    gain = tf.minimum(tf.sqrt(tf.cast(optimizer.iterations + 1, tf.float32)), _MOST_STORED_GAIN)
+    return tf.cast(optimizer.learning_rate, tf.float32) * gain
 
 
 def named(split: str, scores: Scores) -> dict[str, Any]:

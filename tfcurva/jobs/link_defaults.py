@@ -114,7 +114,11 @@ def _plan_head(graph: Graph, settings: Settings, recipe: _Recipe, hidden: int) -
     if scorer == "complex" and hidden % 2:
         raise InputError(f"--scorer=complex needs an even --hidden, but it is {hidden}.")
     negatives = first_given(settings.negatives, _NEGATIVES_FOR_PERCEPTRON if scorer == "mlp" else recipe.negatives)
-    return PairHead(num_relations, scorer, negatives, settings.hard_negatives or 0)
+    # Facts are asked from either end. That takes a symmetric score, and negatives that could stand at both.
+    ranks_sources = (
+        scorer == "distmult" and num_relations > 1 and len(graph.vertex_types) == 1 and not pairs_of(graph).times
+    )
+    return PairHead(num_relations, scorer, negatives, settings.hard_negatives or 0, ranks_sources=ranks_sources)
 
 
 def _choose_model(graph: Graph, settings: Settings, inputs: Inputs) -> str:

@@ -44,7 +44,6 @@ class Run:
     edges: dict[str, Any] | None = None  # The config of its `EdgeTask`, if its seeds are pairs.
     labels: dict[str, Any] | None = None  # The config of its `LabelTask`, if its labels are in a file.
     as_of: int | None = None  # The time of all its seeds, if that was given.
-    row_gain: float = 5.0  # The learned rows' rate, over that of the other weights.
     k: int = 20  # For the recall and the NDCG of links.
     most_pair_batches: int = 1000
     version: int = _VERSION

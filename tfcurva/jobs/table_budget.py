@@ -17,8 +17,8 @@ from tfcurva.store.views import with_spare_memory
 
 KEPT_CHECKPOINTS = 2  # Each may keep a whole table's files alive.
 _BYTES_PER_HELD_VALUE = 12  # A variable, the best epoch's copy, and a checkpoint's.
-# A table this small is an ordinary variable, which runs on any device and in any cluster.
-_MOST_HELD_SHARE, _MOST_HELD_BYTES, _ALWAYS_HELD_BYTES = 1 / 8, 64 << 20, 2 << 20
+# A table this small is an ordinary variable. The bound is no share of `memory`, so that no result depends on that.
+_MOST_HELD_BYTES = 8 << 20
 _LEAST_TABLES_SHARE, _MOST_TABLES_SHARE = 0.5, 0.75
 _ROOM_FOR_OUTDATED_ROWS = 1.6
 _BYTES_PER_PLACE = 4
@@ -28,10 +28,9 @@ Shapes = list[tuple[int, int]]
 
 def with_placed_rows(plan: Architecture, graph: Graph, is_distributed: bool) -> Architecture:
     inputs = Inputs.from_config(plan.inputs)
-    most = max(min(graph.memory * _MOST_HELD_SHARE, _MOST_HELD_BYTES), _ALWAYS_HELD_BYTES)
     for table in inputs.vertex_types:
         size = table.learned_rows * plan.hidden * _BYTES_PER_HELD_VALUE
-        table.is_stored = size > most and not is_distributed
+        table.is_stored = size > _MOST_HELD_BYTES and not is_distributed
         if is_distributed and size > graph.memory:
             logging.warning(
                 f"In a cluster, the learned rows of {table.name} are a variable, which takes {format_bytes(size)} on "
@@ -63,7 +62,7 @@ def beside_tables(graph: Graph, shapes: Shapes) -> Graph:
 def open_tables(tables: list[Any], graph: Graph, folder: Path | None = None) -> None:
     """Their files go to `folder` if there is one, so that its checkpoints can share them."""
     sizes = [_bytes_to_hold(table.input_dim, table.output_dim) for table in tables]
-    spare = store_of(graph).spare_memory or graph.memory * _MOST_HELD_SHARE
+    spare = store_of(graph).spare_memory
     for table, size in zip(tables, sizes, strict=True):
         table.memory, table.scratch = max(int(spare * size // sum(sizes)), 1), folder or graph.scratch
 

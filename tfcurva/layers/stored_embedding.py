@@ -18,7 +18,6 @@ from tfcurva.ops.library import kernels
 from tfcurva.ops.placement import lacks_kernels
 from tfcurva.store.memory import memory_bytes, warn_if_in_memory
 
-LEARNED_ROWS = "learned_rows"  # The name of a variable that trains as a stored table does.
 _FIRST_SPREAD = 0.05
 _BATCHES_AHEAD = 3
 _ASSET = "rows"
@@ -57,7 +56,8 @@ class StoredEmbedding(keras.layers.Layer):
         self.input_dim, self.output_dim = check_integer("input_dim", input_dim), check_integer("output_dim", output_dim)
         self.memory, self.scratch, self.learning_rate = memory, scratch, learning_rate
         self.rate: Callable[[], Any] = lambda: learning_rate
-        self._shape = table_shape(input_dim, output_dim, seed)
+        seed = random.getrandbits(63) if seed is None else seed % (1 << 64)
+        self._shape = _engine.TableShape(input_dim, output_dim, seed, _FIRST_SPREAD)
         self._table_name, self._native = uuid.uuid4().hex, None
         # TensorFlow computes no gradient that leads to no variable.
         self.anchor = self.add_weight((), "zeros", dtype="float32", autocast=False, name="anchor")
@@ -130,15 +130,10 @@ class StoredEmbedding(keras.layers.Layer):
     def load_assets(self, dir_path: str) -> None:
         self.table.restore(_engine.Snapshot(os.fsencode(Path(dir_path, _ASSET))))
 
+    @tf.autograph.experimental.do_not_convert
     def _open_name(self) -> str:
         _ = self.table
         return self._table_name
-
-
-def table_shape(rows: int, width: int, seed: int | None = None) -> Any:
-    return _engine.TableShape(
-        rows, width, (random.getrandbits(63) if seed is None else seed) % (1 << 64), _FIRST_SPREAD
-    )
 
 
 def stored_tables(model: keras.Layer) -> list[StoredEmbedding]:

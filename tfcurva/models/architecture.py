@@ -12,6 +12,7 @@ class PairHead:
         scorer: That of links. None for labels on edges.
         negatives, hard_negatives: How many of each it trains with, in a batch.
         own_table, own_statistics: The configs for the columns of a pair's own edge, if it takes any.
+        ranks_sources: Whether it also learns to tell each target's source from the negatives.
     """
 
     num_relations: int
@@ -20,6 +21,7 @@ class PairHead:
     hard_negatives: int = 0
     own_table: dict[str, Any] | None = None
     own_statistics: dict[str, Any] = field(default_factory=dict)
+    ranks_sources: bool = False
 
 
 @dataclass

@@ -14,6 +14,7 @@ from tfcurva.layers.dense import RowDense
 from tfcurva.layers.dropout import Dropout
 from tfcurva.layers.labelled_model import features_of
 from tfcurva.layers.link_scorers import SCORERS
+from tfcurva.layers.objectives import LinkLoss
 from tfcurva.layers.recurrence import Recurrence
 from tfcurva.models.architecture import Architecture, PairHead
 from tfcurva.models.job_model import JobModel
@@ -74,6 +75,10 @@ class LinkModel(PairModel):
         blocks, (sources, targets, negatives) = self._rows_of(inputs, training)
         own = self.scorer.paired(sources, blocks.pair_relations, targets)
         scores = tf.concat([own[:, None], self.scorer.against(sources, blocks.pair_relations, negatives)], 1)
+        if training and self.head.ranks_sources:
+            turned = tf.concat([own[:, None], self.scorer.against(targets, blocks.pair_relations, negatives)], 1)
+            losses = LinkLoss().call(tf.zeros_like(turned), turned)
+            self.add_loss(tf.reduce_sum(losses) / tf.cast(tf.maximum(tf.size(losses), 1), tf.float32))
         if self.recurrence is None:
             return scores
         count, seed_ids = tf.size(own), tf.gather(blocks.ids, blocks.seed_rows)

@@ -11,7 +11,7 @@ from tfcurva.batching.blocks import TableRows
 from tfcurva.batching.inputs import Table
 from tfcurva.errors import InputError
 from tfcurva.layers.conv.fused_sage import Scaling
-from tfcurva.layers.stored_embedding import LEARNED_ROWS, StoredEmbedding, table_shape
+from tfcurva.layers.stored_embedding import StoredEmbedding
 from tfcurva.models.statistics import Scaler, Statistics
 from tfcurva.store.manifest import NO_CATEGORY
 
@@ -61,9 +61,9 @@ class TableEncoder(keras.layers.Layer):
         self._learned_l2, shape = learned_l2, (table.learned_rows, learned_width)
         if table.learned_rows and table.is_stored:
             self.learned = StoredEmbedding(*shape, dtype="float32")
-        elif table.learned_rows:  # It starts as a stored table would, so that no score depends on which it is.
-            values = table_shape(*shape).first_values()
-            self.learned = self.add_weight(shape, lambda shape, dtype: values, name=LEARNED_ROWS)
+        elif table.learned_rows:
+            initializer = keras.initializers.RandomNormal(stddev=_EMBEDDING_SPREAD)
+            self.learned = self.add_weight(shape, initializer, name="learned_rows")
         self.width = table.dense_width + len(self._flagged) + len(table.degree_relations)
         self.width += sum(embedding.width for embedding in (*self.categories, *self.codes))
         self.width += max(len(statistics.age_knots), 1) if table.has_ages else 0

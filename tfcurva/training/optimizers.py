@@ -14,8 +14,6 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from tfcurva.kernels import _engine
-from tfcurva.layers.stored_embedding import LEARNED_ROWS
 from tfcurva.ops.placement import is_for_xla
 from tfcurva.training.loss_scaling import without_loss_scaling
 
@@ -93,31 +91,7 @@ class LazySGD(_LazyRows, keras.optimizers.SGD):
         return velocity * self.momentum + descent if self.nesterov else velocity
 
 
-@_register
-class AdamWithRows(LazyAdam):
-    """That of `train`. Learned rows take the steps of a `StoredEmbedding`, at `row_gain` times the rate."""
-
-    def __init__(self, learning_rate: Any = 0.001, row_gain: float = 1.0, **kwargs: Any) -> None:
-        super().__init__(learning_rate, **kwargs)
-        self.row_gain = row_gain
-
-    def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), "row_gain": self.row_gain}
-
-    def add_variable_from_reference(self, reference_variable: Any, name: Any = None, initializer: Any = "zeros") -> Any:
-        if reference_variable.name != LEARNED_ROWS:
-            return super().add_variable_from_reference(reference_variable, name, initializer)
-        return self.add_variable((reference_variable.shape[0], 1), name=f"{LEARNED_ROWS}_{name}")
-
-    def _row_change(self, number: int, indices: tf.Tensor, gradient: tf.Tensor, rate: tf.Tensor) -> tf.Tensor:
-        if self._trainable_variables[number].name != LEARNED_ROWS:
-            return super()._row_change(number, indices, gradient, rate)
-        squares = _read_rows(self._velocities[number], indices) + tf.reduce_mean(tf.square(gradient), 1, keepdims=True)
-        self._write_rows(self._velocities[number], indices, squares)
-        return -(rate * self.row_gain) / (tf.sqrt(squares) + _engine.ADAGRAD_EPSILON) * gradient
-
-
-_SAME_STATE_AS: dict[type, str] = {LazyAdam: "Adam", AdamWithRows: "Adam", LazyAdagrad: "Adagrad", LazySGD: "SGD"}
+_SAME_STATE_AS: dict[type, str] = {LazyAdam: "Adam", LazyAdagrad: "Adagrad", LazySGD: "SGD"}
 
 
 def state_name(optimizer: keras.Optimizer) -> str:

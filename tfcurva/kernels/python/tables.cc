@@ -19,20 +19,12 @@ void WriteRows(RowTable& table, const Input<int64_t>& rows, const Input<float>& 
   WithoutGil([&] { table.Write(Span(rows), values.data()); });
 }
 
-Input<float> FirstValues(const TableShape& shape) {
-  Input<float> values({shape.rows, shape.width});
-  for (uint64_t row = 0; row < shape.rows; ++row) WriteFirstValues(shape, row, values.mutable_data(row));
-  return values;
-}
-
 }  // namespace
 
 void DefineTables(py::module_& module) {
   const py::call_guard<py::gil_scoped_release> without_gil;
-  module.attr("ADAGRAD_EPSILON") = kAdagradEpsilon;
   py::class_<TableShape>(module, "TableShape")
       .def(py::init<uint64_t, uint64_t, uint64_t, double>())
-      .def("first_values", FirstValues)
       .def("bytes_to_hold", RowTable::BytesToHold);
   py::class_<Snapshot>(module, "Snapshot").def(py::init(&Snapshot::Open)).def("save", &Snapshot::Save, without_gil);
   py::class_<RowTable, std::shared_ptr<RowTable>>(module, "RowTable")

@@ -15,6 +15,7 @@ namespace {
 constexpr uint64_t kTableStagingBytes = kMiB, kTableBufferBytes = 2 * kMiB, kSlotBytes = 12;
 constexpr uint64_t kLeastSlots = 1024, kMostRowWidth = 1 << 14, kRowsInPiece = 1 << 16;
 constexpr unsigned kTableQueueDepth = 128;
+constexpr float kAdagradEpsilon = 1e-10f;
 constexpr uint8_t kMostCredit = 4;
 constexpr size_t kPrefetchDistance = 8;
 
@@ -37,13 +38,14 @@ uint64_t SlotsWithin(const TableShape& shape, uint64_t memory) {
   return std::min(std::max(slots, kLeastSlots), shape.rows);
 }
 
-}  // namespace
-
+// Uniform, with the spread as their standard deviation.
 void WriteFirstValues(const TableShape& shape, uint64_t row, float* values) {
   RandomStream random(Derive(shape.seed, row));
   const double reach = shape.spread * std::sqrt(3.0);
   for (uint64_t i = 0; i < shape.width; ++i) values[i] = (2 * random.Unit() - 1) * reach;
 }
+
+}  // namespace
 
 RowTable::RowTable(const TableShape& shape, uint64_t memory, const std::string& directory)
     : shape_(shape),

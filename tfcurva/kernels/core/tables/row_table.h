@@ -9,16 +9,12 @@
 namespace tfcurva {
 
 inline constexpr uint64_t kMaxTableRows = 500'000'000;
-inline constexpr float kAdagradEpsilon = 1e-10f;
 
 struct TableShape {
   uint64_t rows, width;
   uint64_t seed;  // With `spread`, it decides the values of a row that was never written.
   double spread;
 };
-
-// Uniform, with that standard deviation.
-void WriteFirstValues(const TableShape& shape, uint64_t row, float* values);
 
 class RowTable {
  public:
