@@ -17,8 +17,6 @@ _PACKAGES = {
 }
 # With these, glibc keeps large tensors instead of faulting their pages in again. They double some peers' speed.
 TUNED_MALLOC = {"MALLOC_MMAP_THRESHOLD_": str(1 << 30), "MALLOC_TRIM_THRESHOLD_": str(1 << 32)}
-# PyTorch-BigGraph is on PyPI alone, and needs pkg_resources.
-_FROM_PYPI = {"pyg": ["torchbiggraph==1.0.0", "h5py", "attrs", "setuptools<80"]}
 THREADS = len(os.sched_getaffinity(0))
 
 
@@ -32,9 +30,6 @@ def python_of(environment: str | None) -> str:
             raise SystemExit("The peers come from conda-forge. Install micromamba, so that they can be set up.")
         create = ["micromamba", "create", "--yes", "--prefix", str(folder), "--channel", "conda-forge", "python=3.11"]
         subprocess.run([*create, *_PACKAGES[environment]], check=True, stdout=sys.stderr)
-        if packages := _FROM_PYPI.get(environment):
-            install = [str(folder / "bin" / "python"), "-m", "pip", "install", "--no-deps", *packages]
-            subprocess.run(install, check=True, stdout=sys.stderr)
     return str(folder / "bin" / "python")
 
 

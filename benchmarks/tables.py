@@ -44,9 +44,8 @@ def compare_peers() -> None:
     store = generated(_PEER_VERTICES)
     job = {"store": str(store), "vertices": _PEER_VERTICES, "width": WIDTH, "batch_size": BATCH_SIZE}
     job |= {"negatives": NEGATIVES, "steps": 300}
-    print(f"links, edges a second: tfcurva {BATCH_SIZE / step_seconds(store):,.0f}", flush=True)
-    for name, where in (("dgl", "dgl"), ("biggraph", "pyg")):
-        print(f"  {name} {peers.run(where, f'rows_{name}', job, peers.TUNED_MALLOC):,.0f}", flush=True)
+    ours, theirs = BATCH_SIZE / step_seconds(store), peers.run("dgl", "rows_dgl", job, peers.TUNED_MALLOC)
+    print(f"links, edges a second: tfcurva {ours:,.0f}, DGL {theirs:,.0f}", flush=True)
     out = Path(WORK.value, "rows.npy")
     seconds = tfcurva.embed(store, out, dim=WIDTH, epochs=2, overwrite=True, progress=False)["epoch_seconds"][-1]
     theirs = peers.run("pyg", "rows_pyg", {**job, "steps": 100}, peers.TUNED_MALLOC)

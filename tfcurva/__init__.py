@@ -31,6 +31,7 @@ _PUBLIC_NAMES = {
     "prepare.generate": "generate",
     "prepare.label_files": "with_labels",
     "prepare.importing": "import_graph",
+    "prepare.update.stage": "update",
     "prepare.pack.stage": "pack",
     "ops.scatter.composites": "scatter_log_softmax scatter_logsumexp scatter_softmax scatter_std",
     "ops.scatter.reductions": "gather_coo gather_csr gather_reduce "

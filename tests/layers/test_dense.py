@@ -85,3 +85,21 @@ def test_the_fused_layer_takes_no_rows_and_refuses_bad_ones():
         dense_relu([rows[:, :1], rows[:3, :1]], kernel, 0.0, [0, 0], None, True)
     with pytest.raises(tf.errors.InvalidArgumentError, match="no row 4"):
         kernels.tfcurva_dense_relu_kernel_gradient([rows], tf.ones([1, 3]), tf.ones([4, 3]), [4], [0, 1], [], rate=0)
+
+
+@pytest.mark.parametrize("width", [1, 7, 16, 130])
+def test_the_loss_of_links_and_its_gradient_match_scipy(width):
+    import scipy.special
+
+    from tfcurva.ops.link_loss import link_entropies
+
+    random = np.random.default_rng(width)
+    values, (first, second) = 30 * random.standard_normal((40, width), np.float32), random.random((2, 40), np.float32)
+    labels = np.where((random.random((40, width)) < 0.3) & (np.arange(width) > 0), np.nan, 0).astype(np.float32)
+    scores, kept = tf.Variable(values), np.where(np.isnan(labels), -np.inf, values).astype(np.float64)
+    with tf.GradientTape() as tape:
+        entropies, log_sums = link_entropies(tf.convert_to_tensor(scores), labels)
+        loss = tf.reduce_sum(first * entropies + second * log_sums)
+    np.testing.assert_allclose(entropies, -scipy.special.log_softmax(kept, 1)[:, 0], atol=1e-4)
+    expected = (first + second)[:, None] * scipy.special.softmax(kept, 1) - first[:, None] * (np.arange(width) == 0)
+    np.testing.assert_allclose(tape.gradient(loss, scores), expected, atol=1e-4)

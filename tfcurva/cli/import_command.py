@@ -84,6 +84,12 @@ def _define(values: flags.FlagValues) -> None:
         flags.DEFINE_bool(name, None, text, values)
 
 
+def with_joined_lists(options: dict[str, Any]) -> dict[str, Any]:
+    return options | {
+        name: [entry for given in options[name] for entry in given] for name in set(options) & set(_LISTS)
+    }
+
+
 def _import(
     feature: Sequence[str] = (),
     feature_file: Sequence[str] = (),
@@ -92,8 +98,7 @@ def _import(
 ) -> dict[str, Any]:
     if "out" not in options and "write_schema" not in options:
         raise flags.Error("Flag --out must name the directory of the new store.")
-    for name in set(options) & set(_LISTS):
-        options[name] = [entry for given in options[name] for entry in given]
+    options = with_joined_lists(options)
     features = {}
     for entry in feature:
         name, _, columns = entry.partition("=")

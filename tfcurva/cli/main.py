@@ -25,6 +25,7 @@ COMMANDS = {
     "generate": store_commands.GENERATE,
     "info": store_commands.INFO,
     "verify": store_commands.VERIFY,
+    "update": store_commands.UPDATE,
     "rewire": store_commands.REWIRE,
     "pack": store_commands.PACK,
     "train": TRAIN,

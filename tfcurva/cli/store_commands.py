@@ -7,6 +7,8 @@ from absl import flags
 
 import tfcurva
 from tfcurva.cli.command import Command, define_memory, define_output, with_fanouts
+from tfcurva.cli.import_command import IMPORT, with_joined_lists
+from tfcurva.prepare.options import UPDATE_OPTIONS
 
 
 def _define_generate(values: flags.FlagValues) -> None:
@@ -66,6 +68,26 @@ def _rewire(store: str, **options: Any) -> dict[str, Any]:
     return tfcurva.rewire(store, **{"plot": Path(options["out"], "rewiring.png"), **options})
 
 
+def _define_update(values: flags.FlagValues) -> None:
+    define_output(values, with_dtype=False)
+    define_memory(values)
+    for name, text in {
+        "nodes": "New and changed vertices, with the columns of the import: FILE or TYPE=FILE.",
+        "edges": "New edges, likewise.",
+        "remove_nodes": "A list of the ids of vertices to remove, with their edges: FILE or TYPE=FILE.",
+        "remove_edges": "The two ends, and optionally the time, of edges to remove: FILE or TYPE=FILE.",
+    }.items():
+        flags.DEFINE_multi_string(name, None, text, values)
+    of_import = flags.FlagValues()
+    IMPORT.define_flags(of_import)
+    for name in UPDATE_OPTIONS:
+        values[name] = of_import[name]
+
+
+def _update(store: str, **options: Any) -> dict[str, Any]:
+    return tfcurva.update(store, **with_joined_lists(options))
+
+
 def _verify(store: str) -> dict[str, Any]:
     tfcurva.verify(store)
     return {"ok": True}
@@ -81,6 +103,14 @@ GENERATE = Command(
     "Make a store of a synthetic graph.", _define_generate, lambda **options: tfcurva.generate(**options)
 )
 PACK = Command("Reorder a store's feature rows, for the same results from fewer reads.", _define_pack, _pack, "STORE")
+UPDATE = Command(
+    "Make the next store from this one and tables of what has changed.",
+    _define_update,
+    _update,
+    "STORE",
+    example="shop --nodes=new_users.csv --edges=new_follows.csv --out=shop-tuesday",
+    main_flags=("out", "nodes", "edges", "remove_nodes", "remove_edges", "memory"),
+)
 REWIRE = Command("Relieve a graph's bottlenecks, found by curvature.", _define_rewire, _rewire, "STORE")
 INFO = Command("Describe a store.", lambda values: None, lambda store: tfcurva.info(store), "STORE")
 VERIFY = Command("Check every file of a store against its checksum.", lambda values: None, _verify, "STORE")

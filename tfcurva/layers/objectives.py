@@ -5,8 +5,9 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from tfcurva.ops.link_loss import link_entropies
+
 _register = keras.saving.register_keras_serializable(package="tfcurva")
-_LEFT_OUT_SCORE = -1e9
 _LEVEL_PENALTY = 0.1
 
 
@@ -64,11 +65,7 @@ class LinkLoss(keras.losses.Loss):
 
     def call(self, y_true: tf.Tensor, y_pred: tf.Tensor) -> tf.Tensor:
         y_pred = tf.reshape(y_pred, tf.shape(y_true))  # A replica's empty batch has no negatives either.
-        scores = tf.where(tf.math.is_nan(y_true), _LEFT_OUT_SCORE, y_pred)
-        entropies, _ = tf.raw_ops.SparseSoftmaxCrossEntropyWithLogits(
-            features=scores, labels=tf.zeros(tf.shape(scores)[:1], tf.int32)
-        )
-        log_sums = entropies + tf.reduce_sum(scores[:, :1], 1)
+        entropies, log_sums = link_entropies(y_pred, y_true)
         return entropies + _LEVEL_PENALTY * tf.square(log_sums - tf.reduce_mean(log_sums))
 
 

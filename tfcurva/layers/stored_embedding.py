@@ -2,7 +2,6 @@
 
 import os
 import random
-import tempfile
 import uuid
 from collections.abc import Callable
 from pathlib import Path
@@ -16,7 +15,7 @@ from tfcurva.errors import InputError, check_integer
 from tfcurva.kernels import _engine
 from tfcurva.ops.library import kernels
 from tfcurva.ops.placement import lacks_kernels
-from tfcurva.store.memory import memory_bytes, warn_if_in_memory
+from tfcurva.ops.tables import open_table
 
 _FIRST_SPREAD = 0.05
 _BATCHES_AHEAD = 3
@@ -67,13 +66,7 @@ class StoredEmbedding(keras.layers.Layer):
     def table(self) -> Any:
         """It opens on first use, so `memory` and `scratch` can be set until then."""
         if self._native is None:
-            folder = Path(self.scratch or tempfile.gettempdir())
-            if not folder.is_dir():
-                raise InputError(f"`scratch` must be a directory, but {folder} is not one.")
-            memory = memory_bytes(self.memory)
-            if memory < self._shape.bytes_to_hold():
-                warn_if_in_memory(folder)
-            self._native = _engine.RowTable(self._table_name, self._shape, memory, os.fsencode(folder))
+            self._native = open_table(self._table_name, self._shape, self.memory, self.scratch)
         return self._native
 
     def get_config(self) -> dict[str, Any]:

@@ -5,12 +5,12 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from tfcurva.errors import InputError
+from tfcurva.errors import InputError, check_integer
 from tfcurva.prepare.arrays.source import read_arrays
 from tfcurva.prepare.database import open_database
 from tfcurva.prepare.edge_order import Direction
 from tfcurva.prepare.file_arguments import Files, as_list
-from tfcurva.prepare.options import ImportOptions
+from tfcurva.prepare.options import RECORDED_OPTIONS, ImportOptions
 from tfcurva.prepare.public import hgb, ogb, planetoid
 from tfcurva.prepare.related.stage import RelatedTables, draft_schema
 from tfcurva.prepare.reverse import add_reverses
@@ -101,7 +101,16 @@ def import_graph(
     if undirected and with_reverse:
         raise InputError("--undirected and --with_reverse both add each edge's reverse. Choose one.")
     direction = Direction(bool(undirected) or (name in ogb.STORED_ONE_WAY and not with_reverse), reverse)
-    made_by = {"stage": "import", "source": name or ("arrays" if given["arrays"] else "tables"), **vars(direction)}
+    made_by: dict[str, Any] = {
+        "stage": "import",
+        "source": name or ("arrays" if given["arrays"] else "tables"),
+        **vars(direction),
+    }
+
+    if reading := {name: value for name in RECORDED_OPTIONS if (value := getattr(settings, name))}:
+        made_by["reading"] = reading
+    if split_by_key:
+        made_by["split_by_key"] = {"shares": shares.tolist(), "seed": check_integer("seed", seed, 0)}
 
     with write_store(out, made_by=made_by, overwrite=overwrite, dtype=dtype) as writer:
         with open_database(writer.scratch, memory_bytes(memory)) as database:

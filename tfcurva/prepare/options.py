@@ -28,6 +28,12 @@ COLUMN_FLAGS = {
     "vertex_time_column": "nodes",
 }
 _SAID_BY_SCHEMA = tuple(name for name in COLUMN_FLAGS if not name.endswith("label_column"))
+# A store records these, so that `update` reads values as its import did.
+RECORDED_OPTIONS = ("missing", "not_missing", "date_format", "decimal_comma", "index_lists")
+UPDATE_OPTIONS = (
+    *("header", "comments", "delimiter", "encoding", "ignore_columns", "id_column", "src_column", "dst_column"),
+    *RECORDED_OPTIONS,
+)
 _RARE_SHARE = 0.05
 _FOR_ARRAYS = ("index_dtype", "feature_dim")
 

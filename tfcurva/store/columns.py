@@ -14,7 +14,7 @@ from tfcurva.errors import StoreError
 from tfcurva.store.syncing import sync_descriptor
 
 SCALED8 = "scaled8"  # The `dtype` of a column that has a `rounding`.
-_PAGE_BYTES = 4096
+PAGE_BYTES = 4096
 _SECTOR_BYTES = 512
 _LARGE_WRITE_BYTES = 8 << 20
 _MOST_PADDING = 1 / 8
@@ -56,7 +56,11 @@ class Rounding:
 
 @dataclass
 class Column:
-    """Row `r` starts at byte `r // group_rows * group_bytes + r % group_rows * row_bytes`."""
+    """Row `r` starts at byte `r // group_rows * group_bytes + r % group_rows * row_bytes`.
+
+    Attributes:
+        head, head_bytes: The column starts with so many bytes of that other file, and goes on with its own.
+    """
 
     dtype: str
     width: int
@@ -66,6 +70,8 @@ class Column:
     size: int
     xxh3: str
     rounding: Rounding | None = None
+    head: str | None = None
+    head_bytes: int | None = None
 
     @property
     def holds_floats(self) -> bool:
@@ -79,13 +85,23 @@ class Column:
     def row_bytes(self) -> int:
         return self.rounding.row_bytes if self.rounding else self.width * self.stored_dtype.itemsize
 
-    def rows_between(self, start: int, stop: int, read: Callable[[int, int], np.ndarray]) -> np.ndarray:
-        """As they are stored. `read(offset, size)` gives the file's bytes."""
+    def rows_between(
+        self, path: Path, start: int, stop: int, read: Callable[[Path, int, int], np.ndarray]
+    ) -> np.ndarray:
+        """As they are stored. `read(path, offset, size)` gives a file's bytes."""
         first_group, stop = start // self.group_rows, min(stop, self.rows)
         num_groups = math.ceil(stop / self.group_rows) - first_group
-        groups = read(first_group * self.group_bytes, num_groups * self.group_bytes).reshape(-1, self.group_bytes)
+        groups = self._bytes(path, first_group * self.group_bytes, num_groups * self.group_bytes, read)
+        groups = groups.reshape(-1, self.group_bytes)
         rows = np.ascontiguousarray(groups[:, : self.group_rows * self.row_bytes]).reshape(-1, self.row_bytes)
         return rows.view(self.stored_dtype)[start - first_group * self.group_rows :][: stop - start]
+
+    def _bytes(self, path: Path, offset: int, size: int, read: Callable[[Path, int, int], np.ndarray]) -> np.ndarray:
+        border = self.head_bytes or 0
+        if offset >= border:
+            return read(path, offset - border, size)
+        first = read(path.with_name(str(self.head)), offset, min(size, border - offset))
+        return np.concatenate([first, read(path, 0, size - len(first))]) if len(first) < size else first
 
     def values_of(self, stored: np.ndarray) -> np.ndarray:
         return self.rounding.decode(stored) if self.rounding else stored
@@ -96,7 +112,7 @@ def group_layout(row_bytes: int) -> tuple[int, int]:
 
     A block is a page, or a sector where that would take too much padding. Failing both, rows lie end to end.
     """
-    for block in (_PAGE_BYTES, _SECTOR_BYTES):
+    for block in (PAGE_BYTES, _SECTOR_BYTES):
         if block % row_bytes == 0 or row_bytes % block == 0:
             break
         room = math.ceil(row_bytes / block) * block
@@ -168,16 +184,20 @@ def map_values(path: Path, column: Column) -> np.ndarray:
 
 def read_rows(path: Path, column: Column, start: int, stop: int) -> np.ndarray:
     """Reads `(stop - start, width)` rows. Unlike a map's, their memory goes when the array does."""
+    return column.values_of(read_stored_rows(path, column, start, stop))
 
-    def read(offset: int, size: int) -> np.ndarray:
-        data = np.empty(size, np.uint8)
-        with path.open("rb") as file:
-            file.seek(offset)
-            if file.readinto(data.data) < size:
-                raise StoreError(f"{path} is truncated. Copy or import the store again.")
-        return data
 
-    return column.values_of(column.rows_between(start, stop, read))
+def read_stored_rows(path: Path, column: Column, start: int, stop: int) -> np.ndarray:
+    return column.rows_between(path, start, stop, _read_bytes)
+
+
+def _read_bytes(path: Path, offset: int, size: int) -> np.ndarray:
+    data = np.empty(size, np.uint8)
+    with path.open("rb") as file:
+        file.seek(offset)
+        if file.readinto(data.data) < size:
+            raise StoreError(f"{path} is truncated. Copy or import the store again.")
+    return data
 
 
 def checksum(path: Path) -> str:

@@ -58,7 +58,7 @@ def _timeline_fields(timeline: Timeline | None) -> dict[str, Any]:
 
 
 def _column_record(name: str, column: Column) -> bytes:
-    layout = _pick(column, "dtype width rows group_rows group_bytes size xxh3")
+    layout = _pick(column, "dtype width rows group_rows group_bytes size xxh3 head head_bytes")
     return record("column", file=name, **layout, **rounding_fields(column.rounding))
 
 

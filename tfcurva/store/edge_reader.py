@@ -29,12 +29,13 @@ def read_edges(
         def read(file: str, start: int = start, stop: int = stop) -> np.ndarray:
             return read_rows(store / file, manifest.files[file], start, stop)
 
-        rows = np.searchsorted(offsets, np.arange(start, stop, dtype=np.uint64), "right") - 1
         targets = read(edge_type.neighbors)[:, 0]
         if is_corrupt or targets.max() >= manifest.num_vertices:
             raise StoreError(f"The edges of {store} are corrupt. Run `tfcurva verify` on it, and import it again.")
+        first, last = np.searchsorted(offsets, np.array([start, stop - 1], np.uint64), "right") - 1
+        counts = np.diff(offsets[first : last + 2].astype(np.int64).clip(start, stop))
         yield EdgeChunk(
-            edge_type.first_source + rows,
+            np.repeat(edge_type.first_source + np.arange(first, last + 1), counts),
             targets.astype(np.int64),
             read(edge_type.weights)[:, 0] if only is None and edge_type.weights else None,
             {name: read(file) for name, file in features.items()},

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Generic, Protocol, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
 import numpy as np
 
@@ -36,7 +36,17 @@ class EdgeChunk:
         )
 
     def where(self, is_kept: np.ndarray) -> "EdgeChunk":
-        kept = np.flatnonzero(is_kept)
+        return self.at(np.flatnonzero(is_kept))
+
+    def with_inserted(self, places: np.ndarray, other: "EdgeChunk") -> "EdgeChunk":
+        def merge(own: Any, others: Any) -> Any:
+            return None if own is None else np.insert(own, places, others, axis=0)
+
+        features = {name: merge(rows, other.features[name]) for name, rows in self.features.items()}
+        sources, targets = merge(self.sources, other.sources), merge(self.targets, other.targets)
+        return EdgeChunk(sources, targets, merge(self.weights, other.weights), features)
+
+    def at(self, kept: np.ndarray) -> "EdgeChunk":
         weights = None if self.weights is None else self.weights[kept]
         features = {name: rows[kept] for name, rows in self.features.items()}
         return EdgeChunk(self.sources[kept], self.targets[kept], weights, features)

@@ -35,6 +35,13 @@ class _Integers:
         rows = np.clip(rows, 0, self._count - 1)
         return np.where(self.at(rows) == wanted, rows, ABSENT)
 
+    def places(self, wanted: np.ndarray) -> np.ndarray:
+        return (
+            (wanted - self._first).clip(0, self._count)
+            if self._values is None
+            else np.searchsorted(self._values, wanted)
+        )
+
 
 class _Texts:
     """UTF-8 strings in bytewise order."""
@@ -49,6 +56,9 @@ class _Texts:
     def find(self, wanted: np.ndarray) -> np.ndarray:
         return np.array([self._find(key if isinstance(key, bytes) else str(key).encode()) for key in wanted], np.int64)
 
+    def places(self, wanted: np.ndarray) -> np.ndarray:
+        return np.array([bisect.bisect_left(self._rows, key.encode(), key=self._bytes) for key in wanted], np.int64)
+
     def _bytes(self, row: int) -> bytes:
         return bytes(self._text[self._offsets[row] : self._offsets[row + 1]])
 
@@ -58,7 +68,10 @@ class _Texts:
 
 
 class KeyMap:
-    """`ids` and `keys` both ascend with the vertices' rows. Each has `at(rows)` and `find(values)`."""
+    """`ids` and `keys` both ascend with the vertices' rows.
+
+    Each has `at(rows)`, `find(values)`, and `places(values)`, which is how many of them are below each value.
+    """
 
     def __init__(self, store: Path, manifest: Manifest, vertex_type: VertexType) -> None:
         def mapped(file: str) -> np.ndarray:

@@ -16,7 +16,8 @@ MANIFEST_NAME = "manifest.json"
 FORMAT_NAME = "tfcurva"
 # A store has the second version only if it holds something that the first release would misread, and lists that.
 PLAIN_VERSION, VERSION_WITH_REQUIRES = 1, 2
-_CAN_READ = (SCALED8,)
+_LOOSE_ROWS = "loose_rows"
+_CAN_READ = (SCALED8, _LOOSE_ROWS)
 DEFAULT_FEATURE = "feature"
 LABEL = "label"
 NUMBERS = "#numbers"
@@ -98,6 +99,7 @@ class VertexType:
     columns: list[RawColumn] = field(default_factory=list)
     times: str | None = None
     time_range: list[int] | None = None
+    packed_rows: int | None = None  # After an update, how many of its features' rows are from before.
 
 
 @dataclass
@@ -141,6 +143,12 @@ class EdgeType:
     columns: list[RawColumn] = field(default_factory=list)
     non_edges: dict[str, str] | None = None  # By split, the pairs of positions that a public set scores against.
     timeline: Timeline | None = None
+
+    def files(self) -> list[str]:
+        files = [self.offsets, self.neighbors, self.weights, self.cumulative_weights, self.weight_offsets]
+        files += [feature.values for feature in (self.features | self.fields).values()]
+        files += [self.timeline.times, self.timeline.neighbors, self.timeline.rows] if self.timeline else []
+        return [*filter(None, files), *(self.non_edges or {}).values()]
 
 
 @dataclass
@@ -232,8 +240,10 @@ class Manifest:
     def to_json(self) -> str:
         body = dataclasses.asdict(self, dict_factory=lambda pairs: {k: v for k, v in pairs if v is not None})
         head: dict[str, Any] = {"format": FORMAT_NAME, "version": PLAIN_VERSION}
-        if any(column.rounding for column in self.files.values()):
-            head |= {"version": VERSION_WITH_REQUIRES, "requires": [SCALED8]}
+        requires = [SCALED8] * any(column.rounding for column in self.files.values())
+        requires += [_LOOSE_ROWS] * any(entry.packed_rows is not None for entry in self.vertex_types)
+        if requires:
+            head |= {"version": VERSION_WITH_REQUIRES, "requires": requires}
         body = {**head, **body}
         return json.dumps({**body, "xxh3": _body_checksum(body)}, separators=(",", ":"))
 
@@ -301,7 +311,7 @@ def read_manifest(store: Path) -> Manifest:
         raise StoreError(f"{store / MANIFEST_NAME} is malformed ({error!r}). {_RECOVERY}") from None
     for name, column in manifest.files.items():
         path = store / name
-        if path.name != name or not path.is_file():
+        if path.name != name or not path.is_file() or (column.head and column.head not in manifest.files):
             raise StoreError(f"{path} is missing from the store. {_RECOVERY}")
         if (size := path.stat().st_size) != column.size:
             state = "truncated" if size < column.size else "too long"

@@ -57,4 +57,6 @@ class StoredOrder:
 
 
 def _row_file(entry: VertexType) -> str | None:
+    if entry.packed_rows is not None:  # Its rows have gaps, so it is read in the order of the vertices.
+        return None
     return next(filter(None, (one.row_of_vertex for one in (entry.features | entry.fields).values())), None)

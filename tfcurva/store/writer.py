@@ -18,7 +18,7 @@ from tqdm import tqdm
 from tfcurva import __version__
 from tfcurva.errors import InputError
 from tfcurva.kernels import _engine
-from tfcurva.store.columns import SCALED8, ColumnWriter, Rounding, numpy_dtype, read_rows
+from tfcurva.store.columns import SCALED8, Column, ColumnWriter, Rounding, numpy_dtype, read_rows
 from tfcurva.store.directory import atomic_directory
 from tfcurva.store.edge_reader import read_edges
 from tfcurva.store.edge_writer import CsrWriter, EdgeChunk
@@ -71,15 +71,29 @@ class StoreWriter:
     def carry_over(self, store: Path, manifest: Manifest, leave_out: Collection[str]) -> None:
         """Starts from another store, sharing its files by hard link. The caller replaces those left out."""
         self.manifest = dataclasses.replace(copy.deepcopy(manifest), history=manifest.history + self.manifest.history)
-        for name in manifest.files:
-            if name in leave_out:
-                del self.manifest.files[name]
-                continue
-            try:
-                os.link(store / name, self.directory / name)
-            except OSError:  # Another file system, or one without links.
-                shutil.copyfile(store / name, self.directory / name)
-                sync(self.directory / name)
+        self.manifest.files = {}
+        self.share(store, manifest, [name for name in manifest.files if name not in leave_out])
+
+    def share(self, store: Path, manifest: Manifest, names: Iterable[str | None]) -> None:
+        """Takes these files of another store, and those that they start with."""
+        listed = list(filter(None, names))
+        for name in dict.fromkeys([*listed, *filter(None, (manifest.files[name].head for name in listed))]):
+            self._link(store, manifest, name, name)
+
+    def share_as_head(self, store: Path, manifest: Manifest, name: str, of_file: str) -> str:
+        """Takes a file of another store for one of this store's to start with, and returns its name here."""
+        head = of_file.replace(".bin", "_head.bin")
+        self._link(store, manifest, name, head)
+        return head
+
+    def add_loose_rows(
+        self, vertex_type: VertexType, name: str, chunks: Iterable[np.ndarray], like: np.ndarray
+    ) -> Column:
+        """Takes any number of rows as they are to be stored. They have the type and the width of `like`."""
+        column = self._new_feature(vertex_type, name, like)
+        for chunk in chunks:
+            column.append(chunk)
+        return self.manifest.files[self._finish(column)]
 
     def add_row_column(self, vertex_type: VertexType, chunks: Iterable[np.ndarray]) -> str:
         """Writes each vertex's row in the features that are to refer to this file, and returns its name."""
@@ -162,7 +176,7 @@ class StoreWriter:
 
     def add_timelines(self) -> None:
         """Once all times and edges are written."""
-        for relation in self.manifest.edge_types:
+        for relation in (one for one in self.manifest.edge_types if one.timeline is None):
             new_column = functools.partial(self._new_column, relation)
             relation.timeline = write_timeline(self.directory, self.manifest, relation, new_column, self._finish)
 
@@ -228,6 +242,14 @@ class StoreWriter:
             file.write(self.manifest.to_json())
             file.flush()
             sync_descriptor(file.fileno())
+
+    def _link(self, store: Path, manifest: Manifest, name: str, new_name: str) -> None:
+        self.manifest.files[new_name] = copy.deepcopy(manifest.files[name])
+        try:
+            os.link(store / name, self.directory / new_name)
+        except OSError:  # Another file system, or one without links.
+            shutil.copyfile(store / name, self.directory / new_name)
+            sync(self.directory / new_name)
 
     def _types_at(self, positions: np.ndarray) -> set[str]:
         types = self.manifest.vertex_types

@@ -12,6 +12,8 @@ from tfcurva.store.manifest import LABEL, Feature, Manifest, VertexType
 from tfcurva.store.rounding import Survey, encoded
 from tfcurva.store.writer import ROUNDED, StoreWriter
 
+_OUTDATED = (1 << 32) - 1  # The destination of a row that an update has replaced or removed.
+
 
 class FeatureMover:
     """From `store` to the writer, which has that store's other files. Without `narrows`, no value changes."""
@@ -23,6 +25,7 @@ class FeatureMover:
     def move(self, vertex_type: VertexType, rows: np.ndarray) -> None:
         """`rows` has each vertex's new row."""
         row_file = self._writer.add_row_column(vertex_type, row_chunks(rows))
+        vertex_type.packed_rows = None
         features, vertex_type.features = vertex_type.features, {}
         fields, vertex_type.fields = vertex_type.fields, {}
         vertex_type.features.update({LABEL: features[LABEL]} if LABEL in features else {})
@@ -39,7 +42,7 @@ class FeatureMover:
         old_rows = read_rows(
             self._store / feature.row_of_vertex, self._source.files[feature.row_of_vertex], 0, len(rows)
         )
-        destinations = np.empty_like(rows)
+        destinations = np.full(self._source.files[feature.values].rows, _OUTDATED, rows.dtype)
         destinations[old_rows[:, 0]] = rows
         return destinations
 
@@ -51,6 +54,8 @@ class FeatureMover:
             chunks = encoded(self._narrowed(name, feature, column), rounding)
         else:
             rounding, chunks = column.rounding, self._rows.read(self._store / feature.values, column)
+        if len(destinations) > vertex_type.count:
+            chunks, destinations = _without_outdated(chunks, destinations), destinations[destinations != _OUTDATED]
         writer.add_stored_feature(vertex_type, name, self._rows.permute(chunks, destinations), rounding)
 
     def _rounding_for(self, name: str, feature: Feature, column: Column) -> Rounding | None:
@@ -64,3 +69,10 @@ class FeatureMover:
     def _narrowed(self, name: str, feature: Feature, column: Column) -> Iterator[np.ndarray]:
         for stored in self._rows.read(self._store / feature.values, column):
             yield self._writer.narrow(name, column.values_of(stored))
+
+
+def _without_outdated(chunks: Iterator[np.ndarray], destinations: np.ndarray) -> Iterator[np.ndarray]:
+    start = 0
+    for chunk in chunks:
+        yield chunk[destinations[start : start + len(chunk)] != _OUTDATED]
+        start += len(chunk)

@@ -31,7 +31,9 @@ class RowMover:
         step = max(self._read_bytes // column.row_bytes, 1)
 
         def read_chunk(start: int) -> np.ndarray:
-            return column.rows_between(start, start + step, lambda *span: self._disk.read(os.fsencode(path), *span))
+            return column.rows_between(
+                path, start, start + step, lambda file, *span: self._disk.read(os.fsencode(file), *span)
+            )
 
         return _one_ahead(read_chunk, range(0, column.rows, step))
 

@@ -110,7 +110,11 @@ def _moved_files(manifest: Manifest) -> set[str]:
     for entry in manifest.vertex_types:
         for name, feature in (entry.features | entry.fields).items():
             if name != LABEL:
-                files |= {file for file in (feature.values, feature.row_of_vertex) if file}
+                files |= {
+                    file
+                    for file in (feature.values, feature.row_of_vertex, manifest.files[feature.values].head)
+                    if file
+                }
     return files
 
 

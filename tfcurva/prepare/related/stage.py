@@ -57,7 +57,7 @@ class RelatedTables:
                 if table.edges:
                     edges.append(self._stage_edges(name, file))
                 else:
-                    nodes.append(self._stage_vertices(name, file, rows_before, references))
+                    nodes.append(stage_vertices(self._database, name, table, file, rows_before, references))
                     rows_before += file.count()
         if not edges and not references:
             raise InputError(
@@ -86,22 +86,25 @@ class RelatedTables:
         file.options = dataclasses.replace(file.options, src_column=source, dst_column=target, time_column=time)
         return EdgeTable(self._database, f"{source_type}:{name}:{target_type}", file, ())
 
-    def _stage_vertices(self, name: str, file: TableFile, rows_before: int, references: list[Reference]) -> VertexTable:
-        """Appends to `references`."""
-        table, staged = self.schema[name], {}
-        if table.key:
-            key = _as_one_column(file, [column_named(file, column) for column in table.key], table)
-        else:
-            key = file.add_column(_ROW_NUMBER, f"({rows_before} + row_number() OVER ())::VARCHAR")
-        for place, (listed, parent) in enumerate(table.references.items()):
-            columns = _columns_of(file, listed)
-            _claim_parts(file, [column for column in columns if column != key], table)
-            staged[f"reference{place}"] = key_text(file, columns)
-            column = dataclasses.replace(columns[0], name=listed)
-            references.append(Reference(file, f"reference{place}", column, name, parent, listed in table.time_from))
-        time = ",".join(table.time) or None
-        file.options = dataclasses.replace(file.options, id_column=key.name, vertex_time_column=time)
-        return VertexTable(self._database, name, file, staged)
+
+def stage_vertices(
+    database: Database, name: str, table: TableSchema, file: TableFile, rows_before: int, references: list[Reference]
+) -> VertexTable:
+    """Appends to `references`."""
+    staged = {}
+    if table.key:
+        key = _as_one_column(file, [column_named(file, column) for column in table.key], table)
+    else:
+        key = file.add_column(_ROW_NUMBER, f"({rows_before} + row_number() OVER ())::VARCHAR")
+    for place, (listed, parent) in enumerate(table.references.items()):
+        columns = _columns_of(file, listed)
+        _claim_parts(file, [column for column in columns if column != key], table)
+        staged[f"reference{place}"] = key_text(file, columns)
+        column = dataclasses.replace(columns[0], name=listed)
+        references.append(Reference(file, f"reference{place}", column, name, parent, listed in table.time_from))
+    time = ",".join(table.time) or None
+    file.options = dataclasses.replace(file.options, id_column=key.name, vertex_time_column=time)
+    return VertexTable(database, name, file, staged)
 
 
 def draft_schema(

@@ -17,6 +17,8 @@ from tfcurva.store.edge_splits import NO_SPLIT
 from tfcurva.store.manifest import EDGE_LABEL, EDGE_SPLIT, SPLIT_NAMES, Label
 
 _SPLIT_CODES = {word: SPLIT_NAMES.index(SPLIT_SYNONYMS.get(word, word)) for word in (*SPLIT_NAMES, *SPLIT_SYNONYMS)}
+_SPLIT_CASES = " ".join(f"WHEN {literal(word)} THEN {code}" for word, code in _SPLIT_CODES.items())
+SPLIT_CODE = f"(CASE edge_split {_SPLIT_CASES} ELSE {NO_SPLIT} END)::UTINYINT"
 _MOST_NUMBERS_BESIDE_NAMES = 20
 _LARGEST_LABEL = float(np.finfo(np.float32).max)
 
@@ -90,8 +92,7 @@ class EdgeLabels:
         if any(table.label for table in tables):
             fields[EDGE_LABEL] = StoredField(f"[coalesce({self._value}, 'NaN'::DOUBLE)]", 1, self._encode)
         if any(table.split for table in tables):
-            cases = " ".join(f"WHEN {literal(word)} THEN {code}" for word, code in _SPLIT_CODES.items())
-            fields[EDGE_SPLIT] = StoredField(f"[CASE edge_split {cases} ELSE {NO_SPLIT} END]::UTINYINT[]", 1)
+            fields[EDGE_SPLIT] = StoredField(f"[{SPLIT_CODE}]", 1)
         return fields
 
     def _encode(self, lists: pa.Array) -> np.ndarray:

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from tfcurva.prepare.arrays.files import load_array
-from tfcurva.prepare.database import open_database
+from tfcurva.prepare.database import Database, open_database
 from tfcurva.prepare.options import ImportOptions
 from tfcurva.prepare.tables.conventions import LIKELY_VERTEX_IDS, VERTEX_IDS
 from tfcurva.prepare.tables.ids import restore_integers
@@ -18,15 +18,21 @@ def read_keys(path: Path) -> np.ndarray:
     if path.suffix.lower() == ".npy":
         return np.asarray(load_array(path))
     with tempfile.TemporaryDirectory() as scratch, open_database(Path(scratch), 1 << 28) as database:
-        options = ImportOptions(header=True)
-        file = TableFile(database, path, "listed", options, least_columns=1)
-        if (column := file.claim_usual("key", VERTEX_IDS + LIKELY_VERTEX_IDS)) is None:
-            has_index = len(file.columns) > 1 and file.is_saved_index(file.columns[0])
-            if not has_index:
-                file = TableFile(database, path, "listed", ImportOptions(header=False), least_columns=1)
-            column = file.columns[has_index]
-        file.stage({"key": column.text})
-        file.refuse("key IS NULL", "key", "the id is empty.")
-        restore_integers(database, [(file, {"key": column})])
+        stage_ids(database, path, "listed")
         keys = database.connection.sql("SELECT key FROM listed ORDER BY rowid").to_arrow_table()["key"]
         return keys.to_numpy()
+
+
+def stage_ids(database: Database, path: Path, table: str, id_column: str | None = None) -> TableFile:
+    """As the column `key`."""
+    file = TableFile(database, path, table, ImportOptions(header=True), least_columns=1)
+    names = [id_column] * bool(id_column and id_column in [column.name for column in file.columns])
+    if (column := file.claim_usual("key", [*map(str, names), *VERTEX_IDS, *LIKELY_VERTEX_IDS])) is None:
+        has_index = len(file.columns) > 1 and file.is_saved_index(file.columns[0])
+        if not has_index:
+            file = TableFile(database, path, table, ImportOptions(header=False), least_columns=1)
+        column = file.columns[has_index]
+    file.stage({"key": column.text})
+    file.refuse("key IS NULL", "key", "the id is empty.")
+    restore_integers(database, [(file, {"key": column})])
+    return file

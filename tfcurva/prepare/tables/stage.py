@@ -72,6 +72,9 @@ def write_staged(
         check_ends(database, table, nodes)
     for reference in references:
         reference.check(database)
+    stage = writer.manifest.history[-1]  # By these, `update` knows the columns again.
+    stage["id_columns"] = {name: [table.key.name] for table in nodes for name in table.types}
+    stage["end_columns"] = {name: [one.name for one in table.ends.values()] for table in edges for name in table.types}
     write_vertex_times(writer, database, nodes, references)
     if follows_files and _are_all_undirected(edges):
         direction = dataclasses.replace(direction, undirected=True)

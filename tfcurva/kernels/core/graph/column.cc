@@ -20,7 +20,9 @@ std::optional<Rounding> RoundingOf(const Record& column) {
 }  // namespace
 
 Column::Column(const std::string& directory, const Record& description, Ring& ring)
-    : file_(std::filesystem::path(directory) / description.Text("file")),
+    : file_(std::filesystem::path(directory) / description.Text("file"),
+            description.Has("head") ? std::filesystem::path(directory) / description.Text("head") : "",
+            description.Has("head") ? description.Count("head_bytes") : 0),
       ring_(ring),
       rounding_(RoundingOf(description)),
       dtype_(rounding_ ? DType::kFloat32 : DTypeNamed(description.Text("dtype"))),

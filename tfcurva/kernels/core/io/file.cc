@@ -29,6 +29,15 @@ uint64_t DirectAlignment([[maybe_unused]] int descriptor) {
 
 File::File(std::string path) : File(path, open(path.c_str(), O_RDONLY | O_CLOEXEC)) {}
 
+File::File(std::string path, std::string head, uint64_t head_bytes) : File(std::move(path)) {
+  if (head_bytes == 0) return;
+  head_ = std::make_unique<File>(std::move(head));
+  head_bytes_ = head_bytes;
+  if (head_bytes % kPageBytes != 0 || head_->Size() < head_bytes) {
+    Fail(Fault::kStore, head_->path(), " is truncated: it ends before byte ", head_bytes, ". Copy the store again.");
+  }
+}
+
 File::File(std::string path, int descriptor) : path_(std::move(path)), descriptor_(descriptor) {
   if (descriptor_ < 0) FailIo("open", path_, errno);
   BypassPageCache();
@@ -71,7 +80,7 @@ void File::BypassPageCache() {
 uint64_t File::Size() const {
   struct stat status;
   if (fstat(descriptor_, &status) != 0) FailIo("measure", path_, errno);
-  return status.st_size;
+  return head_bytes_ + status.st_size;
 }
 
 }  // namespace tfcurva

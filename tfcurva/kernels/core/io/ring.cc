@@ -110,8 +110,8 @@ void Ring::Run(const File& file, size_t count, const std::function<bool(size_t, 
   const auto submit = [&](size_t slot) {
     const Piece& piece = pieces[slot];
     ++in_flight;
-    queue.Submit({file.descriptor(), piece.offset + piece.moved, piece.buffer + piece.moved,
-                  static_cast<uint32_t>(piece.size - piece.moved), slot});
+    const File::Stretch next = file.Locate(piece.offset + piece.moved, piece.size - piece.moved);
+    queue.Submit({next.descriptor, next.offset, piece.buffer + piece.moved, static_cast<uint32_t>(next.size), slot});
   };
   const auto complete = [&](const Completion& completion) {
     Piece& piece = pieces[completion.tag];

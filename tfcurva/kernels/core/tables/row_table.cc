@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <numeric>
 #include <utility>
 
 #include "core/base/error.h"
@@ -17,11 +18,12 @@ constexpr uint64_t kLeastSlots = 1024, kMostRowWidth = 1 << 14, kRowsInPiece = 1
 constexpr unsigned kTableQueueDepth = 128;
 constexpr float kAdagradEpsilon = 1e-10f;
 constexpr uint8_t kMostCredit = 4;
-constexpr size_t kPrefetchDistance = 8;
+constexpr size_t kRowsAhead = 8;
 
+// Never destroyed, like that of graphs.
 Registry<RowTable>& Tables() {
-  static Registry<RowTable> tables;
-  return tables;
+  static auto* tables = new Registry<RowTable>;
+  return *tables;
 }
 
 uint64_t RecordBytes(const TableShape& shape) {
@@ -92,8 +94,9 @@ void RowTable::VisitRows(std::span<const int64_t> rows, bool changes, Visit visi
   const auto visit_cached = [&] {
     const std::lock_guard lock(cache_mutex_);
     for (; next < rows.size() && IsCached(places_[rows[next]]); ++next) {
-      if (next + kPrefetchDistance < rows.size() && IsCached(places_[rows[next + kPrefetchDistance]])) {
-        __builtin_prefetch(RecordAt(places_[rows[next + kPrefetchDistance]] - layout_.End()));
+      if (next + kRowsAhead < rows.size() && IsCached(places_[rows[next + kRowsAhead]])) {
+        const char* const soon = RecordAt(places_[rows[next + kRowsAhead]] - layout_.End());
+        for (uint64_t line = 0; line < layout_.record_bytes; line += 64) __builtin_prefetch(soon + line);
       }
       const uint32_t slot = places_[rows[next]] - layout_.End();
       slots_[slot].is_changed |= changes;
@@ -141,8 +144,7 @@ void RowTable::Write(std::span<const int64_t> rows, const float* values) {
 void RowTable::Step(std::span<const int64_t> rows, const float* gradients, float rate) {
   VisitRows(rows, true, [&](size_t i, uint32_t slot) {
     const float* const gradient = gradients + i * width();
-    float sum = 0;
-    for (uint64_t k = 0; k < width(); ++k) sum += gradient[k] * gradient[k];
+    const float sum = std::transform_reduce(gradient, gradient + width(), gradient, 0.0f);
     if (!std::isfinite(sum)) return;
     const float squares = HeadAt(slot).squares += sum / width();
     const float scale = rate / (std::sqrt(squares) + kAdagradEpsilon);

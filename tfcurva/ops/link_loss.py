@@ -1,0 +1,24 @@
+"""The softmax of each pair's own target among its negatives, in one pass each way."""
+
+from typing import Any
+
+import tensorflow as tf
+
+from tfcurva.ops.library import kernels
+from tfcurva.ops.placement import must_lower
+
+_LEFT_OUT_SCORE = -1e9
+
+
+def link_entropies(scores: tf.Tensor, labels: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """Each row's cross-entropy of column 0, and its log-sum-exp. A score whose label is NaN takes no part."""
+    if scores.dtype == tf.float32 and not must_lower():
+        return kernels.tfcurva_link_entropies(scores, labels)
+    log_sums = tf.reduce_logsumexp(tf.where(tf.math.is_nan(labels), _LEFT_OUT_SCORE, scores), 1)
+    return log_sums - tf.reduce_sum(scores[:, :1], 1), log_sums
+
+
+@tf.RegisterGradient("TfcurvaLinkEntropies")
+def _gradient(op: tf.Operation, *upstream: Any) -> list[tf.Tensor | None]:
+    given = [tf.zeros_like(op.outputs[1]) if gradient is None else gradient for gradient in upstream]
+    return [kernels.tfcurva_link_entropies_gradient(*op.inputs, op.outputs[1], *given), None]

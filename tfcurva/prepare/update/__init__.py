@@ -1,0 +1,1 @@
+"""`update`: from a store and tables of changes to the next store."""

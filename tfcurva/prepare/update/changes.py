@@ -1,0 +1,214 @@
+"""Stages the tables of an update, and checks them against the store."""
+
+import dataclasses
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NoReturn
+
+import numpy as np
+import pyarrow as pa
+
+from tfcurva.batching.inputs import stored_columns
+from tfcurva.errors import InputError
+from tfcurva.prepare.columns.layout import Layout
+from tfcurva.prepare.database import Database, literal
+from tfcurva.prepare.file_arguments import Files, as_list, shards, split_prefix
+from tfcurva.prepare.related.schema import TableSchema
+from tfcurva.prepare.related.stage import stage_vertices
+from tfcurva.prepare.tables.edge_tables import EdgeTable
+from tfcurva.prepare.tables.id_lists import stage_ids
+from tfcurva.prepare.tables.ids import check_present, restore_integers
+from tfcurva.prepare.tables.key_columns import EdgeEnds, edge_names_of
+from tfcurva.prepare.tables.references import Reference
+from tfcurva.prepare.tables.table_file import TableFile, open_shards
+from tfcurva.prepare.tables.time_column import TimeColumn, settle_times
+from tfcurva.prepare.tables.vertex_tables import VertexTable
+from tfcurva.prepare.update.columns import FittedRows
+from tfcurva.prepare.update.options import options_for
+from tfcurva.store.keys import ABSENT
+from tfcurva.store.manifest import NO_TIME, EdgeType, VertexType
+from tfcurva.store.memory import format_bytes
+from tfcurva.store.open_store import OpenStore
+
+ENDS = ("source_key", "target_key")
+_COPIES_HELD = 3
+_BYTES_BESIDE_FIELDS = 48
+
+
+class RemovedEdges:
+    """A table of `--remove_edges`. It is staged as an `EdgeTable` is, but with its ends and times alone."""
+
+    def __init__(self, file: TableFile, relation: str) -> None:
+        self.file, self.types = file, [relation]
+        ends, self.time = EdgeEnds(file, edge_names_of(file)), TimeColumn(file, file.options.time_column)
+        self.ends = dict(zip(ENDS, ends.settle(), strict=True))
+        fields = {name: column.text for name, column in self.ends.items()}
+        file.stage(fields | {"type": literal(relation)} | self.time.staged_fields)
+        for name, column in self.ends.items():
+            check_present(file, name, column)
+        if self.time:
+            self.time.refuse_gaps("Fill it, or leave out the column to remove these edges at all times.")
+
+
+class Changes:
+    """The staged tables of one update."""
+
+    def __init__(
+        self, database: Database, store: OpenStore, options: Mapping[str, Any], files: Mapping[str, Files]
+    ) -> None:
+        self.database, self._store, self._manifest, self._options = database, store, store.manifest, options
+        self.schema = {
+            name: TableSchema(**table) for name, table in self._manifest.history[0].get("schema", {}).items()
+        }
+        self.references: list[Reference] = []
+        self.nodes = [self._stage_nodes(*entry) for entry in self._open(files, "nodes")]
+        self.edges = [EdgeTable(database, name, file, ()) for name, file in self._open(files, "edges")]
+        self.removed_edges = [
+            RemovedEdges(file, self._one(name, file, "edges")) for name, file in self._open(files, "remove_edges")
+        ]
+        self.removed_nodes = list(self._stage_removed_nodes(files["remove_nodes"]))
+        with_ends: list[Any] = [*self.edges, *self.removed_edges, *self.references]
+        ids = [(table.file, {"key": table.key}) for table in self.nodes]
+        restore_integers(database, [*ids, *((table.file, table.ends) for table in with_ends)])
+        timed: list[Any] = [*self.nodes, *self.edges, *self.removed_edges]
+        settle_times(database, [table.time for table in timed])
+        for tables, owners in ((self.nodes, self._manifest.vertex_types), (self.edges, self._manifest.edge_types)):
+            names = [owner.name for owner in owners]
+            for table in tables:
+                complaint = (
+                    f"the store has no type {{}}, but only: {', '.join(names)}. Import everything again to add one."
+                )
+                table.file.refuse(f"type NOT IN ({', '.join(map(literal, names))})", "type", complaint)
+
+    def column(self, files: Sequence[TableFile], sql: str, type_name: str | None = None) -> pa.Array:
+        """Of these tables' rows of one type, in order."""
+        condition = "true" if type_name is None else f"type = {literal(type_name)}"
+        queries = (f"SELECT {sql} FROM {file.table} WHERE {condition} ORDER BY rowid" for file in files)
+        return pa.chunked_array(
+            [self.database.connection.sql(query).to_arrow_table()[0].combine_chunks() for query in queries]
+        ).combine_chunks()
+
+    def keys(self, files: Sequence[TableFile], staged: str, types: Sequence[int], type_name: str | None) -> np.ndarray:
+        """Those that are not empty: integers, unless one of these vertex types has text for keys."""
+        are_texts = any(self._manifest.vertex_types[number].key_offsets for number in types)
+        is_here = "true" if type_name is None else f"type = {literal(type_name)}"
+        for file in files if not are_texts else ():
+            is_text = f"TRY_CAST({staged} AS BIGINT)::VARCHAR IS DISTINCT FROM {staged}"
+            complaint = "the store's ids are integers, but this one is {}. Mend it, or import everything again."
+            file.refuse(f"{is_here} AND {is_text}", staged, complaint)
+        if not files:
+            return np.empty(0, object if are_texts else np.int64)
+        keys = self.column(files, staged if are_texts else f"{staged}::BIGINT", type_name)
+        return keys.drop_null().to_numpy(zero_copy_only=False)
+
+    def times(self, tables: Sequence[Any], type_name: str) -> np.ndarray:
+        sqls = [f"coalesce({table.time.sql}, ({NO_TIME})::BIGINT)" for table in tables]
+        return np.concatenate(
+            [self.column([table.file], sql, type_name).to_numpy() for table, sql in zip(tables, sqls, strict=True)]
+        )
+
+    def removed_rows(self, number: int) -> np.ndarray:
+        name, found = self._manifest.vertex_types[number].name, [np.empty(0, np.int64)]
+        for file in (file for type_name, file in self.removed_nodes if type_name == name):
+            keys = self.keys([file], "key", [number], None)
+            found.append(self._store.key_maps[number].keys.find(keys))
+            for key in keys[found[-1] == ABSENT][:1]:
+                refuse_value([file], "key", key, f"the store has no {name} with the id {{}}. Delete the row.")
+        return np.concatenate(found)
+
+    def fitted(self, owner: Any, described: VertexType | EdgeType, tables: Sequence[Any]) -> FittedRows:
+        """The values of the input columns. `owner` is the schema's entry, and `described` the manifest's."""
+        layout = Layout(self.database, owner.name, [table.inputs for table in tables])
+        count = sum(table.file.count(f"type = {literal(owner.name)}") for table in tables)
+        needed = (
+            _COPIES_HELD * count * (_BYTES_BESIDE_FIELDS + sum(4 * field.width for field in layout.fields.values()))
+        )
+        if needed > self.database.memory:
+            raise InputError(
+                f"The {count:,} changed rows of {owner.name} take {format_bytes(needed)}. Raise --memory, make several "
+                "smaller updates, or import everything again."
+            )
+        fields = {}
+        for name, field in layout.fields.items():
+            batches = (
+                batch
+                for source in layout.sources
+                for batch in self.database.batches(f"SELECT {field.sql} FROM {source}", field.row_bytes)
+            )
+            fields[name] = np.concatenate([field.to_rows(batch.column(0)) for batch in batches])
+        for table in tables:
+            _check_only_known(table.file, described)
+        widths = {name: field.width for name, field in owner.fields.items()}
+        columns = (described.columns, stored_columns(self._store, owner), widths, layout.columns)
+        return FittedRows(tables[0].file.where(-1), *columns, fields, count)
+
+    def _open(self, files: Mapping[str, Files], kind: str) -> Iterator[tuple[str | None, TableFile]]:
+        """Each file with the full name of its type, unless a column is to tell that."""
+        of_vertices, schema = kind == "nodes", self._store.schema
+        for number, argument in enumerate(as_list(files[kind])):
+            prefix, pattern = split_prefix(argument)
+            owners: list[Any] = self._manifest.vertex_types if of_vertices else self._given_relations()
+            if prefix and of_vertices:
+                owners = [owners[schema.vertex_type_numbers(prefix)[0]]]
+            elif prefix:
+                owners = [self._manifest.edge_types[schema.relation_numbers(prefix)[0]]]
+            options = options_for(self._manifest, owners, self._options)
+            name = owners[0].name if len(owners) == 1 else None
+            has_type_column = options.vertex_type_column if of_vertices else options.edge_type_column
+            if name is None and not has_type_column:
+                names = ", ".join(owner.name for owner in owners)
+                raise InputError(f"Say whose rows {pattern} has, as in --{kind}=TYPE=FILE. The store has: {names}.")
+            if self.schema:
+                options = dataclasses.replace(options, header=options.header is not False)
+            for file in open_shards(self.database, pattern, f"{kind}{number}", options, 1 if of_vertices else 2):
+                file.is_of_database = bool(self.schema)
+                yield name, file
+
+    def _given_relations(self) -> list[EdgeType]:
+        """A reverse that import made comes after its relation."""
+        relations = self._manifest.edge_types
+        return [
+            one for place, one in enumerate(relations) if one.reverse not in [other.name for other in relations[:place]]
+        ]
+
+    def _one(self, name: str | None, file: TableFile, kind: str) -> str:
+        if name is None:
+            raise InputError(f"Say of which type the {kind} in {file.path} are, as in --remove_{kind}=TYPE=FILE.")
+        return name
+
+    def _stage_nodes(self, name: str | None, file: TableFile) -> VertexTable:
+        if name not in self.schema:
+            return VertexTable(self.database, name, file)
+        if not self.schema[str(name)].key:
+            raise InputError(
+                f"The table {name} has no key, so its rows cannot be named. Import it with one in --schema."
+            )
+        return stage_vertices(self.database, str(name), self.schema[str(name)], file, 0, self.references)
+
+    def _stage_removed_nodes(self, files: Files) -> Iterator[tuple[str, TableFile]]:
+        types = self._manifest.vertex_types
+        for number, argument in enumerate(as_list(files)):
+            prefix, pattern = split_prefix(argument)
+            owner = types[self._store.schema.vertex_type_numbers(prefix or 0)[0]]
+            named = options_for(self._manifest, [owner], self._options).id_column
+            for shard, (path, _) in enumerate(shards(pattern)):
+                file = stage_ids(self.database, path, f"removed{number}_{shard}", named)
+                yield self._one(owner.name if prefix or len(types) == 1 else None, file, "nodes"), file
+
+
+def refuse_value(files: Sequence[TableFile], staged: str, value: object, complaint: str) -> NoReturn:
+    """Names the first row that has it."""
+    text = literal(value)
+    for file in files:
+        file.refuse(f"list_contains(label, {text})" if staged == "label" else f"{staged} = {text}", text, complaint)
+    raise InputError(f"{files[0].path}: {complaint.replace('{}', repr(value), 1)}")
+
+
+def _check_only_known(file: TableFile, described: VertexType | EdgeType) -> None:
+    """A column that looks like a key is stored nowhere, but one that the store does not know is a mistake all the same."""
+    known = {column.name.lower() for column in described.columns}
+    for column in file.columns if known else ():
+        if column.name.lower() not in known and column not in file.roles:
+            raise InputError(
+                f"{file.where(-1)}: the store has no column {column.name!r} for {described.name}. Leave it out with "
+                "--ignore_columns, or import everything again."
+            )

@@ -1,0 +1,151 @@
+"""Puts the columns of changed rows where a store keeps them, and makes room for what it has not held before."""
+
+import dataclasses
+from dataclasses import dataclass
+
+import numpy as np
+
+from tfcurva.errors import InputError
+from tfcurva.prepare.rewire.edits import ADDED
+from tfcurva.store.columns import Column
+from tfcurva.store.manifest import CATEGORIES, DEFAULT_FEATURE, MISSING_FLAGS, NO_CATEGORY, RawColumn
+
+Fields = dict[str, np.ndarray]
+_NEW = -1
+_OPTIONAL_ROLES = ("label", "split", "type", "key", "ignored")
+
+
+@dataclass(frozen=True)
+class Widening:
+    """For each place of a field, where the old rows have it, or `_NEW` for one that they leave `blank`."""
+
+    places: list[int]
+    blank: int
+
+    def __call__(self, rows: np.ndarray) -> np.ndarray:
+        return np.pad(rows, ((0, 0), (0, 1)), constant_values=self.blank)[:, self.places]
+
+
+def narrowed(name: str, rows: np.ndarray, column: Column) -> np.ndarray:
+    """In the type in which that column is stored."""
+    with np.errstate(over="ignore"):
+        stored = rows.astype(column.stored_dtype)
+    fits = np.isfinite(stored).all() if column.holds_floats else (stored == rows).all()
+    if not fits:
+        raise InputError(
+            f"{name!r} is stored as {column.dtype}, which cannot hold {np.abs(rows).max():g}. Import it again."
+        )
+    return stored
+
+
+class FittedRows:
+    """Changed rows of one vertex type or relation.
+
+    Args:
+        described: The store's entries for all of its tables' columns, if it has any.
+        stored: Its columns that have values, with or without names.
+        widths: Those of its fields.
+        given, fields: The entries and the values that import makes of the changed rows alone.
+
+    Attributes:
+        fields: In the store's layout, once that is widened.
+        columns: The store's new entries.
+    """
+
+    def __init__(
+        self,
+        where: str,
+        described: list[RawColumn],
+        stored: list[RawColumn],
+        widths: dict[str, int],
+        given: list[RawColumn],
+        fields: Fields,
+        count: int,
+    ) -> None:
+        self._where, self._given, self._values = where, {column.name.lower(): column for column in given}, fields
+        self._check_names(described, stored)
+        copies = {
+            id(column): dataclasses.replace(column, distinct=None, missing=None) for column in (*described, *stored)
+        }
+        self.columns, stored = ([copies[id(column)] for column in listed] for listed in (described, stored))
+        self.widenings: dict[str, Widening] = {}
+        pairs = [(column, self._match(column)) for column in stored]
+        self._make_room(pairs, widths.get(MISSING_FLAGS, 0))
+        self.fields: Fields = {}
+        widths = widths | {name: len(widening.places) for name, widening in self.widenings.items()}
+        for column, source in pairs:
+            self._place(column, source, widths, count)
+
+    def _check_names(self, described: list[RawColumn], stored: list[RawColumn]) -> None:
+        known = {column.name.lower(): column.name for column in (*described, *stored)}
+        fills_nameless = any(column.name == column.field == DEFAULT_FEATURE for column in stored)
+        for name, column in self._given.items():
+            is_part = fills_nameless and column.field == DEFAULT_FEATURE
+            if name not in known and column.role not in _OPTIONAL_ROLES and not is_part:
+                raise InputError(
+                    f"{self._where}: the store has no column {column.name!r}, but only: {', '.join(known.values())}. "
+                    "Leave it out with --ignore_columns, or import everything again."
+                )
+        for column in described:
+            if column.name.lower() not in self._given and column.role not in _OPTIONAL_ROLES:
+                self._refuse_lack(column)
+
+    def _refuse_lack(self, column: RawColumn) -> None:
+        raise InputError(
+            f"{self._where}: the column {column.name!r} is lacking. A changed row needs all of its values."
+        )
+
+    def _match(self, column: RawColumn) -> RawColumn | None:
+        """None where the changed rows have no value at all."""
+        source = self._given.get(column.name.lower())
+        if source is None and column.name == column.field and column.field in self._values:
+            source = RawColumn(column.name, column.role, column.field, 0, self._values[column.field].shape[1])
+        if source is None and column.role not in _OPTIONAL_ROLES and column.name != ADDED:
+            self._refuse_lack(column)
+        if source is None or source.field is None:
+            return source
+        are_indices = source.width < column.width and (source.low, source.high, source.missing) == (0, 1, 0)
+        if source.width != column.width and column.field != CATEGORIES and not are_indices:
+            raise InputError(
+                f"{self._where}: {column.name!r} has {source.width} values a row, but {column.width} in the store. Mend "
+                "that, or import everything again."
+            )
+        return source
+
+    def _make_room(self, pairs: list[tuple[RawColumn, RawColumn | None]], num_flags: int) -> None:
+        slots, flags = [], list(range(num_flags))
+        for column, source in pairs:
+            if column.field == CATEGORIES:
+                own = [*range(column.start, column.start + column.width)]
+                own += [_NEW] * (source.width - column.width if source else 0)
+                column.start, column.width = len(slots), len(own)
+                slots += own
+            if source and source.missing and column.flag is None and column.role != "key":
+                if column not in self.columns:
+                    raise InputError(
+                        f"{self._where}: {column.name!r} has gaps, which this store cannot mark. Fill them."
+                    )
+                column.flag = len(flags)
+                flags.append(_NEW)
+        for name, places, blank in ((CATEGORIES, slots, NO_CATEGORY), (MISSING_FLAGS, flags, 0)):
+            if _NEW in places:
+                self.widenings[name] = Widening(places, blank)
+
+    def _place(self, column: RawColumn, source: RawColumn | None, widths: dict[str, int], count: int) -> None:
+        field = str(column.field)
+        if field not in self.fields:
+            blank = NO_CATEGORY if field == CATEGORIES else 0
+            self.fields[field] = np.full(
+                (count, widths[field]), blank, np.int64 if column.role in ("category", "list") else np.float32
+            )
+        if column.flag is not None:
+            flags = self.fields.setdefault(MISSING_FLAGS, np.zeros((count, widths[MISSING_FLAGS]), np.uint8))
+            if source is None or source.field is None:
+                flags[:, column.flag] = 1
+            elif source.flag is not None:
+                flags[:, column.flag] = self._values[MISSING_FLAGS][:, source.flag]
+        if source is not None and source.field is not None:
+            values = self._values[source.field][:, source.start : source.start + source.width]
+            self.fields[field][:, column.start : column.start + source.width] = values
+            if None not in (column.low, source.low):
+                column.low, column.high = min(column.low, source.low), max(column.high, source.high)  # type: ignore[type-var]

@@ -1,0 +1,120 @@
+"""Merges the changes of one relation into its stream of edges, in one pass."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from tfcurva.prepare.rewire.edits import is_among
+from tfcurva.prepare.update.columns import Widening
+from tfcurva.store import hashing
+from tfcurva.store.edge_writer import EdgeChunk
+from tfcurva.store.keys import ABSENT
+from tfcurva.store.manifest import EDGE_TIME, RawColumn
+
+MAX_VERTICES = 1 << 31  # So that an edge's two ends make one int64.
+
+
+@dataclass
+class ChangedEdges:
+    """All by their new positions, and in no order.
+
+    Attributes:
+        removed: Each takes all edges between its ends, or those of its time if it has one.
+        cleared_sources, cleared_targets: These lose all their old edges.
+    """
+
+    added: list[EdgeChunk] = field(default_factory=list)
+    removed: list[EdgeChunk] = field(default_factory=list)
+    cleared_sources: list[np.ndarray] = field(default_factory=list)
+    cleared_targets: list[np.ndarray] = field(default_factory=list)
+    widenings: Mapping[str, Widening] = field(default_factory=dict)
+    columns: list[RawColumn] | None = None
+
+    def __bool__(self) -> bool:
+        return bool(self.added or self.removed or self.cleared_sources or self.cleared_targets)
+
+    def join_turned(self, other: "ChangedEdges") -> None:
+        """Takes the changes of its reverse."""
+        self.added = self.added + list(map(turned, other.added))
+        self.removed = self.removed + list(map(turned, other.removed))
+        self.cleared_sources = self.cleared_sources + other.cleared_targets
+        self.cleared_targets = self.cleared_targets + other.cleared_sources
+        self.widenings, self.columns = other.widenings or self.widenings, other.columns or self.columns
+
+    def make_undirected(self) -> None:
+        """As import does: a new edge gets a reverse, unless one comes with it."""
+        self.removed += list(map(turned, self.removed))
+        if self.added:
+            given = EdgeChunk.joined(self.added)
+            self.added.append(turned(given).where(~np.isin(_identities(turned(given)), _identities(given))))
+
+
+def turned(chunk: EdgeChunk) -> EdgeChunk:
+    return EdgeChunk(chunk.targets, chunk.sources, chunk.weights, chunk.features)
+
+
+class EdgeMerger:
+    """`new_positions` has one for each old vertex, or ABSENT. None if they all stay."""
+
+    def __init__(self, changes: ChangedEdges, new_positions: np.ndarray | None, num_vertices: int) -> None:
+        self._changes, self._new_positions = changes, new_positions
+        self._removed = [np.unique(_identities(chunk)) for chunk in changes.removed]
+        self._found = [np.zeros(len(identities), bool) for identities in self._removed]
+        self._loses_some = np.zeros(num_vertices, bool)
+        for chunk in changes.removed:
+            self._loses_some[chunk.sources] = True
+        self._cleared = [
+            np.sort(np.concatenate(ends)) if ends else None
+            for ends in (changes.cleared_sources, changes.cleared_targets)
+        ]
+
+    @property
+    def num_not_found(self) -> int:
+        """Of the edges to remove, once all are merged."""
+        return sum(np.count_nonzero(~found) for found in self._found)
+
+    def merged(self, chunks: Iterable[EdgeChunk]) -> Iterator[EdgeChunk]:
+        added = EdgeChunk.joined(self._changes.added) if self._changes.added else None
+        if added:
+            added = added.at(np.argsort(_arcs(added), kind="stable"))
+        arcs, done = _arcs(added) if added else np.empty(0, np.int64), 0
+        for chunk in filter(lambda chunk: len(chunk.sources), map(self._kept, chunks)):
+            due = int(np.searchsorted(arcs, chunk.sources[-1] << 32 | chunk.targets[-1]))
+            if added and due > done:
+                chunk = chunk.with_inserted(
+                    np.searchsorted(_arcs(chunk), arcs[done:due], "right"), added.at(np.arange(done, due))
+                )
+                done = due
+            yield chunk
+        if added:
+            yield added.at(np.arange(done, len(arcs)))
+
+    def _kept(self, chunk: EdgeChunk) -> EdgeChunk:
+        if self._new_positions is not None:
+            chunk.sources, chunk.targets = (
+                self._new_positions[ends].astype(np.int64) for ends in (chunk.sources, chunk.targets)
+            )
+        stays = (chunk.sources != ABSENT) & (chunk.targets != ABSENT)
+        for ends, cleared in zip((chunk.sources, chunk.targets), self._cleared, strict=True):
+            if cleared is not None:
+                stays &= ~is_among(ends, cleared)
+        suspects = np.flatnonzero(stays & self._loses_some[chunk.sources]) if self._removed else np.empty(0, np.int64)
+        for removed, identities, found in zip(self._changes.removed, self._removed, self._found, strict=True):
+            own = _identities(chunk.at(suspects), with_times=EDGE_TIME in removed.features)
+            is_removed = is_among(own, identities)
+            found[np.searchsorted(identities, own[is_removed])] = True
+            stays[suspects[is_removed]] = False
+        for name, widening in self._changes.widenings.items():
+            chunk.features[name] = widening(chunk.features.get(name, np.empty((len(stays), 0), np.uint8)))
+        return chunk if stays.all() else chunk.where(stays)
+
+
+def _arcs(chunk: EdgeChunk) -> np.ndarray:
+    return chunk.sources << 32 | chunk.targets
+
+
+def _identities(chunk: EdgeChunk, with_times: bool = True) -> np.ndarray:
+    """The same for edges with the same ends, and the same time if they have one."""
+    arcs = _arcs(chunk).astype(np.uint64)
+    return hashing.of_arcs(arcs, chunk.times) if with_times and EDGE_TIME in chunk.features else arcs

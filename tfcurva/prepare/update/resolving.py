@@ -1,0 +1,211 @@
+"""Turns the staged tables of an update into changes by position."""
+
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+import numpy as np
+
+from tfcurva.errors import InputError
+from tfcurva.prepare.database import literal
+from tfcurva.prepare.tables import missing
+from tfcurva.prepare.tables.edge_targets import SPLIT_CODE
+from tfcurva.prepare.tables.table_file import TableFile
+from tfcurva.prepare.update.changes import ENDS, Changes, refuse_value
+from tfcurva.prepare.update.columns import narrowed
+from tfcurva.prepare.update.edges import MAX_VERTICES, ChangedEdges
+from tfcurva.prepare.update.labels import encode_labels
+from tfcurva.prepare.update.numbering import Numbering
+from tfcurva.prepare.update.vertices import ChangedVertices
+from tfcurva.store.edge_writer import EdgeChunk
+from tfcurva.store.keys import ABSENT
+from tfcurva.store.manifest import EDGE_LABEL, EDGE_SPLIT, EDGE_TIME, LABEL, EdgeType, Label, Manifest
+from tfcurva.store.open_store import OpenStore
+
+
+class Resolver:
+    """`manifest` is the next store's, whose labels gain any new classes."""
+
+    def __init__(self, store: OpenStore, changes: Changes, manifest: Manifest) -> None:
+        self._store, self._changes, self._next = store, changes, manifest
+        self._old, self._schema = store.manifest, store.schema
+        self.numberings: list[Numbering] = []
+        first = 0
+        for number, entry in enumerate(self._old.vertex_types):
+            removed, listed = changes.removed_rows(number), self._listed_keys(number)
+            self.numberings.append(Numbering(store.key_maps[number], entry.count, removed, listed, first))
+            first += self.numberings[-1].count
+        if first > MAX_VERTICES:
+            raise InputError(f"`update` takes at most {MAX_VERTICES} vertices. Import everything again.")
+
+    def vertices(self, number: int) -> ChangedVertices:
+        changes, entry = self._changes, self._old.vertex_types[number]
+        tables = self._of_type(changes.nodes, entry.name)
+        if not tables:
+            return ChangedVertices()
+        files = [table.file for table in tables]
+        keys = changes.keys(files, "key", [number], entry.name)
+        distinct, counts = np.unique(keys, return_counts=True)
+        for key in distinct[counts > 1][:1]:
+            refuse_value(files, "key", key, "vertex {} is listed again further on. Keep one of its rows.")
+        changed = ChangedVertices(self.numberings[number].find(keys))
+        changed.inputs = changes.fitted(self._schema.vertex_types[number], entry, tables)
+        if entry.weights:
+            changed.weights = changes.column(files, "weight", entry.name).to_numpy()
+        if self._all_or_none(files, [bool(table.time) for table in tables], "times"):
+            changed.times = changes.times(tables, entry.name)
+        if self._all_or_none(files, ["split" in file.roles.values() for file in files], "splits"):
+            changed.splits = changes.column(files, "split", entry.name).to_numpy(zero_copy_only=False)
+        if self._all_or_none(files, [table.has_label for table in tables], "labels"):
+            label = self._next.label if LABEL in entry.features else None
+            known = f"list_transform(label, lambda x: {missing.or_null('x', files[0].options)})"
+            texts = changes.column(files, known, entry.name).to_pylist()
+            changed.labels = self._labels(files, "label", texts, label, tables[0].has_label_indices)
+        return changed
+
+    def edges(self) -> list[ChangedEdges]:
+        """For each relation, reverses included."""
+        given = [self._edges_of(number, entry) for number, entry in enumerate(self._old.edge_types)]
+        changed = [ChangedEdges(**vars(one)) for one in given]
+        for own, relation in zip(changed, self._schema.relations, strict=True):
+            if relation.reverse == relation.name:
+                own.make_undirected()
+            elif relation.reverse:
+                own.join_turned(given[self._schema.relation_numbers(relation.reverse)[0]])
+        return changed
+
+    def _listed_keys(self, number: int) -> np.ndarray:
+        """A type that had no table consists of the ends of edges, as it does for import."""
+        changes, entry = self._changes, self._old.vertex_types[number]
+        keys = [
+            changes.keys(
+                [table.file for table in self._of_type(changes.nodes, entry.name)], "key", [number], entry.name
+            )
+        ]
+        if entry.columns or entry.features or entry.fields:
+            return keys[0]
+        for relation in self._old.edge_types:
+            files = [table.file for table in self._of_type(changes.edges, relation.name)]
+            for end, types in zip(ENDS, self._end_types(relation), strict=True):
+                if types == [number]:
+                    keys.append(changes.keys(files, end, types, relation.name))
+        keys += [
+            changes.keys([one.file], one.staged, [number], None)
+            for one in changes.references
+            if one.parent == entry.name
+        ]
+        return np.concatenate(keys)
+
+    def _edges_of(self, number: int, entry: EdgeType) -> ChangedEdges:
+        changes, changed = self._changes, ChangedEdges()
+        if tables := self._of_type(changes.edges, entry.name):
+            fitted, chunk = changes.fitted(self._schema.relations[number], entry, tables), self._ends(entry, tables)
+            stored = {name: self._old.files[one.values] for name, one in (entry.features | entry.fields).items()}
+            chunk.features = {
+                name: narrowed(name, rows, stored[name]) if name in stored else rows
+                for name, rows in fitted.fields.items()
+            }
+            self._add_other_columns(entry, tables, chunk)
+            changed.added, changed.widenings, changed.columns = [chunk], fitted.widenings, fitted.columns
+        for table in self._of_type(changes.removed_edges, entry.name):
+            changed.removed.append(self._ends(entry, [table], of_old_vertices=True))
+            if table.time:
+                changed.removed[-1].features = {EDGE_TIME: changes.times([table], entry.name)[:, None]}
+            changed.removed[-1] = changed.removed[-1].where(
+                (changed.removed[-1].sources != ABSENT) & (changed.removed[-1].targets != ABSENT)
+            )
+        for reference in (one for one in changes.references if one.relation == entry.name and one.file.count()):
+            child, parent = ([one] for one in self._schema.vertex_type_numbers([reference.child, reference.parent]))
+            sources = self._positions([reference.file], "key", child, None)
+            has_parent = changes.column([reference.file], f"{reference.staged} IS NOT NULL").to_numpy(
+                zero_copy_only=False
+            )
+            changed.cleared_sources.append(sources)
+            changed.added.append(
+                EdgeChunk(sources[has_parent], self._positions([reference.file], reference.staged, parent, None))
+            )
+        if self._old.history[0].get("reverse"):
+            flipped = ChangedEdges()
+            flipped.join_turned(changed)
+            return flipped
+        return changed
+
+    def _add_other_columns(self, entry: EdgeType, tables: list[Any], chunk: EdgeChunk) -> None:
+        changes, files = self._changes, [table.file for table in tables]
+        if entry.weights:
+            chunk.weights = changes.column(files, "weight", entry.name).to_numpy()
+        if EDGE_TIME in entry.fields:
+            chunk.features[EDGE_TIME] = changes.times(tables, entry.name)[:, None]
+            for table in filter(lambda table: table.time, tables):
+                table.time.warn_of_gaps()
+        if EDGE_SPLIT in entry.fields:
+            chunk.features[EDGE_SPLIT] = changes.column(files, SPLIT_CODE, entry.name).to_numpy()[:, None]
+        if EDGE_LABEL in entry.fields:
+            texts = changes.column(files, "[edge_label]", entry.name).to_pylist()
+            labels = self._labels(files, "edge_label", texts, self._next.edge_label, are_indices=False)
+            chunk.features[EDGE_LABEL] = (
+                labels if labels.dtype.kind == "f" else np.where(labels < 0, np.nan, labels).astype(np.float32)
+            )
+
+    def _ends(self, entry: EdgeType, tables: list[Any], of_old_vertices: bool = False) -> EdgeChunk:
+        files, ends = [table.file for table in tables], zip(ENDS, self._end_types(entry), strict=True)
+        return EdgeChunk(*(self._positions(files, end, types, entry.name, of_old_vertices) for end, types in ends))
+
+    def _end_types(self, entry: EdgeType) -> list[list[int]]:
+        parts, everything = entry.name.split(":"), list(range(len(self._old.vertex_types)))
+        if len(parts) == 3:
+            return [self._schema.vertex_type_numbers(parts[0]), self._schema.vertex_type_numbers(parts[2])]
+        if (
+            any(one.first_key is not None or one.keys for one in self._old.vertex_types)
+            and entry.source_types
+            and entry.target_types
+        ):
+            ends = [self._schema.vertex_type_numbers(names) for names in (entry.source_types, entry.target_types)]
+            return ends[::-1] if self._old.history[0].get("reverse") else ends
+        return [everything, everything]
+
+    def _positions(
+        self,
+        files: Sequence[TableFile],
+        staged: str,
+        types: list[int],
+        type_name: str | None,
+        of_old_vertices: bool = False,
+    ) -> np.ndarray:
+        """With `of_old_vertices`, one that this update removes is ABSENT, rather than a mistake."""
+        keys = self._changes.keys(files, staged, types, type_name)
+        positions, is_known = np.full(len(keys), ABSENT), np.zeros(len(keys), bool)
+        for number in types:
+            rows = self.numberings[number].find(keys)
+            for key in keys[(rows != ABSENT) & (positions != ABSENT)][:1]:
+                refuse_value(files, staged, key, "several vertex types have the id {}, so it names no vertex.")
+            positions = np.where(rows == ABSENT, positions, self.numberings[number].first + rows)
+            is_known |= rows != ABSENT
+            if of_old_vertices:
+                is_known[~is_known] = self._store.key_maps[number].keys.find(keys[~is_known]) != ABSENT
+        for key in keys[~is_known][:1]:
+            names = " or ".join(self._old.vertex_types[number].name for number in types)
+            complaint = f"there is no {names} with the id {{}}, or this update removes it. Add it with --nodes, or delete the row."
+            refuse_value(files, staged, key, complaint)
+        return positions
+
+    def _labels(
+        self, files: list[TableFile], staged: str, texts: list[Any], label: Label | None, are_indices: bool
+    ) -> np.ndarray:
+        def refuse(text: str, complaint: str) -> NoReturn:
+            refuse_value(files, staged, text, complaint)
+
+        if label is None:
+            raise InputError(
+                f"{files[0].where(-1)}: it has labels, but the store has none there. Pass --ignore_columns."
+            )
+        return encode_labels(texts, label, are_indices, refuse)
+
+    def _all_or_none(self, files: list[TableFile], have: list[bool], what: str) -> bool:
+        if any(have) and not all(have):
+            raise InputError(
+                f"{files[have.index(True)].path} has {what}, but {files[have.index(False)].path} has none. Give them alike."
+            )
+        return any(have)
+
+    def _of_type(self, tables: Sequence[Any], name: str) -> list[Any]:
+        return [table for table in tables if name in table.types and table.file.count(f"type = {literal(name)}")]

@@ -1,0 +1,168 @@
+"""`update`: the next store, from this one and tables of what has changed."""
+
+import copy
+import graphlib
+import os
+from typing import Any
+
+import numpy as np
+from absl import logging
+
+from tfcurva.errors import InputError
+from tfcurva.prepare.database import open_database
+from tfcurva.prepare.file_arguments import Files, as_list
+from tfcurva.prepare.options import UPDATE_OPTIONS
+from tfcurva.prepare.related.schema import TableSchema
+from tfcurva.prepare.spool import row_chunks
+from tfcurva.prepare.update.changes import Changes
+from tfcurva.prepare.update.edges import ChangedEdges, EdgeMerger
+from tfcurva.prepare.update.numbering import Numbering
+from tfcurva.prepare.update.resolving import Resolver
+from tfcurva.prepare.update.vertices import VertexWriter
+from tfcurva.store.edge_reader import read_edges
+from tfcurva.store.graph import open_for_job, store_of
+from tfcurva.store.inspection import info
+from tfcurva.store.keys import ABSENT
+from tfcurva.store.manifest import NO_TIME, EdgeType, VertexType
+from tfcurva.store.memory import memory_bytes
+from tfcurva.store.open_store import OpenStore
+from tfcurva.store.timelines import times_of_vertices
+from tfcurva.store.writer import StoreWriter, write_store
+
+_DATABASE_SHARE = 0.6  # The rest is for the changed rows, and for each vertex's new place.
+
+
+def update(
+    store: str | os.PathLike,
+    out: str | os.PathLike,
+    *,
+    nodes: Files = (),
+    edges: Files = (),
+    remove_nodes: Files = (),
+    remove_edges: Files = (),
+    memory: str | int | None = None,
+    overwrite: bool = False,
+    **options: Any,
+) -> dict[str, Any]:
+    """Writes the store with these changes at `out`, and returns its `info`. The old one stays as it is.
+
+    Removals come first, so an edge is changed by removing and adding it. docs/update.md has the details.
+
+    Args:
+        nodes: Tables of new and changed vertices, with the columns of the import. For a typed store, `"TYPE=FILE"`.
+        edges: Tables of new edges, likewise.
+        remove_nodes: Lists of ids. A vertex takes its edges with it.
+        remove_edges: Tables of the two ends, and optionally the time, of edges to remove.
+        **options: Flags of `import` that say how a file is written, such as `encoding`, or what its ids are called.
+    """
+    if unknown := [name for name in options if name not in UPDATE_OPTIONS]:
+        raise InputError(
+            f"`update` has no keyword {unknown[0]!r}. Of the import's, it takes: {', '.join(UPDATE_OPTIONS)}."
+        )
+    files = {"nodes": nodes, "edges": edges, "remove_nodes": remove_nodes, "remove_edges": remove_edges}
+    if not any(map(as_list, files.values())):
+        raise InputError("Give at least one of --nodes, --edges, --remove_nodes and --remove_edges.")
+    budget = memory_bytes(memory)
+    old = store_of(graph := open_for_job(store, budget))
+    kept = old.manifest.without_means()
+    with write_store(out, made_by={"stage": "update"}, overwrite=overwrite) as writer:
+        writer.manifest.history = [*_shortened(kept.history), *writer.manifest.history]
+        writer.manifest.label, writer.manifest.edge_label = kept.label, kept.edge_label
+        with open_database(writer.scratch, int(budget * _DATABASE_SHARE)) as database:
+            changes = Changes(database, old, options, files)
+            resolver = Resolver(old, changes, writer.manifest)
+            changed_vertices = [resolver.vertices(number) for number in range(len(graph.vertex_types))]
+            changed_edges = resolver.edges()
+        if kept.files != old.manifest.files:
+            logging.warning("The neighbours' means were of the old graph. `pack --neighbor_mean` makes them again.")
+        _add_keys(writer, old, resolver.numberings)
+        vertex_writers = [
+            VertexWriter(old, number, writer, *parts)
+            for number, parts in enumerate(zip(resolver.numberings, changed_vertices, strict=True))
+        ]
+        for vertex_writer, entry in zip(vertex_writers, kept.vertex_types, strict=True):
+            vertex_writer.write(entry)
+        new_positions, keeps_times = _new_positions(resolver.numberings), all(one.is_same for one in vertex_writers)
+        for entry, changed in zip(kept.edge_types, changed_edges, strict=True):
+            _write_relation(writer, old, entry, changed, new_positions, keeps_times)
+        _write_times(writer, old, vertex_writers, changes.schema)
+        writer.add_timelines()
+    return info(out)
+
+
+def _shortened(history: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Updates in a row are one entry, so that a year of them does not swell the manifest."""
+    return history[:-1] if history[-1]["stage"] == "update" else history
+
+
+def _add_keys(writer: StoreWriter, old: OpenStore, numberings: list[Numbering]) -> None:
+    keys_are_ids = all(entry.first_key is None and entry.keys is None for entry in old.manifest.vertex_types)
+    for one in numberings:
+        is_shared = (other is not one and (other.find(one.added_keys) != ABSENT).any() for other in numberings)
+        keys_are_ids = keys_are_ids and not any(is_shared)
+    for entry, numbering in zip(old.manifest.vertex_types, numberings, strict=True):
+        if entry.count and not numbering.count:
+            raise InputError(f"The update removes every vertex of the type {entry.name}. Import what is left instead.")
+        writer.add_vertex_type(entry.name, numbering.key_chunks(), keys_are_ids=keys_are_ids)
+
+
+def _new_positions(numberings: list[Numbering]) -> np.ndarray | None:
+    if all(one.is_same for one in numberings):
+        return None
+    rows = (np.where(one.new_of_old == ABSENT, ABSENT, one.first + one.new_of_old)[:-1] for one in numberings)
+    return np.concatenate([part.astype(np.int32) for part in rows])
+
+
+def _write_relation(
+    writer: StoreWriter,
+    old: OpenStore,
+    entry: EdgeType,
+    changed: ChangedEdges,
+    new_positions: np.ndarray | None,
+    keeps_times: bool,
+) -> None:
+    new = copy.deepcopy(entry)
+    writer.manifest.edge_types.append(new)
+    if not changed and new_positions is None:
+        new.timeline = entry.timeline if keeps_times else None
+        writer.share(old.path, old.manifest, new.files())
+        return
+    if entry.non_edges:
+        logging.warning(f"The public set's non-edges of {entry.name} were of the old graph, and are dropped.")
+    new.timeline, new.non_edges, new.columns = None, None, changed.columns or entry.columns
+    writer.exact_features |= set(entry.features)
+    merger = EdgeMerger(changed, new_positions, writer.manifest.num_vertices)
+    writer.write_edges(new, merger.merged(read_edges(old.path, old.manifest, entry)), weighted=bool(entry.weights))
+    is_made_reverse = entry.reverse in [other.name for other in writer.manifest.edge_types[:-1]]
+    if merger.num_not_found and not is_made_reverse:
+        logging.warning(f"{entry.name} lacked {merger.num_not_found} of the edges that were to be removed.")
+
+
+def _write_times(
+    writer: StoreWriter, old: OpenStore, vertex_writers: list[VertexWriter], schema: dict[str, TableSchema]
+) -> None:
+    """A time that came from a row's parents is taken from them again, since they may have changed."""
+    parents = {name: [table.references[column] for column in table.time_from] for name, table in schema.items()}
+    names = [entry.name for entry in writer.manifest.vertex_types]
+    for name in graphlib.TopologicalSorter({name: parents.get(name, []) for name in names}).static_order():
+        number, table = names.index(name), schema.get(name, TableSchema())
+        entry = writer.manifest.vertex_types[number]
+        if not old.manifest.vertex_types[number].times and not table.time_from:
+            continue
+        times = vertex_writers[number].times()
+        if table.time_from:
+            inherited = _latest_parents(writer, entry, table)
+            times = np.where(times == NO_TIME, inherited, times) if table.time else inherited
+        writer.add_vertex_times(entry, row_chunks(times))
+
+
+def _latest_parents(writer: StoreWriter, entry: VertexType, table: TableSchema) -> np.ndarray:
+    types, times = writer.manifest.vertex_types, np.full(entry.count, NO_TIME)
+    first = sum(other.count for other in types[: types.index(entry)])
+    passing = [f"{entry.name}:{column.replace(':', '_')}:{table.references[column]}" for column in table.time_from]
+    for relation in (one for one in writer.manifest.edge_types if one.name in passing):
+        for chunk in writer.read_edges_back(relation):
+            np.maximum.at(
+                times, chunk.sources - first, times_of_vertices(writer.directory, writer.manifest, chunk.targets)
+            )
+    return times

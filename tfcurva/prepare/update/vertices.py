@@ -1,0 +1,207 @@
+"""Writes one vertex type of the next store. Its features stay in their files, and changed rows follow in another."""
+
+import copy
+import itertools
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+from absl import logging
+
+from tfcurva.prepare.database import chunk_rows
+from tfcurva.prepare.splits import split_of_keys
+from tfcurva.prepare.spool import row_chunks
+from tfcurva.prepare.update.columns import FittedRows, narrowed
+from tfcurva.prepare.update.numbering import Numbering
+from tfcurva.store.columns import PAGE_BYTES, Column, read_stored_rows
+from tfcurva.store.keys import ABSENT
+from tfcurva.store.manifest import LABEL, NO_TIME, SPLIT_NAMES, Feature, VertexType
+from tfcurva.store.open_store import OpenStore
+from tfcurva.store.rounding import encoded
+from tfcurva.store.statistics import is_labelled
+from tfcurva.store.writer import StoreWriter
+
+_MOST_LOOSE_SHARE = 0.1
+
+
+@dataclass
+class ChangedVertices:
+    """The new rows within a type of those that a table lists, and their values. What no table gives is None."""
+
+    rows: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))
+    inputs: FittedRows | None = None
+    labels: np.ndarray | None = None
+    weights: np.ndarray | None = None
+    times: np.ndarray | None = None
+    splits: np.ndarray | None = None
+
+
+class VertexWriter:
+    def __init__(
+        self, store: OpenStore, number: int, writer: StoreWriter, numbering: Numbering, changed: ChangedVertices
+    ) -> None:
+        self._store, self._number, self._writer = store, number, writer
+        self._numbering, self._changed = numbering, changed
+        self._old, self._new = store.manifest.vertex_types[number], writer.manifest.vertex_types[number]
+        self.is_same = numbering.is_same and not len(changed.rows)
+
+    def write(self, averaged: VertexType) -> None:
+        """All but the times. `averaged` is the old type without its neighbours' means."""
+        old, new, changed, writer = averaged, self._new, self._changed, self._writer
+        if self.is_same:
+            for name in (
+                "features",
+                "fields",
+                "columns",
+                "weights",
+                "cumulative_weights",
+                "weight_range",
+                "packed_rows",
+            ):
+                setattr(new, name, copy.deepcopy(getattr(old, name)))
+            writer.share(
+                self._store.path, self._store.manifest, [*_feature_files(old), old.weights, old.cumulative_weights]
+            )
+        else:
+            new.columns = changed.inputs.columns if changed.inputs else old.columns
+            self._write_inputs(old)
+            if old.weights:
+                writer.add_vertex_weights(new, self._merged(old.weights, changed.weights, 1))
+        self._write_splits()
+
+    def times(self) -> np.ndarray:
+        return np.concatenate(
+            [np.empty((0, 1), np.int64), *self._merged(self._old.times, self._changed.times, NO_TIME)]
+        )[:, 0]
+
+    def _merged(self, file: str | None, values: np.ndarray | None, blank: float) -> Iterator[np.ndarray]:
+        """A column with a row for each vertex, in their new order."""
+        column, order = self._store.manifest.files.get(file or ""), np.argsort(self._changed.rows)
+        width, dtype = (column.width, column.stored_dtype) if column else (1, np.dtype(np.int64))
+        changed_rows = self._changed.rows[order]
+        for start in range(0, self._numbering.count, step := chunk_rows(8 * width)):
+            old_rows = self._numbering.old_of_new[start : start + step]
+            rows, kept = np.full((len(old_rows), width), blank, dtype), old_rows[old_rows != ABSENT]
+            if file and len(kept):
+                rows[old_rows != ABSENT] = self._store.read_file(file, kept[0], kept[-1] + 1)[kept - kept[0]]
+            if values is not None:
+                here = slice(*np.searchsorted(changed_rows, [start, start + step]))
+                rows[changed_rows[here] - start] = values[order[here]].reshape(-1, width)
+            yield rows
+
+    def _write_inputs(self, old: VertexType) -> None:
+        """The rows below `packed_rows` never move. Those above are the changed ones of all updates since."""
+        new, inputs, owned = self._new, self._changed.inputs, old.features | old.fields
+        row_file = next((one.row_of_vertex for name, one in owned.items() if name != LABEL), None)
+        packed = new.packed_rows = old.count if old.packed_rows is None else old.packed_rows
+        rows = self._numbering.old_of_new.copy()
+        if row_file:
+            rows[rows != ABSENT] = self._store.read_file(row_file, 0, old.count)[rows[rows != ABSENT], 0]
+        rows[self._changed.rows] = ABSENT
+        loose = np.sort(rows[rows >= packed])
+        rows[rows >= packed] = packed + np.searchsorted(loose, rows[rows >= packed])
+        rows[self._changed.rows] = packed + len(loose) + np.arange(len(self._changed.rows))
+        names = [*owned, *(name for name in (inputs.widenings if inputs else ()) if name not in owned)]
+        row_file = self._writer.add_row_column(new, row_chunks(rows)) if set(names) - {LABEL} else None
+        for name in names:
+            if name == LABEL:
+                blank = math.nan if self._store.manifest.files[owned[name].values].holds_floats else -1
+                self._writer.add_stored_feature(
+                    new, name, self._merged(owned[name].values, self._changed.labels, blank), None
+                )
+            else:
+                self._write_field(name, owned.get(name), packed, loose)
+                (new.features | new.fields)[name].row_of_vertex = row_file
+        outdated = packed - np.count_nonzero(rows < packed)
+        if row_file and max(outdated, new.count - packed + outdated) > _MOST_LOOSE_SHARE * packed:
+            logging.warning(
+                f"More than {_MOST_LOOSE_SHARE:.0%} of the rows of {new.name} have changed since the store was imported "
+                "or packed. `tfcurva pack` puts them in order again, and frees the room of the outdated ones."
+            )
+
+    def _write_field(self, name: str, feature: Feature | None, packed: int, loose: np.ndarray) -> None:
+        store, inputs = self._store, self._changed.inputs
+        column = store.manifest.files[feature.values] if feature else None
+        widening = inputs.widenings.get(name) if inputs else None
+        first = 0 if widening or column is None else _whole_pages(column, packed)
+
+        def old_rows(start: int, stop: int) -> Iterator[np.ndarray]:
+            for low in range(start, stop, step := chunk_rows(column.row_bytes if column else 1)):
+                high = min(low + step, stop)
+                rows = (
+                    read_stored_rows(store.path / feature.values, column, low, high)
+                    if feature and column
+                    else np.empty((high - low, 0), np.uint8)
+                )
+                rows = rows[loose[(loose >= low) & (loose < high)] - low] if low >= packed else rows
+                yield widening(rows) if widening else rows
+
+        chunks = [old_rows(first, packed), old_rows(packed, loose[-1] + 1 if len(loose) else packed)]
+        chunks.append(self._as_stored(name, inputs.fields[name], column) if inputs else iter(()))
+        if column is None:
+            self._writer.add_loose_rows(
+                self._new, name, itertools.chain(*chunks), np.empty((0, len(widening.places)), np.uint8)
+            )  # type: ignore[union-attr]
+            return
+        empty = np.empty((0, column.row_bytes // column.stored_dtype.itemsize), column.stored_dtype)
+        stored = self._writer.add_loose_rows(
+            self._new, name, itertools.chain(*chunks), widening(empty) if widening else empty
+        )
+        if column.rounding:
+            stored.dtype, stored.width, stored.rounding = column.dtype, column.width, column.rounding
+        if first and feature:
+            head = column.head or feature.values
+            stored.rows += first
+            stored.head_bytes = first // column.group_rows * column.group_bytes
+            stored.head = self._writer.share_as_head(
+                store.path, store.manifest, head, (self._new.features | self._new.fields)[name].values
+            )
+
+    def _as_stored(self, name: str, rows: np.ndarray, column: Column | None) -> Iterator[np.ndarray]:
+        if column is None or column.rounding is None:
+            yield rows if column is None else narrowed(name, rows, column)
+            return
+        rounding = copy.copy(column.rounding)
+        yield from encoded([rows], rounding)
+        if rounding.clipped:
+            logging.warning(
+                f"{rounding.clipped} new values of {name} lie beyond its 8-bit scale, and are clipped to it."
+            )
+
+    def _write_splits(self) -> None:
+        store, changed, old = self._store, self._changed, self._old
+        old_ids, key_map = store.key_maps[self._number].ids, self._writer.key_map(self._new)
+        members = {}
+        for name, file in old.splits.items():
+            count = store.manifest.files[file].rows
+            rows = self._numbering.new_of_old[old_ids.find(store.read_file(file, 0, count)[:, 0])]
+            members[name] = rows[rows != ABSENT]
+        joining = {}
+        if changed.splits is not None:
+            members = {name: rows[~np.isin(rows, changed.rows)] for name, rows in members.items()}
+            joining = {name: changed.rows[changed.splits == name] for name in sorted(set(filter(None, changed.splits)))}
+        elif (
+            (rule := store.manifest.history[0].get("split_by_key"))
+            and changed.labels is not None
+            and store.manifest.label
+        ):
+            rows = changed.rows[is_labelled(store.manifest.label, changed.labels)]
+            shares = split_of_keys(key_map.keys.at(rows), rule["shares"], rule["seed"])
+            joining = {name: rows[shares == share] for share, name in enumerate(SPLIT_NAMES)}
+        for name, rows in joining.items():
+            members[name] = np.union1d(members.get(name, rows), rows) if len(rows) else members.get(name, rows)
+        for name, rows in members.items():
+            self._writer.add_split(self._new, name, [key_map.ids.at(rows)])
+
+
+def _feature_files(vertex_type: VertexType) -> list[str | None]:
+    return [
+        file for one in (vertex_type.features | vertex_type.fields).values() for file in (one.values, one.row_of_vertex)
+    ]
+
+
+def _whole_pages(column: Column, rows: int) -> int:
+    """The most of these first rows that end with a page."""
+    unit = math.lcm(PAGE_BYTES, column.group_bytes) // column.group_bytes * column.group_rows
+    return rows // unit * unit
