@@ -40,6 +40,7 @@ def _define(values: flags.FlagValues) -> None:
         "model_options": 'For the model\'s convolutions, as JSON, such as {"heads": 8}.',
         "aggregator": "That of sage: mean, meanpool, maxpool or gcn. Default: mean, or gcn without features.",
         "model_dir": "Where to save checkpoints and the model. An interrupted run there goes on. Default: nowhere.",
+        "warm_start": "The --model_dir of an earlier run, whose model this one goes on with.",
         "class_weights": "balanced, or a weight for each class, such as 1,5. Default: all 1.",
         "strategy": "mirrored, multi_worker_mirrored or parameter_server. Default: what TF_CONFIG implies.",
         "data_service": "The address of a `tfcurva serve` that is to make the training batches.",
@@ -93,7 +94,8 @@ def _train(store: str | None = None, **options: Any) -> dict[str, Any]:
             if not os.path.exists(store := os.path.join(folder, "generated")):
                 tfcurva.generate(store)
         graph = open_for_job(store, **{name: options.pop(name) for name in _GRAPH_FLAGS if name in options})
-        Settings.among(options).checked(graph)
+        if "warm_start" not in options:  # That run says what is to be predicted.
+            Settings.among(options).checked(graph)
         load_tensorflow_quietly()
         return tfcurva.train(graph, **options)
 

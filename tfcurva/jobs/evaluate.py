@@ -15,6 +15,7 @@ from tfcurva.jobs.restoring import Restorer, find_checkpoint, threshold_of
 from tfcurva.jobs.run import RUN_FILE, Run
 from tfcurva.jobs.scoring import Scorer
 from tfcurva.jobs.targets import LOWER_IS_BETTER
+from tfcurva.jobs.trained_vertices import warn_if_trained_on
 from tfcurva.models.pair_model import LinkModel
 from tfcurva.store.directory import write_json
 from tfcurva.store.graph import Graph, store_of
@@ -65,6 +66,8 @@ def evaluate(
     store_of(graph).check_split(split)
     if not graph.splits[split]:
         raise InputError(f"The split {split!r} of {graph.path} is empty.")
+    if store is not None and split != "train" and not store_of(graph).manifest.seeds:
+        warn_if_trained_on(folder, graph, split)
     scorer, records = Scorer(run, graph, restorer.model), _Records(folder, split, run.main_score)
 
     def score(chosen: Checkpoint) -> dict[str, Any]:

@@ -84,7 +84,7 @@ class _Recommender:
     def find_sources(self, vertices: Any, vertex_type: int | str | None) -> np.ndarray:
         keys = read_keys(Path(vertices)) if isinstance(vertices, (str, os.PathLike)) else vertices
         types = self._store.schema.vertex_type_numbers(self._relation.sources)
-        ids = self._graph.ids(keys, types if vertex_type is None else vertex_type).reshape(-1)  # type: ignore[arg-type]
+        ids = self._graph.ids(keys, types if vertex_type is None else vertex_type).reshape(-1)
         if not len(ids):
             raise InputError("There is no source to recommend to.")
         if not np.isin(self._store.types_of(ids), types).all():

@@ -59,10 +59,10 @@ def beside_tables(graph: Graph, shapes: Shapes) -> Graph:
     return with_spare_memory(graph, spare)
 
 
-def open_tables(tables: list[Any], graph: Graph, folder: Path | None = None) -> None:
+def open_tables(tables: list[Any], graph: Graph, folder: Path | None = None, share: float = 1.0) -> None:
     """Their files go to `folder` if there is one, so that its checkpoints can share them."""
     sizes = [_bytes_to_hold(table.input_dim, table.output_dim) for table in tables]
-    spare = store_of(graph).spare_memory
+    spare = share * store_of(graph).spare_memory
     for table, size in zip(tables, sizes, strict=True):
         table.memory, table.scratch = max(int(spare * size // sum(sizes)), 1), folder or graph.scratch
 

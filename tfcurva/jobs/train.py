@@ -15,7 +15,9 @@ from tfcurva.jobs.report import REPORT_FILE
 from tfcurva.jobs.run import RUN_FILE
 from tfcurva.jobs.settings import Settings
 from tfcurva.jobs.targets import ClassWeights
+from tfcurva.jobs.trained_vertices import TRAINED_FILE
 from tfcurva.jobs.training_job import TrainingJob
+from tfcurva.jobs.warm_start import WarmStart
 from tfcurva.models.registry import AUTO
 from tfcurva.store.graph import Graph, resolve_graph
 from tfcurva.store.schema import TypeNames
@@ -73,6 +75,7 @@ def train(
     as_of: Moment | None = None,
     draws: str | None = None,
     window: Span | None = None,
+    warm_start: str | os.PathLike | None = None,
     **unknown: Any,
 ) -> dict[str, Any]:
     """Trains on the `train` split, and keeps the weights that did best on `valid`. docs/train.md has the defaults.
@@ -105,6 +108,7 @@ def train(
         k: For the links' recall and NDCG. By default 20.
         labels, vertex_type, task, date_format, visible_until: A file of labels with times, as for `with_labels`.
         as_of, draws, window: As for `batches`. docs/time.md has more.
+        warm_start: The `model_dir` of an earlier run, whose model this one goes on with, on this graph.
 
     Returns:
         Each score as `valid_NAME` and `test_NAME`, `best_epoch`, `baselines`, and `epoch_seconds`: each epoch's wall
@@ -112,8 +116,10 @@ def train(
     """
     refuse_unknown(train, unknown)
     graph = resolve_graph(graph)
-    settings = Settings.among(locals()).checked(graph)
-    cluster, folder = Cluster(strategy or implied_strategy(), worker_timeout), Path(model_dir) if model_dir else None
+    settings, folder = Settings.among(locals()), Path(model_dir) if model_dir else None
+    earlier = WarmStart(Path(warm_start), folder) if warm_start else None
+    settings = (earlier.completed(settings) if earlier else settings).checked(graph)
+    cluster = Cluster(strategy or implied_strategy(), worker_timeout)
     if cluster.is_evaluator:
         if folder is None:
             raise InputError("An evaluator task needs a --model_dir to watch.")
@@ -121,7 +127,7 @@ def train(
     with Session(cluster, folder) as session:
         if overwrite:
             _discard_run(session)
-        job = TrainingJob(session, graph, settings, is_served=data_service is not None)
+        job = TrainingJob(session, graph, settings, earlier, is_served=data_service is not None)
         is_shown = progress and cluster.is_chief
         best_epoch = job.fitting.fit(
             [Progress(graph=job.graph)] if is_shown else [],
@@ -137,7 +143,10 @@ def _discard_run(session: Session) -> None:
     if folder and session.cluster.is_chief:
         for checkpoint in list_checkpoints(folder):
             checkpoint.delete()
-        for file in (folder / MODEL_FILE, folder / RUN_FILE, folder / REPORT_FILE, *folder.glob(KEYS_PATTERN)):
+        for file in (
+            *(folder / name for name in (MODEL_FILE, RUN_FILE, REPORT_FILE, TRAINED_FILE)),
+            *folder.glob(KEYS_PATTERN),
+        ):
             file.unlink(missing_ok=True)
         for scores in (*folder.glob("eval_*"), *folder.glob("export/best_*")):
             if (scores / "results.json").exists():

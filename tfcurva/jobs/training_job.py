@@ -22,6 +22,8 @@ from tfcurva.jobs.samples import TrainingSample
 from tfcurva.jobs.scores import Scores
 from tfcurva.jobs.settings import Settings
 from tfcurva.jobs.targets import Targets
+from tfcurva.jobs.trained_vertices import write_trained
+from tfcurva.jobs.warm_start import WarmStart
 from tfcurva.models.registry import AUTO
 from tfcurva.store.directory import atomic_file
 from tfcurva.store.edge_splits import AT_RANDOM, BY_COLUMN, BY_LATEST, BY_TIME
@@ -45,7 +47,14 @@ _WAYS_TO_SPLIT = {
 class TrainingJob:
     """A new run, or the interrupted one in the session's folder, from its plan to its results."""
 
-    def __init__(self, session: Session, graph: Graph, settings: Settings, is_served: bool) -> None:
+    def __init__(
+        self,
+        session: Session,
+        graph: Graph,
+        settings: Settings,
+        earlier: WarmStart | None = None,
+        is_served: bool = False,
+    ) -> None:
         task, labels = settings.edge_task(graph), settings.label_task(graph)
         draws_split = task is None and labels is None and not graph.splits
         if (task or labels) and is_served:
@@ -72,14 +81,20 @@ class TrainingJob:
         if saved and folder:
             self._run = dataclasses.replace(Run.read(folder), store=str(graph.path))
             self._run.loss_weights = loss_weights
-            earlier = {"epochs": settings.epochs or saved.last_epoch, "learning_rate": saved.settings["learning_rate"]}
-            self._schedule = dataclasses.replace(schedule_of(graph, settings, self._run), **earlier)
+            as_before = {
+                "epochs": settings.epochs or saved.last_epoch,
+                "learning_rate": saved.settings["learning_rate"],
+            }
+            self._schedule = dataclasses.replace(schedule_of(graph, settings, self._run), **as_before)
         else:
             run = plan_run(graph, settings, self._targets) if self._targets else plan_link_run(graph, settings)
             self._run = dataclasses.replace(
                 run, draws_split=draws_split, edges=task.to_config() if task else None, **seeds
             )
-            self._run.model = table_budget.with_placed_rows(run.model, graph, session.cluster.strategy is not None)
+            self._run = earlier.adopted(self._run, graph, settings) if earlier else self._run
+            self._run.model = table_budget.with_placed_rows(
+                self._run.model, graph, session.cluster.strategy is not None
+            )
             self._schedule = schedule_of(graph, settings, self._run)
             session.state.settings = _chosen(self._run, self._schedule) | fixed
             if task is None:
@@ -88,10 +103,14 @@ class TrainingJob:
         table_budget.check_disk(shapes, graph, folder)
         self.graph = graph = table_budget.beside_tables(graph, shapes)
         self.fitting = Fitting(session, self._run, graph, self._schedule)
+        if earlier and not saved:
+            earlier.fill(self.fitting.model, graph)
         if self.fitting.scorer.last_hop.is_folded:
             logging.warning("%s has each vertex's exact neighbour mean, so the last hop is not sampled.", graph.path)
         if folder and session.cluster.is_chief:
             write_keys(folder, graph, self._run.inputs)
+            if not saved and not (task or labels):
+                write_trained(folder, graph, earlier.folder if earlier else None)
             self._run.write(folder, {})
 
     def conclude(self, best_epoch: int, with_baselines: bool, is_shown: bool) -> dict[str, Any]:

@@ -16,6 +16,7 @@ from tfcurva.store.keys import ABSENT, as_keys
 from tfcurva.store.manifest import LABEL, MANIFEST_NAME, Manifest, read_manifest
 from tfcurva.store.memory import memory_bytes
 from tfcurva.store.open_store import OpenStore
+from tfcurva.store.schema import TypeNames
 
 DEFAULT_Q_DEPTH = 128
 _PLANS = ("auto", "direct", "sweep")
@@ -58,7 +59,7 @@ class Graph:
         """The int64 ids of the vertices in a named split."""
         return np.concatenate(self._store.split_parts(name))
 
-    def ids(self, keys: Sequence[Any] | np.ndarray, type: int | str | None = None) -> np.ndarray:
+    def ids(self, keys: Sequence[Any] | np.ndarray, type: TypeNames | None = None) -> np.ndarray:
         """The int64 ids of the vertices with these keys of yours. Give `type` where two types share a key."""
         keys = as_keys(keys)
         flat = keys.reshape(-1)
@@ -72,7 +73,7 @@ class Graph:
             ids[here] = key_map.ids.at(rows[here])
             found |= here
         if not found.all():
-            of_type = "" if type is None else f" of type {type!r}"
+            of_type = "" if type is None else f" of type {' or '.join(map(repr, np.ravel(type).tolist()))}"
             raise InputError(f"{self.path} has no vertex{of_type} with the key {flat[~found].tolist()[0]!r}.")
         return ids.reshape(keys.shape)
 

@@ -44,19 +44,22 @@ def parse_time(moment: Moment, flag: str, manifest: Manifest) -> int:
     """A Unix time, an ISO date or timestamp, or `now`."""
     if manifest.time_range is None:
         raise InputError(f"{flag} needs a store with times. Import it with --time_column or --vertex_time_column.")
-    text, time = str(moment).strip(), FARTHEST_TIME
-    if text == NOW:
-        return now_of(manifest)
-    with contextlib.suppress(ValueError):
-        parsed = datetime.datetime.fromisoformat(text)
-        time = (parsed.replace(tzinfo=parsed.tzinfo or datetime.UTC) - _EPOCH) // datetime.timedelta(microseconds=1)
-    with contextlib.suppress(ArithmeticError, ValueError):
-        number = decimal.Decimal(text)
-        unit = next((unit for bound, unit in MICROSECONDS_BELOW if abs(number) < bound), None)
-        time = round(number * unit) if unit else int(number // NANOSECONDS)
-    if abs(time) >= FARTHEST_TIME:
+    if (time := now_of(manifest) if str(moment) == NOW else iso_time(str(moment))) is None:
         raise InputError(f"{flag} takes a Unix time, a date such as 2025-03-31, or {NOW}, but is {moment!r}.")
     return time
+
+
+def iso_time(text: str) -> int | None:
+    """Of an ISO date or timestamp, or of a Unix time. None if it is neither."""
+    time = FARTHEST_TIME
+    with contextlib.suppress(ValueError):
+        parsed = datetime.datetime.fromisoformat(text.strip())
+        time = (parsed.replace(tzinfo=parsed.tzinfo or datetime.UTC) - _EPOCH) // datetime.timedelta(microseconds=1)
+    with contextlib.suppress(ArithmeticError, ValueError):
+        number = decimal.Decimal(text.strip())
+        unit = next((unit for bound, unit in MICROSECONDS_BELOW if abs(number) < bound), None)
+        time = round(number * unit) if unit else int(number // NANOSECONDS)
+    return time if abs(time) < FARTHEST_TIME else None
 
 
 def parse_span(span: Span, flag: str) -> int:

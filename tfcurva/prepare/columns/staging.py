@@ -19,7 +19,7 @@ from tfcurva.store.manifest import DEFAULT_FEATURE, LABEL, NO_CATEGORY, RAW_FIEL
 
 NUMERIC_ROLES = ("number", "code", "side")
 _DRESSED_NUMBER = re.compile(r"[-+]?\d[\d.,' ]*")
-_MOST_CHARACTERS = 4096  # Of one value. It bounds the memory of a chunk of rows.
+MOST_CHARACTERS = 4096  # Of one value. It bounds the memory of a chunk of rows.
 
 
 @dataclass
@@ -95,7 +95,7 @@ class InputColumns:
         fields = {part.staged: part.sql for part in self.parts}
         if self.others:
             texts = ", ".join(column.text for column in self.others)
-            cleaned = f"nfc_normalize(left({missing.or_null('x', self.file.options)}, {_MOST_CHARACTERS}))"
+            cleaned = f"nfc_normalize(left({missing.or_null('x', self.file.options)}, {MOST_CHARACTERS}))"
             fields["texts"] = f"list_transform([{texts}], lambda x: {cleaned})"
         return fields
 

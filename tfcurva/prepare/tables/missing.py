@@ -33,6 +33,10 @@ def is_abbreviation(text: str, options: ImportOptions) -> str:
     return is_among(text, [word for word in _ABBREVIATIONS if word not in options.not_missing])
 
 
+def is_missing_name(word: str) -> bool:
+    return word in ("", *_MARKERS, *_ABBREVIATIONS)
+
+
 def is_missing_word(word: str) -> bool:
     return word in ("", *_MARKERS) or word.lower() in WORDS_AMONG_NUMBERS
 

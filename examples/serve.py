@@ -1,0 +1,43 @@
+"""A model behind HTTP: python examples/serve.py --model_dir=runs/a --port=8000
+
+It needs `pip install fastapi uvicorn`, and listens on this machine alone. Then try http://localhost:8000/vertices/ID.
+"""
+
+from typing import Any
+
+import fastapi
+import uvicorn
+from absl import app, flags
+
+import tfcurva
+
+MODEL_DIR = flags.DEFINE_string("model_dir", None, "That of `tfcurva train`.", required=True)
+MEMORY = flags.DEFINE_string("memory", None, "The most to hold of the store, such as 2GiB.")
+PORT = flags.DEFINE_integer("port", 8000, "On localhost.")
+
+
+def make_api(predictor: tfcurva.Predictor) -> fastapi.FastAPI:
+    """FastAPI runs these functions on several threads, which a predictor allows."""
+    api = fastapi.FastAPI()
+
+    @api.exception_handler(tfcurva.InputError)
+    def refuse(_: fastapi.Request, error: Exception) -> fastapi.Response:
+        return fastapi.responses.JSONResponse({"error": str(error)}, status_code=400)
+
+    @api.get("/vertices/{key:path}")
+    def known(key: str) -> dict[str, Any]:
+        return {"classes": predictor.classes, "prediction": predictor.predict([key])[0].tolist()}
+
+    @api.post("/vertices")
+    def new(columns: dict[str, Any], edges: dict[str, list[Any]]) -> dict[str, Any]:
+        return {"classes": predictor.classes, "prediction": predictor.predict_new(columns, edges).tolist()}
+
+    return api
+
+
+def main(_: list[str]) -> None:
+    uvicorn.run(make_api(tfcurva.Predictor(MODEL_DIR.value, memory=MEMORY.value)), host="127.0.0.1", port=PORT.value)
+
+
+if __name__ == "__main__":
+    app.run(main)

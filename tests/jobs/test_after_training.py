@@ -1,0 +1,191 @@
+"""`Predictor` against `predict`, and `--warm_start`. The fanouts cover every edge, so sampled answers are exact."""
+
+import socket
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import httpx
+import numpy as np
+import pyarrow.parquet
+import pytest
+from support import REPOSITORY, write_parquet
+
+import tfcurva
+
+QUICK = {"epochs": 2, "baselines": False, "progress": False, "hidden": 8}
+USERS = [f"u{number}" for number in range(60)]
+NEW_USER = {"age": None, "city": "Oslo", "tags": "p|r", "joined": "2020-03-14", "about": "likes tea and old maps"}
+NEW_PURCHASES = [
+    {"id": 3, "amount": 2.5, "at": 900},
+    {"id": 7, "amount": -1.0, "at": 901},
+    {"id": 3, "amount": 0.5, "at": 902},
+]
+
+
+def import_shop(folder, **options):
+    random, count = np.random.default_rng(0), len(USERS)
+    columns = {"age": random.normal(40, 9, count), "city": random.choice(["Oslo", "Rome", "Lima"], count)}
+    columns |= {
+        "tags": random.choice(["p|q", "q|r", "r", "p|r"], count),
+        "about": [f"likes tea {user}" for user in USERS],
+    }
+    columns["joined"] = (np.datetime64("1969-12-01") + random.integers(90, size=count)).astype(str)
+    users = write_parquet(folder / "users.parquet", id=USERS, **columns, label=random.choice(["stays", "goes"], count))
+    items = write_parquet(folder / "items.parquet", id=range(20), price=random.random(20))
+    ends = {"src": random.choice(USERS, 200), "dst": random.integers(20, size=200)}
+    buys = write_parquet(folder / "buys.parquet", **ends, amount=random.normal(size=200), at=np.arange(200))
+    tables = {"nodes": [f"user={users}", f"item={items}"], "edges": f"user:buys:item={buys}"}
+    tfcurva.import_graph(
+        folder / "store", **tables, with_reverse=True, split_by_key=True, roles={"about": "text"}, **options
+    )
+    return folder / "store"
+
+
+def with_new_user(store, folder):
+    users = write_parquet(
+        folder / "new_user.parquet", id=["new"], **{name: [value] for name, value in NEW_USER.items()}
+    )
+    columns = {"dst" if name == "id" else name: [edge[name] for edge in NEW_PURCHASES] for name in NEW_PURCHASES[0]}
+    buys = write_parquet(folder / "new_buys.parquet", src=["new"] * 3, **columns)
+    tfcurva.update(store, folder / "next", nodes=f"user={users}", edges=f"buys={buys}")
+    return folder / "next"
+
+
+def written(run, out, column="prediction", **options):
+    tfcurva.predict(run, out, **options)
+    table = pyarrow.parquet.read_table(out)
+    return dict(zip(table["id"].to_pylist(), np.array(table[column].to_pylist()), strict=True))
+
+
+@pytest.fixture(scope="module")
+def shop(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("shop")
+    store = import_shop(folder)
+    tfcurva.train(store, model_dir=folder / "run", fanouts=[-1, -1], **QUICK)
+    later = with_new_user(store, folder)
+    exact = [written(folder / "run", folder / f"{one.name}.parquet", store=one) for one in (store, later)]
+    return store, later, folder / "run", *exact
+
+
+def test_threads_get_the_exact_answers_and_an_unknown_id_fails_alone(shop):
+    predictor = tfcurva.Predictor(shop[2], memory="1MiB")
+
+    def ask(number):
+        try:
+            return predictor.predict([USERS[number % 60], "nobody"][: 1 + (number % 7 == 0)])[0]
+        except tfcurva.InputError as error:
+            return str(error)
+
+    with ThreadPoolExecutor(8) as pool:
+        for number, answer in enumerate(pool.map(ask, range(300))):
+            if number % 7:
+                np.testing.assert_allclose(answer, shop[3][USERS[number % 60]], atol=1e-5)
+            else:
+                assert "'nobody'" in answer
+    assert predictor.classes == ["goes", "stays"] and predictor.predict([]).shape == (0, 2)
+
+
+def test_a_new_vertex_gets_the_answer_that_it_has_after_the_update(shop):
+    store, later, run, _, expected = shop
+    predictor = tfcurva.Predictor(run)
+    np.testing.assert_allclose(predictor.predict_new(NEW_USER, {"buys": NEW_PURCHASES}), expected["new"], atol=1e-5)
+    assert predictor.predict_new(NEW_USER).sum() == pytest.approx(1)
+    with pytest.raises(tfcurva.InputError, match="'age' must be a finite number"):
+        predictor.predict_new(NEW_USER | {"age": "old"})
+    with pytest.raises(tfcurva.StoreError):
+        predictor.move_to(store / "nowhere")
+    predictor.move_to(later)
+    np.testing.assert_allclose(predictor.predict(["new", "u3"]), [expected["new"], expected["u3"]], atol=1e-5)
+
+
+@pytest.mark.parametrize("model", ["sage", "gcn"])
+def test_so_it_does_on_an_undirected_graph_of_plain_features(tmp_path, model):
+    random = np.random.default_rng(0)
+    arrays = {
+        "edge_index": random.integers(50, size=(2, 90)),
+        "feat": random.normal(size=(50, 3)),
+        "label": np.arange(50) % 3,
+    }
+    tfcurva.import_graph(tmp_path / "store", arrays=arrays, undirected=True)
+    tfcurva.train(tmp_path / "store", model_dir=tmp_path / "run", model=model, fanouts=[-1, -1], **QUICK)
+    nodes = write_parquet(tmp_path / "n.parquet", id=[50], feature=[[0.5, 1.0, -2.0]])
+    tfcurva.update(
+        tmp_path / "store",
+        tmp_path / "next",
+        nodes=nodes,
+        edges=write_parquet(tmp_path / "e.parquet", src=[50, 50], dst=[1, 2]),
+    )
+    answer = tfcurva.Predictor(tmp_path / "run").predict_new({"feature": [0.5, 1, -2]}, {"edge": [1, 2]})
+    np.testing.assert_allclose(
+        answer, written(tmp_path / "run", tmp_path / "p.parquet", store=tmp_path / "next")[50], atol=1e-5
+    )
+
+
+def test_with_times_a_sampled_answer_depends_on_no_other_id(tmp_path):
+    store = import_shop(tmp_path, time_column="at")
+    tfcurva.train(store, model_dir=tmp_path / "run", fanouts=[2, 2], draws="uniform", **QUICK)
+    predictor = tfcurva.Predictor(tmp_path / "run")
+    assert (predictor.predict(USERS, as_of=150)[7] == predictor.predict([USERS[7]], as_of=150)[0]).all()
+    assert (predictor.predict(USERS, as_of=150) != predictor.predict(USERS, as_of=50)).any()
+    recent, early = ([{**edge, "time": edge["at"] - shift} for edge in NEW_PURCHASES] for shift in (0, 800))
+    answers = [predictor.predict_new(NEW_USER, {"buys": edges}, as_of=903) for edges in (recent, early)]
+    assert (answers[0] != answers[1]).all()
+
+
+def test_pairs_and_best_targets_are_those_of_the_jobs(shop, tmp_path):
+    run, pairs = tmp_path / "run", write_parquet(tmp_path / "pairs.parquet", src=USERS[:3], dst=[4, 5, 6])
+    tfcurva.train(shop[0], model_dir=run, links="buys", fanouts=[-1], **QUICK)
+    tfcurva.predict(run, tmp_path / "scores.parquet", pairs=pairs)
+    tfcurva.recommend(run, tmp_path / "best.parquet", k=3, vertices=USERS[:1])
+    scores, best = (pyarrow.parquet.read_table(tmp_path / f"{name}.parquet") for name in ("scores", "best"))
+    predictor = tfcurva.Predictor(run)
+    np.testing.assert_allclose(predictor.predict_pairs(USERS[:3], [4, 5, 6]), scores["score"], atol=1e-5)
+    assert [item for item, _ in predictor.recommend(USERS[:1], 3)[0]] == best["item"].to_pylist()
+
+
+def test_the_example_answers_over_http(shop):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    server = subprocess.Popen(
+        [sys.executable, REPOSITORY / "examples" / "serve.py", f"--model_dir={shop[2]}", f"--port={port}"]
+    )
+    try:
+        with httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False, timeout=60) as client:
+            while server.poll() is None:
+                with socket.socket() as probe:
+                    if probe.connect_ex(("127.0.0.1", port)) == 0:
+                        break
+                time.sleep(0.2)
+            assert client.get("/vertices/nobody").status_code == 400
+            np.testing.assert_allclose(client.get("/vertices/u3").json()["prediction"], shop[3]["u3"], atol=1e-5)
+            answer = client.post("/vertices", json={"columns": NEW_USER, "edges": {"buys": NEW_PURCHASES}})
+            np.testing.assert_allclose(answer.json()["prediction"], shop[4]["new"], atol=1e-5)
+    finally:
+        server.kill()
+
+
+def test_a_warm_start_begins_where_the_earlier_run_ended(shop, tmp_path):
+    _, later, run, _, expected = shop
+    settings = {"epochs": 1, "learning_rate": 1e-9, "baselines": False, "progress": False}
+    tfcurva.train(later, warm_start=run, model_dir=tmp_path / "run", **settings)
+    np.testing.assert_allclose(written(tmp_path / "run", tmp_path / "p.parquet")["new"], expected["new"], atol=1e-5)
+    with pytest.raises(tfcurva.InputError, match="Leave out --hidden"):
+        tfcurva.train(later, warm_start=run, hidden=9)
+
+
+def test_a_warm_start_of_links_keeps_the_learned_rows(shop, tmp_path):
+    store, later, *_ = shop
+    tfcurva.train(store, links="buys", model="embedding", model_dir=tmp_path / "a", **QUICK)
+    tfcurva.train(later, warm_start=tmp_path / "a", model_dir=tmp_path / "b", **QUICK | {"learning_rate": 1e-9})
+    old, new = (written(tmp_path / name, tmp_path / f"{name}.parquet", "embedding", embeddings=True) for name in "ab")
+    np.testing.assert_allclose(new["u9"], old["u9"], atol=1e-5)
+    assert np.abs(new["new"]).max() > 1e-3
+
+
+def test_scoring_vertices_that_were_trained_on_gets_a_warning(shop, tmp_path, caplog):
+    tfcurva.evaluate(shop[2], store=shop[1])
+    assert "trained on" not in caplog.text
+    tfcurva.evaluate(shop[2], store=import_shop(tmp_path, seed=1))
+    assert "The model trained on" in caplog.text

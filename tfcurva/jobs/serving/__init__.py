@@ -1,0 +1,1 @@
+"""`Predictor`: answers for single vertices and pairs, from a run that is loaded once."""
