@@ -65,10 +65,8 @@ def timed(title: str, *words: object) -> None:
     out = Path(str(words[-1]).removeprefix("--out="))
     new = sum(status.st_size for status in map(Path.stat, out.iterdir()) if status.st_nlink == 1)
     seconds = time.perf_counter() - start
-    print(
-        f"{title}: {seconds:.1f} s, {new / 1e6:,.0f} MB of new files, {written / 1e6:,.0f} MB written, peak {peak >> 20:,} MiB",
-        flush=True,
-    )
+    sizes = f"{new / 1e6:,.0f} MB of new files, {written / 1e6:,.0f} MB written, peak {peak >> 20:,} MiB"
+    print(f"{title}: {seconds:.1f} s, {sizes}", flush=True)
 
 
 def compare_update(store: Path) -> None:

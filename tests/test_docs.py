@@ -1,31 +1,31 @@
 """Runs each page's Python and its `tfcurva` commands, in order, in a folder of its own."""
 
 import re
-import shlex
+import runpy
 
 import pytest
+from pages import has_code, run_page
 from support import REPOSITORY
 
 import tfcurva
-from tfcurva.cli.main import COMMANDS, main
+from tfcurva.cli.main import COMMANDS
 
 PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
-BLOCK = re.compile(r"^```(python|sh|sql)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+WITH_OWN_TABLES = [PAGES[0], *sorted((REPOSITORY / "docs").glob("tutorial-*.md"))]
 
 
-def steps_of(page):
-    for language, code in BLOCK.findall(page.read_text()):
-        if language == "python":
-            yield code
-        elif language == "sql":
-            yield f"import duckdb; duckdb.connect().execute({code!r})"
-        else:
-            yield from (
-                shlex.split(line, comments=True)[1:] for line in code.splitlines() if line.startswith("tfcurva ")
-            )
+@pytest.mark.parametrize("page", WITH_OWN_TABLES, ids=lambda page: page.name)
+def test_the_readme_and_the_tutorials_run_in_an_empty_folder(page, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    run_page(page)
+    printed = capsys.readouterr()
+    for verdict in re.findall(r"^The graph helped.*", page.read_text(), re.MULTILINE):
+        assert verdict in printed.out + printed.err
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if list(steps_of(page))], ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if page not in WITH_OWN_TABLES and has_code(page)], ids=lambda page: page.name
+)
 def test_the_code_on_the_page_runs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     splits = ["train"] * 8 + ["valid", "test"]
@@ -43,9 +43,7 @@ def test_the_code_on_the_page_runs(page, tmp_path, monkeypatch):
     (tmp_path / "tables").mkdir()
     (tmp_path / "tables" / "customers.csv").write_text("customer_id,age\n1,30\n2,40\n")
     (tmp_path / "tables" / "orders.csv").write_text("order_id,customer_id,ordered_at\n1,2,2024-01-13\n")
-    names = {"__name__": "page"}
-    for step in steps_of(page):
-        exec(step, names) if isinstance(step, str) else main(step)
+    run_page(page)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -54,6 +52,11 @@ def test_links_lead_somewhere(page):
     assert [link for link in links if not (page.parent / link).exists()] == []
 
 
-def test_the_reference_lists_every_public_name_and_command():
+def test_the_index_lists_every_public_name_and_command():
     words = set(re.findall(r"\w+", (REPOSITORY / "docs" / "api.md").read_text()))
     assert {*tfcurva.__all__, *tfcurva.ops.__all__, *COMMANDS} - words == set()
+
+
+def test_the_reference_is_that_of_the_docstrings():
+    script = runpy.run_path(str(REPOSITORY / "docs" / "make_reference.py"))
+    assert script["PAGE"].read_text() == script["reference"](), "Run python docs/make_reference.py"

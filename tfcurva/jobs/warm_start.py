@@ -71,8 +71,8 @@ class WarmStart:
         tasks = [{key: value for key, value in (run.edges or {}).items() if key != "split"} for run in (old, new)]
         if tasks[0] != tasks[1] or old.label != new.label:
             raise InputError(
-                f"{self.folder} predicts {_described(old)}, but this run is to predict {_described(new)}. Train without "
-                "--warm_start."
+                f"{self.folder} predicts {_described(old)}, but this run is to predict {_described(new)}. "
+                "Train without --warm_start."
             )
         plan = for_vertices_of(graph, old.model)
         given = {

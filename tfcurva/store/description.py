@@ -1,7 +1,7 @@
 """Writes the text in which the core is told about a graph or a batch. kernels/core/base/record.h reads it."""
 
 import dataclasses
-import os
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +17,8 @@ def record(kind: str, **fields: Any) -> bytes:
             if value is not None:
                 text = str(int(value) if isinstance(value, bool) else value)
                 words += [name, '"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"']
-    return os.fsencode(" ".join([*words, ";\n"]))
+    # This is `os.fsencode`, for whose missing source AutoGraph would warn inside a traced function.
+    return " ".join([*words, ";\n"]).encode(sys.getfilesystemencoding(), sys.getfilesystemencodeerrors())
 
 
 def describe_graph(path: Path, manifest: Manifest, **settings: Any) -> bytes:

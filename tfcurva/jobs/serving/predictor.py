@@ -110,7 +110,7 @@ class Predictor:
         columns: Sequence[Mapping[str, Any]] | None = None,
         as_of: Moment | None = None,
     ) -> np.ndarray:
-        """A score for each link, or a row for each edge's label. It sees all edges, so ask about those that are to come.
+        """A score for each link, or a row for each edge's label. It sees all edges, so ask about those to come.
 
         Args:
             relation: That of the pairs, if the model predicts several.

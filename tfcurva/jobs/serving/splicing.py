@@ -28,7 +28,7 @@ class NewEdge:
 
 
 class Splicer:
-    """The new vertex becomes row 0. `around` has a hop fewer than the model, a seed for each edge, and `seed_degrees`."""
+    """The new vertex is row 0. `around` has a hop fewer than the model, a seed for each edge, and `seed_degrees`."""
 
     def __init__(self, inputs: Inputs, around: Batch, edges: list[NewEdge]) -> None:
         self._inputs, self._around, self._edges = inputs, around, edges

@@ -204,7 +204,7 @@ def refuse_value(files: Sequence[TableFile], staged: str, value: object, complai
 
 
 def _check_only_known(file: TableFile, described: VertexType | EdgeType) -> None:
-    """A column that looks like a key is stored nowhere, but one that the store does not know is a mistake all the same."""
+    """A column that looks like a key is stored nowhere, but an unknown one is a mistake all the same."""
     known = {column.name.lower() for column in described.columns}
     for column in file.columns if known else ():
         if column.name.lower() not in known and column not in file.roles:

@@ -107,8 +107,8 @@ class FittedRows:
         are_indices = source.width < column.width and (source.low, source.high, source.missing) == (0, 1, 0)
         if source.width != column.width and column.field != CATEGORIES and not are_indices:
             raise InputError(
-                f"{self._where}: {column.name!r} has {source.width} values a row, but {column.width} in the store. Mend "
-                "that, or import everything again."
+                f"{self._where}: {column.name!r} has {source.width} values a row, but {column.width} in the store. "
+                "Mend that, or import everything again."
             )
         return source
 

@@ -184,8 +184,8 @@ class Resolver:
                 is_known[~is_known] = self._store.key_maps[number].keys.find(keys[~is_known]) != ABSENT
         for key in keys[~is_known][:1]:
             names = " or ".join(self._old.vertex_types[number].name for number in types)
-            complaint = f"there is no {names} with the id {{}}, or this update removes it. Add it with --nodes, or delete the row."
-            refuse_value(files, staged, key, complaint)
+            complaint = f"there is no {names} with the id {{}}, or this update removes it."
+            refuse_value(files, staged, key, f"{complaint} Add it with --nodes, or delete the row.")
         return positions
 
     def _labels(
@@ -202,9 +202,8 @@ class Resolver:
 
     def _all_or_none(self, files: list[TableFile], have: list[bool], what: str) -> bool:
         if any(have) and not all(have):
-            raise InputError(
-                f"{files[have.index(True)].path} has {what}, but {files[have.index(False)].path} has none. Give them alike."
-            )
+            having, lacking = files[have.index(True)].path, files[have.index(False)].path
+            raise InputError(f"{having} has {what}, but {lacking} has none. Give them alike.")
         return any(have)
 
     def _of_type(self, tables: Sequence[Any], name: str) -> list[Any]:

@@ -116,8 +116,8 @@ class VertexWriter:
         outdated = packed - np.count_nonzero(rows < packed)
         if row_file and max(outdated, new.count - packed + outdated) > _MOST_LOOSE_SHARE * packed:
             logging.warning(
-                f"More than {_MOST_LOOSE_SHARE:.0%} of the rows of {new.name} have changed since the store was imported "
-                "or packed. `tfcurva pack` puts them in order again, and frees the room of the outdated ones."
+                f"More than {_MOST_LOOSE_SHARE:.0%} of the rows of {new.name} have changed since the store was "
+                "imported or packed. `tfcurva pack` puts them in order again, and frees the room of the outdated ones."
             )
 
     def _write_field(self, name: str, feature: Feature | None, packed: int, loose: np.ndarray) -> None:

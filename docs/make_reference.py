@@ -1,0 +1,55 @@
+"""Writes reference.md from the signatures and docstrings of the public names: python docs/make_reference.py"""
+
+import inspect
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import tfcurva
+
+PAGE = Path(__file__).with_name("reference.md")
+_OPENING = """# Reference
+
+These are the public names in alphabetical order, as `make_reference.py` writes them from their docstrings.
+[The interface by topic](api.md) says what each is for.
+"""
+
+
+def reference() -> str:
+    named = {name: getattr(tfcurva, name) for name in tfcurva.__all__ if name != "ops"}
+    named |= {f"ops.{name}": getattr(tfcurva.ops, name) for name in tfcurva.ops.__all__}
+    sections = (_section(name, named[name]) for name in sorted(named, key=str.lower))
+    return "\n".join([_OPENING, *sections])
+
+
+def _section(name: str, value: Any) -> str:
+    if not value.__module__.startswith("tfcurva"):
+        return f"## `{name}`\n\nThis is Keras's own `{value.__name__}`.\n"
+    entries = [_entry(name, value), *(_methods(name, value) if inspect.isclass(value) else ())]
+    return f"## `{name}`\n\n```text\n" + "\n\n".join(entries) + "\n```\n"
+
+
+def _methods(name: str, owner: type) -> Iterator[str]:
+    for method, value in vars(owner).items():
+        if not method.startswith("_") and inspect.isfunction(value) and value.__doc__:
+            yield _entry(f"{name}.{method}", value)
+
+
+def _entry(name: str, value: Any) -> str:
+    lines = inspect.cleandoc(value.__doc__ or "").splitlines()
+    return "\n".join([name + _arguments(value), *(f"    {line}".rstrip() for line in lines)])
+
+
+def _arguments(value: Any) -> str:
+    """Without annotations, whose spelling differs from one Python to the next."""
+    if inspect.isclass(value):
+        if issubclass(value, Exception):
+            return ""
+        value = value.__new__ if issubclass(value, tuple) else value.__init__
+    given = list(inspect.signature(value).parameters.values())
+    plain = [one.replace(annotation=one.empty) for one in given if one.name not in ("self", "_cls")]
+    return str(inspect.Signature(plain))
+
+
+if __name__ == "__main__":
+    PAGE.write_text(reference())
