@@ -90,7 +90,7 @@ class _Gathered:
             return unscaled(self._table).to_config()
         by_part = zip(*self._chunks, strict=True)
         rows = TableRows(*(None if parts[0] is None else np.concatenate(parts) for parts in by_part))
-        return fit_statistics(self._table, rows._replace(ages=np.concatenate(self._ages or [[]]))).to_config()
+        return fit_statistics(self._table, rows._replace(ages=np.concatenate(self._ages or [np.empty(0)]))).to_config()
 
 
 def _for_seeds(blocks: BoundSpec) -> BoundSpec:

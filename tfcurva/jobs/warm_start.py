@@ -2,6 +2,7 @@
 
 import dataclasses
 from pathlib import Path
+from typing import Any
 
 from tfcurva.errors import InputError
 from tfcurva.jobs.learned_rows import for_vertices_of, move_weights
@@ -41,20 +42,22 @@ class WarmStart:
         """With what the earlier run was to predict, where that is not said again."""
         run, plan = self._run, self._run.model
         differing = [name for name in _SHAPE_THE_MODEL if getattr(settings, name) is not None]
-        differing += ["model"] * (settings.model not in (AUTO, plan.model)) + ["hidden"] * (
-            settings.hidden not in (None, plan.hidden)
-        )
-        differing += ["fanouts"] * (settings.fanouts is not None and len(settings.fanouts) != len(plan.fanouts))
+        if settings.model not in (AUTO, plan.model):
+            differing.append("model")
+        if settings.hidden not in (None, plan.hidden):
+            differing.append("hidden")
+        if settings.fanouts is not None and len(settings.fanouts) != len(plan.fanouts):
+            differing.append("fanouts")
         if differing:
             raise InputError(f"With --warm_start, the model is that of {self.folder}. Leave out --{differing[0]}.")
         if (task := run.edge_task) and settings.links is None and settings.edge_labels is None:
-            relations = {"edge_labels" if task.of_labels else "links": task.relations}
+            relations: dict[str, Any] = {"edge_labels" if task.of_labels else "links": task.relations}
             settings = dataclasses.replace(
                 settings,
                 **relations,
                 own_columns=task.own_columns or None,
                 split_edges=settings.split_edges or task.split,
-            )  # type: ignore[arg-type]
+            )
         if labels := run.label_task:
             if settings.labels is None:
                 raise InputError(f"{self.folder} was trained with --labels. Name the new file of labels likewise.")

@@ -19,9 +19,12 @@ class PartitionedEmbedding(keras.layers.Embedding):
     Otherwise it is a plain `Embedding`. It is saved as one table either way.
     """
 
+    built: bool
+
     def __init__(self, input_dim: int, output_dim: int, num_of_ps: int = 1, **kwargs: Any) -> None:
         super().__init__(input_dim, output_dim, **kwargs)
-        self.num_of_ps, self.shards = num_of_ps, []
+        self.num_of_ps = num_of_ps
+        self.shards: list[keras.Variable] = []
 
     def build(self, input_shape: Any = None) -> None:
         if self.built:

@@ -136,7 +136,7 @@ def _encoded_ages(ages: tf.Tensor, knots: list[float]) -> tf.Tensor:
     """Whether there is a time, and then a ramp from each knot to the next, which falls from 1 to 0 with age."""
     has_time = tf.cast(ages >= 0, tf.float32)[:, None]
     logarithms = tf.math.log(tf.maximum(tf.cast(ages, tf.float32), 1))[:, None]
-    ends, lengths = np.float32(knots[1:]), np.float32(np.diff(knots))
+    ends, lengths = np.array(knots[1:], np.float32), np.diff(knots).astype(np.float32)
     return tf.concat([1 - has_time, has_time * tf.clip_by_value((ends - logarithms) / lengths, 0, 1)], 1)
 
 

@@ -90,7 +90,7 @@ def cut_times(ascending: np.ndarray, shares: Sequence[float]) -> list[int]:
     for number, total in enumerate(np.cumsum(shares).round(9)):
         row = int(np.floor(round(total * len(ascending), 6)))
         wanted = int(np.searchsorted(distinct, ascending[row])) if row < len(ascending) else len(distinct)
-        left_for_later = np.count_nonzero(shares[number + 1 :])
+        left_for_later = int(np.count_nonzero(shares[number + 1 :]))
         if shares[number]:
             taken = min(max(min(wanted, len(distinct) - left_for_later), taken + 1), len(distinct))
         cuts.append(int(ends[taken]))

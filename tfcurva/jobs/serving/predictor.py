@@ -58,7 +58,8 @@ class Predictor:
     def move_to(self, store: Graph | str | os.PathLike) -> None:
         """Answers from that store from now on. Calls under way end on the old one, and if this fails, that stays."""
         if isinstance(store, Graph):
-            store, self._memory = store.path, self._memory or store.memory
+            self._memory = self._memory or store.memory
+            store = store.path
         shared = open_for_job(store, self._memory)
         settings = {**store_of(shared).settings, "owner": uuid.uuid4().hex}
         own = Graph(shared.path, store_of(shared).manifest, plan=shared.plan, scratch=shared.scratch, **settings)
@@ -131,7 +132,8 @@ class Predictor:
         for source, target, values in zip(*ends, columns, strict=True):
             rows = scorer.raw_values(time).rows(own, values) if own else {}
             further = {keys.of_pairs(part): row for part, row in rows.items()}
-            outputs.append(scorer.outputs([source, target], time, further | {keys.PAIR_RELATIONS: np.int32([place])}))
+            further[keys.PAIR_RELATIONS] = np.array([place], np.int32)
+            outputs.append(scorer.outputs([source, target], time, further))
         return self._finished(outputs).reshape(-1) if self._task == LINKS else self._finished(outputs)
 
     def recommend(

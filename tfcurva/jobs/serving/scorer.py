@@ -107,7 +107,8 @@ class StoreScorer:
         key = keys.of_vertices(keys.MISSING, type_number if len(self._inputs.vertex_types) > 1 else None)
         if key in batch or keys.MISSING not in rows or not rows[keys.MISSING].any():
             return {}
-        batch[key] = np.pad(rows[keys.MISSING], ((0, np.count_nonzero(batch[keys.TYPES] == type_number) - 1), (0, 0)))
+        others = int(np.count_nonzero(batch[keys.TYPES] == type_number)) - 1
+        batch[key] = np.pad(rows[keys.MISSING], ((0, others), (0, 0)))
         return {key: tf.TensorSpec([None, batch[key].shape[1]])}
 
     def _new_edge(self, type_name: str, name: str, entry: Any, raw: RawValues, as_of: int | None) -> NewEdge:

@@ -113,7 +113,8 @@ class FittedRows:
         return source
 
     def _make_room(self, pairs: list[tuple[RawColumn, RawColumn | None]], num_flags: int) -> None:
-        slots, flags = [], list(range(num_flags))
+        slots: list[int] = []
+        flags = list(range(num_flags))
         for column, source in pairs:
             if column.field == CATEGORIES:
                 own = [*range(column.start, column.start + column.width)]

@@ -72,7 +72,7 @@ class EdgeMerger:
     @property
     def num_not_found(self) -> int:
         """Of the edges to remove, once all are merged."""
-        return sum(np.count_nonzero(~found) for found in self._found)
+        return sum(int(np.count_nonzero(~found)) for found in self._found)
 
     def merged(self, chunks: Iterable[EdgeChunk]) -> Iterator[EdgeChunk]:
         added = EdgeChunk.joined(self._changes.added) if self._changes.added else None

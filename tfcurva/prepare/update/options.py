@@ -37,7 +37,7 @@ def options_for(
     integers = [
         name for owner in owners for name, one in owner.features.items() if _holds_category(manifest, name, one.values)
     ]
-    roles = {column.name: role for column in columns if (role := _role_to_give(column))}
+    roles = {column.name: known for column in columns if (known := _role_to_give(column))}
     options |= {"category_columns": integers, **given, "roles": roles}
     return dataclasses.replace(ImportOptions(), **options)
 

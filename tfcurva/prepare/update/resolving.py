@@ -148,7 +148,8 @@ class Resolver:
 
     def _ends(self, entry: EdgeType, tables: list[Any], of_old_vertices: bool = False) -> EdgeChunk:
         files, ends = [table.file for table in tables], zip(ENDS, self._end_types(entry), strict=True)
-        return EdgeChunk(*(self._positions(files, end, types, entry.name, of_old_vertices) for end, types in ends))
+        sources, targets = (self._positions(files, end, types, entry.name, of_old_vertices) for end, types in ends)
+        return EdgeChunk(sources, targets)
 
     def _end_types(self, entry: EdgeType) -> list[list[int]]:
         parts, everything = entry.name.split(":"), list(range(len(self._old.vertex_types)))

@@ -83,8 +83,8 @@ def update(
         for vertex_writer, entry in zip(vertex_writers, kept.vertex_types, strict=True):
             vertex_writer.write(entry)
         new_positions, keeps_times = _new_positions(resolver.numberings), all(one.is_same for one in vertex_writers)
-        for entry, changed in zip(kept.edge_types, changed_edges, strict=True):
-            _write_relation(writer, old, entry, changed, new_positions, keeps_times)
+        for relation, changed in zip(kept.edge_types, changed_edges, strict=True):
+            _write_relation(writer, old, relation, changed, new_positions, keeps_times)
         _write_times(writer, old, vertex_writers, changes.schema)
         writer.add_timelines()
     return info(out)

@@ -140,9 +140,9 @@ class VertexWriter:
         chunks = [old_rows(first, packed), old_rows(packed, loose[-1] + 1 if len(loose) else packed)]
         chunks.append(self._as_stored(name, inputs.fields[name], column) if inputs else iter(()))
         if column is None:
-            self._writer.add_loose_rows(
-                self._new, name, itertools.chain(*chunks), np.empty((0, len(widening.places)), np.uint8)
-            )  # type: ignore[union-attr]
+            assert widening is not None  # Only that makes a field which the store lacks.
+            no_flags = np.empty((0, len(widening.places)), np.uint8)
+            self._writer.add_loose_rows(self._new, name, itertools.chain(*chunks), no_flags)
             return
         empty = np.empty((0, column.row_bytes // column.stored_dtype.itemsize), column.stored_dtype)
         stored = self._writer.add_loose_rows(
