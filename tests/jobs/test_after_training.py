@@ -19,7 +19,7 @@ USERS = [f"u{number}" for number in range(60)]
 NEW_USER = {"age": None, "city": "Oslo", "tags": "p|r", "joined": "2020-03-14", "about": "likes tea and old maps"}
 NEW_PURCHASES = [
     {"id": 3, "amount": 2.5, "at": 900},
-    {"id": 7, "amount": -1.0, "at": 901},
+    {"id": 7, "amount": None, "at": 901},
     {"id": 3, "amount": 0.5, "at": 902},
 ]
 

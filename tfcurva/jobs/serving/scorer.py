@@ -11,6 +11,7 @@ import tensorflow as tf
 
 from tfcurva.batching import keys
 from tfcurva.batching.block_specs import BlockSpecs
+from tfcurva.batching.inputs import numbered
 from tfcurva.batching.lookups import Adjacency
 from tfcurva.batching.signature import pair_signature
 from tfcurva.batching.spec import SEEDS, VERTICES, BoundSpec
@@ -78,7 +79,7 @@ class StoreScorer:
         signature = self._signature | {
             keys.of_hop(keys.SHARES, hop): tf.TensorSpec([None]) for hop in range(len(drawn))
         }
-        signature |= self._with_gaps(batch, number, rows)
+        signature |= self._flags_of_gaps(batch)
         if (names := tuple(sorted(signature))) not in self._forward_of_new:
             self._forward_of_new[names] = self._traced(signature)
         return self._run(self._forward_of_new[names], signature, batch)
@@ -102,14 +103,13 @@ class StoreScorer:
     def _ranker(self) -> ModelRanker:
         return ModelRanker(self.graph, self.model)
 
-    def _with_gaps(self, batch: Batch, type_number: int, rows: Batch) -> dict[str, tf.TensorSpec]:
-        """The new vertex may lack a number where no vertex of the store does. The batch then gets flags."""
-        key = keys.of_vertices(keys.MISSING, type_number if len(self._inputs.vertex_types) > 1 else None)
-        if key in batch or keys.MISSING not in rows or not rows[keys.MISSING].any():
-            return {}
-        others = int(np.count_nonzero(batch[keys.TYPES] == type_number)) - 1
-        batch[key] = np.pad(rows[keys.MISSING], ((0, others), (0, 0)))
-        return {key: tf.TensorSpec([None, batch[key].shape[1]])}
+    def _flags_of_gaps(self, batch: Batch) -> dict[str, tf.TensorSpec]:
+        """The new vertex or an edge of it may lack a number where nothing in the store does."""
+        names = [keys.of_vertices(keys.MISSING, number) for number, _ in numbered(self._inputs.vertex_types)]
+        for hop in range(len(self._fanouts)):
+            names += [keys.of_edges(keys.MISSING, hop, number) for number, _ in numbered(self._inputs.relations)]
+        flagged = [name for name in names if name in batch and batch[name].any()]
+        return {name: tf.TensorSpec([None, batch[name].shape[1]]) for name in flagged}
 
     def _new_edge(self, type_name: str, name: str, entry: Any, raw: RawValues, as_of: int | None) -> NewEdge:
         schema = self.store.schema

@@ -52,13 +52,15 @@ class Splicer:
             if edge.reverse is not None:
                 gained[neighbor, edge.reverse] += 1
         if keys.FULL_DEGREES in around:
-            batch[keys.FULL_DEGREES] = np.r_[0, around[keys.FULL_DEGREES].sum(axis=1)][:, None].astype(
-                np.float32
-            ) + gained.sum(axis=1, keepdims=True)
+            degrees = np.r_[0, around[keys.FULL_DEGREES].sum(axis=1)] + gained.sum(axis=1)
+            batch[keys.FULL_DEGREES] = degrees[:, None].astype(np.float32)
         names = [table.name for table in inputs.relations]
         for place, (number, table) in enumerate(numbered(inputs.vertex_types)):
             for part in keys.TABLE_PARTS:
-                if (old := around.get(key := keys.of_vertices(part, number))) is None:
+                old = around.get(key := keys.of_vertices(part, number))
+                if old is None and part == keys.MISSING and place == type_number and part in rows:
+                    old = np.zeros((np.count_nonzero(types == place) - 1, rows[part].shape[1]), np.float32)
+                if old is None:
                     continue
                 own = rows.get(part, np.zeros((1, *old.shape[1:]), old.dtype))
                 batch[key] = np.concatenate([own, old]) if place == type_number else old
@@ -104,10 +106,10 @@ class Splicer:
             for part in keys.TABLE_PARTS:
                 old = self._around.get(keys.of_edges(part, hop - 1, number))
                 rows = [one[3][part] for one in new if one[2] == place and part in one[3]]
-                if rows or old is not None:
-                    batch[keys.of_edges(part, hop, number)] = np.concatenate([old, *rows] if old is not None else rows)[
-                        own_order
-                    ]
+                if old is None and rows:  # None were drawn, or else these are flags, and no old edge has a gap.
+                    old = np.zeros((len(own_order) - len(rows), *rows[0].shape[1:]), rows[0].dtype)
+                if old is not None:
+                    batch[keys.of_edges(part, hop, number)] = np.concatenate([old, *rows])[own_order]
 
     def _old(self, name: str, hop: int, otherwise: np.ndarray) -> np.ndarray:
         return self._around.get(keys.of_hop(name, hop - 1), otherwise)
