@@ -1,6 +1,7 @@
 """Writes reference.md from the signatures and docstrings of the public names: python docs/make_reference.py"""
 
 import inspect
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 import tfcurva
 
 PAGE = Path(__file__).with_name("reference.md")
+_FUNCTION = re.compile(r"<function (\S+) at \w+>")  # A default whose address changes from run to run.
 _OPENING = """# Reference
 
 These are the public names in alphabetical order, as `make_reference.py` writes them from their docstrings.
@@ -43,12 +45,12 @@ def _entry(name: str, value: Any) -> str:
 def _arguments(value: Any) -> str:
     """Without annotations, whose spelling differs from one Python to the next."""
     if inspect.isclass(value):
-        if issubclass(value, Exception):
+        if issubclass(value, (Exception, tfcurva.Graph)):  # Programs only receive these.
             return ""
         value = value.__new__ if issubclass(value, tuple) else value.__init__
     given = list(inspect.signature(value).parameters.values())
     plain = [one.replace(annotation=one.empty) for one in given if one.name not in ("self", "_cls")]
-    return str(inspect.Signature(plain))
+    return _FUNCTION.sub(r"\1", str(inspect.Signature(plain)))
 
 
 if __name__ == "__main__":

@@ -90,7 +90,7 @@ def public_surface(capsys):
 
 def test_released_names_parameters_and_flags_are_still_there(capsys):
     surface = public_surface(capsys)
-    for line in (RELEASED / "surface.txt").read_text().splitlines():
+    for line in (line for file in RELEASED.glob("surface*.txt") for line in file.read_text().splitlines()):
         name, parameters = line.split(":")[0], line.split(":")[1].split()
         positional = [one for one in parameters if not one.startswith("*")]
         assert set(parameters) <= set(surface[name]) and surface[name][: len(positional)] == positional, name
@@ -109,3 +109,20 @@ def test_released_defaults_still_hold():
 
 def test_released_keyword_options_are_still_read_with_their_defaults():
     assert set((RELEASED / "options.txt").read_text().splitlines()) - set(option_lines()) == set()
+
+
+def test_an_updated_store_with_times_opens_whole():
+    """Vertex i has the row `[i] * 128` and an edge to i + 1 at second i. The update negated row 7 and added 40."""
+    tfcurva.verify(RELEASED / "updated-store-v2")
+    numbers = np.arange(41)
+    rows = tfcurva.RingEngine(RELEASED / "updated-store-v2").read_features(numbers)
+    np.testing.assert_array_equal(rows, np.outer(np.where(numbers == 7, -7, numbers), np.ones(128)))
+    (batch,) = tfcurva.numpy_batches(RELEASED / "updated-store-v2", fanouts=[-1], shuffle=False, as_of=10)
+    assert np.diff(batch["offsets_0"]).tolist() == [1] * 10 + [0] * 31
+
+
+def test_a_stored_embedding_keeps_its_rows():
+    """Rows 3 and 900 were written. The others follow from the seed."""
+    table = tfcurva.load_model(RELEASED / "stored-rows-v1" / "model.keras").layers[0]
+    np.testing.assert_array_equal(table.read(range(1000)), np.load(RELEASED / "stored-rows-v1" / "rows.npy"))
+    assert table.read([3, 900]).tolist() == [[1, 2], [3, 4]]

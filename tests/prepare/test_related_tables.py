@@ -144,3 +144,11 @@ def test_formula_1_imports_with_no_schema(tmp_path):
     assert references["results"] == ["constructors", "drivers", "races", "status"]
     assert sum(map(len, references.values())) == 14
     assert info["schema"]["races"]["time"] == ["date", "time"] and len(info["times"]) == 6
+
+
+def test_a_time_in_a_spreadsheets_day_numbers_is_not_passed_over_silently(tmp_path, caplog):
+    (tmp_path / "tables").mkdir()
+    (tmp_path / "tables" / "customers.csv").write_text("customer_id,age\n1,30\n2,40\n")
+    (tmp_path / "tables" / "orders.csv").write_text("order_id,customer_id,ordered_at\n1,2,45304\n2,1,45336\n")
+    tfcurva.import_graph(tmp_path / "store", tables=tmp_path / "tables")
+    assert "gets no time from column 'ordered_at'" in caplog.text

@@ -21,6 +21,12 @@ def find_time(database: Database, name: str, file: TableFile) -> list[str]:
     dates = [column for column in file.columns if _holds_times(database, file, column)]
     fitting = [column for column in dates if not names.is_of_other_day(column.name)]
     if not fitting:
+        for column in file.columns if not dates else ():
+            if names.is_time_like(column.name) and _present(file, column):
+                logging.warning(
+                    f"Table {name} gets no time from column {column.name!r}, whose values are neither dates nor Unix "
+                    "times. If it is the row's time, save it as dates, or a forecast will see later rows."
+                )
         for column in dates[:1]:
             logging.warning(
                 f"Table {name} gets no time from column {column.name!r}, whose name suggests another day than the "

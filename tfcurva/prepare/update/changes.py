@@ -207,7 +207,8 @@ def _check_only_known(file: TableFile, described: VertexType | EdgeType) -> None
     """A column that looks like a key is stored nowhere, but an unknown one is a mistake all the same."""
     known = {column.name.lower() for column in described.columns}
     for column in file.columns if known else ():
-        if column.name.lower() not in known and column not in file.roles:
+        is_trailing_separator = column.is_unnamed and not any(file.sample(column))
+        if column.name.lower() not in known and column not in file.roles and not is_trailing_separator:
             raise InputError(
                 f"{file.where(-1)}: the store has no column {column.name!r} for {described.name}. Leave it out with "
                 "--ignore_columns, or import everything again."

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import NoReturn
 
 import numpy as np
+from absl import logging
 
 from tfcurva.prepare.labels import MAX_CLASSES, UNLABELLED
 from tfcurva.prepare.tables.missing import is_missing_word
@@ -19,9 +20,7 @@ def encode_labels(texts: list[list[str | None] | None], label: Label, are_indice
     if label.task == "multiclass":
         firsts = [row[0] if row else None for row in texts]
         codes = {text: _class_of(text, label, refuse) for text in sorted(set(filter(None, firsts)))}
-        return np.array([codes.get(str(text), UNLABELLED) if text else UNLABELLED for text in firsts], np.int32)[
-            :, None
-        ]
+        return np.array([codes[text] if text else UNLABELLED for text in firsts], np.int32).reshape(-1, 1)
     rows = np.full((len(texts), label.width), np.nan, np.float32)
     for row, given in zip(rows, texts, strict=True):
         if given is not None and (label.classes or are_indices):
@@ -44,6 +43,7 @@ def _class_of(text: str, label: Label, refuse: Refusal) -> int:
     if label.classes is not None:
         name = text if text in label.classes else text.removesuffix(".0")
         if name not in label.classes:
+            logging.warning(f"{name!r} is a new class, which no model of the old store can predict.")
             label.classes.append(name)
         code = label.classes.index(name)
     else:
