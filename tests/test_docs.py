@@ -26,6 +26,7 @@ def test_the_readme_and_the_tutorials_run_in_an_empty_folder(page, tmp_path, mon
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if page not in WITH_OWN_TABLES and has_code(page)], ids=lambda page: page.name
 )
+@pytest.mark.slow
 def test_the_code_on_the_page_runs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     splits = ["train"] * 8 + ["valid", "test"]

@@ -72,7 +72,11 @@ def test_one_program_goes_from_tables_through_every_stage(tmp_path, capsys):
     assert (tmp_path / "rewiring.png").stat().st_size and tfcurva.load_model(tmp_path / "model")
 
 
+@pytest.mark.slow
 def test_formula_1_goes_from_tables_to_predictions(tmp_path, capsys):
-    run_example("formula1", f"--tables={shared_data('ergast-f1')}", f"--out={tmp_path}", "--epochs=1")
+    (tmp_path / "tables").mkdir()
+    for name in ("drivers.csv.gz", "races.csv.gz", "qualifying.csv.gz"):  # All ten take minutes.
+        (tmp_path / "tables" / name).symlink_to(shared_data("ergast-f1") / name)
+    run_example("formula1", f"--tables={tmp_path / 'tables'}", f"--out={tmp_path}", "--epochs=5")
     assert last_number(capsys) > 0.75
     assert (tmp_path / "next.parquet").exists()

@@ -39,6 +39,7 @@ def assert_exported(store, folder):
 
 
 @pytest.mark.parametrize("name", ["gcn", "gat", "gatv2", "auto"])
+@pytest.mark.slow
 def test_a_typed_run_resumes_and_is_scored_and_exported(shop, tmp_path, monkeypatch, caplog, name):
     interrupt(shop, tmp_path, monkeypatch, model=name, **SETTINGS)
     results = tfcurva.train(shop, model=name, model_dir=tmp_path, **SETTINGS)

@@ -240,6 +240,7 @@ def test_rows_alone_predict_several_relations_without_reverses(tmp_path):
         tfcurva.recommend(tmp_path / "run", tmp_path / "next.parquet", relation="yes", approximate=True)
 
 
+@pytest.mark.slow
 def test_two_workers_share_the_links(ratings):
     flags = [f"--{name}={value}" for name, value in {**SETTINGS, "batch_size": 60}.items()]
     command = [sys.executable, "-m", "tfcurva", "train", ratings, *flags, "--json"]

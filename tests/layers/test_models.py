@@ -32,6 +32,7 @@ def supervised():
     return model
 
 
+@pytest.mark.slow
 def test_models_learn_with_plain_fit_and_reload_in_a_new_process_at_any_batch_size(learnable_store, tmp_path):
     cases = []
     for layout, build in [

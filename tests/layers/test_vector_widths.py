@@ -16,6 +16,7 @@ sys.exit(pytest.main(["--numprocesses=0", "-p", "no:cacheprovider", "-k", "fused
 
 
 @pytest.mark.parametrize("bits", [128, 256])
+@pytest.mark.slow
 def test_narrower_units_give_the_references_values_too(bits):
     if bits >= _engine.VECTOR_BITS:
         pytest.skip(f"this processor has no unit wider than {bits} bits")

@@ -39,6 +39,7 @@ def test_padding_leaves_few_shapes(learnable_store):
     assert len(padded) <= 4 < 20 <= len(plain)
 
 
+@pytest.mark.slow
 def test_the_trainer_learns_the_same_weights_with_xla_and_when_prefetching_to_a_device(
     learnable_store, tmp_path, monkeypatch
 ):

@@ -169,5 +169,6 @@ print(digest.hexdigest())
 """
 
 
+@pytest.mark.slow
 def test_every_form_and_thread_count_gives_the_same_bits():
     assert run_python("-c", AT_SIZE, 1).stdout == run_python("-c", AT_SIZE, 5).stdout != ""

@@ -102,6 +102,7 @@ def test_gradients_in_narrower_types_match_float64(case):
 
 
 @pytest.mark.parametrize("jit_compile", [False, True])
+@pytest.mark.slow
 def test_traced_and_compiled_functions_equal_eager_ones(jit_compile):
     inputs = {case: inputs_for(shapes, np.float32) for case, (_, shapes) in CASES.items()}
 

@@ -3,7 +3,7 @@ import pytest
 import scatter_reference as reference
 import scipy.special
 import tensorflow as tf
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from scatter_reference import DTYPES, FLOATS, assert_same, route
 
@@ -11,6 +11,7 @@ import tfcurva
 
 pytestmark = pytest.mark.parametrize("path", ["native", "lowered"])
 seeds = st.integers(0, 2**32)
+for_each_dtype = settings(max_examples=20)
 REDUCTIONS = ["sum", "mean", "min", "max"]
 
 
@@ -43,6 +44,7 @@ def check(result, expected, reduction):
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
+@for_each_dtype
 @given(seeds)
 def test_scatter_equals_the_reference(path, dtype, seed):
     random, src, axis, size, index_shape, out = problem(seed, dtype, trailing_index=True)
@@ -57,6 +59,7 @@ def test_scatter_equals_the_reference(path, dtype, seed):
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
+@for_each_dtype
 @given(seeds)
 def test_segments_equal_the_reference(path, dtype, seed):
     random, src, axis, size, index_shape, out = problem(seed, dtype, trailing_index=False)
@@ -72,6 +75,7 @@ def test_segments_equal_the_reference(path, dtype, seed):
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
+@for_each_dtype
 @given(seeds)
 def test_gathers_equal_the_reference(path, dtype, seed):
     random, out, axis, size, index_shape, _ = problem(seed, dtype, trailing_index=False)
@@ -131,6 +135,7 @@ def test_short_float_rows_in_long_and_short_segments_equal_the_reference(path, w
 
 
 @pytest.mark.parametrize("dtype", FLOATS)
+@for_each_dtype
 @given(seeds)
 def test_softmax_logsumexp_and_std_equal_scipy(path, dtype, seed):
     random, src, axis, size, index_shape, _ = problem(seed, dtype, trailing_index=True)

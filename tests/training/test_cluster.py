@@ -36,6 +36,7 @@ def test_mirrored_replicas_see_each_vertex_once_an_epoch(learnable_store, tmp_pa
     assert check_reports(tmp_path, learnable_store, 1)["seen"] == [400] * 5
 
 
+@pytest.mark.slow
 def test_a_lost_worker_is_an_error_and_the_restarted_cluster_sees_each_vertex_once(learnable_store, tmp_path):
     program = [PROGRAM, "multi_worker_mirrored", learnable_store, tmp_path]
     with socket.create_server(("localhost", 0)) as a, socket.create_server(("localhost", 0)) as b:
@@ -62,6 +63,7 @@ def test_a_lost_worker_is_an_error_and_the_restarted_cluster_sees_each_vertex_on
     assert check_reports(tmp_path, learnable_store, 2)["seen"] == [400] * 4  # It went on within the second epoch.
 
 
+@pytest.mark.slow
 def test_parameter_servers_train(learnable_store, tmp_path):
     run_cluster("--workers=1", "--ps=1", "--", sys.executable, PROGRAM, "parameter_server", learnable_store, tmp_path)
     report = check_reports(tmp_path, learnable_store, 1)
@@ -70,6 +72,7 @@ def test_parameter_servers_train(learnable_store, tmp_path):
     assert shapes.count([2000, 4]) == 3  # The table and Adam's two moments, each saved whole.
 
 
+@pytest.mark.slow
 def test_two_workers_reach_one_workers_accuracy_on_cora(tmp_path):
     tfcurva.import_graph(tmp_path / "cora", dataset="cora", root=shared_data("planetoid"))
     command = ["train", tmp_path / "cora", "--batch_size=70", "--epochs=60", "--validate_every=5", "--json"]
@@ -85,6 +88,7 @@ def test_a_failed_task_stops_the_others():
         tfcurva.run_cluster([sys.executable, "-c", code])
 
 
+@pytest.mark.slow
 def test_the_data_service_makes_each_epochs_batches_once_in_another_process(learnable_store):
     transform = tfcurva.MultiHopFeatureLabelTransform(
         [[0]], [3], "label", 4, False, "feature", layout="blocks", graph=learnable_store

@@ -142,5 +142,6 @@ np.testing.assert_allclose(tables[1:], [tables[0]] * 2, atol=1e-5)
 """
 
 
+@pytest.mark.slow
 def test_two_replicas_make_the_step_of_one_batch_twice_the_size(tmp_path):
     run_python("-c", MIRRORED, tmp_path, timeout=240)
