@@ -20,6 +20,7 @@ from tfcurva.store.graph import Graph, store_of
 _LIGHT = "lightgcn"
 _NEGATIVES_FOR_PERCEPTRON = 32  # It makes a hidden row for each score.
 _MOST_EPOCHS = 100
+_QUERY_L2_OF_FACTS, _LEARNED_L2_OF_FACTS = 0.05, 0.03
 _MOST_L2, _PENALIZED_PAIRS = 0.01, 30  # The penalty is a prior, so it fades as pairs become plentiful.
 
 
@@ -90,6 +91,9 @@ def _plan_model(graph: Graph, settings: Settings) -> Architecture:
             raise InputError(f"An end of these links has no features for the model {name}. Try --model={EMBEDDING}.")
     inputs.full_degrees = getattr(layer_class, "needs_degrees", False)
     options = {"aggregator": settings.aggregator or "mean"} if name == "sage" else {}
+    head, learned_l2 = _plan_head(graph, settings, recipe, hidden), recipe.learned_l2
+    if name == EMBEDDING and head.ranks_sources:
+        head, learned_l2 = dataclasses.replace(head, query_l2=_QUERY_L2_OF_FACTS), _LEARNED_L2_OF_FACTS
     return Architecture(
         model=name,
         num_classes=1,
@@ -99,12 +103,12 @@ def _plan_model(graph: Graph, settings: Settings) -> Architecture:
         hidden=hidden,
         dropout=first_given(settings.dropout, recipe.dropout),
         l2=first_given(settings.l2, min(_PENALIZED_PAIRS / graph.splits["train"], _MOST_L2)),
-        learned_l2=recipe.learned_l2,
+        learned_l2=learned_l2,
         dense_layers=dense_layers,
         residual=first_given(settings.residual, False),
         normalization=first_given(settings.normalization, False),
         options={**options, **(settings.model_options or {})},
-        pairs=dataclasses.asdict(_plan_head(graph, settings, recipe, hidden)),
+        pairs=dataclasses.asdict(head),
     )
 
 

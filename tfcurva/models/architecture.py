@@ -13,6 +13,8 @@ class PairHead:
         negatives, hard_negatives: How many of each it trains with, in a batch.
         own_table, own_statistics: The configs for the columns of a pair's own edge, if it takes any.
         ranks_sources: Whether it also learns to tell each target's source from the negatives.
+        query_l2: Adds so many times the squared length of both ends' queries (Zhang et al., 2020). Without it, the
+            relations' weights would grow to undo the penalty on the rows.
     """
 
     num_relations: int
@@ -22,6 +24,7 @@ class PairHead:
     own_table: dict[str, Any] | None = None
     own_statistics: dict[str, Any] = field(default_factory=dict)
     ranks_sources: bool = False
+    query_l2: float = 0.0
 
 
 @dataclass

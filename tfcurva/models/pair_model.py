@@ -79,6 +79,10 @@ class LinkModel(PairModel):
             turned = tf.concat([own[:, None], self.scorer.against(targets, blocks.pair_relations, negatives)], 1)
             losses = LinkLoss().call(tf.zeros_like(turned), turned)
             self.add_loss(tf.reduce_sum(losses) / tf.cast(tf.maximum(tf.size(losses), 1), tf.float32))
+        if training and self.head.query_l2:
+            queries = [self.scorer.queries(end, blocks.pair_relations) for end in (sources, targets)]
+            num_pairs = tf.cast(tf.maximum(tf.size(own), 1), tf.float32)
+            self.add_loss(self.head.query_l2 * tf.reduce_sum(tf.square(queries)) / num_pairs)
         if self.recurrence is None:
             return scores
         count, seed_ids = tf.size(own), tf.gather(blocks.ids, blocks.seed_rows)
