@@ -240,6 +240,19 @@ def test_rows_alone_predict_several_relations_without_reverses(tmp_path):
         tfcurva.recommend(tmp_path / "run", tmp_path / "next.parquet", relation="yes", approximate=True)
 
 
+def test_the_relations_of_a_knowledge_graph_are_told_apart(tmp_path):
+    """One relation joins equal remainders of 6, and the other equal blocks."""
+    pairs = [(a, b) for a in range(60) for b in range(a)]
+    facts = [(a, "remainder", b) for a, b in pairs if a % 6 == b % 6]
+    facts += [(a, "block", b) for a, b in pairs if a // 10 == b // 10]
+    edges = write_parquet(
+        tmp_path / "facts.parquet", **dict(zip(("src", "type", "dst"), zip(*facts, strict=True), strict=True))
+    )
+    tfcurva.import_graph(tmp_path / "store", edges=edges, undirected=True)
+    settings = {**SETTINGS, "links": "all", "hidden": 32, "baselines": False, "epochs": 20}
+    assert tfcurva.train(tmp_path / "store", **settings)["test_mrr"] > 0.8
+
+
 @pytest.mark.slow
 def test_two_workers_share_the_links(ratings):
     flags = [f"--{name}={value}" for name, value in {**SETTINGS, "batch_size": 60}.items()]

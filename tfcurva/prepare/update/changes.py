@@ -1,6 +1,7 @@
 """Stages the tables of an update, and checks them against the store."""
 
 import dataclasses
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NoReturn
 
@@ -30,6 +31,7 @@ from tfcurva.store.memory import format_bytes
 from tfcurva.store.open_store import OpenStore
 
 ENDS = ("source_key", "target_key")
+_NAME_OF_UNNAMED = re.compile(r"column\d+")
 _COPIES_HELD = 3
 _BYTES_BESIDE_FIELDS = 48
 
@@ -207,7 +209,7 @@ def _check_only_known(file: TableFile, described: VertexType | EdgeType) -> None
     """A column that looks like a key is stored nowhere, but an unknown one is a mistake all the same."""
     known = {column.name.lower() for column in described.columns}
     for column in file.columns if known else ():
-        is_trailing_separator = column.is_unnamed and not any(file.sample(column))
+        is_trailing_separator = _NAME_OF_UNNAMED.fullmatch(column.name) and not any(file.sample(column))
         if column.name.lower() not in known and column not in file.roles and not is_trailing_separator:
             raise InputError(
                 f"{file.where(-1)}: the store has no column {column.name!r} for {described.name}. Leave it out with "
