@@ -41,7 +41,7 @@ _OPTIMIZER_KEYS = ("optimizer", "learning_rate", "momentum")
 
 
 class ModelTrainer(BaseTrainer):
-    """Trains, evaluates and predicts over a `model_dir`. The three take the same keywords: see docs/training.md.
+    """Trains, evaluates and predicts over a `model_dir`. The three take the same keywords: see docs/galileo.md.
 
     Args:
         model: A `keras.Model`, or its class. It returns a dict with `loss`, or is a `GraphSAGE`, or is compiled.
