@@ -127,7 +127,7 @@ void RowLog::Drain(size_t segment, const std::function<void(Place, const char*)>
   records_[segment] = 0;
 }
 
-const Segments& RowLog::Seal() {
+const SegmentFiles& RowLog::Seal() {
   if (open_ && records_[*open_] % layout_.block_records != 0) WriteBlock();
   open_.reset();
   for (size_t segment = 0; segment < kMaxSegments; ++segment) {
@@ -136,7 +136,7 @@ const Segments& RowLog::Seal() {
   return files_;
 }
 
-void RowLog::Adopt(const Segments& segments, std::span<const Place> places) {
+void RowLog::Adopt(const SegmentFiles& segments, std::span<const Place> places) {
   files_ = segments;
   open_.reset();
   live_.fill(0);

@@ -14,7 +14,7 @@ namespace tfcurva {
 // A record's number in the log: its segment's times `segment_records`, plus its own there.
 using Place = uint32_t;
 inline constexpr size_t kMaxSegments = 64;
-using Segments = std::array<std::shared_ptr<File>, kMaxSegments>;
+using SegmentFiles = std::array<std::shared_ptr<File>, kMaxSegments>;
 
 // Records lie in blocks of whole pages. All of this follows from the table's shape, so no budget changes the files.
 struct LogLayout {
@@ -46,9 +46,9 @@ class RowLog {
   std::optional<size_t> Overdue() const;
   void Drain(size_t segment, const std::function<void(Place, const char*)>& visit);
   // Ends the open segment, so that none of the files changes again, and drops those that no row needs.
-  const Segments& Seal();
+  const SegmentFiles& Seal();
   // Starts again from sealed files, of which these places are needed. Those from `End()` on are passed over.
-  void Adopt(const Segments& segments, std::span<const Place> places);
+  void Adopt(const SegmentFiles& segments, std::span<const Place> places);
 
  private:
   void WriteBlock();
@@ -57,7 +57,7 @@ class RowLog {
   const std::string directory_;
   Ring& ring_;
   Stats& stats_;
-  Segments files_;
+  SegmentFiles files_;
   std::array<uint64_t, kMaxSegments> records_{}, live_{};
   std::optional<size_t> open_;
   Pages block_;  // The open segment's last records, which are not written yet.

@@ -18,7 +18,7 @@ constexpr uint64_t kLeastSlots = 1024, kMostRowWidth = 1 << 14, kRowsInPiece = 1
 constexpr unsigned kTableQueueDepth = 128;
 constexpr float kAdagradEpsilon = 1e-10f;
 constexpr uint8_t kMostCredit = 4;
-constexpr size_t kRowsAhead = 8;
+constexpr size_t kPrefetchedRows = 8;
 
 // Never destroyed, like that of graphs.
 Registry<RowTable>& Tables() {
@@ -94,8 +94,8 @@ void RowTable::VisitRows(std::span<const int64_t> rows, bool changes, Visit visi
   const auto visit_cached = [&] {
     const std::lock_guard lock(cache_mutex_);
     for (; next < rows.size() && IsCached(places_[rows[next]]); ++next) {
-      if (next + kRowsAhead < rows.size() && IsCached(places_[rows[next + kRowsAhead]])) {
-        const char* const soon = RecordAt(places_[rows[next + kRowsAhead]] - layout_.End());
+      if (next + kPrefetchedRows < rows.size() && IsCached(places_[rows[next + kPrefetchedRows]])) {
+        const char* const soon = RecordAt(places_[rows[next + kPrefetchedRows]] - layout_.End());
         for (uint64_t line = 0; line < layout_.record_bytes; line += 64) __builtin_prefetch(soon + line);
       }
       const uint32_t slot = places_[rows[next]] - layout_.End();

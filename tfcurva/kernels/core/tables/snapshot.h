@@ -11,7 +11,7 @@ struct Snapshot {
   void Save(const std::string& prefix) const;
 
   std::shared_ptr<File> places;  // The table's shape and seed in a page, and then each row's place.
-  Segments segments;
+  SegmentFiles segments;
 };
 
 }  // namespace tfcurva
