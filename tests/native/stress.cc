@@ -84,7 +84,8 @@ std::string PairEpoch(const std::string& store, const char* plan) {
   const std::string graph = Describe(ReadFile(store + "/description"), store, 1'500'000, "auto");
   const std::string spec = R"(batch layout "blocks" keep_seed_shape "0" ;
       hop rule "uniform" ; draw fanout "3" ; hop rule "uniform" ; draw fanout "2" ;
-      pairs negatives "5" hard_negatives "3" walks_from_targets "0" ; hide relation "0" ; step ; step ;
+      pairs negatives "5" hard_negatives "3" walks_from_targets "0" ends "2" sharing "0" ;
+      hide relation "0" ; step ; step ;
       array name "labels" holds "link_labels" ; array name "neighbors" holds "neighbors" hop "1" ;
       read name "degrees" dtype "float32" items "vertices" ; part holds "degree" width "1" relation "0" ;)";
   const std::string options = Concat("pipeline plan \"", plan, "\" scratch \"", store,
