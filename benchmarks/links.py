@@ -1,11 +1,9 @@
 """The default models of links and of labels on edges, on real graphs: python benchmarks/links.py --data=DIR"""
 
-import statistics
-import tempfile
-import time
 from pathlib import Path
 from typing import Any
 
+import default_runs
 import duckdb
 import machine
 from absl import app, flags
@@ -45,18 +43,7 @@ def prepare(name: str, store: Path) -> tuple[dict[str, Any], str]:
 
 
 def main(_: list[str]) -> None:
-    print("| Graph | Score | Test | Range | Baselines | Seconds a run |\n| --- | --- | --- | --- | --- | --- |")
-    for name in CHOSEN.value:
-        with tempfile.TemporaryDirectory() as folder:
-            store = Path(folder, "store")
-            options, score = prepare(name, store)
-            start = time.perf_counter()
-            runs = [tfcurva.train(store, seed=seed, progress=False, **options) for seed in range(SEEDS.value)]
-            seconds = (time.perf_counter() - start) / SEEDS.value
-        scores = [run[f"test_{score}"] for run in runs]
-        baselines = ", ".join(f"{key} {entry[f'test_{score}']:.3f}" for key, entry in runs[0]["baselines"].items())
-        cells = [name, score, f"{statistics.mean(scores):.3f}", f"{min(scores):.3f} to {max(scores):.3f}", baselines]
-        print(f"| {' | '.join(cells)} | {seconds:.0f} |", flush=True)
+    default_runs.print_scores("Graph", CHOSEN.value, prepare, SEEDS.value)
 
 
 if __name__ == "__main__":

@@ -1,0 +1,28 @@
+"""Trains on each data set with the defaults and several seeds, and prints a table of the test scores."""
+
+import statistics
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import tfcurva
+
+# Imports the named set into a store. Returns what `train` is to be told, and the score to show.
+Preparation = Callable[[str, Path], tuple[dict[str, Any], str]]
+
+
+def print_scores(heading: str, names: Sequence[str], prepare: Preparation, seeds: int) -> None:
+    print(f"| {heading} | Score | Test | Range | Baselines | Seconds a run |\n| --- | --- | --- | --- | --- | --- |")
+    for name in names:
+        with tempfile.TemporaryDirectory() as folder:
+            store = Path(folder, "store")
+            options, score = prepare(name, store)
+            start = time.perf_counter()
+            runs = [tfcurva.train(store, seed=seed, progress=False, **options) for seed in range(seeds)]
+            seconds = (time.perf_counter() - start) / seeds
+        scores = [run[f"test_{score}"] for run in runs]
+        baselines = ", ".join(f"{key} {entry[f'test_{score}']:.3f}" for key, entry in runs[0]["baselines"].items())
+        cells = [name, score, f"{statistics.mean(scores):.3f}", f"{min(scores):.3f} to {max(scores):.3f}", baselines]
+        print(f"| {' | '.join(cells)} | {seconds:.0f} |", flush=True)
