@@ -5,6 +5,8 @@ import shutil
 from pathlib import Path
 
 import numpy as np
+import pyarrow.parquet
+import pytest
 import tensorflow as tf
 from surface import default_lines, option_lines, public_parameters
 
@@ -126,3 +128,57 @@ def test_a_stored_embedding_keeps_its_rows():
     table = tfcurva.load_model(RELEASED / "stored-rows-v1" / "model.keras").layers[0]
     np.testing.assert_array_equal(table.read(range(1000)), np.load(RELEASED / "stored-rows-v1" / "rows.npy"))
     assert table.read([3, 900]).tolist() == [[1, 2], [3, 4]]
+
+
+QUESTIONS = {
+    "vertices": {},
+    "timed-vertices": {},
+    "labels": {},
+    "timed-labels": {"labels": "timed-labels.csv"},
+    "edge-labels": {"pairs": "pairs.csv"},
+    "timed-edge-labels": {},
+    "links": {"pairs": "pairs.csv"},
+    "timed-links": {"pairs": "pairs.csv"},
+}
+
+
+@pytest.fixture
+def runs_of_version_2(tmp_path, monkeypatch):
+    """Their records name their stores and labels by paths that are relative to this folder."""
+    monkeypatch.chdir(shutil.copytree(RELEASED / "runs-v2", tmp_path / "runs"))
+
+
+def assert_same_tables(file, released):
+    found, expected = pyarrow.parquet.read_table(file), pyarrow.parquet.read_table(released)
+    assert found.schema.equals(expected.schema, check_metadata=True)
+    for name, values in expected.to_pydict().items():
+        if name in ("prediction", "score"):
+            np.testing.assert_allclose(found[name].to_pylist(), values, atol=1e-5)
+        else:
+            assert found[name].to_pylist() == values
+
+
+@pytest.mark.parametrize("run", QUESTIONS)
+def test_a_run_of_version_2_predicts_as_it_did(run, runs_of_version_2):
+    tfcurva.predict(run, "again.parquet", **QUESTIONS[run])
+    assert_same_tables("again.parquet", f"{run}/predictions.parquet")
+    if run.endswith("links"):
+        tfcurva.recommend(run, "next.parquet", k=3)
+        assert_same_tables("next.parquet", f"{run}/recommendations.parquet")
+
+
+@pytest.mark.parametrize(("run", "store"), [("vertices", "store"), ("links", "store"), ("timed-labels", "timed-store")])
+def test_an_interrupted_run_of_version_2_finishes(run, store, runs_of_version_2):
+    folder = Path(f"interrupted-{run}")
+    (first_epoch,) = json.loads((folder / "ckpt-1.json").read_text())["history"]
+    results = tfcurva.train(
+        store, model_dir=folder, baselines=False, **json.loads((folder / "arguments.json").read_text())
+    )
+    assert len(results["epoch_seconds"]) == 3 and results["epoch_seconds"][0] == first_epoch["seconds"]
+
+
+def test_an_interrupted_embed_of_version_2_finishes(runs_of_version_2):
+    (saved,) = Path("interrupted-embed").glob("ckpt-*.json")
+    (first_epoch,) = json.loads(saved.read_text())["history"]
+    results = tfcurva.embed("store", "rows.npy", model_dir="interrupted-embed", dim=4, epochs=3)
+    assert len(results["loss"]) == 3 and results["loss"][0] == first_epoch["loss"]
