@@ -15,7 +15,6 @@ from absl import app, flags
 
 import tfcurva
 from tfcurva.store.edge_reader import read_edges
-from tfcurva.store.graph import store_of
 
 WORK = flags.DEFINE_string("work", None, "Keeps the stores. At the default size it needs about 30 GB.", required=True)
 VERTICES = flags.DEFINE_integer("vertices", 10_000_000, "Each has 128 features and 15 edges.")
@@ -41,7 +40,7 @@ def write_tables(store: Path, folder: Path) -> None:
         ids = np.arange(start, min(start + _ROWS_AT_ONCE, count))
         table = vertex_table(ids, engine.read_features(ids), engine.read_features(ids, "label")[:, 0])
         pyarrow.parquet.write_table(table, folder / "nodes" / f"{start}.parquet")
-    manifest, cut = store_of(engine.graph).manifest, []
+    manifest, cut = engine.graph.manifest, []
     for number, chunk in enumerate(read_edges(store, manifest, manifest.edge_types[0])):
         edges = pa.table({"src": chunk.sources, "dst": chunk.targets}).take(random.permutation(len(chunk.sources)))
         pyarrow.parquet.write_table(edges, folder / "edges" / f"{number}.parquet")

@@ -12,7 +12,6 @@ from surface import default_lines, option_lines, public_parameters
 
 import tfcurva
 from tfcurva.cli.main import COMMANDS, main
-from tfcurva.store.graph import store_of
 
 RELEASED = Path(__file__).parent / "released"
 USERS, ITEMS = np.arange(20) * 3, np.arange(10) * 3 + 1
@@ -48,7 +47,7 @@ def test_a_store_of_format_2_opens_whole():
     tfcurva.verify(RELEASED / "store-v2")
     numbers = np.arange(40)
     rows = np.c_[numbers, np.sin(numbers), numbers * 1000, numbers % 2, -numbers]
-    store = store_of(tfcurva.open_graph(RELEASED / "store-v2"))
+    store = tfcurva.open_graph(RELEASED / "store-v2")
     np.testing.assert_allclose(store.read_field(numbers, "feature"), rows, atol=0.005)
     means = (np.roll(rows, -1, 0) + np.roll(rows, -2, 0)) / 2
     np.testing.assert_allclose(store.read_field(numbers, "#mean:feature"), means, atol=0.01)

@@ -5,7 +5,6 @@ import pytest
 import tfcurva
 from tfcurva.batching.spec import Array, BatchSpec, Draw, Hop, Items, Part, Read
 from tfcurva.kernels import _engine
-from tfcurva.store.graph import store_of
 
 SPEC = BatchSpec(
     hops=(Hop("by_weight", (Draw(2, (0,)),)),),
@@ -18,7 +17,7 @@ SPEC = BatchSpec(
 
 
 def maker_of(shop, text):
-    return _engine.BatchMaker(store_of(tfcurva.open_graph(shop.path)).native, text)
+    return _engine.BatchMaker(tfcurva.open_graph(shop.path).native, text)
 
 
 def test_an_outputs_name_decides_nothing(shop):

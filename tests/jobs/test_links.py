@@ -15,7 +15,6 @@ from tfcurva.batching import pairs
 from tfcurva.cli.main import main
 from tfcurva.jobs.links import ranking
 from tfcurva.jobs.links.rankers import CommonNeighbors, Popularity
-from tfcurva.store.graph import store_of
 
 SETTINGS = {
     "links": "rates",
@@ -111,7 +110,7 @@ def test_scores_and_baselines_equal_brute_force(ratings, tmp_path, is_bipartite)
     counts = np.zeros((graph.num_vertices,) * 2, np.float32)
     np.add.at(counts, tuple(batch["ids"][batch["seed_rows"]].reshape(2, -1)), 1)
     random = np.random.default_rng(0).integers(4, size=counts.shape).astype(np.float32)
-    listed = store_of(graph).manifest.pairs
+    listed = graph.manifest.pairs
     judge, candidates = ranking.Ranking(graph, "test", 5), range(61 * is_bipartite, graph.num_vertices)
     for ranker, table in [
         (TableRanker(random), random),

@@ -4,7 +4,6 @@ import scipy.sparse
 from support import RawStore, random_arrays
 
 import tfcurva
-from tfcurva.store.graph import store_of
 
 COUNT, EDGES = 3000, 30_000
 
@@ -17,7 +16,7 @@ def exact_means(arrays, rows):
 
 
 def read(store, name):
-    return store_of(tfcurva.open_graph(store)).read_field(np.arange(COUNT), name)
+    return tfcurva.open_graph(store).read_field(np.arange(COUNT), name)
 
 
 @pytest.mark.parametrize(

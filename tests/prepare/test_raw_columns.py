@@ -8,7 +8,6 @@ from support import RawStore, write_parquet, write_text
 
 import tfcurva
 from tfcurva.cli.main import main
-from tfcurva.store.graph import store_of
 from tfcurva.store.manifest import NO_CATEGORY, read_manifest
 from tfcurva.store.summary import summary_lines
 
@@ -134,7 +133,7 @@ def test_edges_and_their_reverses_get_the_same_rows_as_vertices(shop, name):
 
 def test_pack_moves_the_fields_and_keeps_their_values(shop, tmp_path):
     tfcurva.pack(shop, tmp_path, fanouts=[2], batch_size=8, dtype="bfloat16")
-    before, after = (store_of(tfcurva.open_graph(store)) for store in (shop, tmp_path))
+    before, after = (tfcurva.open_graph(store) for store in (shop, tmp_path))
     assert after.schema.vertex_types[0].columns == before.schema.vertex_types[0].columns
     for name in ("#numbers", "#categories", "#dates", "#text", "#missing"):
         assert after.manifest.vertex_types[0].fields[name].row_of_vertex

@@ -3,7 +3,6 @@ import pytest
 from support import RawStore, write_text
 
 import tfcurva
-from tfcurva.store.graph import store_of
 
 
 @pytest.fixture
@@ -16,7 +15,7 @@ def tables(tmp_path):
 @pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
 def test_each_relation_gets_a_reverse_with_its_weights_and_columns(tables, tmp_path, dtype):
     tfcurva.import_graph(tmp_path / "store", edges=tables, with_reverse=True, dtype=dtype)
-    raw, schema = RawStore(tmp_path / "store"), store_of(tfcurva.open_graph(tmp_path / "store")).schema
+    raw, schema = RawStore(tmp_path / "store"), tfcurva.open_graph(tmp_path / "store").schema
     assert [(one.name, one.sources, one.targets, one.reverse) for one in schema.relations] == [
         ("user:buys:item", ("user",), ("item",), "item:rev_buys:user"),
         ("user:knows:user", ("user",), ("user",), "user:rev_knows:user"),
@@ -31,7 +30,7 @@ def test_each_relation_gets_a_reverse_with_its_weights_and_columns(tables, tmp_p
 def test_a_short_name_that_two_relations_share_is_refused(tables, tmp_path):
     tfcurva.import_graph(tmp_path / "store", edges=[tables[0], tables[1].replace("user:knows", "user:buys")])
     with pytest.raises(tfcurva.InputError, match="user:buys:item, user:buys:user"):
-        store_of(tfcurva.open_graph(tmp_path / "store")).schema.relation_numbers("buys")
+        tfcurva.open_graph(tmp_path / "store").schema.relation_numbers("buys")
 
 
 def test_undirected_and_with_reverse_exclude_each_other(tables, tmp_path):

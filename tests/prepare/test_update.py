@@ -15,7 +15,6 @@ import tfcurva
 from tfcurva.batching.inputs import stored_columns
 from tfcurva.cli.main import main
 from tfcurva.store.edge_reader import read_edges
-from tfcurva.store.graph import store_of
 from tfcurva.store.timelines import times_of_vertices
 
 NODES = pa.schema(
@@ -28,12 +27,12 @@ EDGES = pa.schema({"a": "string", "b": "string", "amount": "float32", "weight": 
 def by_keys(path):
     """All that a store says, without positions, places of columns or codes of classes."""
     graph = tfcurva.open_graph(path, "2MiB")
-    store, positions = store_of(graph), np.arange(graph.num_vertices)
-    keys, ids = graph.keys(store.ids_at(positions)).tolist(), store.ids_at(positions)
-    vertices = {(graph.vertex_types[kind], key): {} for kind, key in zip(store.types_of(ids), keys, strict=True)}
+    positions = np.arange(graph.num_vertices)
+    keys, ids = graph.keys(graph.ids_at(positions)).tolist(), graph.ids_at(positions)
+    vertices = {(graph.vertex_types[kind], key): {} for kind, key in zip(graph.types_of(ids), keys, strict=True)}
 
     def values_of(owner, fields):
-        for column in stored_columns(store, owner):
+        for column in stored_columns(graph, owner):
             rows = fields[column.field][:, column.start : column.start + column.width].tolist()
             gaps = fields["#missing"][:, column.flag] if column.flag is not None else np.zeros(len(rows))
             yield (
@@ -41,18 +40,18 @@ def by_keys(path):
                 [None if gap else tuple(x for x in row if x > -(2**63)) for row, gap in zip(rows, gaps, strict=True)],
             )
 
-    for owner in store.schema.vertex_types:
+    for owner in graph.schema.vertex_types:
         own = slice(owner.first, owner.first + owner.count)
-        fields = {name: store.read_field(ids[own], name) for name in owner.fields}
-        columns = dict(values_of(owner, fields), time=times_of_vertices(store.path, store.manifest, positions[own]))
+        fields = {name: graph.read_field(ids[own], name) for name in owner.fields}
+        columns = dict(values_of(owner, fields), time=times_of_vertices(graph.path, graph.manifest, positions[own]))
         if "label" in fields:
-            columns["label"] = [[*store.manifest.label.classes, None][code] for code in fields["label"][:, 0]]
+            columns["label"] = [[*graph.manifest.label.classes, None][code] for code in fields["label"][:, 0]]
         for name, values in columns.items():
             for vertex, value in zip(list(vertices.values())[own], values, strict=True):
                 vertex[name] = value
     edges = Counter()
-    for entry, owner in zip(store.manifest.edge_types, store.schema.relations, strict=True):
-        for chunk in read_edges(store.path, store.manifest, entry):
+    for entry, owner in zip(graph.manifest.edge_types, graph.schema.relations, strict=True):
+        for chunk in read_edges(graph.path, graph.manifest, entry):
             columns = [values for _, values in values_of(owner, chunk.features)]
             columns += [
                 rows.reshape(-1).tolist() for rows in (chunk.weights, chunk.features.get("#time")) if rows is not None

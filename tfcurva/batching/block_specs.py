@@ -26,7 +26,7 @@ from tfcurva.batching.spec import (
 )
 from tfcurva.batching.table_reads import table_reads, whole_feature_read
 from tfcurva.errors import InputError
-from tfcurva.store.graph import Graph, store_of
+from tfcurva.store.graph import Graph
 from tfcurva.store.manifest import LABEL, Label
 from tfcurva.store.times import now_of
 
@@ -39,8 +39,8 @@ class BlockSpecs:
     """
 
     def __init__(self, graph: Graph, inputs: Inputs, as_of: int | None = None) -> None:
-        self._graph, self._store, self._inputs = graph, store_of(graph), inputs
-        self._schema, self._time = self._store.schema, self._seed_times(as_of)
+        self._graph, self._inputs = graph, inputs
+        self._schema, self._time = self._graph.schema, self._seed_times(as_of)
         # The store's numbers for the model's types and relations. None are listed where all count as one.
         self._vertex_types: tuple[int, ...] = ()
         self._relations: tuple[int, ...] = ()
@@ -81,18 +81,18 @@ class BlockSpecs:
             outputs += [Array(keys.TYPES, "types"), Array(keys.TYPE_ROWS, "type_rows")]
         for number, table in numbered(self._inputs.vertex_types):
             if not table.name:
-                outputs.append(whole_feature_read(self._store, table, VERTICES))
+                outputs.append(whole_feature_read(self._graph, table, VERTICES))
                 continue
             stored = None if number is None else self._vertex_types[number]
             owners = self._schema.vertex_types if stored is None else [self._schema.vertex_types[stored]]
-            is_same = len(owners) == 1 and table.keys_identity == self._store.keys_identity(stored or 0)
+            is_same = len(owners) == 1 and table.keys_identity == self._graph.keys_identity(stored or 0)
             if table.learned_rows and not is_same:
                 raise InputError(
                     f"The model has a learned row for each vertex of the type {table.name}, but {self._graph.path} has "
                     "other vertices. `evaluate` and `predict` with --store match the rows by your own ids."
                 )
             key_of = functools.partial(keys.of_vertices, type_number=number)
-            outputs += table_reads(self._store, table, owners, Items("vertices", stored), key_of, bool(self._time))
+            outputs += table_reads(self._graph, table, owners, Items("vertices", stored), key_of, bool(self._time))
         return outputs
 
     def degree_read(self, name: str, items: Items) -> Read:
@@ -102,7 +102,7 @@ class BlockSpecs:
         return Read(name, "float32", items, parts or (Part("zeros"),))
 
     def _seed_times(self, as_of: int | None) -> SeedTimes | None:
-        time, manifest = self._inputs.time, self._store.manifest
+        time, manifest = self._inputs.time, self._graph.manifest
         if time is None:
             if as_of is not None or (manifest.seeds and manifest.seeds.times):
                 raise InputError("The model was trained without times, so it cannot answer for one. Train it again.")
@@ -114,7 +114,7 @@ class BlockSpecs:
 
     def _within(self, window: int | None, draw: Draw) -> Draw:
         """An order still has its customer, however long ago that one signed up."""
-        timeline = self._store.manifest.edge_types[draw.relations[0]].timeline
+        timeline = self._graph.manifest.edge_types[draw.relations[0]].timeline
         return dataclasses.replace(draw, window=window) if timeline and not timeline.is_reference else draw
 
     def _hop(self, fanout: HopFanout) -> Hop:
@@ -143,15 +143,15 @@ class BlockSpecs:
                 key_of = functools.partial(keys.of_edges, hop=hop, relation_number=number)
                 owners = [self._schema.relations[stored]]
                 outputs += table_reads(
-                    self._store, table, owners, Items("edges", stored, hop), key_of, bool(self._time)
+                    self._graph, table, owners, Items("edges", stored, hop), key_of, bool(self._time)
                 )
         return outputs
 
 
 def label_reads(graph: Graph) -> list[Read]:
     """Those of the store's vertices. The rows of a table of seeds bring their own."""
-    label = store_of(graph).schema.label
-    return [] if label is None or store_of(graph).manifest.seeds else [label_read(label, SEEDS)]
+    label = graph.schema.label
+    return [] if label is None or graph.manifest.seeds else [label_read(label, SEEDS)]
 
 
 def label_read(label: Label, items: Items) -> Read:

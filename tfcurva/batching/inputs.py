@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from tfcurva.errors import InputError
-from tfcurva.store.graph import Graph, store_of
+from tfcurva.store.graph import Graph
 from tfcurva.store.manifest import RawColumn
 from tfcurva.store.open_store import OpenStore
 from tfcurva.store.schema import Relation, Schema, Vertices
@@ -123,20 +123,19 @@ def numbered(tables: Sequence[Table]) -> Iterator[tuple[int | None, Table]]:
 
 def inputs_of(graph: Graph, features: Sequence[str] | None = None) -> Inputs:
     """Every column that can be an input, or those that `features` names by column or by feature."""
-    store = store_of(graph)
-    schema = store.schema
+    schema = graph.schema
     if features is not None:
-        _check_names(store, features)
-    vertex_types = [table_of(store, owner, features) for owner in schema.vertex_types]
+        _check_names(graph, features)
+    vertex_types = [table_of(graph, owner, features) for owner in schema.vertex_types]
     for number, (table, owner) in enumerate(zip(vertex_types, schema.vertex_types, strict=True)):
         if not table.has_columns:
             table.numbers = []
             table.degree_relations = relations_from(schema, owner.name)
-            table.learned_rows, table.keys_identity = owner.count, store.keys_identity(number)
-    relations = [table_of(store, owner, features) for owner in schema.relations]
+            table.learned_rows, table.keys_identity = owner.count, graph.keys_identity(number)
+    relations = [table_of(graph, owner, features) for owner in schema.relations]
     has_shares = len(relations) > 1 or any(relation.is_weighted for relation in schema.relations)
     inputs = Inputs(vertex_types, relations, has_shares=has_shares)
-    return _with_times(inputs, store) if store.manifest.time_range else inputs
+    return _with_times(inputs, graph) if graph.manifest.time_range else inputs
 
 
 def with_time_options(graph: Graph, inputs: Inputs, draws: str | None, window: Span | None) -> Inputs:

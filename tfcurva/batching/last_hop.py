@@ -8,7 +8,7 @@ from tfcurva.batching.block_specs import BlockSpecs
 from tfcurva.batching.fanouts import HopFanout
 from tfcurva.batching.inputs import Inputs
 from tfcurva.batching.spec import POOLED, VERTICES, Array, BoundSpec, Read
-from tfcurva.store.graph import Graph, store_of
+from tfcurva.store.graph import Graph
 from tfcurva.store.manifest import mean_field
 
 
@@ -27,7 +27,7 @@ class LastHop:
         self, graph: Graph, inputs: Inputs, fanouts: Sequence[HopFanout], takes_pooled: bool, as_of: int | None = None
     ) -> None:
         self._graph, self._inputs, self._fanouts = graph, inputs, fanouts
-        self._specs, self._schema = BlockSpecs(graph, inputs, as_of), store_of(graph).schema
+        self._specs, self._schema = BlockSpecs(graph, inputs, as_of), graph.schema
         self._dense = self._dense_alone() if takes_pooled and not inputs.time else None
         self.is_folded = self._dense is not None and self._has_means(self._dense)
 

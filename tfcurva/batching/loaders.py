@@ -29,7 +29,7 @@ from tfcurva.batching.seeds import PairNumbers, PipelineOptions, VertexSeeds
 from tfcurva.batching.spec import Array, BoundSpec
 from tfcurva.errors import InputError, check_integer
 from tfcurva.kernels import _engine
-from tfcurva.store.graph import Graph, resolve_graph, store_of
+from tfcurva.store.graph import Graph, resolve_graph
 from tfcurva.store.manifest import Pairs
 from tfcurva.store.schema import TypeNames
 from tfcurva.store.times import Moment, Span, parse_time
@@ -70,7 +70,7 @@ class BatchRequest:
 
     def spec(self, graph: Graph) -> BoundSpec:
         """All that the store has, or what a trained `model` takes."""
-        manifest, blocks = store_of(graph).manifest, self._blocks(graph)
+        manifest, blocks = graph.manifest, self._blocks(graph)
         if manifest.pairs is None and self.negatives is None and self.hard_negatives is None:
             return around_rows(blocks) if manifest.seeds else blocks
         negatives = self.negatives
@@ -81,29 +81,29 @@ class BatchRequest:
         return around_pairs(blocks, negatives, self.hard_negatives or 0, own, sharing)
 
     def _blocks(self, graph: Graph) -> BoundSpec:
-        store, model, fanouts = store_of(graph), self.model, self.fanouts
+        model, fanouts = self.model, self.fanouts
         if model is not None and (self.features is not None or not hasattr(model, "batch_inputs")):
             raise InputError(
                 "`model` must be one that `train` made. It knows its `features`, so give one or the other."
             )
-        if self.as_of is not None and store.manifest.seeds:
+        if self.as_of is not None and graph.manifest.seeds:
             raise InputError("The seeds of this graph have times of their own, so they take no `as_of`.")
         if fanouts is None:
             fanouts = DEFAULT_FANOUTS if model is None else model.fanouts
         features = [self.features] if isinstance(self.features, str) else self.features
         inputs = inputs_of(graph, features) if model is None else model.batch_inputs
         inputs = with_time_options(graph, inputs, self.draws, self.window)
-        as_of = None if self.as_of is None else parse_time(self.as_of, "`as_of`", store.manifest)
+        as_of = None if self.as_of is None else parse_time(self.as_of, "`as_of`", graph.manifest)
         times = [Array(keys.TIMES, "times")] if inputs.time and model is None else []
         specs = BlockSpecs(graph, inputs, as_of)
-        return specs.bind(checked_fanouts(fanouts, store.schema), [*times, *label_reads(graph)])
+        return specs.bind(checked_fanouts(fanouts, graph.schema), [*times, *label_reads(graph)])
 
 
 def seed_types(graph: Graph, vertex_type: TypeNames | None) -> TypeNames:
-    if (seeds := store_of(graph).manifest.seeds) and vertex_type is not None:
+    if (seeds := graph.manifest.seeds) and vertex_type is not None:
         rows = "pairs" if isinstance(seeds, Pairs) else "rows of labels"
         raise InputError(f"The seeds of this graph are {rows}, so they take no `vertex_type`.")
-    return store_of(graph).schema.labelled_types() if vertex_type is None else vertex_type
+    return graph.schema.labelled_types() if vertex_type is None else vertex_type
 
 
 def numpy_batches(
@@ -142,7 +142,7 @@ class NumpyBatches:
     def __init__(self, spec: BoundSpec, seeds: VertexSeeds | PairNumbers, seed: int, start_epoch: int) -> None:
         self._seeds, self._seed, self._epochs = seeds, seed, itertools.count(start_epoch)
         options = PipelineOptions(seeds.num_batches, source=seeds.description).text(spec.graph)
-        self._planner = _engine.Planner(store_of(spec.graph).description, spec.text, options)
+        self._planner = _engine.Planner(spec.graph.description, spec.text, options)
 
     def __len__(self) -> int:
         return self._seeds.num_batches

@@ -8,7 +8,7 @@ from tfcurva.batching.blocks import Blocks
 from tfcurva.batching.requests import VERTEX_IDS
 from tfcurva.batching.spec import SEEDS, Array, BatchSpec, BoundSpec, Draw, Hop, Part, Read
 from tfcurva.errors import ALL_NEIGHBORS
-from tfcurva.store.graph import Graph, store_of
+from tfcurva.store.graph import Graph
 from tfcurva.store.views import ROWS_FIELD, ScratchColumn, with_rows
 
 _KEY = (0, 0)
@@ -25,10 +25,9 @@ class Adjacency:
 
     def lists(self, distinct_positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Offsets, and the neighbours' positions. Parallel edges stay apart."""
-        store = store_of(self._graph)
-        batch = self._spec.maker.sample(store.ids_at(distinct_positions), *_KEY)
+        batch = self._spec.maker.sample(self._graph.ids_at(distinct_positions), *_KEY)
         hop = Blocks(batch).hop(0)
-        return hop.offsets, store.positions_of(batch[keys.IDS])[hop.neighbors]
+        return hop.offsets, self._graph.positions_of(batch[keys.IDS])[hop.neighbors]
 
     def with_selves(self, positions: np.ndarray) -> scipy.sparse.csr_array:
         """A column for every position, which is above 0 for a vertex's neighbours and for that vertex itself."""

@@ -9,7 +9,7 @@ from tfcurva.batching.inputs import UNUSED, Table, table_of
 from tfcurva.batching.spec import PAIRS, Array, BoundSpec, PairSeeds, Read
 from tfcurva.batching.table_reads import table_reads
 from tfcurva.errors import InputError, check_integer
-from tfcurva.store.graph import Graph, store_of
+from tfcurva.store.graph import Graph
 from tfcurva.store.manifest import LABEL, LINKS, Pairs, SeedTable
 
 DEFAULT_NEGATIVES = 256
@@ -17,49 +17,49 @@ _STRETCHES_OF_TIME = 16
 
 
 def pairs_of(graph: Graph) -> Pairs:
-    pairs = store_of(graph).manifest.pairs
+    pairs = graph.manifest.pairs
     if pairs is None:
         raise InputError(f"{graph.path} has no pairs. `tfcurva.split_edges` gives a graph that has.")
     return pairs
 
 
 def seed_table_of(graph: Graph) -> SeedTable:
-    return store_of(graph).manifest.seeds or pairs_of(graph)
+    return graph.manifest.seeds or pairs_of(graph)
 
 
 def predicts_links(graph: Graph) -> bool:
-    label = store_of(graph).manifest.label
+    label = graph.manifest.label
     return label is not None and label.task == LINKS
 
 
 def end_types(graph: Graph) -> list[int]:
     """The vertex types at either end of the pairs."""
-    schema = store_of(graph).schema
+    schema = graph.schema
     relations = [schema.relations[number] for number in pairs_of(graph).relations]
     return sorted(schema.vertex_type_numbers(list({name for one in relations for name in one.sources + one.targets})))
 
 
 def own_table(graph: Graph) -> Table | None:
     """The columns of a pair's own edge that were asked for."""
-    store, pairs = store_of(graph), pairs_of(graph)
+    pairs = pairs_of(graph)
     if not pairs.own_columns:
         return None
-    owner = store.schema.relations[pairs.relations[0]]
-    everything = table_of(store, owner, None)
+    owner = graph.schema.relations[pairs.relations[0]]
+    everything = table_of(graph, owner, None)
     known = [one.name for one in (*everything.numbers, *everything.categories) if one.role != UNUSED]
     for name in pairs.own_columns:
         if name not in known:
             raise InputError(
                 f"--own_columns names {name!r}, but the inputs of {owner.name} are: {', '.join(known) or 'none'}."
             )
-    return table_of(store, owner, pairs.own_columns)
+    return table_of(graph, owner, pairs.own_columns)
 
 
 def around_pairs(
     blocks: BoundSpec, negatives: int, hard_negatives: int, own: Table | None, sharing: int = 1
 ) -> BoundSpec:
     """The same blocks, from each pair's ends and the shared negatives. The pairs are hidden, unless time hides them."""
-    graph, store, pairs = blocks.graph, store_of(blocks.graph), pairs_of(blocks.graph)
+    graph, store, pairs = blocks.graph, blocks.graph, pairs_of(blocks.graph)
     counts = check_integer("negatives", negatives, 0), check_integer("hard_negatives", hard_negatives, 0)
     if any(counts) and not predicts_links(graph):
         raise InputError("`negatives` and `hard_negatives` go with links. Labels on edges need none.")
@@ -87,13 +87,13 @@ def pairs_sharing_negative(batch_size: int) -> int:
 
 
 def _label_reads(graph: Graph) -> list[Read]:
-    label = store_of(graph).manifest.label
+    label = graph.manifest.label
     return [label_read(label, PAIRS)] if label and LABEL in seed_table_of(graph).fields else []
 
 
 def _with_walk(graph: Graph, seeds: PairSeeds) -> PairSeeds:
     """Two hops from the source. Where those would end on the source's own type, two hops from the target."""
-    pairs, relations = pairs_of(graph), store_of(graph).schema.relations
+    pairs, relations = pairs_of(graph), graph.schema.relations
     forward = tuple(pairs.relations)
     either_way = tuple(dict.fromkeys(number for family in pairs.hidden_in for number in family))
     if all(relations[number].sources == relations[number].targets for number in forward):

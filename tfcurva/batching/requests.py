@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from tfcurva.batching import keys
 from tfcurva.batching.spec import SEEDS, VERTICES, Array, BatchSpec, BoundSpec, Draw, Hop, Negatives, Part, Read, Rule
 from tfcurva.errors import ALL_NEIGHBORS, InputError, check_fanouts
-from tfcurva.store.graph import Graph, store_of
+from tfcurva.store.graph import Graph
 from tfcurva.store.schema import Schema, TypeNames
 
 _LAYOUTS = ("dense", "sparse", "blocks")
@@ -47,7 +47,7 @@ class BatchRequest:
             )
 
     def bind(self, graph: Graph) -> BoundSpec:
-        schema = store_of(graph).schema
+        schema = graph.schema
         rule: Rule = "uniform" if self.layout == "blocks" else "with_replacement"
         hops = tuple(
             Hop(rule, (Draw(int(fanout), tuple(schema.relation_numbers(relations))),))

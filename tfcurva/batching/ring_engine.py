@@ -10,7 +10,7 @@ import numpy as np
 from tfcurva.batching import keys
 from tfcurva.batching.requests import BatchRequest
 from tfcurva.errors import InputError
-from tfcurva.store.graph import DEFAULT_Q_DEPTH, Graph, as_ids, open_graph, store_of
+from tfcurva.store.graph import DEFAULT_Q_DEPTH, Graph, as_ids, open_graph
 from tfcurva.store.manifest import DEFAULT_FEATURE
 from tfcurva.store.schema import TypeNames
 
@@ -35,7 +35,7 @@ class RingEngine:
 
     def read_features(self, ids: Any, name: str = DEFAULT_FEATURE) -> np.ndarray:
         """Returns `(len(ids), width)` in the order asked: float32, or int64 for a feature of integers."""
-        return store_of(self.graph).read_field(as_ids(ids).reshape(-1), name)
+        return self.graph.read_field(as_ids(ids).reshape(-1), name)
 
     def sample_batch(
         self,

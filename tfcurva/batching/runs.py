@@ -7,7 +7,6 @@ import numpy as np
 from tfcurva.batching.seeds import PipelineOptions
 from tfcurva.batching.spec import BoundSpec
 from tfcurva.kernels import _engine
-from tfcurva.store.graph import store_of
 
 _BATCHES_IN_A_HUB = 4
 _CROWDED = 1.1  # Runs that take this many batches' room on average need a plan of their own.
@@ -56,7 +55,7 @@ def _stream(
     spec: BoundSpec, ids_between: IdsBetween, bounds: np.ndarray, sizes: np.ndarray
 ) -> Iterator[dict[str, np.ndarray]]:
     options = PipelineOptions(len(bounds), last_epoch=0).text(spec.graph)
-    planner = _engine.Planner(store_of(spec.graph).description, spec.text, options)
+    planner = _engine.Planner(spec.graph.description, spec.text, options)
     lengths = bounds[:, 1] - bounds[:, 0]
     # Of the runs of a usual size, the shortest has the most edges.
     usual = np.flatnonzero((sizes >= np.quantile(sizes, 0.25, method="lower")) & (sizes <= sizes.mean() * _CROWDED))

@@ -10,7 +10,7 @@ from tfcurva.batching.pairs import seed_table_of
 from tfcurva.errors import check_integer
 from tfcurva.kernels import _engine
 from tfcurva.store.description import record
-from tfcurva.store.graph import Graph, store_of
+from tfcurva.store.graph import Graph
 from tfcurva.store.memory import warn_if_in_memory
 from tfcurva.store.schema import TypeNames
 
@@ -31,14 +31,14 @@ class VertexSeeds:
         repeat: bool,
         shuffle: bool,
     ) -> None:
-        store, self.batch_size = store_of(graph), check_integer("batch_size", batch_size)
-        types = store.schema.vertex_type_numbers([] if vertex_type is None else vertex_type)
+        self.batch_size = check_integer("batch_size", batch_size)
+        types = graph.schema.vertex_type_numbers([] if vertex_type is None else vertex_type)
         if split is not None:
-            store.check_split(split)
-        by_weight = split is None and differ_in_weight(store.manifest.vertex_types, types)
+            graph.check_split(split)
+        by_weight = split is None and differ_in_weight(graph.manifest.vertex_types, types)
         order = order_fields(self.batch_size, repeat, shuffle, by_weight)
         self.description = record("vertex_batch", vertex_type=types, split=split, **order)
-        self.native = _engine.SeedSource(store.native, self.description)
+        self.native = _engine.SeedSource(graph.native, self.description)
         self.count = self.native.count()
         self.num_batches = math.ceil(self.count / self.batch_size)
 
@@ -47,14 +47,14 @@ class PairNumbers:
     """Batches of the numbers of a split's rows in a table of seeds, or of all. It is like `VertexSeeds`."""
 
     def __init__(self, graph: Graph, split: str | None, batch_size: Any, repeat: bool, shuffle: bool) -> None:
-        store, table = store_of(graph), seed_table_of(graph)
+        table = seed_table_of(graph)
         self.batch_size = check_integer("batch_size", batch_size)
         if split is not None:
-            store.check_split(split)
+            graph.check_split(split)
         first, self.count = (0, sum(graph.splits.values())) if split is None else table.splits[split]
         order = order_fields(self.batch_size, repeat, shuffle, by_weight=False)
         self.description = record("pair_batch", first=first, count=self.count, **order)
-        self.native = _engine.SeedSource(store.native, self.description)
+        self.native = _engine.SeedSource(graph.native, self.description)
         self.num_batches = math.ceil(self.count / self.batch_size)
 
 
@@ -81,7 +81,7 @@ class PipelineOptions:
     model_bytes_per_vertex: int = 0  # What the consumer makes of each vertex of a batch. `memory` is to hold it too.
 
     def text(self, graph: Graph) -> bytes:
-        if graph.plan == "sweep" or (graph.plan == "auto" and store_of(graph).size > graph.memory):
+        if graph.plan == "sweep" or (graph.plan == "auto" and graph.size > graph.memory):
             warn_if_in_memory(graph.scratch)
         return record(
             "pipeline",

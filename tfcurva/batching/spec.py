@@ -5,7 +5,7 @@ from typing import Literal
 
 from tfcurva.kernels import _engine
 from tfcurva.store.description import record
-from tfcurva.store.graph import Graph, store_of
+from tfcurva.store.graph import Graph
 
 ZERO_COLUMN = -1
 
@@ -164,7 +164,7 @@ class BoundSpec:
 
     def __init__(self, spec: BatchSpec, graph: Graph) -> None:
         self.graph, self.spec, self.text = graph, spec, spec.text()
-        self.maker = _engine.BatchMaker(store_of(graph).native, self.text)
+        self.maker = _engine.BatchMaker(graph.native, self.text)
         self.outputs = {
             name: (dtype, [None if length < 0 else length for length in shape])
             for name, (dtype, shape) in self.maker.outputs().items()

@@ -10,7 +10,6 @@ from tfcurva.batching.spec import BoundSpec
 from tfcurva.ops.keys import as_int64
 from tfcurva.ops.library import kernels
 from tfcurva.ops.sampling import sample_batch
-from tfcurva.store.graph import store_of
 
 _Node = TypeVar("_Node")
 
@@ -88,7 +87,7 @@ def batch_dataset(
     element_spec = arrange({name: tf.TensorSpec(tensor.shape, tensor.dtype) for name, tensor in outputs.items()})
     handle = kernels.tfcurva_batch_dataset(
         tf.data.experimental.to_variant(keyed_seeds),
-        graph=store_of(spec.graph).description,
+        graph=spec.graph.description,
         request=spec.text,
         names=tf.nest.flatten(arrange({name: name for name in outputs})),
         options=options,

@@ -11,7 +11,7 @@ from tfcurva.datasets.settings import Shard, check_batch_size, epoch_keys, warn_
 from tfcurva.errors import InputError, check_integer
 from tfcurva.ops.sampling import query
 from tfcurva.store.description import record
-from tfcurva.store.graph import Graph, resolve_graph, store_of
+from tfcurva.store.graph import Graph, resolve_graph
 from tfcurva.store.schema import TypeNames
 
 
@@ -104,8 +104,8 @@ def EdgeDataset(
     """`VertexDataset` for edges: `(src, dst, type)` of int64, int64 and uint8, each `[1, batch_size]`."""
     warn_of_near_misses({**config, "edge_types": edge_types, "batch_size": batch_size})
     graph, batch_size = resolve_graph(graph), check_batch_size(batch_size)
-    types = store_of(graph).schema.relation_numbers([] if edge_types is None else edge_types)
-    stored = store_of(graph).manifest.edge_types
+    types = graph.schema.relation_numbers([] if edge_types is None else edge_types)
+    stored = graph.manifest.edge_types
     count = sum(stored[number].count for number in set(types) or range(len(stored)))
     if repeat and count == 0:
         raise InputError(f"{graph.path} has no edge of the types {types or graph.edge_types}.")

@@ -18,7 +18,7 @@ from tfcurva.jobs.settings import Settings
 from tfcurva.jobs.targets import Targets
 from tfcurva.models.architecture import Architecture, PairHead
 from tfcurva.models.registry import AUTO, TEMPORAL, model_class
-from tfcurva.store.graph import Graph, store_of
+from tfcurva.store.graph import Graph
 
 BATCH_SIZE, HIDDEN = 1024, 64
 _LEAST_EPOCHS, _PATIENCE_STEPS = 5, 150
@@ -63,7 +63,7 @@ class Schedule:
 
 
 def plan_run(graph: Graph, settings: Settings, targets: Targets) -> Run:
-    schema = store_of(graph).schema
+    schema = graph.schema
     labelled = [schema.vertex_types[number].name for number in schema.labelled_types()]
     inputs = settings.inputs(graph)
     return Run(
@@ -104,7 +104,7 @@ def _plan_model(graph: Graph, settings: Settings, inputs: Inputs, targets: Targe
     dense_layers = recipe.dense_layers
     if first_given(settings.degrees, is_rich_table):
         for table in labelled:
-            table.degree_relations = relations_from(store_of(graph).schema, table.name)
+            table.degree_relations = relations_from(graph.schema, table.name)
     if not getattr(layer_class, "uses_neighbors", True):
         inputs, fanouts, dense_layers = without_graph(inputs), [], len(fanouts) + dense_layers
         if not any(table.has_values for table in labelled) and not settings.own_columns:
@@ -149,7 +149,7 @@ def _plan_model(graph: Graph, settings: Settings, inputs: Inputs, targets: Targe
 
 def _plan_head(graph: Graph, inputs: Inputs) -> dict[str, Any] | None:
     """For labels on edges."""
-    if (pairs := store_of(graph).manifest.pairs) is None:
+    if (pairs := graph.manifest.pairs) is None:
         return None
     head = PairHead(len(pairs.relations))
     if own := own_table(graph):
@@ -168,7 +168,7 @@ def _default_fanouts(inputs: Inputs, is_rich_table: bool) -> tuple[int, ...]:
 def _labelled_tables(graph: Graph, inputs: Inputs) -> list[Table]:
     if len(inputs.vertex_types) == 1:
         return inputs.vertex_types
-    numbers = end_types(graph) if store_of(graph).manifest.pairs else store_of(graph).schema.labelled_types()
+    numbers = end_types(graph) if graph.manifest.pairs else graph.schema.labelled_types()
     return [inputs.vertex_types[number] for number in numbers]
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from tfcurva.jobs.targets import label_of
 from tfcurva.prepare.splits import split_of_keys
 from tfcurva.prepare.spool import chunk_rows
-from tfcurva.store.graph import Graph, store_of
+from tfcurva.store.graph import Graph
 from tfcurva.store.manifest import LABEL, SPLIT_NAMES
 from tfcurva.store.statistics import is_labelled
 from tfcurva.store.timelines import times_of_vertices
@@ -21,23 +21,23 @@ _BYTES_PER_KEY = 128
 
 
 def has_timed_labels(graph: Graph) -> bool:
-    schema = store_of(graph).schema
+    schema = graph.schema
     return all(schema.vertex_types[number].has_times for number in schema.labelled_types())
 
 
 def with_drawn_split(graph: Graph, by_time: bool) -> Graph:
     """Each labelled vertex's split depends on its own key alone or, if all types have them, on its time."""
-    store, splits, cuts = store_of(graph), [], None
+    splits, cuts = [], None
 
     def times_of(number: int, rows: np.ndarray) -> np.ndarray:
-        return times_of_vertices(store.path, store.manifest, store.schema.vertex_types[number].first + rows)
+        return times_of_vertices(graph.path, graph.manifest, graph.schema.vertex_types[number].first + rows)
 
     if by_time and has_timed_labels(graph):
         times = [
-            times_of(number, rows) for number in store.schema.labelled_types() for rows in _labelled(graph, number)
+            times_of(number, rows) for number in graph.schema.labelled_types() for rows in _labelled(graph, number)
         ]
         cuts = cut_times(np.sort(np.concatenate(times)), SHARES)[:-1] if sum(map(len, times)) else None
-    for number, key_map in enumerate(store.key_maps):
+    for number, key_map in enumerate(graph.key_maps):
         chunks: dict[str, list[np.ndarray]] = {name: [] for name in SPLIT_NAMES}
         for rows in _labelled(graph, number):
             if cuts:
@@ -52,9 +52,8 @@ def with_drawn_split(graph: Graph, by_time: bool) -> Graph:
 
 def _labelled(graph: Graph, type_number: int) -> Iterator[np.ndarray]:
     """Chunks of rows of that type."""
-    store = store_of(graph)
-    owner, ids = store.schema.vertex_types[type_number], store.key_maps[type_number].ids
+    owner, ids = graph.schema.vertex_types[type_number], graph.key_maps[type_number].ids
     step = chunk_rows(_BYTES_PER_KEY + 8 * owner.fields[LABEL].width) if LABEL in owner.fields else 0
     for start in range(0, owner.count, step) if step else ():
         rows = np.arange(start, min(start + step, owner.count))
-        yield rows[is_labelled(label_of(graph), store.read_field(ids.at(rows), LABEL))]
+        yield rows[is_labelled(label_of(graph), graph.read_field(ids.at(rows), LABEL))]

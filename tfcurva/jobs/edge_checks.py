@@ -7,13 +7,13 @@ from tfcurva.batching.lookups import Adjacency
 from tfcurva.errors import InputError
 from tfcurva.models.registry import EMBEDDING
 from tfcurva.store.edge_task import EdgeTask
-from tfcurva.store.graph import Graph, store_of
+from tfcurva.store.graph import Graph
 
 _SAMPLED_EDGES = 200
 
 
 def check_ends_hear_each_other(graph: Graph, task: EdgeTask) -> None:
-    schema = store_of(graph).schema
+    schema = graph.schema
     for number in schema.relation_numbers(task.relations):
         relation = schema.relations[number]
         if not relation.count:
@@ -34,7 +34,7 @@ def check_ends_hear_each_other(graph: Graph, task: EdgeTask) -> None:
 
 def warn_of_two_kinds(graph: Graph, task: EdgeTask) -> None:
     """Users and items of one type would all count as candidates, and all get recommendations."""
-    schema = store_of(graph).schema
+    schema = graph.schema
     numbers = schema.relation_numbers(task.relations)
     relation = schema.relations[numbers[0]]
     is_one_type = len(numbers) == 1 and relation.count and relation.sources == relation.targets
@@ -46,8 +46,7 @@ def warn_of_two_kinds(graph: Graph, task: EdgeTask) -> None:
 
 
 def _targets_have_edges(graph: Graph, relation: int, leaving: list[int]) -> bool:
-    store = store_of(graph)
-    entry = store.manifest.edge_types[relation]
+    entry = graph.manifest.edge_types[relation]
     rows = np.unique(np.linspace(0, entry.count - 1, _SAMPLED_EDGES).astype(np.int64))
-    targets = np.unique([store.read_file(entry.neighbors, row, row + 1).item() for row in rows.tolist()])
+    targets = np.unique([graph.read_file(entry.neighbors, row, row + 1).item() for row in rows.tolist()])
     return len(Adjacency(graph, leaving, fanout=1).lists(targets)[1]) > 0

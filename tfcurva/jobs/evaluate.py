@@ -18,7 +18,7 @@ from tfcurva.jobs.targets import LOWER_IS_BETTER
 from tfcurva.jobs.trained_vertices import warn_if_trained_on
 from tfcurva.models.pair_model import LinkModel
 from tfcurva.store.directory import write_json
-from tfcurva.store.graph import Graph, store_of
+from tfcurva.store.graph import Graph
 from tfcurva.training.best_checkpoints import POLL_SECONDS, WATCH_TIMEOUT, BestCheckpointsExporter, follow
 from tfcurva.training.checkpoints import Checkpoint
 from tfcurva.training.curves import Summaries
@@ -63,15 +63,15 @@ def evaluate(
         run.labels["file"] = str(labels)
     graph = run.with_splits(run.open(store, memory))
     restorer = Restorer(folder, run, graph)
-    store_of(graph).check_split(split)
+    graph.check_split(split)
     if not graph.splits[split]:
         raise InputError(f"The split {split!r} of {graph.path} is empty.")
-    if store is not None and split != "train" and not store_of(graph).manifest.seeds:
+    if store is not None and split != "train" and not graph.manifest.seeds:
         warn_if_trained_on(folder, graph, split)
     scorer, records = Scorer(run, graph, restorer.model), _Records(folder, split, run.main_score)
 
     def score(chosen: Checkpoint) -> dict[str, Any]:
-        is_own_graph = chosen.state.graph == store_of(graph).manifest.graph_identity()
+        is_own_graph = chosen.state.graph == graph.manifest.graph_identity()
         if store is None and labels is None and not is_own_graph:
             raise InputError(
                 f"{graph.path} is no longer the graph that was trained on. To score it, name it as --store."

@@ -29,7 +29,7 @@ from tfcurva.layers.conv.base import Prepared
 from tfcurva.layers.conv.sage import SAGEConv
 from tfcurva.models.job_model import JobModel
 from tfcurva.models.stack import ConvolutionStack
-from tfcurva.store.graph import Graph, store_of
+from tfcurva.store.graph import Graph
 from tfcurva.store.memory import format_bytes
 from tfcurva.store.stored_order import StoredOrder
 from tfcurva.store.views import ROWS_FIELD, ScratchColumn, with_rows
@@ -111,7 +111,7 @@ class _Passes:
             return tf.reduce_sum(blocks.seed_degrees, 1), self._after(0, self._model.encoder.vertex_rows(blocks))
 
         def ids_between(start: int, end: int) -> np.ndarray:
-            return store_of(self._graph).ids_at(self._order.positions_between(start, end))
+            return self._graph.ids_at(self._order.positions_between(start, end))
 
         results = map(_traced(encode, _signature(spec)), runs.batches(spec, ids_between))
         for (start, _), (degrees, result) in zip(runs.bounds.tolist(), results, strict=True):
@@ -192,7 +192,7 @@ class _Passes:
     def _runs(self, types: Sequence[int], edge_bytes: int) -> Runs:
         def costs() -> Iterator[tuple[int, np.ndarray]]:
             step = self._batch_bytes * _LEAST_BATCH_ROWS // self._vertex_bytes
-            for owner in (store_of(self._graph).schema.vertex_types[number] for number in types):
+            for owner in (self._graph.schema.vertex_types[number] for number in types):
                 for first in range(owner.first, owner.first + owner.count, step):
                     end = min(first + step, owner.first + owner.count)
                     degrees = self._degrees.read(first, end)[:, 0] if edge_bytes else np.zeros(end - first)
@@ -206,7 +206,7 @@ class _Passes:
             logging.warning(message, format_bytes(size))
 
     def _count(self, types: Sequence[int]) -> int:
-        return sum(store_of(self._graph).schema.vertex_types[number].count for number in types)
+        return sum(self._graph.schema.vertex_types[number].count for number in types)
 
 
 def _signature(spec: BoundSpec) -> dict[str, tf.TensorSpec]:

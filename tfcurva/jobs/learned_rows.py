@@ -18,7 +18,7 @@ from tfcurva.models.architecture import Architecture
 from tfcurva.models.job_model import JobModel
 from tfcurva.models.learned_rows import LearnedRows, copy_other_weights, learned_tables
 from tfcurva.store.directory import atomic_file
-from tfcurva.store.graph import Graph, store_of
+from tfcurva.store.graph import Graph
 from tfcurva.store.keys import ABSENT, KeyMap
 
 KEYS_PATTERN = "learned_keys_*.parquet"
@@ -30,7 +30,7 @@ def write_keys(folder: Path, graph: Graph, inputs: Inputs) -> None:
     for number, table in enumerate(inputs.vertex_types):
         if not table.learned_rows:
             continue
-        keys = store_of(graph).key_maps[number].keys
+        keys = graph.key_maps[number].keys
         schema = pa.table({"key": keys.at(np.arange(1))}).schema
         with atomic_file(_file(folder, number)) as partial, pyarrow.parquet.ParquetWriter(partial, schema) as writer:
             for start in range(0, table.learned_rows, _CHUNK_ROWS):
@@ -49,9 +49,9 @@ def move_weights(folder: Path, trained: JobModel, model: JobModel, graph: Graph)
             LearnedRows(table).copy_to(targets[number])
             is_known[number] = np.ones(new.learned_rows, bool)
         else:
-            key_map = store_of(graph).key_maps[stored_number(graph, model.batch_inputs, number)]
+            key_map = graph.key_maps[stored_number(graph, model.batch_inputs, number)]
             is_known[number] = _move_rows(_file(folder, number), LearnedRows(table), targets[number], key_map)
-    types = store_of(graph).schema.vertex_types
+    types = graph.schema.vertex_types
     firsts = {number: types[stored_number(graph, model.batch_inputs, number)].first for number in targets}
     adjacency = Adjacency(graph, [], _MOST_NEIGHBORS)
     for number, target in targets.items():
@@ -72,17 +72,17 @@ def move_weights(folder: Path, trained: JobModel, model: JobModel, graph: Graph)
 def stored_number(graph: Graph, inputs: Inputs, number: int) -> int:
     """The store's number for one of a model's vertex types."""
     is_alone = len(inputs.vertex_types) == len(graph.vertex_types) == 1
-    return 0 if is_alone else store_of(graph).schema.vertex_type_numbers(inputs.vertex_types[number].name)[0]
+    return 0 if is_alone else graph.schema.vertex_type_numbers(inputs.vertex_types[number].name)[0]
 
 
 def for_vertices_of(graph: Graph, plan: Architecture) -> Architecture:
     """The same model, with a learned row for each vertex of this graph."""
-    inputs, store = Inputs.from_config(plan.inputs), store_of(graph)
+    inputs = Inputs.from_config(plan.inputs)
     for number, table in enumerate(inputs.vertex_types):
         if table.learned_rows:
             stored = stored_number(graph, inputs, number)
-            table.learned_rows = store.schema.vertex_types[stored].count
-            table.keys_identity = store.keys_identity(stored)
+            table.learned_rows = graph.schema.vertex_types[stored].count
+            table.keys_identity = graph.keys_identity(stored)
     return dataclasses.replace(plan, inputs=inputs.to_config())
 
 

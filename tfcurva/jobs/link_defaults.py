@@ -15,7 +15,7 @@ from tfcurva.jobs.scores import SAMPLED_MRR
 from tfcurva.jobs.settings import Settings
 from tfcurva.models.architecture import Architecture, PairHead
 from tfcurva.models.registry import AUTO, EMBEDDING, TEMPORAL, model_class
-from tfcurva.store.graph import Graph, store_of
+from tfcurva.store.graph import Graph
 
 _LIGHT = "lightgcn"
 _NEGATIVES_FOR_PERCEPTRON = 32  # It makes a hidden row for each score.
@@ -53,7 +53,7 @@ def plan_link_run(graph: Graph, settings: Settings) -> Run:
     model = _plan_model(graph, settings)
     return Run(
         store=str(graph.path),
-        label=dataclasses.asdict(store_of(graph).manifest.label),  # type: ignore[arg-type]
+        label=dataclasses.asdict(graph.manifest.label),  # type: ignore[arg-type]
         model=model,
         batch_size=first_given(settings.batch_size, _recipe_for(graph, model.model).batch_size),
         seed=settings.seed,
@@ -133,7 +133,7 @@ def _choose_model(graph: Graph, settings: Settings, inputs: Inputs) -> str:
     have_columns = [inputs.vertex_types[number].has_columns for number in end_types(graph)]
     if all(have_columns):
         return "relational" if inputs.is_typed else "sage"
-    schema, pairs = store_of(graph).schema, pairs_of(graph)
+    schema, pairs = graph.schema, pairs_of(graph)
     predicted = [schema.relations[number] for number in pairs.relations]
     joins_two_types = not any(set(relation.sources) & set(relation.targets) for relation in predicted)
     has_other_edges = len({number for family in pairs.hidden_in for number in family}) < len(schema.relations)
@@ -143,8 +143,8 @@ def _choose_model(graph: Graph, settings: Settings, inputs: Inputs) -> str:
 
 
 def _with_learned_rows(graph: Graph, inputs: Inputs, keeps_columns: bool) -> Inputs:
-    store, tables = store_of(graph), []
-    for number, (table, owner) in enumerate(zip(inputs.vertex_types, store.schema.vertex_types, strict=True)):
+    tables = []
+    for number, (table, owner) in enumerate(zip(inputs.vertex_types, graph.schema.vertex_types, strict=True)):
         table = table if keeps_columns else Table(table.name)
-        tables.append(dataclasses.replace(table, learned_rows=owner.count, keys_identity=store.keys_identity(number)))
+        tables.append(dataclasses.replace(table, learned_rows=owner.count, keys_identity=graph.keys_identity(number)))
     return dataclasses.replace(inputs, vertex_types=tables)

@@ -11,7 +11,7 @@ from absl import logging
 
 from tfcurva.batching.pairs import pairs_of
 from tfcurva.prepare.public.ogb import ARCHIVES
-from tfcurva.store.graph import Graph, store_of
+from tfcurva.store.graph import Graph
 
 _PAIRS_AT_ONCE = 1 << 16
 
@@ -23,8 +23,8 @@ class OgbScores:
     """
 
     def __init__(self, graph: Graph, task: str) -> None:
-        source = store_of(graph).manifest.history[0].get("source", "")
-        is_ogb_task = source in ARCHIVES and not store_of(graph).manifest.seeds
+        source = graph.manifest.history[0].get("source", "")
+        is_ogb_task = source in ARCHIVES and not graph.manifest.seeds
         self._evaluator = _evaluator(source.replace("100m", "100M"), "nodeproppred") if is_ogb_task else None
         self._task = task
         self._pairs: list[tuple[np.ndarray, np.ndarray]] = []
@@ -49,19 +49,19 @@ def ogb_link_scores(
     graph: Graph, split: str, paired: Callable[[int, np.ndarray, np.ndarray], np.ndarray]
 ) -> dict[str, float]:
     """Of a set's own held-out edges against its own non-edges, where the store has both."""
-    store, pairs = store_of(graph), pairs_of(graph)
-    file = (store.manifest.edge_types[pairs.relations[0]].non_edges or {}).get(split)
-    evaluator = file and _evaluator(store.manifest.history[0]["source"], "linkproppred")
+    pairs = pairs_of(graph)
+    file = (graph.manifest.edge_types[pairs.relations[0]].non_edges or {}).get(split)
+    evaluator = file and _evaluator(graph.manifest.history[0]["source"], "linkproppred")
     if not file or not evaluator or evaluator.eval_metric == "mrr":
         return {}
-    is_undirected = store.schema.relations[pairs.relations[0]].reverse is not None
+    is_undirected = graph.schema.relations[pairs.relations[0]].reverse is not None
 
     def scores_of(chunks: Iterable[np.ndarray]) -> np.ndarray:
         return np.concatenate([paired(0, *ends.astype(np.int64).T) for ends in chunks])
 
-    edges = (ends[ends[:, 0] <= ends[:, 1]] if is_undirected else ends for ends in store.seed_chunks(split, pairs.ends))
-    starts = range(0, store.manifest.files[file].rows, _PAIRS_AT_ONCE)
-    non_edges = (store.read_file(file, start, start + _PAIRS_AT_ONCE) for start in starts)
+    edges = (ends[ends[:, 0] <= ends[:, 1]] if is_undirected else ends for ends in graph.seed_chunks(split, pairs.ends))
+    starts = range(0, graph.manifest.files[file].rows, _PAIRS_AT_ONCE)
+    non_edges = (graph.read_file(file, start, start + _PAIRS_AT_ONCE) for start in starts)
     scores = evaluator.eval({"y_pred_pos": scores_of(edges), "y_pred_neg": scores_of(non_edges)})
     return {f"ogb_{name.replace('@', '_')}": float(value) for name, value in scores.items()}
 

@@ -20,7 +20,7 @@ from tfcurva.jobs.targets import to_predictions
 from tfcurva.models.job_model import JobModel
 from tfcurva.prepare.label_files import LabelTask
 from tfcurva.prepare.tables.id_lists import read_keys
-from tfcurva.store.graph import Graph, store_of
+from tfcurva.store.graph import Graph
 from tfcurva.store.pair_views import LISTED
 from tfcurva.store.times import Moment
 
@@ -102,13 +102,13 @@ def predict(
 def _predicted_types(run: Run, graph: Graph, embeddings: bool) -> list[int]:
     if run.predicted_types is None or embeddings:
         return list(range(len(graph.vertex_types)))
-    return sorted(store_of(graph).schema.vertex_type_numbers(run.predicted_types))
+    return sorted(graph.schema.vertex_type_numbers(run.predicted_types))
 
 
 def _of_types(graph: Graph, ids: np.ndarray, types: list[int], must_all: bool) -> np.ndarray:
     if len(types) == len(graph.vertex_types):
         return ids
-    is_predicted = np.isin(store_of(graph).types_of(ids), types)
+    is_predicted = np.isin(graph.types_of(ids), types)
     if must_all and not is_predicted.all():
         key, names = graph.keys(ids[~is_predicted][:1]).tolist()[0], [graph.vertex_types[number] for number in types]
         raise InputError(f"The model predicts vertices of the type {', '.join(names)}, but {key!r} is of another.")

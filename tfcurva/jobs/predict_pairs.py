@@ -24,7 +24,7 @@ from tfcurva.prepare.tables.pair_lists import read_pairs
 from tfcurva.store.edge_reader import find_edges, read_edges
 from tfcurva.store.edge_task import EdgeTask
 from tfcurva.store.edge_writer import EdgeChunk
-from tfcurva.store.graph import Graph, store_of
+from tfcurva.store.graph import Graph
 from tfcurva.store.manifest import EDGE_TIME
 from tfcurva.store.pair_views import LISTED, with_listed_pairs
 from tfcurva.store.times import as_datetimes
@@ -37,10 +37,10 @@ class PairPredictor:
 
     def __init__(self, run: Run, task: EdgeTask, graph: Graph, relation: str | None, as_of: int | None) -> None:
         self._as_of, self._is_timed = as_of, run.inputs.time is not None
-        self._run, self._task, self._graph, self._store = run, task, graph, store_of(graph)
+        self._run, self._task, self._graph = run, task, graph
         self._place = run.place_of(graph, relation)
-        (self._number,) = self._store.schema.relation_numbers(task.relations[self._place])
-        self._relation = self._store.schema.relations[self._number]
+        (self._number,) = self._graph.schema.relation_numbers(task.relations[self._place])
+        self._relation = self._graph.schema.relations[self._number]
 
     def write(self, model: PairModel, file: Path | None, out: Path, threshold: float) -> dict[str, Any]:
         """Without a `file`, the pairs are the relation's edges."""
@@ -89,10 +89,10 @@ class PairPredictor:
             for batch in batches:
                 outputs[batch[keys.SEED_IDS].numpy()] = forward(batch).numpy()
             start, task = 0, self._run.label["task"]
-            for ends in store_of(view).seed_chunks(LISTED, pairs_of(view).ends):
+            for ends in view.seed_chunks(LISTED, pairs_of(view).ends):
                 rows, columns = np.array(outputs[start : start + len(ends)]), self._end_columns(ends)
                 if times := pairs_of(view).times:
-                    columns["time"] = as_datetimes(store_of(view).read_file(times, start, start + len(ends))[:, 0])
+                    columns["time"] = as_datetimes(view.read_file(times, start, start + len(ends))[:, 0])
                 start += len(ends)
                 if isinstance(model, LinkModel):
                     yield pa.table({**columns, "score": rows[:, 0]})
@@ -100,14 +100,14 @@ class PairPredictor:
                     yield pa.table(columns | prediction_columns(to_predictions(task, rows), task, description))
 
     def _edges(self, listed: np.ndarray | None) -> Iterable[EdgeChunk]:
-        store, entry = self._store, self._store.manifest.edge_types[self._number]
+        store, entry = self._graph, self._graph.manifest.edge_types[self._number]
         if listed is None:
             return read_edges(store.path, store.manifest, entry)
         chunks = (EdgeChunk(rows[:, 0], rows[:, 1], None, {EDGE_TIME: rows[:, 2:]}) for rows in row_chunks(listed))
         return map(self._with_own_columns, chunks) if self._task.own_columns else chunks
 
     def _with_own_columns(self, chunk: EdgeChunk) -> EdgeChunk:
-        store, entry = self._store, self._store.manifest.edge_types[self._number]
+        store, entry = self._graph, self._graph.manifest.edge_types[self._number]
         firsts, counts = find_edges(store.path, store.manifest, entry, chunk.sources, chunk.targets)
         for pair in np.flatnonzero(counts != 1)[:1]:
             source, target = self._graph.keys(

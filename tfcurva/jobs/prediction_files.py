@@ -19,7 +19,7 @@ from tfcurva.batching.pairs import seed_table_of
 from tfcurva.errors import InputError
 from tfcurva.jobs.targets import class_names
 from tfcurva.store.directory import atomic_file
-from tfcurva.store.graph import Graph, store_of
+from tfcurva.store.graph import Graph
 from tfcurva.store.memory import format_bytes
 from tfcurva.store.times import as_datetimes
 
@@ -42,27 +42,27 @@ class Subjects:
 
     @staticmethod
     def of_types(graph: Graph, types: list[int]) -> "Subjects":
-        owners = [store_of(graph).schema.vertex_types[number] for number in types]
+        owners = [graph.schema.vertex_types[number] for number in types]
         ends = np.cumsum([owner.count for owner in owners])
         shifts = np.array([owner.first + owner.count for owner in owners]) - ends
 
         def ids(start: int, end: int) -> np.ndarray:
             places = np.arange(start, end)
-            return store_of(graph).ids_at(places + shifts[np.searchsorted(ends, places, "right")])
+            return graph.ids_at(places + shifts[np.searchsorted(ends, places, "right")])
 
         return Subjects(int(ends[-1]), ids)
 
     @staticmethod
     def of_rows(view: Graph, split: str) -> "Subjects":
-        store, seeds = store_of(view), seed_table_of(view)
-        store.check_split(split)
+        seeds = seed_table_of(view)
+        view.check_split(split)
         first, count = seeds.splits[split]
 
         def ids(start: int, end: int) -> np.ndarray:
-            return store.ids_at(store.read_file(seeds.ends, first + start, first + end)[:, 0])
+            return view.ids_at(view.read_file(seeds.ends, first + start, first + end)[:, 0])
 
         def times(start: int, end: int) -> np.ndarray:
-            return as_datetimes(store.read_file(str(seeds.times), first + start, first + end)[:, 0])
+            return as_datetimes(view.read_file(str(seeds.times), first + start, first + end)[:, 0])
 
         return Subjects(count, ids, times if seeds.times else None)
 
@@ -106,7 +106,7 @@ class PredictionFiles:
             keys = self._graph.keys(ids)
             columns = {"id": pa.array(map(str, keys), pa.string()) if keys.dtype == object else keys}
             if len(self._graph.vertex_types) > 1:
-                columns["type"] = pa.array(self._graph.vertex_types).take(store_of(self._graph).types_of(ids))
+                columns["type"] = pa.array(self._graph.vertex_types).take(self._graph.types_of(ids))
             if subjects.times:
                 columns["time"] = subjects.times(start, start + len(rows))
             start += len(rows)
@@ -121,7 +121,7 @@ class PredictionFiles:
             partial = {name: cleanup.enter_context(atomic_file(path)) for name, path in self.paths.items()}
             _stream_npy(partial["ids"], self._key_chunks(subjects), subjects.count)
             if "types" in partial:
-                _stream_npy(partial["types"], map(store_of(self._graph).types_of, subjects.chunks()), subjects.count)
+                _stream_npy(partial["types"], map(self._graph.types_of, subjects.chunks()), subjects.count)
             if times := subjects.times:
                 bounds = itertools.pairwise([*range(0, subjects.count, _CHUNK_IDS), subjects.count])
                 _stream_npy(partial["times"], itertools.starmap(times, bounds), subjects.count)
@@ -176,14 +176,13 @@ def prediction_columns(
 
 def key_column(graph: Graph, name: str, type_names: Sequence[str], positions: np.ndarray) -> dict[str, pa.Array]:
     """The users' own ids of vertices of these types. If those are several, `NAME_type` tells them apart."""
-    store = store_of(graph)
     distinct, places = np.unique(positions, return_inverse=True)
-    ids = store.ids_at(distinct)
+    ids = graph.ids_at(distinct)
     keys = graph.keys(ids).tolist()
-    has_text = any(entry.key_offsets for entry in store.manifest.vertex_types if entry.name in type_names)
+    has_text = any(entry.key_offsets for entry in graph.manifest.vertex_types if entry.name in type_names)
     columns = {name: pa.array(map(str, keys), pa.string()) if has_text else pa.array(keys, pa.int64())}
     if len(type_names) > 1:
-        columns[f"{name}_type"] = pa.array(graph.vertex_types).take(store.types_of(ids))
+        columns[f"{name}_type"] = pa.array(graph.vertex_types).take(graph.types_of(ids))
     return {title: column.take(places) for title, column in columns.items()}
 
 

@@ -18,7 +18,7 @@ from tfcurva.jobs.restoring import find_checkpoint, restored
 from tfcurva.jobs.run import Run
 from tfcurva.models.pair_model import LinkModel
 from tfcurva.prepare.tables.id_lists import read_keys
-from tfcurva.store.graph import Graph, store_of
+from tfcurva.store.graph import Graph
 from tfcurva.store.times import Moment
 
 _BLOCKS_IN_MEMORY, _MOST_BLOCK_SOURCES = 8, 1 << 14
@@ -69,9 +69,9 @@ def recommend(
 class _Recommender:
     def __init__(self, run: Run, graph: Graph, place: int, k: int, as_of: int | None) -> None:
         self._as_of = as_of
-        self._graph, self._store, self._place = graph, store_of(graph), place
-        self._numbers = self._store.schema.relation_numbers(run.edge_task.relations)  # type: ignore[union-attr]
-        self._relation = self._store.schema.relations[self._numbers[place]]
+        self._graph, self._place = graph, place
+        self._numbers = self._graph.schema.relation_numbers(run.edge_task.relations)  # type: ignore[union-attr]
+        self._relation = self._graph.schema.relations[self._numbers[place]]
         if not self._relation.count:
             raise InputError(f"{graph.path} has no edge of {self._relation.name} to go by.")
         self._known = Adjacency(graph, [self._numbers[place]])
@@ -83,15 +83,15 @@ class _Recommender:
 
     def find_sources(self, vertices: Any, vertex_type: int | str | None) -> np.ndarray:
         keys = read_keys(Path(vertices)) if isinstance(vertices, (str, os.PathLike)) else vertices
-        types = self._store.schema.vertex_type_numbers(self._relation.sources)
+        types = self._graph.schema.vertex_type_numbers(self._relation.sources)
         ids = self._graph.ids(keys, types if vertex_type is None else vertex_type).reshape(-1)
         if not len(ids):
             raise InputError("There is no source to recommend to.")
-        if not np.isin(self._store.types_of(ids), types).all():
+        if not np.isin(self._graph.types_of(ids), types).all():
             raise InputError(
                 f"The sources of {self._relation.name} are of the type {', '.join(self._relation.sources)}."
             )
-        return self._store.positions_of(ids)
+        return self._graph.positions_of(ids)
 
     def tables(self, model: LinkModel, chosen: np.ndarray | None, approximate: bool) -> Iterator[pa.Table]:
         search = self._new_search(model, chosen, approximate)

@@ -17,7 +17,7 @@ from tfcurva.models.statistics import Statistics, unscaled
 from tfcurva.prepare.label_files import LabelTask
 from tfcurva.store.directory import write_json
 from tfcurva.store.edge_task import EdgeTask
-from tfcurva.store.graph import Graph, open_for_job, store_of
+from tfcurva.store.graph import Graph, open_for_job
 from tfcurva.store.pair_views import with_split_edges
 from tfcurva.store.times import Moment, parse_time
 
@@ -77,7 +77,7 @@ class Run:
         graph = store if isinstance(store, Graph) else open_for_job(store or self.store, memory)
         for vertex_type, features in self.columns.items():
             for name, trained in features.items():
-                _check_same_columns(graph, name, trained, store_of(graph).column_names(vertex_type, name))
+                _check_same_columns(graph, name, trained, graph.column_names(vertex_type, name))
         return beside_tables(graph, stored_shapes(self.model))
 
     @property
@@ -93,11 +93,11 @@ class Run:
             return None
         if self.inputs.time is None:
             raise InputError("--as_of goes with a model that was trained with times.")
-        return parse_time(as_of, "--as_of", store_of(graph).manifest)
+        return parse_time(as_of, "--as_of", graph.manifest)
 
     def place_of(self, graph: Graph, relation: str | None) -> int:
         """That of a relation among those that it predicts. One that stands alone need not be named."""
-        schema, names = store_of(graph).schema, (self.edges or {})["relations"]
+        schema, names = graph.schema, (self.edges or {})["relations"]
         if relation is None and len(names) == 1:
             return 0
         name = relation and schema.relations[schema.relation_numbers(relation)[0]].name

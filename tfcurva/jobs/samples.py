@@ -14,7 +14,7 @@ from tfcurva.batching.inputs import Inputs, Table, numbered
 from tfcurva.batching.pairs import around_pairs, around_rows, pairs_of
 from tfcurva.batching.spec import SEEDS, BoundSpec
 from tfcurva.models.statistics import Statistics, fit_statistics, unscaled
-from tfcurva.store.graph import Graph, store_of
+from tfcurva.store.graph import Graph
 
 _MOST_VALUES, _MOST_ROWS = 1 << 22, 1 << 17
 _EDGES_PER_SOURCE = 4
@@ -27,19 +27,19 @@ def fit_inputs(graph: Graph, inputs: Inputs, fanouts: Sequence[HopFanout]) -> di
     """The config of each table's statistics. They come from all vertices, and from no label."""
     if inputs.time:
         return _fit_to_past(graph, inputs, fanouts)
-    specs, store = BlockSpecs(graph, inputs), store_of(graph)
+    specs = BlockSpecs(graph, inputs)
     vertex_spec = specs.bind([])
     fitted: dict[str, list[Statistics]] = {"vertex_types": [], "relations": []}
-    for (number, table), owner in zip(numbered(inputs.vertex_types), store.schema.vertex_types, strict=True):
-        ids = store.ids_at(owner.first + _some_of(owner.count, _rows_for(table)))
+    for (number, table), owner in zip(numbered(inputs.vertex_types), graph.schema.vertex_types, strict=True):
+        ids = graph.ids_at(owner.first + _some_of(owner.count, _rows_for(table)))
         sample = Blocks(vertex_spec.maker.sample(ids, *_KEY)).vertices(number)
         fitted["vertex_types"].append(fit_statistics(table, sample))
-    for (number, table), relation in zip(numbered(inputs.relations), store.schema.relations, strict=True):
+    for (number, table), relation in zip(numbered(inputs.relations), graph.schema.relations, strict=True):
         if not table.has_columns:
             fitted["relations"].append(Statistics())
             continue
         edges = _some_of(relation.count, _rows_for(table) // _EDGES_PER_SOURCE)
-        ids = store.ids_at(np.unique(store.sources_of(number or 0, edges)))
+        ids = graph.ids_at(np.unique(graph.sources_of(number or 0, edges)))
         fanout = max(_rows_for(table) // max(len(ids), 1), _EDGES_PER_SOURCE)
         edge_spec = BoundSpec(specs.spec([{relation.name: fanout}], []), graph)
         fitted["relations"].append(fit_statistics(table, Blocks(edge_spec.maker.sample(ids, *_KEY)).edges(0, number)))
@@ -95,7 +95,7 @@ class _Gathered:
 
 def _for_seeds(blocks: BoundSpec) -> BoundSpec:
     """Makes the spec take what `_training_seeds` gives."""
-    manifest = store_of(blocks.graph).manifest
+    manifest = blocks.graph.manifest
     if manifest.pairs:
         return around_pairs(blocks, 0, 0, None)
     return around_rows(blocks) if manifest.seeds else blocks
@@ -103,13 +103,12 @@ def _for_seeds(blocks: BoundSpec) -> BoundSpec:
 
 def _training_seeds(graph: Graph, most: int) -> np.ndarray:
     """Numbers of rows, in a table of seeds, and otherwise ids of one type."""
-    store = store_of(graph)
-    if store.manifest.seeds:
-        first, count = store.manifest.seeds.splits["train"]
+    if graph.manifest.seeds:
+        first, count = graph.manifest.seeds.splits["train"]
         return first + _some_of(count, most)
-    labelled = store.schema.labelled_types()
-    parts = [part for part in store.split_parts("train") if len(part)]
-    members = max(parts, key=lambda part: (store.types_of(part[:1])[0] in labelled, len(part)))
+    labelled = graph.schema.labelled_types()
+    parts = [part for part in graph.split_parts("train") if len(part)]
+    members = max(parts, key=lambda part: (graph.types_of(part[:1])[0] in labelled, len(part)))
     return np.unique(members[_some_of(len(members), most)])
 
 
@@ -125,9 +124,9 @@ class TrainingSample:
     """Some training vertices, all of one type: their `table`, `rows`, `labels` and `degrees`."""
 
     def __init__(self, graph: Graph, inputs: Inputs) -> None:
-        store, specs = store_of(graph), BlockSpecs(graph, inputs)
+        specs = BlockSpecs(graph, inputs)
         first = _training_seeds(graph, 1)
-        stored = store.schema.labelled_types()[0] if store.manifest.seeds else store.types_of(first)[0]
+        stored = graph.schema.labelled_types()[0] if graph.manifest.seeds else graph.types_of(first)[0]
         number, self.table = list(numbered(inputs.vertex_types))[stored]
         seeds = _training_seeds(graph, min(_rows_for(self.table), _MOST_TRAINING_ROWS))
         extras = [*label_reads(graph), specs.degree_read(keys.SEED_DEGREES, SEEDS)]

@@ -15,7 +15,7 @@ from tfcurva.jobs.targets import ClassWeights, label_of
 from tfcurva.models.registry import AUTO, EMBEDDING, SCORER_NAMES, check_model_name
 from tfcurva.prepare.label_files import LabelTask
 from tfcurva.store.edge_task import EdgeTask
-from tfcurva.store.graph import Graph, store_of
+from tfcurva.store.graph import Graph
 from tfcurva.store.schema import TypeNames
 from tfcurva.store.times import Moment, Span, parse_time
 
@@ -88,7 +88,7 @@ class Settings:
         features = self.features.split(",") if isinstance(self.features, str) else self.features
         if features is not None:
             inputs_of(graph, features := list(features))
-        fanouts = None if self.fanouts is None else checked_fanouts(self.fanouts, store_of(graph).schema)
+        fanouts = None if self.fanouts is None else checked_fanouts(self.fanouts, graph.schema)
         if fanouts == []:
             raise InputError("`fanouts` needs at least one hop. For a model without the graph, pass --model=mlp.")
         return dataclasses.replace(self, features=features, fanouts=fanouts)
@@ -104,7 +104,7 @@ class Settings:
         return LabelTask.of(graph, self.labels, self.vertex_type, self.visible_until, self.task, self.date_format)
 
     def fixed_time(self, graph: Graph) -> int | None:
-        return None if self.as_of is None else parse_time(self.as_of, "--as_of", store_of(graph).manifest)
+        return None if self.as_of is None else parse_time(self.as_of, "--as_of", graph.manifest)
 
     def inputs(self, graph: Graph) -> Inputs:
         inputs = with_time_options(graph, inputs_of(graph, self.features), self.draws, self.window)
@@ -156,7 +156,7 @@ class Settings:
 
 
 def _check_labels(graph: Graph) -> None:
-    if store_of(graph).manifest.seeds:
+    if graph.manifest.seeds:
         raise InputError("`train` splits the edges itself. Pass it the store, with `links`, `edge_labels` or `labels`.")
     label_of(graph)
     if graph.splits and not graph.splits.get("train"):

@@ -11,7 +11,7 @@ from tfcurva.batching.inputs import Inputs
 from tfcurva.errors import InputError
 from tfcurva.kernels import _engine
 from tfcurva.models.architecture import Architecture
-from tfcurva.store.graph import Graph, store_of
+from tfcurva.store.graph import Graph
 from tfcurva.store.memory import format_bytes
 from tfcurva.store.views import with_spare_memory
 
@@ -49,7 +49,7 @@ def beside_tables(graph: Graph, shapes: Shapes) -> Graph:
     """The graph with less `memory`. `open_tables` gives the rest to the tables."""
     if not shapes:
         return graph
-    share = min(max(1 - store_of(graph).size / graph.memory, _LEAST_TABLES_SHARE), _MOST_TABLES_SHARE)
+    share = min(max(1 - graph.size / graph.memory, _LEAST_TABLES_SHARE), _MOST_TABLES_SHARE)
     spare = min(sum(_bytes_to_hold(*shape) for shape in shapes), int(share * graph.memory))
     if (places := _BYTES_PER_PLACE * sum(rows for rows, _ in shapes)) > spare:
         logging.warning(
@@ -62,7 +62,7 @@ def beside_tables(graph: Graph, shapes: Shapes) -> Graph:
 def open_tables(tables: list[Any], graph: Graph, folder: Path | None = None, share: float = 1.0) -> None:
     """Their files go to `folder` if there is one, so that its checkpoints can share them."""
     sizes = [_bytes_to_hold(table.input_dim, table.output_dim) for table in tables]
-    spare = share * store_of(graph).spare_memory
+    spare = share * graph.spare_memory
     for table, size in zip(tables, sizes, strict=True):
         table.memory, table.scratch = max(int(spare * size // sum(sizes)), 1), folder or graph.scratch
 

@@ -8,7 +8,7 @@ import scipy.special
 
 from tfcurva.errors import InputError
 from tfcurva.prepare.spool import row_chunks
-from tfcurva.store.graph import Graph, store_of
+from tfcurva.store.graph import Graph
 from tfcurva.store.manifest import LABEL, Label
 from tfcurva.store.open_store import OpenStore
 
@@ -19,7 +19,7 @@ _LEAST_SHARE = 1e-6
 
 
 def label_of(graph: Graph) -> Label:
-    label = store_of(graph).manifest.label
+    label = graph.manifest.label
     if label is None:
         raise InputError(
             f"{graph.path} has no labels. Import it from vertices with a `label`, give them in a file as "
@@ -90,9 +90,9 @@ class Targets:
 
     def _sums(self, function: Callable[[np.ndarray], np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
         """For each output: the training vertices that have a value, and the sum of a function of those values."""
-        store, width = store_of(self._graph), self.label.width
+        width = self.label.width
         counts, sums = np.zeros(width), np.zeros(width)
-        for rows in _training_labels(store):
+        for rows in _training_labels(self._graph):
             if self.label.task == "multiclass":
                 counts += np.count_nonzero(rows >= 0)
                 sums += np.bincount(rows[rows >= 0], minlength=width)

@@ -9,7 +9,7 @@ from absl import logging
 
 from tfcurva.prepare.spool import row_chunks
 from tfcurva.store.directory import atomic_file
-from tfcurva.store.graph import Graph, store_of
+from tfcurva.store.graph import Graph
 from tfcurva.store.keys import ABSENT
 
 TRAINED_FILE = "trained_keys.parquet"
@@ -18,7 +18,7 @@ _COLUMNS = pa.schema({"type": pa.string(), "number": pa.int64(), "text": pa.stri
 
 def write_trained(folder: Path, graph: Graph, earlier_run: Path | None) -> None:
     """Those of the `train` split, and those that an earlier run has passed on."""
-    store, ids = store_of(graph), graph.split("train")
+    ids = graph.split("train")
     if earlier_run:
         ids = np.union1d(ids, _trained_ids(earlier_run, graph))
     with (
@@ -27,7 +27,7 @@ def write_trained(folder: Path, graph: Graph, earlier_run: Path | None) -> None:
         pyarrow.parquet.ParquetWriter(stream, _COLUMNS) as writer,
     ):
         for chunk in row_chunks(ids):
-            for name, key_map in zip(graph.vertex_types, store.key_maps, strict=True):
+            for name, key_map in zip(graph.vertex_types, graph.key_maps, strict=True):
                 rows = key_map.ids.find(chunk)
                 keys = key_map.keys.at(rows[rows != ABSENT])
                 columns = {
@@ -59,7 +59,7 @@ def _trained_ids(folder: Path, graph: Graph) -> np.ndarray:
         for group in filter(len, map(file.read_row_group, range(file.num_row_groups))):
             name = group["type"][0].as_py() if len(graph.vertex_types) > 1 else graph.vertex_types[0]
             if name in graph.vertex_types:
-                key_map = store_of(graph).key_maps[graph.vertex_types.index(name)]
+                key_map = graph.key_maps[graph.vertex_types.index(name)]
                 rows = key_map.keys.find(group["text" if group["number"].null_count else "number"].to_numpy())
                 found.append(key_map.ids.at(rows[rows != ABSENT]))
     return np.concatenate(found)

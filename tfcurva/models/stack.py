@@ -8,6 +8,7 @@ import tensorflow as tf
 
 from tfcurva.batching.blocks import Blocks, is_blocks
 from tfcurva.errors import InputError
+from tfcurva.galileo.transforms.tree_blocks import blocks_of_trees
 from tfcurva.layers.conv import fused_sage
 from tfcurva.layers.conv.base import Convolution
 from tfcurva.layers.conv.rowwise import RowwiseConv
@@ -15,7 +16,6 @@ from tfcurva.layers.labelled_model import features_of
 from tfcurva.models.graph_encoder import GraphEncoder
 from tfcurva.models.job_model import JobModel
 from tfcurva.models.registry import model_class
-from tfcurva.transforms.tree_blocks import blocks_of_trees
 
 
 @keras.saving.register_keras_serializable(package="tfcurva")

@@ -10,7 +10,7 @@ from tfcurva.errors import InputError, check_integer
 from tfcurva.ops.sampling import flat_ids, query
 from tfcurva.ops.scatter.segments import length_of, reshape
 from tfcurva.store.description import record
-from tfcurva.store.graph import Graph, resolve_graph, store_of
+from tfcurva.store.graph import Graph, resolve_graph
 
 _VERTEX_TYPE = "vtype"
 
@@ -55,12 +55,12 @@ def get_pod_feature(
 
 
 def _means_vertex_type(graph: Graph, name: str) -> bool:
-    return name == _VERTEX_TYPE and not any(name in entry.features for entry in store_of(graph).manifest.vertex_types)
+    return name == _VERTEX_TYPE and not any(name in entry.features for entry in graph.manifest.vertex_types)
 
 
 def _plan_read(graph: Graph, of_vertices: bool, name: str, dim: int, dtype: tf.DType) -> tuple[int, tf.DType]:
     """The width and the type in which the core is to read a feature."""
-    manifest = store_of(graph).manifest
+    manifest = graph.manifest
     types = manifest.vertex_types if of_vertices else manifest.edge_types
     columns = [manifest.files[entry.features[name].values] for entry in types if name in entry.features]
     if not columns:

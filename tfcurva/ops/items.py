@@ -7,20 +7,20 @@ import tensorflow as tf
 from tfcurva.errors import check_integer
 from tfcurva.ops.sampling import query
 from tfcurva.store.description import record
-from tfcurva.store.graph import Graph, resolve_graph, store_of
+from tfcurva.store.graph import Graph, resolve_graph
 from tfcurva.store.schema import TypeNames
 
 
 def sample_vertices(types: TypeNames, count: Any, *, graph: Graph | None = None, seed: Any = None) -> list[tf.Tensor]:
     """`[ids]` of shape `[len(types), count]`, a row for each type. No types means one row from all."""
     graph = resolve_graph(graph)
-    return draw_items(graph, "vertex", store_of(graph).schema.vertex_type_numbers(types) or [[]], count, seed)
+    return draw_items(graph, "vertex", graph.schema.vertex_type_numbers(types) or [[]], count, seed)
 
 
 def sample_edges(types: TypeNames, count: Any, *, graph: Graph | None = None, seed: Any = None) -> list[tf.Tensor]:
     """`[src, dst, type]` of int64, int64 and uint8, each shaped as for `sample_vertices`."""
     graph = resolve_graph(graph)
-    src, dst, numbers = draw_items(graph, "edge", store_of(graph).schema.relation_numbers(types) or [[]], count, seed)
+    src, dst, numbers = draw_items(graph, "edge", graph.schema.relation_numbers(types) or [[]], count, seed)
     return [src, dst, tf.cast(numbers, tf.uint8)]
 
 

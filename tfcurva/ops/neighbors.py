@@ -11,7 +11,7 @@ from tfcurva.errors import InputError, check_integer
 from tfcurva.ops.sampling import flat_ids, query, sample_batch
 from tfcurva.ops.scatter.segments import length_of, reshape
 from tfcurva.store.description import record
-from tfcurva.store.graph import Graph, resolve_graph, store_of
+from tfcurva.store.graph import Graph, resolve_graph
 from tfcurva.store.schema import TypeNames
 
 
@@ -59,7 +59,7 @@ def get_topk_neighbors(
     Between equal weights the smaller id wins. A short row is padded at the front with the vertex, at weight 0.
     """
     graph, vertices, k = resolve_graph(graph), flat_ids(vertices), check_integer("k", k, 0)
-    text = record("heaviest_neighbors", edge_type=store_of(graph).schema.relation_numbers(edge_types), k=k)
+    text = record("heaviest_neighbors", edge_type=graph.schema.relation_numbers(edge_types), k=k)
     results = query(graph, text, [vertices], [tf.int64, tf.float32])
     return [reshape(result, [length_of(vertices, 0), k]) for result in results[: 2 if has_weight else 1]]
 
@@ -69,7 +69,7 @@ def get_full_neighbors(
 ) -> list[tf.Tensor]:
     """`[ids, index]` or `[ids, weights, index]`: all edges, flat, and each vertex's int32 (start, count) in them."""
     graph, vertices = resolve_graph(graph), flat_ids(vertices)
-    text = record("full_neighbors", edge_type=store_of(graph).schema.relation_numbers(edge_types))
+    text = record("full_neighbors", edge_type=graph.schema.relation_numbers(edge_types))
     ids, weights, offsets = query(graph, text, [vertices], [tf.int64, tf.float32, tf.int64])
     index = tf.cast(tf.stack([offsets[:-1], offsets[1:] - offsets[:-1]], 1), tf.int32)
     index = tf.ensure_shape(index, [vertices.shape[0], 2])

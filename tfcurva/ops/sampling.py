@@ -9,7 +9,7 @@ from tfcurva.batching.spec import BoundSpec
 from tfcurva.errors import InputError
 from tfcurva.ops.keys import resolve_key
 from tfcurva.ops.library import kernels
-from tfcurva.store.graph import Graph, as_ids, store_of
+from tfcurva.store.graph import Graph, as_ids
 
 Tensors = dict[str, tf.Tensor]
 
@@ -32,7 +32,7 @@ def sample_batch(spec: BoundSpec, seeds: Any, seed: Any = None) -> Tensors:
     outputs = kernels.tfcurva_sample_batch(
         as_id_tensor(seeds),
         resolve_key(seed),
-        graph=store_of(spec.graph).description,
+        graph=spec.graph.description,
         request=spec.text,
         names=list(spec.outputs),
         output_types=[tf.as_dtype(dtype) for dtype, _ in spec.outputs.values()],
@@ -45,7 +45,5 @@ def query(
 ) -> list[tf.Tensor]:
     """Runs one of kernels/core/queries/query.cc, whose results are flat. A `key` of None draws afresh."""
     return list(
-        kernels.tfcurva_query(
-            resolve_key(key), list(inputs), graph=store_of(graph).description, query=text, output_types=types
-        )
+        kernels.tfcurva_query(resolve_key(key), list(inputs), graph=graph.description, query=text, output_types=types)
     )

@@ -10,7 +10,7 @@ from tfcurva.errors import InputError, check_integer
 from tfcurva.ops.sampling import flat_ids, query
 from tfcurva.ops.scatter.segments import length_of, reshape
 from tfcurva.store.description import record
-from tfcurva.store.graph import Graph, resolve_graph, store_of
+from tfcurva.store.graph import Graph, resolve_graph
 from tfcurva.store.schema import TypeNames
 
 
@@ -33,7 +33,7 @@ def sample_seq_by_random_walk(
     if not (0 < p < math.inf and 0 < q < math.inf):
         raise InputError(f"`p` and `q` must be positive and finite, but are {p} and {q}.")
     text = record("walks", repetition=repetition, p=float(p), q=float(q))
-    text += b"".join(record("step", edge_type=store_of(graph).schema.relation_numbers(types)) for types in metapath)
+    text += b"".join(record("step", edge_type=graph.schema.relation_numbers(types)) for types in metapath)
     (walks,) = query(graph, text, [vertices], [tf.int64], seed)
     return reshape(walks, [length_of(vertices, 0) * repetition, len(metapath) + 1])
 

@@ -17,7 +17,7 @@ import scipy.sparse
 from tfcurva.errors import InputError
 from tfcurva.prepare.importing import import_graph
 from tfcurva.store.edge_reader import read_edges
-from tfcurva.store.graph import Graph, resolve_graph, store_of
+from tfcurva.store.graph import Graph, resolve_graph
 from tfcurva.store.manifest import LABEL
 from tfcurva.store.schema import TypeNames
 
@@ -78,11 +78,11 @@ def _from_columns(out: Out, tables: Mapping[str, Mapping[str, Any]], options: di
 def _edges(graph: Graph, edge_types: TypeNames) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """Positions of the sources and the targets, weights, and type numbers."""
     stored, parts = (
-        store_of(graph).manifest.edge_types,
+        graph.manifest.edge_types,
         [(np.empty(0, np.int64),) * 2 + (np.empty(0, np.float32), np.empty(0, np.uint8))],
     )
-    for number in store_of(graph).schema.relation_numbers(edge_types) or range(len(stored)):
-        for chunk in read_edges(graph.path, store_of(graph).manifest, stored[number]):
+    for number in graph.schema.relation_numbers(edge_types) or range(len(stored)):
+        for chunk in read_edges(graph.path, graph.manifest, stored[number]):
             weights = np.ones(len(chunk.sources), np.float32) if chunk.weights is None else chunk.weights
             parts.append((chunk.sources, chunk.targets, weights, np.full(len(weights), number, np.uint8)))
     sources, targets, weights, numbers = map(np.concatenate, zip(*parts, strict=True))
@@ -94,7 +94,7 @@ def to_scipy(graph: Graph | Out, edge_types: TypeNames = ()) -> tuple[scipy.spar
     graph = resolve_graph(graph)
     sources, targets, weights, _ = _edges(graph, edge_types)
     matrix = scipy.sparse.csr_array((weights, (sources, targets)), shape=(graph.num_vertices,) * 2)
-    return matrix, store_of(graph).ids_at(np.arange(graph.num_vertices))
+    return matrix, graph.ids_at(np.arange(graph.num_vertices))
 
 
 def to_networkx(graph: Graph | Out, edge_types: TypeNames = ()) -> Any:
@@ -105,19 +105,16 @@ def to_networkx(graph: Graph | Out, edge_types: TypeNames = ()) -> Any:
     import networkx  # It is no dependency of tfcurva.
 
     graph, result = resolve_graph(graph), networkx.MultiDiGraph()
-    store = store_of(graph)
-    ids, label = store.ids_at(np.arange(graph.num_vertices)), store.manifest.label
+    ids, label = graph.ids_at(np.arange(graph.num_vertices)), graph.manifest.label
     nodes = graph.keys(ids).tolist()
     if len(graph.vertex_types) > 1:
-        nodes = [
-            (graph.vertex_types[number], key) for number, key in zip(store_of(graph).types_of(ids), nodes, strict=True)
-        ]
+        nodes = [(graph.vertex_types[number], key) for number, key in zip(graph.types_of(ids), nodes, strict=True)]
     result.add_nodes_from(nodes)
     first = 0
-    for vertex_type in store_of(graph).manifest.vertex_types:
+    for vertex_type in graph.manifest.vertex_types:
         part = slice(first, first := first + vertex_type.count)
         for name in vertex_type.features:
-            values: Any = store.read_field(ids[part], name)
+            values: Any = graph.read_field(ids[part], name)
             if name == LABEL and label and label.task == "multiclass":
                 values = np.array([*(label.classes or range(label.width)), None], object)[values[:, 0]]
             networkx.set_node_attributes(result, dict(zip(nodes[part], values, strict=True)), name)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from tfcurva.errors import InputError
-from tfcurva.store.graph import open_for_job, store_of
+from tfcurva.store.graph import open_for_job
 from tfcurva.store.memory import memory_bytes
 from tfcurva.store.writer import write_store
 
@@ -37,7 +37,7 @@ def doctor(folder: str | os.PathLike = ".", *, size: str | int = "512MiB") -> di
 
         def rows_per_second(ids: np.ndarray) -> float:
             start = time.perf_counter()
-            store_of(graph).native.read_feature(ids, "feature", 1, False)  # One value of each: this times the disk.
+            graph.native.read_feature(ids, "feature", 1, False)  # One value of each: this times the disk.
             return len(ids) / (time.perf_counter() - start)
 
         rows_per_second(unpinned[:1])  # Loads the pinned rows.

@@ -23,7 +23,7 @@ from tfcurva.prepare.tables.table_column import TableColumn
 from tfcurva.prepare.tables.table_file import TableFile
 from tfcurva.store.columns import checksum
 from tfcurva.store.edge_splits import DEFAULT_SHARES
-from tfcurva.store.graph import Graph, resolve_graph, store_of
+from tfcurva.store.graph import Graph, resolve_graph
 from tfcurva.store.label_views import SeedRows, with_seed_rows
 from tfcurva.store.manifest import EDGE_LABEL, EDGE_SPLIT, LABEL, SPLIT_NAMES
 from tfcurva.store.pair_views import LISTED
@@ -74,15 +74,14 @@ class LabelTask:
         task: str | None = None,
         date_format: str | None = None,
     ) -> "LabelTask":
-        store = store_of(graph)
-        if store.manifest.seeds:
+        if graph.manifest.seeds:
             raise InputError("This graph is split already. Pass the store, or the graph that it opens as.")
         if not isinstance(file, (str, os.PathLike)) or not Path(file).is_file():
             raise InputError(f"--labels takes a file with the columns id, time and label, but {file!r} is none.")
         if vertex_type is None and len(graph.vertex_types) > 1:
             raise InputError(f"Say whose ids {file} has, with --vertex_type: {', '.join(graph.vertex_types)}.")
-        (number,) = store.schema.vertex_type_numbers(vertex_type or 0)
-        until = None if visible_until is None else parse_time(visible_until, "--visible_until", store.manifest)
+        (number,) = graph.schema.vertex_type_numbers(vertex_type or 0)
+        until = None if visible_until is None else parse_time(visible_until, "--visible_until", graph.manifest)
         return LabelTask(str(Path(file).resolve()), graph.vertex_types[number], until, task, date_format)
 
     def to_config(self) -> dict[str, Any]:
@@ -94,7 +93,7 @@ class LabelTask:
             rows = _StagedRows(database, graph, self, as_of=None, with_labels=True)
             labels = EdgeLabels(database, [rows.targets])
             origin = json.dumps([self.vertex_type, self.until, checksum(Path(self.file))])
-            types = store_of(graph).schema.vertex_type_numbers(self.vertex_type)
+            types = graph.schema.vertex_type_numbers(self.vertex_type)
             chunks = rows.labelled(labels)
             view = with_seed_rows(
                 graph, chunks, origin=origin, vertex_types=types, label=labels.label, until=self.until
@@ -112,7 +111,7 @@ class LabelTask:
 
 class _StagedRows:
     def __init__(self, database: Database, graph: Graph, task: LabelTask, as_of: int | None, with_labels: bool) -> None:
-        self._database, self._graph, self._task, self._store = database, graph, task, store_of(graph)
+        self._database, self._graph, self._task = database, graph, task
         options = ImportOptions(task=task.task, date_format=task.date_format)
         self._file = file = TableFile(database, Path(task.file), "listed", options, least_columns=1)
         key, self._time = claim_named_id(file), listed_vertices.claim_time(file)
@@ -124,7 +123,7 @@ class _StagedRows:
         restore_integers(database, [(file, {"key": key})])
         if not file.count():
             raise InputError(f"{file.path} has no rows.")
-        self._time_range = self._store.manifest.time_range
+        self._time_range = self._graph.manifest.time_range
         if self._time and self._time_range is None:
             raise InputError(
                 f"{file.path} has times, but {graph.path} has none, so each label would see its future. Import it with "
@@ -147,7 +146,7 @@ class _StagedRows:
             positions = listed_vertices.positions_in(batch, "key", self._file, self._graph, [self._task.vertex_type])
             times = batch["moment"].to_numpy() if self._time_range else None
             if times is not None:
-                born = times_of_vertices(self._store.path, self._store.manifest, positions)
+                born = times_of_vertices(self._graph.path, self._graph.manifest, positions)
                 too_early += int(np.count_nonzero(times < born))
             yield SeedRows(LISTED, positions, times), batch
         if too_early:
@@ -168,7 +167,7 @@ class _StagedRows:
             elif cuts:
                 splits = np.searchsorted(cuts, batch["moment"].to_numpy(), "right")
             else:
-                splits = split_of_keys(self._graph.keys(self._store.ids_at(rows.positions)), DEFAULT_SHARES, 0)
+                splits = split_of_keys(self._graph.keys(self._graph.ids_at(rows.positions)), DEFAULT_SHARES, 0)
             for code, name in enumerate(SPLIT_NAMES):
                 kept = (splits == code) & ~np.isnan(values[:, 0])
                 times = None if rows.times is None else rows.times[kept]
@@ -191,7 +190,7 @@ class _StagedRows:
         return cuts[:-1]
 
     def _warn_of_odd_times(self) -> None:
-        timelines = [entry.timeline for entry in self._store.manifest.edge_types if entry.timeline]
+        timelines = [entry.timeline for entry in self._graph.manifest.edge_types if entry.timeline]
         bounds = [time for timeline in timelines for time in timeline.time_range or ()] or self._time_range or [0]
         first, last = min(bounds), max(bounds)
         span = f"The store's edges run from {as_text(first)} to {as_text(last)}."

@@ -7,7 +7,7 @@ from typing import Any
 
 from tfcurva.errors import InputError
 from tfcurva.store.edge_splits import SplitRule
-from tfcurva.store.graph import Graph, store_of
+from tfcurva.store.graph import Graph
 from tfcurva.store.manifest import EDGE_LABEL
 from tfcurva.store.open_store import OpenStore
 from tfcurva.store.reverses import with_reverses
@@ -39,15 +39,14 @@ class EdgeTask:
         split: str | None,
         own_columns: Sequence[str] | str | None,
     ) -> "EdgeTask":
-        store = store_of(graph)
         if (links is None) == (edge_labels is None):
             raise InputError("Give one of --links and --edge_labels.")
-        numbers = _chosen(store, links if edge_labels is None else edge_labels, edge_labels is not None)
+        numbers = _chosen(graph, links if edge_labels is None else edge_labels, edge_labels is not None)
         own = own_columns.split(",") if isinstance(own_columns, str) else list(own_columns or ())
         if own and (links is not None or len(numbers) > 1):
             raise InputError("--own_columns goes with --edge_labels of one relation. A link to predict has no columns.")
-        names = [store.schema.relations[number].name for number in numbers]
-        task = EdgeTask(names, edge_labels is not None, str(SplitRule.parse(split, store, numbers)), own)
+        names = [graph.schema.relations[number].name for number in numbers]
+        task = EdgeTask(names, edge_labels is not None, str(SplitRule.parse(split, graph, numbers)), own)
         task.check(graph)
         return task
 
@@ -55,16 +54,15 @@ class EdgeTask:
         return dataclasses.asdict(self)
 
     def check(self, graph: Graph) -> None:
-        store = store_of(graph)
-        if store.manifest.seeds:
+        if graph.manifest.seeds:
             raise InputError("This graph is split already. Pass the store, or the graph that it opens as.")
-        for number in store.schema.relation_numbers(self.relations):
-            relation = store.schema.relations[number]
-            if self.of_labels and (EDGE_LABEL not in relation.fields or store.manifest.edge_label is None):
+        for number in graph.schema.relation_numbers(self.relations):
+            relation = graph.schema.relations[number]
+            if self.of_labels and (EDGE_LABEL not in relation.fields or graph.manifest.edge_label is None):
                 raise InputError(
                     f"The edges {relation.name} of {graph.path} have no labels. Import them with --edge_label_column."
                 )
-            stages = [stage for stage in store.manifest.history if stage["stage"] == "rewire"]
+            stages = [stage for stage in graph.manifest.history if stage["stage"] == "rewire"]
             if not self.of_labels and any(stage["edge_type"] == relation.name for stage in stages):
                 raise InputError(
                     f"The edges {relation.name} of {graph.path} were rewired, so the added ones would give the "

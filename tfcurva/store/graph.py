@@ -22,7 +22,7 @@ DEFAULT_Q_DEPTH = 128
 _PLANS = ("auto", "direct", "sweep")
 
 
-class Graph:
+class Graph(OpenStore):
     """A store that is open for sampling. `open_graph` returns one; it closes when nothing refers to it.
 
     Attributes:
@@ -37,7 +37,8 @@ class Graph:
     """
 
     def __init__(self, path: Path, manifest: Manifest, memory: int, plan: str, scratch: Path, **settings: Any) -> None:
-        self.path, self.memory, self.plan, self.scratch = path, memory, plan, scratch
+        super().__init__(path, manifest, memory=memory, **settings)
+        self.memory, self.plan, self.scratch = memory, plan, scratch
         self.num_vertices, self.num_edges = manifest.num_vertices, manifest.num_edges
         self.vertex_types = [vertex_type.name for vertex_type in manifest.vertex_types]
         self.edge_types = [edge_type.name for edge_type in manifest.edge_types]
@@ -45,7 +46,6 @@ class Graph:
         self.features.pop(LABEL, None)
         self.splits = manifest.split_sizes()
         self.num_classes = manifest.label.width if manifest.label else None
-        self._store = OpenStore(path, manifest, memory=memory, **settings)
 
     def __repr__(self) -> str:
         return f"<tfcurva.Graph {self.path}: {self.num_vertices:,} vertices, {self.num_edges:,} edges>"
@@ -53,19 +53,19 @@ class Graph:
     @property
     def reader(self) -> str:
         """The reader in use: `io_uring` or `pread`."""
-        return self._store.native.reader()
+        return self.native.reader()
 
     def split(self, name: str) -> np.ndarray:
         """The int64 ids of the vertices in a named split."""
-        return np.concatenate(self._store.split_parts(name))
+        return np.concatenate(self.split_parts(name))
 
     def ids(self, keys: Sequence[Any] | np.ndarray, type: TypeNames | None = None) -> np.ndarray:
         """The int64 ids of the vertices with these keys of yours. Give `type` where two types share a key."""
         keys = as_keys(keys)
         flat = keys.reshape(-1)
         ids, found = np.zeros(len(flat), np.int64), np.zeros(len(flat), bool)
-        for number in range(len(self.vertex_types)) if type is None else self._store.schema.vertex_type_numbers(type):
-            key_map = self._store.key_maps[number]
+        for number in range(len(self.vertex_types)) if type is None else self.schema.vertex_type_numbers(type):
+            key_map = self.key_maps[number]
             rows = key_map.keys.find(flat)
             here = rows != ABSENT
             if (twice := here & found).any():
@@ -81,9 +81,9 @@ class Graph:
         """Your own keys for these ids: int64 if every type's keys are integers, and otherwise objects."""
         ids = as_ids(ids)
         flat = ids.reshape(-1)
-        has_text = any(entry.key_offsets for entry in self._store.manifest.vertex_types)
+        has_text = any(entry.key_offsets for entry in self.manifest.vertex_types)
         keys, found = np.zeros(len(flat), object if has_text else np.int64), np.zeros(len(flat), bool)
-        for key_map in self._store.key_maps:
+        for key_map in self.key_maps:
             rows = key_map.ids.find(flat)
             here = rows != ABSENT
             keys[here] = key_map.keys.at(rows[here])
@@ -94,16 +94,11 @@ class Graph:
 
     def stats(self) -> dict[str, float]:
         """Totals since the graph was opened, over every op, pipeline and engine that uses it."""
-        counters = self._store.native.counters()
+        counters = self.native.counters()
         for name in [name for name in counters if name.endswith("_nanoseconds")]:
             counters[name.replace("nanoseconds", "seconds")] = counters.pop(name) / 1e9
         counters["cache_hit_rate"] = counters["feature_rows_cached"] / max(counters["feature_rows"], 1)
         return counters
-
-
-def store_of(graph: Graph) -> OpenStore:
-    """How the rest of the package reaches past a graph's public face."""
-    return graph._store
 
 
 _latest_opened: "weakref.WeakValueDictionary[tuple, Graph]" = weakref.WeakValueDictionary()
@@ -132,7 +127,7 @@ def open_graph(
         q_depth: The most reads in flight on each ring.
     """
     graph = open_for_job(path, memory, plan=plan, scratch=scratch, reader=reader, q_depth=q_depth)
-    identity = _identity(graph.path, store_of(graph).manifest, reader, q_depth)
+    identity = _identity(graph.path, graph.manifest, reader, q_depth)
     if getattr(_latest_opened.get(identity), "memory", None) != graph.memory:
         _latest_opened[identity] = graph
     return graph

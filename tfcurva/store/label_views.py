@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tfcurva.store.graph import Graph, store_of
+from tfcurva.store.graph import Graph
 from tfcurva.store.manifest import LABEL, Label
 from tfcurva.store.seed_writer import SeedWriter
 from tfcurva.store.views import NEARLY_ALL_MEMORY, ScratchFiles, view_of
@@ -34,6 +34,6 @@ def with_seed_rows(
     for chunk in chunks:
         writer.add(chunk.split, [chunk.positions], chunk.times, {} if chunk.labels is None else {LABEL: chunk.labels})
     seeds = dataclasses.replace(writer.finish(), vertex_types=list(vertex_types), until=until)
-    manifest = store_of(graph).manifest.without_labels()
+    manifest = graph.manifest.without_labels()
     manifest = dataclasses.replace(manifest, label=label, files=manifest.files | files.described, seeds=seeds)
     return view_of(graph, manifest, files.columns, NEARLY_ALL_MEMORY)

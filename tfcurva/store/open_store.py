@@ -1,4 +1,4 @@
-"""A store that the core has open: what the rest of the package uses of a `Graph`."""
+"""A store that the core has open, read by positions and fields. `Graph` adds what users ask by their own keys."""
 
 import json
 from collections.abc import Iterator
@@ -20,7 +20,7 @@ _SEEDS_AT_ONCE = 1 << 18
 
 
 class OpenStore:
-    """It is not public, so it can change from release to release, which a `Graph` cannot.
+    """The package's interface to a store. The manual shows none of it, so it may change from release to release.
 
     Attributes:
         description: What an op carries to find this store in the core, or to open it in another process.

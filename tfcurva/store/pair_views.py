@@ -13,7 +13,7 @@ from tfcurva.store.edge_reader import read_edges
 from tfcurva.store.edge_splits import AT_RANDOM, BY_LATEST, BY_TIME, ColumnSplit, RandomSplit, SplitRule, without_times
 from tfcurva.store.edge_task import EdgeTask
 from tfcurva.store.edge_writer import CsrWriter, EdgeChunk
-from tfcurva.store.graph import Graph, resolve_graph, store_of
+from tfcurva.store.graph import Graph, resolve_graph
 from tfcurva.store.manifest import (
     EDGE_LABEL,
     EDGE_SPLIT,
@@ -61,26 +61,26 @@ def split_edges(
 
 def with_split_edges(graph: Graph, task: EdgeTask) -> Graph:
     task.check(graph)
-    store, builder = store_of(graph), _ViewBuilder(graph, task)
-    rule = SplitRule.parse(task.split, store, builder.relations)
-    is_undirected = any(one.reverse == one.name for one in map(store.schema.relations.__getitem__, builder.relations))
+    builder = _ViewBuilder(graph, task)
+    rule = SplitRule.parse(task.split, graph, builder.relations)
+    is_undirected = any(one.reverse == one.name for one in map(graph.schema.relations.__getitem__, builder.relations))
     splitter: Callable[[EdgeChunk, int], tuple[np.ndarray, np.ndarray]]
     if rule.how == BY_TIME:
-        splitter = TimeSplit(store, builder.relations, rule.shares, task.of_labels)
+        splitter = TimeSplit(graph, builder.relations, rule.shares, task.of_labels)
     elif rule.how == BY_LATEST:
-        splitter = LatestSplit(store, builder.hidden_in, rule.shares)
+        splitter = LatestSplit(graph, builder.hidden_in, rule.shares)
     elif rule.how == AT_RANDOM:
-        splitter = RandomSplit(store, rule.shares)
+        splitter = RandomSplit(graph, rule.shares)
     else:
-        splitter = ColumnSplit(store, builder.relations, by_pair=is_undirected or not task.of_labels)
-    if store.manifest.time_range and not builder.is_timed:
+        splitter = ColumnSplit(graph, builder.relations, by_pair=is_undirected or not task.of_labels)
+    if graph.manifest.time_range and not builder.is_timed:
         logging.warning(
-            f"{graph.path} has times, but the edges {without_times(store, builder.relations)[0]} have none of their "
+            f"{graph.path} has times, but the edges {without_times(graph, builder.relations)[0]} have none of their "
             "own. So their pairs see the graph of all times, and the scores are not those of a forecast."
         )
 
     def visible_edges(number: int) -> Iterator[EdgeChunk]:
-        for chunk in read_edges(store.path, store.manifest, store.manifest.edge_types[number]):
+        for chunk in read_edges(graph.path, graph.manifest, graph.manifest.edge_types[number]):
             splits, is_visible = splitter(chunk, number)
             for code, name in enumerate(SPLIT_NAMES) if number in builder.relations else ():
                 builder.add_pairs(name, builder.relations.index(number), chunk.where(splits == code), must_label=True)
@@ -115,13 +115,13 @@ def with_listed_pairs(graph: Graph, task: EdgeTask, chunks: Iterable[tuple[int, 
 
 class _ViewBuilder:
     def __init__(self, graph: Graph, task: EdgeTask, with_times: bool = True) -> None:
-        self._graph, self._store, self._task = graph, store_of(graph), task
-        self.relations = self._store.schema.relation_numbers(task.relations)
-        self.is_timed = with_times and not without_times(self._store, self.relations)
-        self._manifest = self._store.manifest.without_means()  # They cover the edges that are hidden, too.
+        self._graph, self._task = graph, task
+        self.relations = self._graph.schema.relation_numbers(task.relations)
+        self.is_timed = with_times and not without_times(self._graph, self.relations)
+        self._manifest = self._graph.manifest.without_means()  # They cover the edges that are hidden, too.
         if not self.is_timed:
             self._manifest = self._manifest.without_times()
-        self.hidden_in = [with_reverses(self._store, number) for number in self.relations]
+        self.hidden_in = [with_reverses(self._graph, number) for number in self.relations]
         sources = [file for number in self.relations for file in _files_of(self._manifest.edge_types[number])]
         checksums = [self._manifest.files[file].xxh3 for file in sources]
         self._files = ScratchFiles(json.dumps([task.to_config(), checksums]))
@@ -161,7 +161,7 @@ class _ViewBuilder:
         entry.features = {name: kept[name] for name in entry.features if name in kept}
         entry.fields = {name: kept[name] for name in entry.fields if name in kept}
         self._manifest.files |= self._files.described
-        entry.timeline = write_timeline(self._store.path, self._manifest, entry, self._new_column, self._files.add)
+        entry.timeline = write_timeline(self._graph.path, self._manifest, entry, self._new_column, self._files.add)
 
     def finish(self) -> Graph:
         table = self.pairs.finish()

@@ -3,7 +3,7 @@
 import numpy as np
 
 from tfcurva.store.columns import read_rows
-from tfcurva.store.graph import Graph, store_of
+from tfcurva.store.graph import Graph
 from tfcurva.store.manifest import VertexType
 from tfcurva.store.views import ScratchColumn
 
@@ -20,15 +20,15 @@ class StoredOrder:
     """
 
     def __init__(self, graph: Graph) -> None:
-        self._store = store_of(graph)
+        self._graph = graph
         self._slice = max(graph.memory // _SLICES_IN_MEMORY // _PLACE_BYTES, _LEAST_SLICE)
         self.place_of_vertex: ScratchColumn | None = None
-        entries = self._store.manifest.vertex_types
+        entries = self._graph.manifest.vertex_types
         if not any(map(_row_file, entries)):
             return
         self.place_of_vertex = ScratchColumn(graph.scratch, "uint32", 1)
         self._vertex_at_place = ScratchColumn(graph.scratch, "uint32", 1)
-        for entry, owner in zip(entries, self._store.schema.vertex_types, strict=True):
+        for entry, owner in zip(entries, self._graph.schema.vertex_types, strict=True):
             for start in range(0, entry.count, self._slice):
                 stop = min(start + self._slice, entry.count)
                 self.place_of_vertex.append(owner.first + self._rows(entry, start, stop))
@@ -43,7 +43,7 @@ class StoredOrder:
     def _rows(self, entry: VertexType, start: int, stop: int) -> np.ndarray:
         if (file := _row_file(entry)) is None:
             return np.arange(start, stop)
-        return read_rows(self._store.path / file, self._store.manifest.files[file], start, stop)[:, 0]
+        return read_rows(self._graph.path / file, self._graph.manifest.files[file], start, stop)[:, 0]
 
     def _vertices_in_rows(self, entry: VertexType, start: int, stop: int) -> np.ndarray:
         if _row_file(entry) is None:

@@ -10,7 +10,7 @@ import numpy as np
 import xxhash
 
 from tfcurva.store.columns import Column, numpy_dtype
-from tfcurva.store.graph import Graph, store_of
+from tfcurva.store.graph import Graph
 from tfcurva.store.manifest import Feature, Manifest, VertexType
 from tfcurva.store.memory import warn_if_in_memory
 
@@ -80,7 +80,7 @@ class ScratchFiles:
 
 def with_splits(graph: Graph, splits: list[dict[str, np.ndarray]]) -> Graph:
     """The graph with other splits: for each vertex type, each split's ids."""
-    manifest = store_of(graph).manifest
+    manifest = graph.manifest
     files, vertex_types, columns = dict(manifest.files), [], []
     for entry, ids_by_name in zip(manifest.vertex_types, splits, strict=True):
         paths = {}
@@ -97,7 +97,7 @@ def with_rows(
     graph: Graph, column: ScratchColumn, row_of_vertex: ScratchColumn | None = None, memory_share: float = _VIEW_SHARE
 ) -> Graph:
     """The graph's edges between vertices of one type, whose ids are their positions and whose one field is `column`."""
-    manifest, count = store_of(graph).manifest, graph.num_vertices
+    manifest, count = graph.manifest, graph.num_vertices
     columns = [column] if row_of_vertex is None else [column, row_of_vertex]
     vertices = VertexType("vertex", count, 0, count - 1, features={ROWS_FIELD: Feature(*(one.path for one in columns))})
     files = manifest.files | {one.path: one.finish() for one in columns}
@@ -109,23 +109,22 @@ def with_rows(
 def by_position(graph: Graph) -> Graph:
     """The graph's edges between vertices of one type, whose ids are their positions."""
     vertices = VertexType("vertex", graph.num_vertices, 0, graph.num_vertices - 1)
-    return view_of(graph, dataclasses.replace(store_of(graph).manifest, vertex_types=[vertices], label=None), [], 1)
+    return view_of(graph, dataclasses.replace(graph.manifest, vertex_types=[vertices], label=None), [], 1)
 
 
 def with_spare_memory(graph: Graph, spare: int) -> Graph:
     """The same graph, which leaves so many bytes of its `memory` to others."""
-    store = store_of(graph)
-    view = view_of(graph, store.manifest, [], 1 - spare / graph.memory)
-    store_of(view).kept_alive += [store.native.reserve(spare), graph]
-    store_of(view).base, store_of(view).spare_memory = store.base or graph, spare
+    view = view_of(graph, graph.manifest, [], 1 - spare / graph.memory)
+    view.kept_alive += [graph.native.reserve(spare), graph]
+    view.base, view.spare_memory = graph.base or graph, spare
     return view
 
 
 def view_of(graph: Graph, manifest: Manifest, columns: list[ScratchColumn], memory_share: float = _VIEW_SHARE) -> Graph:
-    store, memory = store_of(graph), max(int(graph.memory * memory_share), 1)
-    reservation = store.native.reserve(memory)
-    settings = {name: value for name, value in store.settings.items() if name != "memory"}
+    memory = max(int(graph.memory * memory_share), 1)
+    reservation = graph.native.reserve(memory)
+    settings = {name: value for name, value in graph.settings.items() if name != "memory"}
     view = Graph(graph.path, manifest, memory, graph.plan, graph.scratch, **settings)
-    store_of(view).kept_alive += [reservation, *columns]
-    store_of(view).base, store_of(view).spare_memory = graph, store.spare_memory
+    view.kept_alive += [reservation, *columns]
+    view.base, view.spare_memory = graph, graph.spare_memory
     return view

@@ -15,8 +15,8 @@ import keras
 import tensorflow as tf
 
 from tfcurva.errors import InputError, StoreError
+from tfcurva.galileo.layers.partitioned_embedding import as_saved
 from tfcurva.kernels import _engine
-from tfcurva.layers.partitioned_embedding import as_saved
 from tfcurva.layers.stored_embedding import stored_tables
 from tfcurva.store.directory import write_json
 from tfcurva.store.syncing import sync

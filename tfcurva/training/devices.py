@@ -2,7 +2,7 @@
 
 import tensorflow as tf
 
-from tfcurva.transforms.buckets import pad_to_buckets
+from tfcurva.datasets.buckets import pad_to_buckets
 
 
 def first_gpu() -> str | None:

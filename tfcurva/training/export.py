@@ -12,7 +12,7 @@ import tensorflow as tf
 from tfcurva.batching.inputs import whole_features
 from tfcurva.batching.signature import pair_signature, signature_of
 from tfcurva.errors import InputError
-from tfcurva.layers.graph_sage import GraphSAGE
+from tfcurva.galileo.layers.graph_sage import GraphSAGE
 from tfcurva.models.job_model import JobModel
 from tfcurva.models.learned_rows import held_in_variables
 from tfcurva.models.pair_model import PairModel

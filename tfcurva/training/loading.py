@@ -14,7 +14,7 @@ import tensorflow as tf
 
 from tfcurva.batching import keys
 from tfcurva.errors import InputError
-from tfcurva.layers import (  # noqa: F401  All that a saved model may name.
+from tfcurva.galileo.layers import (  # noqa: F401  All that a saved model may name.
     encoders,
     gcn,
     graph_sage,

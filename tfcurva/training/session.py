@@ -11,7 +11,7 @@ import keras
 import tensorflow as tf
 
 from tfcurva.errors import InputError
-from tfcurva.store.graph import Graph, store_of
+from tfcurva.store.graph import Graph
 from tfcurva.training.checkpoints import Checkpoint, RunState, latest_checkpoint
 from tfcurva.training.cluster import Cluster
 from tfcurva.training.curves import CURVES_FILE, draw_curves
@@ -50,7 +50,7 @@ class Session:
 
     def begin(self, state: RunState, graph: Graph | None, may_change_graph: bool) -> None:
         if self.folder is not None:
-            state.move_to(store_of(graph).manifest.graph_identity() if graph else None, self.folder, may_change_graph)
+            state.move_to(graph.manifest.graph_identity() if graph else None, self.folder, may_change_graph)
         self.state = state
 
     def run(

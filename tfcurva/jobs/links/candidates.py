@@ -4,14 +4,14 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from tfcurva.store.graph import Graph, store_of
+from tfcurva.store.graph import Graph
 
 
 class Stretches:
     """All vertices of some types."""
 
     def __init__(self, graph: Graph, type_names: Sequence[str]) -> None:
-        owners = [owner for owner in store_of(graph).schema.vertex_types if owner.name in type_names]
+        owners = [owner for owner in graph.schema.vertex_types if owner.name in type_names]
         self._bounds = [(owner.first, owner.first + owner.count) for owner in owners]
         self.count = sum(owner.count for owner in owners)
 

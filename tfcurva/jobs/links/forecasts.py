@@ -15,7 +15,7 @@ from tfcurva.jobs.report import Findings
 from tfcurva.jobs.run import Run
 from tfcurva.jobs.scores import Scores
 from tfcurva.models.pair_model import LinkModel
-from tfcurva.store.graph import Graph, store_of
+from tfcurva.store.graph import Graph
 from tfcurva.store.label_views import SeedRows, with_seed_rows
 from tfcurva.store.pair_views import LISTED
 
@@ -32,7 +32,7 @@ class ForecastJudge:
 
     def __init__(self, run: Run, graph: Graph, model: LinkModel) -> None:
         self._run, self._graph, self._model = run, graph, model
-        self._store, self._pairs = store_of(graph), pairs_of(graph)
+        self._pairs = pairs_of(graph)
 
     def scores(self, split: str) -> Scores:
         return self.findings(split, with_baselines=False).scores
@@ -65,7 +65,7 @@ class ForecastJudge:
             pairs = np.flatnonzero(is_negative.any(axis=1))
             negatives, scores = is_negative[pairs].argmax(axis=1), forward(features).numpy()
             own.append(np.c_[scores[pairs, 0], scores[pairs, negatives]])
-            seeds = self._store.positions_of(features[keys.IDS].numpy())[features[keys.SEED_ROWS]]
+            seeds = self._graph.positions_of(features[keys.IDS].numpy())[features[keys.SEED_ROWS]]
             places, count = features[keys.PAIR_RELATIONS].numpy()[pairs], len(is_negative)
             targets.append(np.c_[places, seeds[count + pairs], seeds[2 * count + negatives - 1]])
         asked = np.concatenate(targets)
@@ -77,7 +77,7 @@ class ForecastJudge:
     def _first_times(self, split: str, sources: np.ndarray) -> tuple[np.ndarray, int]:
         """That of each source's first edge in the split, and that of the first of all."""
         firsts, start = np.full(len(sources), np.iinfo(np.int64).max), np.iinfo(np.int64).max
-        columns = (self._store.seed_chunks(split, str(file)) for file in (self._pairs.ends, self._pairs.times))
+        columns = (self._graph.seed_chunks(split, str(file)) for file in (self._pairs.ends, self._pairs.times))
         for ends, times in zip(*columns, strict=True):
             is_ranked = np.isin(ends[:, 0], sources)
             np.minimum.at(firsts, np.searchsorted(sources, ends[is_ranked, 0]), times[is_ranked, 0])

@@ -12,7 +12,7 @@ from tfcurva.errors import InputError
 from tfcurva.jobs.layerwise import exact_outputs
 from tfcurva.models.pair_model import LinkModel
 from tfcurva.store.edge_reader import read_edges
-from tfcurva.store.graph import Graph, store_of
+from tfcurva.store.graph import Graph
 from tfcurva.store.manifest import EDGE_TIME
 from tfcurva.store.views import ScratchColumn
 
@@ -71,17 +71,17 @@ class Popularity:
     values_per_score = 1
 
     def __init__(self, graph: Graph, relations: list[int], before: int | None = None) -> None:
-        self._store, self._relations, self._before = store_of(graph), relations, before
+        self._graph, self._relations, self._before = graph, relations, before
         self._place, self._shares = -1, np.empty(0, np.float32)
 
     def shares(self, place: int) -> np.ndarray:
         """By position. Only the latest relation's are kept."""
         if place != self._place:
-            manifest = self._store.manifest
+            manifest = self._graph.manifest
             entry = manifest.edge_types[self._relations[place]]
             counts = np.zeros(manifest.num_vertices, np.uint32)
             for chunk in read_edges(
-                self._store.path, manifest, entry, only=() if self._before is None else [EDGE_TIME]
+                self._graph.path, manifest, entry, only=() if self._before is None else [EDGE_TIME]
             ):
                 counted = chunk if self._before is None else chunk.where(chunk.times < self._before)
                 np.add.at(counts, counted.targets, np.uint32(1))
@@ -122,7 +122,7 @@ class CommonNeighbors:
 
     def _steps(self, place: int) -> list[Adjacency]:
         family = self._hidden_in[place]
-        relation = store_of(self._graph).schema.relations[family[0]]
+        relation = self._graph.schema.relations[family[0]]
         length = 2 if relation.sources == relation.targets else 3
         return [Adjacency(self._graph, family, _MOST_FOLLOWED)] * length
 

@@ -12,7 +12,7 @@ from tfcurva.batching.pairs import pairs_of
 from tfcurva.jobs.links.candidates import Stretches
 from tfcurva.jobs.scores import Scores
 from tfcurva.store import hashing
-from tfcurva.store.graph import Graph, store_of
+from tfcurva.store.graph import Graph
 
 if TYPE_CHECKING:
     from tfcurva.jobs.links.rankers import Ranker
@@ -46,9 +46,9 @@ class Ranking:
 
     def __init__(self, graph: Graph, split: str, k: int) -> None:
         self._graph, self._split, self._k = graph, split, k
-        self._store, self._pairs = store_of(graph), pairs_of(graph)
-        self._relations = [self._store.schema.relations[number] for number in self._pairs.relations]
-        self._known = [Adjacency(self._store.base, [number]) for number in self._pairs.relations]
+        self._pairs = pairs_of(graph)
+        self._relations = [self._graph.schema.relations[number] for number in self._pairs.relations]
+        self._known = [Adjacency(self._graph.base, [number]) for number in self._pairs.relations]
         self.num_sources = sum(np.count_nonzero(is_first) for _, _, is_first in self._held_out())
         most_candidates = max(Stretches(graph, relation.targets).count for relation in self._relations)
         wanted = np.clip(_MOST_SCORES // most_candidates, _LEAST_SOURCES, _MOST_SOURCES)
@@ -77,8 +77,8 @@ class Ranking:
 
     def _held_out(self) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
         """Chunks of pairs, with the places of their relations, and whether each is its source's first."""
-        chunks = self._store.seed_chunks(self._split, self._pairs.ends)
-        place_chunks = self._store.seed_chunks(self._split, self._pairs.places) if self._pairs.places else None
+        chunks = self._graph.seed_chunks(self._split, self._pairs.ends)
+        place_chunks = self._graph.seed_chunks(self._split, self._pairs.places) if self._pairs.places else None
         last_source, last_place = -1, -1
         for chunk in chunks:
             ends = chunk.astype(np.int64)

@@ -15,7 +15,7 @@ from tfcurva.jobs.restoring import find_checkpoint, threshold_of
 from tfcurva.jobs.run import Run
 from tfcurva.jobs.serving.scorer import StoreScorer
 from tfcurva.jobs.targets import to_predictions
-from tfcurva.store.graph import Graph, open_for_job, store_of
+from tfcurva.store.graph import Graph, open_for_job
 from tfcurva.store.keys import as_keys
 from tfcurva.store.manifest import LINKS
 from tfcurva.store.times import Moment
@@ -61,8 +61,8 @@ class Predictor:
             self._memory = self._memory or store.memory
             store = store.path
         shared = open_for_job(store, self._memory)
-        settings = {**store_of(shared).settings, "owner": uuid.uuid4().hex}
-        own = Graph(shared.path, store_of(shared).manifest, plan=shared.plan, scratch=shared.scratch, **settings)
+        settings = {**shared.settings, "owner": uuid.uuid4().hex}
+        own = Graph(shared.path, shared.manifest, plan=shared.plan, scratch=shared.scratch, **settings)
         self._scorer = StoreScorer(self._folder, self._run, self._checkpoint, self._run.open(own, None))
 
     def predict(self, ids: Keys, *, vertex_type: str | None = None, as_of: Moment | None = None) -> np.ndarray:
@@ -120,7 +120,7 @@ class Predictor:
         self._expect(of_pairs=True)
         scorer = self._scorer
         place, number = self._relation(scorer, relation)
-        described_relation, own = scorer.store.schema.relations[number], scorer.model.own_table
+        described_relation, own = scorer.graph.schema.relations[number], scorer.model.own_table
         ends = [
             scorer.graph.ids(_listed(given), list(types)).tolist()
             for given, types in ((sources, described_relation.sources), (targets, described_relation.targets))
@@ -147,13 +147,13 @@ class Predictor:
             raise InputError(f"{self._folder} holds no model of links. Train one with --links.")
         scorer, k = self._scorer, check_integer("k", self._run.k if k is None else k)
         place, number = self._relation(scorer, relation)
-        found = scorer.graph.ids(_listed(ids), list(scorer.store.schema.relations[number].sources))
+        found = scorer.graph.ids(_listed(ids), list(scorer.graph.schema.relations[number].sources))
         if not len(found):
             return []
-        best = scorer.best_targets(scorer.store.positions_of(found), place, number, k)
+        best = scorer.best_targets(scorer.graph.positions_of(found), place, number, k)
         lists = []
         for scores, targets in zip(*best, strict=True):
-            items = scorer.graph.keys(scorer.store.ids_at(targets[np.isfinite(scores)]))
+            items = scorer.graph.keys(scorer.graph.ids_at(targets[np.isfinite(scores)]))
             lists.append(list(zip(items.tolist(), scores.tolist(), strict=False)))
         return lists
 
@@ -171,7 +171,7 @@ class Predictor:
     def _relation(self, scorer: StoreScorer, name: str | None) -> tuple[int, int]:
         """Its place among those that are predicted, and its number in the store."""
         place = self._run.place_of(scorer.graph, name)
-        return place, scorer.store.schema.relation_numbers((self._run.edges or {})["relations"][place])[0]
+        return place, scorer.graph.schema.relation_numbers((self._run.edges or {})["relations"][place])[0]
 
     def _finished(self, outputs: list[np.ndarray]) -> np.ndarray:
         rows = np.array(outputs, np.float32).reshape(-1, self._run.model.num_classes)

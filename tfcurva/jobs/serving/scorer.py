@@ -24,7 +24,7 @@ from tfcurva.jobs.run import Run
 from tfcurva.jobs.serving.raw_values import RawValues
 from tfcurva.jobs.serving.splicing import Batch, NewEdge, Splicer
 from tfcurva.models.pair_model import PairModel
-from tfcurva.store.graph import Graph, store_of
+from tfcurva.store.graph import Graph
 from tfcurva.store.times import now_of, parse_time
 from tfcurva.training.checkpoints import Checkpoint
 
@@ -35,7 +35,7 @@ class StoreScorer:
     """Thread safe. Seeds go by their ids in the store."""
 
     def __init__(self, folder: Path, run: Run, checkpoint: Checkpoint, graph: Graph) -> None:
-        self.run, self.graph, self.store = run, graph, store_of(graph)
+        self.run, self.graph = run, graph
         self.model = restored(folder, run, graph, checkpoint)
         self._inputs, self._fanouts = self.model.batch_inputs, self.model.fanouts
         self._specs: dict[tuple[int | None, bool], BoundSpec] = {}
@@ -64,7 +64,7 @@ class StoreScorer:
         if inputs.vertex_types[number].learned_rows:
             raise InputError(f"The model knows a {type_name} by its learned row, so a new one must come with `update`.")
         if inputs.time and as_of is None:
-            as_of = now_of(self.store.manifest)
+            as_of = now_of(self.graph.manifest)
         raw = self.raw_values(as_of)
         listed = [
             self._new_edge(type_name, name, entry, raw, as_of)
@@ -85,12 +85,12 @@ class StoreScorer:
         return self._run(self._forward_of_new[names], signature, batch)
 
     def raw_values(self, as_of: int | None) -> RawValues:
-        history = self.store.manifest.history
-        now = (now_of(self.store.manifest) if as_of is None else as_of) if self._inputs.time else None
+        history = self.graph.manifest.history
+        now = (now_of(self.graph.manifest) if as_of is None else as_of) if self._inputs.time else None
         return RawValues(history[0].get("reading", {}) if history else {}, now)
 
     def best_targets(self, sources: np.ndarray, place: int, relation: int, k: int) -> Best:
-        candidates = Stretches(self.graph, self.store.schema.relations[relation].targets)
+        candidates = Stretches(self.graph, self.graph.schema.relations[relation].targets)
         k = min(k, candidates.count)
         with self._ranking_lock:
             if (place, k) not in self._searches:
@@ -112,7 +112,7 @@ class StoreScorer:
         return {name: tf.TensorSpec([None, batch[name].shape[1]]) for name in flagged}
 
     def _new_edge(self, type_name: str, name: str, entry: Any, raw: RawValues, as_of: int | None) -> NewEdge:
-        schema = self.store.schema
+        schema = self.graph.schema
         relation = schema.relations[schema.relation_numbers(name)[0]]
         values = dict(entry) if isinstance(entry, Mapping) else {"id": entry}
         if type_name not in relation.sources or "id" not in values:
@@ -124,7 +124,7 @@ class StoreScorer:
         rows = raw.rows(table, values)
         if table.has_ages and as_of is not None:
             time = (
-                parse_time(values["time"], "An edge's `time`", self.store.manifest) if "time" in values else as_of - 1
+                parse_time(values["time"], "An edge's `time`", self.graph.manifest) if "time" in values else as_of - 1
             )
             if time >= as_of:
                 raise InputError(f"An edge's `time` must be before `as_of`, but one is {values['time']!r}.")
@@ -174,8 +174,8 @@ class StoreScorer:
 
     def _warm_up(self) -> None:
         """The first read loads the rows that are pinned, and the first call builds TensorFlow's kernels."""
-        sources = [entry.first_source for entry in self.store.manifest.edge_types if entry.count] or [0]
-        batch = self._spec(None).maker.sample(np.repeat(self.store.ids_at(np.array(sources[:1])), 2), 0, 0)
+        sources = [entry.first_source for entry in self.graph.manifest.edge_types if entry.count] or [0]
+        batch = self._spec(None).maker.sample(np.repeat(self.graph.ids_at(np.array(sources[:1])), 2), 0, 0)
         blanks = {
             name: np.zeros((1, *spec.shape[1:]), spec.dtype.as_numpy_dtype)
             for name, spec in self._signature.items()

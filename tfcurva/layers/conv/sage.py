@@ -6,7 +6,7 @@ import keras
 import tensorflow as tf
 
 from tfcurva.batching.blocks import Block
-from tfcurva.layers.aggregators import get_aggregator
+from tfcurva.galileo.layers.aggregators import get_aggregator
 from tfcurva.layers.conv.base import Convolution, Prepared, drawn_counts, neighbor_mean, target_rows
 from tfcurva.layers.dense import RowDense
 from tfcurva.ops.scatter.reductions import gather_reduce

@@ -9,7 +9,7 @@ from tfcurva.batching import keys
 from tfcurva.batching.runs import Runs
 from tfcurva.batching.spec import POOLED, BatchSpec, BoundSpec, Draw, Hop, Part, Read
 from tfcurva.errors import ALL_NEIGHBORS, InputError
-from tfcurva.store.graph import DEFAULT_Q_DEPTH, Graph, store_of
+from tfcurva.store.graph import DEFAULT_Q_DEPTH, Graph
 from tfcurva.store.manifest import LABEL, Manifest, VertexType, is_mean_field, mean_field
 from tfcurva.store.rounding import encoded
 from tfcurva.store.writer import StoreWriter
@@ -68,7 +68,7 @@ def _means_of(
             yield first, edges * (column.row_bytes + _INDEX_BYTES) + vertex_bytes
 
     runs = Runs(costs(), min(memory // _BATCHES_IN_MEMORY, _LARGEST_BATCH_BYTES))
-    batches = runs.batches(spec, lambda start, end: store_of(graph).ids_at(in_order[start:end]))
+    batches = runs.batches(spec, lambda start, end: graph.ids_at(in_order[start:end]))
     for (start, end), batch in zip(runs.bounds, batches, strict=True):
         if column.rounding:  # No model looks at the mean of no neighbours, and its zeros might count as clipped.
             batch[keys.POOLED][degrees[in_order[start:end]] == 0] = column.rounding.centres

@@ -14,7 +14,7 @@ from tfcurva.prepare.pack.order import MAX_VERTICES, rows_by_heat, vertices_by_r
 from tfcurva.prepare.pack.visits import Topology, minhash_values
 from tfcurva.prepare.spool import row_chunks
 from tfcurva.store.columns import numpy_dtype
-from tfcurva.store.graph import Graph, open_for_job, store_of
+from tfcurva.store.graph import Graph, open_for_job
 from tfcurva.store.inspection import encodings_of
 from tfcurva.store.keys import KeyMap
 from tfcurva.store.manifest import LABEL, Manifest, read_manifest
@@ -134,10 +134,10 @@ def _training_ids(graph: Graph, split: str | None, batch_size: int, links: bool)
     if batch_size < 1:
         raise InputError(f"`batch_size` must be positive, but is {batch_size}.")
     if links:  # They serve only to count reads.
-        return store_of(graph).ids_at(np.arange(0, graph.num_vertices, graph.num_vertices // _MOST_MEASURED_SEEDS + 1))
+        return graph.ids_at(np.arange(0, graph.num_vertices, graph.num_vertices // _MOST_MEASURED_SEEDS + 1))
     if split is not None or graph.splits.get("train"):
         return graph.split(split or "train")
-    return store_of(graph).ids_at(np.arange(graph.num_vertices))
+    return graph.ids_at(np.arange(graph.num_vertices))
 
 
 def _positions(store: Path, manifest: Manifest, ids: np.ndarray) -> np.ndarray:
@@ -163,10 +163,10 @@ def _measure(store: Path, budget: int, ids: np.ndarray, fanouts: Sequence[int], 
     random, reads = np.random.default_rng(0), 0.0
     for batch in range(_MEASURED_BATCHES + 1):
         seeds = ids[random.choice(len(ids), min(batch_size, len(ids)), replace=False)]
-        sampled = store_of(graph).native.sample_ids(seeds, list(fanouts), batch)
+        sampled = graph.native.sample_ids(seeds, list(fanouts), batch)
         reads_before = graph.stats()["reads"]
         for name in graph.features:
-            store_of(graph).read_field(sampled, name)
+            graph.read_field(sampled, name)
         if batch > 0:  # The first also loads the pinned rows.
             reads += graph.stats()["reads"] - reads_before
     return {"reads_per_batch": round(reads / _MEASURED_BATCHES), "hit_rate": graph.stats()["cache_hit_rate"]}

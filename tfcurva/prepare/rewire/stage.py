@@ -12,7 +12,7 @@ from tfcurva.prepare.rewire.edits import ADDED, edited, is_among
 from tfcurva.prepare.rewire.topology import load_flow
 from tfcurva.store.columns import map_values
 from tfcurva.store.edge_reader import read_edges
-from tfcurva.store.graph import Graph, resolve_graph, store_of
+from tfcurva.store.graph import Graph, resolve_graph
 from tfcurva.store.manifest import EdgeType
 from tfcurva.store.memory import memory_bytes
 from tfcurva.store.writer import StoreWriter, write_store
@@ -89,12 +89,12 @@ def _choose_type(graph: Graph, edge_type: int | str | None) -> EdgeType:
         raise InputError(f"{graph.path} has the edge types {graph.edge_types}. Name one with --edge_type.")
     if isinstance(edge_type, str) and edge_type.isdecimal() and edge_type not in graph.edge_types:
         edge_type = int(edge_type)
-    return store_of(graph).manifest.edge_types[store_of(graph).schema.relation_numbers(edge_type or 0)[0]]
+    return graph.manifest.edge_types[graph.schema.relation_numbers(edge_type or 0)[0]]
 
 
 def _write_edited(writer: StoreWriter, graph: Graph, old: EdgeType, added: np.ndarray, removed: np.ndarray) -> None:
-    manifest = store_of(graph).manifest.without_means()
-    if manifest != store_of(graph).manifest:
+    manifest = graph.manifest.without_means()
+    if manifest != graph.manifest:
         logging.warning("The neighbours' means were of the old edges. `pack --neighbor_mean` makes them again.")
     if manifest.time_range:
         logging.warning("Curvature knows the edges of all times, so the rewired store keeps no times.")

@@ -8,7 +8,7 @@ import numpy as np
 from tfcurva.errors import InputError
 from tfcurva.kernels import _engine
 from tfcurva.store.edge_reader import read_edges
-from tfcurva.store.graph import Graph, resolve_graph, store_of
+from tfcurva.store.graph import Graph, resolve_graph
 from tfcurva.store.manifest import EdgeType
 from tfcurva.store.memory import format_bytes, memory_bytes
 from tfcurva.store.schema import TypeNames
@@ -36,13 +36,13 @@ def curvature(
         threads: By default, one for each core.
     """
     graph = resolve_graph(graph)
-    stored = store_of(graph).manifest.edge_types
-    chosen = [stored[number] for number in store_of(graph).schema.relation_numbers(edge_types)] or stored
+    stored = graph.manifest.edge_types
+    chosen = [stored[number] for number in graph.schema.relation_numbers(edge_types)] or stored
     pairs, flow = load_flow(graph, chosen, memory_bytes(memory), threads)
     values = flow.curvature()
     del flow
     low, high = unpack(pairs)
-    return store_of(graph).ids_at(low), store_of(graph).ids_at(high), values
+    return graph.ids_at(low), graph.ids_at(high), values
 
 
 def pack_pairs(a: np.ndarray, b: np.ndarray) -> np.ndarray:
@@ -76,7 +76,7 @@ def load_flow(
     check_room(arcs // 2, ", or up to twice that if its edges are stored one way only")
     pairs, count = np.empty(arcs, np.uint64), 0
     for edge_type in edge_types:
-        for chunk in read_edges(graph.path, store_of(graph).manifest, edge_type, only=()):
+        for chunk in read_edges(graph.path, graph.manifest, edge_type, only=()):
             packed = pack_pairs(chunk.sources, chunk.targets)[chunk.sources != chunk.targets]
             pairs[count : (count := count + len(packed))] = packed
     pairs = pairs[:count]

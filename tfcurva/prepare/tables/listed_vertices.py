@@ -12,7 +12,7 @@ from tfcurva.errors import InputError
 from tfcurva.prepare.database import Database, open_database
 from tfcurva.prepare.tables.table_file import TableFile
 from tfcurva.prepare.tables.time_column import TimeColumn, settle_times
-from tfcurva.store.graph import Graph, store_of
+from tfcurva.store.graph import Graph
 from tfcurva.store.keys import ABSENT
 from tfcurva.store.times import now_of
 
@@ -37,7 +37,7 @@ def claim_time(file: TableFile) -> TimeColumn:
 def seed_times(database: Database, column: TimeColumn, graph: Graph, as_of: int | None) -> str:
     """SQL for each staged row's time. Without a column, that is `as_of`, or else now."""
     if not column:
-        return f"({now_of(store_of(graph).manifest) if as_of is None else as_of})::BIGINT"
+        return f"({now_of(graph.manifest) if as_of is None else as_of})::BIGINT"
     if as_of is not None:
         raise InputError(f"{column.file.path} has times of its own, in column {column.name!r}. Leave out --as_of.")
     settle_times(database, [column])
@@ -58,12 +58,12 @@ def positions_in(batch: pa.RecordBatch, staged: str, file: TableFile, graph: Gra
 
 
 def find_positions(graph: Graph, types: Sequence[str], keys: np.ndarray) -> np.ndarray:
-    store, positions = store_of(graph), np.full(len(keys), ABSENT)
-    for number in store.schema.vertex_type_numbers(types):
-        rows = store.key_maps[number].keys.find(keys)
+    positions = np.full(len(keys), ABSENT)
+    for number in graph.schema.vertex_type_numbers(types):
+        rows = graph.key_maps[number].keys.find(keys)
         if len(twice := keys[(rows != ABSENT) & (positions != ABSENT)]):
             raise InputError(
                 f"Several of the types {', '.join(types)} have the id {twice[0]!r}, so it names no vertex."
             )
-        positions = np.where(rows == ABSENT, positions, store.schema.vertex_types[number].first + rows)
+        positions = np.where(rows == ABSENT, positions, graph.schema.vertex_types[number].first + rows)
     return positions

@@ -20,7 +20,7 @@ from tfcurva.prepare.update.numbering import Numbering
 from tfcurva.prepare.update.resolving import Resolver
 from tfcurva.prepare.update.vertices import VertexWriter
 from tfcurva.store.edge_reader import read_edges
-from tfcurva.store.graph import open_for_job, store_of
+from tfcurva.store.graph import open_for_job
 from tfcurva.store.inspection import info
 from tfcurva.store.keys import ABSENT
 from tfcurva.store.manifest import NO_TIME, EdgeType, VertexType
@@ -63,7 +63,7 @@ def update(
     if not any(map(as_list, files.values())):
         raise InputError("Give at least one of --nodes, --edges, --remove_nodes and --remove_edges.")
     budget = memory_bytes(memory)
-    old = store_of(graph := open_for_job(store, budget))
+    old = graph = open_for_job(store, budget)
     kept = old.manifest.without_means()
     with write_store(out, made_by={"stage": "update"}, overwrite=overwrite) as writer:
         writer.manifest.history = [*_shortened(kept.history), *writer.manifest.history]

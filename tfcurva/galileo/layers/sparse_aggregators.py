@@ -7,7 +7,7 @@ import keras
 import tensorflow as tf
 
 from tfcurva.errors import InputError
-from tfcurva.layers.aggregators import (
+from tfcurva.galileo.layers.aggregators import (
     BaseAggregator,
     GCNAggregator,
     MaxPoolAggregator,

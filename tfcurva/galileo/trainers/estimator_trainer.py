@@ -9,12 +9,12 @@ import keras
 import numpy as np
 
 from tfcurva.errors import InputError
+from tfcurva.galileo.layers.supervised import Supervised
+from tfcurva.galileo.trainers.trainer import ModelTrainer
 from tfcurva.layers.loss_model import as_batch
-from tfcurva.layers.supervised import Supervised
 from tfcurva.store.graph import Graph
 from tfcurva.training.checkpoints import Checkpoint, RunState
 from tfcurva.training.saver import metric_values, set_metric_values
-from tfcurva.training.trainer import ModelTrainer
 
 _HOOK_KEYS = ("hooks", "eval_hooks", "estimator_hooks_fn")
 

@@ -7,7 +7,7 @@ import keras
 import tensorflow as tf
 
 from tfcurva.batching.blocks import is_blocks
-from tfcurva.transforms.bipartite import split_blocks
+from tfcurva.galileo.transforms.bipartite import split_blocks
 
 Hop = dict[str, Any]
 

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from tfcurva.galileo.trainers.trainer import ModelTrainer
 from tfcurva.training.checkpoints import RunState
-from tfcurva.training.trainer import ModelTrainer
 
 
 class KerasTrainer(ModelTrainer):

@@ -13,12 +13,13 @@ import tensorflow as tf
 from tfcurva.datasets.settings import check_batch_size, seeds_drawn_from
 from tfcurva.datasets.sources import BatchedSource
 from tfcurva.errors import InputError
+from tfcurva.galileo.trainers.base import BaseInputs, BaseTrainer
+from tfcurva.galileo.trainers.callbacks import get_callbacks
+from tfcurva.galileo.transforms.tree_blocks import seed_ids
 from tfcurva.layers.labelled_model import LabelledModel
 from tfcurva.layers.loss_model import ForeignModel, LossModel, as_batch
 from tfcurva.store.graph import Graph, default_graph
-from tfcurva.training.base import BaseInputs, BaseTrainer
 from tfcurva.training.best_checkpoints import WATCH_TIMEOUT, Result, follow
-from tfcurva.training.callbacks import get_callbacks
 from tfcurva.training.checkpoints import Checkpoint, RunState, latest_checkpoint
 from tfcurva.training.cluster import WORKER_TIMEOUT, Cluster
 from tfcurva.training.curves import Summaries
@@ -29,7 +30,6 @@ from tfcurva.training.optimizers import LazyAdagrad, LazyAdam, LazySGD
 from tfcurva.training.saver import SavePolicy
 from tfcurva.training.session import Session, make_ready
 from tfcurva.training.steps import make_steps
-from tfcurva.transforms.tree_blocks import seed_ids
 
 _OPTIMIZERS = {
     "adam": lambda rate, _: LazyAdam(rate),

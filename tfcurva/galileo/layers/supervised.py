@@ -8,8 +8,8 @@ import keras
 import tensorflow as tf
 
 from tfcurva.errors import InputError
+from tfcurva.galileo.layers.module import BaseModule, as_prediction
 from tfcurva.layers.loss_model import LossModel, apply_loss, as_batch
-from tfcurva.layers.module import BaseModule, as_prediction
 from tfcurva.layers.objectives import get_loss
 
 

@@ -16,12 +16,12 @@ from tfcurva.batching.blocks import with_labels_apart
 from tfcurva.batching.requests import BatchRequest, FeatureRead
 from tfcurva.datasets.read_plan import ReadPlan, follows_read_plan
 from tfcurva.errors import InputError
+from tfcurva.galileo.transforms.base import BaseTransform
+from tfcurva.galileo.transforms.fanouts import get_fanouts_list
 from tfcurva.ops.neighbors import sample_seq_by_multi_hop
 from tfcurva.ops.sampling import sample_batch
 from tfcurva.store.graph import Graph, resolve_graph
 from tfcurva.store.schema import TypeNames
-from tfcurva.transforms.base import BaseTransform
-from tfcurva.transforms.fanouts import get_fanouts_list
 
 Names = str | Sequence[str] | None
 Dims = int | Sequence[int] | None

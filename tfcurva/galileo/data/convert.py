@@ -7,10 +7,10 @@ from typing import Any
 from absl import logging
 
 from tfcurva.errors import InputError
+from tfcurva.galileo.data.schema import read_schema
+from tfcurva.galileo.data.text_lines import ParsedType, Separators, TextLines
 from tfcurva.prepare.database import Database, open_database, to_matrix
 from tfcurva.prepare.edge_order import Direction, EdgeRelation, write_edges
-from tfcurva.prepare.galileo.schema import read_schema
-from tfcurva.prepare.galileo.text_lines import ParsedType, Separators, TextLines
 from tfcurva.store.inspection import info
 from tfcurva.store.memory import memory_bytes
 from tfcurva.store.writer import StoreWriter, write_store

@@ -9,9 +9,9 @@ import tensorflow as tf
 
 from tfcurva.batching import keys
 from tfcurva.errors import InputError
+from tfcurva.galileo.layers.sage import SAGELayer
+from tfcurva.galileo.transforms.bipartite import BipartiteTransform
 from tfcurva.layers.labelled_model import LabelledModel, features_of
-from tfcurva.layers.sage import SAGELayer
-from tfcurva.transforms.bipartite import BipartiteTransform
 
 
 @keras.saving.register_keras_serializable(package="tfcurva")

@@ -3,8 +3,8 @@
 import keras
 import tensorflow as tf
 
-from tfcurva.layers.gcn import GCNLayer
-from tfcurva.layers.sage import SAGELayer
+from tfcurva.galileo.layers.gcn import GCNLayer
+from tfcurva.galileo.layers.sage import SAGELayer
 
 # Ops that only pick or rearrange the values of their first input.
 _REARRANGING = ("Cast", "EnsureShape", "ExpandDims", "GatherV2", "Identity", "Reshape", "Squeeze", "StridedSlice")

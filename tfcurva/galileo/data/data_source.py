@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from tfcurva.prepare.galileo.convert import convert
+from tfcurva.galileo.data.convert import convert
 from tfcurva.prepare.public.download import download
 from tfcurva.store.manifest import is_store
 

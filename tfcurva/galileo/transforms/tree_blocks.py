@@ -9,7 +9,7 @@ import tensorflow as tf
 from tfcurva.batching import keys
 from tfcurva.batching.blocks import Block, Blocks, is_blocks, plain_blocks
 from tfcurva.errors import InputError
-from tfcurva.transforms.fanouts import get_fanouts_list
+from tfcurva.galileo.transforms.fanouts import get_fanouts_list
 
 
 def blocks_of_trees(features: Mapping[str, Any], fanouts: Sequence[Any]) -> dict[str, tf.Tensor]:

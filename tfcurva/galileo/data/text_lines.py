@@ -6,8 +6,8 @@ from pathlib import Path
 import duckdb
 
 from tfcurva.errors import InputError
+from tfcurva.galileo.data.schema import Attribute
 from tfcurva.prepare.database import Database, literal, opened
-from tfcurva.prepare.galileo.schema import Attribute
 from tfcurva.prepare.text_files import compression_of
 
 _LONGEST_LINE_BYTES = 8 << 20

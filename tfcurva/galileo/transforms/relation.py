@@ -7,8 +7,8 @@ import keras
 import numpy as np
 
 from tfcurva.errors import InputError
-from tfcurva.transforms.base import BaseTransform
-from tfcurva.transforms.fanouts import get_fanouts_dim, get_fanouts_indices
+from tfcurva.galileo.transforms.base import BaseTransform
+from tfcurva.galileo.transforms.fanouts import get_fanouts_dim, get_fanouts_indices
 
 
 class RelationTransform(BaseTransform):

@@ -3,9 +3,9 @@
 import argparse
 from typing import Any
 
-from tfcurva.prepare.galileo.public_sources import get_data_source
+from tfcurva.galileo.data.public_sources import get_data_source
+from tfcurva.galileo.service import start_service
 from tfcurva.store.graph import Graph
-from tfcurva.store.service import start_service
 
 # In the order of `start_service`.
 _CLUSTER_ARGUMENTS = (

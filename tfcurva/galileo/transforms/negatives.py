@@ -9,13 +9,13 @@ from typing import Any
 import tensorflow as tf
 
 from tfcurva.errors import InputError, check_integer
+from tfcurva.galileo.transforms.base import BaseTransform
 from tfcurva.ops.items import draw_items
 from tfcurva.ops.neighbors import sample_neighbors
 from tfcurva.ops.sampling import Tensors, flat_ids
 from tfcurva.ops.walks import sample_pairs_by_random_walk
-from tfcurva.store.graph import Graph, resolve_graph, store_of
+from tfcurva.store.graph import Graph, resolve_graph
 from tfcurva.store.schema import TypeNames
-from tfcurva.transforms.base import BaseTransform
 
 
 class _NegativeTransform(BaseTransform):
@@ -26,7 +26,7 @@ class _NegativeTransform(BaseTransform):
 
     def _with_negatives(self, targets: Any, contexts: Any) -> Tensors:
         graph, targets, count = resolve_graph(self._graph), flat_ids(targets), self.config["negative_num"]
-        types = store_of(graph).schema.vertex_type_numbers(self.config["vertex_type"])
+        types = graph.schema.vertex_type_numbers(self.config["vertex_type"])
         (negatives,) = draw_items(graph, "vertex", [types], tf.size(targets, tf.int64) * count, None)
         return {
             "target": targets[:, None],

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from tfcurva.errors import InputError
-from tfcurva.prepare.galileo.data_source import DataSource
+from tfcurva.galileo.data.data_source import DataSource
 from tfcurva.prepare.public import planetoid
 from tfcurva.prepare.public.download import download
 

@@ -11,9 +11,9 @@ import tensorflow as tf
 
 from tfcurva.datasets.read_plan import ReadPlan
 from tfcurva.errors import check_integer
+from tfcurva.galileo.transforms.multi_hop import Dims, MultiHopFeatureTransform, Names
 from tfcurva.ops.sampling import Tensors
 from tfcurva.store.schema import TypeNames
-from tfcurva.transforms.multi_hop import Dims, MultiHopFeatureTransform, Names
 
 
 class MultiHopFeatureNegTransform(MultiHopFeatureTransform):

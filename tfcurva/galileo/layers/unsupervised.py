@@ -8,10 +8,10 @@ import keras
 import tensorflow as tf
 from absl import logging
 
+from tfcurva.galileo.layers.module import BaseModule, as_prediction
+from tfcurva.galileo.layers.relu_advice import relu_advice
 from tfcurva.layers.loss_model import LossModel, apply_loss
-from tfcurva.layers.module import BaseModule, as_prediction
 from tfcurva.layers.objectives import get_loss
-from tfcurva.layers.relu_advice import relu_advice
 
 
 class BaseUnsupervised(BaseModule):

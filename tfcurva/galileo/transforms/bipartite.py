@@ -9,8 +9,8 @@ import numpy as np
 
 from tfcurva.batching.blocks import Blocks, is_blocks
 from tfcurva.errors import InputError
-from tfcurva.transforms.base import BaseTransform
-from tfcurva.transforms.fanouts import get_fanouts_list
+from tfcurva.galileo.transforms.base import BaseTransform
+from tfcurva.galileo.transforms.fanouts import get_fanouts_list
 
 
 class BipartiteTransform(BaseTransform):

@@ -1,0 +1,1 @@
+"""Galileo's layers, and the bases of its models."""

@@ -1,0 +1,1 @@
+"""Galileo's trainers, on the one training loop."""
