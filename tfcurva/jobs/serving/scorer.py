@@ -16,12 +16,12 @@ from tfcurva.batching.lookups import Adjacency
 from tfcurva.batching.signature import pair_signature
 from tfcurva.batching.spec import SEEDS, VERTICES, BoundSpec
 from tfcurva.errors import InputError
+from tfcurva.inference.raw_values import RawValues
 from tfcurva.jobs.links.candidates import Stretches
 from tfcurva.jobs.links.rankers import ModelRanker
 from tfcurva.jobs.links.search import Best, ExactSearch
 from tfcurva.jobs.restoring import restored
 from tfcurva.jobs.run import Run
-from tfcurva.jobs.serving.raw_values import RawValues
 from tfcurva.jobs.serving.splicing import Batch, NewEdge, Splicer
 from tfcurva.models.pair_model import PairModel
 from tfcurva.store.graph import Graph
@@ -85,9 +85,8 @@ class StoreScorer:
         return self._run(self._forward_of_new[names], signature, batch)
 
     def raw_values(self, as_of: int | None) -> RawValues:
-        history = self.graph.manifest.history
         now = (now_of(self.graph.manifest) if as_of is None else as_of) if self._inputs.time else None
-        return RawValues(history[0].get("reading", {}) if history else {}, now)
+        return RawValues(self.graph, now)
 
     def best_targets(self, sources: np.ndarray, place: int, relation: int, k: int) -> Best:
         candidates = Stretches(self.graph, self.graph.schema.relations[relation].targets)

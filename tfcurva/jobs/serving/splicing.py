@@ -6,7 +6,7 @@ import numpy as np
 
 from tfcurva.batching import keys
 from tfcurva.batching.inputs import Inputs, numbered
-from tfcurva.jobs.serving.raw_values import Rows
+from tfcurva.inference.raw_values import Rows
 
 Batch = dict[str, np.ndarray]
 _NO_ID = -1

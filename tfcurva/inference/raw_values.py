@@ -17,6 +17,7 @@ from tfcurva.errors import InputError
 from tfcurva.prepare.columns import encodings
 from tfcurva.prepare.columns.staging import MOST_CHARACTERS
 from tfcurva.prepare.tables.missing import is_missing_name, is_missing_word
+from tfcurva.store.graph import Graph
 from tfcurva.store.manifest import CATEGORIES, NO_CATEGORY, RawColumn
 from tfcurva.store.times import DAY, SECOND, iso_time
 
@@ -25,9 +26,10 @@ Rows = dict[str, np.ndarray]  # By the part of a table.
 
 
 class RawValues:
-    """`reading` has the options that the store recorded of its import. `now` is the seed's time, if it has one."""
+    """Reads values as the import of `graph` did. `now` is the seed's time, if it has one."""
 
-    def __init__(self, reading: Mapping[str, Any], now: int | None) -> None:
+    def __init__(self, graph: Graph, now: int | None) -> None:
+        reading = graph.manifest.history[0].get("reading", {}) if graph.manifest.history else {}
         self._missing, self._not_missing = reading.get("missing", ()), reading.get("not_missing", ())
         self._date_format, self._now = reading.get("date_format"), now
         self._index_lists = reading.get("index_lists", ())
