@@ -2,22 +2,22 @@ import numpy as np
 from support import write_text
 
 import tfcurva
-from tfcurva.prepare.splits import split_of_keys
+from tfcurva.store.splits import Split
 
 SHARES = (0.7, 0.2, 0.1)
 
 
 def test_keys_fall_in_the_shares_by_their_text_and_the_seed():
     keys = np.arange(-50, 20_000)
-    drawn = split_of_keys(keys, SHARES, seed=0)
+    drawn = Split("key", SHARES).assign(keys)
     np.testing.assert_allclose(np.bincount(drawn) / len(keys), SHARES, atol=0.01)
-    np.testing.assert_array_equal(split_of_keys([str(key) for key in keys[::-1]], SHARES, seed=0), drawn[::-1])
+    np.testing.assert_array_equal(Split("key", SHARES).assign(keys[::-1].astype(str)), drawn[::-1])
     agreement_by_chance = sum(share**2 for share in SHARES)
-    assert abs(np.mean(split_of_keys(keys, SHARES, seed=1) == drawn) - agreement_by_chance) < 0.02
+    assert abs(np.mean(Split("key", SHARES, seed=1).assign(keys) == drawn) - agreement_by_chance) < 0.02
 
 
 def test_keys_beyond_the_shares_get_the_next_index():
-    assert set(split_of_keys(np.arange(100), (0.3, 0, 0.3), seed=0)) == {0, 2, 3}
+    assert set(Split("key", (0.3, 0, 0.3)).assign(np.arange(100))) == {0, 2, 3}
 
 
 def test_a_new_vertex_moves_no_other_and_the_unlabelled_are_in_no_split(tmp_path):

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from support import RawStore, write_parquet, write_text
 
 import tfcurva
-from tfcurva.store.times import cut_times
+from tfcurva.store.splits import Split
 
 MOMENT = int(datetime.datetime(2021, 3, 14, 15, 9, 26, tzinfo=datetime.UTC).timestamp()) * 10**6
 MIDNIGHT = MOMENT - MOMENT % (86_400 * 10**6)
@@ -97,5 +97,5 @@ def test_an_answer_at_another_time_is_no_reverse(tmp_path):
 
 @given(times=st.lists(st.integers(0, 6), min_size=1, max_size=40))
 def test_each_share_gets_a_time_if_there_are_enough(times):
-    splits = np.searchsorted(cut_times(np.sort(times), (0.8, 0.1, 0.1)), times, "right")
+    splits = Split("time").fit(np.array(times)).assign(np.array(times))
     assert set(splits.tolist()) == set(range(min(len(set(times)), 3)))

@@ -5,13 +5,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from tfcurva.jobs.targets import label_of
-from tfcurva.prepare.splits import split_of_keys
 from tfcurva.prepare.spool import chunk_rows
 from tfcurva.store.graph import Graph
 from tfcurva.store.manifest import LABEL, SPLIT_NAMES
+from tfcurva.store.splits import BY_KEY, BY_TIME, Split
 from tfcurva.store.statistics import is_labelled
 from tfcurva.store.timelines import times_of_vertices
-from tfcurva.store.times import cut_times
 from tfcurva.store.views import with_splits
 
 SHARES = (0.8, 0.1, 0.1)
@@ -36,14 +35,14 @@ def with_drawn_split(graph: Graph, by_time: bool) -> Graph:
         times = [
             times_of(number, rows) for number in graph.schema.labelled_types() for rows in _labelled(graph, number)
         ]
-        cuts = cut_times(np.sort(np.concatenate(times)), SHARES)[:-1] if sum(map(len, times)) else None
+        cuts = Split(BY_TIME).fit(np.concatenate(times)) if sum(map(len, times)) else None
     for number, key_map in enumerate(graph.key_maps):
         chunks: dict[str, list[np.ndarray]] = {name: [] for name in SPLIT_NAMES}
         for rows in _labelled(graph, number):
             if cuts:
-                shares = np.searchsorted(cuts, times_of(number, rows), "right")
+                shares = cuts.assign(times_of(number, rows))
             else:
-                shares = split_of_keys(key_map.keys.at(rows), SHARES, _SEED)
+                shares = Split(BY_KEY).assign(key_map.keys.at(rows))
             for share, name in enumerate(SPLIT_NAMES):
                 chunks[name].append(key_map.ids.at(rows[shares == share]))
         splits.append({name: np.concatenate(parts) for name, parts in chunks.items() if sum(map(len, parts))})

@@ -26,10 +26,10 @@ from tfcurva.jobs.trained_vertices import write_trained
 from tfcurva.jobs.warm_start import WarmStart
 from tfcurva.models.registry import AUTO
 from tfcurva.store.directory import atomic_file
-from tfcurva.store.edge_splits import AT_RANDOM, BY_COLUMN, BY_LATEST, BY_TIME
 from tfcurva.store.edge_task import EdgeTask
 from tfcurva.store.graph import Graph
 from tfcurva.store.pair_views import with_split_edges
+from tfcurva.store.splits import AT_RANDOM, BY_COLUMN, BY_LATEST, BY_TIME
 from tfcurva.store.times import parse_span
 from tfcurva.training.checkpoints import RunState, latest_checkpoint
 from tfcurva.training.loading import MODEL_FILE

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from tfcurva.errors import InputError, check_integer
+from tfcurva.errors import InputError
 from tfcurva.prepare.arrays.source import read_arrays
 from tfcurva.prepare.database import open_database
 from tfcurva.prepare.edge_order import Direction
@@ -15,15 +15,15 @@ from tfcurva.prepare.public import hgb, ogb, planetoid
 from tfcurva.prepare.related.stage import RelatedTables, draft_schema
 from tfcurva.prepare.reverse import add_reverses
 from tfcurva.prepare.side_files import add_feature_file
-from tfcurva.prepare.splits import add_split_file, check_fractions, draw_splits, draw_splits_by_key
+from tfcurva.prepare.splits import add_split_file, draw_splits
 from tfcurva.prepare.tables.stage import write_tables
 from tfcurva.store.inspection import info
 from tfcurva.store.manifest import LABEL
 from tfcurva.store.memory import memory_bytes
+from tfcurva.store.splits import BY_KEY, DEFAULT_SHARES, Split, checked_shares
 from tfcurva.store.writer import write_store
 
 _DEFAULT_ROOT = ".data"
-_DEFAULT_SHARES = (0.8, 0.1, 0.1)
 
 
 def import_graph(
@@ -84,7 +84,8 @@ def import_graph(
     if tables is None and (schema or write_schema):
         raise InputError("--schema and --write_schema go with --tables only.")
     settings = ImportOptions(**options)
-    shares = check_fractions(_DEFAULT_SHARES if split_fractions is None else split_fractions)
+    shares = DEFAULT_SHARES if split_fractions is None else checked_shares(split_fractions, "--split_fractions")
+    split = Split(BY_KEY, shares, seed)
     settings.check_source(next(source for source in given if given[source]))
     schema_file = Path(schema) if schema else None
     if tables is not None and write_schema:
@@ -109,8 +110,6 @@ def import_graph(
 
     if reading := {name: value for name in RECORDED_OPTIONS if (value := getattr(settings, name))}:
         made_by["reading"] = reading
-    if split_by_key:
-        made_by["split_by_key"] = {"shares": shares.tolist(), "seed": check_integer("seed", seed, 0)}
 
     with write_store(out, made_by=made_by, overwrite=overwrite, dtype=dtype) as writer:
         with open_database(writer.scratch, memory_bytes(memory)) as database:
@@ -138,8 +137,6 @@ def import_graph(
             raise InputError(f"--index_lists names {unused[0]!r}, which is no column, feature or label.")
         for file in as_list(split_files):
             add_split_file(writer, file)
-        if split_by_key:
-            draw_splits_by_key(writer, shares, seed)
-        elif split_fractions is not None:
-            draw_splits(writer, shares, seed)
+        if split_by_key or split_fractions is not None:
+            draw_splits(writer, split)
     return info(out)

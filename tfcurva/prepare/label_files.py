@@ -14,7 +14,6 @@ from absl import logging
 from tfcurva.errors import InputError
 from tfcurva.prepare.database import Database, to_matrix
 from tfcurva.prepare.options import ImportOptions
-from tfcurva.prepare.splits import split_of_keys
 from tfcurva.prepare.tables import listed_vertices
 from tfcurva.prepare.tables.edge_targets import EdgeLabels, EdgeTargets
 from tfcurva.prepare.tables.ids import check_present, restore_integers
@@ -22,13 +21,13 @@ from tfcurva.prepare.tables.key_columns import claim_named_id, settle_id
 from tfcurva.prepare.tables.table_column import TableColumn
 from tfcurva.prepare.tables.table_file import TableFile
 from tfcurva.store.columns import checksum
-from tfcurva.store.edge_splits import DEFAULT_SHARES
 from tfcurva.store.graph import Graph, resolve_graph
 from tfcurva.store.label_views import SeedRows, with_seed_rows
 from tfcurva.store.manifest import EDGE_LABEL, EDGE_SPLIT, LABEL, SPLIT_NAMES
 from tfcurva.store.pair_views import LISTED
+from tfcurva.store.splits import BY_COLUMN, BY_KEY, BY_TIME, Split
 from tfcurva.store.timelines import times_of_vertices
-from tfcurva.store.times import Moment, as_text, cut_times, parse_time
+from tfcurva.store.times import Moment, as_text, parse_time
 
 _MOST_TIMES_TO_CUT = 1 << 22
 
@@ -94,9 +93,11 @@ class LabelTask:
             labels = EdgeLabels(database, [rows.targets])
             origin = json.dumps([self.vertex_type, self.until, checksum(Path(self.file))])
             types = graph.schema.vertex_type_numbers(self.vertex_type)
-            chunks = rows.labelled(labels)
+            rows.targets.check()
+            split = rows.split()
+            chunks = rows.labelled(labels, split)
             view = with_seed_rows(
-                graph, chunks, origin=origin, vertex_types=types, label=labels.label, until=self.until
+                graph, chunks, origin=origin, vertex_types=types, label=labels.label, until=self.until, split=split
             )
         if not view.splits.get("train"):
             raise InputError(f"{self.file} has no labelled row to train on. Add some, or mark some as train.")
@@ -154,40 +155,41 @@ class _StagedRows:
                 f"{self._file.path}: {too_early} rows are dated before their own vertex, whose columns they still get."
             )
 
-    def labelled(self, labels: EdgeLabels) -> Iterator[SeedRows]:
-        self.targets.check()
-        fields, cuts = labels.fields([self.targets]), None if self.targets.split else self._cuts()
+    def labelled(self, labels: EdgeLabels, split: Split) -> Iterator[SeedRows]:
+        fields = labels.fields([self.targets])
         dtype = np.int32 if labels.label and labels.label.task == "multiclass" else np.float32
         self._file.warn("edge_label IS NULL", "key", "the label of {} is empty, so the row is left out.")
         selected = [f'{field.sql} AS "{name}"' for name, field in fields.items()]
         for rows, batch in self.chunks(selected):
             values = fields[EDGE_LABEL].to_rows(batch[EDGE_LABEL])
-            if self.targets.split:
+            if split.how == BY_COLUMN:
                 splits = to_matrix(batch[EDGE_SPLIT])[:, 0]
-            elif cuts:
-                splits = np.searchsorted(cuts, batch["moment"].to_numpy(), "right")
+            elif split.how == BY_TIME:
+                splits = split.assign(batch["moment"].to_numpy())
             else:
-                splits = split_of_keys(self._graph.keys(self._graph.ids_at(rows.positions)), DEFAULT_SHARES, 0)
+                splits = split.assign(self._graph.keys(self._graph.ids_at(rows.positions)))
             for code, name in enumerate(SPLIT_NAMES):
                 kept = (splits == code) & ~np.isnan(values[:, 0])
                 times = None if rows.times is None else rows.times[kept]
                 yield SeedRows(name, rows.positions[kept], times, values[kept].astype(dtype))
 
-    def _cuts(self) -> list[int] | None:
-        """None if all rows have one time, so that they are split by their ids instead."""
+    def split(self) -> Split:
+        """By the file's own column, or else by time. Rows that all have one time are split by their ids."""
+        if self.targets.split:
+            return Split(BY_COLUMN, ())
         step = self._file.count() // _MOST_TIMES_TO_CUT + 1
         query = (
             f"SELECT {self._moment} FROM listed WHERE edge_label IS NOT NULL AND hash(rowid) % {step} = 0 ORDER BY 1"
         )
         times = np.concatenate(list(self._database.values(query)))
         if times[0] == times[-1]:
-            return None
-        cuts = cut_times(times, DEFAULT_SHARES)
+            return Split(BY_KEY)
+        split = Split(BY_TIME).fit(times)
+        valid, test = (as_text(min(cut, times[-1] + 1)) for cut in split.cuts[:2])
         logging.warning(
-            f"{self._file.path} has no `split`, so it is split by time: valid from {as_text(cuts[0])}, and test from "
-            f"{as_text(cuts[1])}."
+            f"{self._file.path} has no `split`, so it is split by time: valid from {valid}, and test from {test}."
         )
-        return cuts[:-1]
+        return split
 
     def _warn_of_odd_times(self) -> None:
         timelines = [entry.timeline for entry in self._graph.manifest.edge_types if entry.timeline]

@@ -1,7 +1,6 @@
 """Which split each edge belongs to: by its `split` column, or by a hash of its two ends' keys."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import xxhash
@@ -14,50 +13,36 @@ from tfcurva.store.keys import as_integer
 from tfcurva.store.manifest import EDGE_SPLIT, SPLIT_NAMES
 from tfcurva.store.open_store import OpenStore
 from tfcurva.store.reverses import with_reverses
+from tfcurva.store.splits import AT_RANDOM, BY_COLUMN, BY_LATEST, BY_TIME, Split, checked_shares
 
 TRAIN, NO_SPLIT = 0, len(SPLIT_NAMES)  # An edge's split is its place in SPLIT_NAMES.
-BY_COLUMN, AT_RANDOM, BY_TIME, BY_LATEST = "column", "random", "time", "latest"
-DEFAULT_SHARES = (0.8, 0.1, 0.1)
 _KEYS_AT_ONCE = 1 << 16
 
 
-@dataclass(frozen=True)
-class SplitRule:
-    how: str = BY_COLUMN
-    shares: tuple[float, ...] = ()
-
-    @staticmethod
-    def parse(text: str | None, store: OpenStore, relations: Sequence[int]) -> "SplitRule":
-        owners = [store.schema.relations[number] for number in relations]
-        lacking = [owner.name for owner in owners if EDGE_SPLIT not in owner.fields]
-        if text == BY_COLUMN or (text is None and len(lacking) < len(owners)):
-            if lacking:
-                raise InputError(
-                    f"The edges {lacking[0]} of {store.path} have no `split` column. Import them with one, or pass "
-                    "--split_edges=random."
-                )
-            return SplitRule()
-        timeless = without_times(store, relations)
-        how, _, listed = str(text or (AT_RANDOM if timeless else BY_TIME)).partition(":")
-        if how in (BY_TIME, BY_LATEST) and timeless:
+def parse_edge_split(text: str | None, store: OpenStore, relations: Sequence[int]) -> Split:
+    """From `--split_edges`. By default by the edges' own column, or else by time if they have times."""
+    owners = [store.schema.relations[number] for number in relations]
+    lacking = [owner.name for owner in owners if EDGE_SPLIT not in owner.fields]
+    if text == BY_COLUMN or (text is None and len(lacking) < len(owners)):
+        if lacking:
             raise InputError(
-                f"--split_edges={how} needs times, which the edges {timeless[0]} of {store.path} lack. Import them "
-                "with --time_column."
+                f"The edges {lacking[0]} of {store.path} have no `split` column. Import them with one, or pass "
+                "--split_edges=random."
             )
-        try:
-            shares = tuple(map(float, listed.split(","))) if listed else DEFAULT_SHARES
-        except ValueError:
-            shares = ()
-        are_shares = len(shares) == len(SPLIT_NAMES) and min(shares) >= 0 and round(sum(shares), 9) <= 1
-        if how not in (AT_RANDOM, BY_TIME, BY_LATEST) or not are_shares:
-            raise InputError(
-                "--split_edges takes column, or else random, time or latest with three shares that sum to at most 1, "
-                f"as in random:0.8,0.1,0.1, but is {text!r}."
-            )
-        return SplitRule(how, shares)
-
-    def __str__(self) -> str:
-        return f"{self.how}:{','.join(map(str, self.shares))}" if self.shares else self.how
+        return Split(BY_COLUMN, ())
+    timeless = without_times(store, relations)
+    how, _, listed = str(text or (AT_RANDOM if timeless else BY_TIME)).partition(":")
+    if how not in (AT_RANDOM, BY_TIME, BY_LATEST):
+        raise InputError(
+            f"--split_edges takes column, or else random, time or latest with three shares, as in random:0.8,0.1,0.1, "
+            f"but is {text!r}."
+        )
+    if how != AT_RANDOM and timeless:
+        raise InputError(
+            f"--split_edges={how} needs times, which the edges {timeless[0]} of {store.path} lack. Import them with "
+            "--time_column."
+        )
+    return Split(how, checked_shares(listed.split(","), "--split_edges")) if listed else Split(how)
 
 
 def without_times(store: OpenStore, relations: Sequence[int]) -> list[str]:
@@ -72,8 +57,8 @@ def without_times(store: OpenStore, relations: Sequence[int]) -> list[str]:
 class RandomSplit:
     """An edge, its reverse and its parallel copies fall together, and stay there when the graph grows."""
 
-    def __init__(self, store: OpenStore, shares: Sequence[float]) -> None:
-        self._bounds = np.cumsum(shares).round(9)
+    def __init__(self, store: OpenStore, split: Split) -> None:
+        self._split = split
         self._key_hashes = np.empty(store.manifest.num_vertices, np.uint32)
         for owner, key_map in zip(store.schema.vertex_types, store.key_maps, strict=True):
             salt = xxhash.xxh32_intdigest(owner.name.encode())
@@ -84,10 +69,7 @@ class RandomSplit:
     def __call__(self, chunk: EdgeChunk, relation: int) -> tuple[np.ndarray, np.ndarray]:
         """Each edge's split, and whether it may carry messages."""
         hashes = hashing.of_unordered_pairs(self._key_hashes[chunk.sources], self._key_hashes[chunk.targets])
-        fractions = hashing.as_fractions(hashes)
-        splits = np.zeros(len(fractions), np.uint8)
-        for bound in self._bounds:
-            splits += fractions >= bound
+        splits = self._split.assign(hashing.as_fractions(hashes))
         return splits, ~is_held_out(splits)
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from tfcurva.errors import InputError
-from tfcurva.store.edge_splits import SplitRule
+from tfcurva.store.edge_splits import parse_edge_split
 from tfcurva.store.graph import Graph
 from tfcurva.store.manifest import EDGE_LABEL
 from tfcurva.store.open_store import OpenStore
@@ -46,7 +46,7 @@ class EdgeTask:
         if own and (links is not None or len(numbers) > 1):
             raise InputError("--own_columns goes with --edge_labels of one relation. A link to predict has no columns.")
         names = [graph.schema.relations[number].name for number in numbers]
-        task = EdgeTask(names, edge_labels is not None, str(SplitRule.parse(split, graph, numbers)), own)
+        task = EdgeTask(names, edge_labels is not None, str(parse_edge_split(split, graph, numbers)), own)
         task.check(graph)
         return task
 

@@ -9,6 +9,7 @@ import numpy as np
 from tfcurva.store.graph import Graph
 from tfcurva.store.manifest import LABEL, Label
 from tfcurva.store.seed_writer import SeedWriter
+from tfcurva.store.splits import Split
 from tfcurva.store.views import NEARLY_ALL_MEMORY, ScratchFiles, view_of
 
 
@@ -27,6 +28,7 @@ def with_seed_rows(
     vertex_types: Iterable[int] = (),
     label: Label | None = None,
     until: int | None = None,
+    split: Split | None = None,
 ) -> Graph:
     """These rows take the place of the graph's labels and splits. Rows of the same `origin` count as the same."""
     files = ScratchFiles(origin)
@@ -35,5 +37,7 @@ def with_seed_rows(
         writer.add(chunk.split, [chunk.positions], chunk.times, {} if chunk.labels is None else {LABEL: chunk.labels})
     seeds = dataclasses.replace(writer.finish(), vertex_types=list(vertex_types), until=until)
     manifest = graph.manifest.without_labels()
-    manifest = dataclasses.replace(manifest, label=label, files=manifest.files | files.described, seeds=seeds)
+    manifest = dataclasses.replace(
+        manifest, label=label, files=manifest.files | files.described, seeds=seeds, split=split
+    )
     return view_of(graph, manifest, files.columns, NEARLY_ALL_MEMORY)

@@ -11,6 +11,7 @@ import xxhash
 
 from tfcurva.errors import StoreError
 from tfcurva.store.columns import SCALED8, Column, Rounding
+from tfcurva.store.splits import Split
 
 MANIFEST_NAME = "manifest.json"
 FORMAT_NAME = "tfcurva"
@@ -200,6 +201,7 @@ class Manifest:
     files: dict[str, Column] = field(default_factory=dict)
     history: list[dict[str, Any]] = field(default_factory=list)
     edge_label: Label | None = None
+    split: Split | None = None  # The rule that drew the splits, if one did.
     seeds: SeedTable | None = None
 
     @property
@@ -306,6 +308,7 @@ def read_manifest(store: Path) -> Manifest:
             {name: _with_rounding(entry) for name, entry in body["files"].items()},
             body["history"],
             _build(Label, body["edge_label"]) if "edge_label" in body else None,
+            _build(Split, body["split"]) if "split" in body else None,
         )
     except (KeyError, TypeError, AttributeError) as error:
         raise StoreError(f"{store / MANIFEST_NAME} is malformed ({error!r}). {_RECOVERY}") from None

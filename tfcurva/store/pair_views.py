@@ -1,6 +1,7 @@
 """Views of a store whose seeds are pairs of vertices. They share its features, and keep the rest in scratch files."""
 
 import dataclasses
+import functools
 import json
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -10,7 +11,7 @@ from absl import logging
 
 from tfcurva.errors import InputError
 from tfcurva.store.edge_reader import read_edges
-from tfcurva.store.edge_splits import AT_RANDOM, BY_LATEST, BY_TIME, ColumnSplit, RandomSplit, SplitRule, without_times
+from tfcurva.store.edge_splits import ColumnSplit, RandomSplit, parse_edge_split, without_times
 from tfcurva.store.edge_task import EdgeTask
 from tfcurva.store.edge_writer import CsrWriter, EdgeChunk
 from tfcurva.store.graph import Graph, resolve_graph
@@ -30,7 +31,8 @@ from tfcurva.store.manifest import (
 from tfcurva.store.reverses import with_reverses
 from tfcurva.store.schema import TypeNames
 from tfcurva.store.seed_writer import SeedWriter
-from tfcurva.store.time_splits import LatestSplit, TimeSplit
+from tfcurva.store.splits import AT_RANDOM, BY_LATEST, BY_TIME, Split
+from tfcurva.store.time_splits import LatestSplit, fitted_to_edges, split_by_time
 from tfcurva.store.timelines import write_timeline
 from tfcurva.store.times import now_of
 from tfcurva.store.views import NEARLY_ALL_MEMORY, ScratchColumn, ScratchFiles, view_of
@@ -62,15 +64,16 @@ def split_edges(
 def with_split_edges(graph: Graph, task: EdgeTask) -> Graph:
     task.check(graph)
     builder = _ViewBuilder(graph, task)
-    rule = SplitRule.parse(task.split, graph, builder.relations)
+    rule = parse_edge_split(task.split, graph, builder.relations)
     is_undirected = any(one.reverse == one.name for one in map(graph.schema.relations.__getitem__, builder.relations))
     splitter: Callable[[EdgeChunk, int], tuple[np.ndarray, np.ndarray]]
     if rule.how == BY_TIME:
-        splitter = TimeSplit(graph, builder.relations, rule.shares, task.of_labels)
+        rule = fitted_to_edges(rule, graph, builder.relations, task.of_labels)
+        splitter = functools.partial(split_by_time, rule)
     elif rule.how == BY_LATEST:
-        splitter = LatestSplit(graph, builder.hidden_in, rule.shares)
+        splitter = LatestSplit(graph, builder.hidden_in, rule)
     elif rule.how == AT_RANDOM:
-        splitter = RandomSplit(graph, rule.shares)
+        splitter = RandomSplit(graph, rule)
     else:
         splitter = ColumnSplit(graph, builder.relations, by_pair=is_undirected or not task.of_labels)
     if graph.manifest.time_range and not builder.is_timed:
@@ -102,7 +105,7 @@ def with_split_edges(graph: Graph, task: EdgeTask) -> Graph:
                 f"{', '.join(task.relations)} of {graph.path} has too few {edges} to split: none falls in `{name}`. "
                 f"{way_out}, or import more."
             )
-    return builder.finish()
+    return builder.finish(rule)
 
 
 def with_listed_pairs(graph: Graph, task: EdgeTask, chunks: Iterable[tuple[int, EdgeChunk]], with_times: bool) -> Graph:
@@ -163,13 +166,15 @@ class _ViewBuilder:
         self._manifest.files |= self._files.described
         entry.timeline = write_timeline(self._graph.path, self._manifest, entry, self._new_column, self._files.add)
 
-    def finish(self) -> Graph:
+    def finish(self, split: Split | None = None) -> Graph:
         table = self.pairs.finish()
         places = table.fields.pop(_PLACES).values if len(self.relations) > 1 else None
         pairs = Pairs(**vars(table), relations=self.relations, hidden_in=self.hidden_in, places=places)
         pairs.own_columns = self._task.own_columns
         files = self._manifest.files | self._files.described
-        manifest = dataclasses.replace(self._manifest.without_labels(), label=self._label, files=files, seeds=pairs)
+        manifest = dataclasses.replace(
+            self._manifest.without_labels(), label=self._label, files=files, seeds=pairs, split=split
+        )
         return view_of(self._graph, manifest, self._files.columns, NEARLY_ALL_MEMORY)
 
     def _new_column(self, role: str, dtype: str) -> ScratchColumn:

@@ -9,42 +9,37 @@ from tfcurva.store.edge_splits import NO_SPLIT, TRAIN, is_held_out
 from tfcurva.store.edge_writer import EdgeChunk
 from tfcurva.store.manifest import EDGE_LABEL, EDGE_TIME, NO_TIME
 from tfcurva.store.open_store import OpenStore
+from tfcurva.store.splits import END_OF_TIME, Split
 from tfcurva.store.timelines import timed_lists
-from tfcurva.store.times import cut_times
 
 _MOST_TIMES_TO_CUT = 1 << 22  # Of more edges, an even sample places the cuts.
 
 
-class TimeSplit:
+def fitted_to_edges(split: Split, store: OpenStore, relations: Sequence[int], of_labels: bool) -> Split:
+    """Places the cuts among the times of these relations' edges, or of those that have labels."""
+    entries = [store.manifest.edge_types[number] for number in relations]
+    share_kept = _MOST_TIMES_TO_CUT / max(sum(entry.count for entry in entries), 1)
+    random, samples = np.random.default_rng(0), [np.empty(0, np.int64)]
+    for entry in entries:
+        for chunk in read_edges(store.path, store.manifest, entry, only=[EDGE_TIME, EDGE_LABEL]):
+            counts = (chunk.times != NO_TIME) & (random.random(len(chunk.times)) < share_kept)
+            if of_labels:
+                counts &= ~np.isnan(chunk.features[EDGE_LABEL][:, 0])
+            samples.append(chunk.times[counts])
+    return split.fit(np.concatenate(samples))
+
+
+def split_by_time(split: Split, chunk: EdgeChunk, relation: int) -> tuple[np.ndarray, np.ndarray]:
     """The earliest edges are for training. All stay in the graph, since a pair sees none but those before it."""
-
-    def __init__(self, store: OpenStore, relations: Sequence[int], shares: Sequence[float], of_labels: bool) -> None:
-        entries = [store.manifest.edge_types[number] for number in relations]
-        share_kept = _MOST_TIMES_TO_CUT / max(sum(entry.count for entry in entries), 1)
-        random, samples = np.random.default_rng(0), [np.empty(0, np.int64)]
-        for entry in entries:
-            for chunk in read_edges(store.path, store.manifest, entry, only=[EDGE_TIME, EDGE_LABEL]):
-                counts = (chunk.times != NO_TIME) & (random.random(len(chunk.times)) < share_kept)
-                if of_labels:
-                    counts &= ~np.isnan(chunk.features[EDGE_LABEL][:, 0])
-                samples.append(chunk.times[counts])
-        times = np.sort(np.concatenate(samples))
-        self._cuts = cut_times(times, shares) if len(times) else [NO_TIME] * len(shares)
-        if round(sum(shares), 9) == 1:  # The sample may lack the very last edges.
-            last = max(place for place, share in enumerate(shares) if share)
-            self._cuts[last:] = [np.iinfo(np.int64).max] * (len(shares) - last)
-
-    def __call__(self, chunk: EdgeChunk, relation: int) -> tuple[np.ndarray, np.ndarray]:
-        splits = np.where(chunk.times == NO_TIME, NO_SPLIT, np.searchsorted(self._cuts, chunk.times, "right"))
-        return splits, np.ones(len(splits), bool)
+    return np.where(chunk.times == NO_TIME, NO_SPLIT, split.assign(chunk.times)), np.ones(len(chunk.times), bool)
 
 
 class LatestSplit:
     """Each source's latest edges are held out, and leave the graph with their reverses."""
 
-    def __init__(self, store: OpenStore, families: Sequence[Sequence[int]], shares: Sequence[float]) -> None:
+    def __init__(self, store: OpenStore, families: Sequence[Sequence[int]], split: Split) -> None:
         """A family is a relation, and then its reverses."""
-        self._store, self._bounds = store, np.cumsum(shares).round(9)
+        self._store, self._bounds = store, split.bounds
         self._origin = {number: family[0] for family in families for number in family}
         self._cuts = {family[0]: self._find_cuts(family[0]) for family in families}
 
@@ -67,7 +62,7 @@ class LatestSplit:
     def _find_cuts(self, relation: int) -> np.ndarray:
         """For each source, the time before which each share ends."""
         entry = self._store.manifest.edge_types[relation]
-        cuts = np.full((entry.num_sources, len(self._bounds)), np.iinfo(np.int64).max)
+        cuts = np.full((entry.num_sources, len(self._bounds)), END_OF_TIME)
         for chunk in timed_lists(self._store.path, self._store.manifest, entry):
             chunk = chunk.where(chunk.times != NO_TIME)
             times = chunk.times[np.lexsort((chunk.times, chunk.sources))]

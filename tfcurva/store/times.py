@@ -4,7 +4,6 @@ import contextlib
 import datetime
 import decimal
 import re
-from collections.abc import Sequence
 
 import numpy as np
 
@@ -80,18 +79,3 @@ def widened(bounds: list[int] | None, times: np.ndarray) -> list[int] | None:
         return bounds
     all_bounds = [*(bounds or ()), int(known.min()), int(known.max())]
     return [min(all_bounds), max(all_bounds)]
-
-
-def cut_times(ascending: np.ndarray, shares: Sequence[float]) -> list[int]:
-    """The time before which each share ends. No tie is cut, and each share above 0 gets a time if there are enough."""
-    distinct = np.unique(ascending)
-    ends = np.append(distinct, distinct[-1] + 1)
-    cuts, taken = [], 0
-    for number, total in enumerate(np.cumsum(shares).round(9)):
-        row = int(np.floor(round(total * len(ascending), 6)))
-        wanted = int(np.searchsorted(distinct, ascending[row])) if row < len(ascending) else len(distinct)
-        left_for_later = int(np.count_nonzero(shares[number + 1 :]))
-        if shares[number]:
-            taken = min(max(min(wanted, len(distinct) - left_for_later), taken + 1), len(distinct))
-        cuts.append(int(ends[taken]))
-    return cuts

@@ -10,8 +10,8 @@ from tfcurva.jobs.report import ROW_TITLES, Findings
 from tfcurva.jobs.run import Run
 from tfcurva.jobs.scores import Scores
 from tfcurva.models.pair_model import LinkModel
-from tfcurva.store.edge_splits import BY_COLUMN
 from tfcurva.store.graph import Graph
+from tfcurva.store.splits import BY_COLUMN
 
 
 class LinkJudge:

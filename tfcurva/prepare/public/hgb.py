@@ -13,9 +13,9 @@ import numpy as np
 
 from tfcurva.errors import InputError
 from tfcurva.prepare.arrays.graph import ArrayGraph, EdgeArrays, Rows, VertexArrays, Whole
-from tfcurva.prepare.splits import split_of_keys
 from tfcurva.prepare.spool import row_chunks, spool
 from tfcurva.store.manifest import DEFAULT_FEATURE
+from tfcurva.store.splits import BY_KEY, Split
 
 PREFIX = "hgb-"
 _TRAIN_AND_VALID = (0.8, 0.2)  # The benchmark holds out a random fifth of `label.dat`.
@@ -111,7 +111,7 @@ def _add_labels(folder: _Folder, vertices: list[VertexArrays], firsts: np.ndarra
         labels[vertex - first] = np.isin(np.arange(width), members) if is_multilabel else members
     labelled.label = Rows(origin, row_chunks(labels))
     rows = np.array(sorted(known)) - first
-    shares = split_of_keys(rows, _TRAIN_AND_VALID, seed)
+    shares = Split(BY_KEY, _TRAIN_AND_VALID, seed).assign(rows)
     labelled.splits = {name: Whole(origin, rows[shares == share]) for share, name in enumerate(("train", "valid"))}
     if held_out:
         labelled.splits["test"] = Whole(origin, np.array(sorted(held_out)) - first)

@@ -68,6 +68,7 @@ def update(
     with write_store(out, made_by={"stage": "update"}, overwrite=overwrite) as writer:
         writer.manifest.history = [*_shortened(kept.history), *writer.manifest.history]
         writer.manifest.label, writer.manifest.edge_label = kept.label, kept.edge_label
+        writer.manifest.split = kept.split
         with open_database(writer.scratch, int(budget * _DATABASE_SHARE)) as database:
             changes = Changes(database, old, options, files)
             resolver = Resolver(old, changes, writer.manifest)

@@ -10,7 +10,6 @@ import numpy as np
 from absl import logging
 
 from tfcurva.prepare.database import chunk_rows
-from tfcurva.prepare.splits import split_of_keys
 from tfcurva.prepare.spool import row_chunks
 from tfcurva.prepare.update.columns import FittedRows, narrowed
 from tfcurva.prepare.update.numbering import Numbering
@@ -181,13 +180,9 @@ class VertexWriter:
         if changed.splits is not None:
             members = {name: rows[~np.isin(rows, changed.rows)] for name, rows in members.items()}
             joining = {name: changed.rows[changed.splits == name] for name in sorted(set(filter(None, changed.splits)))}
-        elif (
-            (rule := store.manifest.history[0].get("split_by_key"))
-            and changed.labels is not None
-            and store.manifest.label
-        ):
+        elif store.manifest.split and changed.labels is not None and store.manifest.label:
             rows = changed.rows[is_labelled(store.manifest.label, changed.labels)]
-            shares = split_of_keys(key_map.keys.at(rows), rule["shares"], rule["seed"])
+            shares = store.manifest.split.assign(key_map.keys.at(rows))
             joining = {name: rows[shares == share] for share, name in enumerate(SPLIT_NAMES)}
         for name, rows in joining.items():
             members[name] = np.union1d(members.get(name, rows), rows) if len(rows) else members.get(name, rows)
