@@ -88,7 +88,7 @@ _PUBLIC_NAMES = {
     "jobs.embed": "embed",
     "jobs.evaluate": "evaluate",
     "jobs.predict": "predict",
-    "jobs.serving.predictor": "Predictor",
+    "jobs.predictor": "Predictor",
     "jobs.recommend": "recommend",
 }
 _MODULE_OF = {name: module for module, names in _PUBLIC_NAMES.items() for name in names.split()}

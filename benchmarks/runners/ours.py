@@ -12,11 +12,11 @@ from protocol import JOB, TEST_BATCHES, Clock, held_out
 import tfcurva
 from tfcurva.batching.block_specs import label_reads
 from tfcurva.datasets.batches import batches_around
-from tfcurva.jobs.defaults import plan_run, plan_schedule
-from tfcurva.jobs.fitting import Fitting
-from tfcurva.jobs.link_defaults import plan_link_run, plan_link_schedule
-from tfcurva.jobs.settings import Settings
-from tfcurva.jobs.targets import Targets
+from tfcurva.tasks.labelled import plan_run, plan_schedule
+from tfcurva.runs.fitting import Fitting
+from tfcurva.tasks.links import plan_link_run, plan_link_schedule
+from tfcurva.tasks.options import Settings
+from tfcurva.tasks.targets import Targets
 from tfcurva.store.pair_views import with_split_edges
 from tfcurva.training.checkpoints import RunState
 from tfcurva.training.cluster import Cluster

@@ -14,7 +14,7 @@ import tfcurva
 from tfcurva.batching import pairs
 from tfcurva.cli.main import main
 from tfcurva.jobs.links import ranking
-from tfcurva.jobs.links.rankers import CommonNeighbors, Popularity
+from tfcurva.inference.rankers import CommonNeighbors, Popularity
 
 SETTINGS = {
     "links": "rates",

@@ -9,7 +9,7 @@ from user_models import batches
 
 import tfcurva
 from tfcurva.cli.main import main
-from tfcurva.jobs.run import Run
+from tfcurva.runs.record import Run
 from tfcurva.store.views import with_rows
 
 
@@ -110,6 +110,6 @@ def test_an_open_graph_lends_its_memory_to_the_passes(trained, learnable_store, 
         totals.append(graph.stats()["pinned_bytes"] + view.memory)
         return view
 
-    monkeypatch.setattr("tfcurva.jobs.layerwise.with_rows", watched)
+    monkeypatch.setattr("tfcurva.inference.layerwise.with_rows", watched)
     tfcurva.predict(trained[0], tmp_path / "all.npy", store=graph)
     assert totals and max(totals) <= graph.memory < pinned + min(totals)

@@ -10,9 +10,9 @@ from support import random_arrays
 import tfcurva
 from tfcurva.batching.blocks import Blocks
 from tfcurva.batching.last_hop import LastHop
-from tfcurva.jobs.defaults import plan_run
-from tfcurva.jobs.settings import Settings
-from tfcurva.jobs.targets import Targets
+from tfcurva.tasks.labelled import plan_run
+from tfcurva.tasks.options import Settings
+from tfcurva.tasks.targets import Targets
 from tfcurva.models.pair_model import new_model
 
 SEEDS = np.arange(0, 300, 7)

@@ -10,7 +10,7 @@ import tensorflow as tf
 from support import run_python, write_parquet
 
 import tfcurva
-from tfcurva.jobs.run import Run
+from tfcurva.runs.record import Run
 
 USERS, ITEMS, GROUPS = 6000, 600, 6
 SETTINGS = {"links": "buys", "epochs": 3, "negatives": 64, "hidden": 128, "baselines": False, "progress": False}

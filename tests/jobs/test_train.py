@@ -9,7 +9,7 @@ from user_models import batches
 
 import tfcurva
 from tfcurva.jobs import scores
-from tfcurva.jobs.targets import Targets
+from tfcurva.tasks.targets import Targets
 
 
 def test_a_run_is_repeatable_and_keeps_its_best_model(learnable_store, tmp_path):

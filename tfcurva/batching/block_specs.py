@@ -36,9 +36,11 @@ class BlockSpecs:
 
     Args:
         as_of: The time of all seeds that bring none, for inputs that have times.
+        is_even: Whether a vertex draws evenly spaced edges, which depend on it alone, in place of random ones.
     """
 
-    def __init__(self, graph: Graph, inputs: Inputs, as_of: int | None = None) -> None:
+    def __init__(self, graph: Graph, inputs: Inputs, as_of: int | None = None, is_even: bool = False) -> None:
+        self._is_even = is_even
         self._graph, self._inputs = graph, inputs
         self._schema, self._time = self._graph.schema, self._seed_times(as_of)
         # The store's numbers for the model's types and relations. None are listed where all count as one.
@@ -65,6 +67,12 @@ class BlockSpecs:
         hops = tuple(map(self._hop, fanouts))
         numbers: dict[str, Any] = {"vertex_types": self._vertex_types, "relations": self._relations}
         return BatchSpec(hops, (*listed, *outputs), time=self._time, **numbers)
+
+    def topology(self, fanouts: Sequence[HopFanout]) -> BoundSpec:
+        """The same draws with no columns, for measuring how far they reach."""
+        offsets = [Array(keys.of_hop(keys.OFFSETS, hop), keys.OFFSETS, hop) for hop in range(len(fanouts))]
+        outputs: tuple[Array | Read, ...] = (Array(keys.SEED_ROWS, "seed_rows"), *offsets, VERTEX_IDS)
+        return BoundSpec(dataclasses.replace(self.spec(fanouts, []), outputs=outputs), self._graph)
 
     def pooled_spec(self, fanouts: Sequence[HopFanout], outputs: Sequence[Array | Read]) -> BatchSpec:
         """The same with the last hop pooled, which then has no outputs but those given."""
@@ -126,8 +134,8 @@ class BlockSpecs:
             draws = tuple(Draw(fanout, (number,)) for number in self._relations) or (Draw(fanout),)
         if (time := self._inputs.time) is not None:
             draws = tuple(self._within(time.window, draw) for draw in draws)
-            return Hop("latest" if time.draws == LATEST else "uniform", draws)
-        return Hop("by_weight" if self._inputs.by_weight else "uniform", draws)
+            return Hop("latest" if time.draws == LATEST else "uniform", draws, is_even=self._is_even)
+        return Hop("by_weight" if self._inputs.by_weight else "uniform", draws, is_even=self._is_even)
 
     def _hop_outputs(self, hop: int) -> list[Array | Read]:
         names = hop_indices(self._inputs)

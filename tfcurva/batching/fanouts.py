@@ -1,5 +1,6 @@
 """Fanouts, for all relations alike or for each by name, and the hops that they stand for."""
 
+import math
 import numbers
 from collections.abc import Mapping, Sequence
 
@@ -34,6 +35,12 @@ def checked_fanouts(fanouts: Fanouts, schema: Schema | None = None) -> list[HopF
     return checked
 
 
-def with_all_neighbors(fanout: HopFanout) -> HopFanout:
-    """The same relations, without sampling."""
-    return dict.fromkeys(fanout, ALL_NEIGHBORS) if isinstance(fanout, Mapping) else ALL_NEIGHBORS
+def scaled(fanout: HopFanout, factor: float) -> HopFanout:
+    """So many times as many neighbours, from the same relations. An infinite factor takes all."""
+    if isinstance(fanout, Mapping):
+        return {name: _scaled(count, factor) for name, count in fanout.items()}
+    return _scaled(fanout, factor)
+
+
+def _scaled(count: int, factor: float) -> int:
+    return ALL_NEIGHBORS if count == ALL_NEIGHBORS or factor == math.inf else math.ceil(count * factor)

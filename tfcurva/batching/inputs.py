@@ -49,8 +49,12 @@ class Table:
         return sum(column.width for column in self.numbers)
 
     @property
+    def column_names(self) -> list[str]:
+        return [column.name for column in (*self.numbers, *self.categories) if column.role != UNUSED]
+
+    @property
     def has_columns(self) -> bool:
-        return any(column.role != UNUSED for column in (*self.numbers, *self.categories))
+        return bool(self.column_names)
 
     @property
     def has_values(self) -> bool:
@@ -99,14 +103,6 @@ class Inputs:
         return len(self.vertex_types) > 1 or len(self.relations) > 1
 
     @property
-    def is_plain(self) -> bool:
-        """Whether they are the vertices' numbers alone, so that the transforms' batches hold all of them."""
-        table = self.vertex_types[0]
-        are_numbers = all(column.role in (*NUMBER_ROLES, UNUSED) for column in table.numbers)
-        has_more = self.is_typed or self.has_edge_columns or table.categories or table.has_missing or self.time
-        return table.has_columns and are_numbers and not has_more
-
-    @property
     def has_edge_columns(self) -> bool:
         return any(table.has_values for table in self.relations)
 
@@ -152,7 +148,7 @@ def with_time_options(graph: Graph, inputs: Inputs, draws: str | None, window: S
 
 
 def _with_times(inputs: Inputs, store: OpenStore) -> Inputs:
-    """Ages take the place of degrees, whose news is in the totals."""
+    """With times, degrees are not inputs: each hop already reports how many edges it could draw from."""
     for table, owner in zip(inputs.vertex_types, store.schema.vertex_types, strict=True):
         table.has_ages, table.degree_relations = owner.has_times, []
     for table, relation in zip(inputs.relations, store.schema.relations, strict=True):

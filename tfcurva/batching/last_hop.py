@@ -17,6 +17,7 @@ class LastHop:
 
     Args:
         takes_pooled: Whether the model's first layer takes `pooled` in place of that hop.
+        is_even: As for `BlockSpecs`. Such a hop is never folded, so that packing changes no answer.
 
     Attributes:
         is_folded: Whether the store's exact means stand in for the hop. They cover every edge, so they must not serve
@@ -24,12 +25,12 @@ class LastHop:
     """
 
     def __init__(
-        self, graph: Graph, inputs: Inputs, fanouts: Sequence[HopFanout], takes_pooled: bool, as_of: int | None = None
+        self, graph: Graph, inputs: Inputs, fanouts: Sequence[HopFanout], takes_pooled: bool, as_of: int | None = None, is_even: bool = False
     ) -> None:
         self._graph, self._inputs, self._fanouts = graph, inputs, fanouts
-        self._specs, self._schema = BlockSpecs(graph, inputs, as_of), graph.schema
+        self._specs, self._schema = BlockSpecs(graph, inputs, as_of, is_even), graph.schema
         self._dense = self._dense_alone() if takes_pooled and not inputs.time else None
-        self.is_folded = self._dense is not None and self._has_means(self._dense)
+        self.is_folded = self._dense is not None and not is_even and self._has_means(self._dense)
 
     def bind(self, extras: Sequence[Read]) -> BoundSpec:
         if self._dense is None:

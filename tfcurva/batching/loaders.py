@@ -1,5 +1,7 @@
 """`numpy_batches`, and what it shares with `batches`: from a graph and a few keywords to a spec and its seeds."""
 
+from tfcurva.options import pick, refuse_unknown, takes
+from tfcurva.batching.pairs import around_subjects
 import dataclasses
 import inspect
 import itertools
@@ -38,47 +40,46 @@ DEFAULT_FANOUTS, DEFAULT_BATCH_SIZE = (10, 10), 1024
 _UINT64 = 1 << 64
 
 
-def refuse_unknown(function: Callable, unknown: Mapping[str, Any]) -> None:
-    if unknown:
-        parameters = inspect.signature(function).parameters.values()
-        known = ", ".join(one.name for one in parameters if one.kind != one.VAR_KEYWORD)
-        raise UnknownKeywordError(f"`{function.__name__}` has no keyword {next(iter(unknown))!r}. It takes: {known}.")
-
-
-class UnknownKeywordError(InputError, TypeError):
-    """Python's own error for it is a TypeError, but does not list the right keywords."""
-
-
 @dataclass(frozen=True)
 class BatchRequest:
-    """The keywords of `batches` that say what a batch holds."""
+    """What a batch holds.
+
+    Attributes:
+        fanouts: For each hop, the most neighbours that a vertex draws from each relation, or a dict of those numbers
+            by relation. -1 takes all. By default `[10, 10]`.
+        features: The columns or features to read. By default, all that can be inputs.
+        model: One that `train` made. The batches are then those that it takes, whatever the order of the columns here.
+            Without `fanouts`, they hold the neighbourhood that `predict` answers from.
+        negatives, hard_negatives: For links, how many of each a batch's pairs share. By default 256, and none.
+        draws, window: With times, `latest` (the default) or `uniform`, and the greatest age of an edge, such as `30d`.
+        as_of: The time of all seeds. By default each vertex's own, or else just after all that the store has.
+    """
 
     fanouts: Fanouts | None = None
     features: Sequence[str] | None = None
     model: Any = None
     negatives: int | None = None
     hard_negatives: int | None = None
-    batch_size: int = DEFAULT_BATCH_SIZE
     draws: str | None = None
     window: Span | None = None
     as_of: Moment | None = None
 
-    @staticmethod
-    def among(arguments: Mapping[str, Any]) -> "BatchRequest":
-        names = [one.name for one in dataclasses.fields(BatchRequest)]
-        return BatchRequest(**{name: arguments[name] for name in names if name in arguments})
-
-    def spec(self, graph: Graph) -> BoundSpec:
+    def spec(self, graph: Graph, batch_size: int = DEFAULT_BATCH_SIZE) -> BoundSpec:
         """All that the store has, or what a trained `model` takes."""
         manifest, blocks = graph.manifest, self._blocks(graph)
         if manifest.pairs is None and self.negatives is None and self.hard_negatives is None:
-            return around_rows(blocks) if manifest.seeds else blocks
+            return around_subjects(blocks)
         negatives = self.negatives
         if negatives is None:
             negatives = DEFAULT_NEGATIVES if predicts_links(graph) else 0
-        own = own_table(graph) if self.model is None else getattr(self.model, "own_table", None)
-        sharing = pairs_sharing_negative(check_integer("batch_size", self.batch_size))
-        return around_pairs(blocks, negatives, self.hard_negatives or 0, own, sharing)
+        own = own_table(graph) if self.model is None else self.model.own_table
+        sharing = pairs_sharing_negative(check_integer("batch_size", batch_size))
+        is_apart = self._is_for_answers and not predicts_links(graph)
+        return around_pairs(blocks, negatives, self.hard_negatives or 0, own, sharing, is_apart=is_apart)
+
+    @property
+    def _is_for_answers(self) -> bool:
+        return self.model is not None and self.fanouts is None
 
     def _blocks(self, graph: Graph) -> BoundSpec:
         model, fanouts = self.model, self.fanouts
@@ -89,51 +90,55 @@ class BatchRequest:
         if self.as_of is not None and graph.manifest.seeds:
             raise InputError("The seeds of this graph have times of their own, so they take no `as_of`.")
         if fanouts is None:
-            fanouts = DEFAULT_FANOUTS if model is None else model.fanouts
+            fanouts = DEFAULT_FANOUTS if model is None else model.neighborhood
         features = [self.features] if isinstance(self.features, str) else self.features
         inputs = inputs_of(graph, features) if model is None else model.batch_inputs
         inputs = with_time_options(graph, inputs, self.draws, self.window)
         as_of = None if self.as_of is None else parse_time(self.as_of, "`as_of`", graph.manifest)
         times = [Array(keys.TIMES, "times")] if inputs.time and model is None else []
-        specs = BlockSpecs(graph, inputs, as_of)
+        specs = BlockSpecs(graph, inputs, as_of, is_even=self._is_for_answers)
         return specs.bind(checked_fanouts(fanouts, graph.schema), [*times, *label_reads(graph)])
 
 
-def seed_types(graph: Graph, vertex_type: TypeNames | None) -> TypeNames:
-    if (seeds := graph.manifest.seeds) and vertex_type is not None:
-        rows = "pairs" if isinstance(seeds, Pairs) else "rows of labels"
-        raise InputError(f"The seeds of this graph are {rows}, so they take no `vertex_type`.")
-    return graph.schema.labelled_types() if vertex_type is None else vertex_type
+@dataclass(frozen=True)
+class SeedOrder:
+    """Which seeds the batches have, and in what order.
+
+    Attributes:
+        split: Takes the seeds from this split. By default, they are all vertices of `vertex_type`.
+        batch_size: The seeds in a batch.
+        seed: Decides every shuffle and draw. By default, a fresh one.
+        shuffle: If False, keeps the store's order.
+        vertex_type: The types of the seeds. By default, those with labels.
+        start_epoch: The epoch of the first pass.
+    """
+
+    split: str | None = None
+    batch_size: int = DEFAULT_BATCH_SIZE
+    seed: int | None = None
+    shuffle: bool = True
+    vertex_type: TypeNames | None = None
+    start_epoch: int = 0
+
+    def checked(self, graph: Graph) -> "SeedOrder":
+        if (seeds := graph.manifest.seeds) and self.vertex_type is not None:
+            rows = "pairs" if isinstance(seeds, Pairs) else "rows of labels"
+            raise InputError(f"The seeds of this graph are {rows}, so they take no `vertex_type`.")
+        types = graph.schema.labelled_types() if self.vertex_type is None else self.vertex_type
+        return dataclasses.replace(self, vertex_type=types, start_epoch=check_integer("start_epoch", self.start_epoch, 0))
 
 
-def numpy_batches(
-    graph: Graph | str | os.PathLike | None = None,
-    *,
-    split: str | None = None,
-    fanouts: Fanouts | None = None,
-    batch_size: int = DEFAULT_BATCH_SIZE,
-    seed: int | None = None,
-    shuffle: bool = True,
-    vertex_type: TypeNames | None = None,
-    features: Sequence[str] | None = None,
-    model: Any = None,
-    start_epoch: int = 0,
-    negatives: int | None = None,
-    hard_negatives: int | None = None,
-    draws: str | None = None,
-    window: Span | None = None,
-    as_of: Moment | None = None,
-    **unknown: Any,
-) -> "NumpyBatches":
+@takes(SeedOrder, BatchRequest)
+def numpy_batches(graph: Graph | str | os.PathLike | None = None, **options: Any) -> "NumpyBatches":
     """The batches of `batches`, with the same keywords, as NumPy arrays and without TensorFlow."""
-    refuse_unknown(numpy_batches, unknown)
+    refuse_unknown(numpy_batches, options)
     graph = resolve_graph(graph)
-    spec, types = BatchRequest.among(locals()).spec(graph), seed_types(graph, vertex_type)
-    order = (split, batch_size, False, shuffle)
-    seeds = PairNumbers(graph, *order) if spec.spec.pairs else VertexSeeds(graph, types, *order)
-    seed = random.getrandbits(63) if seed is None else check_integer("seed", seed, -_UINT64)
-    start_epoch = check_integer("start_epoch", start_epoch, 0)
-    return NumpyBatches(spec, seeds, seed % _UINT64, start_epoch)
+    order = pick(SeedOrder, options).checked(graph)
+    spec = pick(BatchRequest, options).spec(graph, order.batch_size)
+    epoch = (order.split, order.batch_size, False, order.shuffle)
+    seeds = PairNumbers(graph, *epoch) if spec.spec.pairs else VertexSeeds(graph, order.vertex_type, *epoch)
+    seed = random.getrandbits(63) if order.seed is None else check_integer("seed", order.seed, -_UINT64)
+    return NumpyBatches(spec, seeds, seed % _UINT64, order.start_epoch)
 
 
 class NumpyBatches:

@@ -45,8 +45,7 @@ def own_table(graph: Graph) -> Table | None:
     if not pairs.own_columns:
         return None
     owner = graph.schema.relations[pairs.relations[0]]
-    everything = table_of(graph, owner, None)
-    known = [one.name for one in (*everything.numbers, *everything.categories) if one.role != UNUSED]
+    known = table_of(graph, owner, None).column_names
     for name in pairs.own_columns:
         if name not in known:
             raise InputError(
@@ -56,7 +55,7 @@ def own_table(graph: Graph) -> Table | None:
 
 
 def around_pairs(
-    blocks: BoundSpec, negatives: int, hard_negatives: int, own: Table | None, sharing: int = 1
+    blocks: BoundSpec, negatives: int, hard_negatives: int, own: Table | None, sharing: int = 1, hides: bool = True, is_apart: bool = False
 ) -> BoundSpec:
     """The same blocks, from each pair's ends and the shared negatives. The pairs are hidden, unless time hides them."""
     graph, store, pairs = blocks.graph, blocks.graph, pairs_of(blocks.graph)
@@ -64,7 +63,8 @@ def around_pairs(
     if any(counts) and not predicts_links(graph):
         raise InputError("`negatives` and `hard_negatives` go with links. Labels on edges need none.")
     is_timed = blocks.spec.time is not None
-    seeds = PairSeeds(*counts, () if is_timed else tuple(map(tuple, pairs.hidden_in)), sharing=sharing)
+    hidden_in = tuple(map(tuple, pairs.hidden_in)) if hides and not is_timed else ()
+    seeds = PairSeeds(*counts, hidden_in, sharing=sharing, is_apart=is_apart)
     if hard_negatives:
         seeds = _with_walk(graph, seeds)
     outputs: list[Array | Read] = [Array(keys.PAIR_RELATIONS, "pair_relations"), *_label_reads(graph)]
@@ -73,6 +73,14 @@ def around_pairs(
     if own is not None:
         outputs += table_reads(store, own, [store.schema.relations[pairs.relations[0]]], PAIRS, keys.of_pairs, is_timed)
     return BoundSpec(dataclasses.replace(blocks.spec, pairs=seeds, outputs=(*blocks.spec.outputs, *outputs)), graph)
+
+
+def around_subjects(blocks: BoundSpec, own: Table | None = None) -> BoundSpec:
+    """The same blocks, from whichever seeds the graph has, such that no seed's answer depends on another seed."""
+    if blocks.graph.manifest.pairs is None:
+        return around_rows(blocks) if blocks.graph.manifest.seeds else blocks
+    is_link = predicts_links(blocks.graph)  # A link sees every edge, and a labelled edge every edge but itself.
+    return around_pairs(blocks, 0, 0, own, hides=not is_link, is_apart=not is_link)
 
 
 def around_rows(blocks: BoundSpec) -> BoundSpec:

@@ -1,4 +1,4 @@
-"""Passes over all vertices with all of their neighbours, in runs of vertices that each take about the same room."""
+"""Streams batches of seeds that come in a given order, such as runs of vertices that each take the same room."""
 
 from collections.abc import Callable, Iterable, Iterator
 
@@ -10,7 +10,7 @@ from tfcurva.kernels import _engine
 
 _BATCHES_IN_A_HUB = 4
 _CROWDED = 1.1  # Runs that take this many batches' room on average need a plan of their own.
-_KEY = (0, 0)  # Any will do, since all neighbours are taken.
+_KEY = (0, 0)  # Any will do, since even hops use none.
 
 IdsBetween = Callable[[int, int], np.ndarray]
 
@@ -49,6 +49,14 @@ class Runs:
         for part in (slice(num_crowded), slice(num_crowded, None)):
             if len(bounds[part]):
                 yield from _stream(spec, ids_between, bounds[part], sizes[part])
+
+
+def batches_in_order(spec: BoundSpec, ids_between: IdsBetween, count: int, size: int) -> Iterator[dict[str, np.ndarray]]:
+    """Of `count` seeds, `size` at a time. The spec's hops must be even."""
+    if count <= size:
+        return iter([spec.maker.sample(ids_between(0, count), *_KEY)])
+    starts = np.arange(0, count, size)
+    return _stream(spec, ids_between, np.c_[starts, np.append(starts[1:], count)], np.ones(len(starts)))
 
 
 def _stream(

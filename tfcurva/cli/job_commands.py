@@ -71,7 +71,7 @@ def _define_export(values: flags.FlagValues) -> None:
 
 def _prepare(model_dir: str, options: dict[str, Any]) -> None:
     """Reports a wrong folder or store before TensorFlow takes seconds to load."""
-    from tfcurva.jobs.run import Run  # Slow to import.
+    from tfcurva.runs.record import Run  # Slow to import.
 
     if not options.get("watch"):
         Run.read(Path(model_dir)).open(options.get("store"), options.get("memory"))

@@ -81,7 +81,7 @@ def _define(values: flags.FlagValues) -> None:
 
 
 def _train(store: str | None = None, **options: Any) -> dict[str, Any]:
-    from tfcurva.jobs.settings import Settings  # Slow to import.
+    from tfcurva.tasks.options import Settings  # Slow to import.
 
     options = with_fanouts(options)
     if "model_options" in options:

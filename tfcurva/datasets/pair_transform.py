@@ -1,5 +1,6 @@
 """Batches of pairs, for `dataset_pipeline`."""
 
+from tfcurva.options import refuse_unknown, takes
 from collections.abc import Sequence
 from typing import Any
 
@@ -22,20 +23,11 @@ class PairTransform:
         graph: One that `split_edges` or `with_labels` gave.
     """
 
-    def __init__(
-        self,
-        graph: Graph,
-        *,
-        fanouts: Fanouts | None = None,
-        features: Sequence[str] | None = None,
-        negatives: int | None = None,
-        hard_negatives: int | None = None,
-        model: Any = None,
-        draws: str | None = None,
-        window: Span | None = None,
-    ) -> None:
+    @takes(BatchRequest)
+    def __init__(self, graph: Graph, **options: Any) -> None:
+        refuse_unknown(PairTransform, options)
         seed_table_of(graph)
-        self._graph, self._spec = graph, BatchRequest.among(locals()).spec(graph)
+        self._graph, self._spec = graph, BatchRequest(**options).spec(graph)
 
     @follows_read_plan
     def transform(self, pairs: tf.Tensor) -> Any:

@@ -1,1 +1,1 @@
-"""The ready jobs on a store: train GraphSAGE, evaluate it, and predict with it."""
+"""One file for each command that trains or uses a model. None asks which task a run has."""

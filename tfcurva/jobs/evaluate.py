@@ -1,5 +1,6 @@
 """`evaluate`: scores the checkpoints of `train`, as a job of its own."""
 
+import dataclasses
 import errno
 import json
 import os
@@ -10,15 +11,14 @@ from typing import Any
 from absl import logging
 
 from tfcurva.errors import InputError
-from tfcurva.jobs.links.forecasts import judge_of
-from tfcurva.jobs.restoring import Restorer, find_checkpoint, threshold_of
-from tfcurva.jobs.run import RUN_FILE, Run
-from tfcurva.jobs.scoring import Scorer
-from tfcurva.jobs.targets import LOWER_IS_BETTER
-from tfcurva.jobs.trained_vertices import warn_if_trained_on
-from tfcurva.models.pair_model import LinkModel
+from tfcurva.evaluation.tallies import LOWER_IS_BETTER
+from tfcurva.jobs.options import Opening
+from tfcurva.options import pick, refuse_unknown, takes
+from tfcurva.runs.fitting import sampled_scores
+from tfcurva.runs.record import RUN_FILE, Run
+from tfcurva.runs.trained import Trained, find_checkpoint
+from tfcurva.runs.trained_vertices import without_trained
 from tfcurva.store.directory import write_json
-from tfcurva.store.graph import Graph
 from tfcurva.training.best_checkpoints import POLL_SECONDS, WATCH_TIMEOUT, BestCheckpointsExporter, follow
 from tfcurva.training.checkpoints import Checkpoint
 from tfcurva.training.curves import Summaries
@@ -27,60 +27,58 @@ from tfcurva.training.progress import tell
 _READ_ONLY = (errno.EACCES, errno.EPERM, errno.EROFS)
 
 
+@takes(Opening)
 def evaluate(
     model_dir: str | os.PathLike,
     *,
     split: str | None = None,
-    checkpoint: str | os.PathLike | None = None,
     watch: bool = False,
     timeout: float = WATCH_TIMEOUT,
-    store: Graph | str | os.PathLike | None = None,
-    memory: str | int | None = None,
     labels: str | os.PathLike | None = None,
+    **options: Any,
 ) -> dict[str, Any]:
     """Returns a checkpoint's scores, with its `checkpoint` name and `global_step`.
 
     On the graph of the training, it adds them to `eval_SPLIT` in `model_dir`, as TensorBoard events and in
-    `results.json`, and keeps the best checkpoint so far in `export/best_SPLIT`.
+    `results.json`, and keeps the best checkpoint so far in `export/best_SPLIT`. On another graph, it leaves out the
+    vertices that the model trained on.
 
     Args:
-        split: By default `test`, or `valid` with `watch`.
-        checkpoint: A name in `model_dir`, or a path. By default, the latest.
+        split: The split to score. By default `test`, or `valid` with `watch`.
         watch: Scores each new checkpoint of a running training until its last, and returns the best one's scores.
         timeout: The seconds that `watch` waits for a new checkpoint.
-        store: Another graph with the same classes, and the columns that the model takes.
         labels: Another file of labels with the same classes, for a model that was trained on one.
     """
-    folder, split, deadline = Path(model_dir), split or ("valid" if watch else "test"), time.monotonic() + timeout
-    if watch and checkpoint:
+    refuse_unknown(evaluate, options)
+    opening, folder, deadline = pick(Opening, options), Path(model_dir), time.monotonic() + timeout
+    split = split or ("valid" if watch else "test")
+    if watch and opening.checkpoint:
         raise InputError("--watch follows every new checkpoint, so it takes no --checkpoint.")
     while watch and not (folder / RUN_FILE).exists() and time.monotonic() < deadline:
         time.sleep(POLL_SECONDS)
     run = Run.read(folder)
-    if labels is not None:
-        if run.labels is None:
-            raise InputError("--labels goes with a model that was trained with --labels.")
-        run.labels["file"] = str(labels)
-    graph = run.with_splits(run.open(store, memory))
-    restorer = Restorer(folder, run, graph)
-    graph.check_split(split)
-    if not graph.splits[split]:
-        raise InputError(f"The split {split!r} of {graph.path} is empty.")
-    if store is not None and split != "train" and not graph.manifest.seeds:
-        warn_if_trained_on(folder, graph, split)
-    scorer, records = Scorer(run, graph, restorer.model), _Records(folder, split, run.main_score)
+    task, plan = run.task if labels is None else run.task.with_labels(labels), run.plan
+    whole = task.view(run.open(opening.store, opening.memory))
+    trained = Trained(folder, run, whole)
+    whole.check_split(split)
+    if not whole.splits[split]:
+        raise InputError(f"The split {split!r} of {whole.path} is empty.")
+    view = whole if opening.store is None or split == "train" else without_trained(folder, whole, split)
+    records = _Records(folder, split, plan.target.main_score)
 
     def score(chosen: Checkpoint) -> dict[str, Any]:
-        is_own_graph = chosen.state.graph == graph.manifest.graph_identity()
-        if store is None and labels is None and not is_own_graph:
+        is_own_graph = chosen.state.graph == whole.manifest.graph_identity()
+        if opening.store is None and labels is None and not is_own_graph:
             raise InputError(
-                f"{graph.path} is no longer the graph that was trained on. To score it, name it as --store."
-                + " If the labels have changed, name them as --labels." * bool(run.labels)
+                f"{whole.path} is no longer the graph that was trained on. To score it, name it as --store. If a file "
+                "of labels has changed, name it as --labels."
             )
-        restorer.restore(chosen)
-        scores = scorer(scorer.batches(split)).scores(threshold_of(folder, chosen))
-        if isinstance(restorer.model, LinkModel):
-            scores |= judge_of(run, graph, restorer.model).scores(split)
+        trained.load(chosen)
+        findings = task.judge(trained.answerer, view, plan)(split, False)
+        scores = dataclasses.replace(findings, threshold=trained.target.threshold).scores
+        if plan.target.main_score not in scores:  # Then it is of sampled batches, as each epoch's validation is.
+            batches = task.batches(view, plan, trained.answerer.model, split, num_epochs=1)
+            scores = sampled_scores(trained.answerer, plan.target, batches) | scores
         result = {**scores, "checkpoint": chosen.prefix.name, "global_step": chosen.state.step}
         if is_own_graph:
             records.add(chosen, result)
@@ -89,7 +87,7 @@ def evaluate(
         return result
 
     if not watch:
-        return score(find_checkpoint(folder, checkpoint))
+        return score(find_checkpoint(folder, opening.checkpoint))
     return dict(max(follow(folder, score, timeout), key=records.merit))
 
 

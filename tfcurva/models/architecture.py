@@ -1,5 +1,7 @@
 """All that it takes to make a model again, as plain values. Needs no TensorFlow."""
 
+import math
+from tfcurva.batching.fanouts import scaled
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -43,6 +45,8 @@ class Architecture:
         options: For the constructor of the convolutions, or of a user's model.
         output_scale, output_shift: The result is `scale * output + shift`, for targets in their own units.
         pairs: The config of its `PairHead`, if its seeds are pairs.
+        neighborhood: The fanouts of every answer, whose draws are even. By default all neighbours where seeds can
+            share their vertices' rows, and otherwise `fanouts`.
     """
 
     model: str
@@ -62,6 +66,16 @@ class Architecture:
     output_scale: Any = 1.0
     output_shift: Any = 0.0
     pairs: dict[str, Any] | None = None
+    neighborhood: list[Any] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        if not self.neighborhood:
+            self.neighborhood = [scaled(fanout, math.inf if self.shares_rows else 1) for fanout in self.fanouts]
+
+    @property
+    def shares_rows(self) -> bool:
+        """Whether a vertex has the same row for every seed. Not so with times, nor where a pair hides its own edge."""
+        return not self.inputs.get("time") and (self.pairs is None or self.pairs["scorer"] is not None)
 
     def to_config(self) -> dict[str, Any]:
         return dict(vars(self))

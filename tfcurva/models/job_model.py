@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from tfcurva.batching.inputs import Inputs
+from tfcurva.batching.inputs import Inputs, Table
 from tfcurva.layers.labelled_model import LabelledModel
 from tfcurva.models.architecture import Architecture
 
@@ -16,8 +16,11 @@ class JobModel(LabelledModel):
 
     Attributes:
         batch_inputs: What `batches` must read for it.
-        fanouts: Those that it trains with.
+        fanouts, neighborhood: The fanouts that it trains with, and those that it answers from.
+        own_table: The columns that it takes of a pair's own edge, if any.
     """
+
+    own_table: Table | None = None
 
     def __init__(self, architecture: Mapping[str, Any], **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -28,6 +31,10 @@ class JobModel(LabelledModel):
     @property
     def fanouts(self) -> tuple[Any, ...]:
         return tuple(self.architecture.fanouts)
+
+    @property
+    def neighborhood(self) -> tuple[Any, ...]:
+        return tuple(self.architecture.neighborhood)
 
     @property
     def num_classes(self) -> int:
@@ -58,6 +65,10 @@ class JobModel(LabelledModel):
 
     def embed(self, inputs: Any) -> tf.Tensor:
         raise NotImplementedError
+
+    def of_rows(self, places: tf.Tensor, *ends: tf.Tensor) -> tf.Tensor:
+        """The seeds' outputs, from those of `vertex_model` for each of their ends, where they can share rows."""
+        return ends[0]
 
     def in_target_units(self, outputs: tf.Tensor) -> tf.Tensor:
         outputs = tf.cast(outputs, tf.float32)

@@ -90,6 +90,9 @@ class LinkModel(PairModel):
         block = self.ends.encoder.block(blocks, 0)
         return scores + self.recurrence.scores(block, blocks.ids, blocks.seed_rows[:count], candidates)
 
+    def of_rows(self, places: tf.Tensor, *ends: tf.Tensor) -> tf.Tensor:
+        return self.scorer.paired(ends[0], places, ends[1])[:, None]
+
     @property
     def takes_ids(self) -> bool:
         return self.recurrence is not None or super().takes_ids

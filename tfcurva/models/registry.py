@@ -6,7 +6,7 @@ import sys
 
 from tfcurva.errors import InputError
 
-AUTO, EMBEDDING, TEMPORAL = "auto", "embedding", "temporal"
+AUTO, EMBEDDING, TEMPORAL, LIGHT, MLP = "auto", "embedding", "temporal", "lightgcn", "mlp"
 SCORER_NAMES = ("dot", "distmult", "complex", "mlp")
 MODELS = {
     "sage": "tfcurva.layers.conv.sage:SAGEConv",
@@ -15,15 +15,24 @@ MODELS = {
     "gatv2": "tfcurva.layers.conv.gat:GATv2Conv",
     "relational": "tfcurva.layers.conv.relational:RelationalConv",
     TEMPORAL: "tfcurva.layers.conv.temporal:TemporalConv",
-    "lightgcn": "tfcurva.layers.conv.light:LightConv",
+    LIGHT: "tfcurva.layers.conv.light:LightConv",
     EMBEDDING: "tfcurva.layers.conv.rowwise:RowwiseConv",
-    "mlp": "tfcurva.layers.conv.rowwise:RowwiseConv",
+    MLP: "tfcurva.layers.conv.rowwise:RowwiseConv",
 }
 
 
 def check_model_name(name: str) -> None:
     if not isinstance(name, str) or (name not in (AUTO, *MODELS) and name.count(":") != 1):
         raise InputError(f"Unknown model {name!r}. There are: {AUTO}, {', '.join(MODELS)}, or package.module:Class.")
+
+
+def uses_neighbors(name: str) -> bool:
+    """Our own models are known by name, so that planning one loads no TensorFlow."""
+    return name not in (EMBEDDING, MLP) if name in MODELS else getattr(model_class(name), "uses_neighbors", True)
+
+
+def needs_degrees(name: str) -> bool:
+    return name in ("gcn", LIGHT) if name in MODELS else getattr(model_class(name), "needs_degrees", False)
 
 
 def model_class(name: str) -> type:

@@ -116,6 +116,14 @@ def with_listed_pairs(graph: Graph, task: EdgeTask, chunks: Iterable[tuple[int, 
     return builder.finish()
 
 
+def with_all_edges(view: Graph) -> Graph:
+    """The pairs of a view with split edges, on the graph that still has the held-out ones."""
+    whole = view.base.manifest.without_means().without_labels()
+    whole = whole if view.manifest.time_range else whole.without_times()
+    manifest = dataclasses.replace(view.manifest, edge_types=whole.edge_types, files=whole.files | view.manifest.files)
+    return view_of(view, manifest, [], NEARLY_ALL_MEMORY)
+
+
 class _ViewBuilder:
     def __init__(self, graph: Graph, task: EdgeTask, with_times: bool = True) -> None:
         self._graph, self._task = graph, task

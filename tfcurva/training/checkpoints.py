@@ -1,5 +1,6 @@
 """The checkpoints of a `model_dir`. docs/jobs.md has the format."""
 
+from tfcurva.migrations import upgraded_settings
 import contextlib
 import dataclasses
 import json
@@ -69,7 +70,7 @@ class Checkpoint:
             body = json.loads(Path(f"{prefix}.json").read_bytes())
             if body["version"] > _VERSION:
                 raise InputError(f"A newer release wrote {prefix}. Upgrade tfcurva.")
-            return Checkpoint(prefix, RunState(**body))
+            return Checkpoint(prefix, RunState(**body | {"settings": upgraded_settings(body["settings"])}))
         except (json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError) as error:
             raise _damaged(prefix, repr(error)) from None
 

@@ -1,0 +1,1 @@
+"""How well a model does: tallies, ranking, baselines, the verdict and the report."""

@@ -1,0 +1,187 @@
+"""Scores that are gathered batch by batch, in memory that does not grow with a split. Needs no TensorFlow."""
+
+import numpy as np
+
+Scores = dict[str, float | None]  # A score that the labels leave undefined is None.
+
+# Past so many outputs, rankings keep them rounded up to a grid. Thresholds lie on that grid, so decisions stay exact.
+_MOST_EXACT_VALUES = 1 << 20
+_GRID, _LARGEST_LOGIT = 1 / 128, 32.0
+_LARGEST_THRESHOLD, _THRESHOLD_STEP = 8.0, 1 / 16
+_MOST_CONFUSION_CLASSES = 32
+_KEPT_ERRORS = 2000
+SAMPLED_MRR = "sampled_mrr"
+LOWER_IS_BETTER = ("rmse", "loss")
+
+
+class Tally:
+    """Gathers labels and outputs, and counts the labelled rows alone. This base has no scores."""
+
+    count = 0
+
+    def add(self, labels: np.ndarray, outputs: np.ndarray) -> None:
+        raise NotImplementedError
+
+    def scores(self, threshold: float = 0.0) -> Scores:
+        return {}
+
+    def confusion(self, threshold: float = 0.0) -> np.ndarray | None:
+        """Counts by true class and by guess, where that is of use."""
+        return None
+
+    def best_threshold(self) -> float:
+        """The logit above which to say yes."""
+        return 0.0
+
+
+class SampledRanks(Tally):
+    """Ranks each link among its batch's negatives alone, which is cheap enough for every epoch."""
+
+    def __init__(self) -> None:
+        self._reciprocals, self._negatives, self._ahead = 0.0, 0, 0.0
+
+    def add(self, labels: np.ndarray, outputs: np.ndarray) -> None:
+        is_negative, own = labels == 0, outputs[:, :1]
+        ahead = (np.sum(is_negative & (outputs > own), 1) + np.sum(is_negative & (outputs >= own), 1)) / 2
+        self.count += len(labels)
+        self._reciprocals += float(np.sum(1 / (1 + ahead)))
+        self._negatives += int(is_negative.sum())
+        self._ahead += float(ahead.sum())
+
+    def scores(self, threshold: float = 0.0) -> Scores:
+        return {
+            SAMPLED_MRR: _ratio(self._reciprocals, self.count),
+            "sampled_auc": _ratio(self._negatives - self._ahead, self._negatives),
+        }
+
+
+class Classes(Tally):
+    def __init__(self, width: int) -> None:
+        self._actual, self._guessed, self._hits = np.zeros((3, width), np.int64)
+        self._confusion = np.zeros((width, width), np.int64) if width <= _MOST_CONFUSION_CLASSES else None
+
+    def add(self, labels: np.ndarray, outputs: np.ndarray) -> None:
+        labelled = labels.any(axis=1)
+        truth, guesses = labels.argmax(axis=1)[labelled], outputs.argmax(axis=1)[labelled]
+        self.count += len(truth)
+        for counts, classes in ((self._actual, truth), (self._guessed, guesses), (self._hits, truth[truth == guesses])):
+            counts += np.bincount(classes, minlength=len(counts))
+        if self._confusion is not None:
+            np.add.at(self._confusion, (truth, guesses), 1)
+
+    def scores(self, threshold: float = 0.0) -> Scores:
+        return {
+            "accuracy": _ratio(self._hits.sum(), self.count),
+            "f1": _macro_f1(self._hits, self._actual, self._guessed),
+        }
+
+    def confusion(self, threshold: float = 0.0) -> np.ndarray | None:
+        return self._confusion
+
+
+class _Ranking:
+    """One column's outputs, each with its truth and with how many vertices it stands for."""
+
+    def __init__(self, most_exact: int) -> None:
+        self._most_exact, self._is_rounded = most_exact, False
+        self._parts: list[np.ndarray] = [np.empty((3, 0))]
+        self._size = 0
+
+    def add(self, truth: np.ndarray, values: np.ndarray) -> None:
+        self._parts.append(np.stack([truth, values, np.ones(len(truth))]))
+        self._size += len(truth)
+        if self._size > self._most_exact:
+            self._is_rounded = True
+            self._parts, self._size = [self.table()], 0
+
+    def table(self) -> np.ndarray:
+        truth, values, counts = table = np.concatenate(self._parts, axis=1)
+        if not self._is_rounded:
+            return table
+        steps = np.ceil(values.clip(-_LARGEST_LOGIT, _LARGEST_LOGIT) / _GRID)
+        codes, places = np.unique(2 * steps + truth, return_inverse=True)
+        return np.stack([codes % 2, codes // 2 * _GRID, np.bincount(places, counts)])
+
+
+class Decisions(Tally):
+    """A yes or a no for each column. Two classes are one column, whose F1 is the mean of both classes'."""
+
+    def __init__(self, width: int, is_binary: bool) -> None:
+        self._is_binary = is_binary
+        self._rankings = [_Ranking(_MOST_EXACT_VALUES // width) for _ in range(width)]
+
+    def add(self, labels: np.ndarray, outputs: np.ndarray) -> None:
+        if self._is_binary:
+            labels = np.where(labels.any(axis=1), labels[:, 1], np.nan)[:, None]
+            outputs = outputs[:, 1:] - outputs[:, :1]
+        known = ~np.isnan(labels)
+        self.count += int(known.any(axis=1).sum())
+        for column, ranking in enumerate(self._rankings):
+            ranking.add(labels[known[:, column], column] > 0, outputs[known[:, column], column])
+
+    def scores(self, threshold: float = 0.0) -> Scores:
+        from sklearn import metrics  # Slow to import.
+
+        confusion = self.confusion(threshold)
+        scores: Scores = {"accuracy": _ratio(np.trace(confusion), confusion.sum()), "f1": self._f1(confusion)}
+        tables = [table for table in map(_Ranking.table, self._rankings) if len(np.unique(table[0])) == 2]
+        for name, scorer in (("roc_auc", metrics.roc_auc_score), ("pr_auc", metrics.average_precision_score)):
+            values = [scorer(truth, outputs, sample_weight=counts) for truth, outputs, counts in tables]
+            scores[name] = _ratio(sum(values), len(values))
+        return scores
+
+    def confusion(self, threshold: float = 0.0) -> np.ndarray:
+        return self._confusions(np.array([threshold]))[0]
+
+    def best_threshold(self) -> float:
+        """The logit with the best F1. Among equals, the middle one."""
+        thresholds = np.arange(-_LARGEST_THRESHOLD, _LARGEST_THRESHOLD, _THRESHOLD_STEP)
+        merits = np.array([self._f1(confusion) or 0 for confusion in self._confusions(thresholds)])
+        best = thresholds[merits == merits.max()]
+        return float(best[len(best) // 2])
+
+    def _confusions(self, thresholds: np.ndarray) -> np.ndarray:
+        confusions = np.zeros((len(thresholds), 2, 2))
+        for truth, values, counts in map(_Ranking.table, self._rankings):
+            passed = np.searchsorted(thresholds, values)  # The thresholds that lie below each value.
+            for actual in (0, 1):
+                at_most = np.bincount(passed, counts * (truth == actual), len(thresholds) + 1).cumsum()
+                confusions[:, actual, 0] += at_most[:-1]
+                confusions[:, actual, 1] += at_most[-1] - at_most[:-1]
+        return confusions.round().astype(np.int64)
+
+    def _f1(self, confusion: np.ndarray) -> float | None:
+        hits, actual, guessed = confusion.diagonal(), confusion.sum(axis=1), confusion.sum(axis=0)
+        if self._is_binary or not confusion.any():
+            return _macro_f1(hits, actual, guessed)
+        return _ratio(2 * hits[1], actual[1] + guessed[1]) or 0.0
+
+
+class Errors(Tally):
+    """Tallies regression. `kept` has the first pairs of a target and its prediction."""
+
+    def __init__(self) -> None:
+        self._values, self._squares, self._distances = 0, 0.0, 0.0
+        self.kept = np.empty((0, 2))
+
+    def add(self, labels: np.ndarray, outputs: np.ndarray) -> None:
+        known = ~np.isnan(labels)
+        errors = labels[known].astype(np.float64) - outputs[known]
+        self.count += int(known.any(axis=1).sum())
+        self._values += len(errors)
+        self._squares += float(np.sum(errors**2))
+        self._distances += float(np.sum(abs(errors)))
+        self.kept = np.concatenate([self.kept, np.c_[labels[known], outputs[known]][: _KEPT_ERRORS - len(self.kept)]])
+
+    def scores(self, threshold: float = 0.0) -> Scores:
+        rmse = (self._squares / self._values) ** 0.5 if self._values else None
+        return {"rmse": rmse, "mae": _ratio(self._distances, self._values)}
+
+
+def _macro_f1(hits: np.ndarray, actual: np.ndarray, guessed: np.ndarray) -> float | None:
+    seen = actual + guessed > 0
+    return _ratio(np.sum(2 * hits[seen] / (actual + guessed)[seen]), seen.sum())
+
+
+def _ratio(part: float, whole: float) -> float | None:
+    return float(part / whole) if whole else None

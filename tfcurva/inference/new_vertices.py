@@ -1,0 +1,104 @@
+"""Reads what a caller says of a vertex that the store lacks, and makes the batch that it would have there."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from tfcurva.batching import keys
+from tfcurva.batching.block_specs import BlockSpecs
+from tfcurva.batching.spec import SEEDS, VERTICES, Array, Draw, Read
+from tfcurva.errors import InputError
+from tfcurva.inference.raw_values import RawValues
+from tfcurva.inference.splicing import Batch, NewEdge, Splicer
+from tfcurva.models.job_model import JobModel
+from tfcurva.store.graph import Graph
+from tfcurva.store.times import parse_time
+
+
+class NewVertices:
+    """`as_of` is their time as seeds, if the model has times."""
+
+    def __init__(self, model: JobModel, graph: Graph, as_of: int | None) -> None:
+        self._inputs, self._graph, self._as_of = model.batch_inputs, graph, as_of
+        self._raw = RawValues(graph, as_of)
+        specs, further = BlockSpecs(graph, self._inputs, as_of, is_even=True), model.neighborhood[1:]
+        self._whole = specs.bind(model.neighborhood)
+        self._draws = [self._by_place(hop.draws) for hop in self._whole.spec.hops]
+        extras: list[Array | Read] = [specs.degree_read(keys.SEED_DEGREES, SEEDS)]
+        if self._inputs.full_degrees and not further:
+            extras.append(specs.degree_read(keys.FULL_DEGREES, VERTICES))
+        self._follows_weights = self._inputs.by_weight and any(one.is_weighted for one in graph.schema.relations)
+        if self._follows_weights:
+            extras += [Array(keys.of_hop(keys.WEIGHTS, hop), keys.WEIGHTS, hop) for hop in range(len(further))]
+        self._around = specs.bind(further, extras)
+
+    def batch(self, type_name: str, columns: Mapping[str, Any], edges: Mapping[str, Any]) -> Batch:
+        tables = self._inputs.vertex_types
+        number = 0 if len(tables) == 1 else [table.name for table in tables].index(type_name)
+        if tables[number].learned_rows:
+            raise InputError(f"The model knows a {type_name} by its learned row, so a new one must come with `update`.")
+        # A vertex that has a time comes at its seed's, so no neighbour can see it yet.
+        is_seen = not tables[number].has_ages
+        listed = [
+            self._edge(type_name, name, entry, is_seen) for name, given in edges.items() for entry in _as_list(name, given)
+        ]
+        around = self._around.maker.sample(np.array([edge.neighbor_id for edge in listed], np.int64), 0, 0)
+        batch = Splicer(self._inputs, around, listed).batch(number, self._raw.rows(tables[number], columns), self._draws)
+        # A hop may have no edge of some relation.
+        absent = {name: form for name, form in self._whole.outputs.items() if name not in batch}
+        return batch | {name: np.zeros((0, *shape[1:]), dtype) for name, (dtype, shape) in absent.items()}  # type: ignore[arg-type]
+
+    def _edge(self, type_name: str, name: str, entry: Any, is_seen: bool) -> NewEdge:
+        schema, tables = self._graph.schema, self._inputs.relations
+        relation = schema.relations[schema.relation_numbers(name)[0]]
+        values = dict(entry) if isinstance(entry, Mapping) else {"id": entry}
+        if type_name not in relation.sources or "id" not in values:
+            raise InputError(
+                f"The edges of a new {type_name} leave it, and name an `id`. Those of {relation.name} do not."
+            )
+        place, neighbor = self._place(relation.name), int(self._graph.ids([values["id"]], list(relation.targets))[0])
+        ages = {keys.AGES: np.array([self._age(values)])} if tables[place].has_ages else {}
+        weight = _weight(values) if self._follows_weights and relation.is_weighted else 1.0
+        edge = NewEdge(neighbor, weight, place, self._raw.rows(tables[place], values) | ages)
+        if relation.reverse is None or not is_seen:
+            return edge
+        reverse = self._place(relation.reverse)
+        return dataclasses.replace(edge, reverse=reverse, reverse_rows=self._raw.rows(tables[reverse], values) | ages)
+
+    def _age(self, values: Mapping[str, Any]) -> int:
+        if "time" not in values or self._as_of is None:
+            return 1
+        age = self._as_of - parse_time(values["time"], "An edge's `time`", self._graph.manifest)
+        if age <= 0:
+            raise InputError(f"An edge's `time` must be before `as_of`, but one is {values['time']!r}.")
+        return age
+
+    def _place(self, relation: str) -> int:
+        """Among the model's relations, which may all count as one."""
+        names = [table.name for table in self._inputs.relations]
+        if len(names) > 1 and relation not in names:
+            raise InputError(f"The model knows no relation {relation}, but only: {', '.join(names)}.")
+        return names.index(relation) if len(names) > 1 else 0
+
+    def _by_place(self, draws: Sequence[Draw]) -> dict[int, Draw]:
+        relations = self._graph.schema.relations
+        return {self._place(relations[draw.relations[0]].name) if draw.relations else 0: draw for draw in draws}
+
+
+def _weight(values: Mapping[str, Any]) -> float:
+    weight = values.get("weight", 1.0)
+    if not isinstance(weight, (int, float, np.number)) or not 0 <= weight < np.inf:
+        raise InputError(f"An edge's `weight` must be a finite number from 0 up, but one is {weight!r}.")
+    return float(weight)
+
+
+def _as_list(relation: str, entries: Any) -> list[Any]:
+    if isinstance(entries, (str, Mapping)) or np.isscalar(entries):
+        return [entries]
+    if not isinstance(entries, (Sequence, np.ndarray)):
+        raise InputError(
+            f"The edges of {relation} must be a list of ids, or of dicts with an `id`, but are {entries!r}."
+        )
+    return list(entries)

@@ -1,0 +1,137 @@
+"""Each source's best targets that it does not have yet: exactly, through an index, or by popularity."""
+
+from tfcurva.inference.forward import Traced
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.sparse
+import tensorflow as tf
+
+from tfcurva.errors import InputError
+from tfcurva.inference.candidates import Stretches
+from tfcurva.inference.rankers import ModelRanker
+from tfcurva.store.memory import format_bytes
+
+_FLOAT_BYTES = 4
+_TILE_SOURCES, _LARGEST_TILE_BYTES, _TILES_IN_MEMORY = 256, 16 << 20, 16
+_INDEX_SHARE = 0.5
+_TRAINING_ROWS_PER_LIST, _ROWS_AT_ONCE = 40, 1 << 16
+_WANTED_RECALL = 0.95
+_MOST_SPARE = 64  # Further targets to ask an index for, in place of those that a source has.
+
+
+class Best(NamedTuple):
+    """`[sources, k]` each, best first. Where a source has fewer candidates, the last scores are minus infinity."""
+
+    scores: np.ndarray
+    targets: np.ndarray
+
+
+# Takes the sources' positions, and for each a row of the targets to leave out.
+Search = Callable[[np.ndarray, scipy.sparse.csr_array], Best]
+
+
+class ExactSearch:
+    """It holds one tile of scores at a time. Among equal scores, the earlier vertex comes first."""
+
+    def __init__(self, ranker: ModelRanker, place: int, candidates: Stretches, k: int, memory: int) -> None:
+        self._rows, self._candidates, self._k = ranker.rows, candidates, k
+        tile_bytes = min(memory // _TILES_IN_MEMORY, _LARGEST_TILE_BYTES)
+        self._width = max(tile_bytes // (_TILE_SOURCES * _FLOAT_BYTES * ranker.values_per_score), 1)
+
+        def merge(sources: tf.Tensor, chunk: tf.Tensor, start: tf.Tensor, known: tf.Tensor, *best: tf.Tensor) -> Any:
+            scores = ranker.scorer.against(sources, tf.fill(tf.shape(sources)[:1], place), chunk)
+            scores = tf.tensor_scatter_nd_update(scores, known, tf.fill(tf.shape(known)[:1], -np.inf))
+            scores, columns = tf.math.top_k(scores, tf.minimum(k, tf.shape(chunk)[0]))
+            targets = tf.concat([best[1], start + tf.cast(columns, tf.int64)], 1)
+            scores, kept = tf.math.top_k(tf.concat([best[0], scores], 1), k)
+            return scores, tf.gather(targets, kept, batch_dims=1)
+
+        self._merge = Traced(merge)
+
+    def __call__(self, sources: np.ndarray, known: scipy.sparse.csr_array) -> Best:
+        rows, shape = self._rows[sources], (len(sources), self._k)
+        best = Best(np.full(shape, -np.inf, np.float32), np.zeros(shape, np.int64))
+        for start, end in self._candidates.cut(self._width):
+            chunk, known_here = tf.constant(self._rows.between(start, end)), known[:, start:end]
+            for first in range(0, len(sources), _TILE_SOURCES):
+                tile = slice(first, first + _TILE_SOURCES)
+                left_out = np.stack(known_here[tile].nonzero(), 1).astype(np.int64)
+                merged = self._merge(rows[tile], chunk, np.int64(start), left_out, best.scores[tile], best.targets[tile])
+                best.scores[tile], best.targets[tile] = merged
+        return best
+
+
+class IndexSearch:
+    """Faiss's inverted lists. A source for which they give too few new targets is searched exactly."""
+
+    def __init__(self, ranker: ModelRanker, place: int, candidates: Stretches, k: int, memory: int) -> None:
+        self._ranker, self._place, self._k = ranker, place, k
+        self._exact = ExactSearch(ranker, place, candidates, k, memory)
+        width, num_lists = ranker.rows.width, max(round(math.sqrt(candidates.count)), 1)
+        faiss = load_faiss()
+        self._index = faiss.index_factory(width, f"IVF{num_lists},Flat", faiss.METRIC_INNER_PRODUCT)
+        self._index.cp.min_points_per_centroid = 1  # Otherwise it warns of small graphs.
+        size = min(num_lists * _TRAINING_ROWS_PER_LIST, candidates.count)
+        self._index.train(ranker.rows[candidates.at(np.random.default_rng(0).choice(candidates.count, size, False))])
+        for start, end in candidates.cut(_ROWS_AT_ONCE):
+            self._index.add_with_ids(ranker.rows.between(start, end), np.arange(start, end))
+
+    def __call__(self, sources: np.ndarray, known: scipy.sparse.csr_array) -> Best:
+        queries = self._ranker.scorer.queries(self._ranker.rows[sources], tf.fill([len(sources)], self._place))
+        spare = min(int(np.diff(known.indptr).max()), _MOST_SPARE)
+        scores, targets = self._index.search(np.asarray(queries), self._k + spare)
+        source_rows = np.repeat(np.arange(len(sources)), targets.shape[1])
+        is_known = known[source_rows, targets.clip(0).reshape(-1)].reshape(targets.shape) > 0
+        scores[is_known | (targets < 0)] = -np.inf
+        order = np.argsort(-scores, axis=1, kind="stable")[:, : self._k]
+        best = Best(np.take_along_axis(scores, order, 1), np.take_along_axis(targets, order, 1))
+        if len(short := np.flatnonzero(np.isinf(best.scores[:, -1]))):
+            best.scores[short], best.targets[short] = self._exact(sources[short], known[short])
+        return best
+
+    def tune(self, sources: np.ndarray, known: scipy.sparse.csr_array) -> None:
+        """Looks into more lists until these sources get nearly their exact targets."""
+        exact = self._exact(sources, known)
+        while _share_found(self(sources, known), exact) < _WANTED_RECALL and self._index.nprobe < self._index.nlist:
+            self._index.nprobe *= 2
+
+    def recall(self, sources: np.ndarray, known: scipy.sparse.csr_array) -> float:
+        return _share_found(self(sources, known), self._exact(sources, known))
+
+
+def check_index(is_inner_product: bool, width: int, num_candidates: int, memory: int) -> None:
+    """Before anything slow starts."""
+    load_faiss()
+    if not is_inner_product:
+        raise InputError(
+            "An index cannot serve --scorer=mlp, whose score is no inner product. Leave out --approximate."
+        )
+    needed = num_candidates * (width * _FLOAT_BYTES + np.dtype(np.int64).itemsize) / _INDEX_SHARE
+    if needed > memory:
+        raise InputError(f"The index needs --memory of {format_bytes(needed * 1.01)}. Or leave out --approximate.")
+
+
+def load_faiss() -> Any:
+    try:
+        import faiss
+    except ImportError:
+        raise InputError("--approximate needs faiss. Install the extra `approximate`.") from None
+    return faiss
+
+
+def most_popular(shares: np.ndarray, candidates: Stretches, count: int) -> np.ndarray:
+    """Their positions. Among equals, the earlier comes first."""
+    best = np.empty(0, np.int64)
+    for start, end in candidates.cut(_ROWS_AT_ONCE):
+        best = np.concatenate([best, np.arange(start, end)])
+        best = best[np.argsort(-shares[best], kind="stable")[:count]]
+    return best
+
+
+def _share_found(found: Best, exact: Best) -> float:
+    exists = np.isfinite(exact.scores)
+    hits = [np.isin(wanted, given) for wanted, given in zip(exact.targets, found.targets, strict=True)]
+    return float(np.mean(np.array(hits)[exists])) if exists.any() else 1.0

@@ -1,0 +1,94 @@
+"""`SingleAnswers`: a model's answers on one graph, for one subject at a time and within milliseconds."""
+
+import dataclasses
+import functools
+import threading
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from tfcurva.batching import keys
+from tfcurva.batching.spec import BoundSpec, PairSeeds
+from tfcurva.inference.answerer import Answerer, finite
+from tfcurva.inference.new_vertices import NewVertices
+from tfcurva.inference.rankers import ModelRanker
+from tfcurva.inference.raw_values import RawValues
+from tfcurva.inference.recommender import Recommender
+from tfcurva.inference.search import Search
+from tfcurva.inference.splicing import Batch
+from tfcurva.store.graph import Graph
+from tfcurva.store.reverses import with_reverses
+from tfcurva.store.times import now_of
+
+_KEPT_SPECS, _KEPT_SEARCHES = 16, 4
+_KEY = (0, 0)  # Any will do, since even hops use none.
+
+
+class SingleAnswers:
+    """Vertices go by their ids in the store. Any thread may call it."""
+
+    def __init__(self, answerer: Answerer, graph: Graph) -> None:
+        self._answerer, self._model, self.graph = answerer, answerer.model, graph
+        # No cache refers back to this object, so that its graph closes as soon as it is left behind.
+        self._blocks = functools.lru_cache(_KEPT_SPECS)(functools.partial(answerer.blocks, graph))
+        self._pairs = functools.lru_cache(_KEPT_SPECS)(functools.partial(_pair_spec, answerer, graph))
+        self._new = functools.lru_cache(_KEPT_SPECS)(functools.partial(NewVertices, self._model, graph))
+        ranker = functools.lru_cache(1)(functools.partial(ModelRanker, answerer, graph))
+        self._recommender = functools.lru_cache(_KEPT_SEARCHES)(functools.partial(_recommender, graph, ranker))
+        self._ranking = threading.Lock()
+        self._warm_up()
+
+    def of_vertex(self, vertex: int, as_of: int | None) -> np.ndarray:
+        return self._output(self._blocks(as_of).maker.sample(np.array([vertex]), *_KEY))
+
+    def of_pair(
+        self, ends: list[int], relation: int, place: int, columns: Mapping[str, Any], as_of: int | None
+    ) -> np.ndarray:
+        """`place` is that of the relation among those that the model predicts."""
+        batch = self._pairs(relation, as_of).maker.sample(np.array(ends), *_KEY)
+        if own := self._model.own_table:
+            rows = RawValues(self.graph, self._seed_time(as_of)).rows(own, columns)
+            batch |= {keys.of_pairs(part): row for part, row in rows.items()}
+        return self._output(batch | {keys.PAIR_RELATIONS: np.array([place], np.int32)})
+
+    def of_new_vertex(
+        self, type_name: str, columns: Mapping[str, Any], edges: Mapping[str, Any], as_of: int | None
+    ) -> np.ndarray:
+        return self._output(self._new(self._seed_time(as_of)).batch(type_name, columns, edges))
+
+    def recommender(self, relations: list[int], place: int, k: int, as_of: int | None) -> tuple[Recommender, Search]:
+        with self._ranking:  # Otherwise each thread that waits for the vertices' rows would compute them too.
+            return self._recommender(tuple(relations), place, k, as_of)
+
+    def _seed_time(self, as_of: int | None) -> int | None:
+        return now_of(self.graph.manifest) if as_of is None and self._model.batch_inputs.time else as_of
+
+    def _output(self, batch: Batch) -> np.ndarray:
+        return finite(self._answerer.forward(batch))[0]
+
+    def _warm_up(self) -> None:
+        """The first read loads the rows that are pinned, and the first call traces the model."""
+        sources = [entry.first_source for entry in self.graph.manifest.edge_types if entry.count] or [0]
+        (vertex,) = self.graph.ids_at(np.array(sources[:1])).tolist()
+        if self._model.architecture.pairs is None:
+            self.of_vertex(vertex, None)
+        else:
+            own = self._model.own_table
+            self.of_pair([vertex, vertex], 0, 0, dict.fromkeys(own.column_names if own else ()), None)
+
+
+def _pair_spec(answerer: Answerer, graph: Graph, relation: int, as_of: int | None) -> BoundSpec:
+    """From the ids of a pair's two ends. A labelled edge does not see itself, and with times it has no need to hide."""
+    blocks, model = answerer.blocks(graph, as_of), answerer.model
+    if model.architecture.shares_rows or model.batch_inputs.time:
+        return blocks
+    seeds = PairSeeds(0, 0, (tuple(with_reverses(graph, relation)),), is_apart=True, by_ids=True)
+    return BoundSpec(dataclasses.replace(blocks.spec, pairs=seeds), graph)
+
+
+def _recommender(
+    graph: Graph, ranker: Any, relations: tuple[int, ...], place: int, k: int, as_of: int | None
+) -> tuple[Recommender, Search]:
+    recommender = Recommender(graph, list(relations), place, k)
+    return recommender, recommender.exact_search(ranker(as_of))

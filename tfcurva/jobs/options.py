@@ -1,0 +1,59 @@
+"""The jobs' own options. They need no TensorFlow, so a command can check them before that takes seconds to load."""
+
+from collections.abc import Mapping
+from typing import Any
+from tfcurva.options import pick
+from tfcurva.tasks.base import Task, chosen_task
+from tfcurva.tasks.options import ModelOptions
+import os
+from dataclasses import dataclass
+
+from tfcurva.store.graph import Graph
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    """Where a run is trained and kept, and what it reports.
+
+    Attributes:
+        model_dir: Receives checkpoints, `model.keras`, `report.html` and `run.json`. An interrupted run there goes on.
+        overwrite: Discards the run in `model_dir`, and starts again.
+        warm_start: The `model_dir` of an earlier run, whose model this one goes on with, on this graph.
+        baselines: Whether to score simple baselines too, such as the same inputs without the graph.
+        checkpoint_steps: Steps between checkpoints, beside those after each epoch and every ten minutes.
+        strategy: `mirrored`, `multi_worker_mirrored` or `parameter_server`. By default, what TF_CONFIG implies.
+        worker_timeout: The seconds to wait for another process of the cluster.
+        data_service: The address of a `serve` that is to make the training batches.
+        progress: Whether to print each epoch, and the scores at the end.
+    """
+
+    model_dir: str | os.PathLike | None = None
+    overwrite: bool = False
+    warm_start: str | os.PathLike | None = None
+    baselines: bool = True
+    checkpoint_steps: int | None = None
+    strategy: str | None = None
+    worker_timeout: float = 600.0
+    data_service: str | None = None
+    progress: bool = True
+
+
+@dataclass(frozen=True)
+class Opening:
+    """How a run is opened.
+
+    Attributes:
+        store: Another graph with the columns that the model takes. By default, the one that was trained on.
+        memory: The most memory to use, such as `2GiB`. By default, half of what is free.
+        checkpoint: A name in the run's folder, or a path. By default, the latest.
+    """
+
+    store: Graph | str | os.PathLike | None = None
+    memory: str | int | None = None
+    checkpoint: str | os.PathLike | None = None
+
+
+def checked_options(graph: Graph, options: Mapping[str, Any]) -> tuple[Task, ModelOptions]:
+    """What the keywords of `train` ask to predict, and with what model."""
+    task, model_options = chosen_task(options), pick(ModelOptions, options).checked(graph)
+    return task.checked(graph, model_options), model_options

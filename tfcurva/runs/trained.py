@@ -1,0 +1,97 @@
+"""`Trained`: a run's model, opened on a graph. Every job after `train` starts here."""
+
+import numpy as np
+from collections.abc import Iterator
+from tfcurva.inference.subjects import Subjects
+import copy
+import os
+from pathlib import Path
+
+from tfcurva.batching.block_specs import BlockSpecs
+from tfcurva.batching.inputs import Inputs
+from tfcurva.errors import InputError
+from tfcurva.inference.answerer import Answerer
+from tfcurva.layers.stored_embedding import stored_tables
+from tfcurva.models.learned_rows import learned_tables
+from tfcurva.models.pair_model import new_model
+from tfcurva.runs.learned_rows import LearnedKeys, for_vertices_of, move_weights
+from tfcurva.runs.record import Run
+from tfcurva.runs.table_budget import open_tables
+from tfcurva.store.graph import Graph
+from tfcurva.training.checkpoints import Checkpoint, latest_checkpoint, list_checkpoints
+
+
+class Trained:
+    """It keeps what it has loaded, whatever happens to the run's folder afterwards.
+
+    Making one raises if the graph lacks something that the model takes. It has no weights before `load`.
+
+    Attributes:
+        answerer: Has the model, whose learned rows are for the vertices of `graph`.
+        target: With the threshold that suits the loaded weights.
+    """
+
+    def __init__(self, folder: Path, run: Run, graph: Graph) -> None:
+        self.folder, self.run, self.task, self.plan, self.target = folder, run, run.task, run.plan, run.plan.target
+        self._keys = LearnedKeys(folder)
+        self._as_trained = Answerer(new_model(self.plan.model), self.plan.batch_size)
+        self._fit_to(graph)
+
+    @staticmethod
+    def open(
+        model_dir: str | os.PathLike,
+        store: Graph | str | os.PathLike | None = None,
+        memory: str | int | None = None,
+        checkpoint: str | os.PathLike | None = None,
+    ) -> "Trained":
+        folder = Path(model_dir)
+        run, chosen = Run.read(folder), find_checkpoint(folder, checkpoint)
+        trained = Trained(folder, run, run.open(store, memory))
+        trained.load(chosen)
+        return trained
+
+    def load(self, checkpoint: Checkpoint) -> None:
+        checkpoint.restore(self._as_trained.model)
+        self._move_weights()
+        # The threshold suits the final weights alone, and a run that is being watched records it last.
+        threshold = Run.read(self.folder).plan.target.threshold if checkpoint.state.finished else 0.0
+        self.target = self.plan.target.with_threshold(threshold)
+
+    def predictions(self, subjects: Subjects) -> Iterator[np.ndarray]:
+        """Chunks of probabilities, values or scores, in the subjects' order."""
+        return map(self.target.predictions, self.answerer.outputs(subjects))
+
+    def embeddings(self, subjects: Subjects) -> Iterator[np.ndarray]:
+        return self.answerer.embeddings(subjects)
+
+    def on(self, graph: Graph) -> "Trained":
+        """The same weights on another graph. This one stays as it is."""
+        moved = copy.copy(self)
+        moved._fit_to(self.run.open(graph, None))
+        moved._move_weights()
+        return moved
+
+    def _fit_to(self, graph: Graph) -> None:
+        self.graph, self.answerer, original = graph, self._as_trained, self._as_trained.model
+        model = for_vertices_of(graph, self.plan.model) if learned_tables(original) else self.plan.model
+        inputs, tables = Inputs.from_config(model.inputs), stored_tables(original)
+        BlockSpecs(graph, inputs).bind(model.fanouts)
+        if inputs != self.plan.inputs:
+            self.answerer = Answerer(new_model(model), self.plan.batch_size)
+            tables += stored_tables(self.answerer.model)
+        open_tables(tables, graph)
+
+    def _move_weights(self) -> None:
+        if self.answerer is not self._as_trained:
+            move_weights(self._keys, self._as_trained.model, self.answerer.model, self.graph)
+
+
+def find_checkpoint(model_dir: Path, name: str | os.PathLike | None) -> Checkpoint:
+    """The latest, or one by its name in `model_dir` or by its path."""
+    for prefix in (model_dir / name, Path(name)) if name else ():
+        if Path(f"{prefix}.json").is_file():
+            return Checkpoint.read(prefix)
+    if name or (latest := latest_checkpoint(model_dir)) is None:
+        names = ", ".join(checkpoint.prefix.name for checkpoint in list_checkpoints(model_dir)) or "none"
+        raise InputError(f"{model_dir} has no checkpoint{f' {name}' if name else ''}. It has: {names}.")
+    return latest

@@ -1,0 +1,81 @@
+"""Begins a run, or takes up the interrupted one in a session's folder."""
+
+from tfcurva.models.registry import AUTO
+import dataclasses
+from typing import Any
+
+from tfcurva.errors import InputError
+from tfcurva.runs import table_budget
+from tfcurva.runs.fitting import Fitting
+from tfcurva.runs.record import RUN_FILE, Run
+from tfcurva.runs.warm_start import WarmStart
+from tfcurva.store.graph import Graph
+from tfcurva.store.times import parse_span
+from tfcurva.tasks.base import Task
+from tfcurva.tasks.neighborhood import with_neighborhood
+from tfcurva.tasks.options import ModelOptions
+from tfcurva.tasks.planning import Plan, Schedule
+from tfcurva.tasks.targets import Target
+from tfcurva.training.checkpoints import RunState
+from tfcurva.training.loading import MODEL_FILE
+from tfcurva.training.progress import tell
+from tfcurva.training.session import Session
+
+_MOVABLE = ("epochs", "validate_every", "patience")  # An interrupted run may go on with other values of these.
+
+
+def begin(
+    session: Session, task: Task, view: Graph, options: ModelOptions, earlier: WarmStart | None = None
+) -> tuple[Run, Fitting]:
+    """The run's record, which is not written yet, and its model, ready to `fit`. `task` and `options` are checked."""
+    if options.patience is not None and not (options.validate_every and view.splits.get("valid")):
+        raise InputError("`patience` needs a `valid` split, and a `validate_every` above 0.")
+    folder, target = session.folder, task.target(view)
+    asked = _asked(task, options, target) | {"num_workers": session.cluster.num_workers}
+    saved = session.saved_state(asked)
+    if folder and (saved.finished if saved else (folder / MODEL_FILE).exists()):
+        raise InputError(f"{folder} already holds a model. Pass --overwrite to replace it.")
+    session.begin(saved or RunState(), view, may_change_graph=saved is None)
+    if saved and folder and (folder / RUN_FILE).exists():
+        recorded = Run.read(folder)
+        plan = dataclasses.replace(recorded.plan, target=target)
+        run = dataclasses.replace(recorded, store=str(view.path), task=task, plan=plan)
+        as_before = {"epochs": options.epochs or saved.last_epoch, "learning_rate": saved.settings["learning_rate"]}
+        schedule = dataclasses.replace(task.schedule(view, options, plan), **as_before)
+    else:
+        run = _planned(session, task, view, options, target, earlier)
+        schedule = task.schedule(view, options, run.plan)
+        session.state.settings = _chosen(run.plan, schedule) | asked
+        if notice := task.advise(view, run.plan):
+            tell(notice)
+    shapes = table_budget.stored_shapes(run.plan.model)
+    table_budget.check_disk(shapes, view, folder)
+    fitting = Fitting(session, task, table_budget.beside_tables(view, shapes), run.plan, schedule)
+    if earlier and not saved:
+        earlier.fill(fitting.model, fitting.view)
+    return run, fitting
+
+
+def _planned(
+    session: Session, task: Task, view: Graph, options: ModelOptions, target: Target, earlier: WarmStart | None
+) -> Run:
+    run = Run(str(view.path), task, task.plan(view, options, target), view.manifest.split)
+    run = earlier.adopted(run, view, options) if earlier else run
+    model = table_budget.with_placed_rows(run.plan.model, view, is_distributed=session.cluster.strategy is not None)
+    return dataclasses.replace(run, plan=dataclasses.replace(run.plan, model=with_neighborhood(view, model)))
+
+
+def _asked(task: Task, options: ModelOptions, target: Target) -> dict[str, Any]:
+    """What must stay the same if the run is interrupted. An option that is not given goes on as it was chosen."""
+    asked = {name: value for name, value in vars(options).items() if value not in (None, AUTO) and name not in _MOVABLE}
+    if options.window is not None:
+        asked["window"] = parse_span(options.window, "--window")
+    own = {name: value for name, value in vars(task).items() if name not in task.movable}
+    return {"task_name": task.name, **asked, **own, "loss_weights": target.loss_weights}
+
+
+def _chosen(plan: Plan, schedule: Schedule) -> dict[str, Any]:
+    names = ("model", "fanouts", "hidden", "dropout", "l2", "residual", "normalization")
+    chosen = {name: getattr(plan.model, name) for name in names}
+    chosen |= {"aggregator": plan.model.options.get("aggregator"), "batch_size": plan.batch_size}
+    return chosen | {"learning_rate": schedule.learning_rate}

@@ -1,0 +1,54 @@
+"""The task of labels that come in a file, in which one vertex may appear at many times."""
+
+import dataclasses
+import os
+from dataclasses import dataclass
+from typing import Any
+
+from tfcurva.inference.subjects import Subjects
+from tfcurva.prepare.label_files import LabelTask
+from tfcurva.store.graph import Graph
+from tfcurva.store.times import Moment
+from tfcurva.tasks.base import Task, register
+from tfcurva.tasks.labelled import Labelled
+from tfcurva.tasks.options import ModelOptions, Query
+from tfcurva.tasks.planning import Plan
+
+
+@register
+@dataclass(frozen=True)
+class LabelFile(Labelled):
+    """Its options are those of `with_labels`.
+
+    Attributes:
+        labels: A table of `id`, `time`, `label` and optionally `split`, in place of the store's labels.
+        vertex_type: Whose ids the table of labels has, if the store has several types.
+        task: What those labels are: `multiclass` or `regression`. By default, what they look like.
+        date_format: That of their times, where these are written otherwise than the store's, such as `%d/%m/%Y`.
+        visible_until: No label sees what came at this time or later.
+    """
+
+    name, keyword = "labels in a file", "labels"
+    inherited = ("vertex_type", "task", "date_format")
+    movable = (*Labelled.movable, "labels")  # The rows themselves must stay the same.
+
+    labels: str | os.PathLike | None = None
+    vertex_type: int | str | None = None
+    task: str | None = None
+    date_format: str | None = None
+    visible_until: Moment | None = None
+
+    def checked(self, graph: Graph, options: ModelOptions) -> Labelled:
+        task: Any = super().checked(graph, options)
+        rows = LabelTask.of(graph, task.labels, self.vertex_type, self.visible_until, self.task, self.date_format)
+        return dataclasses.replace(task, labels=rows.file, vertex_type=rows.vertex_type, visible_until=rows.until)
+
+    def view(self, graph: Graph) -> Graph:
+        until: Any = self.visible_until
+        return LabelTask(str(self.labels), str(self.vertex_type), until, self.task, self.date_format).view(graph)
+
+    def listed_rows(self, graph: Graph, plan: Plan, query: Query, as_of: int | None, date_format: Any = None) -> Subjects:
+        return super().listed_rows(graph, plan, query, as_of, self.date_format)
+
+    def with_labels(self, file: Any) -> Task:
+        return dataclasses.replace(self, labels=str(file))

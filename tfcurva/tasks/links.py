@@ -1,0 +1,167 @@
+"""The task of which edges exist. docs/links.md has the defaults."""
+
+import dataclasses
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from tfcurva.batching.inputs import Inputs, Table
+from tfcurva.batching.loaders import DEFAULT_FANOUTS
+from tfcurva.batching.pairs import DEFAULT_NEGATIVES, end_types, pairs_of
+from tfcurva.errors import InputError, check_integer
+from tfcurva.evaluation.findings import Findings, verdict_on_links
+from tfcurva.evaluation.tallies import SAMPLED_MRR
+from tfcurva.models.architecture import PairHead
+from tfcurva.models.registry import AUTO, EMBEDDING, LIGHT, SCORER_NAMES, TEMPORAL, uses_neighbors
+from tfcurva.store.edge_task import EdgeTask
+from tfcurva.store.graph import Graph
+from tfcurva.store.schema import TypeNames
+from tfcurva.tasks.base import Judge, register
+from tfcurva.tasks.edges import MOST_BATCHES, OnEdges
+from tfcurva.tasks.options import ModelOptions, check_counts
+from tfcurva.tasks.planning import HIDDEN, Plan, Recipe, first_given, plan_model, without_graph
+from tfcurva.tasks.targets import Ranks, Target
+
+if TYPE_CHECKING:
+    from tfcurva.inference.answerer import Answerer
+
+# Much of the gain comes as the rate nears 0, so these stop early only on request.
+_FOR_LAYERS = Recipe(0.01, 0.2, 0.1, 600, most_epochs=100, penalized_seeds=30, decays=True, stops_early=False)
+_FOR_TIMES = dataclasses.replace(
+    _FOR_LAYERS, learning_rate=0.005, dropout=0.1, least_steps=1000, least_epochs=3, batch_size=256
+)
+_FOR_ROWS = dataclasses.replace(_FOR_LAYERS, learning_rate=0.02, dropout=0.0, least_epochs=10)
+_RECIPES = {
+    LIGHT: dataclasses.replace(_FOR_ROWS, learned_l2=0.04, least_steps=1500),
+    EMBEDDING: dataclasses.replace(_FOR_ROWS, learned_l2=0.075, least_steps=3000),
+}
+_FANOUTS_FOR_TIMES = (20,)
+_FANOUTS_FOR_ROWS = (50,)  # The noise of a sampled second hop costs learned rows more than the hop gives.
+_NEGATIVES_FOR_ROWS = 1024
+_NEGATIVES_FOR_PERCEPTRON = 32  # It makes a hidden row for each score.
+_QUERY_L2_OF_FACTS, _LEARNED_L2_OF_FACTS = 0.05, 0.03
+
+
+@register
+@dataclass(frozen=True)
+class Links(OnEdges):
+    """A model gives each vertex a row, and a scorer joins two rows.
+
+    Attributes:
+        links: Predicts the edges of these relations, or of `all`.
+        scorer: For links: `dot`, `distmult`, `complex` or `mlp`. By default `dot`, or `distmult` for several relations.
+        negatives: How many random targets the links of a batch share.
+        hard_negatives: How many further ones they share, from two hops away.
+        k: The length of the lists that the links' recall and NDCG are of.
+    """
+
+    name, keyword = "links", "links"
+    inherited, movable = ("links", "split_edges"), ("k",)
+
+    links: TypeNames | None = None
+    scorer: str | None = None
+    negatives: int | None = None
+    hard_negatives: int | None = None
+    k: int = 20
+
+    @property
+    def edges(self) -> EdgeTask:
+        relations: Any = self.links
+        return EdgeTask(relations, False, str(self.split_edges), [])
+
+    def checked(self, graph: Graph, options: ModelOptions) -> "Links":
+        check_counts(self, "negatives", "k")
+        check_integer("hard_negatives", self.hard_negatives or 0, 0)
+        if self.scorer not in (None, *SCORER_NAMES):
+            raise InputError(f"Unknown scorer {self.scorer!r}. There are: {', '.join(SCORER_NAMES)}.")
+        edges = EdgeTask.of(graph, self.links, None, self.split_edges, None)
+        task = dataclasses.replace(self, links=edges.relations, split_edges=edges.split)
+        task.check_edges(graph, options)
+        return task
+
+    def target(self, view: Graph) -> Target:
+        return Ranks(main_score=SAMPLED_MRR)
+
+    def plan(self, view: Graph, options: ModelOptions, target: Target) -> Plan:
+        inputs = options.inputs(view)
+        name = _choose_model(view, options, inputs) if options.model == AUTO else options.model
+        recipe = _recipe_for(view, name)
+        usual = _FANOUTS_FOR_ROWS if name == LIGHT else _FANOUTS_FOR_TIMES if inputs.time else DEFAULT_FANOUTS
+        fanouts, dense_layers = list(first_given(options.fanouts, usual)), 0
+        if name == EMBEDDING:
+            inputs, fanouts = _with_learned_rows(view, without_graph(inputs), keeps_columns=False), []
+        elif name == LIGHT:
+            inputs = _with_learned_rows(view, without_graph(inputs), keeps_columns=True)
+        elif not uses_neighbors(name):
+            inputs, fanouts, dense_layers = without_graph(inputs), [], len(fanouts)
+            if not all(inputs.vertex_types[number].has_columns for number in end_types(view)):
+                raise InputError(f"An end of these links has no features for the model {name}. Try --model={EMBEDDING}.")
+        head = self._head(view, name, first_given(options.hidden, HIDDEN))
+        if name == EMBEDDING and head.ranks_sources:
+            head.query_l2, recipe = _QUERY_L2_OF_FACTS, dataclasses.replace(recipe, learned_l2=_LEARNED_L2_OF_FACTS)
+        chosen = {
+            "model": name,
+            "num_classes": 1,
+            "fanouts": fanouts,
+            "dense_layers": dense_layers,
+            "options": {"aggregator": options.aggregator or "mean"} if name == "sage" else {},
+            "pairs": dataclasses.asdict(head),
+        }
+        model = plan_model(view, options, recipe, inputs, chosen)
+        batch_size = first_given(options.batch_size, recipe.batch_size)
+        return Plan(model, target, batch_size, options.seed, most_batches=MOST_BATCHES)
+
+    def recipe(self, view: Graph, plan: Plan) -> Recipe:
+        return _recipe_for(view, plan.model.model)
+
+    def judge(self, answerer: "Answerer", view: Graph, plan: Plan) -> Judge:
+        from tfcurva.evaluation.forecasts import ForecastJudge
+        from tfcurva.evaluation.links import LinkJudge
+
+        judge = (ForecastJudge if pairs_of(view).times else LinkJudge)(answerer, view)
+        return lambda split, with_baselines: judge.findings(split, self.k, with_baselines)
+
+    def verdict(self, findings: Findings, plan: Plan) -> str:
+        return verdict_on_links(findings, f"recall_{self.k}")
+
+    def recommended(self, k: int | None) -> int:
+        return check_integer("k", self.k if k is None else k)
+
+    def _head(self, view: Graph, model: str, hidden: int) -> PairHead:
+        count = len(self.edges.relations)
+        scorer = self.scorer or ("dot" if count == 1 else "distmult")
+        if scorer == "complex" and hidden % 2:
+            raise InputError(f"--scorer=complex needs an even --hidden, but it is {hidden}.")
+        usual = _NEGATIVES_FOR_ROWS if model in _RECIPES else DEFAULT_NEGATIVES
+        negatives = first_given(self.negatives, _NEGATIVES_FOR_PERCEPTRON if scorer == "mlp" else usual)
+        # Facts are asked from either end. That takes a symmetric score, and negatives that could stand at both.
+        are_facts = scorer == "distmult" and count > 1 and len(view.vertex_types) == 1 and not pairs_of(view).times
+        return PairHead(count, scorer, negatives, self.hard_negatives or 0, ranks_sources=are_facts)
+
+
+def _recipe_for(view: Graph, model: str) -> Recipe:
+    return _RECIPES.get(model, _FOR_TIMES if pairs_of(view).times else _FOR_LAYERS)
+
+
+def _choose_model(graph: Graph, options: ModelOptions, inputs: Inputs) -> str:
+    if options.aggregator is not None:
+        return "sage"
+    if inputs.time:
+        return TEMPORAL
+    have_columns = [inputs.vertex_types[number].has_columns for number in end_types(graph)]
+    if all(have_columns):
+        return "relational" if inputs.is_typed else "sage"
+    schema, pairs = graph.schema, pairs_of(graph)
+    predicted = [schema.relations[number] for number in pairs.relations]
+    joins_two_types = not any(set(relation.sources) & set(relation.targets) for relation in predicted)
+    has_other_edges = len({number for family in pairs.hidden_in for number in family}) < len(schema.relations)
+    # Where links between two types, or of several kinds, are all that is known, passing rows along them gains nothing.
+    knows_only_links = (joins_two_types or len(predicted) > 1) and not has_other_edges and not any(have_columns)
+    return EMBEDDING if knows_only_links and options.fanouts is None else LIGHT
+
+
+def _with_learned_rows(graph: Graph, inputs: Inputs, keeps_columns: bool) -> Inputs:
+    tables = []
+    for number, (table, owner) in enumerate(zip(inputs.vertex_types, graph.schema.vertex_types, strict=True)):
+        table = table if keeps_columns else Table(table.name)
+        tables.append(dataclasses.replace(table, learned_rows=owner.count, keys_identity=graph.keys_identity(number)))
+    return dataclasses.replace(inputs, vertex_types=tables)
