@@ -23,11 +23,18 @@ class Draw:
 
 @dataclass(frozen=True)
 class Hop:
-    """The neighbours of a last hop that `is_pooled` get no rows. A read of `POOLED` gives their means instead."""
+    """One step outwards from all rows so far.
+
+    Attributes:
+        is_pooled: The neighbours of this last hop get no rows. A read of `POOLED` gives their means instead.
+        is_even: The hop uses no random numbers, so what a vertex draws depends on its visible edges alone. Of n edges
+            and a fanout k < n, it takes the places `(2i + 1) * n // 2k`, or those points of their cumulative weight.
+    """
 
     rule: Rule
     draws: tuple[Draw, ...]
     is_pooled: bool = False
+    is_even: bool = False
 
 
 @dataclass(frozen=True)
@@ -38,7 +45,15 @@ class Negatives:
 
 @dataclass(frozen=True)
 class PairSeeds:
-    """The seeds are numbers of the graph's pairs. `PairSpec` in core/sampling/spec.h says what each field does."""
+    """The seeds are numbers of the graph's pairs. `PairSpec` in core/sampling/spec.h says what each field does.
+
+    Attributes:
+        is_apart: Each pair has rows of its own and hides only its own edges. It takes no negatives. With times, it
+            changes nothing.
+        by_ids: The seeds are instead the ids of all sources and then of all targets, so the graph needs no pairs.
+            `hidden_in` has their one family of relations, or none with times. There are no negatives and no reads
+            of `PAIRS`.
+    """
 
     negatives: int
     hard_negatives: int
@@ -47,10 +62,13 @@ class PairSeeds:
     walks_from_targets: bool = False
     ends: int = 2
     sharing: int = 1
+    is_apart: bool = False
+    by_ids: bool = False
 
     def text(self) -> bytes:
         counts = {name: getattr(self, name) for name in ("negatives", "hard_negatives", "ends", "sharing")}
-        records = [record("pairs", **counts, walks_from_targets=self.walks_from_targets)]
+        flags = {"apart": self.is_apart or None, "by_ids": self.by_ids or None}
+        records = [record("pairs", **counts, walks_from_targets=self.walks_from_targets, **flags)]
         records += [record("hide", relation=relations) for relations in self.hidden_in]
         records += [record("step", relation=relations) for relations in self.walk]
         return b"".join(records)
@@ -127,7 +145,7 @@ class BatchSpec:
         lists = {"vertex_type": self.vertex_types, "relation": self.relations}
         records = [record("batch", layout=self.layout, keep_seed_shape=self.keep_seed_shape, **lists)]
         for hop in self.hops:
-            records.append(record("hop", rule=hop.rule, pooled=hop.is_pooled or None))
+            records.append(record("hop", rule=hop.rule, pooled=hop.is_pooled or None, even=hop.is_even or None))
             records += [
                 record("draw", fanout=one.fanout, relation=one.relations, window=one.window) for one in hop.draws
             ]

@@ -95,6 +95,11 @@ void AddPairs(const PairSpec& spec, const Sample& sample, Footprint& footprint) 
   footprint.num_direct_requests += sample.pairs.size() + num_arcs;
 }
 
+// The rows that draw wait with the place of their pair. Those of the last hop get theirs one batch at a time.
+void AddPairsOfRows(const Sample& sample, Footprint& footprint) {
+  if (!sample.hops.empty()) footprint.sampling += sample.hops.back().offsets.size() * sizeof(int64_t);
+}
+
 void AddTimes(const Sampler& sampler, const Sample& sample, Footprint& footprint) {
   double kept = std::span(sample.times).size_bytes() + std::span(sample.seed_times).size_bytes();
   for (const std::vector<float>& degrees : sample.degrees) kept += std::span(degrees).size_bytes();
@@ -150,6 +155,7 @@ Footprint Footprint::Of(const BatchMaker& maker, const Seeds& probe) {
   }
   footprint.batch = footprint.structure;
   if (maker.spec().pairs) AddPairs(*maker.spec().pairs, sample, footprint);
+  if (maker.spec().KeepsPairsApart()) AddPairsOfRows(sample, footprint);
   if (maker.spec().time) AddTimes(maker.sampler(), sample, footprint);
   for (const FeatureReader& reader : maker.readers()) {
     AddRead(reader, sample, Items(maker.graph(), sample, reader.spec().items).span(), footprint);

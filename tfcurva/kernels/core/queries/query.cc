@@ -8,7 +8,6 @@
 #include "core/queries/neighborhoods.h"
 #include "core/queries/walks.h"
 #include "core/sampling/item_draws.h"
-#include "core/sampling/released_request.h"
 #include "core/sampling/seed_source.h"
 
 namespace tfcurva {
@@ -146,16 +145,12 @@ Batch HeaviestNeighbors(const Query& query) {
   return {ToArray(ids), ToArray(weights)};
 }
 
-DType WantedType(const Record& feature) {
-  return feature.Has("dtype") ? DTypeNamed(feature.Text("dtype")) : ReleasedOutputType(feature.Text("output"));
-}
-
 // Each record after the first names a feature.
 Batch VertexFeatures(const Query& query) {
   const std::vector<Vertex> vertices = FindVertices(query.graph, Input(query, 0));
   Batch batch;
   for (const Record& record : std::span(query.records).subspan(1)) {
-    const ReadSpec read = FieldRead(record.Text("name"), record.Count("width"), WantedType(record));
+    const ReadSpec read = FieldRead(record.Text("name"), record.Count("width"), DTypeNamed(record.Text("dtype")));
     const FeatureReader reader(query.graph, read);
     batch.push_back(NewArray(read.dtype, vertices.size() * read.Width()));
     reader.Read(vertices, batch.back().data.get());
@@ -211,7 +206,7 @@ Batch EdgeFeatures(const Query& query) {
   std::vector<RowList> lists = FindNamedEdges(query);
   Batch batch;
   for (const Record& record : std::span(query.records).subspan(1)) {
-    const DType dtype = WantedType(record);
+    const DType dtype = DTypeNamed(record.Text("dtype"));
     const uint64_t width = record.Count("width");
     CheckBatchLimit(width, "values in a row");
     const Array& array = batch.emplace_back(NewArray(dtype, Input(query, 0).size() * width));

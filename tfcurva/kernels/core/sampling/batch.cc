@@ -74,7 +74,7 @@ Batch BatchMaker::Assemble(const Seeds& seeds, const Sample& sample, const Buffe
     if (output.shape[0] < 0) output.shape[0] = is_pooled ? sample.vertices.size() : items.span().size();
     char* const out = batch.emplace_back(Array::Allocate(output, pool)).data.get();
     is_pooled ? reader.Pool(sample, out, supply) : reader.Read(items.span(), out, supply);
-    reader.DiscountHidden(sample, items.span(), out);
+    reader.DiscountHidden(sample, out);
     if (spec_.time) BringToSeedTimes(*graph_, reader.spec(), sample, out);
   }
   return batch;

@@ -76,6 +76,13 @@ void ChooseDistinct(uint64_t bound, uint64_t count, RandomStream& random, Emit e
   }
 }
 
+// The middles of `count` equal parts of the numbers below `bound`.
+template <class Emit>
+void ChooseEvenly(uint64_t bound, uint64_t count, Emit emit) {
+  for (uint64_t part = 0; part < count; ++part)
+    emit(static_cast<unsigned __int128>(2 * part + 1) * bound / (2 * count));
+}
+
 // Picks edges, as (position in the type's columns, slot). Draws by weight wait for one shared search.
 // Several batches may be picked for at once.
 class EdgePicker {
@@ -168,6 +175,8 @@ class EdgePicker {
       for (uint64_t rank = 0; rank < degree; ++rank) pick(rank);
     } else if (rule_.rule == Rule::kLatest && rule_.edge_types[0]->times) {
       for (uint64_t rank = degree - rule_.fanout; rank < degree; ++rank) pick(rank);
+    } else if (rule_.is_even) {
+      ChooseEvenly(degree, rule_.fanout, pick);
     } else {
       ChooseDistinct(degree, rule_.fanout, random, pick);
     }
@@ -178,7 +187,8 @@ class EdgePicker {
     const Stretch* last = &visible.stretches().back();
     while (last->weight == 0) --last;
     for (uint64_t draw = 0; draw < rule_.fanout; ++draw, ++slot) {
-      double target = random.Unit() * visible.weight();
+      double target =
+          rule_.is_even ? (2 * draw + 1) * visible.weight() / (2 * rule_.fanout) : random.Unit() * visible.weight();
       const Stretch* stretch = visible.stretches().data();
       while (stretch < last && target >= stretch->weight) target -= stretch++->weight;
       // Rounding must not carry the target to the end, where edges of weight 0 may lie.

@@ -20,7 +20,8 @@ struct DrawRule {
   uint64_t fanout;
   Rule rule;
   bool wants_weights = false, wants_masses = false, wants_edges = false;
-  uint64_t window = 0;  // As in DrawSpec.
+  uint64_t window = 0;   // As in DrawSpec.
+  bool is_even = false;  // As in HopSpec.
 
   // Whether weights decide the draws. If not, they are uniform.
   bool FollowsWeights() const;

@@ -1,7 +1,6 @@
 #include "core/sampling/features.h"
 
 #include <set>
-#include <unordered_map>
 
 #include "core/base/error.h"
 #include "core/sampling/pooling.h"
@@ -291,17 +290,18 @@ void FeatureReader::Pool(const Sample& sample, char* out, const RowSupply& suppl
   }
 }
 
-void FeatureReader::DiscountHidden(const Sample& sample, std::span<const uint64_t> items, char* out) const {
+void FeatureReader::DiscountHidden(const Sample& sample, char* out) const {
+  std::vector<int32_t> rows;
   for (const FeatureSource& source : sources_) {
     if (source.decoding != FeatureSource::Decoding::kDegree || sample.hidden.empty()) continue;
-    std::unordered_map<Vertex, uint64_t> counts;
+    if (rows.empty()) rows = RowsOfItems(graph_, sample, spec_.items);
+    std::vector<uint64_t> counts(sample.hidden.back().row + 1);  // Only seeds hide edges, and their rows come first.
     for (const HiddenEdges& hidden : sample.hidden) {
-      if (hidden.relation == source.part->relation) counts[sample.vertices[hidden.row]] += hidden.edges.degree;
+      if (hidden.relation == source.part->relation) counts[hidden.row] += hidden.edges.degree;
     }
-    for (size_t slot = 0; slot < items.size(); ++slot) {
-      const auto found = counts.find(items[slot]);
-      if (found != counts.end())
-        *reinterpret_cast<float*>(out + slot * row_bytes_ + source.out_offset) -= found->second;
+    for (size_t slot = 0; slot < rows.size(); ++slot) {
+      if (rows[slot] >= std::ssize(counts)) continue;
+      *reinterpret_cast<float*>(out + slot * row_bytes_ + source.out_offset) -= counts[rows[slot]];
     }
   }
 }

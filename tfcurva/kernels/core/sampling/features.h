@@ -90,7 +90,7 @@ class FeatureReader {
   // For a read of pooled neighbours.
   void Pool(const Sample& sample, char* out, const RowSupply& supply) const;
   // Takes the sample's hidden edges off the degrees that were read, which would otherwise betray them.
-  void DiscountHidden(const Sample& sample, std::span<const uint64_t> items, char* out) const;
+  void DiscountHidden(const Sample& sample, char* out) const;
 
  private:
   void Count(const FeatureSource& source, RowCounts counts) const;

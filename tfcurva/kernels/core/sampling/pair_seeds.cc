@@ -1,6 +1,9 @@
 #include "core/sampling/pair_seeds.h"
 
+#include <numeric>
+
 #include "core/base/error.h"
+#include "core/graph/vertex_ids.h"
 #include "core/sampling/pair_negatives.h"
 #include "core/sampling/past.h"
 
@@ -19,30 +22,49 @@ PairSeeds::PairSeeds(const Graph& graph, const BatchSpec& spec)
     : graph_(graph),
       spec_(*spec.pairs),
       time_(spec.time),
-      table_(graph.pairs()),
+      table_(spec_.by_ids ? nullptr : &graph.pairs()),
       sees_edges_(!spec.hops.empty() || ReadsDegrees(spec)) {
-  if (table_.ends->width() != spec_.ends) Fail(Fault::kArgument, "The batch's seeds are not of this graph's kind.");
-  if (table_.times && !time_) Fail(Fault::kArgument, "These seeds have times, which the batch would pass over.");
+  if (table_ && table_->ends->width() != spec_.ends) {
+    Fail(Fault::kArgument, "The batch's seeds are not of this graph's kind.");
+  }
+  if (table_ && table_->times && !time_) {
+    Fail(Fault::kArgument, "These seeds have times, which the batch would pass over.");
+  }
   for (const std::vector<int64_t>& relations : spec_.hidden_in) graph.SelectEdgeTypes(relations);
   for (const std::vector<int64_t>& relations : spec_.walk) graph.SelectEdgeTypes(relations);
 }
 
 void PairSeeds::Find(std::span<const Seeds* const> batches, std::span<Sample> samples) const {
   for (size_t i = 0; i < batches.size(); ++i) {
-    CheckBatchLimit(spec_.ends * batches[i]->ids.size() + spec_.NumNegatives(), "seeds");
-    for (const int64_t number : batches[i]->ids) {
-      if (samples[i].pairs.emplace_back(number) < table_.ends->rows()) continue;
-      Fail(Fault::kArgument, "There is no pair ", number, " among ", table_.ends->rows(),
-           ". Take the seeds from a `PairDataset` of the same graph.");
-    }
+    table_ ? NumberPairs(*batches[i], samples[i]) : FindByIds(*batches[i], samples[i]);
   }
-  ReadPairs(samples);
-  if (table_.times) {
+  if (table_) ReadPairs(samples);
+  if (table_ && table_->times) {
     ReadTimes(samples);
   } else if (time_) {
     SetSeedTimes(graph_, *time_, samples);
   }
   if (spec_.NumNegatives() > 0) AddPairNegatives(graph_, spec_, time_, batches, samples);
+}
+
+void PairSeeds::FindByIds(const Seeds& seeds, Sample& sample) const {
+  if (seeds.ids.size() % 2 != 0) {
+    Fail(Fault::kArgument, "Each pair needs the id of a source and of a target, but there are ", seeds.ids.size(),
+         " ids.");
+  }
+  sample.seeds = FindVertices(graph_, seeds.ids);
+  sample.pairs.resize(seeds.ids.size() / 2);
+  std::iota(sample.pairs.begin(), sample.pairs.end(), 0);
+  sample.pair_relations.resize(sample.pairs.size());
+}
+
+void PairSeeds::NumberPairs(const Seeds& seeds, Sample& sample) const {
+  CheckBatchLimit(spec_.ends * seeds.ids.size() + spec_.NumNegatives(), "seeds");
+  for (const int64_t number : seeds.ids) {
+    if (sample.pairs.emplace_back(number) < table_->ends->rows()) continue;
+    Fail(Fault::kArgument, "There is no pair ", number, " among ", table_->ends->rows(),
+         ". Take the seeds from a `PairDataset` of the same graph.");
+  }
 }
 
 void PairSeeds::ReadPairs(std::span<Sample> samples) const {
@@ -53,20 +75,20 @@ void PairSeeds::ReadPairs(std::span<Sample> samples) const {
     sample.seeds.resize(spec_.ends * sample.pairs.size());
     sample.pair_relations.resize(sample.pairs.size());
   }
-  const uint64_t end_bytes = SizeOf(table_.ends->dtype());
+  const uint64_t end_bytes = SizeOf(table_->ends->dtype());
   const auto vertex_at = [&](const char* bytes) {
     const Vertex vertex = end_bytes == sizeof(uint32_t) ? Load<uint32_t>(bytes) : Load<uint64_t>(bytes);
-    if (vertex >= graph_.num_vertices()) table_.ends->FailCorrupt(Concat("it names the vertex ", vertex));
+    if (vertex >= graph_.num_vertices()) table_->ends->FailCorrupt(Concat("it names the vertex ", vertex));
     return vertex;
   };
-  table_.ends->Visit(lists, [&](size_t batch, size_t i, const char* bytes) {
+  table_->ends->Visit(lists, [&](size_t batch, size_t i, const char* bytes) {
     Sample& sample = samples[batch];
     for (uint64_t end = 0; end < spec_.ends; ++end) {
       sample.seeds[end * sample.pairs.size() + lists[batch].slot(i)] = vertex_at(bytes + end * end_bytes);
     }
   });
-  if (table_.relations == nullptr) return;
-  table_.relations->Visit(lists, [&](size_t batch, size_t i, const char* bytes) {
+  if (table_->relations == nullptr) return;
+  table_->relations->Visit(lists, [&](size_t batch, size_t i, const char* bytes) {
     samples[batch].pair_relations[lists[batch].slot(i)] = Load<uint8_t>(bytes);
   });
 }
@@ -74,7 +96,7 @@ void PairSeeds::ReadPairs(std::span<Sample> samples) const {
 void PairSeeds::ReadTimes(std::span<Sample> samples) const {
   std::vector<uint64_t> pairs;
   for (const Sample& sample : samples) pairs.insert(pairs.end(), sample.pairs.begin(), sample.pairs.end());
-  const std::vector<Time> times = table_.times->Gather<Time>(pairs);
+  const std::vector<Time> times = table_->times->Gather<Time>(pairs);
   auto next = times.begin();
   for (Sample& sample : samples) {
     for (uint64_t end = 0; end < spec_.ends; ++end) {

@@ -37,34 +37,34 @@ std::vector<int32_t> NumberRows(std::span<const Vertex> met, std::vector<Vertex>
   return rows;
 }
 
-std::vector<int32_t> NumberRows(std::span<const Vertex> met, std::span<const Time> met_at,
-                                std::vector<Vertex>& distinct, std::vector<Time>& times) {
+std::vector<int32_t> NumberRows(std::span<const Vertex> met, std::span<const int64_t> met_from,
+                                std::vector<Vertex>& distinct, std::vector<int64_t>& origins) {
   constexpr int32_t kNoRow = -1;
   const size_t most = distinct.size() + met.size();
   CheckBatchLimit(most, "vertices");
   const int bits = std::bit_width(2 * most + 1);
   std::vector<int32_t> table(size_t{1} << bits, kNoRow);
-  const auto home = [&](Vertex vertex, Time time) { return (vertex + Mix(time)) * kGoldenGamma >> (64 - bits); };
-  const auto row_of = [&](Vertex vertex, Time time) -> int32_t& {
-    size_t at = home(vertex, time);
-    while (table[at] != kNoRow && (distinct[table[at]] != vertex || times[table[at]] != time)) {
+  const auto home = [&](Vertex vertex, int64_t origin) { return (vertex + Mix(origin)) * kGoldenGamma >> (64 - bits); };
+  const auto row_of = [&](Vertex vertex, int64_t origin) -> int32_t& {
+    size_t at = home(vertex, origin);
+    while (table[at] != kNoRow && (distinct[table[at]] != vertex || origins[table[at]] != origin)) {
       at = (at + 1) & (table.size() - 1);
     }
     return table[at];
   };
-  for (size_t row = 0; row < distinct.size(); ++row) row_of(distinct[row], times[row]) = row;
+  for (size_t row = 0; row < distinct.size(); ++row) row_of(distinct[row], origins[row]) = row;
 
   std::vector<int32_t> rows(met.size());
   distinct.reserve(most);
-  times.reserve(most);
+  origins.reserve(most);
   for (size_t i = 0; i < met.size(); ++i) {
     const size_t soon = std::min(i + kRowsAhead, met.size() - 1);
-    __builtin_prefetch(&table[home(met[soon], met_at[soon])]);
-    int32_t& row = row_of(met[i], met_at[i]);
+    __builtin_prefetch(&table[home(met[soon], met_from[soon])]);
+    int32_t& row = row_of(met[i], met_from[i]);
     if (row == kNoRow) {
       row = distinct.size();
       distinct.push_back(met[i]);
-      times.push_back(met_at[i]);
+      origins.push_back(met_from[i]);
     }
     rows[i] = row;
   }

@@ -7,8 +7,9 @@ namespace tfcurva {
 // Returns the row of each of `met` in `distinct`, to which it appends those that are new.
 std::vector<int32_t> NumberRows(std::span<const Vertex> met, std::vector<Vertex>& distinct);
 
-// The same where a vertex has a row for each time at which it is met. `times` goes with `distinct`.
-std::vector<int32_t> NumberRows(std::span<const Vertex> met, std::span<const Time> met_at,
-                                std::vector<Vertex>& distinct, std::vector<Time>& times);
+// The same where a vertex has a row for each origin from which it is met: a seed's time, or a pair that is kept apart.
+// `origins` goes with `distinct`.
+std::vector<int32_t> NumberRows(std::span<const Vertex> met, std::span<const int64_t> met_from,
+                                std::vector<Vertex>& distinct, std::vector<int64_t>& origins);
 
 }  // namespace tfcurva

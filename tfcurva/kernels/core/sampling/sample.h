@@ -32,6 +32,7 @@ struct Sample {
   std::vector<uint64_t> pairs;
   std::vector<uint8_t> pair_relations;
   std::vector<HiddenEdges> hidden;
+  std::vector<int64_t> pair_of_row;  // While pairs that are kept apart are sampled: the place of each row's pair.
   // Where the seeds have times.
   std::vector<Time> seed_times, times;  // Of each seed, and of each row.
   // For each timeline, the degrees at those times: of the first rows, leaving out those that are no source of it.
@@ -51,7 +52,7 @@ class Items {
   std::span<const uint64_t> span_;
 };
 
-// For each item of a set, the row whose time it has. That of an edge is the row that drew it.
+// For each item of a set, its row in the sample. That of an edge is the row that drew it.
 std::vector<int32_t> RowsOfItems(const Graph& graph, const Sample& sample, const ItemSet& set);
 
 }  // namespace tfcurva

@@ -26,7 +26,8 @@ HopPlan PlanHop(const Graph& graph, const BatchSpec& spec, size_t hop) {
         plan.draws.emplace_back(DrawRule{.edge_types = graph.SelectEdgeTypes(draw.relations, spec.time.has_value()),
                                          .fanout = draw.fanout,
                                          .rule = spec.hops[hop].rule,
-                                         .window = draw.window});
+                                         .window = draw.window,
+                                         .is_even = spec.hops[hop].is_even});
     // Edges count alike in a mean only if they come from one uniform draw.
     plan.wants_shares |= is_pooled && (plan.draws.size() > 1 || rule.FollowsWeights());
   }
@@ -52,12 +53,19 @@ std::vector<bool> TimelinesWithVertexDegrees(const Graph& graph, const BatchSpec
   return are_read;
 }
 
-std::vector<Time> TimesOfEdges(std::span<const int32_t> offsets, std::span<const Time> of_rows) {
-  std::vector<Time> times(offsets.back());
+// Each edge has the origin of the row that drew it.
+std::vector<int64_t> OriginsOfEdges(std::span<const int32_t> offsets, std::span<const int64_t> of_rows) {
+  std::vector<int64_t> origins(offsets.back());
   for (size_t row = 0; row + 1 < offsets.size(); ++row) {
-    std::fill(times.begin() + offsets[row], times.begin() + offsets[row + 1], of_rows[row]);
+    std::fill(origins.begin() + offsets[row], origins.begin() + offsets[row + 1], of_rows[row]);
   }
-  return times;
+  return origins;
+}
+
+std::vector<int64_t> PairOfEachSeed(const Sample& sample) {
+  std::vector<int64_t> places(sample.seeds.size());
+  for (size_t seed = 0; seed < places.size(); ++seed) places[seed] = seed % sample.pairs.size();
+  return places;
 }
 
 }  // namespace
@@ -85,6 +93,7 @@ void Sampler::Run(std::span<const Seeds* const> batches, const std::function<voi
     Sample& sample = samples[i];
     if (spec_.layout == Layout::kSparse) sample.rows = NumberRows(std::exchange(sample.vertices, {}), sample.vertices);
     levels[i] = std::vector<Vertex>();
+    sample.pair_of_row = std::vector<int64_t>();
     finish(i, std::move(sample));
   };
 
@@ -183,17 +192,23 @@ void Sampler::AddContextsAndNegatives(std::span<const Seeds* const> batches, std
 }
 
 void Sampler::StartBlocks(Sample& sample) const {
-  sample.rows = spec_.time ? NumberRows(sample.seeds, sample.seed_times, sample.vertices, sample.times)
-                           : NumberRows(sample.seeds, sample.vertices);
+  if (spec_.time) {
+    sample.rows = NumberRows(sample.seeds, sample.seed_times, sample.vertices, sample.times);
+  } else if (spec_.KeepsPairsApart()) {
+    sample.rows = NumberRows(sample.seeds, PairOfEachSeed(sample), sample.vertices, sample.pair_of_row);
+  } else {
+    sample.rows = NumberRows(sample.seeds, sample.vertices);
+  }
 }
 
 void Sampler::GrowBlocks(Sample& sample, size_t hop, std::vector<Draws> draws) const {
   JoinedHop joined = JoinDraws(hops_[hop], sample.vertices, std::move(draws));
   if (hops_[hop].is_pooled) {
     sample.pooled = std::move(joined.neighbors);
-  } else if (spec_.time) {
-    const std::vector<Time> times = TimesOfEdges(joined.hop.offsets, sample.times);
-    joined.hop.neighbors = NumberRows(joined.neighbors, times, sample.vertices, sample.times);
+  } else if (spec_.time || spec_.KeepsPairsApart()) {
+    std::vector<int64_t>& origins = spec_.time ? sample.times : sample.pair_of_row;
+    const std::vector<int64_t> of_edges = OriginsOfEdges(joined.hop.offsets, origins);
+    joined.hop.neighbors = NumberRows(joined.neighbors, of_edges, sample.vertices, origins);
   } else {
     joined.hop.neighbors = NumberRows(joined.neighbors, sample.vertices);
   }

@@ -24,6 +24,7 @@ void CheckHop(const HopSpec& hop, const BatchSpec& spec) {
   const bool is_tree = spec.layout != Layout::kBlocks;
   RequireOfSpec(is_tree == (hop.rule == Rule::kWithReplacement), "Trees, and only trees, draw with replacement.");
   RequireOfSpec(!is_tree || !hop.is_pooled, "Only blocks can pool a hop.");
+  RequireOfSpec(!is_tree || !hop.is_even, "Only blocks can draw evenly.");
   RequireOfSpec(!is_tree || hop.draws.size() == 1, "A fanout for each relation needs layout=\"blocks\".");
   for (const DrawSpec& draw : hop.draws) {
     RequireOfSpec(!is_tree || draw.fanout != kAllNeighbors, "A fanout of -1 needs layout=\"blocks\".");
@@ -64,6 +65,7 @@ void CheckRead(const ReadSpec& read, const BatchSpec& spec) {
                 "A read of edges needs a relation, and one of the batch's hops.");
   const bool of_pairs = read.items.kind == ItemSet::Kind::kPairs;
   RequireOfSpec(!of_pairs || (spec.pairs && !read.items.type), "A read of pairs needs pairs as seeds, and no type.");
+  RequireOfSpec(!of_pairs || !spec.pairs->by_ids, "Pairs that are given by ids have no fields to read.");
   const bool is_pooled = read.items.kind == ItemSet::Kind::kPooled;
   RequireOfSpec(!is_pooled || (spec.Pools() && !read.items.type && read.dtype == DType::kFloat32),
                 "A pooled read needs a pooled hop, and gives float32 for vertices of any type.");
@@ -90,6 +92,17 @@ void CheckRead(const ReadSpec& read, const BatchSpec& spec) {
       RequireOfSpec(read.dtype == DType::kFloat32, "Labels and degrees are float32.");
     }
   }
+}
+
+void CheckPairs(const PairSpec& pairs, const BatchSpec& spec) {
+  RequireOfSpec(spec.layout == Layout::kBlocks, "Pairs as seeds need layout=\"blocks\".");
+  for (const uint64_t count : {pairs.negatives, pairs.hard_negatives}) CheckBatchLimit(count, "negatives");
+  RequireOfSpec(pairs.ends == 2 || (pairs.ends == 1 && !pairs.NumNegatives() && pairs.hidden_in.empty()),
+                "A row has two ends, or one and then no negatives and nothing to hide.");
+  RequireOfSpec(!spec.time || pairs.hidden_in.empty(), "Where seeds have times, time alone hides edges.");
+  RequireOfSpec(!spec.KeepsPairsApart() || !pairs.NumNegatives(), "Pairs that are kept apart share no negatives.");
+  RequireOfSpec(!pairs.by_ids || (pairs.ends == 2 && !pairs.NumNegatives() && pairs.hidden_in.size() <= 1),
+                "Pairs that are given by ids have two ends, one relation and no negatives.");
 }
 
 std::vector<int64_t> WithAxis(std::vector<int64_t> shape, int64_t length) {
@@ -119,13 +132,7 @@ void BatchSpec::Check() const {
     Fail(Fault::kArgument, "These fanouts give each seed a tree of more than ", kMaxSlots,
          " vertices. Use smaller fanouts, or layout=\"blocks\".");
   }
-  if (pairs) {
-    RequireOfSpec(layout == Layout::kBlocks, "Pairs as seeds need layout=\"blocks\".");
-    for (const uint64_t count : {pairs->negatives, pairs->hard_negatives}) CheckBatchLimit(count, "negatives");
-    RequireOfSpec(pairs->ends == 2 || (pairs->ends == 1 && !pairs->NumNegatives() && pairs->hidden_in.empty()),
-                  "A row has two ends, or one and then no negatives and nothing to hide.");
-    RequireOfSpec(!time || pairs->hidden_in.empty(), "Where seeds have times, time alone hides edges.");
-  }
+  if (pairs) CheckPairs(*pairs, *this);
   RequireOfSpec(!time || layout == Layout::kBlocks, "Seeds with times need layout=\"blocks\".");
   if (!negatives) return;
   CheckSize(negatives->count, "negative_num");
@@ -156,6 +163,8 @@ std::vector<OutputSpec> BatchSpec::Outputs(const std::vector<int64_t>& seed_shap
   int64_t seeds = 1;
   for (const int64_t length : seed_shape) seeds = seeds < 0 || length < 0 ? kVaries : seeds * length;
   const std::vector<int64_t> per_given{seeds};
+  if (pairs && pairs->by_ids && seeds > 0) seeds /= 2;
+  const std::vector<int64_t> per_pair{seeds};
   if (negatives && seeds > 0) seeds *= 2 + negatives->count;
   if (pairs && seeds > 0) seeds = pairs->ends * seeds + pairs->NumNegatives();
   const int64_t tree = layout == Layout::kBlocks ? 0 : TreeSize();
@@ -166,9 +175,9 @@ std::vector<OutputSpec> BatchSpec::Outputs(const std::vector<int64_t>& seed_shap
       case Structure::kSeedIds:
         return {structure.name, DType::kInt64, per_given};
       case Structure::kPairRelations:
-        return {structure.name, DType::kInt32, per_given};
+        return {structure.name, DType::kInt32, per_pair};
       case Structure::kLinkLabels:
-        return {structure.name, DType::kFloat32, WithAxis(per_given, 1 + pairs->NumNegatives())};
+        return {structure.name, DType::kFloat32, WithAxis(per_pair, 1 + pairs->NumNegatives())};
       case Structure::kSeedRows:
         return {structure.name, DType::kInt32, per_seed};
       case Structure::kTreeRows:
@@ -191,7 +200,7 @@ std::vector<OutputSpec> BatchSpec::Outputs(const std::vector<int64_t>& seed_shap
   for (const ReadSpec& read : reads) {
     std::vector<int64_t> rows = layout == Layout::kDense ? per_draw : varying;
     if (read.items.kind == ItemSet::Kind::kSeeds) rows = per_seed;
-    if (read.items.kind == ItemSet::Kind::kPairs) rows = per_given;
+    if (read.items.kind == ItemSet::Kind::kPairs) rows = per_pair;
     outputs.push_back({read.name, read.dtype, read.IsVector() ? rows : WithAxis(rows, read.Width())});
   }
   return outputs;

@@ -36,6 +36,9 @@ struct HopSpec {
   std::vector<DrawSpec> draws;  // A vertex's edges follow this order.
   // The last hop of blocks may be pooled: its neighbours get no rows in the batch, and reads give their means.
   bool is_pooled = false;
+  // An even hop of blocks uses no random numbers. It takes the edges at the middles of `fanout` equal parts of a
+  // vertex's visible edges, or of their weight, so what a vertex draws depends on nothing else.
+  bool is_even = false;
 };
 
 // Each seed brings one context, which is a neighbour by the first hop's relations, and `count` random vertices.
@@ -56,6 +59,11 @@ struct PairSpec {
   uint64_t ends = 2;  // 1 where the rows are labels of vertices.
   // Where pairs have times, a negative has that of one pair, and serves it and the next ones: so many in all.
   uint64_t sharing = 1;
+  // Each pair has rows of its own and hides only its own edges, as if it were alone in its batch. Pairs with times
+  // hide nothing, so there it changes nothing.
+  bool is_apart = false;
+  // The seeds are the ids of all sources and then of all targets. Such pairs lie in no table, and have one relation.
+  bool by_ids = false;
 
   uint64_t NumNegatives() const { return negatives + hard_negatives; }
   bool operator==(const PairSpec&) const = default;
@@ -160,6 +168,7 @@ struct BatchSpec {
   bool Wants(Structure array, size_t hop = 0) const;
   bool ReadsEdges(size_t hop) const;
   bool Pools() const { return !hops.empty() && hops.back().is_pooled; }
+  bool KeepsPairsApart() const { return pairs && pairs->is_apart && pairs->ends == 2 && !time; }
   // The structures and then the reads, as a batch holds them. `seed_shape` may hold -1.
   std::vector<OutputSpec> Outputs(const std::vector<int64_t>& seed_shape) const;
 

@@ -1,7 +1,8 @@
 // The strict reader of a spec's text: a `batch` record, then each `hop` with its `draw`s, `negatives`, `pairs` with
 // each `hide` and `step`, `time`, each `array`, and each `read` with its `part`s.
 #include "core/base/error.h"
-#include "core/sampling/released_request.h"
+#include "core/base/record.h"
+#include "core/sampling/spec.h"
 
 namespace tfcurva {
 namespace {
@@ -41,6 +42,8 @@ constexpr Choice<PartSpec::Kind> kPartKinds[] = {
 
 size_t HopOf(const Record& record) { return record.Has("hop") ? record.Count("hop") : 0; }
 
+bool IsSet(const Record& record, const std::string& flag) { return record.Has(flag) && record.Integer(flag); }
+
 ReadSpec ParseRead(const Record& record) {
   record.AllowOnly({"name", "dtype", "items", "type", "hop", "blank", "date"});
   ItemSet items{record.Choose("items", kItemKinds), std::nullopt, HopOf(record)};
@@ -60,8 +63,8 @@ PartSpec ParsePart(const Record& record) {
 
 void AddRecord(const Record& record, BatchSpec& spec) {
   if (record.kind() == "hop") {
-    record.AllowOnly({"rule", "pooled"});
-    spec.hops.push_back({record.Choose("rule", kRules), {}, record.Has("pooled") && record.Integer("pooled")});
+    record.AllowOnly({"rule", "pooled", "even"});
+    spec.hops.push_back({record.Choose("rule", kRules), {}, IsSet(record, "pooled"), IsSet(record, "even")});
   } else if (record.kind() == "draw" && !spec.hops.empty()) {
     record.AllowOnly({"fanout", "relation", "window"});
     const int64_t fanout = record.Integer("fanout");
@@ -71,12 +74,14 @@ void AddRecord(const Record& record, BatchSpec& spec) {
     record.AllowOnly({"count", "vertex_type"});
     spec.negatives = {record.Integers("vertex_type"), record.Count("count")};
   } else if (record.kind() == "pairs") {
-    record.AllowOnly({"negatives", "hard_negatives", "walks_from_targets", "ends", "sharing"});
+    record.AllowOnly({"negatives", "hard_negatives", "walks_from_targets", "ends", "sharing", "apart", "by_ids"});
     spec.pairs = {.negatives = record.Count("negatives"),
                   .hard_negatives = record.Count("hard_negatives"),
                   .walks_from_targets = record.Integer("walks_from_targets") != 0,
                   .ends = record.Count("ends"),
-                  .sharing = record.Count("sharing")};
+                  .sharing = record.Count("sharing"),
+                  .is_apart = IsSet(record, "apart"),
+                  .by_ids = IsSet(record, "by_ids")};
   } else if (record.kind() == "time") {
     record.AllowOnly({"as_of", "at_own_time", "until"});
     spec.time = {record.Integer("as_of"), record.Integer("at_own_time") != 0,
@@ -104,7 +109,6 @@ void AddRecord(const Record& record, BatchSpec& spec) {
 
 BatchSpec BatchSpec::Parse(const std::string& text) {
   const std::vector<Record> records = Record::Parse(text);
-  if (IsReleasedRequest(records)) return Parse(TranslateRequest(records));
   if (records.empty() || records[0].kind() != "batch") Fail(Fault::kArgument, "A spec must start with 'batch'.");
 
   const Record& head = records[0];
