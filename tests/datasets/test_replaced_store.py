@@ -1,13 +1,17 @@
 """A path may come to hold another store, here after `overwrite` or on a worker's host. The two are never mixed."""
 
 import gc
+import os
+import shutil
 
 import numpy as np
 import pytest
 import tensorflow as tf
+from history import History
 from support import to_numpy, write_text
 
 import tfcurva
+from tfcurva.store.views import ROWS_FIELD, ScratchColumn, with_rows, with_spare_memory
 
 
 def import_letters(folder, letters, train):
@@ -27,6 +31,52 @@ def test_an_open_graph_keeps_to_its_store_after_an_overwrite(tmp_path, load):
         assert graph.keys(graph.split("train")).tolist() == list(train)
         np.testing.assert_array_equal(batch["ids"], graph.ids(list(reached)))
         assert batch["dense"].tolist() == [[ord(letter) + 0.5] for letter in reached]
+
+
+@pytest.mark.parametrize("fate", ["replaced", "deleted"])
+def test_views_and_reads_need_no_path(tmp_path, fate):
+    history = History(tmp_path, seed=0)
+    twin = tfcurva.open_graph(shutil.copytree(history.store, tmp_path / "twin"), "4MB", plan="sweep")
+    graph = tfcurva.open_graph(history.store, "4MB", plan="sweep")
+    shutil.rmtree(history.store)
+    if fate == "replaced":
+        import_letters(tmp_path, "abcd", train="b")
+
+    def views_of(graph):
+        yield from (graph.reopened("3MB"), with_spare_memory(graph, 1_000_000))
+        yield tfcurva.with_labels(graph, history.labels)
+        for split in ("time:0.8,0.1,0.1", "latest:0.5,0,0.5", "random:0.8,0.1,0.1"):
+            yield tfcurva.split_edges(graph, links="edge", split=split)
+
+    for view, expected in zip(views_of(graph), views_of(twin), strict=True):
+        options = {"fanouts": [2], "seed": 0, "split": "train" if view.splits else None}
+        np.testing.assert_equal(
+            to_numpy(tfcurva.batches(view, **options)), list(tfcurva.numpy_batches(expected, **options))
+        )
+
+    sources, targets = np.array(sorted(zip(history.sources, history.targets, strict=True))).T
+    (chunk,) = graph.edges(0, only=())
+    np.testing.assert_equal((chunk.sources, chunk.targets), (sources, targets))
+    np.testing.assert_array_equal(graph.sources_of(0, np.arange(len(sources))), sources)
+    np.testing.assert_array_equal(graph.read_file(graph.manifest.edge_types[0].neighbors, 0, 9)[:, 0], targets[:9])
+    rows = ScratchColumn(tmp_path, "float32", 1)
+    rows.append(np.arange(30) / 2)
+    assert with_rows(graph, rows).read_field(np.array([7]), ROWS_FIELD).tolist() == [[3.5]]
+
+
+def test_a_reopened_graph_shares_the_files_and_nothing_else(tmp_path):
+    graph = tfcurva.open_graph(import_letters(tmp_path, "bcd", train="b"), "1MB")
+    gc.collect()
+    num_open = len(os.listdir("/proc/self/fd"))
+    others = [graph.reopened(), graph.reopened("2MB")]
+    assert len(os.listdir("/proc/self/fd")) <= num_open
+    shutil.rmtree(graph.path)
+    assert others[0].read_field(others[0].ids(["c"]), "feature").tolist() == [[ord("c") + 0.5]]
+    assert [(one.memory, one.stats()["feature_rows"]) for one in (graph, *others)] == [
+        (10**6, 0),
+        (10**6, 1),
+        (2 * 10**6, 0),
+    ]
 
 
 def test_a_worker_with_another_store_at_the_path_refuses_to_make_batches(tmp_path):

@@ -147,7 +147,7 @@ class _StagedRows:
             positions = listed_vertices.positions_in(batch, "key", self._file, self._graph, [self._task.vertex_type])
             times = batch["moment"].to_numpy() if self._time_range else None
             if times is not None:
-                born = times_of_vertices(self._graph.path, self._graph.manifest, positions)
+                born = times_of_vertices(self._graph.files, self._graph.manifest, positions)
                 too_early += int(np.count_nonzero(times < born))
             yield SeedRows(LISTED, positions, times), batch
         if too_early:

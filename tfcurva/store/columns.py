@@ -196,7 +196,7 @@ def _read_bytes(path: Path, offset: int, size: int) -> np.ndarray:
     with path.open("rb") as file:
         file.seek(offset)
         if file.readinto(data.data) < size:
-            raise StoreError(f"{path} is truncated. Copy or import the store again.")
+            raise StoreError(f"{path.resolve()} is truncated. Copy or import the store again.")
     return data
 
 

@@ -2,20 +2,20 @@
 
 import bisect
 from collections.abc import Collection, Iterator
-from pathlib import Path
 
 import numpy as np
 
 from tfcurva.errors import StoreError
 from tfcurva.store.columns import map_values, read_rows
 from tfcurva.store.edge_writer import EdgeChunk
+from tfcurva.store.held_files import Folder
 from tfcurva.store.manifest import EdgeType, Manifest
 
 _CHUNK_BYTES = 8 << 20
 
 
 def read_edges(
-    store: Path, manifest: Manifest, edge_type: EdgeType, *, only: Collection[str] | None = None
+    store: Folder, manifest: Manifest, edge_type: EdgeType, *, only: Collection[str] | None = None
 ) -> Iterator[EdgeChunk]:
     """Raw fields come among the features. With `only`, the chunks have just these of them, and no weights."""
     offsets = map_values(store / edge_type.offsets, manifest.files[edge_type.offsets])
@@ -43,7 +43,7 @@ def read_edges(
 
 
 def find_edges(
-    store: Path, manifest: Manifest, edge_type: EdgeType, sources: np.ndarray, targets: np.ndarray
+    store: Folder, manifest: Manifest, edge_type: EdgeType, sources: np.ndarray, targets: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """For each pair of positions, the row of its first edge, and how many edges it has."""
     offsets, neighbors = (

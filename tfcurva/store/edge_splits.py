@@ -7,7 +7,6 @@ import xxhash
 
 from tfcurva.errors import InputError
 from tfcurva.store import hashing
-from tfcurva.store.edge_reader import read_edges
 from tfcurva.store.edge_writer import EdgeChunk
 from tfcurva.store.keys import as_integer
 from tfcurva.store.manifest import EDGE_SPLIT, SPLIT_NAMES
@@ -80,7 +79,7 @@ class ColumnSplit:
         self._by_pair, self._is_timed = by_pair, not without_times(store, relations)
         hashes = [np.empty(0, np.uint64)]
         for number in relations:
-            for chunk in read_edges(store.path, store.manifest, store.manifest.edge_types[number]):
+            for chunk in store.edges(number):
                 held = is_held_out(chunk.features[EDGE_SPLIT][:, 0])
                 hashes.append(self._hashes(chunk)[held])
         self._held_out = np.concatenate(hashes)

@@ -37,8 +37,7 @@ class Graph(OpenStore):
     """
 
     def __init__(self, path: Path, manifest: Manifest, memory: int, plan: str, scratch: Path, **settings: Any) -> None:
-        super().__init__(path, manifest, memory=memory, **settings)
-        self.memory, self.plan, self.scratch = memory, plan, scratch
+        super().__init__(path, manifest, memory, plan, scratch, **settings)
         self.num_vertices, self.num_edges = manifest.num_vertices, manifest.num_edges
         self.vertex_types = [vertex_type.name for vertex_type in manifest.vertex_types]
         self.edge_types = [edge_type.name for edge_type in manifest.edge_types]

@@ -3,12 +3,12 @@
 import bisect
 import numbers
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from tfcurva.store.columns import map_values
+from tfcurva.store.held_files import Folder
 from tfcurva.store.manifest import Manifest, VertexType
 
 ABSENT = -1
@@ -73,7 +73,7 @@ class KeyMap:
     Each has `at(rows)`, `find(values)`, and `places(values)`, which is how many of them are below each value.
     """
 
-    def __init__(self, store: Path, manifest: Manifest, vertex_type: VertexType) -> None:
+    def __init__(self, store: Folder, manifest: Manifest, vertex_type: VertexType) -> None:
         def mapped(file: str) -> np.ndarray:
             return map_values(store / file, manifest.files[file])
 

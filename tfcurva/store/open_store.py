@@ -1,9 +1,11 @@
 """A store that the core has open, read by positions and fields. `Graph` adds what users ask by their own keys."""
 
+import functools
 import json
-from collections.abc import Iterator
+import uuid
+from collections.abc import Collection, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import xxhash
@@ -12,8 +14,12 @@ from tfcurva.errors import InputError
 from tfcurva.kernels import _engine
 from tfcurva.store.columns import map_values, read_rows
 from tfcurva.store.description import describe_graph
+from tfcurva.store.edge_reader import read_edges
+from tfcurva.store.edge_writer import EdgeChunk
+from tfcurva.store.held_files import HeldFiles
 from tfcurva.store.keys import ABSENT, KeyMap
 from tfcurva.store.manifest import Manifest
+from tfcurva.store.memory import memory_bytes
 from tfcurva.store.schema import Schema
 
 _SEEDS_AT_ONCE = 1 << 18
@@ -25,21 +31,34 @@ class OpenStore:
     Attributes:
         description: What an op carries to find this store in the core, or to open it in another process.
         native: The core's graph.
+        files: Every read goes through these. `path` only names the store, which may since have been replaced.
     """
 
-    def __init__(self, path: Path, manifest: Manifest, **settings: Any) -> None:
-        self.path, self.manifest, self.settings = path, manifest, settings
-        self.schema = Schema(path, manifest)
+    def __init__(self, path: Path, manifest: Manifest, memory: int, plan: str, scratch: Path, **settings: Any) -> None:
+        self.path, self.manifest, self.schema = path, manifest, Schema(path, manifest)
+        self.memory, self.plan, self.scratch, self._settings = memory, plan, scratch, settings
         self.size = sum(column.size for column in manifest.files.values())
-        # Mapped now, so that they stay this store's if another takes its path.
-        self.key_maps = [KeyMap(path, manifest, entry) for entry in manifest.vertex_types]
-        split_files = [file for entry in manifest.vertex_types for file in entry.splits.values()]
-        self._split_ids = {file: map_values(path / file, manifest.files[file]) for file in split_files}
-        self.description = describe_graph(path, manifest, **settings)
-        self.native = _engine.Graph(self.description)  # Last, because it checks that the path still holds this store.
+        self.description = describe_graph(path, manifest, memory=memory, **settings)
+        self.native = _engine.Graph(self.description)
+        self.files = HeldFiles(path, self.native)
         self.kept_alive: list[Any] = []  # What a view of a store needs for as long as it is open.
         self.spare_memory = 0  # What it leaves of the memory that the user gave, for embedding tables.
         self.base: Any = None  # The graph that it is a view of.
+
+    def opened_with(self, manifest: Manifest, memory: int, **settings: Any) -> Self:
+        """A graph on the same files, as another manifest describes them."""
+        return type(self)(self.path, manifest, memory, self.plan, self.scratch, **(self._settings | settings))
+
+    def reopened(self, memory: str | int | None = None) -> Self:
+        """The same store, with readers and a cache of its own. By default it has as much `memory` as this one."""
+        budget = self.memory if memory is None else memory_bytes(memory)
+        graph = self.opened_with(self.manifest, budget, owner=uuid.uuid4().hex)
+        graph.base, graph.kept_alive = self.base, list(self.kept_alive)
+        return graph
+
+    @functools.cached_property
+    def key_maps(self) -> list[KeyMap]:
+        return [KeyMap(self.files, self.manifest, entry) for entry in self.manifest.vertex_types]
 
     def split_parts(self, name: str) -> list[np.ndarray]:
         """The mapped ids of a split, for each vertex type that has it."""
@@ -47,12 +66,16 @@ class OpenStore:
         if self.manifest.seeds:
             rows = "pairs" if self.manifest.pairs else "rows of labels"
             raise InputError(f"The splits of this graph are of {rows}, not of vertices. `batches` gives them.")
-        return [self._split_ids[entry.splits[name]] for entry in self.manifest.vertex_types if name in entry.splits]
+        return [self._mapped(entry.splits[name]) for entry in self.manifest.vertex_types if name in entry.splits]
+
+    def edges(self, relation: int, only: Collection[str] | None = None) -> Iterator[EdgeChunk]:
+        """A relation's edges in their stored order. With `only`, they have just these columns, and no weights."""
+        return read_edges(self.files, self.manifest, self.manifest.edge_types[relation], only=only)
 
     def sources_of(self, relation: int, edges: np.ndarray) -> np.ndarray:
         """The positions of the vertices that these edges of a relation leave."""
         entry = self.manifest.edge_types[relation]
-        offsets = map_values(self.path / entry.offsets, self.manifest.files[entry.offsets])
+        offsets = self._mapped(entry.offsets)
         return entry.first_source + np.searchsorted(offsets, edges.astype(offsets.dtype), "right") - 1
 
     def column_names(self, vertex_type: str, feature: str) -> list[str]:
@@ -83,7 +106,7 @@ class OpenStore:
         return positions
 
     def read_file(self, file: str, start: int, stop: int) -> np.ndarray:
-        return read_rows(self.path / file, self.manifest.files[file], start, stop)
+        return read_rows(self.files / file, self.files.with_held_head(self.manifest.files[file]), start, stop)
 
     def seed_chunks(self, split: str, file: str) -> Iterator[np.ndarray]:
         """The rows of one column of the table of seeds, for one split."""
@@ -104,3 +127,6 @@ class OpenStore:
         splits = self.manifest.split_sizes()
         if name not in splits:
             raise InputError(f"Unknown split {name!r}. {self.path} has: {', '.join(splits) or 'none'}.")
+
+    def _mapped(self, file: str) -> np.ndarray:
+        return map_values(self.files / file, self.manifest.files[file])

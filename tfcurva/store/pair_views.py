@@ -10,7 +10,6 @@ import numpy as np
 from absl import logging
 
 from tfcurva.errors import InputError
-from tfcurva.store.edge_reader import read_edges
 from tfcurva.store.edge_splits import ColumnSplit, RandomSplit, parse_edge_split, without_times
 from tfcurva.store.edge_task import EdgeTask
 from tfcurva.store.edge_writer import CsrWriter, EdgeChunk
@@ -83,7 +82,7 @@ def with_split_edges(graph: Graph, task: EdgeTask) -> Graph:
         )
 
     def visible_edges(number: int) -> Iterator[EdgeChunk]:
-        for chunk in read_edges(graph.path, graph.manifest, graph.manifest.edge_types[number]):
+        for chunk in graph.edges(number):
             splits, is_visible = splitter(chunk, number)
             for code, name in enumerate(SPLIT_NAMES) if number in builder.relations else ():
                 builder.add_pairs(name, builder.relations.index(number), chunk.where(splits == code), must_label=True)
@@ -164,7 +163,7 @@ class _ViewBuilder:
         entry.features = {name: kept[name] for name in entry.features if name in kept}
         entry.fields = {name: kept[name] for name in entry.fields if name in kept}
         self._manifest.files |= self._files.described
-        entry.timeline = write_timeline(self._graph.path, self._manifest, entry, self._new_column, self._files.add)
+        entry.timeline = write_timeline(self._graph.files, self._manifest, entry, self._new_column, self._files.add)
 
     def finish(self, split: Split | None = None) -> Graph:
         table = self.pairs.finish()

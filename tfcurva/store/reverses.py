@@ -3,7 +3,6 @@
 import numpy as np
 
 from tfcurva.store import hashing
-from tfcurva.store.edge_reader import read_edges
 from tfcurva.store.open_store import OpenStore
 
 
@@ -23,7 +22,7 @@ def with_reverses(store: OpenStore, number: int) -> list[int]:
 def _checksum(store: OpenStore, number: int, turned: bool = False) -> int:
     """Whatever the order of the edges."""
     sums = []
-    for chunk in read_edges(store.path, store.manifest, store.manifest.edge_types[number], only=()):
+    for chunk in store.edges(number, only=()):
         ends = (chunk.targets, chunk.sources) if turned else (chunk.sources, chunk.targets)
         sums.append(hashing.of_arcs(*ends).sum())
     return int(np.sum(sums, dtype=np.uint64))

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from tfcurva.store.columns import read_rows
 from tfcurva.store.graph import Graph
 from tfcurva.store.manifest import VertexType
 from tfcurva.store.views import ScratchColumn
@@ -43,7 +42,7 @@ class StoredOrder:
     def _rows(self, entry: VertexType, start: int, stop: int) -> np.ndarray:
         if (file := _row_file(entry)) is None:
             return np.arange(start, stop)
-        return read_rows(self._graph.path / file, self._graph.manifest.files[file], start, stop)[:, 0]
+        return self._graph.read_file(file, start, stop)[:, 0]
 
     def _vertices_in_rows(self, entry: VertexType, start: int, stop: int) -> np.ndarray:
         if _row_file(entry) is None:

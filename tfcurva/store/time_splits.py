@@ -21,7 +21,7 @@ def fitted_to_edges(split: Split, store: OpenStore, relations: Sequence[int], of
     share_kept = _MOST_TIMES_TO_CUT / max(sum(entry.count for entry in entries), 1)
     random, samples = np.random.default_rng(0), [np.empty(0, np.int64)]
     for entry in entries:
-        for chunk in read_edges(store.path, store.manifest, entry, only=[EDGE_TIME, EDGE_LABEL]):
+        for chunk in read_edges(store.files, store.manifest, entry, only=[EDGE_TIME, EDGE_LABEL]):
             counts = (chunk.times != NO_TIME) & (random.random(len(chunk.times)) < share_kept)
             if of_labels:
                 counts &= ~np.isnan(chunk.features[EDGE_LABEL][:, 0])
@@ -63,7 +63,7 @@ class LatestSplit:
         """For each source, the time before which each share ends."""
         entry = self._store.manifest.edge_types[relation]
         cuts = np.full((entry.num_sources, len(self._bounds)), END_OF_TIME)
-        for chunk in timed_lists(self._store.path, self._store.manifest, entry):
+        for chunk in timed_lists(self._store.files, self._store.manifest, entry):
             chunk = chunk.where(chunk.times != NO_TIME)
             times = chunk.times[np.lexsort((chunk.times, chunk.sources))]
             sources, starts, counts = np.unique(chunk.sources, return_index=True, return_counts=True)

@@ -1,7 +1,6 @@
 """Orders each list of a relation by time, so that what came before a seed is found by one binary search."""
 
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
@@ -9,13 +8,14 @@ import numpy as np
 from tfcurva.store.columns import map_values
 from tfcurva.store.edge_reader import read_edges
 from tfcurva.store.edge_writer import Appendable, EdgeChunk, whole_lists
+from tfcurva.store.held_files import Folder
 from tfcurva.store.manifest import EDGE_LABEL, EDGE_SPLIT, EDGE_TIME, NO_TIME, EdgeType, Manifest, Timeline
 from tfcurva.store.times import widened
 
 _Column = TypeVar("_Column", bound=Appendable)
 
 
-def times_of_vertices(store: Path, manifest: Manifest, positions: np.ndarray) -> np.ndarray:
+def times_of_vertices(store: Folder, manifest: Manifest, positions: np.ndarray) -> np.ndarray:
     times, first = np.full(len(positions), NO_TIME), 0
     for entry in manifest.vertex_types:
         here = np.flatnonzero((positions >= first) & (positions < first + entry.count)) if entry.times else ()
@@ -25,13 +25,13 @@ def times_of_vertices(store: Path, manifest: Manifest, positions: np.ndarray) ->
     return times
 
 
-def timed_lists(store: Path, manifest: Manifest, relation: EdgeType) -> Iterator[EdgeChunk]:
+def timed_lists(store: Folder, manifest: Manifest, relation: EdgeType) -> Iterator[EdgeChunk]:
     """Its edges with no column but their own times, and no list in two chunks."""
     return whole_lists(read_edges(store, manifest, relation, only=[EDGE_TIME]))
 
 
 def write_timeline(
-    store: Path,
+    store: Folder,
     manifest: Manifest,
     relation: EdgeType,
     new_column: Callable[[str, str], _Column],

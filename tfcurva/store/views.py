@@ -123,8 +123,7 @@ def with_spare_memory(graph: Graph, spare: int) -> Graph:
 def view_of(graph: Graph, manifest: Manifest, columns: list[ScratchColumn], memory_share: float = _VIEW_SHARE) -> Graph:
     memory = max(int(graph.memory * memory_share), 1)
     reservation = graph.native.reserve(memory)
-    settings = {name: value for name, value in graph.settings.items() if name != "memory"}
-    view = Graph(graph.path, manifest, memory, graph.plan, graph.scratch, **settings)
+    view = graph.opened_with(manifest, memory)
     view.kept_alive += [reservation, *columns]
     view.base, view.spare_memory = graph, graph.spare_memory
     return view

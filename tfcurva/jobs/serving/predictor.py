@@ -1,7 +1,6 @@
 """`Predictor`: a run that is loaded once, and answers in milliseconds by the user's own ids."""
 
 import os
-import uuid
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -60,9 +59,7 @@ class Predictor:
         if isinstance(store, Graph):
             self._memory = self._memory or store.memory
             store = store.path
-        shared = open_for_job(store, self._memory)
-        settings = {**shared.settings, "owner": uuid.uuid4().hex}
-        own = Graph(shared.path, shared.manifest, plan=shared.plan, scratch=shared.scratch, **settings)
+        own = open_for_job(store, self._memory).reopened()
         self._scorer = StoreScorer(self._folder, self._run, self._checkpoint, self._run.open(own, None))
 
     def predict(self, ids: Keys, *, vertex_type: str | None = None, as_of: Moment | None = None) -> np.ndarray:

@@ -53,6 +53,12 @@ std::map<std::string, uint64_t> Counters(const Graph& graph) {
           {"pinned_bytes", graph.cache().PinnedBytes()}};
 }
 
+std::map<std::string, int> Descriptors(const Graph& graph) {
+  std::map<std::string, int> descriptors;
+  for (const auto& [name, file] : graph.files()) descriptors[name] = file->descriptor();
+  return descriptors;
+}
+
 // Takes `bytes` from the graph's pinned rows, for as long as Python holds the result.
 py::capsule Reserve(const std::shared_ptr<Graph>& graph, uint64_t bytes) {
   struct Held {
@@ -108,6 +114,7 @@ PYBIND11_MODULE(_engine, module) {
       .def(py::init(&Graph::Open))
       .def("reader", &Graph::Reader, py::call_guard<py::gil_scoped_release>())
       .def("counters", Counters)
+      .def("descriptors", Descriptors)
       .def("reserve", Reserve)
       .def("sample_ids", SampleIds)
       .def("read_feature", ReadFeature);

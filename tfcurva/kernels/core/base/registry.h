@@ -20,13 +20,24 @@ class Registry {
   template <class... Arguments>
   std::shared_ptr<T> FindOrCreate(const std::string& name, const Arguments&... arguments) {
     std::lock_guard lock(mutex_);
-    std::erase_if(entries_, [](const auto& entry) { return entry.second.expired(); });
+    ForgetDropped();
     std::shared_ptr<T> object = entries_[name].lock();
     if (!object) entries_[name] = object = std::make_shared<T>(arguments...);
     return object;
   }
 
+  // Enters objects that were made elsewhere, by name.
+  void Add(const std::map<std::string, std::shared_ptr<T>>& objects) {
+    std::lock_guard lock(mutex_);
+    ForgetDropped();
+    entries_.insert(objects.begin(), objects.end());
+  }
+
  private:
+  void ForgetDropped() {
+    std::erase_if(entries_, [](const auto& entry) { return entry.second.expired(); });
+  }
+
   std::mutex mutex_;
   std::map<std::string, std::weak_ptr<T>> entries_;
 };

@@ -1,7 +1,5 @@
 #include "core/graph/column.h"
 
-#include <filesystem>
-
 #include "core/base/error.h"
 #include "core/io/device_costs.h"
 
@@ -19,10 +17,8 @@ std::optional<Rounding> RoundingOf(const Record& column) {
 
 }  // namespace
 
-Column::Column(const std::string& directory, const Record& description, Ring& ring)
-    : file_(std::filesystem::path(directory) / description.Text("file"),
-            description.Has("head") ? std::filesystem::path(directory) / description.Text("head") : "",
-            description.Has("head") ? description.Count("head_bytes") : 0),
+Column::Column(const File& file, const Record& description, Ring& ring)
+    : file_(file),
       ring_(ring),
       rounding_(RoundingOf(description)),
       dtype_(rounding_ ? DType::kFloat32 : DTypeNamed(description.Text("dtype"))),

@@ -22,7 +22,7 @@ struct HeldRows {
 
 class Column {
  public:
-  Column(const std::string& directory, const Record& description, Ring& ring);
+  Column(const File& file, const Record& description, Ring& ring);
 
   const std::string& path() const { return file_.path(); }
   // That of a rounded column's values is float32.
@@ -73,7 +73,7 @@ class Column {
   MergeLimits Limits() const;
   void CheckRows(const RowList& list) const;
 
-  File file_;
+  const File& file_;
   Ring& ring_;
   std::optional<Rounding> rounding_;
   DType dtype_;

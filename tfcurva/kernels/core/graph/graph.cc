@@ -1,9 +1,5 @@
 #include "core/graph/graph.h"
 
-#include <cerrno>
-#include <fstream>
-#include <iterator>
-
 #include "core/base/error.h"
 #include "core/base/registry.h"
 
@@ -20,18 +16,6 @@ constexpr uint64_t kRings = 3;
 
 uint64_t StagingBytes(uint64_t memory_bytes) {
   return RoundDown(std::clamp(memory_bytes / 48, 12 * kKiB, 8 * kMiB), kPageBytes);
-}
-
-// A description may have been made earlier, or on another machine, where the same path held another store.
-void CheckIsDescribedStore(const std::string& path, const Record& settings) {
-  if (!settings.Has("manifest_checksum")) return;
-  std::ifstream file(path + "/manifest.json");
-  if (!file && errno != ENOENT) FailIo("open", path + "/manifest.json", errno);
-  const std::string manifest(std::istreambuf_iterator<char>(file), {});
-  if (manifest.find(settings.Text("manifest_checksum")) != std::string::npos) return;
-  Fail(Fault::kStore, path,
-       " here is not the store that the program opened under that path: it was replaced, or it is ",
-       "another machine's. Put a copy of the same store there, or open it again.");
 }
 
 template <class Type>
@@ -66,7 +50,7 @@ Graph::Graph(const std::vector<Record>& description) {
   if (description.empty()) Fail(Fault::kArgument, "The description of the graph is empty.");
   const Record& settings = description.front();
   path_ = settings.Text("path");
-  CheckIsDescribedStore(path_, settings);
+  files_ = OpenStoreFiles(description);
   memory_bytes_ = settings.Count("memory");
   const uint64_t staging_bytes = StagingBytes(memory_bytes_);
   const RingOptions options{settings.Text("reader"),
@@ -93,7 +77,6 @@ Graph::Graph(const std::vector<Record>& description) {
       LastVertexType().splits[record.Text("name")] = &ids;
     }
   }
-  CheckIsDescribedStore(path_, settings);  // It may have been replaced while its files were opened.
   cache_->Divide();
 }
 
@@ -200,8 +183,8 @@ const Column& Graph::RequireColumn(const Record& record, const std::string& name
     Fail(Fault::kStore, "The manifest of ", path_, " does not describe ", record.Text(name), ".");
   }
   if (const auto open = columns_by_file_.find(description->first); open != columns_by_file_.end()) return *open->second;
-  Column& column =
-      columns_.emplace_back(path_, description->second, heat == Heat::kFeature ? *feature_ring_ : *topology_ring_);
+  Column& column = columns_.emplace_back(*files_.at(description->first), description->second,
+                                         heat == Heat::kFeature ? *feature_ring_ : *topology_ring_);
   cache_->Add(column, heat);
   columns_by_file_[description->first] = &column;
   return column;

@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "core/graph/cache.h"
+#include "core/graph/store_files.h"
 
 namespace tfcurva {
 
@@ -72,6 +73,7 @@ class Graph {
   explicit Graph(const std::vector<Record>& description);
 
   const std::string& path() const { return path_; }
+  const StoreFiles& files() const { return files_; }
   uint64_t num_vertices() const { return num_vertices_; }
   const std::vector<VertexType>& vertex_types() const { return vertex_types_; }
   const std::vector<EdgeType>& edge_types() const { return edge_types_; }
@@ -108,6 +110,7 @@ class Graph {
   VertexType& LastVertexType();
 
   std::string path_;
+  StoreFiles files_;
   uint64_t memory_bytes_, num_vertices_ = 0;
   mutable Stats stats_;
   mutable std::optional<Ring> topology_ring_, feature_ring_, scratch_ring_;
