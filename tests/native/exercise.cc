@@ -11,11 +11,34 @@ namespace tfcurva {
 namespace {
 
 // Those of tests/released/store-v1.
-const std::vector<int64_t> kIds = {0, 3, 6, 30, 57, 1, 4, 28, 3};
+const std::vector<int64_t> kIds = {0, 3, 6, 30, 57, 1, 4, 28, 3, 9};
 const std::string kReads = R"(
-    hop fanout "3" ; hop fanout "2" edge_type "0" ;
-    feature output "dense" name "feature" width "3" ; feature output "sparse" name "zone" width "1" ;
-    feature output "labels" name "label" width "2" ;)";
+    read name "ids" dtype "int64" items "vertices" ; part holds "id" width "1" ;
+    read name "dense" dtype "float32" items "vertices" ; part holds "values" field "feature" width "3" ;
+    read name "sparse" dtype "int64" items "vertices" ; part holds "values" field "zone" width "1" ;
+    read name "labels" dtype "float32" items "seeds" ; part holds "label" field "label" width "2" ;)";
+const std::string kTrees = R"(
+    hop rule "with_replacement" ; draw fanout "3" ; hop rule "with_replacement" ; draw fanout "2" relation "0" ;
+    array name "edge_weight" holds "tree_weights" ;)";
+const std::string kBlockArrays = R"(
+    array name "batch_ids" holds "seed_ids" ; array name "seed_rows" holds "seed_rows" ;
+    array name "offsets_0" holds "offsets" hop "0" ; array name "offsets_1" holds "offsets" hop "1" ;
+    array name "neighbors_0" holds "neighbors" hop "0" ; array name "neighbors_1" holds "neighbors" hop "1" ;
+    array name "weights_0" holds "weights" hop "0" ; array name "weights_1" holds "weights" hop "1" ;)";
+const std::string kPlainSpecs[] = {
+    R"(batch layout "blocks" keep_seed_shape "0" ;
+       hop rule "uniform" ; draw fanout "3" ; hop rule "uniform" ; draw fanout "2" relation "0" ;)" +
+        kBlockArrays,
+    R"(batch layout "dense" keep_seed_shape "0" ;)" + kTrees,
+    R"(batch layout "sparse" keep_seed_shape "0" ; array name "indices" holds "tree_rows" ;)" + kTrees,
+    // The ids as pairs that are kept apart, with even hops.
+    R"(batch layout "blocks" keep_seed_shape "0" ;
+       hop rule "by_weight" even "1" ; draw fanout "1" ; hop rule "uniform" even "1" ; draw fanout "2" ;
+       pairs negatives "0" hard_negatives "0" walks_from_targets "0" ends "2" sharing "1" apart "1" by_ids "1" ;
+       hide relation "0" relation "1" ; array name "pair_relations" holds "pair_relations" ;
+       read name "degrees" dtype "float32" items "vertices" type "0" ; part holds "degree" width "1" relation "0" ;)" +
+        kBlockArrays,
+};
 // Both vertex types and both relations, with every kind of array and of read.
 const std::string kTypedSpec = R"(
     batch layout "blocks" keep_seed_shape "0" vertex_type "0" vertex_type "1" relation "0" relation "1" ;
@@ -36,7 +59,7 @@ const std::vector<int64_t> kIdsWithoutEdges(kIds.size(), 1);
 const std::string kVertexQueries[] = {
     R"(full_neighbors ;)",
     R"(heaviest_neighbors k "3" ;)",
-    R"(vertex_features ; feature name "feature" width "3" output "doubles" ;)",
+    R"(vertex_features ; feature name "feature" width "3" dtype "float64" ;)",
     R"(walks repetition "4" p "0.1" q "9" ; step ; step edge_type "0" ; step ;)",
 };
 
@@ -54,7 +77,10 @@ std::string ReadFile(const std::string& path) {
 }
 
 std::string Describe(const std::string& pattern, const std::string& path, uint64_t memory, const std::string& reader) {
-  return Concat("graph path \"", path, "\" memory \"", memory, "\" reader \"", reader, "\" q_depth \"4\" ;\n", pattern);
+  // Any text of the manifest serves as its checksum, by which graphs share their files. The fuzzer's copies have none.
+  const char* identity = ReadFile(path + "/manifest.json").empty() ? "" : R"(manifest_checksum "xxh3")";
+  return Concat("graph path \"", path, "\" memory \"", memory, "\" reader \"", reader, "\" q_depth \"4\" ", identity,
+                " ;\n", pattern);
 }
 
 uint64_t Exercise(const std::string& description, const std::string& plan, const std::string& scratch, int& errors) {
@@ -92,9 +118,7 @@ uint64_t Exercise(const std::string& description, const std::string& plan, const
       }
     });
   };
-  for (const char* layout : {"blocks", "dense", "sparse"}) {
-    stream_batches(Concat("request layout \"", layout, R"(" edge_weights "1" keep_seed_shape "0" ;)", kReads), kIds);
-  }
+  for (const std::string& spec : kPlainSpecs) stream_batches(spec + kReads, kIds);
   stream_batches(kTypedSpec, kIdsWithoutEdges);  // A plan for that first batch has to be made again.
   return hash;
 }

@@ -1,4 +1,5 @@
 // Runs the core from several threads, and then the fuzz target on seeded inputs: stress FUZZ_INPUTS
+#include <filesystem>
 #include <future>
 #include <numeric>
 
@@ -47,6 +48,19 @@ void ReadTogether(const std::string& store) {
   for (size_t i = 1; i < hashes.size(); ++i) Require(hashes[i].get() == first, "budgets, readers and plans agree");
 }
 
+// A later graph takes its files from one that is open, and goes on when that one has closed.
+void OutliveStore(const std::string& store) {
+  const std::string copy = store + "/deleted", pattern = ReadFile(store + "/description");
+  std::filesystem::copy(store, copy);
+  const std::string later_description = Describe(pattern, copy, 200'000, "auto");
+  std::shared_ptr<Graph> graph = Graph::Open(Describe(pattern, copy, 100'000, "auto"));
+  int errors = 0;
+  const uint64_t before = Exercise(later_description, "sweep", store, errors);
+  std::filesystem::remove_all(copy);
+  graph = Graph::Open(later_description);
+  Require(Exercise(later_description, "sweep", store, errors) == before && errors == 0, "a graph outlives its store");
+}
+
 // Three epochs with a pooled hop, each followed by a short pipeline whose windows ride with the next epoch's.
 std::string PooledEpochs(const std::string& store, const char* plan) {
   const std::string graph = Describe(ReadFile(store + "/description"), store, 1'500'000, "auto");
@@ -79,15 +93,20 @@ std::string PooledEpochs(const std::string& store, const char* plan) {
   return bytes;
 }
 
-// An epoch of pairs with hard negatives.
-std::string PairEpoch(const std::string& store, const char* plan) {
+constexpr char kPairsWithNegatives[] = R"(batch layout "blocks" keep_seed_shape "0" ;
+    hop rule "uniform" ; draw fanout "3" ; hop rule "uniform" ; draw fanout "2" ;
+    pairs negatives "5" hard_negatives "3" walks_from_targets "0" ends "2" sharing "0" ;
+    hide relation "0" ; step ; step ;
+    array name "labels" holds "link_labels" ; array name "neighbors" holds "neighbors" hop "1" ;
+    read name "degrees" dtype "float32" items "vertices" ; part holds "degree" width "1" relation "0" ;)";
+constexpr char kPairsApart[] = R"(batch layout "blocks" keep_seed_shape "0" ;
+    hop rule "uniform" even "1" ; draw fanout "3" ; hop rule "uniform" pooled "1" even "1" ; draw fanout "2" ;
+    pairs negatives "0" hard_negatives "0" walks_from_targets "0" ends "2" sharing "1" apart "1" ; hide relation "0" ;
+    read name "means" dtype "float32" items "pooled" ; part holds "values" field "feature" width "70" ;
+    read name "degrees" dtype "float32" items "vertices" ; part holds "degree" width "1" relation "0" ;)";
+
+std::string PairEpoch(const std::string& store, const char* spec, const char* plan) {
   const std::string graph = Describe(ReadFile(store + "/description"), store, 1'500'000, "auto");
-  const std::string spec = R"(batch layout "blocks" keep_seed_shape "0" ;
-      hop rule "uniform" ; draw fanout "3" ; hop rule "uniform" ; draw fanout "2" ;
-      pairs negatives "5" hard_negatives "3" walks_from_targets "0" ends "2" sharing "0" ;
-      hide relation "0" ; step ; step ;
-      array name "labels" holds "link_labels" ; array name "neighbors" holds "neighbors" hop "1" ;
-      read name "degrees" dtype "float32" items "vertices" ; part holds "degree" width "1" relation "0" ;)";
   const std::string options = Concat("pipeline plan \"", plan, "\" scratch \"", store,
                                      R"(" epoch_batches "24" prefetch "0" replays "1" last_epoch "0" ;)");
   BatchStream stream(std::make_shared<Planner>(graph, spec, options));
@@ -208,7 +227,10 @@ int main(int, char** arguments) {
   ReadTogether(getenv("FUZZ_STORE"));
   const std::string rounded = Concat(getenv("FUZZ_STORE"), "/rounded");
   Require(PooledEpochs(rounded, "sweep") == PooledEpochs(rounded, "direct"), "plans agree on a pooled hop");
-  Require(PairEpoch(rounded, "sweep") == PairEpoch(rounded, "direct"), "plans agree on pairs");
+  for (const char* spec : {kPairsWithNegatives, kPairsApart}) {
+    Require(PairEpoch(rounded, spec, "sweep") == PairEpoch(rounded, spec, "direct"), "plans agree on pairs");
+  }
+  OutliveStore(getenv("FUZZ_STORE"));
   Require(DenseLayer(1) == DenseLayer(3), "threads change no dense layer");
   for (const Reduction reduction : {Reduction::kMean, Reduction::kMax}) {
     for (const SegmentForm form : {SegmentForm::kIndex, SegmentForm::kSorted}) {
