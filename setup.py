@@ -1,8 +1,14 @@
 """Compiles tfcurva/kernels: one core library, and the two bindings that share it at run time."""
 
+import hashlib
 import importlib.util
 import os
 import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -16,6 +22,8 @@ CORE = "tfcurva.kernels.libtfcurva_core"
 COMPILE_FLAGS = ["-std=c++20", "-O3", "-g0", "-DNDEBUG", "-Wall", "-Wextra", "-ffp-contract=off", "-pthread"]
 # Matrix products are the exception, as TensorFlow's own are: fusing doubles their speed on many processors.
 FUSING_FOLDER, FUSING_FLAGS = KERNELS / "core" / "dense", ["-ffp-contract=fast"]
+# Installers build again at each install, in a new temporary folder, so compiled files are kept here.
+KEPT_OBJECTS = Path("build/objects")
 MAX_JOBS = 8  # A file that includes TensorFlow's headers takes about 1 GB to compile.
 
 
@@ -45,20 +53,43 @@ def library(name: str, folder: str, compile_flags: list[str], link_flags: list[s
     )
 
 
+def kept_object(source: str, conditions: list[object], compile_source: Callable[[], str]) -> str:
+    """Compiles a file, unless it has been compiled with the same content and under the same conditions."""
+    digest = hashlib.sha256(Path(source).read_bytes() + repr(conditions).encode()).hexdigest()
+    kept = KEPT_OBJECTS / source / f"{digest}.o"
+    if not kept.exists():
+        compiled = compile_source()
+        shutil.rmtree(kept.parent, ignore_errors=True)
+        kept.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=kept.parent) as folder:  # An interrupted copy must not count.
+            os.replace(shutil.copy(compiled, folder), kept)
+    return str(kept)
+
+
 class BuildKernels(build_ext):
-    """Compiles files in parallel, and links the bindings against the core that lies beside them."""
+    """Compiles the files that changed, in parallel, and links the bindings against the core that lies beside them."""
 
     def get_ext_filename(self, fullname: str) -> str:
         if CORE.endswith(fullname):
             return os.path.join(*fullname.split(".")) + ".so"
         return super().get_ext_filename(fullname)
 
+    def shared_conditions(self) -> list[object]:
+        """All that decides what a file compiles to, but for its own text and flags."""
+        command = getattr(self.compiler, "compiler_so_cxx", self.compiler.compiler_so)
+        compiler_version = subprocess.run([command[0], "--version"], capture_output=True).stdout
+        headers = {str(path): hashlib.sha256(path.read_bytes()).hexdigest() for path in sorted(KERNELS.rglob("*.h"))}
+        versions = [compiler_version, sys.version, tensorflow_version, pybind11.__version__]
+        return [command, self.compiler.macros, self.debug, versions, headers]
+
     def build_extensions(self) -> None:
-        compile_files = self.compiler.compile
+        compile_files, shared = self.compiler.compile, self.shared_conditions()
 
         def compile_one(source: str, extra_postargs: list[str], **options: object) -> str:
-            own_flags = FUSING_FLAGS if Path(source).parent == FUSING_FOLDER else []
-            return compile_files([source], extra_postargs=extra_postargs + own_flags, **options)[0]
+            flags = extra_postargs + (FUSING_FLAGS if Path(source).parent == FUSING_FOLDER else [])
+            # Other packages' headers lie in a new folder at each install, so their versions stand for them.
+            conditions = [*shared, *(flag for flag in flags if not flag.startswith("-isystem"))]
+            return kept_object(source, conditions, lambda: compile_files([source], extra_postargs=flags, **options)[0])
 
         def compile_in_parallel(sources: list[str], **options: object) -> list[str]:
             with ThreadPoolExecutor(min(len(os.sched_getaffinity(0)), MAX_JOBS)) as pool:
