@@ -1,5 +1,10 @@
 import os
 
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+# The workers share the processors, on which threads that wait by spinning would only slow each other down.
+for library in ("TF_NUM_INTRAOP", "TF_NUM_INTEROP", "OMP_NUM", "OPENBLAS_NUM"):
+    os.environ.setdefault(f"{library}_THREADS", "1")
+
 import numpy as np
 import pytest
 from hypothesis import settings
@@ -8,7 +13,6 @@ from support import TINY_MEMORY, random_arrays, write_parquet
 import tfcurva
 from tfcurva.store.graph import _latest_opened, set_default_graph
 
-os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 

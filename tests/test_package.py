@@ -8,19 +8,27 @@ from support import REPOSITORY
 import tfcurva
 import tfcurva.tf
 from tfcurva.ops.library import check_tensorflow_version
+from tfcurva.tasks.base import TASKS
 
 LAYERS = [
     "errors",
+    "options",
+    "migrations",
     "kernels",
     "store",
+    "columns",
     "batching",
     "prepare",
     "ops",
     "datasets",
-    "transforms",
     "layers",
     "models",
     "training",
+    "galileo",
+    "inference",
+    "evaluation",
+    "tasks",
+    "runs",
     "jobs",
     "tf",
     "cli",
@@ -43,7 +51,7 @@ def test_an_import_from_the_top_counts_as_one_of_its_layer():
     assert list(imports_of("from tfcurva import jobs, train")) == ["tfcurva.jobs", "tfcurva.jobs.train"]
 
 
-@pytest.mark.parametrize("layer", LAYERS[1:])
+@pytest.mark.parametrize("layer", LAYERS[3:])
 def test_imports_point_down(layer):
     files = (REPOSITORY / "tfcurva" / layer).rglob("*.py")
     imported = {name for file in files for name in imports_of(file.read_text())}
@@ -58,6 +66,17 @@ def test_imports_point_down(layer):
         assert not imported & {"tensorflow", "keras"}
     if layer == "layers":
         assert "store" not in used
+
+
+def test_nothing_else_imports_from_galileo():
+    files = [file for file in (REPOSITORY / "tfcurva").rglob("*.py") if "galileo" not in file.parts]
+    assert [file.name for file in files if any("galileo" in name for name in imports_of(file.read_text()))] == []
+
+
+def test_no_job_knows_a_task_but_its_own():
+    tasks = {task.__module__ for task in TASKS.values() if task.keyword is not None}
+    for file in [*(REPOSITORY / "tfcurva" / "jobs").glob("*.py"), *(REPOSITORY / "tfcurva" / "runs").glob("*.py")]:
+        assert not tasks & set(imports_of(file.read_text())), file.name
 
 
 def test_only_the_store_touches_a_graphs_private_members():

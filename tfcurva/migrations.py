@@ -14,7 +14,7 @@ def upgraded_run(body: Body) -> Body:
 
 
 def upgraded_settings(settings: Body) -> Body:
-    """Those of an interrupted run's checkpoint. Before runs of version 3, a task's options lay in a record of its own."""
+    """Those of a checkpoint. Before runs of version 3, a task's options lay in a record of their own."""
     if "walk_length" in settings and "method" in settings:  # That of `embed`.
         return {"task_name": "rows alone", "reuse_samples": 1, "num_workers": 1, **settings}
     if "class_weights" not in settings:  # That of a trainer, or of today's `train`.
@@ -60,7 +60,11 @@ def _task_of(body: Body) -> Body:
     if edges := body.get("edges"):
         if not edges["of_labels"]:
             return {"name": "links", "links": edges["relations"], "split_edges": edges["split"]}
-        options = {"edge_labels": edges["relations"], "split_edges": edges["split"], "own_columns": edges["own_columns"]}
+        options = {
+            "edge_labels": edges["relations"],
+            "split_edges": edges["split"],
+            "own_columns": edges["own_columns"],
+        }
         return {"name": "labels on edges", **options}
     if labels := body.get("labels"):
         options = {name: labels[name] for name in ("vertex_type", "task", "date_format")}

@@ -47,12 +47,13 @@ def takes(*groups: type) -> Callable[[_Function], _Function]:
     def show(function: Any) -> Any:
         signature = inspect.signature(function)
         own = [one for one in signature.parameters.values() if one.kind != one.VAR_KEYWORD]
-        added = [one for one in options_of(*groups).values() if one.name not in signature.parameters]
+        options = options_of(*groups).values()
+        added = [one for one in options if one.name not in signature.parameters]
         kind = inspect.Parameter.KEYWORD_ONLY
         keywords = [inspect.Parameter(one.name, kind, default=one.default, annotation=one.annotation) for one in added]
         function.__signature__ = signature.replace(parameters=[*own, *keywords])
         names_by_help: dict[str, list[str]] = {}
-        for option in added:
+        for option in options:
             names_by_help.setdefault(option.help, []).append(option.name)
         entries = "".join(
             textwrap.fill(f"{', '.join(names)}: {text}", 116, initial_indent=" " * 4, subsequent_indent=" " * 8) + "\n"

@@ -1,23 +1,20 @@
 """Times the loop, model, optimizer and batches of `tfcurva train`, with no setting tuned."""
 
+import dataclasses
 import functools
 import itertools
 from typing import Any
 
 import keras
 import numpy as np
-import tensorflow as tf
 from protocol import JOB, TEST_BATCHES, Clock, held_out
 
 import tfcurva
 from tfcurva.batching.block_specs import label_reads
-from tfcurva.datasets.batches import batches_around
-from tfcurva.tasks.labelled import plan_run, plan_schedule
-from tfcurva.runs.fitting import Fitting
-from tfcurva.tasks.links import plan_link_run, plan_link_schedule
-from tfcurva.tasks.options import Settings
-from tfcurva.tasks.targets import Targets
-from tfcurva.store.pair_views import with_split_edges
+from tfcurva.batching.blocks import with_labels_apart
+from tfcurva.batching.last_hop import LastHop
+from tfcurva.jobs.options import checked_options
+from tfcurva.runs.fitting import Fitting, sampled_scores
 from tfcurva.training.checkpoints import RunState
 from tfcurva.training.cluster import Cluster
 from tfcurva.training.session import Session
@@ -32,16 +29,17 @@ def main() -> None:
     # One more epoch than is run: the last one timed must pay for the next one's window, as every other does.
     options = {"epochs": JOB["epochs"] + 1, "validate_every": int(JOB.get("validate", False))}
     options["model_options"] = {"heads": JOB["heads"]} if "heads" in JOB else None
-    settings = Settings.among({**JOB, **options, **(_LINK_TASK if "negatives" in JOB else {})}).checked(graph)
-    if task := settings.edge_task(graph):
-        graph = with_split_edges(graph, task)
-        run = plan_link_run(graph, settings)
-        run.edges, run.most_pair_batches, run.model.dropout = task.to_config(), JOB["epoch_batches"], _PEERS_DROPOUT
-    else:
-        run = plan_run(graph, settings, Targets(graph, None))
+    has_links = "negatives" in JOB
+    task, settings = checked_options(graph, {**JOB, **options, **(_LINK_TASK if has_links else {})})
+    graph = task.view(graph)
+    plan = task.plan(graph, settings, task.target(graph))
+    if has_links:
+        plan = dataclasses.replace(plan, most_batches=JOB["epoch_batches"])
+        plan.model.dropout = _PEERS_DROPOUT
     session = Session(Cluster(), None)
     session.begin(RunState(), graph, may_change_graph=True)
-    fitting = Fitting(session, run, graph, (plan_link_schedule if task else plan_schedule)(graph, settings, run))
+    fitting = Fitting(session, task, graph, plan, task.schedule(graph, settings, plan))
+    last_hop = LastHop(graph, fitting.model.batch_inputs, plan.model.fanouts, fitting.model.takes_pooled)
     marks = []
 
     def end_epoch(epoch: int, _: Any) -> None:
@@ -55,21 +53,22 @@ def main() -> None:
     fitting.model.set_weights([mark.pop("weights") for mark in marks][-1])  # Not those that validated best.
 
     @functools.cache
-    def batches_of(split: str) -> tf.data.Dataset:
-        if task:
-            return fitting.scorer.batches("train", most_batches=TEST_BATCHES, start_epoch=_UNSEEN_EPOCH).cache()
-        seeds = tf.data.Dataset.from_tensor_slices(held_out(graph.split(split), split)).batch(run.batch_size)
-        return batches_around(fitting.scorer.last_hop.bind(label_reads(graph)), seeds, seed=0).cache()
+    def batches_of(split: str) -> Any:
+        if has_links:
+            return fitting.batches("train", most_batches=TEST_BATCHES, start_epoch=_UNSEEN_EPOCH).cache()
+        ids, maker = held_out(graph.split(split), split), last_hop.bind(label_reads(graph)).maker
+        starts = range(0, len(ids), plan.batch_size)
+        return [with_labels_apart(maker.sample(ids[start : start + plan.batch_size], 0, start)) for start in starts]
 
     def accuracy(weights: Any, split: str) -> float:
         fitting.model.set_weights(weights)
-        if task:
-            return fitting.scorer(batches_of(split)).scores()["sampled_auc"]
+        if has_links:
+            return sampled_scores(fitting.answerer, plan.target, batches_of(split))["sampled_auc"]
         hits = [np.argmax(fitting.model(batch), 1) == np.argmax(labels, 1) for batch, labels in batches_of(split)]
         return float(np.concatenate(hits).mean())
 
     later = [{key: end[key] - start[key] for key in end} for start, end in itertools.pairwise(marks)]
-    clock.report({"first": marks[0], "later": later, "is_folded": fitting.scorer.last_hop.is_folded}, accuracy)
+    clock.report({"first": marks[0], "later": later, "is_folded": last_hop.is_folded}, accuracy)
 
 
 main()

@@ -13,8 +13,9 @@ from support import interrupt, random_arrays, run_python, write_parquet, write_t
 import tfcurva
 from tfcurva.batching import pairs
 from tfcurva.cli.main import main
-from tfcurva.jobs.links import ranking
-from tfcurva.inference.rankers import CommonNeighbors, Popularity
+from tfcurva.evaluation import ranking
+from tfcurva.evaluation.common_neighbors import CommonNeighbors
+from tfcurva.inference.rankers import Popularity
 
 SETTINGS = {
     "links": "rates",

@@ -10,9 +10,7 @@ from support import random_arrays
 import tfcurva
 from tfcurva.batching.blocks import Blocks
 from tfcurva.batching.last_hop import LastHop
-from tfcurva.tasks.labelled import plan_run
-from tfcurva.tasks.options import Settings
-from tfcurva.tasks.targets import Targets
+from tfcurva.jobs.options import checked_options
 from tfcurva.models.pair_model import new_model
 
 SEEDS = np.arange(0, 300, 7)
@@ -29,10 +27,9 @@ def graphs(tmp_path_factory):
 
 
 def model_of(graph, dense_layers=0, **options):
-    settings = Settings.among({"hidden": 70, "residual": False, **options}).checked(graph)
-    model = new_model(
-        dataclasses.replace(plan_run(graph, settings, Targets(graph, None)).model, dense_layers=dense_layers)
-    )
+    task, settings = checked_options(graph, {"hidden": 70, "residual": False, **options})
+    planned = task.plan(graph, settings, task.target(graph)).model
+    model = new_model(dataclasses.replace(planned, dense_layers=dense_layers))
     random = np.random.default_rng(0)
     model.set_weights([one + 0.1 * random.standard_normal(one.shape) for one in model.get_weights()])
     return model

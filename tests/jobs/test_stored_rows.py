@@ -49,7 +49,7 @@ def trained(tmp_path_factory):
     folder = tmp_path_factory.mktemp("stored")
     store = import_purchases(folder)
     results = tfcurva.train(tfcurva.open_graph(store, SMALL), model_dir=folder / "run", **SETTINGS)
-    assert [table.is_stored for table in Run.read(folder / "run").inputs.vertex_types] == [True, False]
+    assert [table.is_stored for table in Run.read(folder / "run").plan.inputs.vertex_types] == [True, False]
     return store, folder / "run", results, rows_of(folder / "run", folder / "rows.parquet", memory=SMALL)
 
 

@@ -8,8 +8,8 @@ from support import RawStore
 from user_models import batches
 
 import tfcurva
-from tfcurva.jobs import scores
-from tfcurva.tasks.targets import Targets
+from tfcurva.evaluation import tallies
+from tfcurva.tasks.targets import Target, fit_target
 
 
 def test_a_run_is_repeatable_and_keeps_its_best_model(learnable_store, tmp_path):
@@ -59,9 +59,7 @@ def test_regression_is_in_the_targets_units_and_passes_over_missing_ones(learnab
 
     store = relabelled(learnable_store, tmp_path / "store", prices, task="regression")
     results = tfcurva.train(store, model_dir=tmp_path, **QUICK)
-    assert (
-        results["test_accuracy"] is None and results["test_mae"] <= results["test_rmse"] < 750
-    )  # The mean gives 1118.
+    assert "test_accuracy" not in results and results["test_mae"] <= results["test_rmse"] < 750  # The mean gives 1118.
     tfcurva.predict(tmp_path, tmp_path / "all.npy")
     assert np.nanmean(abs(np.load(tmp_path / "all.npy") - RawStore(store).feature("label"))) < 500
 
@@ -76,7 +74,7 @@ def test_multi_label_targets_are_learned(learnable_store, tmp_path):
 
 def test_class_weights_move_the_decision_and_patience_stops(learnable_store, tmp_path):
     store = relabelled(learnable_store, tmp_path / "store", lambda classes: (classes == 0).astype(int))
-    assert Targets(tfcurva.open_graph(store), "balanced").loss_weights == pytest.approx([2 / 3, 2], rel=0.2)
+    assert fit_target(tfcurva.open_graph(store), "balanced").loss_weights == pytest.approx([2 / 3, 2], rel=0.2)
     results = tfcurva.train(store, class_weights="0,1", patience=2, **{**QUICK, "epochs": 50})
     assert results["test_accuracy"] < 0.35  # Every vertex is called the rare class.
     assert len(results["epoch_seconds"]) == results["best_epoch"] + 2
@@ -92,14 +90,14 @@ def test_an_unknown_model_or_keyword_lists_the_right_ones(learnable_store):
 
 
 def score(task, labels, outputs, batch_size=2):
-    tally = scores.new_tally(task, labels.shape[1])
+    tally = Target.from_config({"kind": task, "width": labels.shape[1]}).tally()
     for start in range(0, len(labels), batch_size):
         tally.add(labels[start : start + batch_size], outputs[start : start + batch_size])
     return tally.scores()
 
 
 def test_a_long_split_is_scored_in_bounded_memory_and_nearly_exactly(monkeypatch):
-    monkeypatch.setattr(scores, "_MOST_EXACT_VALUES", 1000)
+    monkeypatch.setattr(tallies, "_MOST_EXACT_VALUES", 1000)
     random = np.random.default_rng(0)
     truth = random.random(200_000) < 0.1
     logits = random.normal(2.0 * truth - 2)

@@ -162,7 +162,7 @@ def relations_from(schema: Schema, vertex_type: str) -> list[str]:
 
 
 def whole_features(widths: Mapping[str, int]) -> Inputs:
-    """What the first release's runs take: these features as numbers, of all types alike, from uniform draws."""
+    """These features as numbers, of all types alike, from uniform draws."""
     numbers = [RawColumn(name, "number", name, 0, width) for name, width in widths.items()]
     return Inputs([Table("", numbers)], [Table("")], by_weight=False)
 

@@ -25,7 +25,13 @@ class LastHop:
     """
 
     def __init__(
-        self, graph: Graph, inputs: Inputs, fanouts: Sequence[HopFanout], takes_pooled: bool, as_of: int | None = None, is_even: bool = False
+        self,
+        graph: Graph,
+        inputs: Inputs,
+        fanouts: Sequence[HopFanout],
+        takes_pooled: bool,
+        as_of: int | None = None,
+        is_even: bool = False,
     ) -> None:
         self._graph, self._inputs, self._fanouts = graph, inputs, fanouts
         self._specs, self._schema = BlockSpecs(graph, inputs, as_of, is_even), graph.schema

@@ -1,13 +1,10 @@
 """`numpy_batches`, and what it shares with `batches`: from a graph and a few keywords to a spec and its seeds."""
 
-from tfcurva.options import pick, refuse_unknown, takes
-from tfcurva.batching.pairs import around_subjects
 import dataclasses
-import inspect
 import itertools
 import os
 import random
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,7 +18,7 @@ from tfcurva.batching.inputs import inputs_of, with_time_options
 from tfcurva.batching.pairs import (
     DEFAULT_NEGATIVES,
     around_pairs,
-    around_rows,
+    around_subjects,
     own_table,
     pairs_sharing_negative,
     predicts_links,
@@ -31,6 +28,7 @@ from tfcurva.batching.seeds import PairNumbers, PipelineOptions, VertexSeeds
 from tfcurva.batching.spec import Array, BoundSpec
 from tfcurva.errors import InputError, check_integer
 from tfcurva.kernels import _engine
+from tfcurva.options import pick, refuse_unknown, takes
 from tfcurva.store.graph import Graph, resolve_graph
 from tfcurva.store.manifest import Pairs
 from tfcurva.store.schema import TypeNames
@@ -125,7 +123,9 @@ class SeedOrder:
             rows = "pairs" if isinstance(seeds, Pairs) else "rows of labels"
             raise InputError(f"The seeds of this graph are {rows}, so they take no `vertex_type`.")
         types = graph.schema.labelled_types() if self.vertex_type is None else self.vertex_type
-        return dataclasses.replace(self, vertex_type=types, start_epoch=check_integer("start_epoch", self.start_epoch, 0))
+        return dataclasses.replace(
+            self, vertex_type=types, start_epoch=check_integer("start_epoch", self.start_epoch, 0)
+        )
 
 
 @takes(SeedOrder, BatchRequest)

@@ -5,7 +5,7 @@ import math
 
 from tfcurva.batching import keys
 from tfcurva.batching.block_specs import label_read
-from tfcurva.batching.inputs import UNUSED, Table, table_of
+from tfcurva.batching.inputs import Table, table_of
 from tfcurva.batching.spec import PAIRS, Array, BoundSpec, PairSeeds, Read
 from tfcurva.batching.table_reads import table_reads
 from tfcurva.errors import InputError, check_integer
@@ -55,7 +55,13 @@ def own_table(graph: Graph) -> Table | None:
 
 
 def around_pairs(
-    blocks: BoundSpec, negatives: int, hard_negatives: int, own: Table | None, sharing: int = 1, hides: bool = True, is_apart: bool = False
+    blocks: BoundSpec,
+    negatives: int,
+    hard_negatives: int,
+    own: Table | None,
+    sharing: int = 1,
+    hides: bool = True,
+    is_apart: bool = False,
 ) -> BoundSpec:
     """The same blocks, from each pair's ends and the shared negatives. The pairs are hidden, unless time hides them."""
     graph, store, pairs = blocks.graph, blocks.graph, pairs_of(blocks.graph)

@@ -51,7 +51,9 @@ class Runs:
                 yield from _stream(spec, ids_between, bounds[part], sizes[part])
 
 
-def batches_in_order(spec: BoundSpec, ids_between: IdsBetween, count: int, size: int) -> Iterator[dict[str, np.ndarray]]:
+def batches_in_order(
+    spec: BoundSpec, ids_between: IdsBetween, count: int, size: int
+) -> Iterator[dict[str, np.ndarray]]:
     """Of `count` seeds, `size` at a time. The spec's hops must be even."""
     if count <= size:
         return iter([spec.maker.sample(ids_between(0, count), *_KEY)])

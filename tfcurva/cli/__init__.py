@@ -1,1 +1,1 @@
-"""The `tfcurva` command: absl flags in, one library call each."""
+"""The `tfcurva` command: absl flags, made from the options of the public functions."""

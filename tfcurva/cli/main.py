@@ -12,32 +12,13 @@ from typing import Any
 from absl import flags, logging
 
 import tfcurva
-from tfcurva.cli import job_commands, store_commands
-from tfcurva.cli.command import Command
-from tfcurva.cli.embed_command import EMBED
-from tfcurva.cli.import_command import IMPORT
-from tfcurva.cli.train_command import TRAIN
+from tfcurva.cli.commands import COMMANDS, Command
+from tfcurva.cli.flags import CommandFlags
 from tfcurva.errors import InputError
+from tfcurva.options import Option
 from tfcurva.store.summary import SUMMARISED, rounding_lines, schema_lines, summary_lines
 
-COMMANDS = {
-    "import": IMPORT,
-    "generate": store_commands.GENERATE,
-    "info": store_commands.INFO,
-    "verify": store_commands.VERIFY,
-    "update": store_commands.UPDATE,
-    "rewire": store_commands.REWIRE,
-    "pack": store_commands.PACK,
-    "train": TRAIN,
-    "embed": EMBED,
-    "evaluate": job_commands.EVALUATE,
-    "predict": job_commands.PREDICT,
-    "recommend": job_commands.RECOMMEND,
-    "export": job_commands.EXPORT,
-    "cluster": job_commands.CLUSTER,
-    "serve": job_commands.SERVE,
-    "doctor": store_commands.DOCTOR,
-}
+_JSON = Option("json", bool, False, "Prints the result as one JSON object.")
 _HELP_WORDS = ("help", "-h", "--help", "--helpshort", "--helpfull")
 _MOST_SHOWN = 8
 _USAGE_ERROR, _INTERRUPTED = 2, 130
@@ -71,14 +52,13 @@ def main(argv: list[str] | None = None) -> None:
 
 
 def _overview() -> str:
-    rows = [f"  {name:11}{command.summary}" for name, command in COMMANDS.items()]
+    rows = [f"  {name:11}{command.summary.splitlines()[0]}" for name, command in COMMANDS.items()]
     return "\n".join(["Usage: tfcurva COMMAND [FLAGS]", "", *rows, "", "`tfcurva COMMAND --help` lists its flags."])
 
 
 def _run(name: str, command: Command, words: list[str]) -> None:
-    values = flags.FlagValues()
-    command.define_flags(values)
-    flags.DEFINE_bool("json", None, "Print the result as one JSON object.", values)
+    defined = CommandFlags([*command.options(), _JSON])
+    values = defined.values
     usage = f"Usage: tfcurva {name} {command.arguments}".rstrip() + " [FLAGS]"
     if set(itertools.takewhile(lambda word: word != "--", words)) & set(_HELP_WORDS[1:]):
         print(_help(name, command, usage, values))
@@ -87,7 +67,7 @@ def _run(name: str, command: Command, words: list[str]) -> None:
     most = len(arguments) if command.arguments.endswith("...") else len(expected)
     if not sum(not word.startswith("[") for word in expected) <= len(arguments) <= most:
         raise flags.Error(f"Got the arguments {arguments}. {usage}")
-    options = {flag: value for flag, value in values.flag_values_dict().items() if value is not None}
+    options = defined.given()
     as_json = options.pop("json", False)
     result = command.run(*arguments, **options)
     if result is not None:
@@ -110,8 +90,8 @@ def _help(name: str, command: Command, usage: str, values: flags.FlagValues) -> 
     if command.example:
         lines += [f"Example: tfcurva {name} {command.example}", ""]
     if command.main_flags:
-        lines += ["Main flags:", *rows(command.main_flags), "", "Other flags:"]
-    return "\n".join([*lines, *rows(sorted(set(values) - set(command.main_flags)))])
+        lines += ["Main flags:", *rows(command.main_flags.split()), "", "Other flags:"]
+    return "\n".join([*lines, *rows(sorted(set(values) - set(command.main_flags.split())))])
 
 
 def _open_closed_streams() -> None:

@@ -1,23 +1,18 @@
 """`batches`: a store's labelled blocks, in one call."""
 
 import os
-from collections.abc import Sequence
 from typing import Any
 
 import tensorflow as tf
 
 from tfcurva.batching.blocks import with_labels_apart
-from tfcurva.batching.fanouts import Fanouts
 from tfcurva.batching.loaders import BatchRequest, SeedOrder
-from tfcurva.options import pick, refuse_unknown, takes
 from tfcurva.batching.spec import BoundSpec
 from tfcurva.datasets.pipeline import planned_pipeline
 from tfcurva.datasets.read_plan import ReadPlan
 from tfcurva.datasets.sources import PairDataset, VertexDataset
-from tfcurva.errors import check_integer
+from tfcurva.options import pick, refuse_unknown, takes
 from tfcurva.store.graph import Graph, resolve_graph
-from tfcurva.store.schema import TypeNames
-from tfcurva.store.times import Moment, Span
 
 
 @takes(SeedOrder, BatchRequest)

@@ -1,19 +1,16 @@
 """Batches of pairs, for `dataset_pipeline`."""
 
-from tfcurva.options import refuse_unknown, takes
-from collections.abc import Sequence
 from typing import Any
 
 import tensorflow as tf
 
 from tfcurva.batching.blocks import with_labels_apart
-from tfcurva.batching.fanouts import Fanouts
 from tfcurva.batching.loaders import BatchRequest
 from tfcurva.batching.pairs import seed_table_of
 from tfcurva.datasets.read_plan import ReadPlan, follows_read_plan
 from tfcurva.ops.sampling import sample_batch
+from tfcurva.options import refuse_unknown, takes
 from tfcurva.store.graph import Graph
-from tfcurva.store.times import Span
 
 
 class PairTransform:

@@ -50,7 +50,9 @@ def judge_labels(
 ) -> Findings:
     """With a `constant` output, that is a baseline."""
     graph, specs = subjects.graph, BlockSpecs(subjects.graph, answerer.model.batch_inputs, subjects.as_of)
-    facts = subjects.spec(BoundSpec(specs.spec([], [*label_reads(graph), specs.degree_read(keys.SEED_DEGREES, SEEDS)]), graph))
+    facts = subjects.spec(
+        BoundSpec(specs.spec([], [*label_reads(graph), specs.degree_read(keys.SEED_DEGREES, SEEDS)]), graph)
+    )
     outcome, ogb, of_constant = Outcome(new_tally(), loss), OgbScores(graph), new_tally()
     by_bucket: dict[int, Tally] = defaultdict(new_tally)
     end = 0

@@ -1,17 +1,16 @@
 """Scores a ranker on the held-out edges of one split. docs/links.md defines each score."""
 
-from tfcurva.inference.rankers import Ranker
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 import scipy.sparse
 
 from tfcurva.batching.lookups import Adjacency
 from tfcurva.batching.pairs import pairs_of
-from tfcurva.inference.candidates import Stretches
 from tfcurva.evaluation.tallies import Scores
+from tfcurva.inference.candidates import Stretches
+from tfcurva.inference.rankers import Ranker
 from tfcurva.store import hashing
 from tfcurva.store.graph import Graph
 

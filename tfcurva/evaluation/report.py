@@ -1,18 +1,16 @@
 """How a run did: a small table for the terminal, and `report.html`, which needs no other file."""
 
-from tfcurva.batching.inputs import Inputs, Table, table_from
-from tfcurva.evaluation.findings import TITLES, Findings
-from tfcurva.models.architecture import Architecture
 import base64
 import html
 import io
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from tfcurva.batching.inputs import UNUSED
-from tfcurva.evaluation.tallies import Errors, Scores, Tally
+from tfcurva.batching.inputs import Inputs, Table, table_from
+from tfcurva.evaluation.findings import TITLES, Findings
+from tfcurva.evaluation.tallies import Errors
+from tfcurva.models.architecture import Architecture
 from tfcurva.store.directory import atomic_file
 from tfcurva.training.curves import CURVES_FILE
 

@@ -40,7 +40,7 @@ class Answerer:
 
     def __init__(self, model: JobModel, batch_size: int) -> None:
         self.model, self._batch_size = model, batch_size
-        self.forward, self._embed = Traced(functools.partial(model, training=False)), Traced(model.embed)
+        self.forward, self._embed = Traced(functools.partial(model.__call__, training=False)), Traced(model.embed)
         self._of_rows = Traced(model.of_rows)
 
     def blocks(self, graph: Graph, as_of: int | None) -> BoundSpec:

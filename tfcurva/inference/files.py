@@ -1,27 +1,22 @@
 """Streams answers, with their subjects' own ids, to .npy files or to Parquet."""
 
-from tfcurva.inference.subjects import ListedPairs, Subjects
 import contextlib
 import filecmp
 import itertools
 import json
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet
-import scipy.special
 from absl import logging
 
-from tfcurva.batching.pairs import seed_table_of
 from tfcurva.errors import InputError
+from tfcurva.inference.subjects import ListedPairs, Subjects
 from tfcurva.store.directory import atomic_file
-from tfcurva.store.graph import Graph
 from tfcurva.store.memory import format_bytes
-from tfcurva.store.times import as_datetimes
 
 _KINDS = ("predictions", "embeddings")
 _CHUNK_IDS, _CHUNK_BYTES = 1 << 16, 4 << 20
@@ -32,7 +27,7 @@ Columns = Callable[[np.ndarray], dict[str, pa.Array]]  # Of a chunk of rows.
 
 
 class AnswerFiles:
-    """Of one `kind`: `predictions` or `embeddings`. Making one raises if it would replace a file without `overwrite`."""
+    """`kind` is `predictions` or `embeddings`. Making one raises if it would replace a file without `overwrite`."""
 
     def __init__(self, out: Path, kind: str, overwrite: bool) -> None:
         self._out, self._kind, self._overwrite = out, kind, overwrite

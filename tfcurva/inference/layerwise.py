@@ -5,10 +5,8 @@ goes through the sweep where the column does not fit in `memory`. All passes tak
 the store keeps their rows, so a packed store is read in sequence, and the rows that are sent most often are pinned.
 """
 
-from tfcurva.inference.forward import Traced
 import dataclasses
-import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -19,16 +17,12 @@ from tqdm import tqdm
 from tfcurva.batching import keys
 from tfcurva.batching.block_specs import BlockSpecs
 from tfcurva.batching.blocks import Block, Blocks
-from tfcurva.batching.fanouts import with_all_neighbors
-from tfcurva.batching.last_hop import LastHop
-from tfcurva.batching.pairs import around_rows
 from tfcurva.batching.runs import Runs
 from tfcurva.batching.spec import POOLED, SEEDS, VERTICES, BatchSpec, BoundSpec, Part, Read
-from tfcurva.datasets.batches import epochs_of
 from tfcurva.errors import InputError
+from tfcurva.inference.forward import Traced
 from tfcurva.layers.conv.base import Prepared
 from tfcurva.layers.conv.sage import SAGEConv
-from tfcurva.models.job_model import JobModel
 from tfcurva.models.stack import ConvolutionStack
 from tfcurva.store.graph import Graph
 from tfcurva.store.memory import format_bytes

@@ -42,13 +42,17 @@ class NewVertices:
         # A vertex that has a time comes at its seed's, so no neighbour can see it yet.
         is_seen = not tables[number].has_ages
         listed = [
-            self._edge(type_name, name, entry, is_seen) for name, given in edges.items() for entry in _as_list(name, given)
+            self._edge(type_name, name, entry, is_seen)
+            for name, given in edges.items()
+            for entry in _as_list(name, given)
         ]
         around = self._around.maker.sample(np.array([edge.neighbor_id for edge in listed], np.int64), 0, 0)
-        batch = Splicer(self._inputs, around, listed).batch(number, self._raw.rows(tables[number], columns), self._draws)
+        batch = Splicer(self._inputs, around, listed).batch(
+            number, self._raw.rows(tables[number], columns), self._draws
+        )
         # A hop may have no edge of some relation.
-        absent = {name: form for name, form in self._whole.outputs.items() if name not in batch}
-        return batch | {name: np.zeros((0, *shape[1:]), dtype) for name, (dtype, shape) in absent.items()}  # type: ignore[arg-type]
+        absent: dict[str, Any] = {name: form for name, form in self._whole.outputs.items() if name not in batch}
+        return batch | {name: np.zeros((0, *shape[1:]), dtype) for name, (dtype, shape) in absent.items()}
 
     def _edge(self, type_name: str, name: str, entry: Any, is_seen: bool) -> NewEdge:
         schema, tables = self._graph.schema, self._inputs.relations

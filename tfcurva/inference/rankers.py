@@ -75,5 +75,3 @@ class Popularity:
 
     def against(self, place: int, sources: np.ndarray) -> ScoresBetween:
         return lambda start, end: np.tile(self.shares(place)[start:end], (len(sources), 1))
-
-

@@ -1,6 +1,5 @@
 """Each source's best targets that it does not have yet: exactly, through an index, or by popularity."""
 
-from tfcurva.inference.forward import Traced
 import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -11,6 +10,7 @@ import tensorflow as tf
 
 from tfcurva.errors import InputError
 from tfcurva.inference.candidates import Stretches
+from tfcurva.inference.forward import Traced
 from tfcurva.inference.rankers import ModelRanker
 from tfcurva.store.memory import format_bytes
 
@@ -59,7 +59,9 @@ class ExactSearch:
             for first in range(0, len(sources), _TILE_SOURCES):
                 tile = slice(first, first + _TILE_SOURCES)
                 left_out = np.stack(known_here[tile].nonzero(), 1).astype(np.int64)
-                merged = self._merge(rows[tile], chunk, np.int64(start), left_out, best.scores[tile], best.targets[tile])
+                merged = self._merge(
+                    rows[tile], chunk, np.int64(start), left_out, best.scores[tile], best.targets[tile]
+                )
                 best.scores[tile], best.targets[tile] = merged
         return best
 

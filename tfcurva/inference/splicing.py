@@ -17,7 +17,8 @@ _NO_AGE, _OLDEST = -1, np.iinfo(np.int64).max
 # An edge of a hop. It stands for `mass` of the `total` edges that its target has in its relation. `age` is the time
 # for which it has been visible, and `row` its place among that relation's columns.
 _EDGE = np.dtype(
-    [(name, np.int64) for name in ("target", "neighbor", "relation", "age", "row")] + [("mass", float), ("total", float)]
+    [(name, np.int64) for name in ("target", "neighbor", "relation", "age", "row")]
+    + [("mass", float), ("total", float)]
 )
 
 
@@ -93,15 +94,21 @@ class Splicer:
         edges = np.concatenate([old, new])
         for target, relation in {(one["target"], one["relation"]) for one in new}:
             is_own = (edges["target"] == target) & (edges["relation"] == relation)
-            gained = np.count_nonzero((new["target"] == target) & (new["relation"] == relation))
+            gained = int(np.sum((new["target"] == target) & (new["relation"] == relation)))
             edges = np.concatenate([edges[~is_own], self._drawn(edges[is_own], gained, draws[relation])])
         edges = edges[np.lexsort((edges["relation"], edges["target"]))]
         targets, relations = edges["target"], edges["relation"]
         num_targets = len(self._old(keys.OFFSETS, hop, np.zeros(1)))
-        indices = {keys.OFFSETS: np.searchsorted(targets, np.arange(num_targets + 1)), keys.NEIGHBORS: edges["neighbor"]}
+        indices = {
+            keys.OFFSETS: np.searchsorted(targets, np.arange(num_targets + 1)),
+            keys.NEIGHBORS: edges["neighbor"],
+        }
         if len(self._inputs.relations) > 1:
             indices |= {keys.RELATIONS: relations, keys.RELATION_ROWS: _ranks(relations)}
-        floats = {keys.SHARES: edges["mass"] / np.bincount(targets, edges["mass"])[targets], keys.TOTALS: edges["total"]}
+        floats = {
+            keys.SHARES: edges["mass"] / np.bincount(targets, edges["mass"])[targets],
+            keys.TOTALS: edges["total"],
+        }
         batch |= {keys.of_hop(name, hop): values.astype(np.int32) for name, values in indices.items()}
         batch |= {keys.of_hop(name, hop): values.astype(np.float32) for name, values in floats.items()}
         for place, (number, _) in enumerate(numbered(self._inputs.relations)):
@@ -111,7 +118,9 @@ class Splicer:
                 if stored is None and added:  # None were drawn, or else these are flags, and no old edge has a gap.
                     stored = np.zeros((np.count_nonzero(old["relation"] == place), *added[0].shape[1:]), added[0].dtype)
                 if stored is not None:
-                    batch[keys.of_edges(part, hop, number)] = np.concatenate([stored, *added])[edges["row"][relations == place]]
+                    batch[keys.of_edges(part, hop, number)] = np.concatenate([stored, *added])[
+                        edges["row"][relations == place]
+                    ]
 
     def _old_edges(self, hop: int, draws: Mapping[int, Draw]) -> np.ndarray:
         counts = np.diff(self._old(keys.OFFSETS, hop, np.zeros(1, np.int64)))
@@ -131,15 +140,19 @@ class Splicer:
         _, groups, drawn = np.unique(targets * degrees.shape[1] + relations, return_inverse=True, return_counts=True)
         fanouts = np.array([draws[place].fanout if place in draws else 0 for place in range(degrees.shape[1])])
         is_whole = drawn[groups] != fanouts[relations]
-        masses = self._old(keys.WEIGHTS, hop, np.ones(len(edges))) * np.where(is_whole, 1, edges["total"] / drawn[groups])
+        masses = self._old(keys.WEIGHTS, hop, np.ones(len(edges))) * np.where(
+            is_whole, 1, edges["total"] / drawn[groups]
+        )
         shares = self._old(keys.SHARES, hop, np.ones(len(edges)))
         edges["mass"] = np.where(np.isin(targets, self._neighbors), masses, shares)
         return edges
 
-    def _new_edges(self, hop: int, draws: Mapping[int, Draw], ids: np.ndarray) -> tuple[np.ndarray, dict[int, list[Rows]]]:
+    def _new_edges(
+        self, hop: int, draws: Mapping[int, Draw], ids: np.ndarray
+    ) -> tuple[np.ndarray, dict[int, list[Rows]]]:
         """Those that the hop can see, each list in the store's order, and each relation's columns of them."""
         listed = sorted(zip(self._edges, self._neighbors.tolist(), strict=True), key=lambda pair: ids[pair[1]])
-        ways = [(0, row, edge.relation, edge.weight, edge.rows) for edge, row in listed]
+        ways: list[tuple] = [(0, row, edge.relation, edge.weight, edge.rows) for edge, row in listed]
         ways += [(row, 0, edge.reverse, edge.weight, edge.reverse_rows) for edge, row in listed if hop]
         edges = []
         columns: dict[int, list[Rows]] = {place: [] for place in draws}

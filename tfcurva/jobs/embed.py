@@ -10,6 +10,7 @@ import numpy as np
 from tfcurva.errors import InputError
 from tfcurva.inference.files import AnswerFiles, list_column
 from tfcurva.inference.subjects import Subjects
+from tfcurva.jobs.options import OPTIONS_OF_JOBS, EmbedOptions
 from tfcurva.options import pick, refuse_unknown, takes
 from tfcurva.runs.record import RUN_FILE
 from tfcurva.runs.training import begin
@@ -24,35 +25,26 @@ from tfcurva.training.session import Session
 _VALUES_AT_ONCE = 1 << 21
 
 
-@takes(RowsAlone)
-def embed(
-    graph: Graph | str | os.PathLike | None,
-    out: str | os.PathLike,
-    *,
-    model_dir: str | os.PathLike | None = None,
-    overwrite: bool = False,
-    progress: bool = True,
-    **options: Any,
-) -> dict[str, Any]:
+@takes(*OPTIONS_OF_JOBS["embed"])
+def embed(graph: Graph | str | os.PathLike | None, out: str | os.PathLike, **options: Any) -> dict[str, Any]:
     """Writes a row for each vertex, with its own id, within the graph's `memory`. It follows all edges.
 
     Args:
-        out: `NAME.parquet`; `NAME.npy`, beside which go the ids; or a directory for such files.
-        model_dir: Receives checkpoints, from which an interrupted run goes on. They are removed at the end.
-        overwrite: Whether to replace what is at `out`.
+        graph: An open graph, or a store's directory.
 
     Returns:
         The number of `vertices`, the `files`, each epoch's `loss`, and `epoch_seconds`.
     """
     refuse_unknown(embed, options)
-    graph, folder = resolve_graph(graph), Path(model_dir) if model_dir else None
+    graph, how = resolve_graph(graph), pick(EmbedOptions, options | {"out": out})
+    folder = Path(how.model_dir) if how.model_dir else None
     task = pick(RowsAlone, options).checked(graph, ModelOptions())
-    files, subjects = AnswerFiles(Path(out), "embeddings", overwrite), Subjects.of_types(graph)
+    files, subjects = AnswerFiles(Path(out), "embeddings", how.overwrite), Subjects.of_types(graph)
     if folder and (folder / RUN_FILE).exists():
         raise InputError(f"{folder} holds a run of `train`. Choose another --model_dir.")
     with Session(Cluster(), folder) as session:
         run, fitting = begin(session, task, graph, ModelOptions())
-        fitting.fit([Progress(graph=fitting.view)] if progress else [])
+        fitting.fit([Progress(graph=fitting.view)] if how.progress else [])
         stretches = subjects.stretches(max(_VALUES_AT_ONCE // run.plan.target.width, 1))
         rows = (fitting.model.embeddings(np.arange(*stretch)) for stretch in stretches)
         written = files.write(subjects, rows, functools.partial(list_column, "embedding"), {})

@@ -12,14 +12,14 @@ from absl import logging
 
 from tfcurva.errors import InputError
 from tfcurva.evaluation.tallies import LOWER_IS_BETTER
-from tfcurva.jobs.options import Opening
+from tfcurva.jobs.options import OPTIONS_OF_JOBS, EvaluateOptions
 from tfcurva.options import pick, refuse_unknown, takes
 from tfcurva.runs.fitting import sampled_scores
 from tfcurva.runs.record import RUN_FILE, Run
 from tfcurva.runs.trained import Trained, find_checkpoint
 from tfcurva.runs.trained_vertices import without_trained
 from tfcurva.store.directory import write_json
-from tfcurva.training.best_checkpoints import POLL_SECONDS, WATCH_TIMEOUT, BestCheckpointsExporter, follow
+from tfcurva.training.best_checkpoints import POLL_SECONDS, BestCheckpointsExporter, follow
 from tfcurva.training.checkpoints import Checkpoint
 from tfcurva.training.curves import Summaries
 from tfcurva.training.progress import tell
@@ -27,16 +27,8 @@ from tfcurva.training.progress import tell
 _READ_ONLY = (errno.EACCES, errno.EPERM, errno.EROFS)
 
 
-@takes(Opening)
-def evaluate(
-    model_dir: str | os.PathLike,
-    *,
-    split: str | None = None,
-    watch: bool = False,
-    timeout: float = WATCH_TIMEOUT,
-    labels: str | os.PathLike | None = None,
-    **options: Any,
-) -> dict[str, Any]:
+@takes(*OPTIONS_OF_JOBS["evaluate"])
+def evaluate(model_dir: str | os.PathLike, **options: Any) -> dict[str, Any]:
     """Returns a checkpoint's scores, with its `checkpoint` name and `global_step`.
 
     On the graph of the training, it adds them to `eval_SPLIT` in `model_dir`, as TensorBoard events and in
@@ -44,31 +36,29 @@ def evaluate(
     vertices that the model trained on.
 
     Args:
-        split: The split to score. By default `test`, or `valid` with `watch`.
-        watch: Scores each new checkpoint of a running training until its last, and returns the best one's scores.
-        timeout: The seconds that `watch` waits for a new checkpoint.
-        labels: Another file of labels with the same classes, for a model that was trained on one.
+        model_dir: That of `train`.
     """
     refuse_unknown(evaluate, options)
-    opening, folder, deadline = pick(Opening, options), Path(model_dir), time.monotonic() + timeout
-    split = split or ("valid" if watch else "test")
-    if watch and opening.checkpoint:
+    asked, folder = pick(EvaluateOptions, options), Path(model_dir)
+    watch, labels, deadline = asked.watch, asked.labels, time.monotonic() + asked.timeout
+    split = asked.split or ("valid" if watch else "test")
+    if watch and asked.checkpoint:
         raise InputError("--watch follows every new checkpoint, so it takes no --checkpoint.")
     while watch and not (folder / RUN_FILE).exists() and time.monotonic() < deadline:
         time.sleep(POLL_SECONDS)
     run = Run.read(folder)
     task, plan = run.task if labels is None else run.task.with_labels(labels), run.plan
-    whole = task.view(run.open(opening.store, opening.memory))
+    whole = task.view(run.open(asked.store, asked.memory))
     trained = Trained(folder, run, whole)
     whole.check_split(split)
     if not whole.splits[split]:
         raise InputError(f"The split {split!r} of {whole.path} is empty.")
-    view = whole if opening.store is None or split == "train" else without_trained(folder, whole, split)
+    view = whole if asked.store is None or split == "train" else without_trained(folder, whole, split)
     records = _Records(folder, split, plan.target.main_score)
 
     def score(chosen: Checkpoint) -> dict[str, Any]:
         is_own_graph = chosen.state.graph == whole.manifest.graph_identity()
-        if opening.store is None and labels is None and not is_own_graph:
+        if asked.store is None and labels is None and not is_own_graph:
             raise InputError(
                 f"{whole.path} is no longer the graph that was trained on. To score it, name it as --store. If a file "
                 "of labels has changed, name it as --labels."
@@ -87,8 +77,8 @@ def evaluate(
         return result
 
     if not watch:
-        return score(find_checkpoint(folder, opening.checkpoint))
-    return dict(max(follow(folder, score, timeout), key=records.merit))
+        return score(find_checkpoint(folder, asked.checkpoint))
+    return dict(max(follow(folder, score, asked.timeout), key=records.merit))
 
 
 class _Records:

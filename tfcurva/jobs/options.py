@@ -1,14 +1,15 @@
 """The jobs' own options. They need no TensorFlow, so a command can check them before that takes seconds to load."""
 
-from collections.abc import Mapping
-from typing import Any
-from tfcurva.options import pick
-from tfcurva.tasks.base import Task, chosen_task
-from tfcurva.tasks.options import ModelOptions
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
+from tfcurva.options import pick
 from tfcurva.store.graph import Graph
+from tfcurva.tasks.base import Task, chosen_task, tasks_of_train
+from tfcurva.tasks.options import ModelOptions, Query, Sources
+from tfcurva.tasks.rows import RowsAlone
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,72 @@ class Opening:
     store: Graph | str | os.PathLike | None = None
     memory: str | int | None = None
     checkpoint: str | os.PathLike | None = None
+
+
+@dataclass(frozen=True)
+class Writing:
+    """Where answers go.
+
+    Attributes:
+        out: `NAME.parquet`; `NAME.npy`, beside which go the ids; or a directory for such files.
+        overwrite: Whether to replace what is at `out`.
+    """
+
+    out: str | os.PathLike
+    overwrite: bool = False
+
+
+@dataclass(frozen=True)
+class EmbedOptions(Writing):
+    """Where `embed` works.
+
+    Attributes:
+        model_dir: Receives checkpoints, from which an interrupted run goes on. They are removed at the end.
+        progress: Whether to print each epoch.
+    """
+
+    model_dir: str | os.PathLike | None = None
+    progress: bool = True
+
+
+@dataclass(frozen=True)
+class RecommendOptions(Writing):
+    """How targets are searched for.
+
+    Attributes:
+        out: `NAME.parquet`.
+        k: Items for each source. By default, the `k` of the training.
+        approximate: Searches an index, and measures its `recall` of the exact items on a sample. It needs faiss.
+    """
+
+    k: int | None = None
+    approximate: bool = False
+
+
+@dataclass(frozen=True)
+class EvaluateOptions(Opening):
+    """What is scored.
+
+    Attributes:
+        split: The split to score. By default `test`, or `valid` with `watch`.
+        watch: Scores each new checkpoint of a running training until its last, and gives the best one's scores.
+        timeout: The seconds that `watch` waits for a new checkpoint.
+        labels: Another file of labels with the same classes, for a model that was trained on one.
+    """
+
+    split: str | None = None
+    watch: bool = False
+    timeout: float = 3600.0
+    labels: str | os.PathLike | None = None
+
+
+OPTIONS_OF_JOBS: dict[str, tuple[type, ...]] = {
+    "train": (ModelOptions, *tasks_of_train(), RunOptions),
+    "embed": (EmbedOptions, RowsAlone),
+    "evaluate": (EvaluateOptions,),
+    "predict": (Writing, Query, Opening),
+    "recommend": (RecommendOptions, Sources, Opening),
+}
 
 
 def checked_options(graph: Graph, options: Mapping[str, Any]) -> tuple[Task, ModelOptions]:

@@ -7,28 +7,25 @@ from typing import Any
 
 from tfcurva.errors import InputError
 from tfcurva.inference.files import AnswerFiles, list_column
-from tfcurva.jobs.options import Opening
+from tfcurva.jobs.options import OPTIONS_OF_JOBS, Opening, Writing
 from tfcurva.options import pick, refuse_unknown, takes
 from tfcurva.runs.trained import Trained
 from tfcurva.tasks.options import Query
 
 
-@takes(Query, Opening)
-def predict(
-    model_dir: str | os.PathLike, out: str | os.PathLike, *, overwrite: bool = False, **options: Any
-) -> dict[str, Any]:
+@takes(*OPTIONS_OF_JOBS["predict"])
+def predict(model_dir: str | os.PathLike, out: str | os.PathLike, **options: Any) -> dict[str, Any]:
     """Writes a row for each vertex or pair, with its own ids. No answer depends on what else is asked.
 
     Args:
-        out: `NAME.parquet`; `NAME.npy`, beside which go the ids; or a directory for such files.
-        overwrite: Whether to replace what is at `out`.
+        model_dir: That of `train`.
 
     Returns:
         The number of `vertices` or `pairs`, the `files`, and the `classes` and the `threshold` where there are any.
     """
     refuse_unknown(predict, options)
-    query = pick(Query, options)
-    files = AnswerFiles(Path(out), "embeddings" if query.embeddings else "predictions", overwrite)
+    query, how = pick(Query, options), pick(Writing, options | {"out": out})
+    files = AnswerFiles(Path(out), "embeddings" if query.embeddings else "predictions", how.overwrite)
     trained = Trained.open(model_dir, **vars(pick(Opening, options)))
     subjects, target = trained.task.subjects(trained.graph, trained.plan, query), trained.target
     if not subjects.count:

@@ -141,7 +141,7 @@ class Predictor:
     def _opened(self, store: Graph | str | os.PathLike) -> Graph:
         if isinstance(store, Graph):
             self._memory = self._memory or store.memory
-        return open_for_job(store.path if isinstance(store, Graph) else store, self._memory).reopened(self._memory)
+        return open_for_job(store.path if isinstance(store, Graph) else store, self._memory).reopened()
 
     def _predictions(self, outputs: list[np.ndarray]) -> np.ndarray:
         return self._target.predictions(np.array(outputs, np.float32).reshape(-1, self._plan.model.num_classes))

@@ -13,45 +13,35 @@ from tfcurva.inference.files import check_parquet_out, write_tables
 from tfcurva.inference.rankers import ModelRanker
 from tfcurva.inference.recommender import Recommender
 from tfcurva.inference.subjects import key_columns
-from tfcurva.jobs.options import Opening
+from tfcurva.jobs.options import OPTIONS_OF_JOBS, Opening, RecommendOptions
 from tfcurva.options import pick, refuse_unknown, takes
 from tfcurva.runs.trained import Trained
 from tfcurva.tasks.base import time_to_answer
 from tfcurva.tasks.options import Sources
 
 
-@takes(Sources, Opening)
-def recommend(
-    model_dir: str | os.PathLike,
-    out: str | os.PathLike,
-    *,
-    k: int | None = None,
-    approximate: bool = False,
-    overwrite: bool = False,
-    **options: Any,
-) -> dict[str, Any]:
+@takes(*OPTIONS_OF_JOBS["recommend"])
+def recommend(model_dir: str | os.PathLike, out: str | os.PathLike, **options: Any) -> dict[str, Any]:
     """Writes `id`, `rank`, `item` and `score` to Parquet. It sees every edge, and offers none that exists.
 
     Args:
-        out: `NAME.parquet`.
-        k: Items for each source. By default, the `k` of the training.
-        approximate: Searches an index, and measures its `recall` of the exact items on a sample. It needs faiss.
-        overwrite: Whether to replace what is at `out`.
+        model_dir: That of `train --links`.
 
     Returns:
         The numbers of `sources`, of those `without_edges`, which get the most popular items, and of `rows`.
     """
     refuse_unknown(recommend, options)
-    check_parquet_out(Path(out), overwrite)
+    how = pick(RecommendOptions, options | {"out": out})
+    check_parquet_out(Path(out), how.overwrite)
     asked, trained = pick(Sources, options), Trained.open(model_dir, **vars(pick(Opening, options)))
-    graph, answerer, k = trained.graph, trained.answerer, trained.task.recommended(k)
+    graph, answerer, k = trained.graph, trained.answerer, trained.task.recommended(how.k)
     recommender = Recommender(graph, *trained.task.relations(graph, asked.relation), k)
     chosen = None if asked.vertices is None else recommender.find_sources(asked.keys(), asked.vertex_type)
     if chosen is not None and not len(chosen):
         raise InputError("There is no source to recommend to.")
     as_of, relation = time_to_answer(graph, trained.plan, asked.as_of), recommender.relation
     results: dict[str, Any] = {"sources": 0, "without_edges": 0, "rows": 0}
-    if approximate:
+    if how.approximate:
         search, results["recall"] = recommender.index_search(answerer, as_of, chosen)
     else:
         search = recommender.exact_search(ModelRanker(answerer, graph, as_of))
@@ -64,7 +54,9 @@ def recommend(
             results["rows"] += len(rows)
             columns = key_columns(graph, graph.ids_at(sources[rows]), relation.sources, "id", "id_type")
             columns["rank"] = pa.array(ranks + 1, pa.int32())
-            columns |= key_columns(graph, graph.ids_at(best.targets[rows, ranks]), relation.targets, "item", "item_type")
+            columns |= key_columns(
+                graph, graph.ids_at(best.targets[rows, ranks]), relation.targets, "item", "item_type"
+            )
             yield pa.table({**columns, "score": best.scores[rows, ranks]})
 
     write_tables(Path(out), tables(), {})

@@ -7,7 +7,7 @@ from typing import Any
 from tfcurva.errors import InputError
 from tfcurva.evaluation.report import as_text
 from tfcurva.jobs.evaluate import evaluate
-from tfcurva.jobs.options import RunOptions, checked_options
+from tfcurva.jobs.options import OPTIONS_OF_JOBS, RunOptions, checked_options
 from tfcurva.options import pick, refuse_unknown, takes
 from tfcurva.runs.conclusion import conclude
 from tfcurva.runs.folder import discard_run, record_end, record_start
@@ -15,13 +15,12 @@ from tfcurva.runs.training import begin
 from tfcurva.runs.warm_start import WarmStart
 from tfcurva.store.graph import Graph, resolve_graph
 from tfcurva.tasks.base import tasks_of_train
-from tfcurva.tasks.options import ModelOptions
 from tfcurva.training.cluster import Cluster, implied_strategy
 from tfcurva.training.progress import Progress, tell
 from tfcurva.training.session import Session
 
 
-@takes(ModelOptions, *tasks_of_train(), RunOptions)
+@takes(*OPTIONS_OF_JOBS["train"])
 def train(graph: Graph | str | os.PathLike | None = None, **options: Any) -> dict[str, Any]:
     """Trains on the `train` split, and keeps the weights that did best on `valid`.
 

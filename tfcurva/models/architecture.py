@@ -1,9 +1,10 @@
 """All that it takes to make a model again, as plain values. Needs no TensorFlow."""
 
 import math
-from tfcurva.batching.fanouts import scaled
 from dataclasses import dataclass, field
 from typing import Any
+
+from tfcurva.batching.fanouts import scaled
 
 
 @dataclass

@@ -3,9 +3,9 @@
 A vertex that is new there starts from the mean of its known neighbours' rows, or else from zeros.
 """
 
+import dataclasses
 import os
 from collections.abc import Iterator
-import dataclasses
 from pathlib import Path
 
 import numpy as np

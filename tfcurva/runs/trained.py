@@ -1,16 +1,17 @@
 """`Trained`: a run's model, opened on a graph. Every job after `train` starts here."""
 
-import numpy as np
-from collections.abc import Iterator
-from tfcurva.inference.subjects import Subjects
 import copy
 import os
+from collections.abc import Iterator
 from pathlib import Path
+
+import numpy as np
 
 from tfcurva.batching.block_specs import BlockSpecs
 from tfcurva.batching.inputs import Inputs
 from tfcurva.errors import InputError
 from tfcurva.inference.answerer import Answerer
+from tfcurva.inference.subjects import Subjects
 from tfcurva.layers.stored_embedding import stored_tables
 from tfcurva.models.learned_rows import learned_tables
 from tfcurva.models.pair_model import new_model

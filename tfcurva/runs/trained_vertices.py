@@ -1,7 +1,5 @@
 """Which vertices a run's model has trained on, by the users' own keys, so that no later score counts them unawares."""
 
-from tfcurva.errors import InputError
-from tfcurva.store.views import with_splits
 from pathlib import Path
 
 import numpy as np
@@ -9,10 +7,12 @@ import pyarrow as pa
 import pyarrow.parquet
 from absl import logging
 
+from tfcurva.errors import InputError
 from tfcurva.prepare.spool import row_chunks
 from tfcurva.store.directory import atomic_file
 from tfcurva.store.graph import Graph
 from tfcurva.store.keys import ABSENT
+from tfcurva.store.views import with_splits
 
 TRAINED_FILE = "trained_keys.parquet"
 _COLUMNS = pa.schema({"type": pa.string(), "number": pa.int64(), "text": pa.string()})
@@ -58,7 +58,9 @@ def without_trained(folder: Path, view: Graph, split: str) -> Graph:
         raise InputError(f"The model trained on {counts}, so none is left to score. {way_out}")
     logging.warning(f"The model trained on {counts}, so the scores leave those out. {way_out}")
     types = view.types_of(kept)
-    return with_splits(view, [{split: kept[types == one]} if one in types else {} for one in range(len(view.vertex_types))])
+    return with_splits(
+        view, [{split: kept[types == one]} if one in types else {} for one in range(len(view.vertex_types))]
+    )
 
 
 def _trained_ids(folder: Path, graph: Graph) -> np.ndarray:

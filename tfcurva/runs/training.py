@@ -1,10 +1,10 @@
 """Begins a run, or takes up the interrupted one in a session's folder."""
 
-from tfcurva.models.registry import AUTO
 import dataclasses
 from typing import Any
 
 from tfcurva.errors import InputError
+from tfcurva.models.registry import AUTO
 from tfcurva.runs import table_budget
 from tfcurva.runs.fitting import Fitting
 from tfcurva.runs.record import RUN_FILE, Run

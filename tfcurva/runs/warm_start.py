@@ -1,6 +1,5 @@
 """`train --warm_start`: a new run that goes on from another's weights, column statistics and learned rows."""
 
-from tfcurva.tasks.options import ModelOptions
 import dataclasses
 from collections.abc import Mapping
 from pathlib import Path
@@ -17,6 +16,7 @@ from tfcurva.runs.table_budget import open_tables
 from tfcurva.runs.trained import find_checkpoint
 from tfcurva.store.graph import Graph
 from tfcurva.tasks.base import tasks_of_train
+from tfcurva.tasks.options import ModelOptions
 
 _SHAPE_THE_MODEL = (
     *("model_options", "features", "degrees", "aggregator", "residual", "normalization"),
@@ -53,7 +53,9 @@ class WarmStart:
                 "Train without --warm_start."
             )
         model = for_vertices_of(view, old.plan.model)
-        changed = {name: getattr(options, name) for name in ("fanouts", "dropout", "l2") if name in self._given}
+        changed: dict[str, Any] = {
+            name: getattr(options, name) for name in ("fanouts", "dropout", "l2") if name in self._given
+        }
         if model.pairs:
             counts = {name: self._given[name] for name in ("negatives", "hard_negatives") if name in self._given}
             changed["pairs"] = model.pairs | counts

@@ -13,6 +13,7 @@ from tfcurva.store.columns import Column, numpy_dtype
 from tfcurva.store.graph import Graph
 from tfcurva.store.manifest import Feature, Manifest, VertexType
 from tfcurva.store.memory import warn_if_in_memory
+from tfcurva.store.splits import Split
 
 ROWS_FIELD = "rows"
 # A view takes this much of its graph's `memory`. The rest stays with the rows that the graph has pinned.
@@ -78,7 +79,7 @@ class ScratchFiles:
         return column.path
 
 
-def with_splits(graph: Graph, splits: list[dict[str, np.ndarray]]) -> Graph:
+def with_splits(graph: Graph, splits: list[dict[str, np.ndarray]], rule: Split | None = None) -> Graph:
     """The graph with other splits: for each vertex type, each split's ids."""
     manifest = graph.manifest
     files, vertex_types, columns = dict(manifest.files), [], []
@@ -90,7 +91,7 @@ def with_splits(graph: Graph, splits: list[dict[str, np.ndarray]]) -> Graph:
             files[column.path], paths[name] = column.finish(xxhash.xxh3_128_hexdigest(ids.tobytes())), column.path
             columns.append(column)
         vertex_types.append(dataclasses.replace(entry, splits=paths))
-    return view_of(graph, dataclasses.replace(manifest, vertex_types=vertex_types, files=files), columns)
+    return view_of(graph, dataclasses.replace(manifest, vertex_types=vertex_types, files=files, split=rule), columns)
 
 
 def with_rows(

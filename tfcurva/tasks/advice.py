@@ -6,8 +6,8 @@ import numpy as np
 from absl import logging
 
 from tfcurva.batching.inputs import UNUSED
-from tfcurva.tasks.samples import TrainingSample
 from tfcurva.store.graph import Graph
+from tfcurva.tasks.samples import TrainingSample
 
 _MOST_ISOLATED_SHARE = 0.5
 _LEAST_ROWS, _MOST_COLUMNS = 40, 256

@@ -1,16 +1,15 @@
 """`Task`: what is predicted. It answers every question that depends on that, so nothing else asks which it is."""
 
-from absl import logging
-from tfcurva.batching.last_hop import LastHop
-from tfcurva.batching.block_specs import label_reads
 import dataclasses
-import functools
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 import numpy as np
+from absl import logging
 
+from tfcurva.batching.block_specs import label_reads
+from tfcurva.batching.last_hop import LastHop
 from tfcurva.batching.pairs import around_subjects
 from tfcurva.batching.spec import BoundSpec
 from tfcurva.errors import InputError
@@ -139,7 +138,9 @@ class Task:
         ids = find_vertices(graph, query.keys(), types, query.vertex_type)
         return Subjects.of_ids(graph, ids, as_of)
 
-    def listed_rows(self, graph: Graph, plan: Plan, query: Query, as_of: int | None, date_format: str | None = None) -> Subjects:
+    def listed_rows(
+        self, graph: Graph, plan: Plan, query: Query, as_of: int | None, date_format: str | None = None
+    ) -> Subjects:
         """The rows of the query's table of ids and times."""
         predicted = plan.predicted_types or []
         vertex_type = predicted[0] if query.vertex_type is None and len(predicted) == 1 else query.vertex_type
@@ -147,7 +148,6 @@ class Task:
         if predicted and rows.vertex_type not in predicted:
             raise InputError(f"The model predicts vertices of the type {', '.join(predicted)}, not {rows.vertex_type}.")
         return ListedRows(rows.listed(graph, as_of), LISTED)
-
 
     def split_subjects(self, view: Graph, split: str, types: list[str], as_of: int | None = None) -> Subjects:
         """Those of one split: its vertices of these types, or its rows of a table."""
@@ -179,7 +179,9 @@ class Task:
 
     def with_labels(self, file: Any) -> "Task":
         """The same task for another file of labels."""
-        raise InputError(f"--labels goes with a model that was trained with --labels, but this one predicts {self.name}.")
+        raise InputError(
+            f"--labels goes with a model that was trained with --labels, but this one predicts {self.name}."
+        )
 
 
 def register(task: _Registered) -> _Registered:

@@ -51,7 +51,9 @@ class EdgeLabels(OnEdges, Labelled):
     def checked(self, graph: Graph, options: ModelOptions) -> "EdgeLabels":
         task: Any = super().checked(graph, options)
         edges = EdgeTask.of(graph, None, self.edge_labels, self.split_edges, self.own_columns)
-        task = dataclasses.replace(task, edge_labels=edges.relations, split_edges=edges.split, own_columns=edges.own_columns)
+        task = dataclasses.replace(
+            task, edge_labels=edges.relations, split_edges=edges.split, own_columns=edges.own_columns
+        )
         task.check_edges(graph, options)
         return task
 
@@ -85,7 +87,7 @@ class EdgeLabels(OnEdges, Labelled):
         if not self.own_columns:
             return pairs
         entry = graph.manifest.edge_types[relation]
-        firsts, counts = find_edges(graph.path, graph.manifest, entry, pairs.sources, pairs.targets)
+        firsts, counts = find_edges(graph.files, graph.manifest, entry, pairs.sources, pairs.targets)
         for pair in np.flatnonzero(counts != 1)[:1]:
             source, target = graph.keys(graph.ids_at(np.array([pairs.sources[pair], pairs.targets[pair]]))).tolist()
             raise InputError(

@@ -1,10 +1,8 @@
 """What the tasks share whose seeds are edges: their split, their checks, and the pairs that they answer for."""
 
-import dataclasses
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from absl import logging

@@ -47,7 +47,9 @@ class LabelFile(Labelled):
         until: Any = self.visible_until
         return LabelTask(str(self.labels), str(self.vertex_type), until, self.task, self.date_format).view(graph)
 
-    def listed_rows(self, graph: Graph, plan: Plan, query: Query, as_of: int | None, date_format: Any = None) -> Subjects:
+    def listed_rows(
+        self, graph: Graph, plan: Plan, query: Query, as_of: int | None, date_format: Any = None
+    ) -> Subjects:
         return super().listed_rows(graph, plan, query, as_of, self.date_format)
 
     def with_labels(self, file: Any) -> Task:

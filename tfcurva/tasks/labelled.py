@@ -3,9 +3,7 @@
 import dataclasses
 import math
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
-
-from absl import logging
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from tfcurva.batching.inputs import NUMBER_ROLES, Inputs, Table, relations_from
 from tfcurva.batching.loaders import DEFAULT_FANOUTS
@@ -47,7 +45,7 @@ class Labelled(Task):
         degrees: Whether the labelled vertices' degrees are inputs beside their columns. By default, for a table.
     """
 
-    movable = ("class_weights",)  # The weights that it stands for must stay the same instead.
+    movable: ClassVar[tuple[str, ...]] = ("class_weights",)  # The weights that it stands for must stay the same.
 
     class_weights: ClassWeights = None
     degrees: bool | None = None
@@ -98,7 +96,9 @@ class Labelled(Task):
 
         target = plan.target
         if label_of(view) != target.label:
-            raise InputError(f"The model's labels are {vars(target.label)}, but those of {view.path} are {vars(label_of(view))}.")
+            raise InputError(
+                f"The model's labels are {vars(target.label)}, but those of {view.path} are {vars(label_of(view))}."
+            )
 
         def findings(split: str, with_baselines: bool) -> Findings:
             constant = target.constant if with_baselines else None
@@ -160,7 +160,7 @@ class Labelled(Task):
             layer_options["aggregator"] = options.aggregator or ("gcn" if has_own_rows else "mean")
         elif name in ("gat", "gatv2"):
             layer_options["attention_dropout"] = input_dropout
-        # These weigh a vertex's own row apart already, so a residual only slows their first steps, unless they are deep.
+        # These weigh a vertex's own row apart already, so a residual only slows them, unless they are deep.
         needs_residual = name not in ("sage", "relational", TEMPORAL) or len(fanouts) > len(DEFAULT_FANOUTS)
         chosen = {
             "model": name,

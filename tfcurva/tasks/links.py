@@ -94,7 +94,9 @@ class Links(OnEdges):
         elif not uses_neighbors(name):
             inputs, fanouts, dense_layers = without_graph(inputs), [], len(fanouts)
             if not all(inputs.vertex_types[number].has_columns for number in end_types(view)):
-                raise InputError(f"An end of these links has no features for the model {name}. Try --model={EMBEDDING}.")
+                raise InputError(
+                    f"An end of these links has no features for the model {name}. Try --model={EMBEDDING}."
+                )
         head = self._head(view, name, first_given(options.hidden, HIDDEN))
         if name == EMBEDDING and head.ranks_sources:
             head.query_l2, recipe = _QUERY_L2_OF_FACTS, dataclasses.replace(recipe, learned_l2=_LEARNED_L2_OF_FACTS)

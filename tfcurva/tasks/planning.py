@@ -93,7 +93,7 @@ def plan_model(
 ) -> Architecture:
     """`chosen` has the task's own choices, as fields of the result. The options that were given come before them."""
     inputs.full_degrees = needs_degrees(chosen["model"])
-    defaults = {
+    defaults: dict[str, Any] = {
         "hidden": HIDDEN,
         "dropout": recipe.dropout,
         "l2": min(recipe.penalized_seeds / view.splits["train"], _MOST_L2),

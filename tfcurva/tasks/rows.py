@@ -85,7 +85,9 @@ class RowsAlone(Task):
 
         count = plan.inputs.vertex_types[0].learned_rows
         is_line = self.method == LINE
-        model = Line(count, self.dim, self.negatives) if is_line else Node2Vec(count, self.dim, self.window, self.negatives)
+        model = (
+            Line(count, self.dim, self.negatives) if is_line else Node2Vec(count, self.dim, self.window, self.negatives)
+        )
         model.compile(optimizer := keras.optimizers.SGD(learning_rate))
         model.rows.rate = lambda: optimizer.learning_rate
         return model
@@ -108,6 +110,8 @@ class RowsAlone(Task):
             def walk(starts: tf.Tensor) -> tf.Tensor:
                 return sample_seq_by_random_walk(starts, [[]] * self.walk_length, 1, self.p, self.q, graph=graph)
 
-            walks = dataset_pipeline(VertexDataset, walk, batch_size=size * _STEPS_DRAWN_AT_ONCE, repeat=False, **config)
+            walks = dataset_pipeline(
+                VertexDataset, walk, batch_size=size * _STEPS_DRAWN_AT_ONCE, repeat=False, **config
+            )
         batches = walks.rebatch(size).take(steps).map(lambda some: {"walks": some})
         return model.rows.read_ahead(batches, lambda batch: batch["walks"])

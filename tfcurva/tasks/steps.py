@@ -30,7 +30,9 @@ def compiled_model(plan: Plan, learning_rate: Any) -> JobModel:
     return model
 
 
-def sampled_batches(spec: BoundSpec, plan: Plan, model: JobModel, split: str, config: dict[str, Any]) -> tf.data.Dataset:
+def sampled_batches(
+    spec: BoundSpec, plan: Plan, model: JobModel, split: str, config: dict[str, Any]
+) -> tf.data.Dataset:
     if plan.most_batches:
         config = {"most_batches": _MOST_VALIDATION_BATCHES if split == "valid" else plan.most_batches, **config}
     if model.takes_pooled:  # Each vertex of such a batch gets a hidden row.

@@ -45,11 +45,15 @@ class Vertices(Labelled):
 
     def checked(self, graph: Graph, options: ModelOptions) -> Labelled:
         if graph.manifest.seeds:
-            raise InputError("`train` splits the edges itself. Pass it the store, with `links`, `edge_labels` or `labels`.")
+            raise InputError(
+                "`train` splits the edges itself. Pass it the store, with `links`, `edge_labels` or `labels`."
+            )
         task: Any = super().checked(graph, options)
         label_of(graph)
         if graph.splits and not graph.splits.get("train"):
-            raise InputError(f"{graph.path} has no `train` split, but only {', '.join(graph.splits)}. Import it with one.")
+            raise InputError(
+                f"{graph.path} has no `train` split, but only {', '.join(graph.splits)}. Import it with one."
+            )
         as_of = None if self.as_of is None else parse_time(self.as_of, "--as_of", graph.manifest)
         return dataclasses.replace(task, as_of=as_of)
 
@@ -65,9 +69,8 @@ class Vertices(Labelled):
     def advise(self, view: Graph, plan: Plan) -> str | None:
         if view.base and not view.base.splits and (split := view.manifest.split):
             shares = ", ".join(f"{share:.0%}" for share in split.shares)
-            logging.warning(
-                f"{view.path} has no splits, so train, valid and test ({shares}) are drawn by each vertex's {split.how}."
-            )
+            way = f"drawn by each vertex's {split.how}"
+            logging.warning(f"{view.path} has no splits, so train, valid and test ({shares}) are {way}.")
         return super().advise(view, plan)
 
 
@@ -76,7 +79,7 @@ def _with_drawn_splits(graph: Graph, by_time: bool) -> Graph:
 
     def split_by(number: int, rows: np.ndarray) -> np.ndarray:
         if by_time:
-            return times_of_vertices(graph.path, graph.manifest, graph.schema.vertex_types[number].first + rows)
+            return times_of_vertices(graph.files, graph.manifest, graph.schema.vertex_types[number].first + rows)
         return graph.key_maps[number].keys.at(rows)
 
     split, members = Split(BY_KEY), []

@@ -1,6 +1,5 @@
 """The checkpoints of a `model_dir`. docs/jobs.md has the format."""
 
-from tfcurva.migrations import upgraded_settings
 import contextlib
 import dataclasses
 import json
@@ -19,6 +18,7 @@ from tfcurva.errors import InputError, StoreError
 from tfcurva.galileo.layers.partitioned_embedding import as_saved
 from tfcurva.kernels import _engine
 from tfcurva.layers.stored_embedding import stored_tables
+from tfcurva.migrations import upgraded_settings
 from tfcurva.store.directory import write_json
 from tfcurva.store.syncing import sync
 from tfcurva.training.optimizers import state_name
