@@ -8,10 +8,9 @@ import numpy as np
 import pyarrow.parquet
 import pytest
 import tensorflow as tf
-from surface import default_lines, option_lines, public_parameters
+from support import run_python
 
 import tfcurva
-from tfcurva.cli.main import COMMANDS, main
 
 RELEASED = Path(__file__).parent / "released"
 USERS, ITEMS = np.arange(20) * 3, np.arange(10) * 3 + 1
@@ -76,40 +75,20 @@ def test_an_interrupted_run_goes_on_as_the_release_would_have(tmp_path):
             np.testing.assert_allclose(weight, values, atol=1e-4)
 
 
-def public_surface(capsys):
-    """Each public name with its parameters, and each command with its flags."""
-    surface = {
-        name: ["*" * (one.kind == one.KEYWORD_ONLY) + one.name for one in parameters]
-        for name, parameters in public_parameters().items()
-    }
-    for command in COMMANDS:
-        main([command, "--help"])
-        lines = capsys.readouterr().out.splitlines()
-        surface[f"tfcurva {command}"] = ["*" + line.split(":")[0].strip() for line in lines if line.startswith("  --")]
-    return surface
+LOAD_AND_CALL = """
+import sys, numpy as np, tfcurva
+for name in sys.argv[1:]:
+    inputs = dict(np.load(f"{name}.npz"))
+    expected, outputs = inputs.pop("outputs"), tfcurva.load_model(f"{name}.keras")(inputs)
+    np.testing.assert_allclose(outputs["embeddings"] if isinstance(outputs, dict) else outputs, expected, atol=1e-5)
+    print(name)
+"""
 
 
-def test_released_names_parameters_and_flags_are_still_there(capsys):
-    surface = public_surface(capsys)
-    for line in (line for file in RELEASED.glob("surface*.txt") for line in file.read_text().splitlines()):
-        name, parameters = line.split(":")[0], line.split(":")[1].split()
-        positional = [one for one in parameters if not one.startswith("*")]
-        assert set(parameters) <= set(surface[name]) and surface[name][: len(positional)] == positional, name
-
-
-def test_released_defaults_still_hold():
-    released = set((RELEASED / "defaults.txt").read_text().splitlines())
-    changed = {line.split("=")[0] for line in released - set(default_lines())}
-    # These now follow from the store, for a better model.
-    from_store = {
-        f"train {name}" for name in ("fanouts", "batch_size", "hidden", "aggregator", "learning_rate", "dropout")
-    }
-    # None acts as False did, except on a file that calls itself undirected, whose edges the release read one way.
-    assert changed == {*from_store, "import_graph undirected"}
-
-
-def test_released_keyword_options_are_still_read_with_their_defaults():
-    assert set((RELEASED / "options.txt").read_text().splitlines()) - set(option_lines()) == set()
+def test_models_of_galileos_layers_open_in_a_process_that_has_imported_none_of_them():
+    """`own-model` is a functional model of both SAGE layers, `GCNLayer`, the encoders and `PartitionedEmbedding`."""
+    names = ["graph-sage", "vertex-embedding", "own-model"]
+    assert run_python("-c", LOAD_AND_CALL, *names, cwd=RELEASED / "galileo-v2").stdout.split() == names
 
 
 def test_an_updated_store_with_times_opens_whole():

@@ -33,8 +33,7 @@ def assert_exported(store, folder):
     tfcurva.export_model(folder, folder / "served")
     model, served = tfcurva.load_model(folder), tf.saved_model.load(str(folder / "served"))
     batch, _ = next(iter(tfcurva.batches(store, model=model)))
-    wanted = served.serve.input_signature[0]
-    np.testing.assert_allclose(served.serve({name: batch[name] for name in wanted}), model(batch), atol=1e-4)
+    np.testing.assert_allclose(served.serve(batch), model(batch), atol=1e-4)
     assert b"Tfcurva" not in (folder / "served" / "saved_model.pb").read_bytes()
 
 

@@ -156,7 +156,7 @@ def test_an_interrupted_run_ends_alike_from_disk_and_is_exported(ratings, run, t
     served = loaded.serve
     batch, _ = next(iter(tfcurva.batches(tfcurva.split_edges(ratings, links="rates"), model=model)))
     np.testing.assert_allclose(
-        served({name: batch[name] for name in served.input_signature[0]}), model(batch), atol=1e-4
+        served(batch), model(batch), atol=1e-4
     )
 
 

@@ -105,8 +105,7 @@ def test_an_export_takes_the_raw_columns(run, tmp_path):
     tfcurva.export_model(run[1], tmp_path / "served")
     model, served = tfcurva.load_model(run[1]), tf.saved_model.load(str(tmp_path / "served"))
     batch, _ = next(iter(tfcurva.batches(run[0], model=model)))
-    wanted = served.serve.input_signature[0]
-    np.testing.assert_allclose(served.serve({name: batch[name] for name in wanted}), model(batch), atol=1e-4)
+    np.testing.assert_allclose(served.serve(batch), model(batch), atol=1e-4)
 
 
 def test_the_report_stands_alone_and_keeps_users_text_as_text(run):

@@ -82,7 +82,7 @@ def test_the_saved_and_the_exported_model_have_the_rows(trained, tmp_path):
     ends = np.array([rows[key] for key in links.keys(batch["ids"].numpy()[batch["seed_rows"]])])
     tfcurva.export_model(run, tmp_path / "served")
     served = tf.saved_model.load(str(tmp_path / "served"))
-    for scores in (model(batch), served.serve({name: batch[name] for name in served.serve.input_signature[0]})):
+    for scores in (model(batch), served.serve(batch)):
         np.testing.assert_allclose(scores[:, 0], np.sum(ends[:4] * ends[4:], axis=1), atol=1e-4)
 
 

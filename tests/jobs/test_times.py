@@ -76,7 +76,7 @@ def test_the_export_takes_timed_batches(told, tmp_path):
     batch, _ = next(iter(tfcurva.batches(tfcurva.with_labels(store, labels), model=model, batch_size=9)))
     tfcurva.export_model(run, tmp_path / "saved")
     served = tf.saved_model.load(str(tmp_path / "saved"))
-    outputs = served.serve({name: batch[name] for name in served.serve.input_signature[0]})
+    outputs = served.serve(batch)
     np.testing.assert_allclose(outputs, model(batch), atol=1e-5)
 
 

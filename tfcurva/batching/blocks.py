@@ -45,7 +45,10 @@ class Blocks:
     def __init__(self, batch: Mapping[str, Any]) -> None:
         if not is_blocks(batch):
             found = ", ".join(batch) if isinstance(batch, Mapping) else type(batch).__name__
-            raise InputError(f"Blocks need `{keys.SEED_ROWS}`, but the batch has {found}.")
+            raise InputError(
+                f"Blocks need `{keys.SEED_ROWS}`, but the batch has {found}. For a model of `train`, make the batches "
+                "with `tfcurva.batches(graph, model=model)`."
+            )
         self._batch = batch
         self.pooled, self.pooled_counts = batch.get(keys.POOLED), batch.get(keys.POOLED_COUNTS)
         self.num_hops = sum(map(keys.is_offsets, batch)) + (self.pooled is not None)
@@ -88,15 +91,6 @@ class Blocks:
 
 def is_blocks(batch: Any) -> bool:
     return isinstance(batch, Mapping) and (keys.SEED_ROWS in batch or keys.of_hop(keys.OFFSETS, 0) in batch)
-
-
-def plain_blocks(dense: Any, seed_rows: Any, hops: list[Block]) -> dict[str, Any]:
-    """The batch of a graph with one type and one relation."""
-    batch = {keys.DENSE: dense, keys.SEED_ROWS: seed_rows}
-    for number, hop in enumerate(hops):
-        batch[keys.of_hop(keys.OFFSETS, number)] = hop.offsets
-        batch[keys.of_hop(keys.NEIGHBORS, number)] = hop.neighbors
-    return batch
 
 
 def with_labels_apart(outputs: Mapping[str, Any]) -> Any:

@@ -1,4 +1,4 @@
-"""What Galileo's transforms and ops ask of a batch, as a spec."""
+"""`MetapathRequest`: turns a metapath, fanouts and the names of features into the spec of a batch."""
 
 import itertools
 from collections.abc import Sequence
@@ -22,8 +22,8 @@ class FeatureRead:
 
 
 @dataclass(frozen=True)
-class BatchRequest:
-    """Names types and features, so it needs no graph until it is bound."""
+class MetapathRequest:
+    """It knows types and features by name, so it needs no graph until `bind`."""
 
     metapath: Sequence[TypeNames]
     fanouts: Sequence[int]

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tfcurva.batching import keys
-from tfcurva.batching.requests import BatchRequest
+from tfcurva.batching.requests import MetapathRequest
 from tfcurva.errors import InputError
 from tfcurva.store.graph import DEFAULT_Q_DEPTH, Graph, as_ids, open_graph
 from tfcurva.store.manifest import DEFAULT_FEATURE
@@ -55,7 +55,7 @@ class RingEngine:
             metapath: The edge types of each hop. By default, all.
             edge_weight: Whether to add `weights_h`.
         """
-        request = BatchRequest([[]] * len(fanouts) if metapath is None else metapath, fanouts, "blocks", edge_weight)
+        request = MetapathRequest([[]] * len(fanouts) if metapath is None else metapath, fanouts, "blocks", edge_weight)
         batch = request.bind(self.graph).maker.sample(as_ids(ids).reshape(-1), *_as_key(seed))
         del batch[keys.SEED_IDS]
         return batch

@@ -1,4 +1,4 @@
-"""The tensors that a model takes, without a store: for exports, and for building."""
+"""Lists the tensors that a model takes, so that it can be built or exported without a store."""
 
 import functools
 from collections.abc import Callable
@@ -8,13 +8,14 @@ from tfcurva.batching.inputs import Inputs, Table, numbered
 
 Signature = dict[str, tuple[str, list[int | None]]]  # Each tensor's dtype and shape, by key.
 _INDICES: tuple[str, list[int | None]] = ("int32", [None])
+ID_SIGNATURE: Signature = {keys.IDS: ("int64", [None]), keys.SEED_IDS: ("int64", [None])}
 
 
 def signature_of(inputs: Inputs, num_hops: int, with_ids: bool = False) -> Signature:
-    """That of the batches of the store that `inputs` was made from."""
+    """The tensors of a batch from the store that `inputs` was made from."""
     signature: Signature = {keys.SEED_ROWS: _INDICES}
     if with_ids:
-        signature |= {keys.IDS: ("int64", [None]), keys.SEED_IDS: ("int64", [None])}
+        signature |= ID_SIGNATURE
     if len(inputs.vertex_types) > 1:
         signature |= {keys.TYPES: _INDICES, keys.TYPE_ROWS: _INDICES}
     if inputs.full_degrees and num_hops:
@@ -34,8 +35,25 @@ def signature_of(inputs: Inputs, num_hops: int, with_ids: bool = False) -> Signa
 
 
 def pair_signature(own: Table | None) -> Signature:
-    """What a batch has besides, where its seeds are pairs."""
+    """The further tensors of a batch whose seeds are pairs."""
     return {keys.PAIR_RELATIONS: _INDICES, **(_table_signature(own, keys.of_pairs) if own else {})}
+
+
+def optional_signatures(inputs: Inputs, num_hops: int, own: Table | None) -> list[Signature]:
+    """What another store can add to a batch, in groups that come together: a table's `missing`, or all hops' shares."""
+    hops = range(num_hops)
+    tables = [(table, [keys.of_vertices(keys.MISSING, number)]) for number, table in numbered(inputs.vertex_types)]
+    for number, table in numbered(inputs.relations):
+        tables.append((table, [keys.of_edges(keys.MISSING, hop, number) for hop in hops if table.has_values]))
+    tables += [(own, [keys.of_pairs(keys.MISSING)])] if own else []
+    groups: list[Signature] = [
+        {name: ("float32", [None, len(table.numbers)]) for name in names}
+        for table, names in tables
+        if table.numbers and not table.has_missing
+    ]
+    if inputs.by_weight and not inputs.has_shares:
+        groups.append({keys.of_hop(keys.SHARES, hop): ("float32", [None]) for hop in hops})
+    return [group for group in groups if group]
 
 
 def hop_indices(inputs: Inputs) -> list[str]:

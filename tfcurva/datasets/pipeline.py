@@ -50,18 +50,13 @@ def dataset_pipeline(
     suspects = warn_of_near_misses(kwargs)
     if base_dataset_fun in (VertexDataset, EdgeDataset, PairDataset):  # Those would warn again.
         kwargs = {key: value for key, value in kwargs.items() if key not in suspects}
-    plan = read_plan_of(transform) if transform else None
-    return _pipeline(base_dataset_fun, transform, plan, kwargs)
+    return planned_pipeline(base_dataset_fun, read_plan_of(transform) if transform else None, transform, **kwargs)
 
 
-def planned_pipeline(source: Callable[..., tf.data.Dataset], plan: ReadPlan, **kwargs: Any) -> tf.data.Dataset:
-    """`dataset_pipeline`, for a spec rather than a transform."""
-    return _pipeline(source, None, plan, kwargs)
-
-
-def _pipeline(
-    source: Callable[..., tf.data.Dataset], transform: Callable | None, plan: ReadPlan | None, kwargs: dict[str, Any]
+def planned_pipeline(
+    source: Callable[..., tf.data.Dataset], plan: ReadPlan | None, transform: Callable | None = None, /, **kwargs: Any
 ) -> tf.data.Dataset:
+    """Builds the pipeline. The engine makes the batches if there is a `plan`, and otherwise `transform` does."""
     config = {**kwargs, "seed": choose_seed(kwargs)}
     if config.get("graph") is None:
         config["graph"] = plan.spec.graph if plan else getattr(getattr(transform, "__self__", None), "_graph", None)

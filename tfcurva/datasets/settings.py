@@ -1,4 +1,4 @@
-"""The settings that sources and pipelines read from the one config that Galileo programs pass to everything."""
+"""Reads the settings of sources and pipelines from their keywords, which may also hold settings for others."""
 
 import contextlib
 import contextvars
@@ -20,8 +20,8 @@ _KNOWN_KEYS = (
     *("split", "vertex_type", "edge_types", "batch_size", "repeat", "shuffle", "seed", "graph", "start_epoch"),
     *("num_epochs", "reuse_samples", "num_workers", "task_id", "input_context", "data_service", "layout"),
 )
-# Galileo's own, which come close to one of those.
-_GALILEO_KEYS = ("edge_type", "vertex_types", "batch_num", "num_ps", "task_type", "input_file", "vertex_ids")
+# Keys that are meant for others, and come close to one of those.
+_OTHERS_KEYS = ("edge_type", "vertex_types", "batch_num", "num_ps", "task_type", "input_file", "vertex_ids")
 _NEAR_MISS_RATIO = 0.8
 _seed_source: contextvars.ContextVar[random.Random | None] = contextvars.ContextVar("seed_source", default=None)
 
@@ -55,7 +55,7 @@ class ShardedDataset(DerivedDataset):
 def warn_of_near_misses(config: Mapping[str, Any]) -> list[str]:
     """Returns the keys that it warned of. A config may hold keys for others, so only a near miss is suspect."""
     suspects = []
-    for key in sorted(config.keys() - {*_KNOWN_KEYS, *_GALILEO_KEYS}):
+    for key in sorted(config.keys() - {*_KNOWN_KEYS, *_OTHERS_KEYS}):
         for known in difflib.get_close_matches(key.lower(), _KNOWN_KEYS, 1, _NEAR_MISS_RATIO):
             if config.get(known) is None:
                 warnings.warn(f"The keyword {key!r} is ignored. Did you mean {known!r}?", stacklevel=3)

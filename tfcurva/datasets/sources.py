@@ -123,14 +123,3 @@ def EdgeDataset(
 def _batch_keys(count: int, batch_size: int, repeat: bool, config: dict[str, Any]) -> tf.data.Dataset:
     keys = epoch_keys(config)
     return keep_epochs(Shard.from_config(config).apply(keys if repeat else keys.take(math.ceil(count / batch_size))))
-
-
-def RangeDataset(start: int, end: int, step: int = 1, **config: Any) -> tf.data.Dataset:
-    """The int64 numbers from `start` up to, and without, `end`."""
-    return tf.data.Dataset.range(start, end, step)
-
-
-def TensorDataset(tensor: Any, **config: Any) -> tf.data.Dataset:
-    """The slices of `tensor` along its first axis, in order."""
-    is_empty_list = isinstance(tensor, list) and not tensor  # TensorFlow would take it for floats.
-    return tf.data.Dataset.from_tensor_slices(tf.zeros([0], tf.int64) if is_empty_list else tensor)

@@ -13,6 +13,7 @@ import tensorflow as tf
 
 from tfcurva.errors import InputError, check_integer
 from tfcurva.kernels import _engine
+from tfcurva.ops.gradients import with_own_gradient
 from tfcurva.ops.library import kernels
 from tfcurva.ops.placement import lacks_kernels
 from tfcurva.ops.tables import open_table
@@ -27,7 +28,8 @@ class StoredEmbedding(keras.layers.Layer):
     """From integers of any shape to their rows, which lie in files behind a cache. A table that fits is simply held.
 
     The rows train themselves by row-wise Adagrad whenever a gradient passes through the layer, whatever the model's
-    optimizer is. No result depends on `memory`. It runs in one process, without XLA.
+    optimizer is. No result depends on `memory`. It runs in one process, without XLA. Its files close
+    when the layer is garbage-collected.
 
     Args:
         input_dim, output_dim: The number of rows, and their width.
@@ -81,7 +83,6 @@ class StoredEmbedding(keras.layers.Layer):
             )
         name, rows = self._open_name(), tf.reshape(tf.cast(inputs, tf.int64), [-1])
 
-        @tf.custom_gradient
         def look_up(anchor: tf.Tensor) -> tuple[tf.Tensor, Callable]:
             def step(gradients: tf.Tensor) -> tf.Tensor:
                 distinct, places = tf.unique(rows)
@@ -93,7 +94,7 @@ class StoredEmbedding(keras.layers.Layer):
             return tf.ensure_shape(kernels.tfcurva_read_rows(name, rows), [None, self.output_dim]), step
 
         anchor = tf.convert_to_tensor(self.anchor)
-        values = look_up(anchor if self.trainable else tf.stop_gradient(anchor))
+        values = with_own_gradient(look_up, anchor if self.trainable else tf.stop_gradient(anchor))
         values = tf.reshape(values, tf.concat([tf.shape(inputs), [self.output_dim]], 0))
         return tf.cast(tf.ensure_shape(values, self.compute_output_shape(inputs.shape)), self.compute_dtype)
 
@@ -102,10 +103,10 @@ class StoredEmbedding(keras.layers.Layer):
 
     def read_ahead(self, dataset: tf.data.Dataset, rows_of: Callable[..., tf.Tensor]) -> tf.data.Dataset:
         """The same dataset, whose batches' rows are loaded while earlier batches train. `rows_of` is as for `map`."""
-        name = self._open_name()
 
         def expect(*batch: Any) -> Any:
-            with tf.control_dependencies([kernels.tfcurva_expect_rows(name, tf.cast(rows_of(*batch), tf.int64))]):
+            rows = tf.cast(rows_of(*batch), tf.int64)
+            with tf.control_dependencies([kernels.tfcurva_expect_rows(self._open_name(), rows)]):
                 return tf.nest.map_structure(tf.identity, batch if len(batch) > 1 else batch[0])
 
         return dataset.map(expect).prefetch(_BATCHES_AHEAD)

@@ -6,9 +6,8 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from tfcurva.batching.blocks import Blocks, is_blocks
+from tfcurva.batching.blocks import Blocks
 from tfcurva.errors import InputError
-from tfcurva.galileo.transforms.tree_blocks import blocks_of_trees
 from tfcurva.layers.conv import fused_sage
 from tfcurva.layers.conv.base import Convolution
 from tfcurva.layers.conv.rowwise import RowwiseConv
@@ -20,7 +19,7 @@ from tfcurva.models.registry import model_class
 
 @keras.saving.register_keras_serializable(package="tfcurva")
 class ConvolutionStack(JobModel):
-    """Every layer but the last ends in relu. A model of one vertex type also takes the dense and sparse layouts."""
+    """Every layer but the last ends in relu."""
 
     def __init__(self, architecture: Mapping[str, Any], **kwargs: Any) -> None:
         super().__init__(architecture, **kwargs)
@@ -99,8 +98,7 @@ class ConvolutionStack(JobModel):
         return self._folds_scaling and self.encoder.vertex_encoders[0].is_linear
 
     def _blocks_of(self, inputs: Any) -> Blocks:
-        features = features_of(inputs)
-        blocks = Blocks(features if is_blocks(features) else blocks_of_trees(features, self.fanouts))
+        blocks = Blocks(features_of(inputs))
         if self.fanouts and blocks.num_hops != len(self.fanouts):
             raise InputError(f"The model has {len(self.fanouts)} layers, but the batch has {blocks.num_hops} hops.")
         if blocks.pooled is not None and not self.takes_pooled:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import tensorflow as tf
 
 from tfcurva.ops.dropout import dropout
+from tfcurva.ops.gradients import with_own_gradient
 from tfcurva.ops.library import kernels
 from tfcurva.ops.placement import must_lower
 from tfcurva.ops.scatter.reductions import gather_reduce
@@ -15,10 +16,9 @@ def matmul_before_relu(x: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
     """`x @ kernel`. A zero in the gradient adds nothing to the kernel's, even where `x` is not finite."""
     if x.dtype != tf.float32 or x.shape.rank != 2 or must_lower():
         return tf.matmul(x, kernel)
-    return _matmul(x, kernel)
+    return with_own_gradient(_matmul, x, kernel)
 
 
-@tf.custom_gradient
 def _matmul(x: tf.Tensor, kernel: tf.Tensor) -> tuple[tf.Tensor, Callable]:
     def gradients(upstream: Any) -> tuple[tf.Tensor, tf.Tensor]:
         upstream = tf.convert_to_tensor(upstream)
@@ -60,7 +60,6 @@ def dense_relu(
         result = tf.nn.relu(tf.concat(parts, 1) @ kernel)
         return dropout(result, rate, key) if rate else result
 
-    @tf.custom_gradient
     def trained(kernel: tf.Tensor, *parts: tf.Tensor) -> tuple[tf.Tensor, Callable]:
         result = forward(kernel, *parts)
 
@@ -76,7 +75,7 @@ def dense_relu(
         return pooling(result) if pooling else result, gradients
 
     if training and not must_lower():
-        return trained(kernel, *parts)
+        return with_own_gradient(trained, kernel, *parts)
     return pooling(forward(kernel, *parts)) if pooling else forward(kernel, *parts)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import tensorflow as tf
 
 from tfcurva.batching import keys
-from tfcurva.batching.requests import BatchRequest
+from tfcurva.batching.requests import MetapathRequest
 from tfcurva.errors import InputError, check_integer
 from tfcurva.ops.sampling import flat_ids, query, sample_batch
 from tfcurva.ops.scatter.segments import length_of, reshape
@@ -28,7 +28,7 @@ def sample_seq_by_multi_hop(
     """`[ids]` or `[ids, weights]`: each vertex's tree, breadth first. `counts` is another name for `fanouts`."""
     if (fanouts := counts if fanouts is None else fanouts) is None:
         raise InputError("`sample_seq_by_multi_hop` needs `fanouts`.")
-    spec = BatchRequest(metapath, fanouts, "dense", has_weight).bind(resolve_graph(graph))
+    spec = MetapathRequest(metapath, fanouts, "dense", has_weight).bind(resolve_graph(graph))
     batch = sample_batch(spec, vertices, seed)
     return [batch[keys.IDS], batch[keys.TREE_WEIGHTS]] if has_weight else [batch[keys.IDS]]
 

@@ -6,16 +6,16 @@ import json
 import os
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import keras
 import tensorflow as tf
+from tensorflow.python.distribute.sharded_variable import ShardedVariable
 
 from tfcurva.errors import InputError, StoreError
-from tfcurva.galileo.layers.partitioned_embedding import as_saved
 from tfcurva.kernels import _engine
 from tfcurva.layers.stored_embedding import stored_tables
 from tfcurva.store.directory import write_json
@@ -24,13 +24,14 @@ from tfcurva.training.optimizers import state_name
 
 ROWS = "rows"  # The group of a model's stored tables.
 _VERSION = 1
+_SHARD = re.compile(r"(.*embeddings)_shard\d+(.*)")
 # What TensorFlow raises on a file that is cut short or changed.
 READ_ERRORS = (tf.errors.OpError, ValueError, RuntimeError, IndexError, AssertionError)
 
 
 @dataclass
 class RunState:
-    """Where a run stands, and all of it that is not a tensor."""
+    """How far a run has come. A checkpoint saves this beside the tensors."""
 
     seed: int = 0
     epoch: int = 0  # Those that are complete.
@@ -46,15 +47,6 @@ class RunState:
     serial: int = 0
     version: int = _VERSION
 
-    def move_to(self, graph: str | None, model_dir: Path, may_differ: bool) -> None:
-        """Records the graph of the coming steps, if it is known."""
-        if graph and self.graph and graph != self.graph and not may_differ:
-            raise InputError(
-                f"The checkpoints in {model_dir} were trained on another graph. Choose another `model_dir`, or pass "
-                "`warm_start=True` to a trainer to go on from their weights."
-            )
-        self.graph = graph
-
 
 @dataclass
 class Checkpoint:
@@ -65,17 +57,15 @@ class Checkpoint:
 
     @staticmethod
     def read(prefix: Path) -> "Checkpoint":
-        try:
+        with _reading(prefix, json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError):
             body = json.loads(Path(f"{prefix}.json").read_bytes())
             if body["version"] > _VERSION:
                 raise InputError(f"A newer release wrote {prefix}. Upgrade tfcurva.")
             return Checkpoint(prefix, RunState(**body))
-        except (json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError) as error:
-            raise _damaged(prefix, repr(error)) from None
 
     def restore(self, model: keras.Model, optimizer: keras.Optimizer | None = None) -> None:
         """The model must be built. An optimizer of another kind than the saved one starts afresh."""
-        shapes, wanted = self.shapes("weights"), [list(weight.shape) for weight in as_saved(model.weights)]
+        shapes, wanted = self.shapes("weights"), [list(weight.shape) for weight in _as_saved(model.weights)]
         if shapes != wanted:
             raise InputError(
                 f"{self.prefix} is of another model: its weights have the shapes {shapes}, and this model's have "
@@ -85,33 +75,23 @@ class Checkpoint:
         self.fill({name: variables for name, variables in groups if len(self.shapes(name)) == len(variables)})
         tables = stored_tables(model)
         for layer, snapshot in zip(tables, self.snapshots(ROWS, len(tables)), strict=True):
-            try:
+            with _reading(self.prefix, StoreError):
                 layer.table.restore(snapshot)
-            except StoreError as error:
-                raise _damaged(self.prefix, str(error).rstrip(".")) from None
 
     def snapshots(self, group: str, count: int) -> list[Any]:
-        """Of stored tables."""
-        try:
+        """Opens the saved rows of a group's stored tables."""
+        with _reading(self.prefix, OSError):
             return [_engine.Snapshot(self._table_prefix(group, number)) for number in range(count)]
-        except OSError as error:
-            raise _damaged(self.prefix, str(error).rstrip(".")) from None
 
     def shapes(self, group: str) -> list[list[int]]:
-        try:
-            with literal_path(self.prefix) as prefix:
-                saved = dict(tf.train.list_variables(prefix))
-        except READ_ERRORS as error:
-            raise _damaged(self.prefix, str(error)) from None
+        with _reading(self.prefix, *READ_ERRORS), literal_path(self.prefix) as prefix:
+            saved = dict(tf.train.list_variables(prefix))
         names = [name for name in saved if name.startswith(f"{group}/")]
         return [list(saved[name]) for name in sorted(names, key=lambda name: int(name.split("/")[1]))]
 
     def fill(self, groups: dict[str, list[tf.Variable]]) -> None:
-        try:
-            with literal_path(self.prefix) as prefix:
-                tf.train.Checkpoint(**groups).read(prefix, _through_this_process()).expect_partial()
-        except READ_ERRORS as error:
-            raise _damaged(self.prefix, str(error)) from None
+        with _reading(self.prefix, *READ_ERRORS), literal_path(self.prefix) as prefix:
+            tf.train.Checkpoint(**groups).read(prefix, _through_this_process()).expect_partial()
 
     def write(self, groups: dict[str, list[tf.Variable]], snapshots: dict[str, list[Any]]) -> None:
         for group, listed in snapshots.items():
@@ -124,7 +104,7 @@ class Checkpoint:
         write_json(Path(f"{self.prefix}.json"), dataclasses.asdict(self.state))
 
     def input_prefix(self, task_id: int) -> str:
-        """Of one worker's position in its dataset."""
+        """Names the files that hold one worker's position in its dataset."""
         return f"{self.prefix}.input{task_id}"
 
     def copy_to(self, folder: Path) -> None:
@@ -150,7 +130,7 @@ class Checkpoint:
 
 
 def list_checkpoints(folder: Path) -> list[Checkpoint]:
-    """The whole ones, oldest first."""
+    """Lists the checkpoints that were written to their end, oldest first."""
     found = []
     for path in folder.glob("ckpt-*.json"):
         try:
@@ -165,18 +145,27 @@ def latest_checkpoint(folder: Path) -> Checkpoint | None:
 
 
 def variables_of(model: keras.Model, optimizer: keras.Optimizer | None) -> dict[str, list[tf.Variable]]:
-    """As plain lists, so that the files do not depend on how Keras nests its objects."""
+    """Groups the variables in plain lists, so that the files do not depend on how Keras nests its objects."""
     groups = {"weights": model.weights}
     if optimizer is not None:
         weights = set(map(id, model.weights))
         groups["seeds"] = [variable for variable in model.variables if id(variable) not in weights]
         groups[f"optimizer_{state_name(optimizer)}"] = optimizer.variables
-    return {name: as_saved(variables) for name, variables in groups.items()}
+    return {name: _as_saved(variables) for name, variables in groups.items()}
+
+
+def _as_saved(variables: Sequence[keras.Variable]) -> list[Any]:
+    """Joins the shards of each embedding table, so that a checkpoint does not depend on their number."""
+    groups: dict[Any, list[tf.Variable]] = {}
+    for variable in variables:
+        shard = _SHARD.fullmatch(variable.path)
+        groups.setdefault(shard.groups() if shard else id(variable), []).append(variable.value)
+    return [group[0] if len(group) == 1 else ShardedVariable(group) for group in groups.values()]
 
 
 @contextlib.contextmanager
 def literal_path(path: Path) -> Iterator[str]:
-    """A name for it in which TensorFlow finds no pattern to match, and no file system's scheme."""
+    """Gives a name for the path that TensorFlow cannot mistake for a pattern or a URL."""
     if not re.search(r"[][*?\\:]", str(path.absolute().parent)):
         yield str(path)
         return
@@ -192,5 +181,11 @@ def _through_this_process() -> tf.train.CheckpointOptions:
     return tf.train.CheckpointOptions(experimental_io_device=tf.constant("").device)
 
 
-def _damaged(prefix: Path, cause: str) -> InputError:
-    return InputError(f"{prefix} is damaged: {cause.strip()[-300:]}. Delete {prefix.name}.* to go back one checkpoint.")
+@contextlib.contextmanager
+def _reading(prefix: Path, *errors: type[Exception]) -> Iterator[None]:
+    """Reports any of these errors as a damaged checkpoint."""
+    try:
+        yield
+    except errors as error:
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error).strip().rstrip(".")[-300:]
+        raise InputError(f"{prefix} is damaged: {cause}. Delete {prefix.name}.* to go back one checkpoint.") from None

@@ -1,31 +1,37 @@
-"""Saved models and embeddings."""
+"""`export_model`: writes a model as a Keras file, or as a SavedModel that takes batches by their keys."""
 
 import contextlib
+import itertools
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import keras
-import numpy as np
 import tensorflow as tf
 
-from tfcurva.batching.inputs import whole_features
-from tfcurva.batching.signature import pair_signature, signature_of
+from tfcurva.batching import keys
+from tfcurva.batching.signature import ID_SIGNATURE, Signature, optional_signatures, pair_signature, signature_of
 from tfcurva.errors import InputError
-from tfcurva.galileo.layers.graph_sage import GraphSAGE
 from tfcurva.models.job_model import JobModel
 from tfcurva.models.learned_rows import held_in_variables
-from tfcurva.models.pair_model import PairModel
+from tfcurva.models.stack import ConvolutionStack
 from tfcurva.ops.placement import portable_ops
 from tfcurva.store.directory import atomic_file
 from tfcurva.training.loading import load_model
 from tfcurva.training.steps import any_length
 
+# A SavedModel needs a trace for each set of keys. Beyond so many optional groups, it takes one of them or all.
+_MOST_GROUPS_IN_ANY_MIX = 3
+
 
 def export_model(
     model: keras.Model | str | os.PathLike, out: str | os.PathLike, *, spec: Any = None, portable: bool = True
 ) -> None:
-    """Writes a `.keras` file or, under any other name, a SavedModel whose `serve` takes a batch.
+    """Writes a `.keras` file or, under any other name, a SavedModel whose `serve` takes a batch's features.
+
+    The inputs of its signature `serving_default` are the keys that the model reads. Another store's batches may have
+    more, such as `missing`. The signature `any_store` has all of those too.
 
     Args:
         model: A built model, or what `load_model` takes.
@@ -43,31 +49,70 @@ def export_model(
     built = held_in_variables(built) if isinstance(built, JobModel) else built
     module = tf.Module()
     module.model_variables = [variable.value for variable in built.variables]
-    spec = any_length(spec[0] if isinstance(spec, tuple) else spec or _blocks_spec(built))
-    module.serve = tf.function(lambda batch: built(batch, training=False), input_signature=[spec])
+    run = tf.function(lambda batch: built(batch, training=False))
     with portable_ops() if portable else contextlib.nullcontext():
+        if spec is None:
+            module.serve, signatures = _serve_blocks(run, *_signatures_of(built))
+        else:
+            module.serve = tf.function(run.python_function, [_named(spec[0] if isinstance(spec, tuple) else spec)])
+            signatures = {"serving_default": module.serve.get_concrete_function()}
         options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
-        tf.saved_model.save(module, str(out), module.serve.get_concrete_function(), options)
+        tf.saved_model.save(module, str(out), signatures, options)
 
 
-def _blocks_spec(model: keras.Model) -> dict[str, tf.TensorSpec]:
-    if isinstance(model, JobModel):
-        signature = signature_of(model.batch_inputs, len(model.fanouts), with_ids=model.takes_ids)
-        if isinstance(model, PairModel):
-            signature |= pair_signature(model.own_table)
-    elif isinstance(model, GraphSAGE) and model.built:
-        signature = signature_of(whole_features({"": model.input_width}), len(model.fanouts))
-    else:
-        raise InputError("Pass a built model, and as `spec` the `element_spec` of the batches that it is to take.")
-    return {name: tf.TensorSpec(shape, dtype) for name, (dtype, shape) in signature.items()}
+def _signatures_of(model: Any) -> tuple[Signature, list[Signature]]:
+    """The tensors that the model reads, and the groups of those that it also reads if a store gives them."""
+    if not isinstance(model, JobModel):
+        if not model.built or not hasattr(model, "batch_signature"):
+            raise InputError("Pass a built model, and as `spec` the `element_spec` of the batches that it is to take.")
+        return model.batch_signature(), []
+    inputs, num_hops, own_table = model.batch_inputs, len(model.fanouts), getattr(model, "own_table", None)
+    needed = signature_of(inputs, num_hops, with_ids=model.takes_ids)
+    needed |= {} if model.vertex_model() is model else pair_signature(own_table)
+    # There is no telling what a user's whole model makes of further keys, so its export refuses them.
+    is_stack = isinstance(model.vertex_model(), ConvolutionStack)
+    return needed, optional_signatures(inputs, num_hops, own_table) if is_stack else []
 
 
-def save_embedding(ids: Any, embedding: Any, save_embedding_dir: str | os.PathLike, worker_id: int = 0) -> None:
-    """Writes `ids_WORKER.npy` as `[n]`, and `embedding_WORKER.npy` as `[n, H]`."""
-    ids, embedding = np.asarray(ids).reshape(-1), np.asarray(embedding)
-    if len(ids) and embedding.size != len(ids) * embedding.shape[-1] and len(embedding) != len(ids):
-        raise InputError(f"There are {len(ids)} ids, but the embeddings have shape {embedding.shape}.")
-    folder = Path(save_embedding_dir)
-    folder.mkdir(parents=True, exist_ok=True)
-    np.save(folder / f"ids_{worker_id}.npy", ids)
-    np.save(folder / f"embedding_{worker_id}.npy", embedding.reshape(len(ids), -1 if len(ids) else embedding.shape[-1]))
+def _serve_blocks(run: Any, needed: Signature, groups: list[Signature]) -> tuple[Callable, dict[str, Callable]]:
+    """Returns `serve`, traced for each set of keys that a batch can have, and the signatures."""
+    optional = {name: entry for group in groups for name, entry in group.items()}
+    signatures = {"serving_default": run.get_concrete_function(_specs(needed))}
+    signatures["any_store"] = run.get_concrete_function(_specs(needed | optional))
+
+    @tf.function(autograph=False)
+    def serve(batch: dict[str, tf.Tensor]) -> tf.Tensor:
+        if not optional.keys() & batch.keys():
+            return signatures["serving_default"]({name: batch[name] for name in needed})
+        return signatures["any_store"](
+            {name: batch[name] if name in batch else _neutral(name, batch, optional) for name in needed | optional}
+        )
+
+    serve.get_concrete_function(_specs(needed))
+    for size in range(len(groups) + 1) if len(groups) <= _MOST_GROUPS_IN_ANY_MIX else (0, 1, len(groups)):
+        for chosen in itertools.combinations(groups, size):
+            given = {name: entry for group in (needed, ID_SIGNATURE, *chosen) for name, entry in group.items()}
+            serve.get_concrete_function(_specs(given))
+    return serve, signatures
+
+
+def _neutral(name: str, batch: dict[str, tf.Tensor], optional: Signature) -> tf.Tensor:
+    """The value of an optional key that means what its absence does: nothing is missing, and edges count alike."""
+    if keys.MISSING in name:
+        return tf.zeros([tf.shape(batch[name.replace(keys.MISSING, keys.DENSE)])[0], optional[name][1][1]])
+    offsets, neighbors = (batch[name.replace(keys.SHARES, part)] for part in (keys.OFFSETS, keys.NEIGHBORS))
+    counts = offsets[1:] - offsets[:-1]
+    return tf.pad(tf.repeat(1 / tf.cast(counts, tf.float32), counts), [[0, tf.size(neighbors) - offsets[-1]]])
+
+
+def _specs(signature: Signature) -> dict[str, tf.TensorSpec]:
+    return {name: tf.TensorSpec(shape, dtype, name) for name, (dtype, shape) in signature.items()}
+
+
+def _named(spec: Any) -> Any:
+    """Frees each tensor's first axis, and names it by its path of keys, as in `target_dense`."""
+    named = [
+        tf.TensorSpec.from_spec(one, "_".join(map(str, path)) or "batch")
+        for path, one in keras.tree.flatten_with_path(any_length(spec))
+    ]
+    return keras.tree.pack_sequence_as(spec, named)

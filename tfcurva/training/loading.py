@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import warnings
 import zipfile
 from collections.abc import Mapping
@@ -12,19 +13,10 @@ import h5py
 import keras
 import tensorflow as tf
 
+import tfcurva
 from tfcurva.batching import keys
 from tfcurva.errors import InputError
-from tfcurva.galileo.layers import (  # noqa: F401  All that a saved model may name.
-    encoders,
-    gcn,
-    graph_sage,
-    partitioned_embedding,
-    unsupervised,
-)
-from tfcurva.layers.conv import gat, light, relational, sage, temporal  # noqa: F401
-from tfcurva.layers.conv import gcn as gcn_conv  # noqa: F401
-from tfcurva.models import pair_model  # noqa: F401
-from tfcurva.training import optimizers  # noqa: F401
+from tfcurva.models import pair_model  # noqa: F401  Registers the models of `train`, which have no public names.
 
 MODEL_FILE = "model.keras"
 
@@ -34,14 +26,12 @@ def load_model(path: str | os.PathLike, **kwargs: Any) -> keras.Model:
     file = Path(path, MODEL_FILE) if Path(path).is_dir() else Path(path)
     if not file.is_file():
         raise InputError(f"There is no saved model at {file}.")
+    config, saved = _read_archive(file) if zipfile.is_zipfile(file) else ("", 0)
+    _register_classes(re.findall(r'"tfcurva>(\w+)"', config) if config else tfcurva.__all__)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", r"(?s).*(had a build config|Skipping variable loading for optimizer)")
         model = keras.models.load_model(file, **kwargs)
-    if not zipfile.is_zipfile(file):
-        return model
-    with zipfile.ZipFile(file) as archive:
-        saved = _count_saved_weights(archive)
-        shapes = json.loads(archive.read("config.json")).get("build_config", {}).get("input_shape")
+    shapes = json.loads(config or "{}").get("build_config", {}).get("input_shape")
     if len(model.weights) < saved and shapes is not None:
         _build_on_shapes(model, shapes)
         if len(model.weights) >= saved:
@@ -54,11 +44,20 @@ def load_model(path: str | os.PathLike, **kwargs: Any) -> keras.Model:
     return model
 
 
-def _count_saved_weights(archive: zipfile.ZipFile) -> int:
+def _read_archive(file: Path) -> tuple[str, int]:
+    """Returns the model's config, and how many weights it has saved."""
     names: list[str] = []
-    with archive.open("model.weights.h5") as stream, h5py.File(stream) as weights:
+    with zipfile.ZipFile(file) as archive, archive.open("model.weights.h5") as stream, h5py.File(stream) as weights:
         weights.visititems(lambda name, entry: names.append(name) if isinstance(entry, h5py.Dataset) else None)
-    return sum(1 for name in names if not _is_training_state(name))
+        return archive.read("config.json").decode(), sum(1 for name in names if not _is_training_state(name))
+
+
+def _register_classes(names: list[str]) -> None:
+    """Keras finds a saved class by name, wherever it lives now, but only once its module has been imported."""
+    for public_name in (*names, *tfcurva.__all__):  # A private class comes with the public names that use it.
+        if all(keras.saving.get_registered_object(f"tfcurva>{name}") for name in names):
+            return
+        getattr(tfcurva, public_name, None)
 
 
 def _is_training_state(name: str) -> bool:

@@ -15,7 +15,6 @@ import keras
 import tensorflow as tf
 
 from tfcurva.ops.placement import is_for_xla
-from tfcurva.training.loss_scaling import without_loss_scaling
 
 _register = keras.saving.register_keras_serializable(package="tfcurva")
 
@@ -96,7 +95,7 @@ _SAME_STATE_AS: dict[type, str] = {LazyAdam: "Adam", LazyAdagrad: "Adagrad", Laz
 
 def state_name(optimizer: keras.Optimizer) -> str:
     """Names an optimizer's state in a checkpoint, so that a lazy one and Keras's own go on from each other's."""
-    inner = without_loss_scaling(optimizer)
+    inner = getattr(optimizer, "inner_optimizer", optimizer)  # Loss scaling wraps it.
     name = _SAME_STATE_AS.get(type(inner), type(inner).__name__)
     return name if inner is optimizer else f"Scaled{name}"
 

@@ -42,25 +42,6 @@ class SavePolicy:
     names_by_step: bool = False
 
 
-def starting_state(folder: Path, settings: dict[str, Any], warm_start: bool = False) -> RunState | None:
-    """That of the latest checkpoint, which must have had these settings if its run was interrupted."""
-    checkpoints = list_checkpoints(folder)
-    newest = checkpoints[-1].prefix.name if checkpoints else None
-    whole = {checkpoint.prefix.name for checkpoint in checkpoints}
-    if halves := sorted({path.name.split(".")[0].split("_temp")[0] for path in folder.glob("ckpt-*")} - whole):
-        start = f"goes on from {newest}" if newest else "has no other, and starts from the beginning"
-        logging.warning("%s in %s was never written to its end, so training %s.", ", ".join(halves), folder, start)
-    if not checkpoints:
-        return None
-    state = checkpoints[-1].state
-    if warm_start:
-        state.finished, state.batch = True, 0
-    elif not state.finished and (changed := [key for key in settings if settings[key] != state.settings.get(key)]):
-        earlier = ", ".join(f"{key}={state.settings.get(key)!r}" for key in changed)
-        raise InputError(f"The run in {folder} was interrupted with {earlier}. Use those, or another `model_dir`.")
-    return state
-
-
 class Saver:
     """Every worker saves its own position in the data. The chief then saves the rest."""
 

@@ -1,6 +1,7 @@
-"""Assembles a training run, for `train` and for the trainers alike."""
+"""`Session`: joins a model, its batches and its `model_dir` to the training loop."""
 
 import contextlib
+import copy
 import fcntl
 import os
 from collections.abc import Callable, Sequence
@@ -9,14 +10,15 @@ from typing import Any
 
 import keras
 import tensorflow as tf
+from absl import logging
 
 from tfcurva.errors import InputError
 from tfcurva.store.graph import Graph
-from tfcurva.training.checkpoints import Checkpoint, RunState, latest_checkpoint
+from tfcurva.training.checkpoints import Checkpoint, RunState, list_checkpoints
 from tfcurva.training.cluster import Cluster
 from tfcurva.training.curves import CURVES_FILE, draw_curves
 from tfcurva.training.loop import Loop
-from tfcurva.training.saver import SavePolicy, Saver, starting_state
+from tfcurva.training.saver import SavePolicy, Saver
 from tfcurva.training.steps import build_model
 
 
@@ -42,15 +44,34 @@ class Session:
         self._cleanup.close()
 
     def saved_state(self, settings: dict[str, Any], warm_start: bool = False) -> RunState | None:
-        """That of the latest checkpoint, which must have had these settings if its run was interrupted."""
-        if self.folder is None:
+        """Finds the latest checkpoint and returns its state. An interrupted run must have had these settings."""
+        if (folder := self.folder) is None:
             return None
-        self.latest = latest_checkpoint(self.folder)
-        return starting_state(self.folder, settings, warm_start)
+        whole = {checkpoint.prefix.name: checkpoint for checkpoint in list_checkpoints(folder)}
+        self.latest = next(reversed(whole.values()), None)
+        if halves := sorted({path.name.split(".")[0].split("_temp")[0] for path in folder.glob("ckpt-*")} - set(whole)):
+            start = f"goes on from {list(whole)[-1]}" if whole else "has no other, and starts from the beginning"
+            logging.warning("%s in %s was never written to its end, so training %s.", ", ".join(halves), folder, start)
+        if self.latest is None:
+            return None
+        state = copy.deepcopy(self.latest.state)  # Training advances it, while the checkpoint's own stays as saved.
+        if warm_start:
+            state.finished, state.batch = True, 0
+        elif not state.finished and (changed := [key for key in settings if settings[key] != state.settings.get(key)]):
+            earlier = ", ".join(f"{key}={state.settings.get(key)!r}" for key in changed)
+            raise InputError(f"The run in {folder} was interrupted with {earlier}. Use those, or another `model_dir`.")
+        return state
 
     def begin(self, state: RunState, graph: Graph | None, may_change_graph: bool) -> None:
+        """Starts from `state`, and records in it which graph the coming steps read, if that is known."""
         if self.folder is not None:
-            state.move_to(graph.manifest.graph_identity() if graph else None, self.folder, may_change_graph)
+            identity = graph.manifest.graph_identity() if graph else None
+            if identity and state.graph not in (None, identity) and not may_change_graph:
+                raise InputError(
+                    f"The checkpoints in {self.folder} were trained on another graph. Choose another `model_dir`, or "
+                    "pass `warm_start=True` to a trainer to go on from their weights."
+                )
+            state.graph = identity
         self.state = state
 
     def run(

@@ -18,6 +18,11 @@ def download_url(url: str, folder: str | os.PathLike) -> str:
     return str(download(url, Path(folder)))
 
 
+def _inside(folder: str, name: str) -> Any:
+    """A path inside the one that the attribute `folder` holds. Unlike a plain property, it can be assigned to."""
+    return cached_property(lambda source: os.path.join(getattr(source, folder), name))
+
+
 class DataSource:
     """Making one runs whichever steps are missing, and leaves a store that `start_service(output_dir)` opens.
 
@@ -28,6 +33,14 @@ class DataSource:
 
     evaluate_vertex_ids: Any = None
     test_vertex_ids: Any = None
+    raw_dir = _inside("_own_dir", "raw")
+    output_dir = _inside("_own_dir", "output")
+    schema_path = _inside("output_dir", "schema.json")
+    binary_dir = _inside("output_dir", "binary")
+    vertex_txt_dir = _inside("output_dir", "vertex_source")
+    vertex_txt_path = _inside("vertex_txt_dir", "vertex.txt")
+    edge_txt_dir = _inside("output_dir", "edge_source")
+    edge_txt_path = _inside("edge_txt_dir", "edge.txt")
 
     def __init__(self, root_dir: str | os.PathLike, name: str, **kwargs: Any) -> None:
         self.root_dir, self.name = os.path.expanduser(root_dir), name
@@ -37,38 +50,9 @@ class DataSource:
             if path.exists():
                 setattr(self, attribute, np.load(path))
 
-    # Unlike a property, a cached one can be assigned to.
-    @cached_property
-    def raw_dir(self) -> str:
-        return os.path.join(self.root_dir, self.name, "raw")
-
-    @cached_property
-    def output_dir(self) -> str:
-        return os.path.join(self.root_dir, self.name, "output")
-
-    @cached_property
-    def schema_path(self) -> str:
-        return os.path.join(self.output_dir, "schema.json")
-
-    @cached_property
-    def binary_dir(self) -> str:
-        return os.path.join(self.output_dir, "binary")
-
-    @cached_property
-    def vertex_txt_dir(self) -> str:
-        return os.path.join(self.output_dir, "vertex_source")
-
-    @cached_property
-    def vertex_txt_path(self) -> str:
-        return os.path.join(self.vertex_txt_dir, "vertex.txt")
-
-    @cached_property
-    def edge_txt_dir(self) -> str:
-        return os.path.join(self.output_dir, "edge_source")
-
-    @cached_property
-    def edge_txt_path(self) -> str:
-        return os.path.join(self.edge_txt_dir, "edge.txt")
+    @property
+    def _own_dir(self) -> str:
+        return os.path.join(self.root_dir, self.name)
 
     @cached_property
     def raw_paths(self) -> list[str]:

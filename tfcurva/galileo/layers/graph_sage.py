@@ -8,6 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfcurva.batching import keys
+from tfcurva.batching.signature import Signature
 from tfcurva.errors import InputError
 from tfcurva.galileo.layers.sage import SAGELayer
 from tfcurva.galileo.transforms.bipartite import BipartiteTransform
@@ -96,6 +97,18 @@ class GraphSAGE(LabelledModel):
             return hop["src_feature"][..., 0, :]
         return tf.gather(hop["feature"], hop["targets"] if "targets" in hop else hop["seed_rows"])
 
+    def train_step(self, data: Any) -> dict[str, tf.Tensor]:
+        return super().train_step(_as_pair(data))
+
+    def test_step(self, data: Any) -> dict[str, tf.Tensor]:
+        return super().test_step(_as_pair(data))
+
+    def batch_signature(self) -> Signature:
+        """The tensors of a batch in the blocks layout that it reads. `export_model` takes them by default."""
+        hops = [keys.of_hop(name, hop) for name in (keys.OFFSETS, keys.NEIGHBORS) for hop in range(len(self.fanouts))]
+        indices: Signature = {name: ("int32", [None]) for name in (keys.SEED_ROWS, *hops)}
+        return {keys.DENSE: ("float32", [None, self.input_width]), **indices}
+
     def _hops_of(self, inputs: Mapping[str, Any]) -> list[dict[str, Any]]:
         features = _features_of(inputs)
         hops = BipartiteTransform(self.fanouts).transform({**features, "feature": features[keys.DENSE]})
@@ -109,3 +122,7 @@ def _features_of(batch: Any) -> Mapping[str, Any]:
     if keys.DENSE not in features:
         raise InputError(f"GraphSAGE needs `dense` features, but the batch has {', '.join(features)}.")
     return features
+
+
+def _as_pair(data: Any) -> Any:
+    return (data["features"], data["labels"]) if isinstance(data, Mapping) and "labels" in data else data

@@ -1,15 +1,10 @@
 """Galileo's `PartitionedEmbedding`: a table whose rows are spread over parameter servers."""
 
-import re
-from collections.abc import Sequence
 from typing import Any
 
 import keras
 import numpy as np
 import tensorflow as tf
-from tensorflow.python.distribute.sharded_variable import ShardedVariable
-
-_SHARD = re.compile(r"(.*embeddings)_shard\d+(.*)")
 
 
 @keras.saving.register_keras_serializable(package="tfcurva")
@@ -39,6 +34,7 @@ class PartitionedEmbedding(keras.layers.Embedding):
             shape = ((self.input_dim + count - 1 - number) // count, self.output_dim)
             # An initializer gives the same values at each call, so each shard gets one of its own.
             initializer = keras.initializers.get(keras.initializers.serialize(self.embeddings_initializer))
+            # Checkpoints know shards by this name, and save them as one table.
             self.shards.append(self.add_weight(shape, initializer, name=f"embeddings_shard{number}", **options))
         self.built = True
 
@@ -64,12 +60,3 @@ class PartitionedEmbedding(keras.layers.Embedding):
             return
         for shard, rows in zip(self.shards, np.array_split(store["0"], len(self.shards)), strict=True):
             shard.assign(rows)
-
-
-def as_saved(variables: Sequence[keras.Variable]) -> list[Any]:
-    """TensorFlow's variables, with a table's shards as one, so that a checkpoint does not depend on their number."""
-    groups: dict[Any, list[tf.Variable]] = {}
-    for variable in variables:
-        shard = _SHARD.fullmatch(variable.path)
-        groups.setdefault(shard.groups() if shard else id(variable), []).append(variable.value)
-    return [group[0] if len(group) == 1 else ShardedVariable(group) for group in groups.values()]

@@ -6,9 +6,8 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from tfcurva.galileo.layers.aggregators import BaseAggregator, get_aggregator
+from tfcurva.galileo.layers.aggregators import BaseAggregator, get_aggregator, get_aggregator_sparse
 from tfcurva.galileo.layers.message_passing import BaseMessagePassing, Hop, as_hops
-from tfcurva.galileo.layers.sparse_aggregators import get_aggregator_sparse
 from tfcurva.layers.dropout import Dropout
 
 

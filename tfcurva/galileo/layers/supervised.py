@@ -8,9 +8,8 @@ import keras
 import tensorflow as tf
 
 from tfcurva.errors import InputError
-from tfcurva.galileo.layers.module import BaseModule, as_prediction
-from tfcurva.layers.loss_model import LossModel, apply_loss, as_batch
-from tfcurva.layers.objectives import get_loss
+from tfcurva.galileo.layers.module import BaseModule, ModuleModel, as_prediction
+from tfcurva.layers.loss_model import as_batch
 
 
 class BaseSupervised(BaseModule):
@@ -42,7 +41,7 @@ class BaseSupervised(BaseModule):
         return features, self.convert_labels_tensor(inputs["labels"]), None
 
 
-class Supervised(LossModel, BaseSupervised):
+class Supervised(ModuleModel, BaseSupervised):
     """A subclass writes `encoder(features)`. Plain `compile(optimizer=...)` and `fit(dataset)` train it.
 
     `{features, labels}`, or that pair, gives a dict of `loss` and each metric. `{features, target}` gives
@@ -67,15 +66,13 @@ class Supervised(LossModel, BaseSupervised):
         is_add_metrics: bool = True,
         **kwargs: Any,
     ) -> None:
-        super().__init__(**kwargs)
+        loss = keras.losses.BinaryCrossentropy(from_logits=True) if loss_name is None else loss_name
+        super().__init__(loss, metric_names, **kwargs)
         if label_dim == 1 and not num_classes:
             raise InputError("With `label_dim=1` the labels are class indices, so `num_classes` is needed.")
         if label_dim and num_classes and label_dim not in (1, num_classes):
             raise InputError(f"`label_dim` must be 1 or `num_classes`, but they are {label_dim} and {num_classes}.")
         self.dense_input_dim, self.label_dim, self.num_classes = dense_input_dim, label_dim, num_classes or label_dim
-        default_loss = keras.losses.BinaryCrossentropy(from_logits=True)
-        self._loss_function = default_loss if loss_name is None else get_loss(loss_name)
-        self._add_own_metrics(metric_names)
         self._classifier = None
         if dense_input_dim and self.num_classes:
             self._classifier = keras.layers.Dense(self.num_classes, use_bias=False)
@@ -104,7 +101,7 @@ class Supervised(LossModel, BaseSupervised):
     ) -> dict[str, tf.Tensor]:
         """This batch's values. The metrics also count it towards the whole pass, which `fit` and `evaluate` report."""
         if isinstance(self._loss_function, keras.losses.Loss):
-            losses = apply_loss(self._loss_function, labels, logits, sample_weight)
+            losses = self._replica_loss(labels, logits, sample_weight)
         else:
             losses = self._loss_function(labels, logits) * (1 if sample_weight is None else sample_weight)
         return {"loss": tf.reduce_mean(losses), **self._update_own_metrics(labels, logits)}

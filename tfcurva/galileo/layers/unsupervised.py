@@ -8,10 +8,8 @@ import keras
 import tensorflow as tf
 from absl import logging
 
-from tfcurva.galileo.layers.module import BaseModule, as_prediction
+from tfcurva.galileo.layers.module import BaseModule, ModuleModel, as_prediction
 from tfcurva.galileo.layers.relu_advice import relu_advice
-from tfcurva.layers.loss_model import LossModel, apply_loss
-from tfcurva.layers.objectives import get_loss
 
 
 class BaseUnsupervised(BaseModule):
@@ -50,7 +48,7 @@ class BaseUnsupervised(BaseModule):
         return target, None, None, self.convert_ids_tensor(inputs.get("target_ids", target))
 
 
-class Unsupervised(LossModel, BaseUnsupervised):
+class Unsupervised(ModuleModel, BaseUnsupervised):
     """A subclass writes `target_encoder` and `context_encoder`. Plain `compile(optimizer=...)` and `fit` train it.
 
     `{target, context, negative}` gives a dict of `loss` and each metric. `{target}` gives `{ids, embeddings}`, and
@@ -68,9 +66,7 @@ class Unsupervised(LossModel, BaseUnsupervised):
         is_add_metrics: bool = True,
         **kwargs: Any,
     ) -> None:
-        super().__init__(**kwargs)
-        self._loss_function = get_loss(loss_name)
-        self._add_own_metrics(metric_names)
+        super().__init__(loss_name, metric_names, **kwargs)
         self._is_encoder_checked = False
 
     def call(self, inputs: Any, training: bool | None = None) -> dict[str, tf.Tensor]:
@@ -86,7 +82,7 @@ class Unsupervised(LossModel, BaseUnsupervised):
         return self.loss_and_metrics(*logits)
 
     def loss_and_metrics(self, logits: tf.Tensor, negative_logits: tf.Tensor) -> dict[str, tf.Tensor]:
-        loss = tf.reduce_mean(apply_loss(self._loss_function, logits, negative_logits))
+        loss = tf.reduce_mean(self._replica_loss(logits, negative_logits))
         return {"loss": loss, **self._update_own_metrics(logits, negative_logits)}
 
 

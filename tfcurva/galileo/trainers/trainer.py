@@ -13,19 +13,18 @@ import tensorflow as tf
 from tfcurva.datasets.settings import check_batch_size, seeds_drawn_from
 from tfcurva.datasets.sources import BatchedSource
 from tfcurva.errors import InputError
+from tfcurva.galileo.layers.module import ForeignModel
 from tfcurva.galileo.trainers.base import BaseInputs, BaseTrainer
 from tfcurva.galileo.trainers.callbacks import get_callbacks
-from tfcurva.galileo.transforms.tree_blocks import seed_ids
+from tfcurva.galileo.trainers.predictions import save_embedding, seed_ids
 from tfcurva.layers.labelled_model import LabelledModel
-from tfcurva.layers.loss_model import ForeignModel, LossModel, as_batch
+from tfcurva.layers.loss_model import LossModel, as_batch
 from tfcurva.store.graph import Graph, default_graph
 from tfcurva.training.best_checkpoints import WATCH_TIMEOUT, Result, follow
 from tfcurva.training.checkpoints import Checkpoint, RunState, latest_checkpoint
 from tfcurva.training.cluster import WORKER_TIMEOUT, Cluster
 from tfcurva.training.curves import Summaries
 from tfcurva.training.devices import feed
-from tfcurva.training.export import save_embedding
-from tfcurva.training.loss_scaling import with_loss_scaling, without_loss_scaling
 from tfcurva.training.optimizers import LazyAdagrad, LazyAdam, LazySGD
 from tfcurva.training.saver import SavePolicy
 from tfcurva.training.session import Session, make_ready
@@ -181,7 +180,7 @@ class ModelTrainer(BaseTrainer):
         self._held = (checkpoint.prefix.parent, checkpoint.state.serial)
 
     def _watch(self) -> Result:
-        """The work of an `evaluator` task."""
+        """Evaluates each new checkpoint, as an `evaluator` task does, and returns the last result."""
         results = follow(self._model_dir(), self._report, self.config.get("eval_timeout_secs", WATCH_TIMEOUT))
         return list(results)[-1]
 
@@ -252,20 +251,27 @@ class ModelTrainer(BaseTrainer):
         with self._cluster.scope():
             if not runner.compiled:
                 jit_compile = self.config.get("jit_compile", False)
-                optimizer = with_loss_scaling(self.get_optimizer(), self.model)
+                optimizer = self._new_optimizer()
                 runner.compile(optimizer, run_eagerly=self._use_eager, jit_compile=jit_compile)
             elif training and (previous is None or any(key in self.config for key in _OPTIMIZER_KEYS)):
-                runner.optimizer, runner.train_function = with_loss_scaling(self.get_optimizer(), self.model), None
+                runner.optimizer, runner.train_function = self._new_optimizer(), None
         is_fresh = make_ready(self._cluster, runner, dataset, mode)
         if checkpoint is None:
             return
         wanted = (checkpoint.prefix.parent, checkpoint.state.serial)
         if wanted != self._held or (is_fresh and self._state.step == checkpoint.state.step):
-            rate = without_loss_scaling(runner.optimizer).get_config()["learning_rate"] if training else None
+            unscaled = getattr(runner.optimizer, "inner_optimizer", runner.optimizer)
+            rate = unscaled.get_config()["learning_rate"] if training else None
             checkpoint.restore(runner, runner.optimizer if training else None)
             if isinstance(rate, float) and checkpoint.state.finished:  # A new run's rate wins over the saved one.
                 runner.optimizer.learning_rate = rate
             self._held = wanted
+
+    def _new_optimizer(self) -> keras.Optimizer:
+        """In `mixed_float16` it scales the loss, as `compile` would, so that small gradients are not rounded to 0."""
+        optimizer, scaled = self.get_optimizer(), keras.optimizers.LossScaleOptimizer
+        needs_scaling = self.model.dtype_policy.name == "mixed_float16" and not isinstance(optimizer, scaled)
+        return scaled(optimizer) if needs_scaling else optimizer
 
     def _model_dir(self) -> Path:
         folder = Path(self.config.get("model_dir") or "./").resolve()

@@ -13,7 +13,7 @@ import tensorflow as tf
 
 from tfcurva.batching import keys
 from tfcurva.batching.blocks import with_labels_apart
-from tfcurva.batching.requests import BatchRequest, FeatureRead
+from tfcurva.batching.requests import FeatureRead, MetapathRequest
 from tfcurva.datasets.read_plan import ReadPlan, follows_read_plan
 from tfcurva.errors import InputError
 from tfcurva.galileo.transforms.base import BaseTransform
@@ -50,7 +50,7 @@ class MultiHopNeighborTransform(BaseTransform):
         **kwargs: Any,
     ) -> None:
         super().__init__({"metapath": metapath, "fanouts": fanouts, "edge_weight": edge_weight, "layout": layout})
-        self._request = BatchRequest(metapath, fanouts, layout, edge_weight)
+        self._request = MetapathRequest(metapath, fanouts, layout, edge_weight)
         self._graph = None if graph is None else resolve_graph(graph)
         self.fanouts_list = get_fanouts_list(fanouts)
         self._change_request()
@@ -120,6 +120,7 @@ class MultiHopFeatureLabelTransform(MultiHopFeatureTransform):
 
     A batch is `{"features": ..., "labels": ...}`, or in the blocks layout the pair `(features, labels)` that
     `model.fit` takes. There the features also hold the seeds' ids, as `batch_ids [B]`.
+    The other arguments are those of `MultiHopFeatureTransform`, from `edge_weight` on.
     """
 
     def __init__(
@@ -128,15 +129,10 @@ class MultiHopFeatureLabelTransform(MultiHopFeatureTransform):
         fanouts: Sequence[int],
         label_name: str,
         label_dim: int,
-        edge_weight: bool = False,
-        dense_feature_names: Names = None,
-        dense_feature_dims: Dims = None,
-        sparse_feature_names: Names = None,
-        sparse_feature_dims: Dims = None,
+        *args: Any,
         **kwargs: Any,
     ) -> None:
-        features = (dense_feature_names, dense_feature_dims, sparse_feature_names, sparse_feature_dims)
-        super().__init__(metapath, fanouts, edge_weight, *features, **kwargs)
+        super().__init__(metapath, fanouts, *args, **kwargs)
         self.config.update(label_name=label_name, label_dim=label_dim)
         self._change_request(features=(*self._request.features, FeatureRead(keys.LABELS, label_name, label_dim)))
 

@@ -11,7 +11,7 @@ import tensorflow as tf
 
 from tfcurva.datasets.read_plan import ReadPlan
 from tfcurva.errors import check_integer
-from tfcurva.galileo.transforms.multi_hop import Dims, MultiHopFeatureTransform, Names
+from tfcurva.galileo.transforms.multi_hop import MultiHopFeatureTransform
 from tfcurva.ops.sampling import Tensors
 from tfcurva.store.schema import TypeNames
 
@@ -20,6 +20,7 @@ class MultiHopFeatureNegTransform(MultiHopFeatureTransform):
     """`target`, `context` and `negative`: dense batches whose tensors lead with `[B,1,F]`, `[B,1,F]` and `[B,K,F]`.
 
     The context is a neighbour by `metapath[0]`. Negatives come from the union of `vertex_type`, unfiltered.
+    The other arguments are those of `MultiHopFeatureTransform`, from `edge_weight` on.
     """
 
     _layout = "dense"
@@ -30,15 +31,10 @@ class MultiHopFeatureNegTransform(MultiHopFeatureTransform):
         fanouts: Sequence[int],
         vertex_type: TypeNames,
         negative_num: int,
-        edge_weight: bool = False,
-        dense_feature_names: Names = None,
-        dense_feature_dims: Dims = None,
-        sparse_feature_names: Names = None,
-        sparse_feature_dims: Dims = None,
+        *args: Any,
         **kwargs: Any,
     ) -> None:
-        features = (dense_feature_names, dense_feature_dims, sparse_feature_names, sparse_feature_dims)
-        super().__init__(metapath, fanouts, edge_weight, *features, **{**kwargs, "layout": self._layout})
+        super().__init__(metapath, fanouts, *args, **{**kwargs, "layout": self._layout})
         self.config.update(vertex_type=vertex_type, negative_num=check_integer("negative_num", negative_num))
         self._change_request(negative_types=vertex_type, negative_num=negative_num)
 

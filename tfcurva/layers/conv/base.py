@@ -163,3 +163,13 @@ def neighbor_mean(block: Block, rows: tf.Tensor) -> tf.Tensor:
 def drawn_counts(block: Block, dtype: Any) -> tf.Tensor:
     """`(T, 1)`: how many edges each target has in the block."""
     return tf.cast(block.offsets[1:] - block.offsets[:-1], dtype)[:, None]
+
+
+def scaled_mean(block: Block, rows: tf.Tensor, source_scales: tf.Tensor, target_scales: tf.Tensor) -> tf.Tensor:
+    """Scales the sources' rows, takes `neighbor_mean` of them, and scales each target's result by its `(T, 1)`."""
+    edge_scales = tf.gather(source_scales, block.neighbors)
+    if block.shares is None:
+        target_scales /= tf.maximum(drawn_counts(block, rows.dtype), 1)
+    else:
+        edge_scales *= block.shares
+    return target_scales * neighbor_mean(block._replace(shares=edge_scales), rows)

@@ -4,7 +4,7 @@ import keras
 import tensorflow as tf
 
 from tfcurva.batching.blocks import Block
-from tfcurva.layers.conv.base import Convolution, Prepared, drawn_counts, neighbor_mean, target_rows
+from tfcurva.layers.conv.base import Convolution, Prepared, drawn_counts, neighbor_mean, scaled_mean, target_rows
 
 
 @keras.saving.register_keras_serializable(package="tfcurva")
@@ -36,12 +36,5 @@ class GCNConv(Convolution):
             return (own + counts * neighbor_mean(block, rows)) / (counts + 1)
         all_degrees = tf.minimum(block.degrees, rows.dtype.max)  # In float16, a hub's degree arrives as infinity.
         scales = tf.math.rsqrt(all_degrees + 1)
-        edge_scales = tf.gather(scales, block.neighbors)
-        degrees = target_rows(block, all_degrees)[:, None]
-        own_scales = target_rows(block, scales)[:, None]
-        if block.shares is None:
-            degrees /= tf.maximum(drawn_counts(block, rows.dtype), 1)
-        else:
-            edge_scales *= block.shares
-        sums = neighbor_mean(block._replace(shares=edge_scales), rows)
-        return own_scales**2 * own + (own_scales * degrees) * sums
+        degrees, own_scales = target_rows(block, all_degrees)[:, None], target_rows(block, scales)[:, None]
+        return own_scales**2 * own + scaled_mean(block, rows, scales, own_scales * degrees)

@@ -6,7 +6,7 @@ import keras
 import tensorflow as tf
 
 from tfcurva.batching.blocks import Block
-from tfcurva.layers.conv.base import Convolution, Prepared, drawn_counts, neighbor_mean, target_rows
+from tfcurva.layers.conv.base import Convolution, Prepared, neighbor_mean, scaled_mean, target_rows
 
 
 @keras.saving.register_keras_serializable(package="tfcurva")
@@ -34,16 +34,10 @@ class LightConv(Convolution):
 
     def convolve_narrowed(self, block: Block, prepared: Prepared) -> tf.Tensor:
         rows = prepared.sent
-        return self.add_edges((target_rows(block, rows) + self._heard(block, rows)) / 2, block)
+        return self.add_edges((target_rows(block, rows) + self._neighbor_sum(block, rows)) / 2, block)
 
-    def _heard(self, block: Block, rows: tf.Tensor) -> tf.Tensor:
+    def _neighbor_sum(self, block: Block, rows: tf.Tensor) -> tf.Tensor:
         if block.degrees is None:
             return neighbor_mean(block, rows)
         degrees = tf.clip_by_value(block.degrees, 1, rows.dtype.max)  # In float16, a hub's arrives as infinity.
-        edge_scales = tf.gather(tf.math.rsqrt(degrees), block.neighbors)
-        target_scales = tf.sqrt(target_rows(block, degrees))[:, None]
-        if block.shares is None:
-            target_scales /= tf.maximum(drawn_counts(block, rows.dtype), 1)
-        else:
-            edge_scales *= block.shares
-        return target_scales * neighbor_mean(block._replace(shares=edge_scales), rows)
+        return scaled_mean(block, rows, tf.math.rsqrt(degrees), tf.sqrt(target_rows(block, degrees))[:, None])

@@ -6,10 +6,12 @@ import keras
 import tensorflow as tf
 
 from tfcurva.batching.blocks import Block
-from tfcurva.galileo.layers.aggregators import get_aggregator
+from tfcurva.errors import InputError
 from tfcurva.layers.conv.base import Convolution, Prepared, drawn_counts, neighbor_mean, target_rows
 from tfcurva.layers.dense import RowDense
 from tfcurva.ops.scatter.reductions import gather_reduce
+
+_AGGREGATORS = ("mean", "meanpool", "maxpool", "gcn")
 
 
 @keras.saving.register_keras_serializable(package="tfcurva")
@@ -23,7 +25,8 @@ class SAGEConv(Convolution):
 
     def __init__(self, units: int, *, aggregator: str = "mean", **kwargs: Any) -> None:
         super().__init__(units, **kwargs)
-        get_aggregator(aggregator)
+        if aggregator not in _AGGREGATORS:
+            raise InputError(f"Unknown aggregator {aggregator!r}. There are: {', '.join(_AGGREGATORS)}.")
         self.aggregator = aggregator
 
     def get_config(self) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from typing import Any
 
 import tensorflow as tf
 
+from tfcurva.ops.gradients import with_own_gradient
 from tfcurva.ops.library import kernels
 from tfcurva.ops.placement import lacks_kernels, must_lower
 from tfcurva.ops.scatter import lowering, native
@@ -19,7 +20,8 @@ def largest(segments: Segments) -> Length:
     if tf.executing_eagerly():
         return int(_check(segments, _NO_LIMIT).largest)
     # Where the segments are constants, this makes the result's length known when tracing.
-    if (known := tf.get_static_value(segments.values)) is not None:
+    known = tf.get_static_value(segments.values)
+    if known is not None:
         return int(known.max(initial=-1))
     if lacks_kernels():
         return tf.maximum(tf.reduce_max(tf.cast(segments.values, tf.int64)), -1)
@@ -80,7 +82,6 @@ def _check(segments: Segments, most: Length) -> Any:
 
 
 def _product(src: tf.Tensor, segments: Segments, size: Length) -> tf.Tensor:
-    @tf.custom_gradient
     def product(factors: tf.Tensor) -> tuple[tf.Tensor, Callable]:
         def gradient(upstream: tf.Tensor) -> tf.Tensor:
             length = length_of(factors, segments.axis)
@@ -89,7 +90,7 @@ def _product(src: tf.Tensor, segments: Segments, size: Length) -> tf.Tensor:
 
         return _reduce(tf.stop_gradient(factors), segments, size, "mul", None, None)[0], gradient
 
-    return product(src)
+    return with_own_gradient(product, src)
 
 
 def _product_of_others(factors: tf.Tensor, segments: Segments, size: Length) -> tf.Tensor:

@@ -1,4 +1,4 @@
-"""Ids from text files."""
+"""Galileo's sources that need no graph: a range, a tensor and text files."""
 
 import os
 from pathlib import Path
@@ -13,6 +13,17 @@ _SHUFFLED_LINES = 1000
 _LINES_PARSED_AT_ONCE = 1024
 _SEPARATORS = ",;\t"
 _PADDING = r"^\x{feff}|[\s,;]+$"  # A byte-order mark, and the empty cells with which spreadsheets fill a row.
+
+
+def RangeDataset(start: int, end: int, step: int = 1, **config: Any) -> tf.data.Dataset:
+    """The int64 numbers from `start` up to, and without, `end`."""
+    return tf.data.Dataset.range(start, end, step)
+
+
+def TensorDataset(tensor: Any, **config: Any) -> tf.data.Dataset:
+    """The slices of `tensor` along its first axis, in order."""
+    is_empty_list = isinstance(tensor, list) and not tensor  # TensorFlow would take it for floats.
+    return tf.data.Dataset.from_tensor_slices(tf.zeros([0], tf.int64) if is_empty_list else tensor)
 
 
 def TextLineDataset(
