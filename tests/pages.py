@@ -20,7 +20,7 @@ def has_code(page):
 
 
 def run_page(page):
-    """In the working directory. Of the shell, it runs the `tfcurva` commands and those that write a file."""
+    """Runs its Python, its SQL, its `tfcurva` commands and those that write a file. Returns its Python's names."""
     names = {"__name__": "page"}
     for language, code in BLOCK.findall(page.read_text()):
         if language == "python":
@@ -33,6 +33,7 @@ def run_page(page):
                     Path(file).write_text(text)
                 else:
                     main(shlex.split(command, comments=True))
+    return names
 
 
 if __name__ == "__main__":

@@ -2,7 +2,10 @@
 
 import re
 import runpy
+from pathlib import Path
 
+import duckdb
+import numpy as np
 import pytest
 from pages import has_code, run_page
 from support import REPOSITORY
@@ -14,13 +17,71 @@ PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
 WITH_OWN_TABLES = [PAGES[0], *sorted((REPOSITORY / "docs").glob("tutorial-*.md"))]
 
 
+SCORE = re.compile(r"\b\d\.\d{3}\b")
+
+
+def shape_of(line):
+    """Its words, without what varies with training: a score's digits, and a query's results but for their ids."""
+    if line.startswith("│") and re.search(r"\d", line) and not re.search(r"int64|varchar", line):
+        return line.split()[:2]
+    return SCORE.sub("SCORE", line).split()
+
+
+def assert_printed_as_shown(page, printed):
+    shown = "".join(re.findall(r"^```text\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)).splitlines()
+    for line in (line for line in shown if "─" not in line):
+        alike = [one for one in printed.splitlines() if shape_of(one) == shape_of(line)]
+        assert alike, f"Nothing like {line!r} was printed."
+        np.testing.assert_allclose(
+            *(np.float64(SCORE.findall(one)) for one in (alike[-1], line)), atol=0.08, err_msg=line
+        )
+
+
+def check_readme(names):
+    rows = duckdb.sql("SELECT id, class, prediction FROM 'predictions.parquet' ORDER BY id").fetchall()
+    assert [row[0] for row in rows] == ["ann", "bob", "cai", "dev", "eva", "fay"]
+    for _, name, chances in rows:
+        assert name == ["leaves", "stays"][np.argmax(chances)] and sum(chances) == pytest.approx(1, abs=1e-4)
+    assert "<html" in Path("runs/a/report.html").read_text()
+    losses = names["model"].history.history["loss"]
+    assert len(losses) == 2 and np.isfinite(losses).all()
+
+
+def check_vertices(names):
+    rows = duckdb.sql("SELECT id, class = 'leaves' AS leaves FROM 'predictions.parquet' ORDER BY id").fetchnumpy()
+    assert rows["id"].tolist() == list(range(2000)) and Path("runs/gym/report.html").exists()
+    assert (rows["leaves"] == names["leaves"])[9::10].mean() > 0.8  # The members whose labels were left empty.
+
+
+def check_recommendations(names):
+    rows = duckdb.sql("SELECT id, item FROM 'next.parquet'").fetchall()
+    assert sorted(reader for reader, _ in rows) == sorted([f"r{number}" for number in range(500)] * 3)
+    assert not set(rows) & set(duckdb.sql("SELECT src, dst FROM 'loans.csv'").fetchall())
+    assert np.mean([book.startswith(names["subjects"][int(reader[1:]) % 10]) for reader, book in rows]) > 0.9
+
+
+def check_related_tables(names):
+    query = """
+        SELECT max(ordered_at) >= '2025-12-01' AS is_active, any_value(prediction[2]) AS chance
+        FROM 'january.parquet' JOIN 'shop/orders.csv' ON id = customer_id GROUP BY id"""
+    is_active, chances = duckdb.sql(query).fetchnumpy().values()
+    assert len(chances) == 300 and chances[is_active].mean() > chances[~is_active].mean() + 0.2
+
+
+CHECKS = {
+    "README.md": check_readme,
+    "tutorial-vertices.md": check_vertices,
+    "tutorial-recommendations.md": check_recommendations,
+    "tutorial-related-tables.md": check_related_tables,
+}
+
+
 @pytest.mark.parametrize("page", WITH_OWN_TABLES, ids=lambda page: page.name)
-def test_the_readme_and_the_tutorials_run_in_an_empty_folder(page, tmp_path, monkeypatch, capsys):
+def test_the_readme_and_the_tutorials_print_and_write_what_they_say(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    run_page(page)
-    printed = capsys.readouterr()
-    for verdict in re.findall(r"^The graph helped.*", page.read_text(), re.MULTILINE):
-        assert verdict in printed.out + printed.err
+    names = run_page(page)
+    assert_printed_as_shown(page, "\n".join(capsys.readouterr()))
+    CHECKS[page.name](names)
 
 
 @pytest.mark.parametrize(

@@ -21,7 +21,7 @@ def test_a_classifier_learns(learnable_store, tmp_path, monkeypatch, capsys, com
     assert last_number(capsys) > 0.8
 
 
-@pytest.mark.skipif(importlib.util.find_spec("torch") is None, reason="PyTorch is no dependency, and is not installed")
+@pytest.mark.skipif(importlib.util.find_spec("torch") is None, reason="PyTorch is not installed. .ci/run runs this")
 def test_pytorch_learns_from_numpy_batches(learnable_store):
     """In a process of its own, where PyTorch does not meet TensorFlow."""
     result = run_python(REPOSITORY / "examples" / "pytorch_sage.py", f"--store={learnable_store}")

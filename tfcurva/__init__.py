@@ -47,8 +47,8 @@ _PUBLIC_NAMES = {
     "datasets.buckets": "pad_to_buckets",
     "galileo.transforms.fanouts": "get_fanouts_dim get_fanouts_indices get_fanouts_list",
     "galileo.transforms.multi_hop": "MultiHopFeatureLabelTransform MultiHopFeatureTransform MultiHopNeighborTransform "
-    "MultiHopFeatureLabelSparseTransform MultiHopFeatureSparseTransform",
-    "galileo.transforms.multi_hop_negatives": "MultiHopFeatureNegSparseTransform MultiHopFeatureNegTransform",
+    "MultiHopFeatureLabelSparseTransform MultiHopFeatureSparseTransform "
+    "MultiHopFeatureNegSparseTransform MultiHopFeatureNegTransform",
     "galileo.transforms.negatives": "EdgeNegTransform NeighborNegTransform RandomWalkNegTransform",
     "datasets.pair_transform": "PairTransform",
     "galileo.transforms.relation": "RelationTransform",

@@ -155,9 +155,7 @@ def test_an_interrupted_run_ends_alike_from_disk_and_is_exported(ratings, run, t
     loaded = tf.saved_model.load(str(tmp_path / "served"))
     served = loaded.serve
     batch, _ = next(iter(tfcurva.batches(tfcurva.split_edges(ratings, links="rates"), model=model)))
-    np.testing.assert_allclose(
-        served(batch), model(batch), atol=1e-4
-    )
+    np.testing.assert_allclose(served(batch), model(batch), atol=1e-4)
 
 
 @pytest.mark.parametrize("options", [{}, {"memory": "400KB", "k": 99}, {"approximate": True}], ids=str)

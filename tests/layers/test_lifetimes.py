@@ -5,7 +5,6 @@ import os
 import weakref
 
 import numpy as np
-import pytest
 import tensorflow as tf
 
 import tfcurva

@@ -51,7 +51,9 @@ def plain_store(folder, has_gaps=False, has_weights=False):
     nodes = {"id": ids, "x": values, "y": random.normal(size=60), "label": ids % 2, "split": ["train"] * 60}
     edges = {"src": random.integers(50, size=200), "dst": random.integers(60, size=200)}
     edges |= {"weight": random.random(200)} if has_weights else {}
-    files = {name: write_parquet(folder / f"{name}.parquet", **table) for name, table in [("nodes", nodes), ("edges", edges)]}
+    files = {
+        name: write_parquet(folder / f"{name}.parquet", **table) for name, table in [("nodes", nodes), ("edges", edges)]
+    }
     tfcurva.import_graph(folder / "store", **files)
     return folder / "store"
 

@@ -13,14 +13,13 @@ from tfcurva.datasets.read_plan import ReadPlan, read_plan_of
 from tfcurva.datasets.settings import (
     Shard,
     ShardedDataset,
-    check_batch_size,
     check_replays,
     choose_seed,
     epoch_keys,
     warn_of_near_misses,
 )
 from tfcurva.datasets.sources import BatchedSource, EdgeDataset, PairDataset, VertexDataset
-from tfcurva.errors import InputError
+from tfcurva.errors import InputError, check_integer
 from tfcurva.ops.keys import key_scope
 from tfcurva.ops.sampling import as_id_tensor
 
@@ -89,7 +88,7 @@ def _shard_and_batch(source: tf.data.Dataset, shard: Shard, batch_size: Any) -> 
         source = shard.apply(source)
     if mark is not None and tf.nest.flatten(source.element_spec)[0].shape.rank == 2:
         return source
-    return source.batch(check_batch_size(batch_size))
+    return source.batch(check_integer("batch_size", batch_size))
 
 
 def _read_ahead(

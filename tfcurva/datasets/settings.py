@@ -89,7 +89,3 @@ def epoch_keys(config: Mapping[str, Any]) -> tf.data.Dataset:
 
 def check_replays(config: Mapping[str, Any]) -> int:
     return check_integer("reuse_samples", config.get("reuse_samples", 1))
-
-
-def check_batch_size(batch_size: Any) -> int:
-    return check_integer("batch_size", batch_size)

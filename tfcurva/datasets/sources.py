@@ -7,7 +7,7 @@ import tensorflow as tf
 
 from tfcurva.batching.seeds import PairNumbers, VertexSeeds, differ_in_weight, order_fields
 from tfcurva.datasets.nodes import DerivedDataset, find_behind, keep_epochs
-from tfcurva.datasets.settings import Shard, check_batch_size, epoch_keys, warn_of_near_misses
+from tfcurva.datasets.settings import Shard, epoch_keys, warn_of_near_misses
 from tfcurva.errors import InputError, check_integer
 from tfcurva.ops.sampling import query
 from tfcurva.store.description import record
@@ -55,7 +55,8 @@ def VertexDataset(
     warn_of_near_misses({**config, "split": split, "vertex_type": vertex_type, "batch_size": batch_size})
     graph = resolve_graph(graph)
     seeds = VertexSeeds(graph, vertex_type, split, batch_size, repeat, shuffle)
-    return _batched(graph, seeds, seeds.count, repeat, config)
+    items = _read_items(graph, seeds.description, 1, seeds.count, seeds.batch_size, repeat, config)
+    return BatchedSource(items, graph, seeds.description)
 
 
 def PairDataset(
@@ -78,18 +79,8 @@ def PairDataset(
     count = seeds.count
     if most_batches is not None:
         count = min(count, check_integer("most_batches", most_batches) * seeds.batch_size)
-    return _batched(graph, seeds, count, repeat, config)
-
-
-def _batched(
-    graph: Graph, seeds: VertexSeeds | PairNumbers, count: int, repeat: bool, config: dict[str, Any]
-) -> tf.data.Dataset:
-    source, shape = seeds.description, [1, seeds.batch_size if repeat else None]
-
-    def read(key: tf.Tensor) -> tf.Tensor:
-        return tf.ensure_shape(query(graph, source, [], [tf.int64], key)[0][None], shape)
-
-    return BatchedSource(_batch_keys(count, seeds.batch_size, repeat, config).map(read), graph, source)
+    items = _read_items(graph, seeds.description, 1, count, seeds.batch_size, repeat, config)
+    return BatchedSource(items, graph, seeds.description)
 
 
 def EdgeDataset(
@@ -103,23 +94,26 @@ def EdgeDataset(
 ) -> tf.data.Dataset:
     """`VertexDataset` for edges: `(src, dst, type)` of int64, int64 and uint8, each `[1, batch_size]`."""
     warn_of_near_misses({**config, "edge_types": edge_types, "batch_size": batch_size})
-    graph, batch_size = resolve_graph(graph), check_batch_size(batch_size)
+    graph, batch_size = resolve_graph(graph), check_integer("batch_size", batch_size)
     types = graph.schema.relation_numbers([] if edge_types is None else edge_types)
     stored = graph.manifest.edge_types
     count = sum(stored[number].count for number in set(types) or range(len(stored)))
     if repeat and count == 0:
         raise InputError(f"{graph.path} has no edge of the types {types or graph.edge_types}.")
     order = order_fields(batch_size, repeat, shuffle, differ_in_weight(stored, types))
-    source = record("edge_batch", edge_type=types, **order)
-
-    def read(key: tf.Tensor) -> tuple[tf.Tensor, ...]:
-        columns = query(graph, source, [], [tf.int64] * 3, key)
-        src, dst, numbers = (tf.ensure_shape(column[None], [1, batch_size if repeat else None]) for column in columns)
-        return src, dst, tf.cast(numbers, tf.uint8)
-
-    return BatchedSource(_batch_keys(count, batch_size, repeat, config).map(read), graph, None)
+    edges = _read_items(graph, record("edge_batch", edge_type=types, **order), 3, count, batch_size, repeat, config)
+    return BatchedSource(edges, graph, None)
 
 
-def _batch_keys(count: int, batch_size: int, repeat: bool, config: dict[str, Any]) -> tf.data.Dataset:
-    keys = epoch_keys(config)
-    return keep_epochs(Shard.from_config(config).apply(keys if repeat else keys.take(math.ceil(count / batch_size))))
+def _read_items(
+    graph: Graph, source: bytes, columns: int, count: int, batch_size: int, repeat: bool, config: dict[str, Any]
+) -> tf.data.Dataset:
+    """This worker's batches of the `count` items of `source`: one column of ids, or the three of edges."""
+
+    def read(key: tf.Tensor) -> Any:
+        flat = query(graph, source, [], [tf.int64] * columns, key)
+        rows = [tf.ensure_shape(column[None], [1, batch_size if repeat else None]) for column in flat]
+        return rows[0] if columns == 1 else (*rows[:2], tf.cast(rows[2], tf.uint8))
+
+    keys = epoch_keys(config) if repeat else epoch_keys(config).take(math.ceil(count / batch_size))
+    return keep_epochs(Shard.from_config(config).apply(keys)).map(read)

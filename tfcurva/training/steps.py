@@ -24,9 +24,9 @@ class Steps:
     """`step` is the model's `train_step` or `test_step`."""
 
     def __init__(self, cluster: Cluster, model: keras.Model, step: Callable, dataset: tf.data.Dataset) -> None:
-        self._cluster, self._model, self._spec = cluster, model, dataset.element_spec
+        self._cluster, self._model, self.spec = cluster, model, dataset.element_spec
         self._step = tf.function(step, jit_compile=True) if model.jit_compile else step
-        self._function = self._traced(self._step, [self._spec])
+        self._function = self._traced(self._step, [self.spec])
         self._is_traced = model.run_eagerly
 
     def run(self, batches: Iterator) -> dict[str, Any] | None:
@@ -68,8 +68,8 @@ class _ReplicaSteps(Steps):
             strategy.run(self._step, (shares,))
             return model.get_metrics_result()
 
-        self._empty = empty_batch(self._spec)
-        self._function = self._traced(run_replicas, [any_length(self._spec)] * cluster.local_replicas)
+        self._empty = empty_batch(self.spec)
+        self._function = self._traced(run_replicas, [any_length(self.spec)] * cluster.local_replicas)
 
     def run(self, batches: Iterator) -> dict[str, Any] | None:
         taken = list(itertools.islice(batches, self._cluster.local_replicas))
@@ -89,7 +89,7 @@ class _ScheduledSteps(Steps):
         def run_on_worker(batch: Any) -> None:  # A result would be lost with its worker, so there is none.
             strategy.run(self._step, (batch,))
 
-        self._function = tf.function(run_on_worker, [self._spec])
+        self._function = tf.function(run_on_worker, [self.spec])
         self._queue: collections.deque = collections.deque()
         self._queue_limit = _STEPS_QUEUED_PER_WORKER * cluster.num_listed_workers
 

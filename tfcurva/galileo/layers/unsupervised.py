@@ -8,8 +8,12 @@ import keras
 import tensorflow as tf
 from absl import logging
 
+from tfcurva.galileo.layers.gcn import GCNLayer
 from tfcurva.galileo.layers.module import BaseModule, ModuleModel, as_prediction
-from tfcurva.galileo.layers.relu_advice import relu_advice
+from tfcurva.galileo.layers.sage import SAGELayer
+
+# Ops that only pick or rearrange the values of their first input.
+_REARRANGING = ("Cast", "EnsureShape", "ExpandDims", "GatherV2", "Identity", "Reshape", "Squeeze", "StridedSlice")
 
 
 class BaseUnsupervised(BaseModule):
@@ -76,8 +80,7 @@ class Unsupervised(ModuleModel, BaseUnsupervised):
             return as_prediction(ids, encoded)
         if training and not self._is_encoder_checked:
             self._is_encoder_checked = True
-            if (advice := relu_advice(self, encoded)) is not None:
-                logging.warning(advice)
+            _warn_of_relu(self, encoded)
         logits = (self.compute_logits(encoded, self.context_encoder(others)) for others in (context, negative))
         return self.loss_and_metrics(*logits)
 
@@ -106,3 +109,28 @@ class VertexEmbedding(Unsupervised):
 
 def _look_up(table: keras.layers.Embedding, ids: tf.Tensor) -> tf.Tensor:
     return tf.gather(table.embeddings.value, ids)  # Keras would count a negative id from the end.
+
+
+def _warn_of_relu(model: keras.Model, encoded: tf.Tensor) -> None:
+    """Looks for the two ways in which relu keeps an unsupervised model at chance."""
+    layers = [layer for layer in model._flatten_layers() if isinstance(layer, (SAGELayer, GCNLayer))]
+    if _comes_from_relu(encoded):
+        logging.warning(
+            f"The encoder of {type(model).__name__} ends in relu, so no dot product can be negative, and training may "
+            "stay at chance. Leave out the last layer's `activation`. Galileo ignores one that is given by name."
+        )
+    elif any(layer.activation is keras.activations.relu for layer in layers):
+        logging.warning(
+            f'The encoder of {type(model).__name__} applies activation="relu", which Galileo ignores. Without labels, '
+            "its units can all die in the first steps, and the loss then stays at chance. Leave it out to train as "
+            "Galileo does, or pass `tf.nn.relu` to keep it without this warning."
+        )
+
+
+def _comes_from_relu(tensor: tf.Tensor) -> bool:
+    if not tf.is_symbolic_tensor(tensor):  # An eager tensor does not know its op.
+        return False
+    op = tensor.op
+    while op.type in _REARRANGING:
+        op = op.inputs[0].op
+    return op.type == "Relu"

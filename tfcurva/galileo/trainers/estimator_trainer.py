@@ -30,13 +30,9 @@ class EstimatorTrainer(ModelTrainer):
         It evaluates after a checkpoint at most once in `eval_throttle_secs`, and after the last. A cluster's
         `evaluator` task does that instead, and trains nothing.
         """
-        self._configure(kwargs)
-        if self._cluster.is_evaluator:
-            return self._watch()
         self._evaluated_at, self._result = -math.inf, None
         self._evaluates = not self._cluster.has_evaluator
-        self._train()
-        return self._result
+        return self._train(kwargs) or self._result
 
     train_and_evaluate = train
 
@@ -49,14 +45,13 @@ class EstimatorTrainer(ModelTrainer):
         """Returns `(a dict for each example, task id)`, and saves `ids` and `embeddings` as `KerasTrainer` does."""
         self._configure(kwargs)
         arrays = self._predict()
-        return [
-            dict(zip(arrays, row, strict=True)) for row in zip(*arrays.values(), strict=True)
-        ], self._cluster.task_id
+        examples = [dict(zip(arrays, row, strict=True)) for row in zip(*arrays.values(), strict=True)]
+        return examples, self._cluster.task_id
 
     def _configure(self, config: dict[str, Any]) -> None:
         if hooks := [key for key in _HOOK_KEYS if config.get(key)]:
             raise InputError(f"TensorFlow no longer has Estimator hooks. Replace `{hooks[0]}` by Keras `callbacks`.")
-        self.config = dict(config)
+        super()._configure(config)
 
     def _plan_epochs(self, state: RunState, steps_per_epoch: int | None, interrupted: bool) -> None:
         epochs = self.config.get("num_epochs", 1)

@@ -13,18 +13,17 @@ class KerasTrainer(ModelTrainer):
 
     def train(self, **kwargs: Any) -> None:
         """Finishes an interrupted run, or else runs `num_epochs` more epochs, numbered on from the last checkpoint."""
-        self.config = dict(kwargs)
-        self._watch() if self._cluster.is_evaluator else self._train()
+        self._train(kwargs)
 
     def evaluate(self, **kwargs: Any) -> list[float]:
         """One full pass. Returns `[loss, metric, ...]`, each over all examples."""
-        self.config = dict(kwargs)
+        self._configure(kwargs)
         results = self._evaluate(self._chosen_checkpoint())
         return [results.pop("loss"), *results.values()]
 
     def predict(self, **kwargs: Any) -> tuple[dict[str, np.ndarray], int]:
         """Returns `(arrays, task id)`, and saves `ids` and `embeddings` under `model_dir/predict_results`."""
-        self.config = dict(kwargs)
+        self._configure(kwargs)
         return self._predict(), self._cluster.task_id
 
     def _plan_epochs(self, state: RunState, steps_per_epoch: int | None, interrupted: bool) -> None:

@@ -10,9 +10,9 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tfcurva.datasets.settings import check_batch_size, seeds_drawn_from
+from tfcurva.datasets.settings import seeds_drawn_from
 from tfcurva.datasets.sources import BatchedSource
-from tfcurva.errors import InputError
+from tfcurva.errors import InputError, check_integer
 from tfcurva.galileo.layers.module import ForeignModel
 from tfcurva.galileo.trainers.base import BaseInputs, BaseTrainer
 from tfcurva.galileo.trainers.callbacks import get_callbacks
@@ -28,7 +28,7 @@ from tfcurva.training.devices import feed
 from tfcurva.training.optimizers import LazyAdagrad, LazyAdam, LazySGD
 from tfcurva.training.saver import SavePolicy
 from tfcurva.training.session import Session, make_ready
-from tfcurva.training.steps import make_steps
+from tfcurva.training.steps import Steps, make_steps
 
 _OPTIMIZERS = {
     "adam": lambda rate, _: LazyAdam(rate),
@@ -86,6 +86,7 @@ class ModelTrainer(BaseTrainer):
         self._state = RunState(random.getrandbits(63) if seed is None else seed)
         self._held: tuple[Path, int] | None = None  # The weights are this checkpoint's, or newer.
         self._has_trained = False
+        self._evaluation: Steps | None = None  # Kept, so that evaluating again needs no new trace.
         self._summaries: dict[Path, Summaries] = {}
 
     def get_dataset(self, mode: str) -> tf.data.Dataset:
@@ -98,6 +99,9 @@ class ModelTrainer(BaseTrainer):
         if name not in _OPTIMIZERS:
             raise InputError(f"Unknown optimizer {name!r}. There are: {', '.join(_OPTIMIZERS)}.")
         return _OPTIMIZERS[name](self.config.get("learning_rate", 0.001), self.config.get("momentum", 0.9))
+
+    def _configure(self, config: dict[str, Any]) -> None:
+        self.config = config
 
     def _plan_epochs(self, state: RunState, steps_per_epoch: int | None, interrupted: bool) -> None:
         """Sets where the run starts and ends."""
@@ -118,9 +122,14 @@ class ModelTrainer(BaseTrainer):
             self.inputs.config.update(settings)
             return getattr(self.inputs, f"{mode}_data")()
 
-    def _train(self) -> None:
+    def _train(self, config: dict[str, Any]) -> Result | None:
+        """A cluster's `evaluator` task trains nothing. It scores each new checkpoint, and returns the last result."""
+        self._configure(config)
+        if self._cluster.is_evaluator:
+            return list(follow(self._model_dir(), self._report, config.get("eval_timeout_secs", WATCH_TIMEOUT)))[-1]
         with Session(self._cluster, self._model_dir()) as session:
             self._train_in(session)
+        return None
 
     def _train_in(self, session: Session) -> None:
         config, steps = self.config, self._steps_per_epoch()
@@ -158,7 +167,7 @@ class ModelTrainer(BaseTrainer):
         steps, max_id = self.config.get("batch_num"), self.config.get("max_id")
         if steps or not max_id:
             return steps
-        return max(math.ceil((max_id - 1) / check_batch_size(self.config.get("batch_size"))), 1)
+        return max(math.ceil((max_id - 1) / check_integer("batch_size", self.config.get("batch_size"))), 1)
 
     def _callbacks(self, graph: Graph | None) -> list[keras.callbacks.Callback]:
         config = {**self.config, "graph": graph}
@@ -178,11 +187,6 @@ class ModelTrainer(BaseTrainer):
 
     def _on_saved(self, checkpoint: Checkpoint) -> None:
         self._held = (checkpoint.prefix.parent, checkpoint.state.serial)
-
-    def _watch(self) -> Result:
-        """Evaluates each new checkpoint, as an `evaluator` task does, and returns the last result."""
-        results = follow(self._model_dir(), self._report, self.config.get("eval_timeout_secs", WATCH_TIMEOUT))
-        return list(results)[-1]
 
     def _report(self, checkpoint: Checkpoint | None) -> dict[str, Any]:
         """Evaluates, and tells TensorBoard and the exporters."""
@@ -209,7 +213,9 @@ class ModelTrainer(BaseTrainer):
     def _evaluate(self, checkpoint: Checkpoint | None) -> dict[str, float]:
         dataset = self._finite_dataset("evaluate", checkpoint)
         dataset = feed(dataset, self._runner.jit_compile, not self._cluster.strategy)
-        steps, batches = make_steps(self._cluster, self._runner, dataset, training=False), iter(dataset)
+        if self._evaluation is None or self._evaluation.spec != dataset.element_spec:
+            self._evaluation = make_steps(self._cluster, self._runner, dataset, training=False)
+        steps, batches = self._evaluation, iter(dataset)
         with self._cluster.scope():
             self._runner.reset_metrics()
         while steps.run(batches) is not None:
@@ -255,7 +261,8 @@ class ModelTrainer(BaseTrainer):
                 runner.compile(optimizer, run_eagerly=self._use_eager, jit_compile=jit_compile)
             elif training and (previous is None or any(key in self.config for key in _OPTIMIZER_KEYS)):
                 runner.optimizer, runner.train_function = self._new_optimizer(), None
-        is_fresh = make_ready(self._cluster, runner, dataset, mode)
+        is_traced = mode == "evaluate" and self._evaluation and self._evaluation.spec == dataset.element_spec
+        is_fresh = not is_traced and make_ready(self._cluster, runner, dataset, mode)
         if checkpoint is None:
             return
         wanted = (checkpoint.prefix.parent, checkpoint.state.serial)

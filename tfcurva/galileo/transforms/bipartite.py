@@ -10,7 +10,7 @@ import numpy as np
 from tfcurva.batching.blocks import Blocks, is_blocks
 from tfcurva.errors import InputError
 from tfcurva.galileo.transforms.base import BaseTransform
-from tfcurva.galileo.transforms.fanouts import get_fanouts_list
+from tfcurva.galileo.transforms.fanouts import check_tree_size, get_fanouts_list
 
 
 class BipartiteTransform(BaseTransform):
@@ -44,8 +44,7 @@ class BipartiteTransform(BaseTransform):
         ):
             if (tensor := inputs.get(key)) is None:
                 continue
-            if (length := tensor.shape[-2 if key == "feature" else -1]) not in (None, bounds[-1]):
-                raise self._wrong_size(key, length)
+            check_tree_size(self.config["fanouts"], key, tensor.shape[-2 if key == "feature" else -1])
             parts = [tensor[..., level, :] if key == "feature" else tensor[..., level] for level in levels]
             for hop, (parents, children) in zip(hops, itertools.pairwise(parts), strict=True):
                 hop.update({children_key: children} | ({parents_key: parents} if parents_key else {}))
@@ -54,8 +53,7 @@ class BipartiteTransform(BaseTransform):
     def _split_sparse(self, inputs: Mapping[str, Any], tree_sizes: list[int]) -> list[dict[str, Any]]:
         """In breadth-first order a tree's children lie parent after parent, so each tree is CSR already."""
         ops = keras.ops
-        if inputs["indices"].shape[-1] != tree_sizes[-1]:
-            raise self._wrong_size("indices", inputs["indices"].shape[-1])
+        check_tree_size(self.config["fanouts"], "indices", inputs["indices"].shape[-1])
         rows = ops.reshape(inputs["indices"], (-1, tree_sizes[-1]))
         degrees = np.repeat(self.config["fanouts"], self.fanouts_list[:-1]).astype(np.int32)
         hops: list[dict[str, Any]] = []
@@ -67,18 +65,13 @@ class BipartiteTransform(BaseTransform):
                 "offsets": ops.pad(ops.cumsum(ones * degrees[:parents]), [(1, 0)]),
             }
             if inputs.get("edge_weight") is not None:
-                hop["edge_weight"] = ops.reshape(
-                    ops.reshape(inputs["edge_weight"], (-1, tree_sizes[-1]))[:, 1:size], (-1,)
-                )
+                weights = ops.reshape(inputs["edge_weight"], (-1, tree_sizes[-1]))
+                hop["edge_weight"] = ops.reshape(weights[:, 1:size], (-1,))
             hops.append(hop)
             rows = ops.reshape(ops.cumsum(ones) - 1, (-1, parents))  # This hop's results are the next one's rows.
         hops[0]["feature"] = inputs["feature"]
         hops[-1]["seed_rows"] = rows[:, 0]
         return hops
-
-    def _wrong_size(self, key: str, length: int) -> InputError:
-        size = sum(self.fanouts_list)
-        return InputError(f"Fanouts {self.config['fanouts']} make trees of {size} vertices, but `{key}` has {length}.")
 
 
 def split_blocks(batch: Mapping[str, Any]) -> list[dict[str, Any]]:

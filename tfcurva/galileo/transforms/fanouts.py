@@ -4,6 +4,8 @@ import itertools
 import operator
 from collections.abc import Sequence
 
+from tfcurva.errors import InputError
+
 
 def get_fanouts_list(fanouts: Sequence[int]) -> list[int]:
     """The size of each level: `[1, 2, 4]` for `[2, 2]`."""
@@ -22,3 +24,8 @@ def get_fanouts_indices(fanouts: Sequence[int]) -> list[int]:
     ]
     parents = [column for column, fanout in enumerate(fanout_of_column) for _ in range(fanout)]
     return [column for child, parent in enumerate(parents, 1) for column in (parent, child)]
+
+
+def check_tree_size(fanouts: Sequence[int], key: str, length: int | None) -> None:
+    if length not in (None, size := get_fanouts_dim(fanouts)):
+        raise InputError(f"Fanouts {fanouts} make trees of {size} vertices, but `{key}` has {length}.")

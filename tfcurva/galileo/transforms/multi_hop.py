@@ -1,4 +1,4 @@
-"""Transforms that sample each seed's neighbourhood, and read its features and labels.
+"""Transforms that sample each seed's neighbourhood, read its features, and add labels or negatives.
 
 `B` is the seeds in a batch, `F` the vertices in one seed's tree, `U` the distinct vertices, `D` the feature width.
 Every constructor ignores keywords that it does not know.
@@ -15,11 +15,11 @@ from tfcurva.batching import keys
 from tfcurva.batching.blocks import with_labels_apart
 from tfcurva.batching.requests import FeatureRead, MetapathRequest
 from tfcurva.datasets.read_plan import ReadPlan, follows_read_plan
-from tfcurva.errors import InputError
+from tfcurva.errors import InputError, check_integer
 from tfcurva.galileo.transforms.base import BaseTransform
 from tfcurva.galileo.transforms.fanouts import get_fanouts_list
 from tfcurva.ops.neighbors import sample_seq_by_multi_hop
-from tfcurva.ops.sampling import sample_batch
+from tfcurva.ops.sampling import Tensors, sample_batch
 from tfcurva.store.graph import Graph, resolve_graph
 from tfcurva.store.schema import TypeNames
 
@@ -106,12 +106,8 @@ class MultiHopFeatureTransform(MultiHopNeighborTransform):
             raise InputError("Give `dense_feature_names`, `sparse_feature_names` or both.")
         if any(read.width != 1 for read in sparse):
             raise InputError(f"A sparse feature is one category, so its dim is 1, but got {sparse_feature_dims}.")
-        self.config.update(
-            dense_feature_names=dense_feature_names,
-            dense_feature_dims=dense_feature_dims,
-            sparse_feature_names=sparse_feature_names,
-            sparse_feature_dims=sparse_feature_dims,
-        )
+        self.config.update(dense_feature_names=dense_feature_names, dense_feature_dims=dense_feature_dims)
+        self.config.update(sparse_feature_names=sparse_feature_names, sparse_feature_dims=sparse_feature_dims)
         self._change_request(features=(*dense, *sparse))
 
 
@@ -154,6 +150,60 @@ class MultiHopFeatureLabelSparseTransform(MultiHopFeatureLabelTransform):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **{**kwargs, "layout": "sparse"})
+
+
+class MultiHopFeatureNegTransform(MultiHopFeatureTransform):
+    """`target`, `context` and `negative`: dense batches whose tensors lead with `[B,1,F]`, `[B,1,F]` and `[B,K,F]`.
+
+    The context is a neighbour by `metapath[0]`. Negatives come from the union of `vertex_type`, unfiltered.
+    The engine samples all three as one batch, so it reads each row once.
+    The other arguments are those of `MultiHopFeatureTransform`, from `edge_weight` on.
+    """
+
+    _layout = "dense"
+
+    def __init__(
+        self,
+        metapath: Sequence[TypeNames],
+        fanouts: Sequence[int],
+        vertex_type: TypeNames,
+        negative_num: int,
+        *args: Any,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(metapath, fanouts, *args, **{**kwargs, "layout": self._layout})
+        self.config.update(vertex_type=vertex_type, negative_num=check_integer("negative_num", negative_num))
+        self._change_request(negative_types=vertex_type, negative_num=negative_num)
+
+    def _read_plan(self) -> ReadPlan:
+        return dataclasses.replace(super()._read_plan(), finish=self._split)
+
+    def _split(self, batch: Tensors) -> dict[str, Tensors]:
+        count, per_tree = self.config["negative_num"], batch.get("indices", batch["ids"])
+        trees = per_tree.shape[0]
+        seeds = (tf.shape(per_tree)[0] if trees is None else trees) // (2 + count)
+        parts = {"target": (0, 1), "context": (1, 1), "negative": (2, count)}
+        return {
+            name: self._cut(batch, slice(start * seeds, (start + each) * seeds), each)
+            for name, (start, each) in parts.items()
+        }
+
+    def _cut(self, batch: Tensors, trees: slice, per_seed: int) -> Tensors:
+        return {name: tf.reshape(tensor[trees], [-1, per_seed, *tensor.shape[1:]]) for name, tensor in batch.items()}
+
+
+class MultiHopFeatureNegSparseTransform(MultiHopFeatureNegTransform):
+    """The three as separate sparse batches, with `indices` of `[B,1,F]`, `[B,1,F]` and `[B,K,F]`."""
+
+    _layout = "sparse"
+
+    def _cut(self, batch: Tensors, trees: slice, per_seed: int) -> Tensors:
+        rows, indices = tf.unique(tf.reshape(batch["indices"][trees], [-1]))
+        part: Tensors = {name: tf.gather(batch[name], rows) for name in ("ids", "dense", "sparse") if name in batch}
+        part["indices"] = tf.reshape(indices, [-1, per_seed, batch["indices"].shape[1]])
+        if "edge_weight" in batch:
+            part["edge_weight"] = batch["edge_weight"][trees]
+        return part
 
 
 def _reads(output: str, names: Names, dims: Dims) -> list[FeatureRead]:

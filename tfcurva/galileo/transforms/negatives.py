@@ -1,6 +1,7 @@
 """Transforms that give ids for unsupervised training: `target [P,1]`, `context [P,1]` and `negative [P,K]`.
 
 Negatives are drawn by weight from the union of `vertex_type`, unfiltered: one may be a true neighbour.
+Each takes the keyword `graph`, which is by default that of `start_service`.
 """
 
 from collections.abc import Sequence
@@ -19,9 +20,8 @@ from tfcurva.store.schema import TypeNames
 
 
 class _NegativeTransform(BaseTransform):
-    def __init__(self, vertex_type: TypeNames, negative_num: int, graph: Graph | None, **settings: Any) -> None:
-        negative_num = check_integer("negative_num", negative_num)
-        super().__init__({"vertex_type": vertex_type, "negative_num": negative_num, **settings})
+    def __init__(self, vertex_type: TypeNames, negative_num: int, *, graph: Graph | None = None, **kwargs: Any) -> None:
+        super().__init__({"vertex_type": vertex_type, "negative_num": check_integer("negative_num", negative_num)})
         self._graph = None if graph is None else resolve_graph(graph)
 
     def _with_negatives(self, targets: Any, contexts: Any) -> Tensors:
@@ -38,9 +38,6 @@ class _NegativeTransform(BaseTransform):
 class EdgeNegTransform(_NegativeTransform):
     """Takes a batch of `EdgeDataset`. The target is the edge's source, and the context its destination."""
 
-    def __init__(self, vertex_type: TypeNames, negative_num: int, *, graph: Graph | None = None, **kwargs: Any) -> None:
-        super().__init__(vertex_type, negative_num, graph)
-
     def transform(self, src: Any, dst: Any = None, types: Any = None) -> Tensors:
         return self._with_negatives(*(src[:2] if dst is None else (src, dst)))
 
@@ -48,21 +45,13 @@ class EdgeNegTransform(_NegativeTransform):
 class NeighborNegTransform(_NegativeTransform):
     """The targets are the seeds, and the context is one neighbour by `edge_types`."""
 
-    def __init__(
-        self,
-        vertex_type: TypeNames,
-        edge_types: TypeNames,
-        negative_num: int,
-        *,
-        graph: Graph | None = None,
-        **kwargs: Any,
-    ) -> None:
-        super().__init__(vertex_type, negative_num, graph, edge_types=edge_types)
+    def __init__(self, vertex_type: TypeNames, edge_types: TypeNames, negative_num: int, **kwargs: Any) -> None:
+        super().__init__(vertex_type, negative_num, **kwargs)
+        self.config.update(edge_types=edge_types)
 
     def transform(self, inputs: Any) -> Tensors:
-        return self._with_negatives(
-            inputs, sample_neighbors(inputs, self.config["edge_types"], 1, graph=self._graph)[0]
-        )
+        (contexts,) = sample_neighbors(inputs, self.config["edge_types"], 1, graph=self._graph)
+        return self._with_negatives(inputs, contexts)
 
 
 class RandomWalkNegTransform(_NegativeTransform):
@@ -79,8 +68,6 @@ class RandomWalkNegTransform(_NegativeTransform):
         walk_q: float = 1.0,
         walk_length: int | None = None,
         metapath: Sequence[TypeNames] | None = None,
-        *,
-        graph: Graph | None = None,
         **kwargs: Any,
     ) -> None:
         if metapath is None:
@@ -88,7 +75,8 @@ class RandomWalkNegTransform(_NegativeTransform):
                 raise InputError("Give `walk_length` or `metapath`.")
             metapath = [edge_types] * check_integer("walk_length", walk_length)
         walk = {"metapath": metapath, "repetition": repetition, "context_size": context_size}
-        super().__init__(vertex_type, negative_num, graph, edge_types=edge_types, walk_p=walk_p, walk_q=walk_q, **walk)
+        super().__init__(vertex_type, negative_num, **kwargs)
+        self.config.update(edge_types=edge_types, walk_p=walk_p, walk_q=walk_q, **walk)
 
     def transform(self, inputs: Any) -> Tensors:
         settings = [self.config[key] for key in ("metapath", "repetition", "context_size", "walk_p", "walk_q")]

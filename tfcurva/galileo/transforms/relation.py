@@ -6,9 +6,8 @@ from typing import Any
 import keras
 import numpy as np
 
-from tfcurva.errors import InputError
 from tfcurva.galileo.transforms.base import BaseTransform
-from tfcurva.galileo.transforms.fanouts import get_fanouts_dim, get_fanouts_indices
+from tfcurva.galileo.transforms.fanouts import check_tree_size, get_fanouts_dim, get_fanouts_indices
 
 
 class RelationTransform(BaseTransform):
@@ -34,24 +33,22 @@ class RelationTransform(BaseTransform):
             is_pair = isinstance(inputs, (tuple, list)) and len(inputs) == 2 and hasattr(inputs[0], "shape")
             indices, weights = inputs if is_pair else (inputs, None)
         indices = indices if hasattr(indices, "shape") else np.asarray(indices)
-        if len(indices.shape) > 1 and indices.shape[-1] not in (None, self._tree_size):
-            raise InputError(
-                f"Fanouts {self.config['fanouts']} make trees of {self._tree_size}, not of {indices.shape[-1]}."
-            )
-        levels = ops.transpose(ops.reshape(indices, (-1, self._tree_size)))
-        edges = ops.stack(
-            [ops.reshape(ends, (-1,)) for ends in (ops.take(levels, self._parents, axis=0), levels[1:, :])]
-        )
+        if len(indices.shape) > 1:
+            check_tree_size(self.config["fanouts"], "indices", indices.shape[-1])
+        levels = self._by_column(indices)
+        parents, children = ops.take(levels, self._parents, axis=0), levels[1:, :]
+        edges = ops.stack([ops.reshape(parents, (-1,)), ops.reshape(children, (-1,))])
         if weights is not None:
-            weights = ops.reshape(ops.transpose(ops.reshape(weights, (-1, self._tree_size)))[1:, :], (-1, 1))
+            weights = ops.reshape(self._by_column(weights)[1:, :], (-1, 1))
         if self.config["sort_indices"]:
             order = _stable_order(edges[0, :])
-            edges, weights = (
-                ops.take(edges, order, axis=1),
-                None if weights is None else ops.take(weights, order, axis=0),
-            )
+            edges = ops.take(edges, order, axis=1)
+            weights = None if weights is None else ops.take(weights, order, axis=0)
         targets = levels[0, :] if len(indices.shape) == 1 else ops.take(indices, 0, axis=-1)
         return {"relation_indices": edges, "relation_weight": weights, "target_indices": targets}
+
+    def _by_column(self, trees: Any) -> Any:
+        return keras.ops.transpose(keras.ops.reshape(trees, (-1, self._tree_size)))
 
 
 def _stable_order(keys: Any) -> Any:

@@ -7,6 +7,8 @@ import tensorflow as tf
 from tfcurva.ops.library import kernels
 from tfcurva.ops.scatter.segments import INDEX, POINTER, Length, Segments, as_int64, length_of
 
+_ToRowsAndWeights = tuple[Any, Any]  # Gradients. One that is not wanted is None.
+
 
 def reduce(
     src: tf.Tensor,
@@ -89,45 +91,29 @@ def _reduce_gradient(op: tf.Operation, gradient: Any, *_: Any) -> list[tf.Tensor
     if not op.get_attr("gathered"):
         return [spread(gradient, segments, length_of(src, segments.axis), arg), None, None, None, None]
     weights = op.inputs[4] if op.get_attr("weighted") else None
-    wanted = (_is_wanted(op, 0), weights is not None and _is_wanted(op, 4))
-    if arg is None:
-        to_src, to_weights = _gathered_sum_gradient(gradient, src, op.inputs[3], weights, segments, wanted)
-    else:
-        to_src, to_weights = _gathered_extreme_gradient(gradient, src, op.inputs[3], weights, arg, wanted)
+    to_src, to_weights = (_gathered_sum_gradient if arg is None else _gathered_extreme_gradient)(op, gradient, weights)
     return [to_src, None, None, None, to_weights]
 
 
-def _gathered_sum_gradient(
-    gradient: tf.Tensor,
-    src: tf.Tensor,
-    rows: tf.Tensor,
-    weights: tf.Tensor | None,
-    segments: Segments,
-    wanted: tuple[bool, bool],
-) -> tuple[tf.Tensor | None, tf.Tensor | None]:
+def _gathered_sum_gradient(op: tf.Operation, gradient: tf.Tensor, weights: tf.Tensor | None) -> _ToRowsAndWeights:
     """The same reduction with the edges turned round."""
+    src, rows, segments = op.inputs[0], op.inputs[3], _segments_of(op)
     ids, padding = segments.values, None
     if segments.form == POINTER:
         first, last = tf.cast(ids[0], tf.int64), tf.cast(ids[-1], tf.int64)
         padding = [[first, as_int64(length_of(rows, 0)) - last]]
         ids = spread(tf.range(tf.shape(gradient)[0]), segments, last)[first:]
         rows, weights = rows[first:last], None if weights is None else weights[first:last]
-    to_src = reduce(gradient, by_index(rows), length_of(src, 0), "sum", ids, weights)[0] if wanted[0] else None
-    if not wanted[1]:
+    to_src = reduce(gradient, by_index(rows), length_of(src, 0), "sum", ids, weights)[0] if _is_wanted(op, 0) else None
+    if weights is None or not _is_wanted(op, 4):
         return to_src, None
     to_weights = kernels.tfcurva_dot_rows(gradient, ids, src, rows)
     return to_src, to_weights if padding is None else tf.pad(to_weights, padding)
 
 
-def _gathered_extreme_gradient(
-    gradient: tf.Tensor,
-    src: tf.Tensor,
-    rows: tf.Tensor,
-    weights: tf.Tensor | None,
-    arg: tf.Tensor,
-    wanted: tuple[bool, bool],
-) -> tuple[tf.Tensor | None, tf.Tensor | None]:
+def _gathered_extreme_gradient(op: tf.Operation, gradient: tf.Tensor, weights: tf.Tensor | None) -> _ToRowsAndWeights:
     """Element by element. An empty segment's `arg` is one past the edges, and leads to a spare row."""
+    src, rows, arg = op.inputs[0], op.inputs[3], op.outputs[1]
     num_rows, num_edges, width = (as_int64(length_of(*axis)) for axis in ((src, 0), (rows, 0), (src, 1)))
     arg, gradient = tf.reshape(arg, [-1]), tf.reshape(gradient, [-1])
     row_starts = tf.concat([tf.cast(rows, tf.int64), [num_rows]], 0) * width
@@ -135,12 +121,12 @@ def _gathered_extreme_gradient(
     starts = tf.reshape(spread(row_starts, by_arg, length_of(arg, 0)), [-1, tf.maximum(width, 1)])
     by_element = by_index(tf.reshape(starts + tf.range(tf.maximum(width, 1)), [-1]))
     to_src = to_weights = None
-    if wanted[0]:
+    if _is_wanted(op, 0):
         scaled = (
             gradient if weights is None else gradient * spread(tf.pad(weights, [[0, 1]]), by_arg, length_of(arg, 0))
         )
         to_src = tf.reshape(reduce(scaled, by_element, (num_rows + 1) * width)[0], [num_rows + 1, width])[:-1]
-    if wanted[1]:
+    if weights is not None and _is_wanted(op, 4):
         chosen = spread(tf.reshape(tf.pad(src, [[0, 1], [0, 0]]), [-1]), by_element, length_of(arg, 0))
         to_weights = reduce(gradient * chosen, by_arg, num_edges + 1)[0][:-1]
     return to_src, to_weights
