@@ -13,14 +13,13 @@ from tfcurva.datasets.read_plan import ReadPlan, read_plan_of
 from tfcurva.datasets.settings import (
     Shard,
     ShardedDataset,
-    check_batch_size,
     check_replays,
     choose_seed,
     epoch_keys,
     warn_of_near_misses,
 )
 from tfcurva.datasets.sources import BatchedSource, EdgeDataset, PairDataset, VertexDataset
-from tfcurva.errors import InputError
+from tfcurva.errors import InputError, check_integer
 from tfcurva.ops.keys import key_scope
 from tfcurva.ops.sampling import as_id_tensor
 
@@ -50,18 +49,13 @@ def dataset_pipeline(
     suspects = warn_of_near_misses(kwargs)
     if base_dataset_fun in (VertexDataset, EdgeDataset, PairDataset):  # Those would warn again.
         kwargs = {key: value for key, value in kwargs.items() if key not in suspects}
-    plan = read_plan_of(transform) if transform else None
-    return _pipeline(base_dataset_fun, transform, plan, kwargs)
+    return planned_pipeline(base_dataset_fun, read_plan_of(transform) if transform else None, transform, **kwargs)
 
 
-def planned_pipeline(source: Callable[..., tf.data.Dataset], plan: ReadPlan, **kwargs: Any) -> tf.data.Dataset:
-    """`dataset_pipeline`, for a spec rather than a transform."""
-    return _pipeline(source, None, plan, kwargs)
-
-
-def _pipeline(
-    source: Callable[..., tf.data.Dataset], transform: Callable | None, plan: ReadPlan | None, kwargs: dict[str, Any]
+def planned_pipeline(
+    source: Callable[..., tf.data.Dataset], plan: ReadPlan | None, transform: Callable | None = None, /, **kwargs: Any
 ) -> tf.data.Dataset:
+    """Builds the pipeline. The engine makes the batches if there is a `plan`, and otherwise `transform` does."""
     config = {**kwargs, "seed": choose_seed(kwargs)}
     if config.get("graph") is None:
         config["graph"] = plan.spec.graph if plan else getattr(getattr(transform, "__self__", None), "_graph", None)
@@ -94,7 +88,7 @@ def _shard_and_batch(source: tf.data.Dataset, shard: Shard, batch_size: Any) -> 
         source = shard.apply(source)
     if mark is not None and tf.nest.flatten(source.element_spec)[0].shape.rank == 2:
         return source
-    return source.batch(check_batch_size(batch_size))
+    return source.batch(check_integer("batch_size", batch_size))
 
 
 def _read_ahead(

@@ -10,26 +10,25 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tfcurva.datasets.settings import check_batch_size, seeds_drawn_from
+from tfcurva.datasets.settings import seeds_drawn_from
 from tfcurva.datasets.sources import BatchedSource
-from tfcurva.errors import InputError
+from tfcurva.errors import InputError, check_integer
+from tfcurva.galileo.layers.module import ForeignModel
 from tfcurva.galileo.trainers.base import BaseInputs, BaseTrainer
 from tfcurva.galileo.trainers.callbacks import get_callbacks
-from tfcurva.galileo.transforms.tree_blocks import seed_ids
+from tfcurva.galileo.trainers.predictions import save_embedding, seed_ids
 from tfcurva.layers.labelled_model import LabelledModel
-from tfcurva.layers.loss_model import ForeignModel, LossModel, as_batch
+from tfcurva.layers.loss_model import LossModel, as_batch
 from tfcurva.store.graph import Graph, default_graph
 from tfcurva.training.best_checkpoints import WATCH_TIMEOUT, Result, follow
 from tfcurva.training.checkpoints import Checkpoint, RunState, latest_checkpoint
 from tfcurva.training.cluster import WORKER_TIMEOUT, Cluster
 from tfcurva.training.curves import Summaries
 from tfcurva.training.devices import feed
-from tfcurva.training.export import save_embedding
-from tfcurva.training.loss_scaling import with_loss_scaling, without_loss_scaling
 from tfcurva.training.optimizers import LazyAdagrad, LazyAdam, LazySGD
 from tfcurva.training.saver import SavePolicy
 from tfcurva.training.session import Session, make_ready
-from tfcurva.training.steps import make_steps
+from tfcurva.training.steps import Steps, make_steps
 
 _OPTIMIZERS = {
     "adam": lambda rate, _: LazyAdam(rate),
@@ -87,6 +86,7 @@ class ModelTrainer(BaseTrainer):
         self._state = RunState(random.getrandbits(63) if seed is None else seed)
         self._held: tuple[Path, int] | None = None  # The weights are this checkpoint's, or newer.
         self._has_trained = False
+        self._evaluation: Steps | None = None  # Kept, so that evaluating again needs no new trace.
         self._summaries: dict[Path, Summaries] = {}
 
     def get_dataset(self, mode: str) -> tf.data.Dataset:
@@ -99,6 +99,9 @@ class ModelTrainer(BaseTrainer):
         if name not in _OPTIMIZERS:
             raise InputError(f"Unknown optimizer {name!r}. There are: {', '.join(_OPTIMIZERS)}.")
         return _OPTIMIZERS[name](self.config.get("learning_rate", 0.001), self.config.get("momentum", 0.9))
+
+    def _configure(self, config: dict[str, Any]) -> None:
+        self.config = config
 
     def _plan_epochs(self, state: RunState, steps_per_epoch: int | None, interrupted: bool) -> None:
         """Sets where the run starts and ends."""
@@ -119,9 +122,14 @@ class ModelTrainer(BaseTrainer):
             self.inputs.config.update(settings)
             return getattr(self.inputs, f"{mode}_data")()
 
-    def _train(self) -> None:
+    def _train(self, config: dict[str, Any]) -> Result | None:
+        """A cluster's `evaluator` task trains nothing. It scores each new checkpoint, and returns the last result."""
+        self._configure(config)
+        if self._cluster.is_evaluator:
+            return list(follow(self._model_dir(), self._report, config.get("eval_timeout_secs", WATCH_TIMEOUT)))[-1]
         with Session(self._cluster, self._model_dir()) as session:
             self._train_in(session)
+        return None
 
     def _train_in(self, session: Session) -> None:
         config, steps = self.config, self._steps_per_epoch()
@@ -159,7 +167,7 @@ class ModelTrainer(BaseTrainer):
         steps, max_id = self.config.get("batch_num"), self.config.get("max_id")
         if steps or not max_id:
             return steps
-        return max(math.ceil((max_id - 1) / check_batch_size(self.config.get("batch_size"))), 1)
+        return max(math.ceil((max_id - 1) / check_integer("batch_size", self.config.get("batch_size"))), 1)
 
     def _callbacks(self, graph: Graph | None) -> list[keras.callbacks.Callback]:
         config = {**self.config, "graph": graph}
@@ -179,11 +187,6 @@ class ModelTrainer(BaseTrainer):
 
     def _on_saved(self, checkpoint: Checkpoint) -> None:
         self._held = (checkpoint.prefix.parent, checkpoint.state.serial)
-
-    def _watch(self) -> Result:
-        """The work of an `evaluator` task."""
-        results = follow(self._model_dir(), self._report, self.config.get("eval_timeout_secs", WATCH_TIMEOUT))
-        return list(results)[-1]
 
     def _report(self, checkpoint: Checkpoint | None) -> dict[str, Any]:
         """Evaluates, and tells TensorBoard and the exporters."""
@@ -210,7 +213,9 @@ class ModelTrainer(BaseTrainer):
     def _evaluate(self, checkpoint: Checkpoint | None) -> dict[str, float]:
         dataset = self._finite_dataset("evaluate", checkpoint)
         dataset = feed(dataset, self._runner.jit_compile, not self._cluster.strategy)
-        steps, batches = make_steps(self._cluster, self._runner, dataset, training=False), iter(dataset)
+        if self._evaluation is None or self._evaluation.spec != dataset.element_spec:
+            self._evaluation = make_steps(self._cluster, self._runner, dataset, training=False)
+        steps, batches = self._evaluation, iter(dataset)
         with self._cluster.scope():
             self._runner.reset_metrics()
         while steps.run(batches) is not None:
@@ -252,20 +257,28 @@ class ModelTrainer(BaseTrainer):
         with self._cluster.scope():
             if not runner.compiled:
                 jit_compile = self.config.get("jit_compile", False)
-                optimizer = with_loss_scaling(self.get_optimizer(), self.model)
+                optimizer = self._new_optimizer()
                 runner.compile(optimizer, run_eagerly=self._use_eager, jit_compile=jit_compile)
             elif training and (previous is None or any(key in self.config for key in _OPTIMIZER_KEYS)):
-                runner.optimizer, runner.train_function = with_loss_scaling(self.get_optimizer(), self.model), None
-        is_fresh = make_ready(self._cluster, runner, dataset, mode)
+                runner.optimizer, runner.train_function = self._new_optimizer(), None
+        is_traced = mode == "evaluate" and self._evaluation and self._evaluation.spec == dataset.element_spec
+        is_fresh = not is_traced and make_ready(self._cluster, runner, dataset, mode)
         if checkpoint is None:
             return
         wanted = (checkpoint.prefix.parent, checkpoint.state.serial)
         if wanted != self._held or (is_fresh and self._state.step == checkpoint.state.step):
-            rate = without_loss_scaling(runner.optimizer).get_config()["learning_rate"] if training else None
+            unscaled = getattr(runner.optimizer, "inner_optimizer", runner.optimizer)
+            rate = unscaled.get_config()["learning_rate"] if training else None
             checkpoint.restore(runner, runner.optimizer if training else None)
             if isinstance(rate, float) and checkpoint.state.finished:  # A new run's rate wins over the saved one.
                 runner.optimizer.learning_rate = rate
             self._held = wanted
+
+    def _new_optimizer(self) -> keras.Optimizer:
+        """In `mixed_float16` it scales the loss, as `compile` would, so that small gradients are not rounded to 0."""
+        optimizer, scaled = self.get_optimizer(), keras.optimizers.LossScaleOptimizer
+        needs_scaling = self.model.dtype_policy.name == "mixed_float16" and not isinstance(optimizer, scaled)
+        return scaled(optimizer) if needs_scaling else optimizer
 
     def _model_dir(self) -> Path:
         folder = Path(self.config.get("model_dir") or "./").resolve()
