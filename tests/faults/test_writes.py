@@ -114,7 +114,7 @@ def test_the_doctor_reports_and_leaves_nothing(tmp_path, store):
 def test_ctrl_c_inside_a_query_ends_the_import_and_leaves_nothing(child, tmp_path):
     code = """
 from tfcurva.cli.main import main
-from tfcurva.prepare.tables.table_file import TableFile
+from tfcurva.prepare.formats.table_file import TableFile
 
 def stage_for_ever(self, fields):
     self._database.run("SET threads = 8")

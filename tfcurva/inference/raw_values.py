@@ -13,9 +13,9 @@ import pyarrow as pa
 
 from tfcurva.batching import keys
 from tfcurva.batching.inputs import UNUSED, Table
+from tfcurva.columns import encodings
 from tfcurva.errors import InputError
-from tfcurva.prepare.columns import encodings
-from tfcurva.prepare.columns.staging import MOST_CHARACTERS
+from tfcurva.prepare.tables.input_columns import MOST_CHARACTERS
 from tfcurva.prepare.tables.missing import is_missing_name, is_missing_word
 from tfcurva.store.graph import Graph
 from tfcurva.store.manifest import CATEGORIES, NO_CATEGORY, RawColumn

@@ -9,7 +9,7 @@ from tfcurva.errors import InputError
 from tfcurva.prepare.arrays.source import read_arrays
 from tfcurva.prepare.database import open_database
 from tfcurva.prepare.edge_order import Direction
-from tfcurva.prepare.file_arguments import Files, as_list
+from tfcurva.prepare.formats.file_arguments import Files, as_list
 from tfcurva.prepare.options import RECORDED_OPTIONS, ImportOptions
 from tfcurva.prepare.public import hgb, ogb, planetoid
 from tfcurva.prepare.related.stage import RelatedTables, draft_schema

@@ -13,13 +13,13 @@ from absl import logging
 
 from tfcurva.errors import InputError
 from tfcurva.prepare.database import Database, to_matrix
+from tfcurva.prepare.formats.table_column import TableColumn
+from tfcurva.prepare.formats.table_file import TableFile
 from tfcurva.prepare.options import ImportOptions
 from tfcurva.prepare.tables import listed_vertices
 from tfcurva.prepare.tables.edge_targets import EdgeLabels, EdgeTargets
 from tfcurva.prepare.tables.ids import check_present, restore_integers
 from tfcurva.prepare.tables.key_columns import claim_named_id, settle_id
-from tfcurva.prepare.tables.table_column import TableColumn
-from tfcurva.prepare.tables.table_file import TableFile
 from tfcurva.store.columns import checksum
 from tfcurva.store.graph import Graph, resolve_graph
 from tfcurva.store.label_views import SeedRows, with_seed_rows

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 import numpy as np
 
 from tfcurva.errors import InputError
-from tfcurva.prepare.columns.numbers import warning_of_rounding
 from tfcurva.prepare.spool import row_chunks, spool
+from tfcurva.prepare.tables.number_roles import warning_of_rounding
 from tfcurva.store.manifest import LABEL, Label, VertexType
 from tfcurva.store.writer import StoreWriter
 

@@ -12,7 +12,7 @@ from tfcurva.prepare import index_lists
 from tfcurva.prepare.arrays.files import load_array
 from tfcurva.prepare.arrays.graph import Rows, as_floats, checked_features
 from tfcurva.prepare.database import chunk_rows
-from tfcurva.prepare.file_arguments import split_prefix
+from tfcurva.prepare.formats.file_arguments import split_prefix
 from tfcurva.prepare.labels import write_labels
 from tfcurva.prepare.options import ImportOptions, report_mended
 from tfcurva.prepare.spool import row_chunks

@@ -8,7 +8,7 @@ import duckdb
 from tfcurva.errors import InputError
 from tfcurva.galileo.data.schema import Attribute
 from tfcurva.prepare.database import Database, literal, opened
-from tfcurva.prepare.text_files import compression_of
+from tfcurva.prepare.formats.text_files import compression_of
 
 _LONGEST_LINE_BYTES = 8 << 20
 

@@ -8,13 +8,13 @@ import numpy as np
 import pyarrow as pa
 
 from tfcurva.errors import InputError
-from tfcurva.prepare.columns.arrays import check_roles_name_arrays, record_array_roles, role_of_array
-from tfcurva.prepare.columns.numbers import warning_of_rounding
+from tfcurva.prepare.arrays.roles import check_roles_name_arrays, record_array_roles, role_of_array
 from tfcurva.prepare.database import Database, chunk_rows
 from tfcurva.prepare.edge_order import Direction, EdgeRelation, write_edges
 from tfcurva.prepare.labels import write_labels
 from tfcurva.prepare.options import ImportOptions, report_mended
 from tfcurva.prepare.spool import row_chunks
+from tfcurva.prepare.tables.number_roles import warning_of_rounding
 from tfcurva.store.edge_writer import EdgeChunk
 from tfcurva.store.manifest import VertexType
 from tfcurva.store.writer import StoreWriter

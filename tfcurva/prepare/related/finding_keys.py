@@ -3,12 +3,12 @@
 from absl import logging
 
 from tfcurva.prepare.database import Database
+from tfcurva.prepare.formats.table_file import TableFile
 from tfcurva.prepare.related import names
 from tfcurva.prepare.related.finding_times import find_time, pass_times_on
 from tfcurva.prepare.related.folder import column_named
 from tfcurva.prepare.related.schema import TableSchema
 from tfcurva.prepare.related.survey import KeyValues, Survey
-from tfcurva.prepare.tables.table_file import TableFile
 
 # A few bad rows do not count against a key, so that they are reported.
 _NEARLY_ALL, _MOST = 0.9, 0.5

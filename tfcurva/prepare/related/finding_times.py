@@ -4,13 +4,13 @@ import re
 
 from absl import logging
 
-from tfcurva.prepare.columns import texts
 from tfcurva.prepare.database import Database, literal
+from tfcurva.prepare.formats.table_column import TableColumn
+from tfcurva.prepare.formats.table_file import TableFile
 from tfcurva.prepare.related import names
 from tfcurva.prepare.related.schema import TableSchema
 from tfcurva.prepare.tables import missing
-from tfcurva.prepare.tables.table_column import TableColumn
-from tfcurva.prepare.tables.table_file import TableFile
+from tfcurva.prepare.tables import text_roles as texts
 
 _TIME_OF_DAY = re.compile(r"\d\d?:\d\d(:\d\d(\.\d+)?)?( ?[AP]M|Z|[-+]\d\d(:?\d\d)?)?")
 _LEAST_UNIX_TIME = 1e8  # In 1973. A smaller number under such a name is more likely a duration.

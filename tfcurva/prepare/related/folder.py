@@ -6,9 +6,9 @@ from pathlib import Path
 from absl import logging
 
 from tfcurva.errors import InputError
+from tfcurva.prepare.formats.table_column import TableColumn, without_zero_fraction
+from tfcurva.prepare.formats.table_file import TableFile
 from tfcurva.prepare.tables import missing
-from tfcurva.prepare.tables.table_column import TableColumn, without_zero_fraction
-from tfcurva.prepare.tables.table_file import TableFile
 
 _TABLE_SUFFIXES = (".csv", ".tsv", ".psv", ".tab", ".parquet", ".pq", ".json", ".jsonl", ".ndjson")
 _PACKINGS = (".gz", ".bz2", ".zst")

@@ -8,6 +8,8 @@ from typing import Any
 from tfcurva.errors import InputError
 from tfcurva.prepare.database import Database, open_database
 from tfcurva.prepare.edge_order import Direction
+from tfcurva.prepare.formats.table_column import TableColumn
+from tfcurva.prepare.formats.table_file import TableFile, open_shards
 from tfcurva.prepare.options import ImportOptions
 from tfcurva.prepare.related.finding_keys import complete_schema
 from tfcurva.prepare.related.folder import column_named, key_text, list_tables
@@ -15,8 +17,6 @@ from tfcurva.prepare.related.schema import TableSchema, read_schema_file, write_
 from tfcurva.prepare.tables.edge_tables import EdgeTable
 from tfcurva.prepare.tables.references import Reference
 from tfcurva.prepare.tables.stage import write_staged
-from tfcurva.prepare.tables.table_column import TableColumn
-from tfcurva.prepare.tables.table_file import TableFile, open_shards
 from tfcurva.prepare.tables.vertex_tables import VertexTable
 from tfcurva.store.writer import StoreWriter
 

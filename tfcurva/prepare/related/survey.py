@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from tfcurva.prepare.database import Database
+from tfcurva.prepare.formats.table_file import TableFile
 from tfcurva.prepare.related.folder import column_named, key_text
-from tfcurva.prepare.tables.table_file import TableFile
 
 
 @dataclass(frozen=True)

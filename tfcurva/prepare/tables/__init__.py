@@ -1,1 +1,1 @@
-"""Import from tables: CSV, JSON and Parquet, staged and joined in DuckDB."""
+"""From rows to a graph: the roles of columns, the checks of their values, and the joins."""

@@ -5,16 +5,17 @@ from collections.abc import Collection
 from absl import logging
 
 from tfcurva.errors import InputError
-from tfcurva.prepare.columns.staging import InputColumns
 from tfcurva.prepare.database import Database, literal
-from tfcurva.prepare.tables import conventions, missing
-from tfcurva.prepare.tables.csv_dialect import second_header_complaint
+from tfcurva.prepare.formats import conventions
+from tfcurva.prepare.formats.csv_dialect import second_header_complaint
+from tfcurva.prepare.formats.table_column import TableColumn
+from tfcurva.prepare.formats.table_file import TableFile
+from tfcurva.prepare.tables import missing
 from tfcurva.prepare.tables.edge_targets import EdgeTargets
 from tfcurva.prepare.tables.fields import check_weights, staged_types, weight_fields
 from tfcurva.prepare.tables.ids import check_present
+from tfcurva.prepare.tables.input_columns import InputColumns
 from tfcurva.prepare.tables.key_columns import EdgeEnds, edge_names_of
-from tfcurva.prepare.tables.table_column import TableColumn
-from tfcurva.prepare.tables.table_file import TableFile
 from tfcurva.prepare.tables.time_column import TimeColumn
 
 _ENDS = ("source_key", "target_key")

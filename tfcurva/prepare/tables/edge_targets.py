@@ -5,14 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
+from tfcurva.columns.encodings import StoredField
 from tfcurva.errors import InputError
 from tfcurva.prepare.arrays.source import SPLIT_SYNONYMS
-from tfcurva.prepare.columns.encodings import StoredField
 from tfcurva.prepare.database import Database, literal, to_matrix
+from tfcurva.prepare.formats.table_file import TableFile
 from tfcurva.prepare.labels import MAX_CLASSES, interpret, whole_values
 from tfcurva.prepare.tables import missing
 from tfcurva.prepare.tables.spelling import warn_of_twins
-from tfcurva.prepare.tables.table_file import TableFile
 from tfcurva.store.edge_splits import NO_SPLIT
 from tfcurva.store.manifest import EDGE_LABEL, EDGE_SPLIT, SPLIT_NAMES, Label
 

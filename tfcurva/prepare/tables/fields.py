@@ -3,10 +3,10 @@
 from tfcurva.errors import InputError
 from tfcurva.prepare import index_lists
 from tfcurva.prepare.database import Database, literal
+from tfcurva.prepare.formats.table_column import GROUPED_NUMBER, TableColumn
+from tfcurva.prepare.formats.table_file import TableFile
 from tfcurva.prepare.tables import missing
 from tfcurva.prepare.tables.spelling import warn_of_twins
-from tfcurva.prepare.tables.table_column import GROUPED_NUMBER, TableColumn
-from tfcurva.prepare.tables.table_file import TableFile
 from tfcurva.store.manifest import MAX_TYPES
 
 

@@ -7,10 +7,10 @@ import numpy as np
 
 from tfcurva.prepare.arrays.files import load_array
 from tfcurva.prepare.database import Database, open_database
+from tfcurva.prepare.formats.conventions import LIKELY_VERTEX_IDS, VERTEX_IDS
+from tfcurva.prepare.formats.table_file import TableFile
 from tfcurva.prepare.options import ImportOptions
-from tfcurva.prepare.tables.conventions import LIKELY_VERTEX_IDS, VERTEX_IDS
 from tfcurva.prepare.tables.ids import restore_integers
-from tfcurva.prepare.tables.table_file import TableFile
 
 
 def read_keys(path: Path) -> np.ndarray:

@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 
 from tfcurva.prepare.database import Database
+from tfcurva.prepare.formats.table_column import TableColumn
+from tfcurva.prepare.formats.table_file import TableFile
 from tfcurva.prepare.tables import missing
-from tfcurva.prepare.tables.table_column import TableColumn
-from tfcurva.prepare.tables.table_file import TableFile
 
 # A table, and its columns of ids by the names under which they are staged.
 IdColumns = tuple[TableFile, Mapping[str, TableColumn]]

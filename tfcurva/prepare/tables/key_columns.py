@@ -5,11 +5,11 @@ import re
 from absl import logging
 
 from tfcurva.errors import InputError
-from tfcurva.prepare.columns.numbers import is_key_name
-from tfcurva.prepare.tables import conventions
-from tfcurva.prepare.tables.conventions import OUR_EDGE_NAMES, EdgeNames
-from tfcurva.prepare.tables.table_column import TableColumn
-from tfcurva.prepare.tables.table_file import TableFile
+from tfcurva.prepare.formats import conventions
+from tfcurva.prepare.formats.conventions import OUR_EDGE_NAMES, EdgeNames
+from tfcurva.prepare.formats.table_column import TableColumn
+from tfcurva.prepare.formats.table_file import TableFile
+from tfcurva.prepare.tables.number_roles import is_key_name
 
 _DAY = re.compile(r"\d{4}-\d\d-\d\d|\d\d?[/.]\d\d?[/.]\d{4}")
 

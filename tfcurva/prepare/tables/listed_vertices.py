@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from tfcurva.errors import InputError
 from tfcurva.prepare.database import Database, open_database
-from tfcurva.prepare.tables.table_file import TableFile
+from tfcurva.prepare.formats.table_file import TableFile
 from tfcurva.prepare.tables.time_column import TimeColumn, settle_times
 from tfcurva.store.graph import Graph
 from tfcurva.store.keys import ABSENT

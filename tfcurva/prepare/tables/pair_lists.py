@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 
 from tfcurva.errors import InputError
+from tfcurva.prepare.formats.table_file import TableFile
 from tfcurva.prepare.options import ImportOptions
 from tfcurva.prepare.tables import listed_vertices
 from tfcurva.prepare.tables.ids import check_present, restore_integers
 from tfcurva.prepare.tables.key_columns import EdgeEnds, edge_names_of
-from tfcurva.prepare.tables.table_file import TableFile
 from tfcurva.prepare.tables.time_column import TimeColumn
 from tfcurva.store.graph import Graph
 from tfcurva.store.keys import ABSENT

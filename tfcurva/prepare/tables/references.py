@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 from tfcurva.errors import InputError
 from tfcurva.prepare.database import Database, literal
+from tfcurva.prepare.formats.table_column import TableColumn
+from tfcurva.prepare.formats.table_file import TableFile
 from tfcurva.prepare.options import report_mended
-from tfcurva.prepare.tables.table_column import TableColumn
-from tfcurva.prepare.tables.table_file import TableFile
 
 
 @dataclass

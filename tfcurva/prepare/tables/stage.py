@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 
 from absl import logging
 
+from tfcurva.columns.encodings import StoredField
 from tfcurva.errors import InputError
-from tfcurva.prepare.columns.encodings import StoredField
-from tfcurva.prepare.columns.layout import Layout
 from tfcurva.prepare.database import Database, literal
 from tfcurva.prepare.edge_order import Direction, EdgeRelation, write_edges
-from tfcurva.prepare.file_arguments import Files, as_list, split_prefix
+from tfcurva.prepare.formats.file_arguments import Files, as_list, split_prefix
+from tfcurva.prepare.formats.table_file import TableFile, open_shards, remove_copies
 from tfcurva.prepare.options import COLUMN_FLAGS, ImportOptions
 from tfcurva.prepare.tables.dangling import check_ends, vertices_at
 from tfcurva.prepare.tables.edge_tables import EdgeTable
@@ -18,9 +18,9 @@ from tfcurva.prepare.tables.edge_targets import EdgeLabels
 from tfcurva.prepare.tables.fields import order_types
 from tfcurva.prepare.tables.ids import IdColumns, restore_integers
 from tfcurva.prepare.tables.labels import write_table_labels
+from tfcurva.prepare.tables.layout import Layout
 from tfcurva.prepare.tables.references import Reference
 from tfcurva.prepare.tables.spelling import warn_of_twins
-from tfcurva.prepare.tables.table_file import TableFile, open_shards, remove_copies
 from tfcurva.prepare.tables.time_column import settle_times
 from tfcurva.prepare.tables.vertex_numbering import number_vertices
 from tfcurva.prepare.tables.vertex_rows import distinct, in_order

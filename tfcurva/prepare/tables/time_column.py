@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from tfcurva.prepare.columns import texts
 from tfcurva.prepare.database import Database
+from tfcurva.prepare.formats.table_column import TableColumn
+from tfcurva.prepare.formats.table_file import TableFile
 from tfcurva.prepare.tables import missing
-from tfcurva.prepare.tables.table_column import TableColumn
-from tfcurva.prepare.tables.table_file import TableFile
+from tfcurva.prepare.tables import text_roles as texts
 from tfcurva.store.times import FARTHEST_TIME, MICROSECONDS_BELOW, NANOSECONDS
 
 _STAGED = "time_text"

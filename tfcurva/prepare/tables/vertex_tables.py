@@ -5,15 +5,16 @@ from collections.abc import Mapping
 from absl import logging
 
 from tfcurva.prepare.arrays.source import SPLIT_SYNONYMS
-from tfcurva.prepare.columns.staging import InputColumns
 from tfcurva.prepare.database import Database, literal
-from tfcurva.prepare.tables import conventions, missing
-from tfcurva.prepare.tables.csv_dialect import second_header_complaint
+from tfcurva.prepare.formats import conventions
+from tfcurva.prepare.formats.csv_dialect import second_header_complaint
+from tfcurva.prepare.formats.table_column import TableColumn
+from tfcurva.prepare.formats.table_file import TableFile
+from tfcurva.prepare.tables import missing
 from tfcurva.prepare.tables.fields import check_weights, staged_types, weight_fields
 from tfcurva.prepare.tables.ids import check_present
+from tfcurva.prepare.tables.input_columns import InputColumns
 from tfcurva.prepare.tables.key_columns import claim_named_id, settle_id
-from tfcurva.prepare.tables.table_column import TableColumn
-from tfcurva.prepare.tables.table_file import TableFile
 from tfcurva.prepare.tables.time_column import TimeColumn
 from tfcurva.store.manifest import LABEL, SPLIT_NAMES
 

@@ -10,17 +10,17 @@ import pyarrow as pa
 
 from tfcurva.batching.inputs import stored_columns
 from tfcurva.errors import InputError
-from tfcurva.prepare.columns.layout import Layout
 from tfcurva.prepare.database import Database, literal
-from tfcurva.prepare.file_arguments import Files, as_list, shards, split_prefix
+from tfcurva.prepare.formats.file_arguments import Files, as_list, shards, split_prefix
+from tfcurva.prepare.formats.table_file import TableFile, open_shards
 from tfcurva.prepare.related.schema import TableSchema
 from tfcurva.prepare.related.stage import stage_vertices
 from tfcurva.prepare.tables.edge_tables import EdgeTable
 from tfcurva.prepare.tables.id_lists import stage_ids
 from tfcurva.prepare.tables.ids import check_present, restore_integers
 from tfcurva.prepare.tables.key_columns import EdgeEnds, edge_names_of
+from tfcurva.prepare.tables.layout import Layout
 from tfcurva.prepare.tables.references import Reference
-from tfcurva.prepare.tables.table_file import TableFile, open_shards
 from tfcurva.prepare.tables.time_column import TimeColumn, settle_times
 from tfcurva.prepare.tables.vertex_tables import VertexTable
 from tfcurva.prepare.update.columns import FittedRows

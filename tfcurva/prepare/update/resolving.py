@@ -7,9 +7,9 @@ import numpy as np
 
 from tfcurva.errors import InputError
 from tfcurva.prepare.database import literal
+from tfcurva.prepare.formats.table_file import TableFile
 from tfcurva.prepare.tables import missing
 from tfcurva.prepare.tables.edge_targets import SPLIT_CODE
-from tfcurva.prepare.tables.table_file import TableFile
 from tfcurva.prepare.update.changes import ENDS, Changes, refuse_value
 from tfcurva.prepare.update.columns import narrowed
 from tfcurva.prepare.update.edges import MAX_VERTICES, ChangedEdges

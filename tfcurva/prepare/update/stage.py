@@ -10,7 +10,7 @@ from absl import logging
 
 from tfcurva.errors import InputError
 from tfcurva.prepare.database import open_database
-from tfcurva.prepare.file_arguments import Files, as_list
+from tfcurva.prepare.formats.file_arguments import Files, as_list
 from tfcurva.prepare.options import UPDATE_OPTIONS
 from tfcurva.prepare.related.schema import TableSchema
 from tfcurva.prepare.spool import row_chunks

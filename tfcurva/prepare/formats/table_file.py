@@ -15,14 +15,14 @@ from absl import logging
 
 from tfcurva.errors import InputError
 from tfcurva.prepare.database import Database, is_disk_fault, literal, opened
-from tfcurva.prepare.file_arguments import shards
+from tfcurva.prepare.formats import conventions
+from tfcurva.prepare.formats.csv_records import ENCODING_WAY_OUT, CsvRecords
+from tfcurva.prepare.formats.detection import read_records
+from tfcurva.prepare.formats.file_arguments import shards
+from tfcurva.prepare.formats.json_records import NODE_LINK_WAY_IN
+from tfcurva.prepare.formats.table_column import TableColumn, list_of
 from tfcurva.prepare.options import ImportOptions, report_mended
-from tfcurva.prepare.tables import conventions
-from tfcurva.prepare.tables.csv_records import ENCODING_WAY_OUT, CsvRecords
-from tfcurva.prepare.tables.formats import read_records
-from tfcurva.prepare.tables.json_records import NODE_LINK_WAY_IN
 from tfcurva.prepare.tables.missing import SPREADSHEET_ERROR, WORDS_AMONG_NUMBERS
-from tfcurva.prepare.tables.table_column import TableColumn, list_of
 
 _SAMPLE_ROWS = 1000
 _MOST_SAMPLED_FIELDS = 500_000

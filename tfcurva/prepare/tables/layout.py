@@ -5,20 +5,21 @@ from functools import partial
 
 from absl import logging
 
+from tfcurva.columns import encodings
+from tfcurva.columns.encodings import StoredField
 from tfcurva.errors import InputError
-from tfcurva.prepare.columns import encodings, texts
-from tfcurva.prepare.columns.encodings import StoredField
-from tfcurva.prepare.columns.numbers import (
+from tfcurva.prepare.database import Database, literal
+from tfcurva.prepare.index_lists import multi_hot
+from tfcurva.prepare.tables import missing
+from tfcurva.prepare.tables import text_roles as texts
+from tfcurva.prepare.tables.input_columns import NUMERIC_ROLES, InputColumns, Part
+from tfcurva.prepare.tables.number_roles import (
     LARGEST_EXACT_INTEGER,
     NumberProfile,
     is_rounded,
     profile_numbers,
     role_of_numbers,
 )
-from tfcurva.prepare.columns.staging import NUMERIC_ROLES, InputColumns, Part
-from tfcurva.prepare.database import Database, literal
-from tfcurva.prepare.index_lists import multi_hot
-from tfcurva.prepare.tables import missing
 from tfcurva.store.manifest import CATEGORIES, DATES, MISSING_FLAGS, NO_CATEGORY, NUMBERS, TEXT, RawColumn
 
 _MOST_SLOTS = 32

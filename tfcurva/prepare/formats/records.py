@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from tfcurva.prepare.database import Database, identifier, opened
+from tfcurva.prepare.formats.table_column import TableColumn
 from tfcurva.prepare.options import ImportOptions
-from tfcurva.prepare.tables.table_column import TableColumn
 
 
 @dataclass

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from tfcurva.prepare.formats import conventions
 from tfcurva.prepare.options import ImportOptions
-from tfcurva.prepare.tables import conventions, missing
+from tfcurva.prepare.tables import missing
 
 _NUMBER_TYPES = ("TINYINT", "SMALLINT", "INTEGER", "BIGINT", "HUGEINT", "FLOAT", "DOUBLE", "DECIMAL", "BOOLEAN")
 _OPAQUE_TYPES = ("STRUCT", "MAP", "UNION", "BLOB", "GEOMETRY", "JSON")

@@ -11,11 +11,11 @@ from absl import logging
 
 from tfcurva.errors import InputError
 from tfcurva.prepare.database import Database, chunk_rows, literal, opened
+from tfcurva.prepare.formats.csv_dialect import BAD_QUOTE, KONECT_LINE, Dialect, Sniffer
+from tfcurva.prepare.formats.records import GraphNotes, Records
+from tfcurva.prepare.formats.table_column import FIELDS, TableColumn
+from tfcurva.prepare.formats.text_files import KEEP_BAD_BYTES, open_text
 from tfcurva.prepare.options import ImportOptions, is_rare, report_mended
-from tfcurva.prepare.tables.csv_dialect import BAD_QUOTE, KONECT_LINE, Dialect, Sniffer
-from tfcurva.prepare.tables.records import GraphNotes, Records
-from tfcurva.prepare.tables.table_column import FIELDS, TableColumn
-from tfcurva.prepare.text_files import KEEP_BAD_BYTES, open_text
 
 # DuckDB holds 32 KiB for each text column in each step of a query, however few the rows.
 _MOST_SEPARATE_COLUMNS = 500

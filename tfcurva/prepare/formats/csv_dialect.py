@@ -14,10 +14,10 @@ import duckdb
 
 from tfcurva.errors import InputError
 from tfcurva.prepare.database import Database, literal, opened
+from tfcurva.prepare.formats.conventions import NUMBER, is_known_header
+from tfcurva.prepare.formats.text_files import open_text
 from tfcurva.prepare.options import ImportOptions
 from tfcurva.prepare.tables import missing
-from tfcurva.prepare.tables.conventions import NUMBER, is_known_header
-from tfcurva.prepare.text_files import open_text
 
 COMMENT_MARKS = ("#", "%")
 KONECT_LINE = re.compile(r"% ?(sym|asym|bip)\s+\w+\s*")

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from tfcurva.prepare.database import to_matrix
-from tfcurva.prepare.tables.table_column import without_zero_fraction
+from tfcurva.prepare.formats.table_column import without_zero_fraction
 from tfcurva.store.manifest import NO_CATEGORY
 
 DATE_WIDTH = 5

@@ -7,9 +7,9 @@ import duckdb
 
 from tfcurva.errors import InputError
 from tfcurva.prepare.database import Database, identifier, opened
+from tfcurva.prepare.formats.records import Records
+from tfcurva.prepare.formats.table_column import TableColumn
 from tfcurva.prepare.options import ImportOptions
-from tfcurva.prepare.tables.records import Records
-from tfcurva.prepare.tables.table_column import TableColumn
 
 NODE_LINK_WAY_IN = "tfcurva.from_networkx(out, networkx.node_link_graph(json.load(file)))"
 # Left alone, DuckDB reads records with many keys, or with rare ones, as a single map.

@@ -9,13 +9,13 @@ import pyarrow.parquet
 from tfcurva.errors import InputError
 from tfcurva.prepare.arrays.files import load_archive, load_array
 from tfcurva.prepare.database import Database
+from tfcurva.prepare.formats import matrix_market
+from tfcurva.prepare.formats.csv_records import read_csv
+from tfcurva.prepare.formats.json_records import NODE_LINK_WAY_IN, read_json
+from tfcurva.prepare.formats.records import Records, read_parquet
+from tfcurva.prepare.formats.text_files import copy_as_utf8, open_bytes
 from tfcurva.prepare.options import ImportOptions
 from tfcurva.prepare.spool import row_chunks
-from tfcurva.prepare.tables import matrix_market
-from tfcurva.prepare.tables.csv_records import read_csv
-from tfcurva.prepare.tables.json_records import NODE_LINK_WAY_IN, read_json
-from tfcurva.prepare.tables.records import Records, read_parquet
-from tfcurva.prepare.text_files import copy_as_utf8, open_bytes
 
 _EDGE_MEMBERS = ("edges", "edge_index")
 _ENDS = pa.schema({"src": pa.int64(), "dst": pa.int64()})

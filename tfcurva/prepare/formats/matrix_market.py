@@ -8,7 +8,7 @@ import scipy.io
 import scipy.sparse
 
 from tfcurva.errors import InputError
-from tfcurva.prepare.tables.records import GraphNotes
+from tfcurva.prepare.formats.records import GraphNotes
 from tfcurva.store.memory import format_bytes
 
 BANNER = b"%%matrixmarket"

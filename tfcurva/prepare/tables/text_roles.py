@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 
 from tfcurva.prepare.database import Database, literal
+from tfcurva.prepare.formats.table_column import GROUPED_NUMBER, with_point
 from tfcurva.prepare.options import ImportOptions
 from tfcurva.prepare.tables import missing
-from tfcurva.prepare.tables.table_column import GROUPED_NUMBER, with_point
 
 ISO_DATE = "ISO"
 UNIX_TIME = "Unix"

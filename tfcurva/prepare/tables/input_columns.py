@@ -10,11 +10,12 @@ from absl import logging
 
 from tfcurva.errors import InputError
 from tfcurva.prepare.database import Database
+from tfcurva.prepare.formats import conventions
+from tfcurva.prepare.formats.table_column import TableColumn, list_of
+from tfcurva.prepare.formats.table_file import TableFile
 from tfcurva.prepare.options import report_mended
-from tfcurva.prepare.tables import conventions, missing
+from tfcurva.prepare.tables import missing
 from tfcurva.prepare.tables.fields import check_indices
-from tfcurva.prepare.tables.table_column import TableColumn, list_of
-from tfcurva.prepare.tables.table_file import TableFile
 from tfcurva.store.manifest import DEFAULT_FEATURE, LABEL, NO_CATEGORY, RAW_FIELDS
 
 NUMERIC_ROLES = ("number", "code", "side")

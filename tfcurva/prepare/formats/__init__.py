@@ -1,0 +1,1 @@
+"""From files to rows: the reader of each format, and the table that they all give."""
