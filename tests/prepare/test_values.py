@@ -140,7 +140,7 @@ def test_any_encoding_can_be_named(imported, text, suffix):
         ("src,dst\n1,2\n", "id;price\n1;1.234,5\n2;2.500,25\n", "'price' holds numbers with separators"),
         ("src,dst\n1,2\n", "id,x\n1,16777217\n2,5\n", "whole numbers beyond 16,777,216"),
         ("src,dst\n1,2\n", "id,label\n1,16777217\n2,0.5\n", "such as 16777217"),
-        ("src,dst\n1,2\n", "id,label\n" + "".join(f"{i},n{i}\n" for i in range(30)), "no two vertices share a label"),
+        ("src,dst\n1,2\n", "id,label\n" + "".join(f"{i},n{i}\n" for i in range(30)), "no two rows share a label"),
     ],
 )
 def test_a_value_that_may_not_be_what_was_meant_is_named(imported, caplog, edges, nodes, said):

@@ -27,12 +27,13 @@ from tfcurva.batching.pairs import (
 from tfcurva.batching.runs import stream_batches
 from tfcurva.batching.seeds import PairNumbers, PipelineOptions, VertexSeeds
 from tfcurva.batching.spec import Array, BoundSpec
+from tfcurva.columns.moments import parse_time
 from tfcurva.errors import InputError, check_integer
 from tfcurva.kernels import _engine
 from tfcurva.store.graph import Graph, resolve_graph
 from tfcurva.store.manifest import Pairs
 from tfcurva.store.schema import TypeNames
-from tfcurva.store.times import Moment, Span, parse_time
+from tfcurva.store.times import Moment, Span
 
 DEFAULT_FANOUTS, DEFAULT_BATCH_SIZE = (10, 10), 1024
 _UINT64 = 1 << 64

@@ -1,13 +1,9 @@
 """How the values of each raw field are made: SQL for one column, and what turns a chunk of those into rows."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-
 import numpy as np
 import pyarrow as pa
 
-from tfcurva.prepare.database import to_matrix
-from tfcurva.prepare.formats.table_column import without_zero_fraction
+from tfcurva.columns.codec import without_zero_fraction
 from tfcurva.store.manifest import NO_CATEGORY
 
 DATE_WIDTH = 5
@@ -17,20 +13,6 @@ _DAYS_PER_WEEK = 7
 _WEEKDAY_OF_DAY_ZERO = 3  # 1970 began on a Thursday, and the week begins on Monday.
 
 
-@dataclass
-class StoredField:
-    """A feature or a raw field: a query's list for each row, and what makes `(rows, width)` of a chunk of them."""
-
-    sql: str
-    width: int
-    to_rows: Callable[[pa.Array], np.ndarray] = to_matrix
-
-    @property
-    def row_bytes(self) -> int:
-        """What a row takes on its way. A text and its n-grams take far more than its few stored values."""
-        return self.width * (64 if self.to_rows is text_rows else 8)
-
-
 def category_hashes(texts: str, slots: int) -> str:
     """A list of texts as `slots` integers. MD5 is the same in every release of everything."""
     hashed = f"(md5_number_lower({without_zero_fraction('name')}) >> 1)::BIGINT"
@@ -38,14 +20,9 @@ def category_hashes(texts: str, slots: int) -> str:
     return f"list_transform({padded}, lambda name: coalesce({hashed}, ({NO_CATEGORY})::BIGINT))"
 
 
-def numbers_with_gaps(lists: pa.Array) -> np.ndarray:
-    """Rows that have NaN where the lists have NULL."""
-    return lists.flatten().to_numpy(zero_copy_only=False).reshape(len(lists), -1)
-
-
 def date_rows(lists: pa.Array) -> np.ndarray:
     """From seconds since 1970: the days, and the sine and cosine of the place in the year and in the week."""
-    seconds = numbers_with_gaps(lists)
+    seconds = lists.flatten().to_numpy(zero_copy_only=False)
     days = np.nan_to_num(seconds) / SECONDS_PER_DAY
     year = np.floor(days).astype("datetime64[D]").astype("datetime64[Y]")
     next_year = year + np.timedelta64(1, "Y")

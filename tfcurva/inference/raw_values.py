@@ -1,10 +1,8 @@
-"""Turns one vertex's or edge's raw values into the rows that a batch would hold, as import and the engine do."""
+"""Turns one vertex's or edge's raw values into the rows that a batch would hold, by the store's own codecs."""
 
-import datetime
-import hashlib
-import math
+import dataclasses
+import functools
 import re
-import unicodedata
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -14,113 +12,118 @@ import pyarrow as pa
 from tfcurva.batching import keys
 from tfcurva.batching.inputs import UNUSED, Table
 from tfcurva.columns import encodings
+from tfcurva.columns.codec import BETWEEN_NUMBERS, BRACKETS, Codec
+from tfcurva.columns.moments import read_time
+from tfcurva.columns.sql import VALUE, evaluate
 from tfcurva.errors import InputError
-from tfcurva.prepare.tables.input_columns import MOST_CHARACTERS
-from tfcurva.prepare.tables.missing import is_missing_name, is_missing_word
 from tfcurva.store.graph import Graph
 from tfcurva.store.manifest import CATEGORIES, NO_CATEGORY, RawColumn
-from tfcurva.store.times import DAY, SECOND, iso_time
+from tfcurva.store.times import DAY, SECOND
 
-_TRUTHS = {"true": 1.0, "false": 0.0}
 Rows = dict[str, np.ndarray]  # By the part of a table.
+_LISTS = (list, tuple, set, np.ndarray)
 
 
 class RawValues:
     """Reads values as the import of `graph` did. `now` is the seed's time, if it has one."""
 
     def __init__(self, graph: Graph, now: int | None) -> None:
-        reading = graph.manifest.history[0].get("reading", {}) if graph.manifest.history else {}
-        self._missing, self._not_missing = reading.get("missing", ()), reading.get("not_missing", ())
-        self._date_format, self._now = reading.get("date_format"), now
-        self._index_lists = reading.get("index_lists", ())
+        self._manifest, self._now = graph.manifest, now
 
     def rows(self, table: Table, values: Mapping[str, Any]) -> Rows:
         """One of each part of its columns. Values that the model does not take are passed over."""
-        given = {name.lower(): value for name, value in values.items()}
-        for column in (*table.numbers, *table.categories):
-            if column.role != UNUSED and column.name.lower() not in given:
+        read = self._read(table, {name.lower(): value for name, value in values.items()})
+        rows = {}
+        if table.numbers:
+            parts = [read.get(column.name, np.zeros(column.width)) for column in table.numbers]
+            rows[keys.DENSE] = np.nan_to_num(np.concatenate(parts)).astype(np.float32)[None]
+            rows[keys.MISSING] = np.array([[np.isnan(part).any() for part in parts]], np.float32)
+        if table.categories:
+            rows[keys.SPARSE] = np.concatenate([read[column.name] for column in table.categories])[None]
+        return rows
+
+    def _read(self, table: Table, given: Mapping[str, Any]) -> Rows:
+        """Each column's row, with NaN for a missing number. Columns that are read alike share a query."""
+        alike: dict[str, list[tuple[RawColumn, Codec, Any]]] = {}
+        for column in (one for one in (*table.numbers, *table.categories) if one.role != UNUSED):
+            if column.name.lower() not in given:
                 raise InputError(
                     f"The model takes the column {column.name!r} of {table.name}. Give it, if only as None."
                 )
-        numbers = [self._numbers(column, given.get(column.name.lower())) for column in table.numbers]
+            value, codec = given[column.name.lower()], self._codec(table, column.name.lower())
+            sql = _sql(codec, column.role, column.field == CATEGORIES, column.width, isinstance(value, _LISTS))
+            alike.setdefault(sql, []).append((column, codec, value))
         rows = {}
-        if numbers:
-            filled = [
-                np.zeros(one.width) if row is None else row for one, row in zip(table.numbers, numbers, strict=True)
-            ]
-            rows[keys.DENSE] = np.concatenate(filled).astype(np.float32)[None]
-            rows[keys.MISSING] = np.array([[row is None for row in numbers]], np.float32)
-        if table.categories:
-            slots = [self._slots(column, given[column.name.lower()]) for column in table.categories]
-            rows[keys.SPARSE] = np.concatenate(slots)[None]
+        for sql, entries in alike.items():
+            results = evaluate(sql, tuple(_as_text(value) for *_, value in entries))
+            for (column, codec, value), result in zip(entries, results, strict=True):
+                rows[column.name] = self._row(column, codec, value, result)
         return rows
 
-    def _is_missing(self, value: Any, is_number: bool = False) -> bool:
-        if value is None or (isinstance(value, float) and math.isnan(value)):
-            return True
-        text = str(value).strip() if np.isscalar(value) else None
-        if text is None or text in self._not_missing:
-            return False
-        return text in self._missing or (is_missing_word if is_number else is_missing_name)(text)
+    def _codec(self, table: Table, name: str) -> Codec:
+        """A model with one table of a kind also suits a store that calls it otherwise, or that has several."""
+        owners = self._manifest.owners
+        owners = [owner for owner in owners if owner.name == table.name] or owners
+        found = next((owner.codecs[name] for owner in owners if name in owner.codecs), {})
+        return Codec(**self._manifest.codec | found)
 
-    def _numbers(self, column: RawColumn, value: Any) -> np.ndarray | None:
-        if column.role == UNUSED:
-            return np.zeros(column.width)
+    def _row(self, column: RawColumn, codec: Codec, value: Any, result: Any) -> np.ndarray:
+        if column.role in ("category", "list"):
+            if result is None or None in result:
+                is_hashed = column.field == CATEGORIES
+                raise _refusal(column, value, "a list such as ['a', 'b']" if is_hashed else "a whole number")
+            return np.array([*result, *[NO_CATEGORY] * column.width][: column.width], np.int64)
         if column.role == "date":
-            return self._date(column, value)
-        if self._is_missing(value, is_number=column.role != "text"):
-            return None
+            return self._date(column, codec, value, is_missing=result)
+        if codec.are_indices:
+            if not np.isin(result or [], np.arange(column.width)).all():
+                raise _refusal(column, value, f"a list of indices below {column.width}")
+            return np.isin(np.arange(column.width), result or []).astype(np.float32)
+        if not result:
+            return np.full(column.width, np.nan)
         if column.role == "text":
-            return encodings.text_rows(pa.array([[_clean(value)]]))[0]
-        try:
-            row = np.array(_TRUTHS.get(value.lower(), value) if isinstance(value, str) else value, np.float64).reshape(
-                -1
-            )
-            if column.name in self._index_lists or column.field in self._index_lists:
-                row = np.isin(np.arange(column.width), row).astype(np.float64)
-        except (TypeError, ValueError):
-            row = np.empty(0)
-        if len(row) != column.width or not (np.abs(row) < np.finfo(np.float32).max).all():
+            return encodings.text_rows(pa.array([[result]]))[0]
+        row = np.array(result, np.float32)
+        if len(row) != column.width or np.isinf(row).any():
             wanted = "a finite number" if column.width == 1 else f"a list of {column.width} finite numbers"
-            raise InputError(f"The column {column.name!r} must be {wanted}, but is {value!r}.")
+            raise _refusal(column, value, wanted)
         return row
 
-    def _date(self, column: RawColumn, value: Any) -> np.ndarray | None:
-        if self._is_missing(value):
-            return None if self._now is None else np.zeros(column.width)
-        time = iso_time(self._as_iso(value))
-        if time is None:
-            raise InputError(f"The column {column.name!r} must be a date such as 2025-03-31, but is {value!r}.")
+    def _date(self, column: RawColumn, codec: Codec, value: Any, is_missing: bool) -> np.ndarray:
+        if is_missing:
+            return np.full(column.width, np.nan if self._now is None else 0)
+        if (time := read_time(value, codec)) is None:
+            raise _refusal(column, value, "a date that can be read only one way, such as 2025-03-31")
         row = encodings.date_rows(pa.array([[time / SECOND]]))[0].astype(np.float32)
         if self._now is None:
             return row
         return np.r_[self._now / DAY - row[0], row[1:]] if time < self._now else np.zeros(column.width)
 
-    def _as_iso(self, value: Any) -> str:
-        try:
-            return datetime.datetime.strptime(value, self._date_format or "").isoformat()
-        except (TypeError, ValueError):
-            return str(value)
 
-    def _slots(self, column: RawColumn, value: Any) -> np.ndarray:
-        names: Sequence[Any] = [] if self._is_missing(value) else [value]
-        if names and not np.isscalar(value):
-            names = value
-        elif names and column.role == "list":
-            separator = next((mark for mark in "|;," if mark in str(value)), "|")
-            names = [name for name in str(value).split(separator) if name.strip()]
-        try:
-            codes = [_hashed(name) if column.field == CATEGORIES else int(name) for name in names]
-        except ValueError:
-            raise InputError(f"The column {column.name!r} must be a whole number, but is {value!r}.") from None
-        return np.array([*codes, *[NO_CATEGORY] * column.width][: column.width], np.int64)
+@functools.lru_cache(maxsize=1024)
+def _sql(codec: Codec, role: str, is_hashed: bool, width: int, is_list: bool) -> str:
+    if role == "date":
+        return codec.is_missing_number(VALUE)
+    if role == "text":
+        return codec.words(VALUE)
+    if is_hashed:
+        codec = dataclasses.replace(codec, separator=BRACKETS) if is_list else codec
+        hashes = encodings.category_hashes(codec.items(codec.words(VALUE)), width)
+        return f"CASE WHEN NOT coalesce({codec.is_doubtful_list(VALUE)}, false) THEN {hashes} END"
+    if is_list or width > 1:
+        codec = dataclasses.replace(codec, separator=BETWEEN_NUMBERS)
+    item = codec.integer("x", NO_CATEGORY) if role == "category" else codec.number("x")
+    return f"list_transform(coalesce({codec.items(codec.or_null(VALUE))}, []), lambda x: {item})"
 
 
-def _clean(value: Any) -> str:
-    return unicodedata.normalize("NFC", str(value).strip()[:MOST_CHARACTERS])
+def _as_text(value: Any) -> str:
+    """The value as a table would hold it."""
+    if not isinstance(value, _LISTS):
+        return "" if value is None else str(value)
+    items: Sequence[Any] = value.reshape(-1).tolist() if isinstance(value, np.ndarray) else list(value)
+    quoted = (re.sub(r'["\\]', r"\\\g<0>", item).join('""') if isinstance(item, str) else item for item in items)
+    return f"[{','.join('NULL' if item is None else str(item) for item in quoted)}]" if items else ""
 
 
-def _hashed(name: Any) -> int:
-    """As docs/store.md defines it."""
-    text = re.sub(r"^(-?[1-9]\d*|0)\.0$", r"\1", _clean(name))
-    return int.from_bytes(hashlib.md5(text.encode(), usedforsecurity=False).digest()[-8:], "little") >> 1
+def _refusal(column: RawColumn, value: Any, wanted: str) -> InputError:
+    return InputError(f"The column {column.name!r} must be {wanted}, but is {value!r}.")

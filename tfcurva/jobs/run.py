@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from tfcurva.batching.inputs import Inputs, whole_features
+from tfcurva.columns.moments import parse_time
 from tfcurva.errors import InputError
 from tfcurva.jobs.drawn_split import with_drawn_split
 from tfcurva.jobs.table_budget import beside_tables, stored_shapes
@@ -19,7 +20,7 @@ from tfcurva.store.directory import write_json
 from tfcurva.store.edge_task import EdgeTask
 from tfcurva.store.graph import Graph, open_for_job
 from tfcurva.store.pair_views import with_split_edges
-from tfcurva.store.times import Moment, parse_time
+from tfcurva.store.times import Moment
 
 RUN_FILE = "run.json"
 _VERSION = 2

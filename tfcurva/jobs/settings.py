@@ -9,6 +9,7 @@ from typing import Any
 
 from tfcurva.batching.fanouts import Fanouts, checked_fanouts
 from tfcurva.batching.inputs import Inputs, inputs_of, with_time_options
+from tfcurva.columns.moments import parse_time
 from tfcurva.errors import InputError, check_integer
 from tfcurva.jobs.edge_checks import check_ends_hear_each_other
 from tfcurva.jobs.targets import ClassWeights, label_of
@@ -17,7 +18,7 @@ from tfcurva.prepare.label_files import LabelTask
 from tfcurva.store.edge_task import EdgeTask
 from tfcurva.store.graph import Graph
 from tfcurva.store.schema import TypeNames
-from tfcurva.store.times import Moment, Span, parse_time
+from tfcurva.store.times import Moment, Span
 
 _AGGREGATORS = ("mean", "meanpool", "maxpool", "gcn")
 

@@ -6,8 +6,9 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from pathlib import Path
 from types import FrameType
 from typing import TYPE_CHECKING, Any
@@ -16,6 +17,7 @@ import numpy as np
 import pyarrow as pa
 from tqdm import tqdm
 
+from tfcurva.columns.sql import literal
 from tfcurva.errors import InputError
 from tfcurva.store.directory import FULL_DISK
 from tfcurva.store.memory import format_bytes
@@ -34,18 +36,27 @@ def chunk_rows(row_bytes: int) -> int:
     return max(_CHUNK_BYTES // max(row_bytes, 1), 1)
 
 
-def literal(text: object) -> str:
-    """`text` as an SQL string, whatever it holds."""
-    return "'" + str(text).replace("'", "''") + "'"
-
-
 def identifier(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
 
 def to_matrix(lists: pa.Array) -> np.ndarray:
-    """A column of lists of equal length, as rows."""
-    return lists.flatten().to_numpy().reshape(len(lists), -1)
+    """A column of lists of equal length, as rows. NULL becomes NaN."""
+    return lists.flatten().to_numpy(zero_copy_only=False).reshape(len(lists), -1)
+
+
+@dataclass
+class StoredField:
+    """A feature or a raw field: a query's list for each row, and what makes `(rows, width)` of a chunk of them."""
+
+    sql: str
+    width: int
+    to_rows: Callable[[pa.Array], np.ndarray] = to_matrix
+    value_bytes: int = 8  # What each stored value takes on its way.
+
+    @property
+    def row_bytes(self) -> int:
+        return self.width * self.value_bytes
 
 
 @contextlib.contextmanager

@@ -18,7 +18,12 @@ _STRIDE = 4  # Rows this far apart never share a read.
 
 
 def doctor(folder: str | os.PathLike = ".", *, size: str | int = "512MiB") -> dict[str, Any]:
-    """Writes a store of `size` in `folder`, reads it back through the engine, and removes it."""
+    """Tells whether this machine gives io_uring and O_DIRECT, and how fast a directory's disk is.
+
+    Args:
+        folder: Where to write a store, which is read back through the engine and then removed.
+        size: How much to write and read.
+    """
     if not Path(folder).is_dir():
         raise InputError(f"{folder} is not a directory. Name one on the disk that is to hold your stores.")
     chunks = max(memory_bytes(size) // (_ROW_BYTES * _ROWS_PER_CHUNK), 1)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from tfcurva.errors import InputError
+from tfcurva.errors import InputError, check_integer
 from tfcurva.kernels import _engine
 from tfcurva.prepare.database import chunk_rows
 from tfcurva.store.columns import numpy_dtype
@@ -41,19 +41,24 @@ def generate(
 ) -> dict[str, Any]:
     """Writes a store of `vertices * degree` directed edges, which may repeat, and returns its `info`.
 
-    The vertex of rank `r` is a neighbour with a probability that falls as `r ** -skew`; 0 gives even degrees. A
-    vertex's label is its community. Its own features tell that weakly and its neighbours' tell it well. Ids say
-    nothing of rank, community or split. From 200,000 vertices on, 2 % train and 0.5 % each validate and test.
-    `train_vertices` sets another number to train.
+    A vertex's label is its community. Its own features tell that weakly and its neighbours' tell it well. Ids say
+    nothing of rank, community or split.
+
+    Args:
+        out: The directory of the new store.
+        vertices: How many there are.
+        degree: The mean number of edges that leave a vertex.
+        dim: The width of the features.
+        seed: Decides the graph.
+        classes: The number of communities, which are the labels.
+        skew: From 0, for even degrees, up to below 1. The vertex of rank r is a neighbour in proportion to r ** -skew.
+        dtype: How features are stored: float32, float16, bfloat16 or int8.
+        train_vertices: The size of the train split. By default 2 % of a large graph, and 0.5 % each validate and test.
+        overwrite: Replaces a store that is in the way.
     """
-    for name, value, least in (
-        ("vertices", vertices, 1),
-        ("degree", degree, 0),
-        ("dim", dim, 1),
-        ("classes", classes, 1),
-    ):
-        if value < least:
-            raise InputError(f"`{name}` must be at least {least}, but is {value}.")
+    sizes = {"vertices": vertices, "degree": degree, "dim": dim, "classes": classes}
+    for name, value in sizes.items():
+        check_integer(name, value, 0 if name == "degree" else 1)
     if not 0 <= skew < 1 or not 0 <= seed < 1 << 63:
         raise InputError(f"`skew` must lie in [0, 1) and `seed` must not be negative, but they are {skew} and {seed}.")
     if vertices * max(degree, 1) > _engine.MAX_ROWS:
@@ -62,7 +67,7 @@ def generate(
     if not 0 < splits[0].stop <= splits[-1].stop <= vertices:
         most = vertices - len(splits[1]) - len(splits[2])
         raise InputError(f"`train_vertices` must lie between 1 and {most}, but is {train_vertices}.")
-    settings = {"vertices": vertices, "degree": degree, "dim": dim, "seed": seed, "classes": classes, "skew": skew}
+    settings = sizes | {"seed": seed, "skew": skew}
     model = _Model(vertices, min(classes, vertices), skew, seed)
     with write_store(out, made_by={"stage": "generate", **settings}, overwrite=overwrite, dtype=dtype) as writer:
         needed = vertices * (degree * 4 + dim * numpy_dtype(dtype).itemsize + 12)

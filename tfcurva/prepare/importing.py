@@ -6,11 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from tfcurva.errors import InputError
+from tfcurva.options import refuse_unknown, takes
 from tfcurva.prepare.arrays.source import read_arrays
 from tfcurva.prepare.database import open_database
 from tfcurva.prepare.edge_order import Direction
 from tfcurva.prepare.formats.file_arguments import Files, as_list
-from tfcurva.prepare.options import RECORDED_OPTIONS, ImportOptions
+from tfcurva.prepare.options import ImportOptions
 from tfcurva.prepare.public import hgb, ogb, planetoid
 from tfcurva.prepare.related.stage import RelatedTables, draft_schema
 from tfcurva.prepare.reverse import add_reverses
@@ -26,6 +27,7 @@ from tfcurva.store.writer import write_store
 _DEFAULT_ROOT = ".data"
 
 
+@takes(ImportOptions)
 def import_graph(
     out: str | os.PathLike | None = None,
     *,
@@ -53,28 +55,31 @@ def import_graph(
     """Writes a store at `out` from exactly one source, and returns its `info`. docs/import.md has the details.
 
     Args:
-        edges, nodes: CSV, JSON, Parquet or Matrix Market, or patterns or directories of them. For a typed graph,
-            several: `"paper=papers.csv"` for vertices, and `"author:writes:paper=writes.csv"` for edges.
-        tables: A folder of related tables, whose keys and times are found. docs/related-tables.md says how.
+        out: The directory of the new store.
+        edges: A table of edges in CSV, JSON, Parquet or Matrix Market, or a pattern or a directory of its shards:
+            FILE, TYPE=FILE or SOURCE_TYPE:TYPE:TARGET_TYPE=FILE. Give several for a typed graph.
+        nodes: A table of vertices, likewise: FILE or TYPE=FILE.
+        tables: A folder of related tables, a file for each. Their keys and times are found.
         schema: A TOML file that says what some or all of those tables are.
         write_schema: Where to draft such a file. Then no store is written, and the result has just the `schema`.
-        arrays: A directory of `.npy` or raw CSR files, or a mapping with the same names.
-        dataset: `cora`, `citeseer`, `pubmed` or one of OGB's, read from `root` and downloaded there only if absent.
-            HGB's, such as `hgb-imdb`, are only read.
-        feature_files, split_files: Files beside the source, each `FILE`, `NAME=FILE` or `TYPE:NAME=FILE`.
-        split_fractions, seed: Draws `train`, `valid` and `test` from the labelled vertices.
-        split_by_key: Draws them by each vertex's own key, so that a new vertex moves no other.
+        arrays: A directory of .npy files, or of offset.bin, edges.bin and features.bin. In Python, also a mapping.
+        dataset: cora, citeseer, pubmed, or one of OGB's or HGB's, such as ogbn-arxiv or hgb-imdb.
+        root: Where the data set's raw files are, or are to be downloaded. By default, .data.
+        feature_files: A feature or `label` as .npy, .npz or .json: FILE, NAME=FILE or TYPE:NAME=FILE.
+        split_files: A split's ids or mask, or an .npz of several: FILE, NAME=FILE or TYPE:NAME=FILE.
+        split_by_key: Draws train, valid and test from the labelled vertices, each by its own id, so that a new
+            vertex moves no other. The shares are 0.8,0.1,0.1.
+        split_fractions: Draws them likewise with these shares, such as 0.6,0.2,0.2.
+        seed: Decides which ids those splits get.
         undirected: Adds the reverse of each edge that lacks one. By default, of those that a file calls undirected.
         reverse: Flips every edge. A vertex draws from the far ends of the edges that leave it.
-        with_reverse: Gives each relation a reverse relation of its own, such as `item:rev_buys:user`. It is the
-            default with `tables`.
-        dtype: How float features are stored: `float32`, `float16`, `bfloat16`, or `int8` for vertices' features.
-        memory: The most to use for joining and sorting. The rest goes to disk, beside `out`.
-        overwrite: Whether to replace a store at `out`.
-        **options: The other flags of `tfcurva import`. `--feature` is `features`, a mapping from names to columns,
-            and `roles` maps columns to their roles. A flag such as `id_column` also takes a list, with a name for
-            each table.
+        with_reverse: Gives each relation a reverse relation of its own, such as item:rev_buys:user. It is the
+            default for related tables.
+        dtype: How float features are stored: float32, float16, bfloat16, or int8 for the features of vertices.
+        memory: The most memory to use, such as 2GiB. By default, half of what is free. The rest goes to disk.
+        overwrite: Replaces a store that is in the way.
     """
+    refuse_unknown(import_graph, options)
     given = {"edges": bool(as_list(edges)), "arrays": arrays is not None, "dataset": dataset is not None}
     given["tables"] = tables is not None
     if sum(given.values()) != 1 or (as_list(nodes) and not given["edges"]):
@@ -102,16 +107,9 @@ def import_graph(
     if undirected and with_reverse:
         raise InputError("--undirected and --with_reverse both add each edge's reverse. Choose one.")
     direction = Direction(bool(undirected) or (name in ogb.STORED_ONE_WAY and not with_reverse), reverse)
-    made_by: dict[str, Any] = {
-        "stage": "import",
-        "source": name or ("arrays" if given["arrays"] else "tables"),
-        **vars(direction),
-    }
-
-    if reading := {name: value for name in RECORDED_OPTIONS if (value := getattr(settings, name))}:
-        made_by["reading"] = reading
-
+    made_by = {"stage": "import", "source": name or ("arrays" if given["arrays"] else "tables"), **vars(direction)}
     with write_store(out, made_by=made_by, overwrite=overwrite, dtype=dtype) as writer:
+        writer.manifest.codec = settings.codec_flags
         with open_database(writer.scratch, memory_bytes(memory)) as database:
             folder = Path(root or _DEFAULT_ROOT)
             if given["edges"]:
@@ -128,6 +126,8 @@ def import_graph(
                 read_arrays(source, writer.scratch, settings).write(writer, database, direction, settings)
             if with_reverse:
                 add_reverses(writer, database)
+        for relation in writer.manifest.edge_types if writer.manifest.history[-1]["undirected"] else ():
+            relation.reverse = relation.name
         writer.add_timelines()
         for file in as_list(feature_files):
             add_feature_file(writer, file, settings)

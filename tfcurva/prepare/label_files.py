@@ -11,23 +11,25 @@ from typing import Any
 import numpy as np
 from absl import logging
 
+from tfcurva.columns.moments import parse_time
 from tfcurva.errors import InputError
-from tfcurva.prepare.database import Database, to_matrix
+from tfcurva.prepare.database import Database, StoredField
 from tfcurva.prepare.formats.table_column import TableColumn
 from tfcurva.prepare.formats.table_file import TableFile
-from tfcurva.prepare.options import ImportOptions
+from tfcurva.prepare.labels import as_stored
 from tfcurva.prepare.tables import listed_vertices
-from tfcurva.prepare.tables.edge_targets import EdgeLabels, EdgeTargets
+from tfcurva.prepare.tables.edge_targets import SPLIT_CODE, EdgeTargets
 from tfcurva.prepare.tables.ids import check_present, restore_integers
 from tfcurva.prepare.tables.key_columns import claim_named_id, settle_id
+from tfcurva.prepare.tables.labels import Labels
 from tfcurva.store.columns import checksum
 from tfcurva.store.graph import Graph, resolve_graph
 from tfcurva.store.label_views import SeedRows, with_seed_rows
-from tfcurva.store.manifest import EDGE_LABEL, EDGE_SPLIT, LABEL, SPLIT_NAMES
+from tfcurva.store.manifest import LABEL, SPLIT_NAMES, Label
 from tfcurva.store.pair_views import LISTED
 from tfcurva.store.splits import BY_COLUMN, BY_KEY, BY_TIME, Split
 from tfcurva.store.timelines import times_of_vertices
-from tfcurva.store.times import Moment, as_text, parse_time
+from tfcurva.store.times import Moment, as_text
 
 _MOST_TIMES_TO_CUT = 1 << 22
 
@@ -48,7 +50,7 @@ def with_labels(
         vertex_type: Whose ids those are, if the store has several types.
         visible_until: A row that is later is a seed at this time instead, and so sees nothing from then on.
         task: `multiclass` or `regression`. By default, what the labels look like.
-        date_format: That of times that are neither ISO nor numbers.
+        date_format: That of its times, if they are neither ISO nor written like the store's.
     """
     graph = resolve_graph(graph)
     return LabelTask.of(graph, labels, vertex_type, visible_until, task, date_format).view(graph)
@@ -90,14 +92,14 @@ class LabelTask:
         """The labelled rows, in their splits."""
         with listed_vertices.database_beside(graph) as database:
             rows = _StagedRows(database, graph, self, as_of=None, with_labels=True)
-            labels = EdgeLabels(database, [rows.targets])
+            label, field = Labels(database, [rows.targets.labels]).encoded()
             origin = json.dumps([self.vertex_type, self.until, checksum(Path(self.file))])
             types = graph.schema.vertex_type_numbers(self.vertex_type)
             rows.targets.check()
             split = rows.split()
-            chunks = rows.labelled(labels, split)
+            chunks = rows.labelled(label, field, split)
             view = with_seed_rows(
-                graph, chunks, origin=origin, vertex_types=types, label=labels.label, until=self.until, split=split
+                graph, chunks, origin=origin, vertex_types=types, label=label, until=self.until, split=split
             )
         if not view.splits.get("train"):
             raise InputError(f"{self.file} has no labelled row to train on. Add some, or mark some as train.")
@@ -113,11 +115,11 @@ class LabelTask:
 class _StagedRows:
     def __init__(self, database: Database, graph: Graph, task: LabelTask, as_of: int | None, with_labels: bool) -> None:
         self._database, self._graph, self._task = database, graph, task
-        options = ImportOptions(task=task.task, date_format=task.date_format)
-        self._file = file = TableFile(database, Path(task.file), "listed", options, least_columns=1)
-        key, self._time = claim_named_id(file), listed_vertices.claim_time(file)
-        file.options = dataclasses.replace(options, edge_label_column=_label_name(file, key) if with_labels else None)
-        self.targets = EdgeTargets(file)
+        self._file = file = listed_vertices.open_listing(
+            database, Path(task.file), graph, least_columns=1, task=task.task, date_format=task.date_format
+        )
+        key, self._time = claim_named_id(file), listed_vertices.claim_time(file, graph)
+        self.targets = EdgeTargets(file, _label_name(file, key) if with_labels else None)
         key = settle_id(file, key)
         file.stage({"key": key.text} | self._time.staged_fields | self.targets.staged_fields)
         check_present(file, "key", key)
@@ -155,15 +157,12 @@ class _StagedRows:
                 f"{self._file.path}: {too_early} rows are dated before their own vertex, whose columns they still get."
             )
 
-    def labelled(self, labels: EdgeLabels, split: Split) -> Iterator[SeedRows]:
-        fields = labels.fields([self.targets])
-        dtype = np.int32 if labels.label and labels.label.task == "multiclass" else np.float32
-        self._file.warn("edge_label IS NULL", "key", "the label of {} is empty, so the row is left out.")
-        selected = [f'{field.sql} AS "{name}"' for name, field in fields.items()]
-        for rows, batch in self.chunks(selected):
-            values = fields[EDGE_LABEL].to_rows(batch[EDGE_LABEL])
+    def labelled(self, label: Label, field: StoredField, split: Split) -> Iterator[SeedRows]:
+        self._file.warn("label[1] IS NULL", "key", "the label of {} is missing, so the row is left out.")
+        for rows, batch in self.chunks([f"{field.sql} AS numbers", f"{SPLIT_CODE} AS code"]):
+            values = field.to_rows(batch["numbers"])
             if split.how == BY_COLUMN:
-                splits = to_matrix(batch[EDGE_SPLIT])[:, 0]
+                splits = batch["code"].to_numpy()
             elif split.how == BY_TIME:
                 splits = split.assign(batch["moment"].to_numpy())
             else:
@@ -171,17 +170,15 @@ class _StagedRows:
             for code, name in enumerate(SPLIT_NAMES):
                 kept = (splits == code) & ~np.isnan(values[:, 0])
                 times = None if rows.times is None else rows.times[kept]
-                yield SeedRows(name, rows.positions[kept], times, values[kept].astype(dtype))
+                yield SeedRows(name, rows.positions[kept], times, as_stored(label, values[kept]))
 
     def split(self) -> Split:
         """By the file's own column, or else by time. Rows that all have one time are split by their ids."""
         if self.targets.split:
             return Split(BY_COLUMN, ())
         step = self._file.count() // _MOST_TIMES_TO_CUT + 1
-        query = (
-            f"SELECT {self._moment} FROM listed WHERE edge_label IS NOT NULL AND hash(rowid) % {step} = 0 ORDER BY 1"
-        )
-        times = np.concatenate(list(self._database.values(query)))
+        query = f"SELECT {self._moment} FROM listed WHERE label[1] IS NOT NULL AND hash(rowid) % {step} = 0"
+        times = np.sort(np.concatenate(list(self._database.values(query))))
         if times[0] == times[-1]:
             return Split(BY_KEY)
         split = Split(BY_TIME).fit(times)

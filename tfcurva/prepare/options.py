@@ -4,11 +4,14 @@ import codecs
 import dataclasses
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, SupportsInt
 
 from absl import logging
 
+from tfcurva.columns.codec import Codec
 from tfcurva.errors import InputError
+from tfcurva.store.manifest import Findings
 
 _CHOICES = {
     "task": (None, "multiclass", "multilabel", "regression"),
@@ -28,26 +31,31 @@ COLUMN_FLAGS = {
     "vertex_time_column": "nodes",
 }
 _SAID_BY_SCHEMA = tuple(name for name in COLUMN_FLAGS if not name.endswith("label_column"))
-# A store records these, so that `update` reads values as its import did.
-RECORDED_OPTIONS = ("missing", "not_missing", "date_format", "decimal_comma", "index_lists")
-UPDATE_OPTIONS = (
-    *("header", "comments", "delimiter", "encoding", "ignore_columns", "id_column", "src_column", "dst_column"),
-    *RECORDED_OPTIONS,
-)
+_OF_CODEC = ("missing", "not_missing", "decimal_comma", "date_format")
 _RARE_SHARE = 0.05
 _FOR_ARRAYS = ("index_dtype", "feature_dim")
 
 
 @dataclass(frozen=True)
-class ImportOptions:
-    task: str | None = None
-    on_nan: str = "error"
-    index_lists: Sequence[str] = ()
-    roles: Mapping[str, str] = field(default_factory=dict)
-    ignore_columns: Sequence[str] = ()
+class ReadOptions:
+    """How a table is written, and what its ids are called. `update` takes these too.
 
-    index_dtype: str | None = None
-    feature_dim: int | None = None
+    Attributes:
+        header: Whether CSV tables start with a header. By default, that is detected.
+        comments: Whether lines of CSV that start with # or % are comments. By default, that is detected.
+        delimiter: What parts the fields of CSV. By default, that is detected.
+        encoding: That of CSV and JSON, such as utf-16 or cp1252.
+        decimal_comma: Reads numbers that are written as 0,5.
+        missing: Further values that mean a missing one, such as -999,unknown.
+        not_missing: Values to take as they are, such as NA for Namibia.
+        date_format: That of dates that are not ISO, such as %d/%m/%Y. By default, the values show it.
+        index_lists: Columns, features or `label` whose lists hold the indices of a row's ones.
+        ignore_columns: Columns to leave out. A * matches any letters.
+        id_column: The vertices' ids, by name or by place from 0. By default `id` and the like, or else the first
+            column. Give each such option of import once for all tables of its kind, or once for each.
+        src_column: Where each edge starts. By default `src`, `source` and the like, or else the first column.
+        dst_column: Where each edge ends. By default `dst`, `target` and the like, or else the second column.
+    """
 
     header: bool | None = None
     comments: bool | None = None
@@ -57,24 +65,64 @@ class ImportOptions:
     missing: Sequence[str] = ()
     not_missing: Sequence[str] = ()
     date_format: str | None = None
+    index_lists: Sequence[str] = ()
+    ignore_columns: Sequence[str] = ()
+    id_column: str | None = None
     src_column: str | None = None
     dst_column: str | None = None
-    weight_column: str | None = None
-    edge_type_column: str | None = None
-    edge_label_column: str | None = None
-    id_column: str | None = None
+
+
+UPDATE_OPTIONS = tuple(ReadOptions.__annotations__)
+
+
+@dataclass(frozen=True)
+class ImportOptions(ReadOptions):
+    """What the columns of a source are to become.
+
+    Attributes:
+        label_column: The vertices' labels: one column, or several as A,B or a pattern. By default `label`, if any.
+        edge_label_column: The edges' classes or numbers, for training on labels of edges.
+        task: multiclass, multilabel or regression. By default, what the labels look like.
+        time_column: When each edge happened: Unix times or dates, or DATE,TIME_OF_DAY.
+        vertex_time_column: When each vertex came to be.
+        weight_column: The edges' weights. By default `weight`, if there is one.
+        vertex_weight_column: The vertices' weights.
+        edge_type_column: The edges' types. By default `type`, if there is one.
+        vertex_type_column: The vertices' types, if one table holds several.
+        roles: For a column or a pattern, its role in place of the one that is found: number, code, category, list,
+            date, text, key, side or ignored.
+        features: For each named vertex feature, its columns or patterns. By default, all numbers make up `feature`.
+        category_columns: Vertex columns of integer categories, each kept as a feature.
+        on_dangling: For an edge to an unlisted vertex: error, drop, or add the vertex.
+        on_repeated: For a vertex that is listed twice: error, or keep the first or the last.
+        on_ragged: For a row of another length: error or drop.
+        on_nan: For a word or an infinity among numbers, or NaN in an array: error or zero.
+        index_dtype: That of edges.bin: uint32 or uint64. By default, what its size implies.
+        feature_dim: The width of features.bin. By default, what its size implies.
+    """
+
     label_column: str | None = None
-    vertex_type_column: str | None = None
-    vertex_weight_column: str | None = None
+    edge_label_column: str | None = None
+    task: str | None = None
     time_column: str | None = None
     vertex_time_column: str | None = None
+    weight_column: str | None = None
+    vertex_weight_column: str | None = None
+    edge_type_column: str | None = None
+    vertex_type_column: str | None = None
+    roles: Mapping[str, str] = field(default_factory=dict)
     features: Mapping[str, Sequence[str]] = field(default_factory=dict)
     category_columns: Sequence[str] = ()
     on_dangling: str = "error"
     on_repeated: str = "error"
     on_ragged: str = "error"
+    on_nan: str = "error"
+    index_dtype: str | None = None
+    feature_dim: int | None = None
     # Of the column flags that were given several values. `for_table` picks a table's own.
     by_table: Mapping[str, Sequence[str | None]] = field(default_factory=dict)
+    findings: Findings | None = None  # Those of a store's import, for a table that comes after it.
+    is_listing: bool = False  # Whether the table lists vertices for a job, which has none of these options.
 
     def __post_init__(self) -> None:
         for name, choices in _CHOICES.items():
@@ -115,6 +163,19 @@ class ImportOptions:
                     f"or once for each in their order, where --{name}= keeps a table's default."
                 )
         return dataclasses.replace(self, **chosen)
+
+    @property
+    def codec_flags(self) -> dict[str, Any]:
+        """The fields of a codec that were given, and so hold for every column."""
+        return {name: value for name in _OF_CODEC if (value := getattr(self, name))}
+
+    @cached_property
+    def codec(self) -> Codec:
+        return Codec(**self.codec_flags)
+
+    def advice(self, with_flags: str, without: str = "") -> str:
+        """A way out that the user's command has."""
+        return without if self.is_listing else with_flags
 
     @property
     def given_roles(self) -> dict[str, str]:

@@ -34,7 +34,7 @@ def add_reverses(writer: StoreWriter, database: Database) -> None:
         database.run("DROP TABLE edges")
         relation.reverse = name
         turned = writer.manifest.edge_types[-1]
-        turned.reverse, turned.columns = relation.name, list(relation.columns)
+        turned.reverse, turned.columns, turned.codecs = relation.name, list(relation.columns), relation.codecs
 
 
 def _stage(writer: StoreWriter, database: Database, relation: EdgeType) -> EdgeRelation:

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
+from tfcurva.columns.codec import BETWEEN_NUMBERS
 from tfcurva.errors import InputError
 from tfcurva.prepare import index_lists
 from tfcurva.prepare.arrays.files import load_array
@@ -53,6 +54,8 @@ def add_feature_file(writer: StoreWriter, argument: object, options: ImportOptio
         )
     if path.suffix.lower() == ".json":
         chunks = _json_rows(writer, vertex_type, path, name in options.index_lists)
+        if name in options.index_lists:
+            vertex_type.codecs[name.lower()] = {"separator": BETWEEN_NUMBERS, "are_indices": True}
     elif path.suffix.lower() in (".npy", ".npz"):
         array = load_array(path)
         if array.dtype.kind not in "biuf" or array.ndim == 0:

@@ -9,10 +9,12 @@ from absl import logging
 
 from tfcurva.errors import InputError
 from tfcurva.prepare.arrays.files import load_archive
-from tfcurva.prepare.arrays.source import SPLIT_SYNONYMS, is_mask
+from tfcurva.prepare.arrays.source import is_mask
 from tfcurva.prepare.database import chunk_rows
+from tfcurva.prepare.formats.conventions import SPLIT_WORDS
 from tfcurva.prepare.side_files import check_rows_follow_ids, parse_side_file
 from tfcurva.prepare.spool import row_chunks
+from tfcurva.prepare.tables.id_lists import read_keys
 from tfcurva.store.keys import ABSENT, as_keys
 from tfcurva.store.manifest import LABEL, SPLIT_NAMES, VertexType
 from tfcurva.store.splits import Split
@@ -21,8 +23,6 @@ from tfcurva.store.writer import StoreWriter
 
 
 def add_split_file(writer: StoreWriter, argument: object) -> None:
-    from tfcurva.prepare.tables.id_lists import read_keys  # It brings DuckDB, which training can do without.
-
     vertex_type, name, path = parse_side_file(writer, argument)
     members = _splits_in_archive(path) if path.suffix.lower() == ".npz" else {name or path.stem: read_keys(path)}
     key_map = writer.key_map(vertex_type)
@@ -45,7 +45,7 @@ def add_split_file(writer: StoreWriter, argument: object) -> None:
 
 def _split_name(member: str) -> str:
     name = re.sub("_(masks?|idx)$", "", member.lower())
-    return SPLIT_SYNONYMS.get(name, name)
+    return SPLIT_WORDS.get(name, name)
 
 
 def _splits_in_archive(path: Path) -> dict[str, np.ndarray]:

@@ -12,7 +12,7 @@ from tfcurva.store.manifest import EDGE_TIME, LABEL, MANIFEST_NAME, Manifest, Ra
 from tfcurva.store.statistics import graph_statistics
 from tfcurva.store.times import as_text
 
-_APART = ("columns", "schema", "reading", "id_columns", "end_columns", "split_by_key")  # Of a stage in the history.
+_APART = ("schema", "id_columns", "end_columns")  # Of a stage in the history.
 
 
 def info(path: str | os.PathLike) -> dict[str, Any]:

@@ -11,6 +11,7 @@ import xxhash
 
 from tfcurva.errors import StoreError
 from tfcurva.store.columns import SCALED8, Column, Rounding
+from tfcurva.store.migrations import upgrade_store
 from tfcurva.store.splits import Split
 
 MANIFEST_NAME = "manifest.json"
@@ -42,6 +43,8 @@ MAX_TYPES = 256
 _RECOVERY = "Copy or import the store again."
 
 _Entry = TypeVar("_Entry")
+# By a column's name in lower case, the fields of its `Codec` that import found in its values.
+Findings = dict[str, dict[str, Any]]
 
 
 def mean_field(name: str) -> str:
@@ -95,9 +98,10 @@ class VertexType:
     cumulative_weights: str | None = None
     features: dict[str, Feature] = field(default_factory=dict)
     splits: dict[str, str] = field(default_factory=dict)
-    # What became of the columns that are no features. The first release passes over both.
+    # What became of the columns that are no features.
     fields: dict[str, Feature] = field(default_factory=dict)
     columns: list[RawColumn] = field(default_factory=list)
+    codecs: Findings = field(default_factory=dict)
     times: str | None = None
     time_range: list[int] | None = None
     packed_rows: int | None = None  # After an update, how many of its features' rows are from before.
@@ -136,12 +140,13 @@ class EdgeType:
     cumulative_weights: str | None = None
     weight_offsets: str | None = None
     # The vertex types at either end, and the relation that has the same edges turned round.
-    source_types: list[str] | None = None
-    target_types: list[str] | None = None
+    source_types: list[str] = field(default_factory=list)
+    target_types: list[str] = field(default_factory=list)
     reverse: str | None = None
     features: dict[str, Feature] = field(default_factory=dict)
     fields: dict[str, Feature] = field(default_factory=dict)
     columns: list[RawColumn] = field(default_factory=list)
+    codecs: Findings = field(default_factory=dict)
     non_edges: dict[str, str] | None = None  # By split, the pairs of positions that a public set scores against.
     timeline: Timeline | None = None
 
@@ -202,7 +207,12 @@ class Manifest:
     history: list[dict[str, Any]] = field(default_factory=list)
     edge_label: Label | None = None
     split: Split | None = None  # The rule that drew the splits, if one did.
+    codec: dict[str, Any] = field(default_factory=dict)  # The fields of a `Codec` that hold for every column.
     seeds: SeedTable | None = None
+
+    @property
+    def owners(self) -> list[VertexType | EdgeType]:
+        return [*self.vertex_types, *self.edge_types]
 
     @property
     def pairs(self) -> Pairs | None:
@@ -301,6 +311,7 @@ def read_manifest(store: Path) -> Manifest:
     """Reads and checks the manifest, and that each file is there at its recorded size."""
     body = _read_body(store)
     try:
+        upgrade_store(body)
         manifest = Manifest(
             [_with_features(VertexType, entry) for entry in body["vertex_types"]],
             [_with_features(EdgeType, entry) for entry in body["edge_types"]],
@@ -309,6 +320,7 @@ def read_manifest(store: Path) -> Manifest:
             body["history"],
             _build(Label, body["edge_label"]) if "edge_label" in body else None,
             _build(Split, body["split"]) if "split" in body else None,
+            body["codec"],
         )
     except (KeyError, TypeError, AttributeError) as error:
         raise StoreError(f"{store / MANIFEST_NAME} is malformed ({error!r}). {_RECOVERY}") from None

@@ -56,9 +56,9 @@ class OpenStore:
         return entry.first_source + np.searchsorted(offsets, edges.astype(offsets.dtype), "right") - 1
 
     def column_names(self, vertex_type: str, feature: str) -> list[str]:
-        """As the first release recorded them, for a feature that came from a table."""
-        history = self.manifest.history
-        return history[0].get("columns", {}).get(vertex_type, {}).get(feature, []) if history else []
+        """In lower case, for a feature that came from a table."""
+        columns = [one for entry in self.manifest.vertex_types if entry.name == vertex_type for one in entry.columns]
+        return [one.name.lower() for one in sorted(columns, key=lambda one: one.start) if one.field == feature]
 
     def keys_identity(self, type_number: int) -> str:
         """The same for types that have the same vertices, by their users' keys, in the same order."""

@@ -79,7 +79,7 @@ class Schema:
             fields = _fields_of(entry, manifest)
             self.vertex_types.append(Vertices(entry.name, first, entry.count, fields, entry.columns, bool(entry.times)))
             first += entry.count
-        self.relations = [self._describe(entry, manifest) for entry in manifest.edge_types]
+        self.relations = [_describe(entry, manifest) for entry in manifest.edge_types]
 
     def vertex_type_numbers(self, types: TypeNames) -> list[int]:
         names = [vertex_type.name for vertex_type in self.vertex_types]
@@ -121,26 +121,21 @@ class Schema:
             raise InputError(f"Unknown {kind} type {entry!r}. {self._path} has: {known}.")
         return int(number)
 
-    def _describe(self, entry: EdgeType, manifest: Manifest) -> Relation:
-        # The first release recorded neither ends nor reverses. Its offsets tell which types may be sources.
-        end = entry.first_source + entry.num_sources
-        in_range = [t.name for t in self.vertex_types if t.first < end and entry.first_source < t.first + t.count]
-        sources = in_range if entry.source_types is None else entry.source_types
-        targets = [t.name for t in self.vertex_types] if entry.target_types is None else entry.target_types
-        is_undirected = bool(manifest.history and manifest.history[0].get("undirected"))
-        lightest, heaviest = entry.weight_range
-        return Relation(
-            name=entry.name,
-            count=entry.count,
-            sources=tuple(sources),
-            targets=tuple(targets),
-            reverse=entry.name if is_undirected else entry.reverse,
-            weight_range=(lightest, heaviest),
-            fields=_fields_of(entry, manifest),
-            columns=entry.columns,
-            has_own_times=EDGE_TIME in entry.fields,
-            has_timeline=entry.timeline is not None,
-        )
+
+def _describe(entry: EdgeType, manifest: Manifest) -> Relation:
+    lightest, heaviest = entry.weight_range
+    return Relation(
+        name=entry.name,
+        count=entry.count,
+        sources=tuple(entry.source_types),
+        targets=tuple(entry.target_types),
+        reverse=entry.reverse,
+        weight_range=(lightest, heaviest),
+        fields=_fields_of(entry, manifest),
+        columns=entry.columns,
+        has_own_times=EDGE_TIME in entry.fields,
+        has_timeline=entry.timeline is not None,
+    )
 
 
 def _fields_of(owner: VertexType | EdgeType, manifest: Manifest) -> dict[str, Field]:

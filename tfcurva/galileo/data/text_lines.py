@@ -5,9 +5,10 @@ from pathlib import Path
 
 import duckdb
 
+from tfcurva.columns.sql import literal
 from tfcurva.errors import InputError
 from tfcurva.galileo.data.schema import Attribute
-from tfcurva.prepare.database import Database, literal, opened
+from tfcurva.prepare.database import Database, opened
 from tfcurva.prepare.formats.text_files import compression_of
 
 _LONGEST_LINE_BYTES = 8 << 20

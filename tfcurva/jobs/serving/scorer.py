@@ -15,6 +15,7 @@ from tfcurva.batching.inputs import numbered
 from tfcurva.batching.lookups import Adjacency
 from tfcurva.batching.signature import pair_signature
 from tfcurva.batching.spec import SEEDS, VERTICES, BoundSpec
+from tfcurva.columns.moments import parse_time
 from tfcurva.errors import InputError
 from tfcurva.inference.raw_values import RawValues
 from tfcurva.jobs.links.candidates import Stretches
@@ -25,7 +26,7 @@ from tfcurva.jobs.run import Run
 from tfcurva.jobs.serving.splicing import Batch, NewEdge, Splicer
 from tfcurva.models.pair_model import PairModel
 from tfcurva.store.graph import Graph
-from tfcurva.store.times import now_of, parse_time
+from tfcurva.store.times import now_of
 from tfcurva.training.checkpoints import Checkpoint
 
 _KEPT_SPECS, _KEPT_SEARCHES = 16, 4

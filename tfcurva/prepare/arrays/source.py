@@ -17,7 +17,6 @@ from tfcurva.prepare.options import ImportOptions
 from tfcurva.prepare.spool import row_chunks, spool
 from tfcurva.store.manifest import DEFAULT_FEATURE, SPLIT_NAMES
 
-SPLIT_SYNONYMS = {"training": "train", "val": "valid", "validation": "valid", "dev": "valid", "testing": "test"}
 _COUNT = "num_vertices"
 _MAY_BE_SPARSE = ("adjacency", "feat")
 _NAMES = (

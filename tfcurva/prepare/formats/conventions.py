@@ -32,6 +32,10 @@ VERTEX_IDS = (":id", "~id", "id", "_id")
 LIKELY_VERTEX_IDS = ("node_id", "nodeid", "node", "vertex_id", "vertex")
 VERTEX_TYPES = (":label", "~label", "_labels")
 IGNORED = ":ignore"
+SPLIT_WORDS = {"train": "train", "valid": "valid", "test": "test"}
+SPLIT_WORDS |= {"training": "train", "val": "valid", "validation": "valid", "dev": "valid", "testing": "test"}
+SPREADSHEET_ERROR = r"#(N/A|REF!|VALUE!|DIV/0!|NAME\?|NUM!|NULL!)"
+GROUPED_NUMBER = r"[-+]?[1-9]\d{0,2}([,.'\pZ]\d{3})+([.,]\d+)?"  # With separators of thousands.
 # Gephi's column `Type` holds these.
 DIRECTED, UNDIRECTED = ("directed",), ("undirected", "mutual")
 

@@ -12,12 +12,13 @@ from pathlib import Path
 
 import duckdb
 
+from tfcurva.columns.codec import is_missing_word
+from tfcurva.columns.sql import literal
 from tfcurva.errors import InputError
-from tfcurva.prepare.database import Database, literal, opened
+from tfcurva.prepare.database import Database, opened
 from tfcurva.prepare.formats.conventions import NUMBER, is_known_header
 from tfcurva.prepare.formats.text_files import open_text
 from tfcurva.prepare.options import ImportOptions
-from tfcurva.prepare.tables import missing
 
 COMMENT_MARKS = ("#", "%")
 KONECT_LINE = re.compile(r"% ?(sym|asym|bip)\s+\w+\s*")
@@ -188,7 +189,7 @@ class Sniffer:
 
 
 def _is_word(text: str) -> bool:
-    return not NUMBER.fullmatch(text) and not missing.is_missing_word(text)
+    return not NUMBER.fullmatch(text) and not is_missing_word(text)
 
 
 def _are_numbers_with_remarks(lines: list[str]) -> bool:

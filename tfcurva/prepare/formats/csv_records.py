@@ -9,8 +9,9 @@ import pyarrow as pa
 import pyarrow.parquet
 from absl import logging
 
+from tfcurva.columns.sql import literal
 from tfcurva.errors import InputError
-from tfcurva.prepare.database import Database, chunk_rows, literal, opened
+from tfcurva.prepare.database import Database, chunk_rows, opened
 from tfcurva.prepare.formats.csv_dialect import BAD_QUOTE, KONECT_LINE, Dialect, Sniffer
 from tfcurva.prepare.formats.records import GraphNotes, Records
 from tfcurva.prepare.formats.table_column import FIELDS, TableColumn
@@ -148,7 +149,7 @@ def read_csv(database: Database, path: Path, text: Path, options: ImportOptions,
             name.strip(),
             f"{FIELDS}[{place + 1}]" if is_wide else f"c{place}",
             "VARCHAR",
-            options,
+            options.codec,
             is_unnamed=place == 0 and dialect.is_first_unnamed,
             place_in_fields=place + 1 if is_wide else None,
         )

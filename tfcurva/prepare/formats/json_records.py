@@ -52,14 +52,14 @@ def _name_bad_line(path: Path, copy: Path) -> None:
 
 
 def _column(name: str, first_type: str, options: ImportOptions) -> TableColumn:
-    seen = TableColumn(name, identifier(name), first_type, options)
+    seen = TableColumn(name, identifier(name), first_type, options.codec)
     if first_type.startswith(("STRUCT", "MAP")):
         read_as = "JSON"
     elif first_type == "DOUBLE[]":
         read_as = first_type
     else:
         read_as = "VARCHAR" + "[]" * first_type.count("[]")
-    return TableColumn(name, seen.sql, read_as, options, began_with_numbers=seen.has_number_type)
+    return TableColumn(name, seen.sql, read_as, options.codec, began_with_numbers=seen.has_number_type)
 
 
 def _check_is_table(path: Path, types: dict[str, str]) -> None:

@@ -46,5 +46,5 @@ def read_parquet(database: Database, file: Path, options: ImportOptions) -> Reco
     records = Records(file, [])
     with opened(file) as sql_path:
         described = database.rows(f"DESCRIBE FROM {records.scan(sql_path)}")
-    records.columns = [TableColumn(name, identifier(name), sql_type, options) for name, sql_type, *_ in described]
+    records.columns = [TableColumn(name, identifier(name), kind, options.codec) for name, kind, *_ in described]
     return records

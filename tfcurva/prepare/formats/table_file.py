@@ -2,19 +2,23 @@
 
 import contextlib
 import csv
+import dataclasses
 import fnmatch
 import re
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import duckdb
 import pyarrow as pa
 from absl import logging
 
+from tfcurva.columns.codec import BETWEEN_NUMBERS, WORDS_AMONG_NUMBERS, Codec
+from tfcurva.columns.sql import literal
 from tfcurva.errors import InputError
-from tfcurva.prepare.database import Database, is_disk_fault, literal, opened
+from tfcurva.prepare.database import Database, is_disk_fault, opened
 from tfcurva.prepare.formats import conventions
 from tfcurva.prepare.formats.csv_records import ENCODING_WAY_OUT, CsvRecords
 from tfcurva.prepare.formats.detection import read_records
@@ -22,7 +26,6 @@ from tfcurva.prepare.formats.file_arguments import shards
 from tfcurva.prepare.formats.json_records import NODE_LINK_WAY_IN
 from tfcurva.prepare.formats.table_column import TableColumn, list_of
 from tfcurva.prepare.options import ImportOptions, report_mended
-from tfcurva.prepare.tables.missing import SPREADSHEET_ERROR, WORDS_AMONG_NUMBERS
 
 _SAMPLE_ROWS = 1000
 _MOST_SAMPLED_FIELDS = 500_000
@@ -41,6 +44,7 @@ class TableFile:
     Attributes:
         roles: Of the columns that were claimed for something else than an input.
         notes, header: As `Records` has them.
+        findings: What the store's import, or else this one, has found of each column's codec.
         shards: The files that one argument names, this one among them.
         is_of_database: Whether it is one of related tables. There, a column such as `label` or `weight` gets no
             role by that name alone, and an empty reference is no mistake.
@@ -74,6 +78,7 @@ class TableFile:
         if len(self.columns) < least_columns:
             raise InputError(f"{path} needs {least_columns} columns, but has only {self.names}.")
         self.roles: dict[TableColumn, str] = {}
+        self.findings = dict(options.findings or {})
         self.shards = [self]
         self.is_of_database = False
 
@@ -99,10 +104,18 @@ class TableFile:
 
     def add_column(self, name: str, text: str) -> TableColumn:
         """One that is computed from the others."""
-        column = TableColumn(name, text, "VARCHAR", self.options)
+        column = TableColumn(name, text, "VARCHAR", self.options.codec)
         self.columns.append(column)
         self._unclaimed[column] = None
         return column
+
+    def codec_of(self, name: str) -> Codec:
+        return dataclasses.replace(self.options.codec, **self.findings.get(name.lower(), {}))
+
+    def note(self, name: str, **found: Any) -> None:
+        """Adds to a column's codec. What is known already stays."""
+        if found:
+            self.findings[name.lower()] = found | self.findings.get(name.lower(), {})
 
     def take(self, column: TableColumn, role: str | None = None) -> TableColumn:
         del self._unclaimed[column]
@@ -241,7 +254,7 @@ class TableFile:
         """Of the lines that start with a mark and have a row's number of fields. Others never were rows."""
         if self.options.comments is False or not self.count("marked IS NOT NULL"):
             return
-        is_marked = f"NOT regexp_full_match(marked, '{SPREADSHEET_ERROR}')"
+        is_marked = f"NOT regexp_full_match(marked, '{conventions.SPREADSHEET_ERROR}')"
         is_comment = is_marked
         if not self.options.comments:
             if not self.is_numeric(self.columns[0]):  # Among names, `#python` is one more.
@@ -256,10 +269,10 @@ class TableFile:
     def _numeric(self) -> dict[str, bool]:
         """The names of the columns of numbers, each with whether they are lists."""
         typed = {column.name: column.is_list for column in self.columns if column.has_number_type}
-        sampled = self._sample_texts()
-        return typed | {column.name: holds_lists for column, holds_lists in sampled.items()}
+        vectors = {name for name, found in self.findings.items() if found.get("separator") == BETWEEN_NUMBERS}
+        return typed | self._sample_texts() | {one.name: True for one in self.columns if one.name.lower() in vectors}
 
-    def _sample_texts(self) -> dict[TableColumn, bool]:
+    def _sample_texts(self) -> dict[str, bool]:
         """The text columns whose first rows are mostly numbers, each with whether they are lists.
 
         Half is enough, so that bad values are reported rather than their column dropped. Decimal commas count too.
@@ -279,7 +292,7 @@ class TableFile:
                     FROM (SELECT unnest(fields) AS raw, unnest(range(len(fields))) AS place
                         FROM (SELECT {list_of(texts)} AS fields FROM {self._records.sample(sql_path)} LIMIT {rows})))
                 WHERE lower(value) NOT IN {("", *WORDS_AMONG_NUMBERS)} GROUP BY place""")
-        return {texts[place]: lists >= numbers / 2 for place, lists, numbers in shares if numbers >= 0.5}
+        return {texts[place].name: lists >= numbers / 2 for place, lists, numbers in shares if numbers >= 0.5}
 
     @contextlib.contextmanager
     def _reading(self) -> Iterator[str]:

@@ -46,14 +46,18 @@ def pack(
     """Writes a store with the same graph and ids, whose hot feature rows come first and unreached ones last.
 
     Args:
-        fanouts, batch_size: Those that training will use. Others still work, with fewer hits.
-        memory: The most to use here, and the budget under which reads are counted.
+        store: The store to pack.
+        out: The directory of the new store.
+        fanouts: Those that training will use. Others still work, with fewer hits.
+        batch_size: That which training will use.
+        memory: The most memory to use, and the budget under which reads are counted. By default, half of what is free.
         dtype: Stores float features as `float16`, `bfloat16` or `int8` from here on, which does change their values.
         split: The training vertices. By default `train`, or all vertices if there is no such split.
         minhash: Groups the rows that are not hot by the training vertices that reach them. This helps only the
             direct plan.
         neighbor_mean: Adds each vertex's exact mean over its neighbours, with which GraphSAGE drops its last hop.
         links: Packs for training on links or on labels of edges, whose seeds are the ends of edges.
+        overwrite: Replaces a store that is in the way.
 
     Returns:
         `hit_rate` and `reads_per_batch` of the features on the direct plan, each `before` and `after`, and the

@@ -4,13 +4,14 @@ import re
 
 from absl import logging
 
-from tfcurva.prepare.database import Database, literal
+from tfcurva.columns.codec import is_missing_word
+from tfcurva.columns.sql import literal
+from tfcurva.prepare.database import Database
 from tfcurva.prepare.formats.table_column import TableColumn
 from tfcurva.prepare.formats.table_file import TableFile
 from tfcurva.prepare.related import names
 from tfcurva.prepare.related.schema import TableSchema
-from tfcurva.prepare.tables import missing
-from tfcurva.prepare.tables import text_roles as texts
+from tfcurva.prepare.tables import text_roles
 
 _TIME_OF_DAY = re.compile(r"\d\d?:\d\d(:\d\d(\.\d+)?)?( ?[AP]M|Z|[-+]\d\d(:?\d\d)?)?")
 _LEAST_UNIX_TIME = 1e8  # In 1973. A smaller number under such a name is more likely a duration.
@@ -62,7 +63,7 @@ def pass_times_on(schema: dict[str, TableSchema], found: list[str]) -> None:
 
 
 def _present(file: TableFile, column: TableColumn) -> list[str]:
-    return [text for text in file.sample(column) if not missing.is_missing_word(text)]
+    return [text for text in file.sample(column) if not is_missing_word(text)]
 
 
 def _holds_times(database: Database, file: TableFile, column: TableColumn) -> bool:
@@ -72,7 +73,7 @@ def _holds_times(database: Database, file: TableFile, column: TableColumn) -> bo
         return False
     if not (values := _present(file, column)):
         return False
-    tests = [f"{texts.moment_sql('value', one)} IS NOT NULL" for one in texts.date_formats(file.options)]
+    tests = [text_roles.is_date("value", column.codec)]
     tests += [f"TRY_CAST(value AS DOUBLE) >= {_LEAST_UNIX_TIME}"] * is_numeric
     rows = f"SELECT unnest([{', '.join(map(literal, values))}]) AS value"
     return database.value(f"SELECT avg(coalesce({' OR '.join(tests)}, false)::INT) FROM ({rows})") >= _MOST

@@ -5,10 +5,10 @@ from pathlib import Path
 
 from absl import logging
 
+from tfcurva.columns.codec import without_zero_fraction
 from tfcurva.errors import InputError
-from tfcurva.prepare.formats.table_column import TableColumn, without_zero_fraction
+from tfcurva.prepare.formats.table_column import TableColumn
 from tfcurva.prepare.formats.table_file import TableFile
-from tfcurva.prepare.tables import missing
 
 _TABLE_SUFFIXES = (".csv", ".tsv", ".psv", ".tab", ".parquet", ".pq", ".json", ".jsonl", ".ndjson")
 _PACKINGS = (".gz", ".bz2", ".zst")
@@ -50,10 +50,8 @@ def key_text(file: TableFile, columns: Sequence[TableColumn]) -> str:
     """The value of a key of one or several columns, and NULL if a part is missing."""
     parts = []
     for column in columns:
-        is_missing = missing.is_missing_number if file.is_numeric(column) else missing.is_null_marker
-        parts.append(
-            f"CASE WHEN NOT {is_missing(column.text, file.options)} THEN {without_zero_fraction(column.text)} END"
-        )
+        is_missing = column.codec.is_missing_number if file.is_numeric(column) else column.codec.is_marker
+        parts.append(f"CASE WHEN NOT {is_missing(column.text)} THEN {without_zero_fraction(column.text)} END")
     return f" || '{KEY_SEPARATOR}' || ".join(parts)
 
 

@@ -37,14 +37,20 @@ def rewire(
     """Runs SDRF (Topping and colleagues, 2022) and then the degree cap. docs/rewiring.md says when that helps.
 
     Args:
-        loops: Each adds an edge around the edge of lowest curvature.
-        tau: Draws that edge in proportion to `exp(tau * gain)`, so 0 is uniform and infinity greedy.
+        store: The store to rewire.
+        out: The directory of the new store.
+        loops: How many edges to add, at most. Each goes around the edge of lowest curvature.
+        tau: The inverse temperature. It draws that edge in proportion to `exp(tau * gain)`,
+            so 0 is uniform and inf greedy.
         removal_bound: If set, each loop also removes the edge of highest curvature, if that is above this.
         batch: How many loops draw against the same graph, around the lowest edges that share no end.
-        max_degree: If set, drops edges until no vertex has more neighbours.
+        max_degree: If set, drops edges until no vertex has more neighbours, such as 64.
+        seed: Decides the draws.
         edge_type: The one to rewire, if the store has several.
-        threads: By default, one for each core. The result does not depend on it.
-        plot: An image file for the distributions.
+        memory: The most memory to use, such as 2GiB. By default, half of what is free.
+        threads: How many to use. By default, one for each core. The result does not depend on it.
+        plot: An image file for the distributions. The command's default is rewiring.png in the new store.
+        overwrite: Replaces a store that is in the way.
 
     Returns:
         `edges_added` and `edges_removed`, as undirected pairs, `loops` that ran, `newly_isolated` vertices, and

@@ -1,7 +1,8 @@
 """Edges whose end is no listed vertex. The advice depends on the likely cause, so that it drops no good edge."""
 
+from tfcurva.columns.sql import literal
 from tfcurva.errors import InputError
-from tfcurva.prepare.database import Database, literal
+from tfcurva.prepare.database import Database
 from tfcurva.prepare.options import is_rare
 from tfcurva.prepare.tables.edge_tables import EdgeTable
 from tfcurva.prepare.tables.references import Reference

@@ -4,13 +4,13 @@ from collections.abc import Collection
 
 from absl import logging
 
+from tfcurva.columns.sql import is_among, literal
 from tfcurva.errors import InputError
-from tfcurva.prepare.database import Database, literal
+from tfcurva.prepare.database import Database
 from tfcurva.prepare.formats import conventions
 from tfcurva.prepare.formats.csv_dialect import second_header_complaint
 from tfcurva.prepare.formats.table_column import TableColumn
 from tfcurva.prepare.formats.table_file import TableFile
-from tfcurva.prepare.tables import missing
 from tfcurva.prepare.tables.edge_targets import EdgeTargets
 from tfcurva.prepare.tables.fields import check_weights, staged_types, weight_fields
 from tfcurva.prepare.tables.ids import check_present
@@ -38,7 +38,7 @@ class EdgeTable:
 
         names = edge_names_of(file)
         ends = EdgeEnds(file, names)
-        self.targets = EdgeTargets(file)
+        self.targets = EdgeTargets(file, options.edge_label_column)
         self.time = TimeColumn(file, options.time_column)
         weight = file.claim("weight", options.weight_column, usual="weight")
         if options.edge_type_column:
@@ -50,13 +50,13 @@ class EdgeTable:
         self.end_types = dict(zip(_ENDS, end_types or (), strict=False))
         is_undirected = str(file.notes.is_undirected)
         if type_column and names.source == "source" and self._holds_directions(type_column):
-            is_undirected = missing.is_among(f"lower({type_column.text})", conventions.UNDIRECTED)
+            is_undirected = is_among(f"lower({type_column.text})", conventions.UNDIRECTED)
             type_column = None
             if numbering := file.find("id"):
                 file.set_aside(numbering, "key")
         self.inputs = InputColumns(file, of_vertices=False)
         self.has_weight = weight is not None
-        found = {"weight_column": weight, "edge_type_column": type_column, "edge_label_column": self.targets.label}
+        found = {"weight_column": weight, "edge_type_column": type_column, "edge_label_column": self.targets.labels}
         self.options_used = {name for name, column in (found | {"time_column": self.time}).items() if column}
 
         fields = {name: column.text for name, column in self.ends.items()}

@@ -1,13 +1,47 @@
-"""What vertex tables and edge tables have in common: types, weights and lists of indices."""
+"""What vertex tables and edge tables have in common: names, types, splits, weights and lists of indices."""
 
+import unicodedata
+from collections.abc import Iterable, Sequence
+
+from absl import logging
+
+from tfcurva.columns.sql import literal
 from tfcurva.errors import InputError
 from tfcurva.prepare import index_lists
-from tfcurva.prepare.database import Database, literal
-from tfcurva.prepare.formats.table_column import GROUPED_NUMBER, TableColumn
+from tfcurva.prepare.database import Database
+from tfcurva.prepare.formats.conventions import GROUPED_NUMBER
+from tfcurva.prepare.formats.table_column import TableColumn
 from tfcurva.prepare.formats.table_file import TableFile
-from tfcurva.prepare.tables import missing
-from tfcurva.prepare.tables.spelling import warn_of_twins
 from tfcurva.store.manifest import MAX_TYPES
+
+_MAX_SPLITS = 64
+
+
+def distinct(database: Database, files: Sequence[TableFile], field: str, limit: int) -> list[str]:
+    """The values of a staged field, in order, up to the first that is beyond the `limit`."""
+    values = " UNION ALL ".join(f"SELECT {field} AS value FROM {file.table}" for file in files)
+    rows = database.rows(f"SELECT DISTINCT * FROM ({values}) WHERE value IS NOT NULL ORDER BY ALL LIMIT {limit + 1}")
+    return [value for (value,) in rows]
+
+
+def warn_of_twins(names: Iterable[str], kind: str) -> None:
+    """Of names that are kept apart although they look alike. `kind` is a plural, such as `labels`."""
+    first_spelling: dict[str, str] = {}
+    for name in names:
+        twin = first_spelling.setdefault(unicodedata.normalize("NFKC", name).casefold().rstrip("."), name)
+        if twin != name:
+            logging.warning("The %s %a and %a differ only in spelling, but are kept apart.", kind, twin, name)
+
+
+def staged_splits(database: Database, files: Sequence[TableFile], type_name: str, known: Iterable[str]) -> list[str]:
+    """The `known` splits of a vertex type, and then the others that these tables name."""
+    found = distinct(database, files, f"CASE WHEN type = {literal(type_name)} THEN split END", _MAX_SPLITS)
+    splits = list(dict.fromkeys([*known, *found]))
+    for file in files if len(splits) > _MAX_SPLITS else ():
+        complaint = f"with the split {{}}, there would be more than {_MAX_SPLITS}. Mend the column, or pass"
+        file.refuse(f"split = {literal(splits[-1])}", "split", f"{complaint} --ignore_columns=split.")
+    warn_of_twins(splits, "splits")
+    return splits
 
 
 def order_types(names: list[str], kind: str) -> list[str]:
@@ -28,16 +62,15 @@ def order_types(names: list[str], kind: str) -> list[str]:
 def staged_types(database: Database, file: TableFile) -> list[str]:
     file.refuse("type IS NULL", "type", "the type is empty. Fill it, or delete the row.")
     complaint = "the type is {}, which marks a missing value. Fill it, or name it in --not_missing if it is a type."
-    file.refuse(missing.is_null_marker("type", file.options), "type", complaint)
-    rows = database.rows(f"SELECT DISTINCT type FROM {file.table} ORDER BY type LIMIT {MAX_TYPES + 1}")
-    return [name for (name,) in rows]
+    file.refuse(file.options.codec.is_marker("type"), "type", complaint)
+    return distinct(database, [file], "type", MAX_TYPES)
 
 
 def weight_fields(column: TableColumn | None) -> dict[str, str]:
     """Stages `weight`, and as `bad_weight` the text of one that cannot be, which is empty if it is missing."""
     if column is None:
         return {"weight": "1::FLOAT", "bad_weight": "NULL::VARCHAR"}
-    weight = f"nullif({column.feature_values}, 'NaN'::FLOAT)"
+    weight = f"nullif({column.numbers}, 'NaN'::FLOAT)"
     is_valid = f"isfinite({weight}) AND {weight} >= 0"
     return {
         "weight": f"coalesce({weight}, 1)",

@@ -25,12 +25,12 @@ def read_keys(path: Path) -> np.ndarray:
 
 def stage_ids(database: Database, path: Path, table: str, id_column: str | None = None) -> TableFile:
     """As the column `key`."""
-    file = TableFile(database, path, table, ImportOptions(header=True), least_columns=1)
+    file = TableFile(database, path, table, ImportOptions(header=True, is_listing=True), least_columns=1)
     names = [id_column] * bool(id_column and id_column in [column.name for column in file.columns])
     if (column := file.claim_usual("key", [*map(str, names), *VERTEX_IDS, *LIKELY_VERTEX_IDS])) is None:
         has_index = len(file.columns) > 1 and file.is_saved_index(file.columns[0])
         if not has_index:
-            file = TableFile(database, path, table, ImportOptions(header=False), least_columns=1)
+            file = TableFile(database, path, table, ImportOptions(header=False, is_listing=True), least_columns=1)
         column = file.columns[has_index]
     file.stage({"key": column.text})
     file.refuse("key IS NULL", "key", "the id is empty.")

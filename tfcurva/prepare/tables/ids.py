@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 
 from tfcurva.prepare.database import Database
+from tfcurva.prepare.formats.conventions import SPREADSHEET_ERROR
 from tfcurva.prepare.formats.table_column import TableColumn
 from tfcurva.prepare.formats.table_file import TableFile
-from tfcurva.prepare.tables import missing
 
 # A table, and its columns of ids by the names under which they are staged.
 IdColumns = tuple[TableFile, Mapping[str, TableColumn]]
@@ -18,21 +18,17 @@ _DIGITS_OF_PRINTF = 5  # `%g` rounds to six digits, and drops a last zero. R is 
 def check_present(file: TableFile, staged: str, column: TableColumn, *, may_drop: bool = False) -> None:
     """`NA` and `null` are missing among numbers. Among names they may be Namibia, or a word."""
     options = file.options
-    is_missing = f"{staged} IS NULL OR {missing.is_null_marker(staged, options)}"
-    is_abbreviation = missing.is_abbreviation(staged, options)
+    is_missing = f"{staged} IS NULL OR {options.codec.is_marker(staged)}"
+    is_abbreviation = options.codec.is_abbreviation(staged)
     if file.is_numeric(column):
         is_missing += f" OR {is_abbreviation}"
     if may_drop and (options.on_dangling == "drop" or file.is_of_database):
         file.drop(is_missing, "edges that lack an end")
-    is_error = f"prefix({staged}, '#') AND regexp_full_match({staged}, '{missing.SPREADSHEET_ERROR}')"
+    is_error = f"prefix({staged}, '#') AND regexp_full_match({staged}, '{SPREADSHEET_ERROR}')"
     file.refuse(f"{is_error} AND {staged} <> '#N/A'", staged, "the id is a spreadsheet's error, {}. Mend its formula.")
     file.refuse(f"{staged} IS NULL", staged, f"the id in column {column.name!r} is empty. Fill it, or delete the row.")
-    file.refuse(
-        is_missing,
-        staged,
-        f"the id in column {column.name!r} is {{}}, which marks a missing value. Fill it, delete the row, or name it "
-        "in --not_missing if it is an id.",
-    )
+    way_out = "Fill it, or delete the row." + options.advice(" If it is an id, name it in --not_missing.")
+    file.refuse(is_missing, staged, f"the id in column {column.name!r} is {{}}, which marks a missing value. {way_out}")
     complaint = f"{{}} in column {column.name!r} is kept as an id. If it marks a missing one, delete the row."
     file.warn(is_abbreviation, staged, complaint)
 

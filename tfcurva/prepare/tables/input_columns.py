@@ -8,19 +8,18 @@ from dataclasses import dataclass
 
 from absl import logging
 
+from tfcurva.columns.codec import BETWEEN_NUMBERS
 from tfcurva.errors import InputError
 from tfcurva.prepare.database import Database
 from tfcurva.prepare.formats import conventions
 from tfcurva.prepare.formats.table_column import TableColumn, list_of
 from tfcurva.prepare.formats.table_file import TableFile
 from tfcurva.prepare.options import report_mended
-from tfcurva.prepare.tables import missing
 from tfcurva.prepare.tables.fields import check_indices
 from tfcurva.store.manifest import DEFAULT_FEATURE, LABEL, NO_CATEGORY, RAW_FIELDS
 
 NUMERIC_ROLES = ("number", "code", "side")
 _DRESSED_NUMBER = re.compile(r"[-+]?\d[\d.,' ]*")
-MOST_CHARACTERS = 4096  # Of one value. It bounds the memory of a chunk of rows.
 
 
 @dataclass
@@ -37,13 +36,13 @@ class Part:
     def sql(self) -> str:
         first = self.columns[0]
         if self.kind == "category":
-            return f"[{_integer(first)}]"
+            return f"[{first.codec.integer(first.text, NO_CATEGORY)}]"
         if first.is_list:
-            return first.feature_values
+            return first.numbers
         if all(column.type == first.type for column in self.columns):  # One conversion keeps a wide query short.
             item = dataclasses.replace(first, sql="x")
-            return f"list_transform({list_of(self.columns)}, lambda x: {item.feature_values})"
-        return f"[{', '.join(column.feature_values for column in self.columns)}]"
+            return f"list_transform({list_of(self.columns)}, lambda x: {item.numbers})"
+        return f"[{', '.join(column.numbers for column in self.columns)}]"
 
 
 class InputColumns:
@@ -96,18 +95,8 @@ class InputColumns:
         fields = {part.staged: part.sql for part in self.parts}
         if self.others:
             texts = ", ".join(column.text for column in self.others)
-            cleaned = f"nfc_normalize(left({missing.or_null('x', self.file.options)}, {MOST_CHARACTERS}))"
-            fields["texts"] = f"list_transform([{texts}], lambda x: {cleaned})"
+            fields["texts"] = f"list_transform([{texts}], lambda x: {self.file.options.codec.words('x')})"
         return fields
-
-    @property
-    def feature_columns(self) -> dict[str, list[str]]:
-        """The names in each float feature, as a store's history lists them."""
-        names: dict[str, list[str]] = {}
-        for part in self.parts:
-            if part.kind != "category":
-                names.setdefault(part.feature, []).extend(column.name.lower() for column in part.columns)
-        return names
 
     def check(self, database: Database) -> None:
         """Refuses or mends each bad row, and finds the parts' widths."""
@@ -129,6 +118,7 @@ class InputColumns:
                 self._add_part(name, list(run), "numbers")
                 continue
             for column in run:
+                self.file.note(column.name, separator=BETWEEN_NUMBERS, **{"are_indices": True} if are_indices else {})
                 self._add_part(name, [column], "indices" if are_indices else "vector")
 
     def _add_part(self, feature: str, columns: list[TableColumn], kind: str) -> None:
@@ -210,10 +200,3 @@ def _way_out(name: str, value: str) -> str:
         f"Mend it, or pass --missing={shlex.quote(value)} if that marks a missing value, --on_nan=zero if all "
         f"such words do, or --roles={shlex.quote(name)}=category if the column holds names."
     )
-
-
-def _integer(column: TableColumn) -> str:
-    # A plain cast would round 1.5.
-    whole = f"TRY_CAST({column.sql} AS BIGINT)"
-    return f"""CASE WHEN {missing.is_missing_number(column.text, column.options)} THEN ({NO_CATEGORY})::BIGINT
-        WHEN {whole} = TRY_CAST({column.sql} AS DOUBLE) THEN {whole} END"""

@@ -48,7 +48,8 @@ class EdgeEnds:
         if (is_open or is_surprising) and file is file.shards[0]:
             logging.warning(
                 f"{file.path}: edges run from column {source.name!r} to column {target.name!r}, chosen by "
-                f"{'place' if is_open else 'name'} among {file.names}. --src_column and --dst_column choose others."
+                f"{'place' if is_open else 'name'} among {file.names}. "
+                + options.advice("--src_column and --dst_column choose others.", "Name others `src` and `dst`.")
             )
         for column in file.unclaimed:
             if _counts_rows(file, column):
@@ -83,7 +84,7 @@ def _choose_id(file: TableFile) -> TableColumn:
     if has_rivals and key not in likely and file is file.shards[0]:
         logging.warning(
             f"{file.path}: the ids are taken from column {key.name!r}, chosen by place among {file.names}. "
-            "--id_column chooses another."
+            + file.options.advice("--id_column chooses another.", "If they are in another, name that `id`.")
         )
     return key
 
@@ -109,7 +110,7 @@ def _take_first(file: TableFile, candidates: list[TableColumn], flag: str) -> Ta
     for column in candidates:
         if column in file.unclaimed:
             return file.take(column, "key")
-    raise InputError(f"{file.path} has no column left for {flag}. It has {file.names}.")
+    raise InputError(f"{file.path} has no column left for {file.options.advice(flag, 'ids')}. It has {file.names}.")
 
 
 def _checked(file: TableFile, column: TableColumn) -> TableColumn:

@@ -1,121 +1,207 @@
-"""Turns the staged texts of labels into numbers, classes or sets."""
+"""Turns the labels of any table into numbers: those of vertices, of edges, of a file of labels, and of an update."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
-import pyarrow as pa
 from absl import logging
 
+from tfcurva.columns.codec import BETWEEN_NAMES, BETWEEN_NUMBERS, without_zero_fraction
+from tfcurva.columns.sql import literal
 from tfcurva.errors import InputError
-from tfcurva.prepare.database import Database, literal, to_matrix
+from tfcurva.prepare.database import Database, StoredField
+from tfcurva.prepare.formats.table_column import TableColumn
+from tfcurva.prepare.formats.table_file import TableFile
 from tfcurva.prepare.index_lists import multi_hot
-from tfcurva.prepare.labels import MAX_CLASSES, write_labels
-from tfcurva.prepare.tables import missing
-from tfcurva.prepare.tables.fields import check_indices
-from tfcurva.prepare.tables.spelling import warn_of_twins
-from tfcurva.prepare.tables.vertex_rows import distinct, in_order
-from tfcurva.prepare.tables.vertex_tables import VertexTable
-from tfcurva.store.manifest import VertexType
-from tfcurva.store.writer import StoreWriter
+from tfcurva.prepare.labels import MAX_CLASSES, UNLABELLED, LabelEncoder, as_stored
+from tfcurva.prepare.tables.fields import check_indices, distinct, warn_of_twins
+from tfcurva.store.manifest import LABEL, Label
 
-Labelled = list[tuple[VertexType, list[VertexTable]]]
 _MOST_NUMBERS_BESIDE_NAMES = 20
 _LEAST_CAPTIONS = 20
 _NUMBER = "TRY_CAST(x AS DOUBLE)"
+_LARGEST_LABEL = float(np.finfo(np.float32).max)
 
 
-def write_table_labels(writer: StoreWriter, database: Database, labelled: Labelled, task: str | None) -> None:
-    tables = list(dict.fromkeys(table for _, tables in labelled for table in tables))
-    if not tables:
-        return
-    options = tables[0].file.options
-    for table in tables:
-        _clear_missing(database, table)
-    are_plain = all(table.has_plain_label for table in tables if table.has_label)
-    number = _NUMBER if are_plain else f"coalesce({_NUMBER}, CASE lower(x) WHEN 'true' THEN 1 WHEN 'false' THEN 0 END)"
-    words = f"list_filter(label, lambda x: {number} IS NULL AND NOT {missing.is_missing_number('x', options)})"
-    has_words = any(database.first(f"SELECT 1 FROM {table.file.table} WHERE len({words}) > 0") for table in tables)
-    classes, are_indices = None, tables[0].has_label_indices
-    if has_words and not are_indices:
-        for table in tables if task == "regression" else ():
-            table.file.refuse(f"len({words}) > 0", f"{words}[1]", "a regression target must be a number, but is {}.")
-        if are_plain and task is None:
-            _check_words_among_numbers(database, tables, words)
-        classes = distinct(database, tables, "unnest(label)", "label", MAX_CLASSES)
-        _check_names(classes, tables[0])
-        if are_plain and _LEAST_CAPTIONS <= len(classes) == sum(table.file.count() for table in tables):
+class LabelColumns:
+    """The columns of one table that hold its labels. `sql` gives a row's list of texts, to be staged as `label`."""
+
+    def __init__(self, file: TableFile, columns: list[TableColumn]) -> None:
+        self.file, self.columns, self.codec = file, columns, file.options.codec
+        texts = ", ".join(column.with_point for column in columns)
+        self.sql = f"[{texts}]" if columns else "NULL::VARCHAR[]"
+        if len(columns) != 1:
+            return
+        (column,), options = columns, file.options
+        if (options.label_column or LABEL) in options.index_lists:
+            file.note(column.name, separator=BETWEEN_NUMBERS, are_indices=True)
+        elif file.is_numeric(column) and file.typed(column).is_list:
+            file.note(column.name, separator=BETWEEN_NUMBERS)
+        elif column.is_list or options.task == "multilabel":
+            file.note(column.name, separator=BETWEEN_NAMES)
+        self.codec = file.codec_of(column.name)
+        if self.codec.separator:
+            self.sql = f"{column.as_list(self.codec.separator).sql}::VARCHAR[]"
+
+    def __bool__(self) -> bool:
+        return bool(self.columns)
+
+
+class Labels:
+    """Reads the staged labels of these tables together. A store's `known` label decides how, and gains new classes.
+
+    Attributes:
+        classes: Their names, if they have any.
+        numbers: Each row's numbers or the indices of its classes, with NaN where it has none.
+    """
+
+    def __init__(self, database: Database, tables: Sequence[LabelColumns], known: Label | None = None) -> None:
+        self._database, self._files, self._known = database, [table.file for table in tables], known
+        self._codec, self.task = tables[0].codec, known.task if known else tables[0].file.options.task
+        self._is_single = all(len(table.columns) <= 1 and not table.codec.separator for table in tables)
+        self._clear_missing()
+        truth = "CASE lower(x) WHEN 'true' THEN 1 WHEN 'false' THEN 0 END"
+        number = _NUMBER if self._is_single and not known else f"coalesce({_NUMBER}, {truth})"
+        is_word = f"{number} IS NULL AND NOT {self._codec.is_missing_number('x')}"
+        name, self.classes = self._known_classes(known, is_word) if known else ("x", self._find_classes(is_word))
+        if self.classes:
+            kind = f"{self._files[0].table}_class"
+            database.run(f"CREATE OR REPLACE TYPE {kind} AS ENUM ({', '.join(map(literal, self.classes))})")
+            number = f"enum_code(({name})::{kind})::DOUBLE"
+        else:
+            self._refuse(f"abs({number}) > {_LARGEST_LABEL} AND NOT isnan({number})", "the label {} is too large.")
+        are_sets = self._codec.are_indices or bool(self.classes and not self._is_single)
+        self.numbers = self._as_sets(number) if are_sets else self._as_rows(number)
+        if known and not self.classes:
+            self._check_numbers(known, number)
+
+    def encoded(self) -> tuple[Label, StoredField]:
+        """What they are, and the field that holds them as an edge's are stored."""
+        numbers = self.numbers
+        rows = " UNION ALL ".join(f"SELECT {numbers.sql} FROM {file.table}" for file in self._files)
+        chunks = (numbers.to_rows(batch.column(0)) for batch in self._database.batches(rows))
+        encode = LabelEncoder(chunks, numbers.width, self.classes, self.task)
+        if (label := encode.label) is None:
+            raise InputError(f"The column of labels in {self._files[0].path} holds no label. Fill it, or name another.")
+        return label, StoredField(
+            numbers.sql, numbers.width, lambda lists: as_stored(label, encode(numbers.to_rows(lists)), of_edges=True)
+        )
+
+    def _clear_missing(self) -> None:
+        is_missing, doubtful = self._codec.is_missing("x"), _matching(self._codec.is_abbreviation("x"))
+        for file in self._files:
+            way_out = file.options.advice("name it in --not_missing", "give it another name")
+            complaint = f"the label {{}} is taken as missing. If it is a class, {way_out}."
+            file.warn(f"len({doubtful}) > 0", f"{doubtful}[1]", complaint)
+            self._database.run(f"""
+                UPDATE {file.table} SET label = list_transform(label, lambda x: {self._codec.or_null("x")})
+                WHERE len({_matching(f"x IS NOT NULL AND {is_missing}")}) > 0""")
+
+    def _find_classes(self, is_word: str) -> list[str] | None:
+        with_words = sum(file.count(f"len({_matching(is_word)}) > 0") for file in self._files)
+        if not with_words or self._codec.are_indices:
+            return None
+        if self.task == "regression":
+            self._refuse(is_word, "a regression target must be a number, but is {}.")
+        classes, file = self._distinct("x"), self._files[0]
+        commas = file.options.advice("pass --decimal_comma", "write them with a point")
+        if self._is_single and self.task is None:
+            self._check_words_among_numbers(is_word, with_words, commas)
+        warn_of_twins(classes, "labels")
+        if all(name.lstrip("-").replace(",", "", 1).isdecimal() for name in classes):
+            raise InputError(
+                f"The labels of {file.path} are numbers with commas, such as {max(classes, key=len)!r}. If those are "
+                f"fractions, {commas}. A vertex's list of labels needs --task=multilabel."
+            )
+        if self._is_single and _LEAST_CAPTIONS <= len(classes) == sum(file.count() for file in self._files):
             logging.warning(
-                f"{tables[0].file.path}: no two vertices share a label, so these look like names and not classes. "
-                "--label_column names another column, and --ignore_columns leaves this one out."
+                f"{file.path}: no two rows share a label, so these look like names and not classes. "
+                + file.options.advice("--label_column names another column, and --ignore_columns leaves this one out.")
             )
-        database.run(f"CREATE TYPE class AS ENUM ({', '.join(map(literal, classes))})")
-        number = "enum_code(x::class)::DOUBLE"
-    numbers = f"list_transform(label, lambda x: coalesce({number}, 'NaN'::DOUBLE))"
+        return classes
 
-    def widest(sql: str) -> int:
-        return int(max(database.value(f"SELECT coalesce(max({sql}), 1) FROM {table.file.table}") for table in tables))
-
-    convert: Callable[[pa.Array], np.ndarray]
-    if are_indices or (classes and not are_plain):
-        numbers = (
-            numbers
-            if are_indices
-            else f"list_transform(list_filter(label, lambda x: x IS NOT NULL), lambda x: {number})"
+    def _check_words_among_numbers(self, is_word: str, with_words: int, commas: str) -> None:
+        """One word would make a class of every number. Among a few, as in `1`, `2` and `3+`, that is meant."""
+        rows = " UNION ALL ".join(f"SELECT TRY_CAST(label[1] AS DOUBLE) AS x FROM {file.table}" for file in self._files)
+        ((count, values, has_fraction),) = self._database.rows(
+            f"SELECT count(x), count(DISTINCT x), bool_or(x % 1 <> 0) FROM ({rows}) WHERE isfinite(x)"
         )
-        for table in tables:
-            check_indices(table.file, numbers)
-        width, task = widest(f"list_max({numbers}) + 1"), "multilabel"
-        convert = lambda lists: multi_hot(lists, width, np.nan)  # noqa: E731
-    else:
-        width, convert = max(widest("len(label)"), 1), to_matrix
-        complaint = f"there are {{}} labels, but elsewhere {width}. If they are indices, pass --index_lists=label."
-        for table in tables:
-            table.file.refuse(f"len(label) NOT IN (0, {width})", "len(label)", complaint)
-        numbers = f"list_resize(coalesce({numbers}, []), {width}, 'NaN'::DOUBLE)"
-
-    def rows(vertex_type: VertexType, tables: list[VertexTable]) -> Iterator[np.ndarray]:
-        for batch in database.batches(
-            in_order(vertex_type, [table.file.table for table in tables], numbers), 8 * width
-        ):
-            yield convert(batch.column(0))
-
-    write_labels(writer, [(entry, rows(entry, tables)) for entry, tables in labelled], classes, task)
-
-
-def _clear_missing(database: Database, table: VertexTable) -> None:
-    file = table.file
-    is_missing = missing.is_missing("x", file.options)
-    doubtful = f"list_filter(label, lambda x: {is_missing} AND NOT {missing.is_marker('x', file.options)})"
-    complaint = "the label {} is taken as missing. If it is a class, name it in --not_missing."
-    file.warn(f"len({doubtful}) > 0", f"{doubtful}[1]", complaint)
-    database.run(f"""
-        UPDATE {file.table} SET label = list_transform(label, lambda x: CASE WHEN NOT {is_missing} THEN x END)
-        WHERE len(list_filter(label, lambda x: x IS NOT NULL AND {is_missing})) > 0""")
-
-
-def _check_words_among_numbers(database: Database, tables: list[VertexTable], words: str) -> None:
-    """One word would make a class of every number. Among a few, as in `1`, `2` and `3+`, that is meant."""
-    numbers = " UNION ALL ".join(f"SELECT TRY_CAST(label[1] AS DOUBLE) AS x FROM {one.file.table}" for one in tables)
-    ((count, values, has_fraction),) = database.rows(
-        f"SELECT count(x), count(DISTINCT x), bool_or(x % 1 <> 0) FROM ({numbers}) WHERE isfinite(x)"
-    )
-    if count <= sum(table.file.count(f"len({words}) > 0") for table in tables):
-        return
-    complaint = "the label {} is no number, but most are. Mend it, or name it in --missing if it marks a missing one."
-    for table in tables:
+        if count <= with_words:
+            return
+        way_out = self._files[0].options.advice("name it in --missing", "leave it empty")
+        complaint = f"the label {{}} is no number, but most are. Mend it, or {way_out} if it marks a missing one."
         if has_fraction or values > _MOST_NUMBERS_BESIDE_NAMES:
-            has_comma = rf"regexp_full_match({words}[1], '-?\d*,\d+')"
-            table.file.refuse(
-                has_comma, f"{words}[1]", "the label {} has a comma. For fractions, pass --decimal_comma."
+            self._refuse(r"regexp_full_match(x, '-?\d*,\d+')", f"the label {{}} has a comma. For fractions, {commas}.")
+            self._refuse(is_word, f"{complaint} For classes, pass --task=multiclass.")
+        for file in self._files:
+            file.warn(
+                f"len({_matching(is_word)}) > 0", f"{_matching(is_word)}[1]", f"{complaint} For now it is a class."
             )
-            table.file.refuse(f"len({words}) > 0", f"{words}[1]", f"{complaint} For classes, pass --task=multiclass.")
-        table.file.warn(f"len({words}) > 0", f"{words}[1]", f"{complaint} For now it is a class.")
+
+    def _known_classes(self, known: Label, is_word: str) -> tuple[str, list[str] | None]:
+        """SQL for a label's name as the store spells it, and all names. A new class comes after the old ones."""
+        if known.classes is None:
+            self._refuse(
+                is_word, "the store's labels are finite numbers, but this one is {}. Mend it, or pass --missing."
+            )
+            return "x", None
+        name = "x" if any(one.endswith(".0") for one in known.classes) else without_zero_fraction("x")
+        if all(one.lstrip("-").isdecimal() for one in known.classes):
+            whole = f"coalesce(({self._codec.integer('x', 0)})::VARCHAR, x)"
+            name = f"CASE WHEN NOT {self._codec.is_missing_number('x')} THEN {whole} END"
+        new = sorted(set(self._distinct(name)) - set(known.classes))
+        if new and (known.task != "multiclass" or len(known.classes) + len(new) > MAX_CLASSES):
+            complaint = "the store has no label {}, and no room for it. Mend it, or import everything again."
+            self._refuse(f"{name} = {literal(new[-1])}", complaint)
+        if new:
+            logging.warning(
+                f"{new[0]!r} is a new class, which no model of the old store can predict. Such: {len(new)}."
+            )
+        known.classes += new
+        known.width = len(known.classes)
+        return name, known.classes
+
+    def _check_numbers(self, known: Label, number: str) -> None:
+        if known.task == "regression":
+            return
+        least = UNLABELLED if known.task == "multiclass" else 0
+        most = MAX_CLASSES - 1 if known.task == "multiclass" else known.width - 1 if self._codec.are_indices else 1
+        is_odd = f"NOT isnan({number}) AND ({number} % 1 <> 0 OR {number} NOT BETWEEN {least} AND {most})"
+        self._refuse(is_odd, f"the store's labels are whole numbers from 0 to {most}, but this one is {{}}. Mend it.")
+        if known.task == "multiclass":
+            known.width = max(known.width, self._largest(f"nullif({self.numbers.sql}[1], 'NaN'::DOUBLE) + 1"))
+
+    def _as_sets(self, number: str) -> StoredField:
+        indices = f"list_transform({_matching('x IS NOT NULL')}, lambda x: coalesce({number}, 'NaN'::DOUBLE))"
+        for file in self._files:
+            check_indices(file, indices)
+        self.task, width = "multilabel", self._known.width if self._known else self._largest(f"list_max({indices}) + 1")
+        return StoredField(indices, width, partial(multi_hot, width=width, if_null=np.nan))
+
+    def _as_rows(self, number: str) -> StoredField:
+        width = self._largest("len(label)")
+        if self._known:
+            width = 1 if self._known.task == "multiclass" else self._known.width
+        complaint = f"there are {{}} labels, but elsewhere {width}. If they are indices, pass --index_lists=label."
+        for file in self._files:
+            file.refuse(f"len(label) <> {width} AND list_count(label) > 0", "len(label)", complaint)
+        padded = f"list_resize(coalesce(label, []), {width})"
+        return StoredField(f"list_transform({padded}, lambda x: coalesce({number}, 'NaN'::DOUBLE))", width)
+
+    def _distinct(self, name: str) -> list[str]:
+        names = distinct(self._database, self._files, f"unnest(list_transform(label, lambda x: {name}))", MAX_CLASSES)
+        if len(names) > MAX_CLASSES:
+            complaint = f"with the label {{}}, there would be more than {MAX_CLASSES} classes. Check the column."
+            self._refuse(f"{name} = {literal(names[-1])}", complaint)
+        return names
+
+    def _largest(self, sql: str) -> int:
+        return int(max(self._database.value(f"SELECT greatest(max({sql}), 1) FROM {one.table}") for one in self._files))
+
+    def _refuse(self, condition: str, complaint: str) -> None:
+        for file in self._files:
+            file.refuse(f"len({_matching(condition)}) > 0", f"{_matching(condition)}[1]", complaint)
 
 
-def _check_names(classes: list[str], table: VertexTable) -> None:
-    warn_of_twins(classes, "labels")
-    if all(name.lstrip("-").replace(",", "", 1).isdecimal() for name in classes):
-        raise InputError(
-            f"The labels of {table.file.path} are numbers with commas, such as {max(classes, key=len)!r}. Pass "
-            "--decimal_comma if those are fractions, or --task=multilabel if they are lists."
-        )
+def _matching(condition: str) -> str:
+    return f"list_filter(label, lambda x: {condition})"

@@ -1,17 +1,19 @@
 """Gives each column of one vertex or edge type its role, and its place in a feature or a raw field."""
 
+import dataclasses
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import Any
 
 from absl import logging
 
 from tfcurva.columns import encodings
-from tfcurva.columns.encodings import StoredField
+from tfcurva.columns.codec import BRACKETS
+from tfcurva.columns.sql import literal
 from tfcurva.errors import InputError
-from tfcurva.prepare.database import Database, literal
+from tfcurva.prepare.database import Database, StoredField, to_matrix
 from tfcurva.prepare.index_lists import multi_hot
-from tfcurva.prepare.tables import missing
-from tfcurva.prepare.tables import text_roles as texts
+from tfcurva.prepare.tables import text_roles
 from tfcurva.prepare.tables.input_columns import NUMERIC_ROLES, InputColumns, Part
 from tfcurva.prepare.tables.number_roles import (
     LARGEST_EXACT_INTEGER,
@@ -20,9 +22,12 @@ from tfcurva.prepare.tables.number_roles import (
     profile_numbers,
     role_of_numbers,
 )
+from tfcurva.prepare.tables.time_column import fit_times, refuse_doubtful_dates
 from tfcurva.store.manifest import CATEGORIES, DATES, MISSING_FLAGS, NO_CATEGORY, NUMBERS, TEXT, RawColumn
+from tfcurva.store.times import SECOND
 
 _MOST_SLOTS = 32
+_TEXT_VALUE_BYTES = 64  # A text and its n-grams take far more than its few stored values.
 
 
 class Layout:
@@ -32,12 +37,13 @@ class Layout:
         sources: For each table, a query for its rows of this type.
         fields: By name, the features and then the raw fields, as expressions over any of the `sources`.
         columns: The manifest's entries, in the order of the tables.
+        findings: What the values have shown of their codecs.
     """
 
     def __init__(self, database: Database, type_name: str, tables: Sequence[InputColumns]) -> None:
         _check_alike(tables, type_name)
         self._database, self._tables = database, tables
-        self._options, self._path = tables[0].file.options, tables[0].file.path
+        self._file, self._path = tables[0].file, tables[0].file.path
         self._given_roles = {name: role for table in tables for name, role in table.given_roles.items()}
         self._lists: dict[str, list[str]] = {}
         self._widths: dict[str, int] = {}
@@ -53,6 +59,7 @@ class Layout:
         if others:
             self._add_texts(list(others.values()))
         self._add_unstored_columns()
+        self.findings = {name: found for table in tables for name, found in table.file.findings.items()}
         self.fields = {name: self._field(name) for name in self._lists}
         if self._flags:
             self.fields[MISSING_FLAGS] = StoredField(f"[{', '.join(self._flags)}]::UTINYINT[]", len(self._flags))
@@ -62,9 +69,9 @@ class Layout:
         sql = lists[0] if len(lists) == 1 else f"flatten([{', '.join(lists)}])"
         if any(part.feature == name and part.kind == "indices" for part in self._tables[0].parts):
             return StoredField(sql, width, partial(multi_hot, width=width))
-        if name in (DATES, TEXT):
-            return StoredField(sql, width, encodings.date_rows if name == DATES else encodings.text_rows)
-        return StoredField(sql, width)
+        if name == TEXT:
+            return StoredField(sql, width, encodings.text_rows, _TEXT_VALUE_BYTES)
+        return StoredField(sql, width, encodings.date_rows if name == DATES else to_matrix)
 
     def _reserve(self, field: str, values: str, width: int) -> int:
         """Appends a list to a field, and returns where it starts."""
@@ -108,7 +115,7 @@ class Layout:
     def _add_numbers(self, field: str, values: str, names: list[str], width: int, *, as_vector: bool) -> None:
         padded = f"list_resize(coalesce({values}, []), {width})"
         batches = self._database.batches(f"SELECT {padded} FROM {self._rows}", 16 * width)
-        chunks = (encodings.numbers_with_gaps(batch.column(0)) for batch in batches)
+        chunks = (to_matrix(batch.column(0)) for batch in batches)
         profiles = profile_numbers(chunks, width, as_vector=as_vector)
         if any(profile.missing for profile in profiles):
             stored = f"list_transform({padded}, lambda x: CASE WHEN isfinite(x) THEN x ELSE 0 END)"
@@ -139,16 +146,18 @@ class Layout:
 
     def _add_texts(self, names: list[str]) -> None:
         count = self._database.value(f"SELECT count(*) FROM {self._rows}")
-        profiles = texts.profile_texts(self._database, self._rows, len(names), self._options)
+        profiles = text_roles.profile_texts(self._database, self._rows, len(names), self._file.options.codec)
         for place, (name, profile) in enumerate(zip(names, profiles, strict=True), 1):
             text = f"texts[{place}]"
-            role = self._given_roles.get(name.lower()) or texts.role_of_texts(self._database, self._rows, text, profile)
+            role = self._given_roles.get(name.lower()) or text_roles.role_of_texts(
+                self._database, self._rows, text, profile
+            )
             column = RawColumn(name, role, distinct=profile.distinct, missing=1 - profile.present / count)
             if role in NUMERIC_ROLES:
-                self._check_all_read(name, "number", lambda text: texts.number_sql(text, self._options))
-                self._add_numbers(NUMBERS, f"[{texts.number_sql(text, self._options)}]", [name], 1, as_vector=False)
+                self._check_all_read(name, "number", self._finite_number)
+                self._add_numbers(NUMBERS, f"[{self._finite_number(text)}]", [name], 1, as_vector=False)
             elif role == "date":
-                self._add_date(column, text, profile)
+                self._add_date(column, text)
             else:
                 if profile.holds_dressed_numbers and name.lower() not in self._given_roles:
                     logging.warning(
@@ -158,15 +167,15 @@ class Layout:
                 self._place_words(column, text, profile)
                 self._add(column, f"{text} IS NULL")
 
-    def _place_words(self, column: RawColumn, text: str, profile: texts.TextProfile) -> None:
+    def _place_words(self, column: RawColumn, text: str, profile: text_roles.TextProfile) -> None:
         if column.role == "text":
             column.field, column.width = TEXT, encodings.TEXT_WIDTH
             column.start = self._reserve(TEXT, f"[{text}]", column.width)
         elif column.role in ("category", "list"):
             items, longest = f"[{text}]", 1
             if column.role == "list":
-                items = texts.items_sql(text, profile.separator)
-                longest, column.distinct = texts.profile_items(self._database, self._rows, items)
+                items = self._items(column.name, text, profile)
+                longest, column.distinct = text_roles.profile_items(self._database, self._rows, items)
             if longest > _MOST_SLOTS:
                 logging.warning(
                     f"{self._path}: column {column.name!r} has lists of up to {longest} items, and the first "
@@ -175,20 +184,41 @@ class Layout:
             column.field, column.width = CATEGORIES, min(max(longest, 1), _MOST_SLOTS)
             column.start = self._reserve(CATEGORIES, encodings.category_hashes(items, column.width), column.width)
 
-    def _add_date(self, column: RawColumn, text: str, profile: texts.TextProfile) -> None:
-        formats = profile.date_formats or [texts.UNIX_TIME]
-        if len(formats) > 1 and not self._options.date_format:
-            doubt = (
-                f"{self._path}: the dates in column {column.name!r} could be day-first or month-first. "
-                f"Pass --date_format={formats[0]} or --date_format={formats[1]}."
-            )
-            if column.name.lower() in self._given_roles:
-                raise InputError(doubt)
+    def _finite_number(self, text: str) -> str:
+        number = self._file.options.codec.number(text)
+        return f"CASE WHEN isfinite({number}) THEN {number} END"
+
+    def _items(self, name: str, text: str, profile: text_roles.TextProfile) -> str:
+        if not self._file.codec_of(name).is_unknown:
+            self._note(name, separator=profile.separator)
+        codec = self._file.codec_of(name)
+        if any(one.is_list and one.name.lower() == name.lower() for table in self._tables for one in table.others):
+            codec = dataclasses.replace(codec, separator=BRACKETS)  # That is the text of a file's own lists.
+        for table in self._tables:
+            own = _text_of(table, name.lower())
+            complaint = f"the store does not say what parts the items in column {name!r}, so {{}} could mean two lists."
+            table.file.refuse(codec.is_doubtful_list(own), own, f"{complaint} Write it as ['a', 'b'], or import again.")
+        return codec.items(text)
+
+    def _note(self, name: str, **found: Any) -> None:
+        for table in self._tables:
+            table.file.note(name, **found)
+
+    def _add_date(self, column: RawColumn, text: str) -> None:
+        name = column.name
+        self._note(name, **fit_times(self._database, f"SELECT {text} AS x FROM {self._rows}", self._file, name))
+        codec = self._file.codec_of(name)
+        try:
+            for table in self._tables:
+                refuse_doubtful_dates(table.file, _text_of(table, name.lower()), name, codec)
+        except InputError as doubt:
+            if name.lower() in self._given_roles:
+                raise
             logging.warning(f"{doubt} For now the column is left out.")
-            self.columns.append(RawColumn(column.name, "ignored", missing=column.missing))
+            self.columns.append(RawColumn(name, "ignored", missing=column.missing))
             return
-        self._check_all_read(column.name, "date", partial(texts.seconds_sql, date_format=formats[0]))
-        seconds = texts.seconds_sql(text, formats[0])
+        self._check_all_read(name, "date", codec.time)
+        seconds = f"{codec.time(text)} / {SECOND}"
         ((column.low, column.high, column.missing),) = self._database.rows(f"""
             SELECT min(days), max(days), avg((days IS NULL)::INT)
             FROM (SELECT ({seconds}) / {encodings.SECONDS_PER_DAY} AS days FROM {self._rows})""")
@@ -200,7 +230,7 @@ class Layout:
         """A value of another kind is an error if the user gave the role. If it was found, the value is missing."""
         for table in self._tables:
             text = _text_of(table, name.lower())
-            is_unread = f"NOT {missing.is_missing_number(text, self._options)} AND ({read(text)}) IS NULL"
+            is_unread = f"NOT {self._file.options.codec.is_missing_number(text)} AND ({read(text)}) IS NULL"
             way_out = "--missing or --date_format" if kind == "date" else "--missing"
             if name.lower() in self._given_roles:
                 complaint = f"column {name!r} must hold a {kind}, but holds {{}}. Mend it, or pass {way_out}."

@@ -4,13 +4,16 @@ import contextlib
 import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from tfcurva.columns.moments import findings_on_times
 from tfcurva.errors import InputError
 from tfcurva.prepare.database import Database, open_database
 from tfcurva.prepare.formats.table_file import TableFile
+from tfcurva.prepare.options import ImportOptions
 from tfcurva.prepare.tables.time_column import TimeColumn, settle_times
 from tfcurva.store.graph import Graph
 from tfcurva.store.keys import ABSENT
@@ -30,8 +33,17 @@ def database_beside(graph: Graph) -> Iterator[Database]:
         yield database
 
 
-def claim_time(file: TableFile) -> TimeColumn:
-    return TimeColumn(file, next(filter(file.find, TIME_NAMES), None))
+def open_listing(database: Database, path: Path, graph: Graph, least_columns: int, **given: Any) -> TableFile:
+    """Its values are read as the store's tables were, unless an option is `given`."""
+    flags = graph.manifest.codec | {name: value for name, value in given.items() if value is not None}
+    return TableFile(database, path, "listed", ImportOptions(**flags, findings={}, is_listing=True), least_columns)
+
+
+def claim_time(file: TableFile, graph: Graph) -> TimeColumn:
+    time = TimeColumn(file, next(filter(file.find, TIME_NAMES), None))
+    for column in time.columns:
+        file.note(column.name, **findings_on_times(graph.manifest))
+    return time
 
 
 def seed_times(database: Database, column: TimeColumn, graph: Graph, as_of: int | None) -> str:

@@ -7,7 +7,6 @@ import numpy as np
 
 from tfcurva.errors import InputError
 from tfcurva.prepare.formats.table_file import TableFile
-from tfcurva.prepare.options import ImportOptions
 from tfcurva.prepare.tables import listed_vertices
 from tfcurva.prepare.tables.ids import check_present, restore_integers
 from tfcurva.prepare.tables.key_columns import EdgeEnds, edge_names_of
@@ -27,10 +26,10 @@ def read_pairs(
     The ends are found as `import` finds them.
     """
     with listed_vertices.database_beside(graph) as database:
-        file = TableFile(database, path, "listed", ImportOptions(), least_columns=2)
+        file = listed_vertices.open_listing(database, path, graph, least_columns=2)
         if file.header == "weak" and _names_vertices(file, graph, relation):
-            file = TableFile(database, path, "listed", ImportOptions(header=False), least_columns=2)
-        time = listed_vertices.claim_time(file) if with_times else TimeColumn(file, None)
+            file = listed_vertices.open_listing(database, path, graph, least_columns=2, header=False)
+        time = listed_vertices.claim_time(file, graph) if with_times else TimeColumn(file, None)
         ends = dict(zip(_ENDS, EdgeEnds(file, edge_names_of(file)).settle(), strict=True))
         file.stage({name: column.text for name, column in ends.items()} | time.staged_fields)
         for name, column in ends.items():

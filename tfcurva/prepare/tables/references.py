@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 
+from tfcurva.columns.sql import literal
 from tfcurva.errors import InputError
-from tfcurva.prepare.database import Database, literal
+from tfcurva.prepare.database import Database
 from tfcurva.prepare.formats.table_column import TableColumn
 from tfcurva.prepare.formats.table_file import TableFile
 from tfcurva.prepare.options import report_mended

@@ -3,33 +3,32 @@
 import dataclasses
 from collections.abc import Iterator, Sequence
 
+import numpy as np
 from absl import logging
 
-from tfcurva.columns.encodings import StoredField
+from tfcurva.columns.sql import literal
 from tfcurva.errors import InputError
-from tfcurva.prepare.database import Database, literal
+from tfcurva.prepare.database import Database, StoredField
 from tfcurva.prepare.edge_order import Direction, EdgeRelation, write_edges
 from tfcurva.prepare.formats.file_arguments import Files, as_list, split_prefix
 from tfcurva.prepare.formats.table_file import TableFile, open_shards, remove_copies
+from tfcurva.prepare.labels import write_labels
 from tfcurva.prepare.options import COLUMN_FLAGS, ImportOptions
 from tfcurva.prepare.tables.dangling import check_ends, vertices_at
 from tfcurva.prepare.tables.edge_tables import EdgeTable
-from tfcurva.prepare.tables.edge_targets import EdgeLabels
-from tfcurva.prepare.tables.fields import order_types
+from tfcurva.prepare.tables.edge_targets import SPLIT_CODE
+from tfcurva.prepare.tables.fields import order_types, staged_splits
 from tfcurva.prepare.tables.ids import IdColumns, restore_integers
-from tfcurva.prepare.tables.labels import write_table_labels
+from tfcurva.prepare.tables.labels import Labels
 from tfcurva.prepare.tables.layout import Layout
 from tfcurva.prepare.tables.references import Reference
-from tfcurva.prepare.tables.spelling import warn_of_twins
 from tfcurva.prepare.tables.time_column import settle_times
 from tfcurva.prepare.tables.vertex_numbering import number_vertices
-from tfcurva.prepare.tables.vertex_rows import distinct, in_order
 from tfcurva.prepare.tables.vertex_tables import VertexTable
 from tfcurva.prepare.tables.vertex_times import write_vertex_times
-from tfcurva.store.manifest import EDGE_TIME, NO_TIME, VertexType
+from tfcurva.store.manifest import EDGE_LABEL, EDGE_SPLIT, EDGE_TIME, NO_TIME, VertexType
 from tfcurva.store.writer import StoreWriter
 
-_MAX_SPLITS = 64
 _ALWAYS_CHECKED = ("src_column", "dst_column", "id_column")  # When they are claimed, in every table.
 
 
@@ -82,16 +81,23 @@ def write_staged(
     listed = [(entry, tables) for entry in types if (tables := [t for t in nodes if entry.name in t.types])]
     for vertex_type, tables in listed:
         _write_vertex_data(writer, database, vertex_type, tables)
-    labelled = [(entry, tables) for entry, tables in listed if any(table.has_label for table in tables)]
-    write_table_labels(writer, database, labelled, options.task)
-    edge_labels = EdgeLabels(database, [table.targets for table in edges])
-    writer.manifest.edge_label = edge_labels.label
+    if labelled := [table.labels for table in nodes if table.labels]:
+        labels = Labels(database, labelled)
+        rows = [
+            (entry, _rows_in_order(database, entry, [table.file.table for table in tables], labels.numbers))
+            for entry, tables in listed
+            if any(table.labels for table in tables)
+        ]
+        write_labels(writer, rows, labels.classes, labels.task)
+    edge_labels = None
+    if labelled := [table.targets.labels for table in edges if table.targets.labels]:
+        writer.manifest.edge_label, edge_labels = Labels(database, labelled).encoded()
     for name in order_types([name for table in edges for name in table.types], "edge"):
         of_type = [table for table in edges if name in table.types]
         _write_edge_type(writer, database, name, of_type, edge_labels, direction, follows_files)
     for name in dict.fromkeys(reference.relation for reference in references):
-        rows = " UNION ALL ".join(reference.edges for reference in references if reference.relation == name)
-        database.run(f"CREATE TABLE edges AS {rows}", f"joining {name} edges")
+        joined = " UNION ALL ".join(reference.edges for reference in references if reference.relation == name)
+        database.run(f"CREATE TABLE edges AS {joined}", f"joining {name} edges")
         write_edges(writer, database, name, EdgeRelation("edges"), direction)
         database.run("DROP TABLE edges")
 
@@ -158,18 +164,31 @@ def _write_vertex_data(
     writer: StoreWriter, database: Database, vertex_type: VertexType, tables: list[VertexTable]
 ) -> None:
     layout = Layout(database, vertex_type.name, [table.inputs for table in tables])
-    vertex_type.columns = layout.columns
-    writer.manifest.history[-1].setdefault("columns", {})[vertex_type.name] = tables[0].inputs.feature_columns
+    vertex_type.columns, vertex_type.codecs = layout.columns, layout.findings
     for name, field in layout.fields.items():
-        batches = database.batches(in_order(vertex_type, layout.sources, field.sql), field.row_bytes)
-        writer.add_vertex_feature(vertex_type, name, (field.to_rows(batch.column(0)) for batch in batches))
+        writer.add_vertex_feature(vertex_type, name, _rows_in_order(database, vertex_type, layout.sources, field))
     if any(table.has_weight for table in tables):
-        writer.add_vertex_weights(vertex_type, database.values(in_order(vertex_type, layout.sources, "weight")))
-    splits = distinct(database, tables, "split", "split", _MAX_SPLITS, f"type = {literal(vertex_type.name)}")
-    warn_of_twins(splits, "splits")
-    for split in splits:
-        ids = database.values(in_order(vertex_type, layout.sources, "id", f"split = {literal(split)}"))
+        writer.add_vertex_weights(vertex_type, database.values(_in_order(vertex_type, layout.sources, "weight")))
+    for split in staged_splits(database, [table.file for table in tables], vertex_type.name, known=()):
+        ids = database.values(_in_order(vertex_type, layout.sources, "id", f"split = {literal(split)}"))
         writer.add_split(vertex_type, split, ids)
+
+
+def _rows_in_order(
+    database: Database, vertex_type: VertexType, sources: list[str], field: StoredField
+) -> Iterator[np.ndarray]:
+    for batch in database.batches(_in_order(vertex_type, sources, field.sql), field.row_bytes):
+        yield field.to_rows(batch.column(0))
+
+
+def _in_order(vertex_type: VertexType, sources: list[str], field: str, condition: str = "true") -> str:
+    """A query for one field of a type's vertices in these staged tables, in the order of the store."""
+    rows = " UNION ALL ".join(
+        f"""SELECT position, {field} AS value FROM {source} JOIN vertices USING (type, key)
+            WHERE type = {literal(vertex_type.name)} AND {condition}"""
+        for source in sources
+    )
+    return f"SELECT value FROM ({rows}) ORDER BY position"
 
 
 def _warn_of_timeless(tables: list[EdgeTable]) -> None:
@@ -185,7 +204,7 @@ def _write_edge_type(
     database: Database,
     name: str,
     tables: list[EdgeTable],
-    labels: EdgeLabels,
+    labels: StoredField | None,
     direction: Direction,
     follows_files: bool,
 ) -> None:
@@ -195,7 +214,11 @@ def _write_edge_type(
         writer.add_edge_type(name, [])
         return
     layout = Layout(database, name, [table.inputs for table in tables])
-    fields = layout.fields | labels.fields([table.targets for table in tables])
+    fields = dict(layout.fields)
+    if labels and any(table.targets.labels for table in tables):
+        fields[EDGE_LABEL] = labels
+    if any(table.targets.split for table in tables):
+        fields[EDGE_SPLIT] = StoredField(f"[{SPLIT_CODE}]", 1)
     if any(table.time for table in tables):
         fields[EDGE_TIME] = StoredField(f"[coalesce(moment, ({NO_TIME})::BIGINT)]", 1)
         _warn_of_timeless(tables)
@@ -217,5 +240,5 @@ def _write_edge_type(
     )
     database.run(f"CREATE TABLE edges AS {joined}", f"joining {name} edges")
     write_edges(writer, database, name, edges, direction)
-    writer.manifest.edge_types[-1].columns = layout.columns
+    writer.manifest.edge_types[-1].columns, writer.manifest.edge_types[-1].codecs = layout.columns, layout.findings
     database.run("DROP TABLE edges")

@@ -2,20 +2,13 @@
 
 from dataclasses import dataclass, field
 
-from tfcurva.prepare.database import Database, literal
-from tfcurva.prepare.formats.table_column import GROUPED_NUMBER, with_point
-from tfcurva.prepare.options import ImportOptions
-from tfcurva.prepare.tables import missing
+from tfcurva.columns.codec import BRACKETS, Codec, is_bracketed
+from tfcurva.columns.sql import literal
+from tfcurva.prepare.database import Database
+from tfcurva.prepare.formats.conventions import GROUPED_NUMBER
 
-ISO_DATE = "ISO"
-UNIX_TIME = "Unix"
-BRACKETS = "[]"
-_LOCAL_DAYS = ("%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d-%m-%Y", "%m-%d-%Y")
-NAMED_MONTH = "named month"
-_DAYS_WITH_NAMED_MONTH = ("%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%b %d, %Y", "%B %d, %Y")
 # Such as `1.234,5`, `$12.50` or `7 %`.
 _DRESSED_NUMBER = rf"[-+]?\p{{Sc}}\pZ?\d[\d.,]*|[-+]?\d[\d.,\pZ]*[%\p{{Sc}}]|{GROUPED_NUMBER}"
-_TIMES_OF_DAY = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
 _SEPARATORS = ("|", ";", ",")
 # Some scripts put no spaces between words.
 _PHRASE = r"\s|[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]{6}"
@@ -37,18 +30,12 @@ class TextProfile:
     phrases: int = 0
     numbers: int = 0
     dressed_numbers: int = 0
-    dates: dict[str, int] = field(default_factory=dict)  # By format.
+    dates: int = 0
     lists: dict[str, int] = field(default_factory=dict)  # By separator.
 
     @property
     def holds_dressed_numbers(self) -> bool:
         return self.dressed_numbers > 0 and self.dressed_numbers + self.numbers >= _NEARLY_ALL * self.present
-
-    @property
-    def date_formats(self) -> list[str]:
-        """Those that read the most values. There are several if a day could be a month."""
-        most = max(self.dates.values(), default=0)
-        return [name for name, count in self.dates.items() if count == most > 0]
 
     @property
     def separator(self) -> str:
@@ -58,57 +45,15 @@ class TextProfile:
         return next(common, _SEPARATORS[0])
 
 
-def number_sql(text: str, options: ImportOptions) -> str:
-    truth = f"CASE lower({text}) WHEN 'true' THEN 1 WHEN 'false' THEN 0 END"
-    number = f"coalesce(TRY_CAST({with_point(text, options)} AS FLOAT), {truth})"
-    return f"CASE WHEN isfinite({number}) THEN {number} END"
-
-
-def seconds_sql(text: str, date_format: str) -> str:
-    """Seconds since 1970, or NULL."""
-    return f"epoch({moment_sql(text, date_format)})"
-
-
-def date_formats(options: ImportOptions) -> list[str]:
-    """Those to try."""
-    return [options.date_format, ISO_DATE] if options.date_format else [ISO_DATE, NAMED_MONTH, *_LOCAL_DAYS]
-
-
-def moment_sql(text: str, date_format: str) -> str:
-    """A timestamp, or NULL. A time with no zone is in UTC."""
-    if date_format == UNIX_TIME:
-        return f"TRY(to_timestamp(TRY_CAST({text} AS DOUBLE)))"
-    if date_format == ISO_DATE:
-        is_date = rf"regexp_matches({text}, '^\d{{4}}[-/]\d\d?[-/]\d')"
-        return f"CASE WHEN {is_date} THEN TRY_CAST({text} AS TIMESTAMPTZ) END"
-    if date_format == NAMED_MONTH:
-        days, start = list(_DAYS_WITH_NAMED_MONTH), r"^(\d\d?[ -]\pL+[ -]|\pL+ \d\d?, )\d{4}"
-    elif date_format in _LOCAL_DAYS:
-        days, start = [date_format], r"^\d\d?[-/.]\d\d?[-/.]\d{4}"
-    else:
-        return f"try_strptime({text}, {literal(date_format)})"
-    is_date = f"regexp_matches({text}, '{start}')"
-    formats = ", ".join(literal(day + time) for day in days for time in _TIMES_OF_DAY)
-    return f"CASE WHEN {is_date} THEN try_strptime({text}, [{formats}]) END"
-
-
-def items_sql(text: str, separator: str) -> str:
-    items = f"string_split({text}, {literal(separator)})"
-    if separator == BRACKETS:
-        items = f"coalesce(TRY_CAST({text} AS VARCHAR[]), [{text}])"
-    return f"list_filter(list_transform({items}, lambda item: trim(item)), lambda item: item <> '')"
-
-
-def profile_texts(database: Database, rows: str, count: int, options: ImportOptions) -> list[TextProfile]:
+def profile_texts(database: Database, rows: str, count: int, codec: Codec) -> list[TextProfile]:
     """`rows` has a list `texts` of `count` values. Each distinct value is looked at once."""
-    formats = date_formats(options)
-    is_number = f"{number_sql('value', options)} IS NOT NULL"
+    is_number = f"isfinite(TRY_CAST({codec.with_point('value')} AS FLOAT)) OR lower(value) IN ('true', 'false')"
     conditions = [
         f"regexp_matches(value, {literal(_PHRASE)})",
-        f"{is_number} OR {missing.is_missing_number('value', options)}",
+        f"{is_number} OR {codec.is_missing_number('value')}",
         f"regexp_full_match(value, {literal(_DRESSED_NUMBER)})",
-        *(f"{seconds_sql('value', name)} IS NOT NULL" for name in formats),
-        "prefix(value, '[') AND suffix(value, ']')",
+        is_date("value", codec),
+        is_bracketed("value"),
         *(f"contains(value, {literal(separator)})" for separator in _SEPARATORS),
     ]
     counts = ", ".join(f"sum(CASE WHEN {condition} THEN times ELSE 0 END)" for condition in conditions)
@@ -119,11 +64,16 @@ def profile_texts(database: Database, rows: str, count: int, options: ImportOpti
             WHERE value IS NOT NULL GROUP BY ALL)
         GROUP BY place""")
     profiles = [TextProfile() for _ in range(count)]
-    for place, present, distinct, words, phrases, numbers, dressed, *rest in found:
-        dates = dict(zip(formats, rest[: len(formats)], strict=True))
-        lists = dict(zip((BRACKETS, *_SEPARATORS), rest[len(formats) :], strict=True))
-        profiles[place] = TextProfile(present, distinct, words, phrases, numbers, dressed, dates, lists)
+    marks = (BRACKETS, *_SEPARATORS)
+    for place, *counted in found:
+        profiles[place] = TextProfile(*counted[: -len(marks)])
+        profiles[place].lists = dict(zip(marks, counted[-len(marks) :], strict=True))
     return profiles
+
+
+def is_date(text: str, codec: Codec) -> str:
+    """Also where its day could be its month."""
+    return f"({codec.date(text)} IS NOT NULL OR {codec.is_doubtful_date(text)})"
 
 
 def profile_items(database: Database, rows: str, items: str) -> tuple[int, int]:
@@ -138,7 +88,7 @@ def role_of_texts(database: Database, rows: str, text: str, profile: TextProfile
     present = profile.present
     if present == 0:
         return "ignored"
-    if max(profile.dates.values()) >= _NEARLY_ALL * present:
+    if profile.dates >= _NEARLY_ALL * present:
         return "date"
     if profile.numbers >= _NEARLY_ALL * present:
         return "number"
@@ -159,6 +109,6 @@ def _holds_lists(database: Database, rows: str, text: str, profile: TextProfile)
     if separator in (BRACKETS, "|"):
         return True
     # Prose and addresses have commas too, but only in lists do a few items make many combinations.
-    _, distinct_items = profile_items(database, rows, items_sql(text, separator))
+    _, distinct_items = profile_items(database, rows, Codec(separator=separator).items(text))
     is_terse = profile.words < _LEAST_WORDS_OF_PROSE * profile.present + profile.lists[separator]
     return distinct_items < profile.distinct * (1 if is_terse else _SOME)

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 
 from absl import logging
 
+from tfcurva.columns.sql import literal
 from tfcurva.errors import InputError
-from tfcurva.prepare.database import Database, literal
+from tfcurva.prepare.database import Database
 from tfcurva.prepare.options import ImportOptions, is_rare, report_mended
 from tfcurva.prepare.tables.edge_tables import EdgeTable
 from tfcurva.prepare.tables.fields import order_types

@@ -4,19 +4,19 @@ from collections.abc import Mapping
 
 from absl import logging
 
-from tfcurva.prepare.arrays.source import SPLIT_SYNONYMS
-from tfcurva.prepare.database import Database, literal
+from tfcurva.columns.sql import literal
+from tfcurva.prepare.database import Database
 from tfcurva.prepare.formats import conventions
 from tfcurva.prepare.formats.csv_dialect import second_header_complaint
 from tfcurva.prepare.formats.table_column import TableColumn
 from tfcurva.prepare.formats.table_file import TableFile
-from tfcurva.prepare.tables import missing
 from tfcurva.prepare.tables.fields import check_weights, staged_types, weight_fields
 from tfcurva.prepare.tables.ids import check_present
 from tfcurva.prepare.tables.input_columns import InputColumns
 from tfcurva.prepare.tables.key_columns import claim_named_id, settle_id
+from tfcurva.prepare.tables.labels import LabelColumns
 from tfcurva.prepare.tables.time_column import TimeColumn
-from tfcurva.store.manifest import LABEL, SPLIT_NAMES
+from tfcurva.store.manifest import LABEL
 
 DEFAULT_VERTEX_TYPE = "vertex"
 _NEARLY_ALL = 0.9
@@ -34,7 +34,7 @@ class VertexTable:
         options = file.options
         key = claim_named_id(file)
         # Tables of different types have different columns. The importer checks that some table has each.
-        labels = _claim_labels(file)
+        self.labels = labels = LabelColumns(file, _claim_labels(file))
         type_column = file.claim("type", options.vertex_type_column)
         if not type_name and not options.vertex_type_column:
             type_name = conventions.id_space(key.name) if key else None
@@ -45,15 +45,13 @@ class VertexTable:
         self.key = settle_id(file, key)
         found = {"label_column": labels, "vertex_type_column": type_column, "vertex_weight_column": weight}
         self.options_used = {name for name, columns in (found | {"vertex_time_column": self.time}).items() if columns}
-        self.has_label, self.has_weight = bool(labels), weight is not None
-
+        self.has_weight = weight is not None
         self.inputs = InputColumns(file, of_vertices=True)
-        self.has_label_indices = (options.label_column or LABEL) in options.index_lists
 
         fields = {
             "key": self.key.text,
             "type": type_column.text if type_column and not type_name else literal(type_name or DEFAULT_VERTEX_TYPE),
-            "label": self._label_sql(labels),
+            "label": labels.sql,
             **split_fields,
             **weight_fields(weight),
             **self.time.staged_fields,
@@ -76,20 +74,6 @@ class VertexTable:
         check_weights(file)
         self.inputs.check(database)
         self.types = staged_types(database, file)
-
-    def _label_sql(self, columns: list[TableColumn]) -> str:
-        """Also notes whether the labels are one plain value a row."""
-        self.has_plain_label = False
-        if len(columns) > 1:
-            return f"[{', '.join(column.with_point for column in columns)}]"
-        for column in columns:
-            if self.has_label_indices or self.file.typed(column).is_list:
-                return f"{column.as_list().sql}::VARCHAR[]"
-            if self.file.options.task == "multilabel":  # Names may hold spaces.
-                return column.as_list(",;|").sql
-            self.has_plain_label = True
-            return f"[{column.with_point}]"
-        return "NULL::VARCHAR[]"
 
 
 def _claim_labels(file: TableFile) -> list[TableColumn]:
@@ -115,20 +99,17 @@ def _holds_captions(file: TableFile, column: TableColumn) -> bool:
 
 def _split_fields(file: TableFile, has_labels: bool) -> dict[str, str]:
     """`split`, from its column or from those such as `train_mask`. With these, `masks` counts the true ones."""
-    words = {**{name: name for name in SPLIT_NAMES}, **SPLIT_SYNONYMS}
+    words = conventions.SPLIT_WORDS
     masks = {
         name: column for word, name in words.items() if (column := file.claim("split", None, usual=f"{word}_mask"))
     }
     if column := file.claim("split", "split" if has_labels and file.is_of_database else None, usual="split"):
         text = f"lower({column.text})"
-        synonyms = " ".join(f"WHEN {literal(word)} THEN {literal(name)}" for word, name in SPLIT_SYNONYMS.items())
-        is_missing = missing.is_missing_number(column.text, file.options)
+        synonyms = " ".join(f"WHEN {literal(word)} THEN {literal(name)}" for word, name in words.items())
+        is_missing = column.codec.is_missing_number(column.text)
         return {"split": f"CASE WHEN NOT {is_missing} THEN CASE {text} {synonyms} ELSE {text} END END"}
     if not masks:
         return {"split": "NULL::VARCHAR"}
-    values = {
-        name: f"CASE WHEN {missing.is_missing(mask.text, file.options)} THEN 0 ELSE {mask.floats} END"
-        for name, mask in masks.items()
-    }
+    values = {name: f"coalesce(nullif({mask.numbers}, 'NaN'::FLOAT), 0)" for name, mask in masks.items()}
     cases = " ".join(f"WHEN {value} = 1 THEN {literal(name)}" for name, value in values.items())
     return {"split": f"CASE {cases} END", "masks": " + ".join(values.values())}

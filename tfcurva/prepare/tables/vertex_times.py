@@ -3,8 +3,9 @@
 import graphlib
 from collections.abc import Sequence
 
+from tfcurva.columns.sql import literal
 from tfcurva.errors import InputError
-from tfcurva.prepare.database import Database, literal
+from tfcurva.prepare.database import Database
 from tfcurva.prepare.tables.references import Reference
 from tfcurva.prepare.tables.vertex_tables import VertexTable
 from tfcurva.store.manifest import NO_TIME

@@ -9,8 +9,9 @@ import numpy as np
 import pyarrow as pa
 
 from tfcurva.batching.inputs import stored_columns
+from tfcurva.columns.sql import literal
 from tfcurva.errors import InputError
-from tfcurva.prepare.database import Database, literal
+from tfcurva.prepare.database import Database
 from tfcurva.prepare.formats.file_arguments import Files, as_list, shards, split_prefix
 from tfcurva.prepare.formats.table_file import TableFile, open_shards
 from tfcurva.prepare.related.schema import TableSchema
@@ -26,7 +27,7 @@ from tfcurva.prepare.tables.vertex_tables import VertexTable
 from tfcurva.prepare.update.columns import FittedRows
 from tfcurva.prepare.update.options import options_for
 from tfcurva.store.keys import ABSENT
-from tfcurva.store.manifest import NO_TIME, EdgeType, VertexType
+from tfcurva.store.manifest import LABEL, NO_TIME, EdgeType, Findings, VertexType
 from tfcurva.store.memory import format_bytes
 from tfcurva.store.open_store import OpenStore
 
@@ -107,6 +108,11 @@ class Changes:
         return np.concatenate(
             [self.column([table.file], sql, type_name).to_numpy() for table, sql in zip(tables, sqls, strict=True)]
         )
+
+    def findings_of(self, owner: VertexType | EdgeType) -> Findings:
+        """New rows may settle what the import could not, such as whether days come first."""
+        tables: Sequence[Any] = self.nodes if isinstance(owner, VertexType) else self.edges
+        return {name: found for one in tables if owner.name in one.types for name, found in one.file.findings.items()}
 
     def removed_rows(self, number: int) -> np.ndarray:
         name, found = self._manifest.vertex_types[number].name, [np.empty(0, np.int64)]
@@ -199,16 +205,16 @@ class Changes:
 
 def refuse_value(files: Sequence[TableFile], staged: str, value: object, complaint: str) -> NoReturn:
     """Names the first row that has it."""
-    text = literal(value)
     for file in files:
-        file.refuse(f"list_contains(label, {text})" if staged == "label" else f"{staged} = {text}", text, complaint)
+        file.refuse(f"{staged} = {literal(value)}", staged, complaint)
     raise InputError(f"{files[0].path}: {complaint.replace('{}', repr(value), 1)}")
 
 
 def _check_only_known(file: TableFile, described: VertexType | EdgeType) -> None:
     """A column that looks like a key is stored nowhere, but an unknown one is a mistake all the same."""
     known = {column.name.lower() for column in described.columns}
-    for column in file.columns if known else ():
+    is_complete = {one.field for one in described.columns} >= set(described.features) - {LABEL}
+    for column in file.columns if known and is_complete else ():
         is_trailing_separator = _NAME_OF_UNNAMED.fullmatch(column.name) and not any(file.sample(column))
         if column.name.lower() not in known and column not in file.roles and not is_trailing_separator:
             raise InputError(

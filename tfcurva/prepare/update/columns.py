@@ -147,6 +147,7 @@ class FittedRows:
                 flags[:, column.flag] = self._values[MISSING_FLAGS][:, source.flag]
         if source is not None and source.field is not None:
             values = self._values[source.field][:, source.start : source.start + source.width]
-            self.fields[field][:, column.start : column.start + source.width] = values
+            places = self.fields[field][:, column.start : column.start + source.width]
+            places[:] = np.where(values == 0, places, values)  # Columns of indices may share their places.
             if None not in (column.low, source.low):
                 column.low, column.high = min(column.low, source.low), max(column.high, source.high)  # type: ignore[type-var]

@@ -1,19 +1,20 @@
 """Turns the staged tables of an update into changes by position."""
 
 from collections.abc import Sequence
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 
+from tfcurva.columns.sql import literal
 from tfcurva.errors import InputError
-from tfcurva.prepare.database import literal
 from tfcurva.prepare.formats.table_file import TableFile
-from tfcurva.prepare.tables import missing
+from tfcurva.prepare.labels import as_stored
 from tfcurva.prepare.tables.edge_targets import SPLIT_CODE
+from tfcurva.prepare.tables.fields import staged_splits
+from tfcurva.prepare.tables.labels import LabelColumns, Labels
 from tfcurva.prepare.update.changes import ENDS, Changes, refuse_value
 from tfcurva.prepare.update.columns import narrowed
 from tfcurva.prepare.update.edges import MAX_VERTICES, ChangedEdges
-from tfcurva.prepare.update.labels import encode_labels
 from tfcurva.prepare.update.numbering import Numbering
 from tfcurva.prepare.update.vertices import ChangedVertices
 from tfcurva.store.edge_writer import EdgeChunk
@@ -54,12 +55,11 @@ class Resolver:
         if self._all_or_none(files, [bool(table.time) for table in tables], "times"):
             changed.times = changes.times(tables, entry.name)
         if self._all_or_none(files, ["split" in file.roles.values() for file in files], "splits"):
+            staged_splits(changes.database, files, entry.name, known=entry.splits)
             changed.splits = changes.column(files, "split", entry.name).to_numpy(zero_copy_only=False)
-        if self._all_or_none(files, [table.has_label for table in tables], "labels"):
+        if self._all_or_none(files, [bool(table.labels) for table in tables], "labels"):
             label = self._next.label if LABEL in entry.features else None
-            known = f"list_transform(label, lambda x: {missing.or_null('x', files[0].options)})"
-            texts = changes.column(files, known, entry.name).to_pylist()
-            changed.labels = self._labels(files, "label", texts, label, tables[0].has_label_indices)
+            changed.labels = self._labels([table.labels for table in tables], label, entry.name, of_edges=False)
         return changed
 
     def edges(self) -> list[ChangedEdges]:
@@ -140,11 +140,8 @@ class Resolver:
         if EDGE_SPLIT in entry.fields:
             chunk.features[EDGE_SPLIT] = changes.column(files, SPLIT_CODE, entry.name).to_numpy()[:, None]
         if EDGE_LABEL in entry.fields:
-            texts = changes.column(files, "[edge_label]", entry.name).to_pylist()
-            labels = self._labels(files, "edge_label", texts, self._next.edge_label, are_indices=False)
-            chunk.features[EDGE_LABEL] = (
-                labels if labels.dtype.kind == "f" else np.where(labels < 0, np.nan, labels).astype(np.float32)
-            )
+            columns = [table.targets.labels for table in tables]
+            chunk.features[EDGE_LABEL] = self._labels(columns, self._next.edge_label, entry.name, of_edges=True)
 
     def _ends(self, entry: EdgeType, tables: list[Any], of_old_vertices: bool = False) -> EdgeChunk:
         files, ends = [table.file for table in tables], zip(ENDS, self._end_types(entry), strict=True)
@@ -189,17 +186,12 @@ class Resolver:
             refuse_value(files, staged, key, f"{complaint} Add it with --nodes, or delete the row.")
         return positions
 
-    def _labels(
-        self, files: list[TableFile], staged: str, texts: list[Any], label: Label | None, are_indices: bool
-    ) -> np.ndarray:
-        def refuse(text: str, complaint: str) -> NoReturn:
-            refuse_value(files, staged, text, complaint)
-
+    def _labels(self, tables: list[LabelColumns], label: Label | None, type_name: str, of_edges: bool) -> np.ndarray:
+        files = [table.file for table in tables]
         if label is None:
-            raise InputError(
-                f"{files[0].where(-1)}: it has labels, but the store has none there. Pass --ignore_columns."
-            )
-        return encode_labels(texts, label, are_indices, refuse)
+            raise InputError(f"{files[0].where(-1)}: it has labels, but the store has none there. Leave them out.")
+        numbers = Labels(self._changes.database, tables, label).numbers
+        return as_stored(label, numbers.to_rows(self._changes.column(files, numbers.sql, type_name)), of_edges=of_edges)
 
     def _all_or_none(self, files: list[TableFile], have: list[bool], what: str) -> bool:
         if any(have) and not all(have):

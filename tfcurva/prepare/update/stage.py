@@ -9,9 +9,10 @@ import numpy as np
 from absl import logging
 
 from tfcurva.errors import InputError
+from tfcurva.options import refuse_unknown, takes
 from tfcurva.prepare.database import open_database
 from tfcurva.prepare.formats.file_arguments import Files, as_list
-from tfcurva.prepare.options import UPDATE_OPTIONS
+from tfcurva.prepare.options import ReadOptions
 from tfcurva.prepare.related.schema import TableSchema
 from tfcurva.prepare.spool import row_chunks
 from tfcurva.prepare.update.changes import Changes
@@ -32,6 +33,7 @@ from tfcurva.store.writer import StoreWriter, write_store
 _DATABASE_SHARE = 0.6  # The rest is for the changed rows, and for each vertex's new place.
 
 
+@takes(ReadOptions)
 def update(
     store: str | os.PathLike,
     out: str | os.PathLike,
@@ -49,16 +51,16 @@ def update(
     Removals come first, so an edge is changed by removing and adding it. docs/update.md has the details.
 
     Args:
-        nodes: Tables of new and changed vertices, with the columns of the import. For a typed store, `"TYPE=FILE"`.
-        edges: Tables of new edges, likewise.
-        remove_nodes: Lists of ids. A vertex takes its edges with it.
-        remove_edges: Tables of the two ends, and optionally the time, of edges to remove.
-        **options: Flags of `import` that say how a file is written, such as `encoding`, or what its ids are called.
+        store: The store to start from.
+        out: The directory of the new store.
+        nodes: New and changed vertices, with the columns of the import: FILE or TYPE=FILE.
+        edges: New edges, likewise.
+        remove_nodes: A list of the ids of vertices to remove, with their edges: FILE or TYPE=FILE.
+        remove_edges: The two ends, and optionally the time, of edges to remove: FILE or TYPE=FILE.
+        memory: The most memory to use, such as 2GiB. By default, half of what is free.
+        overwrite: Replaces a store that is in the way.
     """
-    if unknown := [name for name in options if name not in UPDATE_OPTIONS]:
-        raise InputError(
-            f"`update` has no keyword {unknown[0]!r}. Of the import's, it takes: {', '.join(UPDATE_OPTIONS)}."
-        )
+    refuse_unknown(update, options)
     files = {"nodes": nodes, "edges": edges, "remove_nodes": remove_nodes, "remove_edges": remove_edges}
     if not any(map(as_list, files.values())):
         raise InputError("Give at least one of --nodes, --edges, --remove_nodes and --remove_edges.")
@@ -68,7 +70,7 @@ def update(
     with write_store(out, made_by={"stage": "update"}, overwrite=overwrite) as writer:
         writer.manifest.history = [*_shortened(kept.history), *writer.manifest.history]
         writer.manifest.label, writer.manifest.edge_label = kept.label, kept.edge_label
-        writer.manifest.split = kept.split
+        writer.manifest.split, writer.manifest.codec = kept.split, kept.codec
         with open_database(writer.scratch, int(budget * _DATABASE_SHARE)) as database:
             changes = Changes(database, old, options, files)
             resolver = Resolver(old, changes, writer.manifest)
@@ -88,6 +90,8 @@ def update(
             _write_relation(writer, old, relation, changed, new_positions, keeps_times)
         _write_times(writer, old, vertex_writers, changes.schema)
         writer.add_timelines()
+        for new, owner in zip(writer.manifest.owners, kept.owners, strict=True):
+            new.codecs = owner.codecs | changes.findings_of(owner)
     return info(out)
 
 

@@ -184,6 +184,11 @@ class VertexWriter:
             rows = changed.rows[is_labelled(store.manifest.label, changed.labels)]
             shares = store.manifest.split.assign(key_map.keys.at(rows))
             joining = {name: rows[shares == share] for share, name in enumerate(SPLIT_NAMES)}
+        elif members and changed.labels is not None and len(self._numbering.added_keys):
+            logging.warning(
+                f"The store has no rule for its splits, so the {len(self._numbering.added_keys)} new vertices of "
+                f"{old.name} join none. To train on them, give them a column `split`."
+            )
         for name, rows in joining.items():
             members[name] = np.union1d(members.get(name, rows), rows) if len(rows) else members.get(name, rows)
         for name, rows in members.items():
