@@ -4,6 +4,7 @@ from tfcurva.columns.sql import literal
 
 # A column counts the first unit whose bound its numbers stay below. Each bound falls in the year 5138.
 UNIT_BOUNDS = {"s": 1e11, "ms": 1e14, "us": 1e17, "ns": 1e20}
+ORDERED_START = r"\d\d?[-/]\d\d?[-/]\d{4}"  # Of a date whose day could be its month.
 _TO_MICROSECONDS = {"s": "* 1000000", "ms": "* 1000", "us": "", "ns": "// 1000"}
 _TIMES_OF_DAY = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
 _UNMISTAKABLE_DAYS = ("%d.%m.%Y", "%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%b %d, %Y", "%B %d, %Y")
@@ -25,7 +26,7 @@ def unmistakable(text: str) -> str:
 def ordered(text: str, day_first: bool) -> str:
     """`03/05/2024` or `03-05-2024`."""
     days = ("%d/%m/%Y", "%d-%m-%Y") if day_first else ("%m/%d/%Y", "%m-%d-%Y")
-    return _year_last(text, r"\d\d?[-/]\d\d?[-/]\d{4}", days)
+    return _year_last(text, ORDERED_START, days)
 
 
 def magnitude(text: str) -> str:

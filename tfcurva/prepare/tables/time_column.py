@@ -67,39 +67,42 @@ def settle_times(database: Database, columns: Sequence[TimeColumn]) -> None:
         for shard in shards:
             file, value = shard.file, f"{{}} in column {shard.name!r}"
             file.note(shard.columns[0].name, **found)
+            is_unread = f"{_STAGED} IS NOT NULL AND {shard.sql} IS NULL"
+            is_foreign = "false" if file.options.is_listing else f"NOT {shard.codec.fits_unit(_STAGED)}"
+            if not file.count(f"{is_unread} OR {is_foreign}"):
+                continue
             refuse_doubtful_dates(file, _STAGED, shard.name, shard.codec)
             way_out = file.options.advice(
                 "Mend it, name it in --missing, or give its form in --date_format, such as '%d/%m/%y %H:%M'.",
                 "Write it as the store's tables do, or as 2025-03-31.",
             )
-            is_unread = f"{_STAGED} IS NOT NULL AND {shard.sql} IS NULL"
             file.refuse(is_unread, _STAGED, f"{value} cannot be read as a time like the others. {way_out}")
-            if shard.codec.unit and not file.options.is_listing:
-                complaint = f"{value} counts another unit than the other times ({shard.codec.unit}). Mend it."
-                file.refuse(f"NOT {shard.codec.fits_unit(_STAGED)}", _STAGED, complaint)
+            file.refuse(is_foreign, _STAGED, f"{value} counts another unit than the other times. Mend it.")
 
 
 def refuse_doubtful_dates(file: TableFile, text: str, name: str, codec: Codec) -> None:
     way_out = file.options.advice("Pass --date_format=%d/%m/%Y or --date_format=%m/%d/%Y.", "Write it as 2025-03-31.")
-    complaint = f"{{}} in column {name!r} could be day-first or month-first, and no other date tells which. {way_out}"
+    complaint = f"{{}} in column {name!r} could be day-first or month-first, and the others do not settle it. {way_out}"
     file.refuse(codec.is_doubtful_date(text), text, complaint)
 
 
 def fit_times(database: Database, rows: str, file: TableFile, name: str) -> dict[str, Any]:
     """What the texts `x` in these rows show of a column's codec. Nothing that a store has settled is found again."""
     codec, size = file.codec_of(name), dates.magnitude("x")
-    found: dict[str, Any] = {}
     if codec.is_unknown:
-        return found
-    if codec.day_first is None and not codec.date_format:
-        counts = f"count({dates.ordered('x', True)}) - count({dates.ordered('x', False)})"
-        if lead := database.value(f"SELECT {counts} FROM ({rows})"):
-            found["day_first"] = lead > 0
-    if file.options.findings is None:
-        numbers = f"count(*) FILTER ({size} < {_LARGEST_NUMBER})"
-        if database.value(f"SELECT {numbers} > count({codec.date('x')}) FROM ({rows})"):
-            found |= _fit_unit(database, f"(SELECT {size} AS size FROM ({rows}) WHERE size < {_LARGEST_NUMBER})")
-    return found
+        return {}
+    is_number, has_order = f"{size} < {_LARGEST_NUMBER}", f"regexp_matches(x, '^{dates.ORDERED_START}')"
+    ((numbers, present, ordered),) = database.rows(
+        f"SELECT count(*) FILTER ({is_number}), count(x), count(*) FILTER ({has_order}) FROM ({rows})"
+    )
+    if numbers and file.options.findings is None:
+        may_be_dates = codec.date_format or numbers < present
+        if not may_be_dates or numbers > database.value(f"SELECT count({codec.date('x')}) FROM ({rows})"):
+            return _fit_unit(database, f"(SELECT {size} AS size FROM ({rows}) WHERE {is_number})")
+    if not ordered or codec.date_format or codec.day_first is not None:
+        return {}
+    lead = database.value(f"SELECT count({dates.ordered('x', True)}) - count({dates.ordered('x', False)}) FROM ({rows})")
+    return {"day_first": lead > 0} if lead else {}
 
 
 def _fit_unit(database: Database, sizes: str) -> dict[str, Any]:
