@@ -70,7 +70,9 @@ def make_shop(folder, is_timed):
         return random.choice(["no", "yes"])
 
     tags = ["a|b", "b, c", "c|b, c", ""]
-    users = [{"id": f"u{user}", "age": number(), "tags": random.choice(tags), "label": label()} for user in range(USERS)]
+    users = [
+        {"id": f"u{user}", "age": number(), "tags": random.choice(tags), "label": label()} for user in range(USERS)
+    ]
     items = [{"id": f"i{item}", "price": number()} for item in range(ITEMS)]
     seconds = iter(600 * random.permutation(USERS * PURCHASES))
     buys = [
@@ -129,7 +131,9 @@ class Case:
 
     def predict(self, subjects, spell=datetime.datetime.isoformat, **options):
         names = ["src", "dst"] if self.has_pairs else ["id"]
-        rows = [dict(zip(names, keys, strict=True)) | ({"time": spell(time)} if time else {}) for *keys, time in subjects]
+        rows = [
+            dict(zip(names, keys, strict=True)) | ({"time": spell(time)} if time else {}) for *keys, time in subjects
+        ]
         flag = "pairs" if self.has_pairs else "labels" if subjects[0][-1] else "vertices"
         return self.written(**{flag: write(self.folder / "asked.csv", rows)}, **options)[1]
 
@@ -196,7 +200,9 @@ def test_the_reported_score_is_that_of_the_answers(case, tmp_path):
         offered, hits = set(zip(table["id"], table["item"], strict=True)), {}
         for source, target, _ in case.subjects:
             hits.setdefault(source, []).append((source, target) in offered)
-        assert np.mean([np.mean(own) for own in hits.values()]) == pytest.approx(case.results["test_recall_5"], abs=2e-3)
+        assert np.mean([np.mean(own) for own in hits.values()]) == pytest.approx(
+            case.results["test_recall_5"], abs=2e-3
+        )
 
 
 def without_held_out(case, folder):
@@ -240,10 +246,14 @@ def test_rows_alone_know_their_own_edges_and_no_others(shops, tmp_path, is_timed
     shop = shops[is_timed]
     held_out = write(tmp_path / "gone.csv", [{"src": row["src"], "dst": row["dst"]} for row in shop.buys[::PURCHASES]])
     tfcurva.update(shop.folder / "store", tmp_path / "store", remove_edges=f"buys={held_out}")
-    tfcurva.embed(tmp_path / "store", tmp_path / "rows.parquet", dim=32, epochs=4, walk_length=3, window=1, progress=False)
+    tfcurva.embed(
+        tmp_path / "store", tmp_path / "rows.parquet", dim=32, epochs=4, walk_length=3, window=1, progress=False
+    )
     table = pyarrow.parquet.read_table(tmp_path / "rows.parquet").to_pydict()
     rows = dict(zip(table["id"], map(np.array, table["embedding"]), strict=True))
-    strangers = [rows[f"u{user}"] @ rows[f"i{item}"] for user, item in np.random.default_rng(2).integers(ITEMS, size=(900, 2))]
+    strangers = [
+        rows[f"u{user}"] @ rows[f"i{item}"] for user, item in np.random.default_rng(2).integers(ITEMS, size=(900, 2))
+    ]
 
     def auc(edges):
         scores = [rows[edge["src"]] @ rows[edge["dst"]] for edge in edges]

@@ -46,7 +46,9 @@ def test_a_table_gets_degrees_and_a_lone_vector_where_they_tell_its_labels(tmp_p
     edges, x = np.stack([random.zipf(1.2, 4000) % 500, random.integers(500, size=4000)]), random.normal(size=(500, 2))
     by_degree, by_chance = np.log1p(np.bincount(edges[0], minlength=500)) + 0.5, random.normal(size=500)
     nodes = write_parquet(tmp_path / "nodes.parquet", id=range(500), a=x[:, 0], b=x[:, 1], label=by_chance)
-    tfcurva.import_graph(tmp_path / "table", nodes=nodes, edges=write_parquet(tmp_path / "e", src=edges[0], dst=edges[1]))
+    tfcurva.import_graph(
+        tmp_path / "table", nodes=nodes, edges=write_parquet(tmp_path / "e", src=edges[0], dst=edges[1])
+    )
     for name, labels in {"told": by_degree, "untold": by_chance}.items():
         tfcurva.import_graph(tmp_path / name, arrays={"edge_index": edges, "feat": x, "label": labels})
     found = [plan_of(tmp_path / name).inputs.vertex_types[0].degree_relations for name in ("table", "told", "untold")]
@@ -55,12 +57,16 @@ def test_a_table_gets_degrees_and_a_lone_vector_where_they_tell_its_labels(tmp_p
 
 
 @pytest.mark.parametrize(("most_rows", "expected"), [(2000, [-1, -1]), (1900, [512, 768]), (120, [8, 12]), (5, [2, 3])])
-def test_the_neighbourhood_is_capped_only_where_an_answer_would_read_too_much(tmp_path, monkeypatch, most_rows, expected):
+def test_the_neighbourhood_is_capped_only_where_an_answer_would_read_too_much(
+    tmp_path, monkeypatch, most_rows, expected
+):
     """Each vertex has 20 neighbours, so fanouts of 8 and 12 reach about 8 + 4 + 8 * 12 others."""
     monkeypatch.setattr(neighborhood, "_MOST_ROWS_IN_MEMORY", most_rows)
     random = np.random.default_rng(0)
     edges = np.stack([np.repeat(np.arange(2000), 20), random.integers(2000, size=40_000)])
-    tfcurva.import_graph(tmp_path, arrays={"edge_index": edges, "feat": np.ones((2000, 1)), "label": np.arange(2000) % 2})
+    tfcurva.import_graph(
+        tmp_path, arrays={"edge_index": edges, "feat": np.ones((2000, 1)), "label": np.arange(2000) % 2}
+    )
     model = plan_of(tmp_path, fanouts=[2, 3]).model
     assert neighborhood.with_neighborhood(tfcurva.open_graph(tmp_path), model).neighborhood == expected
 

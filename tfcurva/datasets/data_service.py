@@ -33,6 +33,7 @@ def serve(*, port: int = 0, dispatcher: str | None = None, workers: int = 1, hos
     Args:
         port: That of the dispatcher or, with `dispatcher`, of the first worker. By default, a free one.
         dispatcher: The `HOST:PORT` of a service to join. Without it, this starts a dispatcher too.
+        workers: How many to start.
         host: The name by which the other machines reach this one. By default, its host name.
     """
     host, servers = host or socket.gethostname(), []

@@ -9,12 +9,12 @@ import numpy as np
 from tfcurva.batching import keys
 from tfcurva.batching.block_specs import BlockSpecs
 from tfcurva.batching.spec import SEEDS, VERTICES, Array, Draw, Read
+from tfcurva.columns.moments import parse_time
 from tfcurva.errors import InputError
 from tfcurva.inference.raw_values import RawValues
 from tfcurva.inference.splicing import Batch, NewEdge, Splicer
 from tfcurva.models.job_model import JobModel
 from tfcurva.store.graph import Graph
-from tfcurva.store.times import parse_time
 
 
 class NewVertices:

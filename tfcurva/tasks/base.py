@@ -12,6 +12,7 @@ from tfcurva.batching.block_specs import label_reads
 from tfcurva.batching.last_hop import LastHop
 from tfcurva.batching.pairs import around_subjects
 from tfcurva.batching.spec import BoundSpec
+from tfcurva.columns.moments import parse_time
 from tfcurva.errors import InputError
 from tfcurva.evaluation.findings import Findings
 from tfcurva.inference.subjects import ListedRows, Subjects
@@ -19,7 +20,7 @@ from tfcurva.options import field_names, pick
 from tfcurva.prepare.label_files import LabelTask
 from tfcurva.store.graph import Graph
 from tfcurva.store.pair_views import LISTED
-from tfcurva.store.times import Moment, parse_time
+from tfcurva.store.times import Moment
 from tfcurva.tasks.options import ModelOptions, Query
 from tfcurva.tasks.planning import Plan, Recipe, Schedule, plan_schedule
 from tfcurva.tasks.targets import Target

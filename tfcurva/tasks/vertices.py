@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from absl import logging
 
+from tfcurva.columns.moments import parse_time
 from tfcurva.errors import InputError
 from tfcurva.prepare.spool import chunk_rows
 from tfcurva.store.graph import Graph
@@ -15,7 +16,7 @@ from tfcurva.store.manifest import LABEL, SPLIT_NAMES
 from tfcurva.store.splits import BY_KEY, BY_TIME, Split
 from tfcurva.store.statistics import is_labelled
 from tfcurva.store.timelines import times_of_vertices
-from tfcurva.store.times import Moment, parse_time
+from tfcurva.store.times import Moment
 from tfcurva.store.views import with_splits
 from tfcurva.tasks.base import register
 from tfcurva.tasks.labelled import Labelled

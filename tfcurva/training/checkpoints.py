@@ -63,9 +63,6 @@ class Checkpoint:
             if body["version"] > _VERSION:
                 raise InputError(f"A newer release wrote {prefix}. Upgrade tfcurva.")
             return Checkpoint(prefix, RunState(**body | {"settings": upgraded_settings(body["settings"])}))
-        except (json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError) as error:
-            raise _damaged(prefix, repr(error)) from None
-            return Checkpoint(prefix, RunState(**body))
 
     def restore(self, model: keras.Model, optimizer: keras.Optimizer | None = None) -> None:
         """The model must be built. An optimizer of another kind than the saved one starts afresh."""

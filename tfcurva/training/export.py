@@ -35,6 +35,7 @@ def export_model(
 
     Args:
         model: A built model, or what `load_model` takes.
+        out: `NAME.keras`, or a directory for a SavedModel.
         spec: The structure of a batch, such as a dataset's `element_spec`. A `GraphSAGE`, or a model of `train`,
             takes blocks by default.
         portable: Uses TensorFlow's own ops alone, so that it loads without tfcurva. Otherwise it keeps the faster ones.
@@ -66,7 +67,7 @@ def _signatures_of(model: Any) -> tuple[Signature, list[Signature]]:
         if not model.built or not hasattr(model, "batch_signature"):
             raise InputError("Pass a built model, and as `spec` the `element_spec` of the batches that it is to take.")
         return model.batch_signature(), []
-    inputs, num_hops, own_table = model.batch_inputs, len(model.fanouts), getattr(model, "own_table", None)
+    inputs, num_hops, own_table = model.batch_inputs, len(model.fanouts), model.own_table
     needed = signature_of(inputs, num_hops, with_ids=model.takes_ids)
     needed |= {} if model.vertex_model() is model else pair_signature(own_table)
     # There is no telling what a user's whole model makes of further keys, so its export refuses them.

@@ -7,9 +7,9 @@ import duckdb
 
 from tfcurva.errors import InputError
 from tfcurva.prepare.database import Database, identifier, opened
+from tfcurva.prepare.formats.records import Records
+from tfcurva.prepare.formats.table_column import TableColumn
 from tfcurva.prepare.options import ImportOptions
-from tfcurva.prepare.tables.records import Records
-from tfcurva.prepare.tables.table_column import TableColumn
 
 NODE_LINK_WAY_IN = "tfcurva.from_networkx(out, networkx.node_link_graph(json.load(file)))"
 # Left alone, DuckDB reads records with many keys, or with rare ones, as a single map.
@@ -52,14 +52,14 @@ def _name_bad_line(path: Path, copy: Path) -> None:
 
 
 def _column(name: str, first_type: str, options: ImportOptions) -> TableColumn:
-    seen = TableColumn(name, identifier(name), first_type, options)
+    seen = TableColumn(name, identifier(name), first_type, options.codec)
     if first_type.startswith(("STRUCT", "MAP")):
         read_as = "JSON"
     elif first_type == "DOUBLE[]":
         read_as = first_type
     else:
         read_as = "VARCHAR" + "[]" * first_type.count("[]")
-    return TableColumn(name, seen.sql, read_as, options, began_with_numbers=seen.has_number_type)
+    return TableColumn(name, seen.sql, read_as, options.codec, began_with_numbers=seen.has_number_type)
 
 
 def _check_is_table(path: Path, types: dict[str, str]) -> None:

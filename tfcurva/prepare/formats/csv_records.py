@@ -9,13 +9,14 @@ import pyarrow as pa
 import pyarrow.parquet
 from absl import logging
 
+from tfcurva.columns.sql import literal
 from tfcurva.errors import InputError
-from tfcurva.prepare.database import Database, chunk_rows, literal, opened
+from tfcurva.prepare.database import Database, chunk_rows, opened
+from tfcurva.prepare.formats.csv_dialect import BAD_QUOTE, KONECT_LINE, Dialect, Sniffer
+from tfcurva.prepare.formats.records import GraphNotes, Records
+from tfcurva.prepare.formats.table_column import FIELDS, TableColumn
+from tfcurva.prepare.formats.text_files import KEEP_BAD_BYTES, open_text
 from tfcurva.prepare.options import ImportOptions, is_rare, report_mended
-from tfcurva.prepare.tables.csv_dialect import BAD_QUOTE, KONECT_LINE, Dialect, Sniffer
-from tfcurva.prepare.tables.records import GraphNotes, Records
-from tfcurva.prepare.tables.table_column import FIELDS, TableColumn
-from tfcurva.prepare.text_files import KEEP_BAD_BYTES, open_text
 
 # DuckDB holds 32 KiB for each text column in each step of a query, however few the rows.
 _MOST_SEPARATE_COLUMNS = 500
@@ -148,7 +149,7 @@ def read_csv(database: Database, path: Path, text: Path, options: ImportOptions,
             name.strip(),
             f"{FIELDS}[{place + 1}]" if is_wide else f"c{place}",
             "VARCHAR",
-            options,
+            options.codec,
             is_unnamed=place == 0 and dialect.is_first_unnamed,
             place_in_fields=place + 1 if is_wide else None,
         )

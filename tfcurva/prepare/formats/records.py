@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from tfcurva.prepare.database import Database, identifier, opened
+from tfcurva.prepare.formats.table_column import TableColumn
 from tfcurva.prepare.options import ImportOptions
-from tfcurva.prepare.tables.table_column import TableColumn
 
 
 @dataclass
@@ -46,5 +46,5 @@ def read_parquet(database: Database, file: Path, options: ImportOptions) -> Reco
     records = Records(file, [])
     with opened(file) as sql_path:
         described = database.rows(f"DESCRIBE FROM {records.scan(sql_path)}")
-    records.columns = [TableColumn(name, identifier(name), sql_type, options) for name, sql_type, *_ in described]
+    records.columns = [TableColumn(name, identifier(name), kind, options.codec) for name, kind, *_ in described]
     return records
