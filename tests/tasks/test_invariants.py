@@ -22,7 +22,7 @@ from tfcurva.tasks.base import TASKS
 USERS, ITEMS, PURCHASES = 900, 150, 10
 FORM, START = "%d/%m/%Y %H:%M:%S", datetime.datetime(2024, 1, 1)
 LATER = START + datetime.timedelta(days=63)  # The 4th of March, which would be in April if read month first.
-QUICK = {"hidden": 8, "epochs": 3, "learning_rate": 0.03, "baselines": False, "progress": False}
+QUICK = {"hidden": 16, "epochs": 3, "l2": 0.0, "dropout": 0.0, "baselines": False, "progress": False}
 # A task that is registered but not listed here fails every test.
 OPTIONS = {
     "labels on vertices": {"fanouts": [3, 2], "batch_size": 128},
