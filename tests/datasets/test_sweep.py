@@ -1,6 +1,8 @@
 import gc
 import os
 import re
+import resource
+import shutil
 import signal
 import subprocess
 import sys
@@ -8,7 +10,7 @@ import sys
 import numpy as np
 import pytest
 import tensorflow as tf
-from support import run_python, to_numpy, write_parquet
+from support import to_numpy, write_parquet
 
 import tfcurva
 
@@ -171,16 +173,13 @@ def test_abandoned_iterators_leave_no_threads_or_files(stores, tmp_path):
     assert not scratch_files(tmp_path)
 
 
-CHILD = """
-import resource, signal, sys, tfcurva
-graph = tfcurva.open_graph(sys.argv[1], "1MB", plan="sweep", scratch=sys.argv[2])
-transform = tfcurva.MultiHopFeatureTransform([[0]], [5], False, "feature", graph=graph)
-iterator = iter(tfcurva.dataset_pipeline(tfcurva.VertexDataset, transform.transform, batch_size=16))
-"""
-
-
 def test_scratch_is_gone_after_a_kill(stores, tmp_path):
-    code = CHILD + "next(iterator); print(flush=True); signal.pause()"
+    code = """
+import signal, sys, tfcurva
+graph = tfcurva.open_graph(sys.argv[1], "1MB", plan="sweep", scratch=sys.argv[2])
+iterator = iter(tfcurva.numpy_batches(graph, fanouts=[5], batch_size=16))
+next(iterator); print(flush=True); signal.pause()
+"""
     with subprocess.Popen([sys.executable, "-c", code, stores[1], tmp_path], stdout=subprocess.PIPE) as child:
         child.stdout.readline()
         held = scratch_files(tmp_path, child.pid)
@@ -189,7 +188,19 @@ def test_scratch_is_gone_after_a_kill(stores, tmp_path):
 
 
 def test_scratch_that_cannot_grow_is_an_error(stores, tmp_path):
-    code = CHILD + "resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000)); next(iterator)"
-    assert (
-        f"Cannot extend a scratch file in {tmp_path}" in run_python("-c", code, stores[1], tmp_path, check=False).stderr
-    )
+    iterator = iter(pipeline(tfcurva.open_graph(stores[1], "1MB", plan="sweep", scratch=tmp_path)))
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    with pytest.raises(tf.errors.OpError, match=re.escape(f"Cannot extend a scratch file in {tmp_path}")):
+        resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, limits[1]))
+        try:
+            next(iterator)
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+
+
+def test_a_store_that_is_cut_short_under_a_sweep_is_an_error(stores, tmp_path):
+    copy = shutil.copytree(stores[0], tmp_path / "copy")
+    dataset = pipeline(tfcurva.open_graph(copy, "1MB", plan="sweep"))
+    os.truncate(max(copy.iterdir(), key=os.path.getsize), 1_000_000)
+    with pytest.raises(tf.errors.DataLossError, match="is truncated"):
+        to_numpy(dataset)

@@ -1,9 +1,10 @@
+import json
 import os
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
-from support import run_python
 
 import tfcurva
 
@@ -39,12 +40,28 @@ def injector(tmp_path_factory):
     return library
 
 
+@pytest.fixture(scope="session")
+def fork_server(injector):
+    command = [sys.executable, Path(__file__).with_name("fork_server.py")]
+    environment = {**os.environ, "LD_PRELOAD": str(injector)}
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=environment) as server:
+        yield server
+
+
 @pytest.fixture
-def child(injector, wide_store, tmp_path):
+def run_forked(fork_server, tmp_path):
+    """Runs code in a process of its own, without the second that starting Python and importing take."""
+
+    def run_forked(code, *arguments, check=True):
+        print(json.dumps([str(tmp_path), code, *map(str, arguments)]), file=fork_server.stdin, flush=True)
+        result = subprocess.CompletedProcess(arguments, *json.loads(fork_server.stdout.readline()))
+        assert not check or result.returncode == 0, result.stderr
+        return result
+
+    return run_forked
+
+
+@pytest.fixture
+def child(run_forked, wide_store):
     """Runs code, which asserts for itself, in a process where setting FAULT injects that fault."""
-
-    def child(code, *arguments):
-        options = {"env": {**os.environ, "LD_PRELOAD": str(injector)}, "cwd": tmp_path, "timeout": 180}
-        return run_python("-c", PRELUDE + code, wide_store, *arguments, **options)
-
-    return child
+    return lambda code, *arguments: run_forked(PRELUDE + code, wide_store, *arguments)

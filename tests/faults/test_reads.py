@@ -30,19 +30,24 @@ print(read(reader) == clean)
 
 def test_a_sweep_survives_passing_faults_and_names_lasting_ones(child):
     code = """
-import shutil, tensorflow as tf
+import shutil
+from tfcurva.batching.loaders import BatchRequest
+from tfcurva.batching.runs import stream_batches
+from tfcurva.batching.seeds import PipelineOptions, VertexSeeds
+from tfcurva.kernels import _engine
 
 def epoch(fault, path=store, then=lambda: None, reader="pread", room=100_000):
     os.environ.update(FAULT=fault, ROOM=str(room))
     graph = tfcurva.open_graph(path, "3MB", plan="sweep", reader=reader, scratch=".")
-    transform = tfcurva.MultiHopFeatureTransform([[0]], [3], False, "feature", layout="blocks", graph=graph).transform
-    config = {"batch_size": 32, "repeat": False, "seed": 0, "num_epochs": 1}
-    batches = tfcurva.dataset_pipeline(tfcurva.VertexDataset, transform, **config)
+    spec, seeds = BatchRequest([3]).spec(graph), VertexSeeds(graph, None, None, 32, False, True)
+    options = PipelineOptions(seeds.num_batches, last_epoch=0).text(graph)
+    planner = _engine.Planner(graph.description, spec.text, options)
+    batches = stream_batches(planner, seeds.num_batches, lambda batch: (seeds.native.ids(0, batch), 0, batch))
     then()
     try:
-        return hash(b"".join(batch["dense"].numpy().tobytes() for batch in batches)), graph.stats()["bytes_written"] > 0
-    except tf.errors.OpError as error:
-        return error.message.replace("\\n", " ")
+        return hash(b"".join(batch["dense"].tobytes() for batch in batches)), graph.stats()["bytes_written"] > 0
+    except (OSError, tfcurva.StoreError) as error:
+        return str(error)
 
 clean = epoch("")
 print(clean[1], *(epoch(fault) == clean and injected() > 0 for fault in ("EINTR", "EAGAIN", "short")))
@@ -94,7 +99,9 @@ background = threading.Thread(target=lambda: print(read(reader) == clean, flush=
 background.start()
 while not injected():
     time.sleep(0.001)
-if (child := os.fork()) == 0:
+child = os.fork()
+os.environ["FAULT"] = ""  # Reads had to be slow only so that some were in flight at the fork.
+if child == 0:
     signal.alarm(30)
     os._exit(read(reader) != clean)
 background.join()

@@ -3,7 +3,7 @@
 import platform
 
 import pytest
-from support import TINY_MEMORY, run_python
+from support import TINY_MEMORY
 
 CHILD = """
 import ctypes, errno, os, struct, sys
@@ -27,28 +27,29 @@ def read(**settings):
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="the system call numbers are x86-64's")
 
 
-def run(store, code, **options):
-    return run_python("-c", CHILD + code, store, TINY_MEMORY, timeout=60, **options)
+@pytest.fixture
+def run(run_forked, store):
+    return lambda code, **options: run_forked(CHILD + code, store, TINY_MEMORY, **options)
 
 
-def test_pread_takes_over_with_one_notice_where_io_uring_is_refused(store, arrays):
-    result = run(store, "refuse(425, errno.EPERM); read(); print(*read())")
+def test_pread_takes_over_with_one_notice_where_io_uring_is_refused(run, arrays):
+    result = run("refuse(425, errno.EPERM); read(); print(*read())")
     assert result.stdout.split() == ["pread", arrays["feat"].tobytes().hex()]
     assert result.stderr.count("Reading with pread") == 1
 
 
-def test_asking_for_io_uring_where_it_is_refused_is_an_error(store):
-    result = run(store, "refuse(425, errno.EPERM); read(reader='io_uring')", check=False)
+def test_asking_for_io_uring_where_it_is_refused_is_an_error(run):
+    result = run("refuse(425, errno.EPERM); read(reader='io_uring')", check=False)
     assert "OSError: Cannot set up io_uring: Operation not permitted" in result.stderr
 
 
-def test_reads_are_buffered_with_one_notice_where_o_direct_is_refused(store, arrays):
-    result = run(store, "refuse(72, errno.EINVAL, second_argument=4); print(read()[1])")  # fcntl(F_SETFL)
+def test_reads_are_buffered_with_one_notice_where_o_direct_is_refused(run, arrays):
+    result = run("refuse(72, errno.EINVAL, second_argument=4); print(read()[1])")  # fcntl(F_SETFL)
     assert result.stdout.strip() == arrays["feat"].tobytes().hex()
     assert result.stderr.count("refuses O_DIRECT") == 1
 
 
-def test_parent_and_forked_child_both_go_on_reading(store, reader):
+def test_parent_and_forked_child_both_go_on_reading(run, reader):
     code = f"""
 graph = tfcurva.open_graph(sys.argv[1], int(sys.argv[2]), reader={reader!r})
 before = read(reader={reader!r})
@@ -58,4 +59,4 @@ if child == 0:
     os._exit(not same)
 print(same, os.waitpid(child, 0)[1])
 """
-    assert run(store, code).stdout.split() == ["True", "0"]
+    assert run(code).stdout.split() == ["True", "0"]

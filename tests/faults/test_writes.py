@@ -13,7 +13,6 @@ stage = {
     "rewire": lambda: tfcurva.rewire(store, "out", loops=3, overwrite=True),
     "pack": lambda: tfcurva.pack(store, "out", fanouts=[2], batch_size=8, memory="4MB", overwrite=True),
 }[sys.argv[2]]
-tfcurva.import_graph, tfcurva.rewire, tfcurva.pack
 """
 
 
