@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from history import History
-from support import to_numpy, write_text
+from support import to_numpy, write_parquet, write_text
 
 import tfcurva
 from tfcurva.store.views import ROWS_FIELD, ScratchColumn, with_rows, with_spare_memory
@@ -62,6 +62,20 @@ def test_views_and_reads_need_no_path(tmp_path, fate):
     rows = ScratchColumn(tmp_path, "float32", 1)
     rows.append(np.arange(30) / 2)
     assert with_rows(graph, rows).read_field(np.array([7]), ROWS_FIELD).tolist() == [[3.5]]
+
+
+def test_rows_that_an_update_shares_with_the_older_store_need_no_path(tmp_path):
+    values = np.arange(3001 * 8, dtype=np.float32).reshape(-1, 8)
+    old = write_parquet(tmp_path / "old.parquet", id=range(3000), x=list(values[:-1]))
+    tfcurva.import_graph(tmp_path / "store", nodes=old, edges=write_text(tmp_path / "edges.csv", "src,dst\n0,1\n"))
+    new = write_parquet(tmp_path / "new.parquet", id=[3000], x=list(values[-1:]))
+    tfcurva.update(tmp_path / "store", tmp_path / "store", nodes=new, overwrite=True)
+    graph = tfcurva.open_graph(tmp_path / "store")
+    shutil.rmtree(graph.path)
+    file = graph.manifest.vertex_types[0].features["feature"].values
+    assert graph.manifest.files[file].head
+    np.testing.assert_array_equal(graph.read_file(file, 0, 3000), values[:-1])
+    np.testing.assert_array_equal(graph.reopened().read_field(np.arange(3001), "feature"), values)
 
 
 def test_a_reopened_graph_shares_the_files_and_nothing_else(tmp_path):

@@ -126,7 +126,7 @@ def open_graph(
         q_depth: The most reads in flight on each ring.
     """
     graph = open_for_job(path, memory, plan=plan, scratch=scratch, reader=reader, q_depth=q_depth)
-    identity = _identity(graph.path, graph.manifest, reader, q_depth)
+    identity = (graph.path, graph.manifest.fingerprint(), reader, q_depth)
     if getattr(_latest_opened.get(identity), "memory", None) != graph.memory:
         _latest_opened[identity] = graph
     return graph
@@ -150,21 +150,11 @@ def open_for_job(
         scratch = path.parent if os.access(path.parent, os.W_OK) else tempfile.gettempdir()
     if not Path(scratch).is_dir():
         raise InputError(f"`scratch` must be a directory, but {scratch} is not one.")
-    if memory is None:
-        # The core then shares the open graph, whose description is the same.
-        memory = _budget_in_use(_identity(path, manifest, reader, q_depth))
+    if memory is None and (identity := (path, manifest.fingerprint(), reader, q_depth)) in _latest_opened:
+        gc.collect()  # Keras's models form cycles, in which a graph that is no longer in use can linger.
+        memory = getattr(_latest_opened.get(identity), "memory", None)  # The core then shares that graph.
     settings = {"reader": reader, "q_depth": q_depth, "manifest_checksum": _recorded_checksum(path, manifest)}
     return Graph(path, manifest, memory_bytes(memory), plan, Path(scratch).resolve(), **settings)
-
-
-def _identity(path: Path, manifest: Manifest, reader: str, q_depth: int) -> tuple:
-    return (path, manifest.fingerprint(), reader, q_depth)
-
-
-def _budget_in_use(identity: tuple) -> int | None:
-    if identity in _latest_opened:
-        gc.collect()  # Keras's models form cycles, in which a graph that is no longer in use can linger.
-    return getattr(_latest_opened.get(identity), "memory", None)
 
 
 def _recorded_checksum(path: Path, manifest: Manifest) -> str:
@@ -186,10 +176,9 @@ def default_graph() -> Graph | None:
 
 def resolve_graph(graph: Graph | str | os.PathLike | None) -> Graph:
     """What a `graph=` argument stands for."""
+    graph = _default_graph if graph is None else graph
     if graph is None:
-        if _default_graph is None:
-            raise InputError("There is no graph. Pass `graph=tfcurva.open_graph(path)`, or call `start_service(path)`.")
-        return _default_graph
+        raise InputError("There is no graph. Pass `graph=tfcurva.open_graph(path)`, or call `start_service(path)`.")
     return graph if isinstance(graph, Graph) else open_graph(graph)
 
 

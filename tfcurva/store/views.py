@@ -49,9 +49,7 @@ class ScratchColumn:
         size = self._file.tell()
         self._file.flush()
         xxh3 = checksum or secrets.token_hex(16)
-        return Column(
-            self._dtype, self.width, self.rows, group_rows=1, group_bytes=self._row_bytes, size=size, xxh3=xxh3
-        )
+        return Column(self._dtype, self.width, self.rows, 1, self._row_bytes, size=size, xxh3=xxh3)
 
     def read(self, start: int, end: int) -> np.ndarray:
         self._file.flush()
@@ -101,9 +99,8 @@ def with_rows(
     columns = [column] if row_of_vertex is None else [column, row_of_vertex]
     vertices = VertexType("vertex", count, 0, count - 1, features={ROWS_FIELD: Feature(*(one.path for one in columns))})
     files = manifest.files | {one.path: one.finish() for one in columns}
-    return view_of(
-        graph, dataclasses.replace(manifest, vertex_types=[vertices], label=None, files=files), columns, memory_share
-    )
+    manifest = dataclasses.replace(manifest, vertex_types=[vertices], label=None, files=files)
+    return view_of(graph, manifest, columns, memory_share)
 
 
 def by_position(graph: Graph) -> Graph:
