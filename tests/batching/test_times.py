@@ -1,5 +1,6 @@
 """Batches of seeds with times, against a brute-force look at the tables that their stores were made from."""
 
+import functools
 from collections import Counter
 
 import numpy as np
@@ -12,6 +13,11 @@ from support import RawStore, assert_drawn_from, to_numpy, write_parquet
 import tfcurva
 
 
+@pytest.fixture(scope="module")
+def history_of(tmp_path_factory):
+    return functools.cache(lambda seed: History(tmp_path_factory.mktemp("history"), seed))
+
+
 @settings(max_examples=25)
 @given(
     seed=st.integers(0, 999),
@@ -21,8 +27,8 @@ import tfcurva
     until=st.sampled_from([None, 9]),
     setting=st.sampled_from([("64MiB", "direct"), ("1MiB", "direct"), ("3MiB", "sweep")]),
 )
-def test_a_seed_sees_its_past_and_nothing_else(tmp_path_factory, seed, fanout, draws, window, until, setting):
-    history = History(tmp_path_factory.mktemp("history"), seed)
+def test_a_seed_sees_its_past_and_nothing_else(history_of, seed, fanout, draws, window, until, setting):
+    history = history_of(seed)
     graph = tfcurva.open_graph(history.store, setting[0], plan=setting[1])
     view = tfcurva.with_labels(graph, history.labels, visible_until=until and START + until)
     options = {"fanouts": [fanout] * 2, "draws": draws, "window": window and f"{window}us"}
@@ -54,8 +60,8 @@ def test_a_seed_sees_its_past_and_nothing_else(tmp_path_factory, seed, fanout, d
 
 
 @pytest.fixture(scope="module")
-def history(tmp_path_factory):
-    return History(tmp_path_factory.mktemp("history"), 0)
+def history(history_of):
+    return history_of(0)
 
 
 def test_every_budget_plan_and_loader_gives_the_same_batches(history):

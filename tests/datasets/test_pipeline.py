@@ -31,19 +31,31 @@ def differ(first, second):
     return any(not np.array_equal(a, b) for a, b in zip(tf.nest.flatten(first), tf.nest.flatten(second), strict=True))
 
 
-@pytest.mark.parametrize("layout", ["dense", "sparse", "blocks"])
-def test_batches_are_the_same_at_any_thread_count_budget_and_path(store, graph, reader, layout):
-    expected = to_numpy(pipeline(graph, label_transform(graph, layout).transform, dataset_prefetch_size=1))
-    assert len(expected) == 7
-    small = tfcurva.open_graph(store, 60_000, reader=reader)
+@pytest.fixture(scope="module", params=["dense", "sparse", "blocks"])
+def plain_epoch(request, graph):
+    """A layout, and its batches from a graph in memory."""
+    batches = to_numpy(pipeline(graph, label_transform(graph, request.param).transform, dataset_prefetch_size=1))
+    assert len(batches) == 7
+    return request.param, batches
+
+
+def assert_same_at_any_thread_count_and_path(graph, layout, expected):
+    transform = label_transform(graph, layout)
     for threads in (1, 2, 8):
         options = tf.data.Options()
         options.threading.private_threadpool_size = threads
-        for each in (graph, small):
-            transform = label_transform(each, layout)
-            for function in (transform.transform, own_function(transform)):
-                dataset = pipeline(each, function, dataset_num_parallel=threads).with_options(options)
-                np.testing.assert_equal(to_numpy(dataset), expected)
+        for function in (transform.transform, own_function(transform)):
+            dataset = pipeline(graph, function, dataset_num_parallel=threads).with_options(options)
+            np.testing.assert_equal(to_numpy(dataset), expected)
+
+
+def test_batches_are_the_same_at_any_thread_count_and_path(graph, plain_epoch):
+    assert_same_at_any_thread_count_and_path(graph, *plain_epoch)
+
+
+def test_so_are_those_of_a_small_budget(store, reader, plain_epoch):
+    small = tfcurva.open_graph(store, 60_000, reader=reader)
+    assert_same_at_any_thread_count_and_path(small, *plain_epoch)
     assert small.stats()["cache_hit_rate"] < 1
 
 

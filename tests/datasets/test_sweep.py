@@ -58,9 +58,19 @@ def in_memory(store):
     return tfcurva.open_graph(store, "256MiB", plan="direct")
 
 
-@pytest.mark.parametrize("layout", ["dense", "sparse", "blocks"])
-def test_batches_are_identical_across_budgets_plans_and_packing(stores, reader, layout):
-    expected, paths = epochs(pipeline(in_memory(stores[0]), layout), 2), set()
+def bits_of_two_epochs(graph, layout):
+    dataset = pipeline(graph, layout, num_epochs=2)
+    return tf.nest.map_structure(lambda array: (array.dtype, array.shape, array.tobytes()), epochs(dataset, 2))
+
+
+@pytest.fixture(scope="module", params=["dense", "sparse", "blocks"])
+def plain_epochs(request, stores):
+    """A layout, and its batches from a graph in memory."""
+    return request.param, bits_of_two_epochs(in_memory(stores[0]), request.param)
+
+
+def test_batches_are_identical_across_budgets_plans_and_packing(stores, reader, plain_epochs):
+    (layout, expected), paths = plain_epochs, set()
     for store in stores:
         for memory, plan in [
             (400_000, "direct"),
@@ -71,7 +81,7 @@ def test_batches_are_identical_across_budgets_plans_and_packing(stores, reader, 
         ]:
             graph = tfcurva.open_graph(store, memory, plan=plan, reader=reader)
             before = graph.stats()
-            np.testing.assert_equal(epochs(pipeline(graph, layout, num_epochs=2), 2), expected)
+            assert bits_of_two_epochs(graph, layout) == expected
             windows, written = (graph.stats()[key] - before[key] for key in ("windows", "bytes_written"))
             paths.add((min(windows, 3), written > 0))
     # Direct; one window an epoch, in memory and in scratch; and several windows an epoch.

@@ -17,18 +17,24 @@ def read_through_ops(graph, ids):
     return transform.transform(ids)["dense"].numpy()[:, 0]
 
 
-@pytest.mark.parametrize("width", [1, 3, 127, 128, 513, 602, 1024, 1433, 9001])
-def test_features_equal_the_source_bit_for_bit(tmp_path, reader, width):
-    arrays = random_arrays(vertices=257, width=width)
+@pytest.fixture(scope="module", params=[1, 3, 127, 128, 513, 602, 1024, 1433, 9001])
+def store_of_width(request, tmp_path_factory):
+    path, arrays = tmp_path_factory.mktemp("width") / "store", random_arrays(vertices=257, width=request.param)
     arrays["feat"][0, 0], arrays["feat"][-1, -1] = -0.0, 1e-45
-    tfcurva.import_graph(tmp_path / "store", arrays=arrays)
-    random = np.random.default_rng(width)
+    tfcurva.import_graph(path, arrays=arrays)
+    return path, arrays
+
+
+def test_features_equal_the_source_bit_for_bit(store_of_width, reader):
+    path, arrays = store_of_width
+    random = np.random.default_rng(arrays["feat"].shape[1])
     # Nothing cached, part of it, and all.
     for memory in (TINY_MEMORY, 40_000 + arrays["feat"].nbytes // 2, "64MiB"):
-        graph = tfcurva.open_graph(tmp_path / "store", memory, reader=reader)
+        graph = tfcurva.open_graph(path, memory, reader=reader)
         for ids in ([256], np.arange(257), random.integers(257, size=20), random.integers(257, size=600)):
-            np.testing.assert_array_equal(bits(tfcurva.RingEngine(graph).read_features(ids)), bits(arrays["feat"][ids]))
-            np.testing.assert_array_equal(bits(read_through_ops(graph, ids)), bits(arrays["feat"][ids]))
+            expected = bits(arrays["feat"][ids])
+            assert np.array_equal(bits(tfcurva.RingEngine(graph).read_features(ids)), expected)
+            assert np.array_equal(bits(read_through_ops(graph, ids)), expected)
         assert (graph.stats()["feature_rows_cached"] == 0) == (memory == TINY_MEMORY)
 
 

@@ -54,8 +54,11 @@ def inputs_for(shapes, dtype=np.float64):
 def probe(result):
     """A scalar that depends on each element differently, and not linearly."""
     result = tf.cast(result, tf.float64)
-    slopes = tf.reshape(tf.range(1, tf.size(result) + 1, dtype=tf.float64) / 8, tf.shape(result))
-    return tf.reduce_sum(slopes * result + result**2 / 4)
+    if tf.executing_eagerly():  # Each eager op costs more than all that NumPy does here.
+        slopes = np.arange(1, result.shape.num_elements() + 1).reshape(result.shape) / 8
+    else:
+        slopes = tf.reshape(tf.range(1, tf.size(result) + 1, dtype=tf.float64) / 8, tf.shape(result))
+    return tf.reduce_sum(result * (result / 4 + slopes))
 
 
 def gradients(function, inputs):
@@ -65,15 +68,20 @@ def gradients(function, inputs):
     return [tf.convert_to_tensor(gradient) for gradient in tape.gradient(loss, inputs)]
 
 
-def assert_matches_differences(function, inputs):
-    """Along a few random directions, which is quicker than along each element and misses none."""
-    random, step, slopes = np.random.default_rng(1), 1e-6, gradients(function, inputs)
+def assert_matches_differences(losses_of, inputs):
+    """For each of several losses, along a few random directions. That is quicker than each element, and misses none."""
+    random, step = np.random.default_rng(1), 1e-6
+    with tf.GradientTape(persistent=True) as tape:
+        tape.watch(inputs)
+        losses = losses_of(*inputs)
+    slopes = [[tf.convert_to_tensor(one).numpy() for one in tape.gradient(loss, inputs)] for loss in losses]
     for _ in range(3):
         moves = [random.normal(size=x.shape) for x in inputs]
         ahead, behind = (
-            function(*(x + sign * step * m for x, m in zip(inputs, moves, strict=True))) for sign in (1, -1)
+            np.array(losses_of(*(tf.constant(x.numpy() + sign * step * m) for x, m in zip(inputs, moves, strict=True))))
+            for sign in (1, -1)
         )
-        exact = sum(np.sum(slope * move) for slope, move in zip(slopes, moves, strict=True))
+        exact = [sum(map(np.vdot, of_loss, moves)) for of_loss in slopes]
         np.testing.assert_allclose(exact, (ahead - behind) / (2 * step), rtol=1e-5, atol=1e-6)
 
 
@@ -82,12 +90,14 @@ def assert_matches_differences(function, inputs):
 def test_first_and_second_derivatives_match_finite_differences(case, path):
     function, shapes = CASES[case]
 
-    def loss(*inputs):
-        return probe(function(*inputs))
+    def loss_and_loss_of_its_gradients(*inputs):
+        with tf.GradientTape() as tape:
+            tape.watch(inputs)
+            loss = probe(function(*inputs))
+        return loss, sum(probe(tf.convert_to_tensor(gradient)) for gradient in tape.gradient(loss, inputs))
 
     with route(path):
-        assert_matches_differences(loss, inputs_for(shapes))
-        assert_matches_differences(lambda *inputs: sum(map(probe, gradients(loss, list(inputs)))), inputs_for(shapes))
+        assert_matches_differences(loss_and_loss_of_its_gradients, inputs_for(shapes))
 
 
 @pytest.mark.parametrize("case", CASES)
@@ -153,7 +163,7 @@ def test_gradients_at_awkward_values(path, name, src, expected):
 
 def test_the_product_has_a_second_derivative_at_zero():
     def slope(x):
-        return probe(gradients(lambda x: tfcurva.scatter_mul(x, [0, 0, 0, 1, 1, 1]), [x])[0])
+        return [probe(gradients(lambda x: tfcurva.scatter_mul(x, [0, 0, 0, 1, 1, 1]), [x])[0])]
 
     assert_matches_differences(slope, [tf.constant([0, 2, 3, 0, 0, 5], tf.float64)])
 
