@@ -1,3 +1,4 @@
+import inspect
 import io
 import json
 import os
@@ -6,6 +7,7 @@ import shutil
 import pytest
 from support import run_python, write_text
 
+import tfcurva
 from tfcurva.cli.main import COMMANDS, main
 
 
@@ -126,3 +128,22 @@ print("tensorflow" in sys.modules)
 def test_help_leads_with_an_example_and_the_main_flags(capsys):
     text = run(capsys, "train", "--help")
     assert text.index("Example: tfcurva train") < text.index("--model_dir:") < text.index("--aggregator:")
+
+
+@pytest.mark.parametrize(
+    ("command", "function"),
+    [("import", "import_graph"), ("export", "export_model"), ("cluster", "run_cluster")]
+    + [(name, name) for name in COMMANDS if name in tfcurva.__all__],
+)
+def test_each_keyword_is_a_flag_whose_help_has_its_true_default(capsys, command, function):
+    entries = run(capsys, command, "--help").split("\n  --")[1:]
+    helps = {entry.split(":")[0]: " ".join(entry.split()) for entry in entries}
+    positional = COMMANDS[command].arguments.split()[:1]
+    for parameter in list(inspect.signature(getattr(tfcurva, function)).parameters.values())[len(positional) :]:
+        if parameter.name in ("progress", "spec"):
+            continue
+        text = helps.get(parameter.name) or helps[parameter.name.removesuffix("s")]
+        is_plain = isinstance(parameter.default, (int, float, str, tuple)) and parameter.default not in ((), "")
+        assert ("Default:" in text) == (is_plain and parameter.default is not False), text
+        if isinstance(parameter.default, (int, float, str)) and "Default:" in text:
+            assert f"Default: {str(parameter.default).lower()}." in text

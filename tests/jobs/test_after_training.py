@@ -1,5 +1,6 @@
-"""`Predictor` against `predict`, and `--warm_start`. The fanouts cover every edge, so sampled answers are exact."""
+"""`Predictor` against `predict`, and `--warm_start`."""
 
+import shutil
 import socket
 import subprocess
 import sys
@@ -100,24 +101,29 @@ def test_a_new_vertex_gets_the_answer_that_it_has_after_the_update(shop):
     np.testing.assert_allclose(predictor.predict(["new", "u3"]), [expected["new"], expected["u3"]], atol=1e-5)
 
 
-@pytest.mark.parametrize("model", ["sage", "gcn"])
-def test_so_it_does_on_an_undirected_graph_of_plain_features(tmp_path, model):
+@pytest.mark.parametrize(("model", "is_weighted"), [("sage", False), ("sage", True), ("gcn", False)])
+def test_so_it_does_on_an_undirected_graph_of_plain_features(tmp_path, model, is_weighted):
     random = np.random.default_rng(0)
     arrays = {
         "edge_index": random.integers(50, size=(2, 90)),
         "feat": random.normal(size=(50, 3)),
         "label": np.arange(50) % 3,
     }
+    weights = {"weight": [3.0, 0.5]} if is_weighted else {}
+    arrays |= {"weight": random.random(90)} if is_weighted else {}
     tfcurva.import_graph(tmp_path / "store", arrays=arrays, undirected=True)
-    tfcurva.train(tmp_path / "store", model_dir=tmp_path / "run", model=model, fanouts=[-1, -1], **QUICK)
+    tfcurva.train(tmp_path / "store", model_dir=tmp_path / "run", model=model, fanouts=[2, 2], **QUICK)
     nodes = write_parquet(tmp_path / "n.parquet", id=[50], feature=[[0.5, 1.0, -2.0]])
     tfcurva.update(
         tmp_path / "store",
         tmp_path / "next",
         nodes=nodes,
-        edges=write_parquet(tmp_path / "e.parquet", src=[50, 50], dst=[1, 2]),
+        edges=write_parquet(tmp_path / "e.parquet", src=[50, 50], dst=[1, 2], **weights),
     )
-    answer = tfcurva.Predictor(tmp_path / "run").predict_new({"feature": [0.5, 1, -2]}, {"edge": [1, 2]})
+    answer = tfcurva.Predictor(tmp_path / "run").predict_new(
+        {"feature": [0.5, 1, -2]},
+        {"edge": [{"id": 1, "weight": 3.0}, {"id": 2, "weight": 0.5}] if is_weighted else [1, 2]},
+    )
     np.testing.assert_allclose(
         answer, written(tmp_path / "run", tmp_path / "p.parquet", store=tmp_path / "next")[50], atol=1e-5
     )
@@ -132,17 +138,6 @@ def test_with_times_a_sampled_answer_depends_on_no_other_id(tmp_path):
     recent, early = ([{**edge, "time": edge["at"] - shift} for edge in NEW_PURCHASES] for shift in (0, 800))
     answers = [predictor.predict_new(NEW_USER, {"buys": edges}, as_of=903) for edges in (recent, early)]
     assert (answers[0] != answers[1]).all()
-
-
-def test_pairs_and_best_targets_are_those_of_the_jobs(shop, tmp_path):
-    run, pairs = tmp_path / "run", write_parquet(tmp_path / "pairs.parquet", src=USERS[:3], dst=[4, 5, 6])
-    tfcurva.train(shop[0], model_dir=run, links="buys", fanouts=[-1], **QUICK)
-    tfcurva.predict(run, tmp_path / "scores.parquet", pairs=pairs)
-    tfcurva.recommend(run, tmp_path / "best.parquet", k=3, vertices=USERS[:1])
-    scores, best = (pyarrow.parquet.read_table(tmp_path / f"{name}.parquet") for name in ("scores", "best"))
-    predictor = tfcurva.Predictor(run)
-    np.testing.assert_allclose(predictor.predict_pairs(USERS[:3], [4, 5, 6]), scores["score"], atol=1e-5)
-    assert [item for item, _ in predictor.recommend(USERS[:1], 3)[0]] == best["item"].to_pylist()
 
 
 def test_the_example_answers_over_http(shop):
@@ -184,8 +179,29 @@ def test_a_warm_start_of_links_keeps_the_learned_rows(shop, tmp_path):
     assert np.abs(new["new"]).max() > 1e-3
 
 
-def test_scoring_vertices_that_were_trained_on_gets_a_warning(shop, tmp_path, caplog):
-    tfcurva.evaluate(shop[2], store=shop[1])
+def test_vertices_that_were_trained_on_are_left_out_of_another_stores_scores(shop, tmp_path, caplog):
+    store, later, run, exact, _ = shop
+    tfcurva.evaluate(run, store=later)
     assert "trained on" not in caplog.text
-    tfcurva.evaluate(shop[2], store=import_shop(tmp_path, seed=1))
-    assert "The model trained on" in caplog.text
+    first, other = map(tfcurva.open_graph, (store, import_shop(tmp_path, seed=1, split_fractions=(0.1, 0.1, 0.8))))
+    ids = np.setdiff1d(other.split("test"), first.split("train"))
+    guesses = [exact[key].argmax() for key in other.keys(ids)]
+    assert tfcurva.evaluate(run, store=other)["accuracy"] == np.mean(guesses == other.read_field(ids, "label")[:, 0])
+    assert "so the scores leave those out" in caplog.text
+    (tmp_path / "none").mkdir()
+    with pytest.raises(tfcurva.InputError, match=r"trained on 2 of the 2 vertices .* none is left to score"):
+        tfcurva.evaluate(run, store=import_shop(tmp_path / "none", seed=1))
+
+
+def test_a_predictor_keeps_its_model_and_its_store_when_both_are_replaced(tmp_path):
+    store = import_shop(tmp_path)
+    tfcurva.train(store, links="buys", model="embedding", model_dir=tmp_path / "run", **QUICK)
+    later = with_new_user(store, tmp_path)
+    moved, serving = (tfcurva.Predictor(tmp_path / "run", store=one) for one in (later, store))
+    tfcurva.recommend(tmp_path / "run", tmp_path / "best.parquet", k=3, vertices=["u1"])
+    shutil.rmtree(tmp_path / "run")
+    shutil.rmtree(store)
+    best = pyarrow.parquet.read_table(tmp_path / "best.parquet")["item"].to_pylist()
+    assert [item for item, _ in serving.recommend(["u1"], 3)[0]] == best
+    serving.move_to(later)
+    assert serving.recommend(["new"], 3) == moved.recommend(["new"], 3)

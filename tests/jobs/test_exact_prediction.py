@@ -1,5 +1,6 @@
 """Predicting every vertex, layer by layer, against the formulas on the tables that were imported."""
 
+import math
 import warnings
 
 import numpy as np
@@ -149,3 +150,27 @@ def test_on_a_typed_store_with_edge_features_and_weights_in_little_memory(shop, 
 def on_packed(store, folder, **options):
     tfcurva.pack(store, folder / "store", overwrite=True)
     return predicted(folder, "packed", tfcurva.open_graph(folder / "store", SMALL_MEMORY, plan="sweep"), **options)[1]
+
+
+@pytest.mark.parametrize("is_weighted", [False, True])
+def test_a_capped_neighbourhood_is_the_same_in_every_way_of_asking(plain, tmp_path, monkeypatch, is_weighted):
+    arrays = plain[1] | ({"weight": np.random.default_rng(0).random(600)} if is_weighted else {})
+    tfcurva.import_graph(tmp_path / "store", arrays=arrays)
+    monkeypatch.setattr("tfcurva.tasks.neighborhood._MOST_ROWS_IN_MEMORY", 20)
+    model = trained_model(tmp_path / "store", tmp_path, model="sage")
+    assert 2 < model.neighborhood[0] == model.neighborhood[1] < 10 < np.bincount(arrays["edge_index"][0]).max()
+    _, rows = predicted(tmp_path, "all", tmp_path / "store")
+    some = list(range(0, 120, 3))
+    np.testing.assert_allclose(predicted(tmp_path, "some", None, vertices=some)[1], rows[some], atol=1e-5)
+    monkeypatch.setattr("tfcurva.inference.answerer._SETUP_EDGES", -math.inf)  # Chosen ones go layer by layer too.
+    np.testing.assert_allclose(predicted(tmp_path, "passed", None, vertices=some)[1], rows[some], atol=1e-5)
+    predictor = tfcurva.Predictor(tmp_path)
+    np.testing.assert_allclose(predictor.predict(some), rows[some], atol=1e-5)
+    batch, _ = next(iter(tfcurva.numpy_batches(tmp_path / "store", model=model, shuffle=False)))
+    np.testing.assert_allclose(scipy.special.softmax(model(batch), axis=1), rows, atol=1e-5)
+    # Vertex 0 is the largest hub. A twin of it differs only in that no edge leads to the twin.
+    weights = arrays.get("weight", np.ones(600))
+    edges = [{"id": dst, "weight": weights[row]} for row, (src, dst) in enumerate(arrays["edge_index"].T) if src == 0]
+    np.testing.assert_allclose(
+        predictor.predict_new({"feature": arrays["feat"][0]}, {"edge": edges}), rows[0], atol=1e-5
+    )

@@ -176,9 +176,11 @@ def test_recommendations_equal_brute_force(run, rows_by_key, tmp_path, options):
     assert np.mean(found) >= 0.95
     popular = sorted(items, key=lambda item: -rated["dst"].count(item))[:k]
     assert [row["item"] for row in rows if row["id"] == "lonely"] == popular
+    if not options:
+        assert [item for item, _ in tfcurva.Predictor(run[0]).recommend(["lonely"])[0]] == popular
 
 
-def test_chosen_sources_and_pairs_go_by_their_own_ids(run, rows_by_key, tmp_path):
+def test_chosen_sources_and_pairs_go_by_their_own_ids(run, rows_by_key, tmp_path, monkeypatch):
     users, pairs_file = write_text(tmp_path / "users.txt", "u7\nu3\n"), tmp_path / "pairs.csv"
     main(["recommend", str(run[0]), f"--vertices={users}", "--k=2", f"--out={tmp_path}/next.parquet"])
     assert [row["id"] for row in read(tmp_path / "next.parquet")] == ["u7", "u7", "u3", "u3"]
@@ -187,6 +189,10 @@ def test_chosen_sources_and_pairs_go_by_their_own_ids(run, rows_by_key, tmp_path
         {"src": user, "dst": item, "score": pytest.approx(rows_by_key[user] @ rows_by_key[str(item)], abs=1e-4)}
         for user, item in [("u7", 103), ("u3", 100), ("u7", 103)]
     ]
+    monkeypatch.setattr("tfcurva.inference.answerer._SETUP_EDGES", -np.inf)  # So many pairs go layer by layer.
+    tfcurva.predict(run[0], tmp_path / "passed.parquet", pairs=pairs_file)
+    by_batch, by_layer = ([row["score"] for row in read(tmp_path / f"{name}.parquet")] for name in ("scores", "passed"))
+    assert by_layer == pytest.approx(by_batch, abs=1e-5)
     with pytest.raises(tfcurva.InputError, match=r"pairs.csv, (row|line) 3: .* no item with the id '101'"):
         tfcurva.predict(run[0], tmp_path / "bad.parquet", pairs=write_text(pairs_file, "src,dst\nu1,100\nu2,101\n"))
     assert not (tmp_path / "bad.parquet").exists()

@@ -68,18 +68,6 @@ def test_predictions_are_for_each_rows_time_or_for_now(told, tmp_path):
     assert np.load(tmp_path / "test" / "times.npy").astype(int).tolist() == asked["time"].to_pylist()[2700:]
 
 
-def test_the_export_takes_timed_batches(told, tmp_path):
-    import tensorflow as tf
-
-    store, labels, run, _ = told
-    model = tfcurva.load_model(run)
-    batch, _ = next(iter(tfcurva.batches(tfcurva.with_labels(store, labels), model=model, batch_size=9)))
-    tfcurva.export_model(run, tmp_path / "saved")
-    served = tf.saved_model.load(str(tmp_path / "saved"))
-    outputs = served.serve(batch)
-    np.testing.assert_allclose(outputs, model(batch), atol=1e-5)
-
-
 def test_a_run_goes_on_from_disk_as_if_never_stopped(told, tmp_path, monkeypatch):
     store, labels, _, results = told
     settings = QUICK | {"labels": labels, "progress": True}

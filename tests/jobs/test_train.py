@@ -127,3 +127,14 @@ def test_scores_equal_their_definitions():
     assert score("multiclass", labels, outputs) == pytest.approx(expected)
     errors = score("regression", np.c_[[1, 2, np.nan]], np.c_[[4, -2, 0]])
     assert (errors["rmse"], errors["mae"]) == pytest.approx((12.5**0.5, 3.5))
+
+
+def test_of_epochs_with_equal_scores_the_one_with_the_least_loss_is_kept(tmp_path):
+    labels = np.arange(400) % 2
+    arrays = {"edge_index": np.random.default_rng(0).integers(400, size=(2, 400)), "feat": labels[:, None] * 1.0}
+    tfcurva.import_graph(tmp_path / "store", arrays={**arrays, "label": labels})
+    results = tfcurva.train(tmp_path / "store", model_dir=tmp_path, **QUICK | {"fanouts": [2], "batch_size": 400})
+    history = json.loads((tmp_path / "ckpt-6.json").read_text())["history"]
+    perfect = [logs for logs in history if logs["valid_roc_auc"] == 1]
+    assert len(perfect) > 2
+    assert results["best_epoch"] == min(perfect, key=lambda logs: logs["valid_loss"])["epoch"] > perfect[0]["epoch"]

@@ -6,6 +6,7 @@ import numpy as np
 
 from tfcurva.batching.seeds import PipelineOptions
 from tfcurva.batching.spec import BoundSpec
+from tfcurva.errors import InputError
 from tfcurva.kernels import _engine
 
 _BATCHES_IN_A_HUB = 4
@@ -54,11 +55,16 @@ class Runs:
 def batches_in_order(
     spec: BoundSpec, ids_between: IdsBetween, count: int, size: int
 ) -> Iterator[dict[str, np.ndarray]]:
-    """Of `count` seeds, `size` at a time. The spec's hops must be even."""
-    if count <= size:
-        return iter([spec.maker.sample(ids_between(0, count), *_KEY)])
+    """Batches of up to `size` of `count` seeds, and of fewer if `memory` is short. The spec's hops must be even."""
     starts = np.arange(0, count, size)
-    return _stream(spec, ids_between, np.c_[starts, np.append(starts[1:], count)], np.ones(len(starts)))
+    bounds = np.c_[starts, np.append(starts[1:], count)]
+    try:
+        if len(bounds) > 1:
+            return _stream(spec, ids_between, bounds, np.ones(len(bounds)))
+    except InputError:
+        if size > 1:
+            return batches_in_order(spec, ids_between, count, size // 2)
+    return (spec.maker.sample(ids_between(*stretch), *_KEY) for stretch in bounds.tolist())
 
 
 def _stream(
@@ -71,7 +77,7 @@ def _stream(
     usual = np.flatnonzero((sizes >= np.quantile(sizes, 0.25, method="lower")) & (sizes <= sizes.mean() * _CROWDED))
     for run in (lengths.argmax(), *usual[np.argsort(lengths[usual])[:1]]):
         planner.expect(ids_between(*bounds[run]))
-    yield from stream_batches(planner, len(bounds), lambda run: (ids_between(*bounds[run]), *_KEY))
+    return stream_batches(planner, len(bounds), lambda run: (ids_between(*bounds[run]), *_KEY))
 
 
 def stream_batches(

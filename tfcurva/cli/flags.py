@@ -12,7 +12,7 @@ from absl import flags
 
 from tfcurva.errors import InputError
 from tfcurva.options import Option
-from tfcurva.prepare.file_arguments import Files
+from tfcurva.prepare.formats.file_arguments import Files
 from tfcurva.prepare.options import COLUMN_FLAGS
 
 _DEFINE_BY_TYPE = {bool: flags.DEFINE_bool, int: flags.DEFINE_integer, float: flags.DEFINE_float}
