@@ -56,7 +56,7 @@ def test_embeddings_tell_the_communities(learnable_store, tmp_path, command):
 
 def test_attention_over_metapaths_learns_acm(tmp_path, capsys):
     import_acm(tmp_path / "acm")
-    run_example("han", f"--store={tmp_path / 'acm'}", f"--model_dir={tmp_path}")
+    run_example("han", f"--store={tmp_path / 'acm'}", f"--model_dir={tmp_path}", "--epochs=10")
     assert last_number(capsys) >= 0.86
 
 

@@ -28,7 +28,7 @@ def test_xla_on_padded_batches_gives_the_same_results_and_gradients(graph, name,
         hidden = tfcurva.SAGESparseLayer(4, name)({**relations, "feature": inputs["dense"]})
         model = keras.Model(inputs, keras.ops.take(hidden, relations["target_indices"], axis=0))
     expected = outputs_and_gradients(model, batch)
-    compiled = tf.function(lambda inputs: outputs_and_gradients(model, inputs), jit_compile=True)
+    compiled = tf.function(lambda inputs: outputs_and_gradients(model, inputs), jit_compile=True, autograph=False)
     for actual, wanted in zip(compiled(tfcurva.pad_to_buckets(batch)), expected, strict=True):
         np.testing.assert_allclose(actual, wanted, 1e-4, 1e-4)
 

@@ -78,6 +78,16 @@ def test_another_stores_gaps_and_weights_reach_the_model(plain, tmp_path, has_ga
         np.testing.assert_allclose(call_by_name(served.signatures["any_store"], batch), model(batch), atol=1e-5)
 
 
+def test_a_trace_for_the_spec_serves_batches_of_every_shape(plain, tmp_path):
+    model, served = plain
+    dataset = tfcurva.batches(plain_store(tmp_path), model=model, batch_size=25)
+    served.serve.get_concrete_function(dataset.element_spec[0])
+    traces = served.serve.experimental_get_tracing_count()
+    for batch, _ in dataset:
+        np.testing.assert_allclose(served.serve(batch), model(batch), atol=1e-5)
+    assert served.serve.experimental_get_tracing_count() == traces
+
+
 def test_the_keys_that_the_model_reads_are_enough_and_an_unknown_one_is_refused(plain):
     model, served = plain
     indices = {"seed_rows": [0], "offsets_0": [0, 1], "neighbors_0": [1], "offsets_1": [0, 1, 1], "neighbors_1": [1]}

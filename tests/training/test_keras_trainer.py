@@ -9,6 +9,8 @@ from user_models import CONFIG, PREDICTED, Classifier, Papers, batches
 import tfcurva as g
 import tfcurva.tf as gt
 
+SETTINGS = {"batch_size": 64, "batch_num": 10, "learning_rate": 0.02, "train_verbose": 0}
+
 
 def make_trainer(classes=4):
     return gt.KerasTrainer(Classifier, Papers(dict(CONFIG)), model_args={"fanouts": [4, 3], "classes": classes}, seed=0)
@@ -17,7 +19,16 @@ def make_trainer(classes=4):
 @pytest.fixture
 def run(learnable_store, tmp_path):
     g.start_service(learnable_store)
-    return {"model_dir": tmp_path, "batch_size": 64, "batch_num": 10, "learning_rate": 0.02, "train_verbose": 0}
+    return {"model_dir": tmp_path, **SETTINGS}
+
+
+@pytest.fixture(scope="module")
+def two_epochs(learnable_store, tmp_path_factory):
+    """The folder and the weights of a finished run."""
+    g.start_service(learnable_store)
+    folder, trainer = tmp_path_factory.mktemp("trained"), make_trainer()
+    trainer.train(model_dir=folder, **SETTINGS, num_epochs=2)
+    return folder, trainer.model.get_weights()
 
 
 def checkpoints(folder):
@@ -33,6 +44,7 @@ def test_a_galileo_program_trains_and_another_trainer_evaluates_and_predicts(run
     loss, accuracy = trainer.evaluate(**run)
     assert accuracy > 0.85
     assert make_trainer().evaluate(**run) == pytest.approx([loss, accuracy])
+    assert trainer.evaluate(**run, checkpoint_path=tmp_path / "ckpt-0004")[0] != pytest.approx(loss)
 
     arrays, task = make_trainer().predict(**{**run, "batch_size": 2})
     assert (arrays["ids"].tolist(), arrays["embeddings"].shape, task) == (PREDICTED, (3, 4), 0)
@@ -40,8 +52,8 @@ def test_a_galileo_program_trains_and_another_trainer_evaluates_and_predicts(run
     assert np.load(tmp_path / "predict_results" / "ids_0.npy").tolist() == PREDICTED
 
 
-def test_training_goes_on_from_the_latest_checkpoint(run, tmp_path):
-    make_trainer().train(**run, num_epochs=2)
+def test_training_goes_on_from_the_latest_checkpoint(run, two_epochs, tmp_path):
+    shutil.copytree(two_epochs[0], tmp_path, dirs_exist_ok=True)
     second = make_trainer()
     second.train(**{**run, "batch_num": None, "learning_rate": 0.5}, max_id=130)
     assert checkpoints(tmp_path) == ["ckpt-0001", "ckpt-0002", "ckpt-0003"]
@@ -52,14 +64,11 @@ def test_training_goes_on_from_the_latest_checkpoint(run, tmp_path):
         other.evaluate(**run)
 
 
-def test_the_same_seed_gives_the_same_weights(run, tmp_path):
-    weights = []
-    for name in "ab":
-        trainer = make_trainer()
-        trainer.train(**{**run, "model_dir": tmp_path / name}, save_checkpoint_epochs=0)
-        weights.append(trainer.model.get_weights())
-    np.testing.assert_equal(*weights)
-    assert not checkpoints(tmp_path / "a")
+def test_the_same_seed_gives_the_same_weights(run, two_epochs, tmp_path):
+    trainer = make_trainer()
+    trainer.train(**run, num_epochs=2, save_checkpoint_epochs=0)
+    np.testing.assert_equal(trainer.model.get_weights(), two_epochs[1])
+    assert not checkpoints(tmp_path)
 
 
 def test_what_would_hang_or_mislead_is_refused(run):

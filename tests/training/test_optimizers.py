@@ -55,7 +55,9 @@ def row_by_row(rule):
 def train_by_lookups(optimizer, jit_compile=False):
     table = keras.Variable(START)
 
-    @tf.function(input_signature=[tf.TensorSpec([None], tf.int64), tf.TensorSpec([None, 2])], jit_compile=jit_compile)
+    signature = [tf.TensorSpec([None], tf.int64), tf.TensorSpec([None, 2])]
+
+    @tf.function(input_signature=signature, jit_compile=jit_compile, autograph=False)
     def step(rows, gradient):
         with tf.GradientTape() as tape:
             loss = optimizer.scale_loss(tf.reduce_sum(keras.ops.take(table, rows, axis=0) * gradient))
@@ -98,7 +100,7 @@ def test_no_tensor_of_a_step_has_the_size_of_the_table(kind):
     model.compile(kind())
     model.optimizer.build(model.trainable_weights)
     batch = {name: tf.constant([[1], [7]], tf.int64) for name in ("target", "context", "negative")}
-    graph = tf.function(model.train_step).get_concrete_function(batch).graph
+    graph = tf.function(model.train_step, autograph=False).get_concrete_function(batch).graph
     assert [op.type for op in graph.get_operations() for output in op.outputs if output.shape == (1009, 4)] == []
 
 

@@ -21,7 +21,7 @@ _BATCHES_IN_FLIGHT = 2
 
 @dataclass
 class Service:
-    """It serves while something refers to it. `address` is for `data_service=`."""
+    """A running service, which stops once nothing refers to it. Pass its `address` as `data_service=`."""
 
     address: str
     _servers: list

@@ -56,7 +56,7 @@ class KeyDataset(tf.data.Dataset):
 
 
 def find_behind(dataset: tf.data.Dataset, kind: type[_Node]) -> Iterator[_Node]:
-    """Those of this class among the dataset and all that it is made from, nearest first."""
+    """Finds the datasets of this class among `dataset` and its inputs, nearest first."""
     if isinstance(dataset, kind):
         yield dataset
     for source in dataset._inputs():
@@ -64,7 +64,7 @@ def find_behind(dataset: tf.data.Dataset, kind: type[_Node]) -> Iterator[_Node]:
 
 
 def keep_epochs(dataset: tf.data.Dataset) -> tf.data.Dataset:
-    """The same dataset, whose checkpoints also hold the epoch of every key dataset behind it."""
+    """Makes the dataset's checkpoints also hold the epoch of every key dataset behind it."""
     seeds = {keys.counter_name: keys.seed for keys in find_behind(dataset, KeyDataset)}
     handle = kernels.tfcurva_epoch_keeper_dataset(
         tf.data.experimental.to_variant(dataset),

@@ -1,4 +1,4 @@
-"""What tfcurva's model classes share."""
+"""The base of tfcurva's models, which suits Keras to batches of ever new shapes."""
 
 from collections.abc import Callable
 from typing import Any

@@ -1,4 +1,4 @@
-"""What two rows cannot tell about a link: whether its two ends have lately had an edge between them."""
+"""Scores a link by the recent edges between its two ends, which their rows alone cannot show."""
 
 from typing import Any
 

@@ -25,7 +25,7 @@ _ASSET = "rows"
 
 @keras.saving.register_keras_serializable(package="tfcurva")
 class StoredEmbedding(keras.layers.Layer):
-    """From integers of any shape to their rows, which lie in files behind a cache. A table that fits is simply held.
+    """Looks up a row for each integer. The rows lie in files behind a cache, or in memory if they all fit.
 
     The rows train themselves by row-wise Adagrad whenever a gradient passes through the layer, whatever the model's
     optimizer is. No result depends on `memory`. It runs in one process, without XLA. Its files close
@@ -66,7 +66,7 @@ class StoredEmbedding(keras.layers.Layer):
 
     @property
     def table(self) -> Any:
-        """It opens on first use, so `memory` and `scratch` can be set until then."""
+        """The native table. It opens on first use, so `memory` and `scratch` can be set until then."""
         if self._native is None:
             self._native = open_table(self._table_name, self._shape, self.memory, self.scratch)
         return self._native
@@ -102,7 +102,7 @@ class StoredEmbedding(keras.layers.Layer):
         return (*input_shape, self.output_dim)
 
     def read_ahead(self, dataset: tf.data.Dataset, rows_of: Callable[..., tf.Tensor]) -> tf.data.Dataset:
-        """The same dataset, whose batches' rows are loaded while earlier batches train. `rows_of` is as for `map`."""
+        """Makes a dataset load each batch's rows while earlier batches train. `rows_of` finds them in a batch."""
 
         def expect(*batch: Any) -> Any:
             rows = tf.cast(rows_of(*batch), tf.int64)
@@ -115,7 +115,7 @@ class StoredEmbedding(keras.layers.Layer):
         return self.table.read(np.ascontiguousarray(rows, np.int64).reshape(-1))
 
     def write(self, rows: Any, values: Any) -> None:
-        """Also clears those rows' optimizer state."""
+        """Sets these rows, and clears their optimizer state."""
         self.table.write(np.ascontiguousarray(rows, np.int64), np.ascontiguousarray(values, np.float32))
 
     def save_assets(self, dir_path: str) -> None:

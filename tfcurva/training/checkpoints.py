@@ -64,7 +64,7 @@ class Checkpoint:
             return Checkpoint(prefix, RunState(**body))
 
     def restore(self, model: keras.Model, optimizer: keras.Optimizer | None = None) -> None:
-        """The model must be built. An optimizer of another kind than the saved one starts afresh."""
+        """Loads the saved values into a built model. An optimizer of another kind than the saved one starts afresh."""
         shapes, wanted = self.shapes("weights"), [list(weight.shape) for weight in _as_saved(model.weights)]
         if shapes != wanted:
             raise InputError(

@@ -33,6 +33,9 @@ def export_model(
     The inputs of its signature `serving_default` are the keys that the model reads. Another store's batches may have
     more, such as `missing`. The signature `any_store` has all of those too.
 
+    TensorFlow traces a loaded `serve` again for each new shape. Before many calls, prevent that with
+    `serve.get_concrete_function(spec)` on the features' `element_spec`, or call a signature instead.
+
     Args:
         model: A built model, or what `load_model` takes.
         spec: The structure of a batch, such as a dataset's `element_spec`. A `GraphSAGE`, or a model of `train`,

@@ -23,7 +23,7 @@ from tfcurva.training.steps import build_model
 
 
 class Session:
-    """One run's hold on its `model_dir`, if it has one. Within `with`, no other training can enter that folder.
+    """Runs one training in its `model_dir`, if it has one. Within `with`, it locks other trainings out of that folder.
 
     The steps are `saved_state`, `begin`, `make_ready` with a checkpoint's `restore`, `run` and `finish`.
     """
@@ -85,7 +85,7 @@ class Session:
         steps_per_epoch: int | None = None,
         on_saved: Callable[[Checkpoint], None] = lambda checkpoint: None,
     ) -> bool:
-        """Returns False if the loss stopped being finite."""
+        """Trains up to the state's last epoch. Returns False if the loss stopped being finite."""
         saver = None
         if self.folder is not None and min(policy.epochs, policy.keep) > 0:
             saver = Saver(self.folder, self.cluster, model, policy, on_saved)

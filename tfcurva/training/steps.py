@@ -21,7 +21,7 @@ _STEPS_QUEUED_PER_WORKER = 2
 
 
 class Steps:
-    """`step` is the model's `train_step` or `test_step`."""
+    """Runs the model's `train_step` or `test_step` on one device."""
 
     def __init__(self, cluster: Cluster, model: keras.Model, step: Callable, dataset: tf.data.Dataset) -> None:
         self._cluster, self._model, self.spec = cluster, model, dataset.element_spec
@@ -35,7 +35,7 @@ class Steps:
         return None if batch is None else self._function(batch)
 
     def _first_batch(self, batches: Iterator) -> Any:
-        """A sweep takes seconds to give it, in which the step is traced."""
+        """Traces the step while it waits for the first batch, which a sweep takes seconds to give."""
         with ThreadPoolExecutor(1) as pool:
             coming = pool.submit(next, batches, None)
             self._function.get_concrete_function()  # type: ignore[attr-defined]

@@ -1,4 +1,4 @@
-"""What Galileo's supervised and unsupervised models share."""
+"""The bases of Galileo's supervised and unsupervised models."""
 
 import abc
 from collections.abc import Mapping, Sequence
@@ -97,7 +97,7 @@ def as_prediction(ids: tf.Tensor, encoded: tf.Tensor) -> dict[str, tf.Tensor]:
 
 
 def _describe(tensor: Any) -> str:
-    """Its type and shape as one string, which no serialiser takes apart. The first axis may vary."""
+    """Writes a tensor's type and shape as one string, which no serialiser takes apart. The first axis may vary."""
     tensor = tensor if hasattr(tensor, "shape") else tf.convert_to_tensor(tensor)
     lengths = ["?" if axis == 0 or length is None else str(length) for axis, length in enumerate(tensor.shape)]
     return " ".join([keras.backend.standardize_dtype(tensor.dtype), *lengths])

@@ -1,4 +1,4 @@
-"""What the two trainers share: a model, its inputs, a cluster and a `model_dir`."""
+"""The base of both trainers. It joins a model, its inputs, a cluster and a `model_dir`."""
 
 import math
 import random

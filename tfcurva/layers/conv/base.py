@@ -1,4 +1,4 @@
-"""What every convolution shares: dropout before it, and a bias, a residual, normalisation and activation after."""
+"""The base of every convolution. It adds dropout before, and a bias, a residual, normalisation and activation after."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -77,7 +77,7 @@ class Convolution(keras.layers.Layer):
         }
 
     def create_weights(self, width: int) -> None:
-        """For rows of this width. `self.edge_width` is that of the edges' rows, or 0."""
+        """Makes the weights for input rows of this width. `self.edge_width` is the width of the edges' rows, or 0."""
 
     def convolve(self, block: Block, rows: tf.Tensor, training: bool | None = None) -> tf.Tensor:
         raise NotImplementedError(f"{type(self).__name__} must define `convolve(block, rows, training)`.")
@@ -109,7 +109,7 @@ class Convolution(keras.layers.Layer):
         return self._finish(convolved, self._skip(target_rows(block, rows)))
 
     def prepare(self, rows: tf.Tensor) -> Prepared:
-        """With `combine`, which takes `kept` and `skipped` for the targets alone, this is `call` in two steps."""
+        """The part of `call` that needs no edge. `combine` does the rest, with the targets' `kept` and `skipped`."""
         return self.narrow(rows)._replace(skipped=self._skip(rows))
 
     def combine(self, block: Block, prepared: Prepared) -> tf.Tensor:
@@ -154,7 +154,7 @@ def target_rows(block: Block | None, rows: tf.Tensor) -> tf.Tensor:
 
 
 def neighbor_mean(block: Block, rows: tf.Tensor) -> tf.Tensor:
-    """By the edges' shares, and zeros for a target with no neighbour."""
+    """Averages each target's neighbours, weighted by the edges' shares. A target without any gets zeros."""
     if block.shares is None:
         return gather_reduce(rows, block.neighbors, offsets=block.offsets, reduce="mean")
     return gather_reduce(rows, block.neighbors, offsets=block.offsets, weights=block.shares)
@@ -166,7 +166,7 @@ def drawn_counts(block: Block, dtype: Any) -> tf.Tensor:
 
 
 def scaled_mean(block: Block, rows: tf.Tensor, source_scales: tf.Tensor, target_scales: tf.Tensor) -> tf.Tensor:
-    """Scales the sources' rows, takes `neighbor_mean` of them, and scales each target's result by its `(T, 1)`."""
+    """`target_scales * neighbor_mean(source_scales * rows)`, for scales of the shapes `(T, 1)` and `(U,)`."""
     edge_scales = tf.gather(source_scales, block.neighbors)
     if block.shares is None:
         target_scales /= tf.maximum(drawn_counts(block, rows.dtype), 1)

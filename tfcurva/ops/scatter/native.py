@@ -96,7 +96,7 @@ def _reduce_gradient(op: tf.Operation, gradient: Any, *_: Any) -> list[tf.Tensor
 
 
 def _gathered_sum_gradient(op: tf.Operation, gradient: tf.Tensor, weights: tf.Tensor | None) -> _ToRowsAndWeights:
-    """The same reduction with the edges turned round."""
+    """The gradient of a gathered sum is a gathered sum over the reversed edges."""
     src, rows, segments = op.inputs[0], op.inputs[3], _segments_of(op)
     ids, padding = segments.values, None
     if segments.form == POINTER:
@@ -112,7 +112,7 @@ def _gathered_sum_gradient(op: tf.Operation, gradient: tf.Tensor, weights: tf.Te
 
 
 def _gathered_extreme_gradient(op: tf.Operation, gradient: tf.Tensor, weights: tf.Tensor | None) -> _ToRowsAndWeights:
-    """Element by element. An empty segment's `arg` is one past the edges, and leads to a spare row."""
+    """Each element's gradient goes to the row that won. An empty segment's goes to a spare row past the last."""
     src, rows, arg = op.inputs[0], op.inputs[3], op.outputs[1]
     num_rows, num_edges, width = (as_int64(length_of(*axis)) for axis in ((src, 0), (rows, 0), (src, 1)))
     arg, gradient = tf.reshape(arg, [-1]), tf.reshape(gradient, [-1])

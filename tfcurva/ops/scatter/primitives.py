@@ -29,7 +29,7 @@ def largest(segments: Segments) -> Length:
 
 
 def checked(segments: Segments, num_positions: Length, num_segments: Length) -> Segments:
-    """The same segments, once the host has checked them. XLA has no way to."""
+    """Checks the segments' bounds on the host. Under XLA, which cannot, it returns them unchecked."""
     if lacks_kernels():
         return segments
     most = num_positions if segments.form == POINTER else num_segments - 1
