@@ -1,6 +1,6 @@
 """Brings one edge type into the store's order, and applies `--reverse` and `--undirected` on the way."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -32,6 +32,27 @@ class EdgeRelation:
     @property
     def payload(self) -> list[str]:
         return ["weight"] * self.weighted + [f"feature{i}" for i in range(len(self.feature_widths))]
+
+
+def sort_edges(
+    writer: StoreWriter, database: Database, name: str, chunks: Iterable[EdgeChunk], direction: Direction
+) -> None:
+    """As `write_edges`, for edges that come in chunks, in any order."""
+    edges = None
+    for chunk in chunks:
+        columns = {"source": chunk.sources, "target": chunk.targets}
+        if chunk.weights is not None:
+            columns["weight"] = chunk.weights
+        for number, rows in enumerate(chunk.features.values()):
+            values = rows.astype(np.float32) if rows.dtype.name.endswith("float16") else rows  # DuckDB has neither.
+            columns[f"feature{number}"] = pa.FixedSizeListArray.from_arrays(values.reshape(-1), rows.shape[1])
+        table = database.connection.from_arrow(pa.table(columns))
+        (table.insert_into if edges else table.create)("edges")
+        edges = EdgeRelation("edges", "weight" in columns, {key: rows.shape[1] for key, rows in chunk.features.items()})
+    if edges is None:
+        return writer.add_edge_type(name, [])
+    write_edges(writer, database, name, edges, direction)
+    return database.run("DROP TABLE edges")
 
 
 def write_edges(writer: StoreWriter, database: Database, name: str, edges: EdgeRelation, direction: Direction) -> None:

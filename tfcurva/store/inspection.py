@@ -48,7 +48,7 @@ def encodings_of(manifest: Manifest) -> dict[str, Any]:
     """What `rounding` to 8 bits has cost each feature, and those that have a `neighbor_mean`, if there are any."""
     rounding, averaged = {}, []
     for entry in manifest.vertex_types:
-        for name, feature in (entry.features | entry.fields).items():
+        for name, feature in entry.stored.items():
             title = name if len(manifest.vertex_types) == 1 else f"{name} of {entry.name}"
             if mean_field(name) in entry.fields:
                 averaged.append(title)

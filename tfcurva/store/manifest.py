@@ -3,14 +3,15 @@
 import copy
 import dataclasses
 import json
+import typing
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import xxhash
 
 from tfcurva.errors import StoreError
-from tfcurva.store.columns import SCALED8, Column, Rounding
+from tfcurva.store.columns import SCALED8, Column
 from tfcurva.store.migrations import upgrade_store
 from tfcurva.store.splits import Split
 
@@ -42,7 +43,6 @@ NO_CATEGORY = -(1 << 63)
 MAX_TYPES = 256
 _RECOVERY = "Copy or import the store again."
 
-_Entry = TypeVar("_Entry")
 # By a column's name in lower case, the fields of its `Codec` that import found in its values.
 Findings = dict[str, dict[str, Any]]
 
@@ -80,9 +80,31 @@ class RawColumn:
     missing: float | None = None
 
 
+@dataclass(kw_only=True)
+class Owner:
+    """A vertex type or a relation, and what became of its tables' columns. A `str` field names a file."""
+
+    weight_range: list[float] = field(default_factory=lambda: [1.0, 1.0])
+    weights: str | None = None
+    cumulative_weights: str | None = None
+    features: dict[str, Feature] = field(default_factory=dict)
+    fields: dict[str, Feature] = field(default_factory=dict)  # Of the columns that are no features.
+    columns: list[RawColumn] = field(default_factory=list)
+    codecs: Findings = field(default_factory=dict)
+
+    @property
+    def stored(self) -> dict[str, Feature]:
+        return self.features | self.fields
+
+    def files(self) -> list[str]:
+        """Those of the weights, the features and the fields."""
+        files = [file for feature in self.stored.values() for file in (feature.values, feature.row_of_vertex)]
+        return list(filter(None, [self.weights, self.cumulative_weights, *files]))
+
+
 @dataclass
-class VertexType:
-    """Its vertices follow those of the type before, in ascending order of id. A `str` field names a file."""
+class VertexType(Owner):
+    """Its vertices follow those of the type before, in ascending order of id."""
 
     name: str
     count: int
@@ -93,15 +115,7 @@ class VertexType:
     first_key: int | None = None
     keys: str | None = None
     key_offsets: str | None = None
-    weight_range: list[float] = field(default_factory=lambda: [1.0, 1.0])
-    weights: str | None = None
-    cumulative_weights: str | None = None
-    features: dict[str, Feature] = field(default_factory=dict)
     splits: dict[str, str] = field(default_factory=dict)
-    # What became of the columns that are no features.
-    fields: dict[str, Feature] = field(default_factory=dict)
-    columns: list[RawColumn] = field(default_factory=list)
-    codecs: Findings = field(default_factory=dict)
     times: str | None = None
     time_range: list[int] | None = None
     packed_rows: int | None = None  # After an update, how many of its features' rows are from before.
@@ -126,7 +140,7 @@ class Timeline:
 
 
 @dataclass
-class EdgeType:
+class EdgeType(Owner):
     """CSR over the `num_sources` vertices from `first_source` on. Each list of neighbours ascends."""
 
     name: str
@@ -135,24 +149,16 @@ class EdgeType:
     num_sources: int
     offsets: str
     neighbors: str
-    weight_range: list[float] = field(default_factory=lambda: [1.0, 1.0])
-    weights: str | None = None
-    cumulative_weights: str | None = None
     weight_offsets: str | None = None
     # The vertex types at either end, and the relation that has the same edges turned round.
     source_types: list[str] = field(default_factory=list)
     target_types: list[str] = field(default_factory=list)
     reverse: str | None = None
-    features: dict[str, Feature] = field(default_factory=dict)
-    fields: dict[str, Feature] = field(default_factory=dict)
-    columns: list[RawColumn] = field(default_factory=list)
-    codecs: Findings = field(default_factory=dict)
     non_edges: dict[str, str] | None = None  # By split, the pairs of positions that a public set scores against.
     timeline: Timeline | None = None
 
     def files(self) -> list[str]:
-        files = [self.offsets, self.neighbors, self.weights, self.cumulative_weights, self.weight_offsets]
-        files += [feature.values for feature in (self.features | self.fields).values()]
+        files = [self.offsets, self.neighbors, self.weight_offsets, *super().files()]
         files += [self.timeline.times, self.timeline.neighbors, self.timeline.rows] if self.timeline else []
         return [*filter(None, files), *(self.non_edges or {}).values()]
 
@@ -225,6 +231,10 @@ class Manifest:
         ranges += [entry.timeline.time_range for entry in self.edge_types if entry.timeline]
         times = [time for bounds in ranges for time in bounds or ()]
         return (min(times), max(times)) if times else None
+
+    @property
+    def keys_are_ids(self) -> bool:
+        return all(entry.first_key is None and entry.keys is None for entry in self.vertex_types)
 
     @property
     def num_vertices(self) -> int:
@@ -312,16 +322,7 @@ def read_manifest(store: Path) -> Manifest:
     body = _read_body(store)
     try:
         upgrade_store(body)
-        manifest = Manifest(
-            [_with_features(VertexType, entry) for entry in body["vertex_types"]],
-            [_with_features(EdgeType, entry) for entry in body["edge_types"]],
-            _build(Label, body["label"]) if "label" in body else None,
-            {name: _with_rounding(entry) for name, entry in body["files"].items()},
-            body["history"],
-            _build(Label, body["edge_label"]) if "edge_label" in body else None,
-            _build(Split, body["split"]) if "split" in body else None,
-            body["codec"],
-        )
+        manifest = _build(Manifest, body)
     except (KeyError, TypeError, AttributeError) as error:
         raise StoreError(f"{store / MANIFEST_NAME} is malformed ({error!r}). {_RECOVERY}") from None
     for name, column in manifest.files.items():
@@ -367,19 +368,18 @@ def _body_checksum(body: dict[str, Any]) -> str:
     return xxhash.xxh3_128_hexdigest(json.dumps(body, sort_keys=True).encode())
 
 
-def _build(entry_class: type[_Entry], entry: dict[str, Any]) -> _Entry:
-    # Unknown keys are passed over, so that a later release can add a column without a new version.
-    return entry_class(**{key: value for key, value in entry.items() if key in entry_class.__annotations__})
-
-
-def _with_rounding(entry: dict[str, Any]) -> Column:
-    return _build(Column, {**entry, "rounding": _build(Rounding, entry["rounding"]) if "rounding" in entry else None})
-
-
-def _with_features(entry_class: type[_Entry], entry: dict[str, Any]) -> _Entry:
-    features = {name: _build(Feature, feature) for name, feature in entry["features"].items()}
-    fields = {name: _build(Feature, feature) for name, feature in entry.get("fields", {}).items()}
-    columns = [_build(RawColumn, column) for column in entry.get("columns", [])]
-    parts = {"features": features, "fields": fields, "columns": columns}
-    timeline = _build(Timeline, entry["timeline"]) if "timeline" in entry else None
-    return _build(entry_class, {**entry, **parts, "timeline": timeline})
+def _build(kind: Any, value: Any) -> Any:
+    """A value from JSON as its declared type. Unknown keys are passed over, so that a later release can add some."""
+    if isinstance(value, (str, int, float)):
+        return value
+    inner = next((one for one in typing.get_args(kind) if dataclasses.is_dataclass(one)), None)
+    if dataclasses.is_dataclass(kind):
+        kinds = {one.name: one.type for one in dataclasses.fields(kind)}
+        return typing.cast(type, kind)(**{key: _build(kinds[key], one) for key, one in value.items() if key in kinds})
+    if inner is None:
+        return value
+    if typing.get_origin(kind) is list:
+        return [_build(inner, one) for one in value]
+    if typing.get_origin(kind) is dict:
+        return {key: _build(inner, one) for key, one in value.items()}
+    return _build(inner, value)

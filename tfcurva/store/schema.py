@@ -140,7 +140,7 @@ def _describe(entry: EdgeType, manifest: Manifest) -> Relation:
 
 def _fields_of(owner: VertexType | EdgeType, manifest: Manifest) -> dict[str, Field]:
     fields = {}
-    for name, feature in (owner.features | owner.fields).items():
+    for name, feature in owner.stored.items():
         if name == EDGE_TIME:
             continue
         column = manifest.files[feature.values]

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from tfcurva.store.columns import read_rows
-from tfcurva.store.manifest import LABEL, Label, Manifest, VertexType
+from tfcurva.store.manifest import LABEL, Label, Manifest
 
 _CHUNK_VALUES = 1 << 19
 
@@ -27,7 +27,8 @@ def graph_statistics(store: Path, manifest: Manifest) -> dict[str, Any]:
             total += int(chunk.sum())
             isolated += int(np.count_nonzero(chunk == 0))
             if labels and LABEL in vertex_type.features:
-                labels.add(_labels(store, manifest, vertex_type, start, stop), chunk)
+                file = vertex_type.features[LABEL].values
+                labels.add(read_rows(store / file, manifest.files[file], start, stop), chunk)
         if vertex_type.count:
             mean = total / vertex_type.count
             degrees[vertex_type.name] = {"min": least, "mean": mean, "max": most, "no_neighbor": isolated}
@@ -65,11 +66,6 @@ class _LabelCounts:
             return None
         names = self._label.classes or map(str, range(self._label.width))
         return {name: count for name, count in zip(names, self._per_class.tolist(), strict=True) if count}
-
-
-def _labels(store: Path, manifest: Manifest, vertex_type: VertexType, start: int, stop: int) -> np.ndarray:
-    file = vertex_type.features[LABEL].values
-    return read_rows(store / file, manifest.files[file], start, stop)
 
 
 def _degrees(store: Path, manifest: Manifest, start: int, stop: int) -> np.ndarray:

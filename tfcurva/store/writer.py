@@ -90,17 +90,12 @@ class StoreWriter:
         self, vertex_type: VertexType, name: str, chunks: Iterable[np.ndarray], like: np.ndarray
     ) -> Column:
         """Takes any number of rows as they are to be stored. They have the type and the width of `like`."""
-        column = self._new_feature(vertex_type, name, like)
-        for chunk in chunks:
-            column.append(chunk)
-        return self.manifest.files[self._finish(column)]
+        return self.manifest.files[self._finish(self._new_feature(vertex_type, name, like), chunks)]
 
     def add_row_column(self, vertex_type: VertexType, chunks: Iterable[np.ndarray]) -> str:
         """Writes each vertex's row in the features that are to refer to this file, and returns its name."""
         column = self._new_column(vertex_type, "rows", "uint32" if vertex_type.count <= 1 << 32 else "uint64")
-        for chunk in chunks:
-            column.append(chunk)
-        return self._finish_per_vertex(vertex_type, "rows", column)
+        return self._finish(column, chunks)
 
     def add_vertex_type(self, name: str, keys: range | Iterable[pa.Array], *, keys_are_ids: bool) -> VertexType:
         """Adds the vertices with these ascending keys. Unless `keys_are_ids`, their positions become their ids."""
@@ -115,11 +110,8 @@ class StoreWriter:
             raise InputError(f"A store holds at most {_engine.MAX_ROWS} vertices.")
         vertex_type.last_id = first + vertex_type.count - 1
         if keys_are_ids and vertex_type.first_key is not None:
-            vertex_type.first_id, vertex_type.last_id, vertex_type.ids = (
-                vertex_type.first_key,
-                last_key,
-                vertex_type.keys,
-            )
+            vertex_type.first_id, vertex_type.last_id = vertex_type.first_key, last_key
+            vertex_type.ids = vertex_type.keys
             vertex_type.first_key = vertex_type.keys = None
         return vertex_type
 
@@ -140,9 +132,11 @@ class StoreWriter:
     ) -> None:
         """Takes rows as they are to be stored."""
         column = None
-        for chunk in _with_progress(chunks, f"{vertex_type.name} {name}", vertex_type.count):
-            column = column or self._new_feature(vertex_type, name, chunk)
-            column.append(chunk)
+        with _progress_bar(f"{vertex_type.name} {name}", vertex_type.count) as progress:
+            for chunk in chunks:
+                column = column or self._new_feature(vertex_type, name, chunk)
+                column.append(chunk)
+                progress.update(len(chunk))
         if column is None:
             return
         stored = self.manifest.files[self._finish_per_vertex(vertex_type, name, column)]
@@ -182,9 +176,7 @@ class StoreWriter:
 
     def add_split(self, vertex_type: VertexType, name: str, ids: Iterable[np.ndarray]) -> None:
         column = self._new_column(vertex_type, f"split{len(vertex_type.splits)}", "int64")
-        for chunk in ids:
-            column.append(chunk)
-        vertex_type.splits[name] = self._finish(column)
+        vertex_type.splits[name] = self._finish(column, ids)
 
     def add_edge_type(self, name: str, chunks: Iterable[EdgeChunk], *, weighted: bool = False) -> None:
         edge_type = EdgeType(name, count=0, first_source=0, num_sources=0, offsets="", neighbors="")
@@ -223,9 +215,7 @@ class StoreWriter:
 
     def add_non_edges(self, edge_type: EdgeType, split: str, chunks: Iterable[np.ndarray]) -> None:
         column = self._new_column(edge_type, f"non_edges{len(edge_type.non_edges or {})}", "int64", 2)
-        for chunk in chunks:
-            column.append(chunk)
-        edge_type.non_edges = {**(edge_type.non_edges or {}), split: self._finish(column)}
+        edge_type.non_edges = {**(edge_type.non_edges or {}), split: self._finish(column, chunks)}
 
     def key_map(self, vertex_type: VertexType) -> KeyMap:
         return KeyMap(self.directory, self.manifest, vertex_type)
@@ -327,7 +317,9 @@ class StoreWriter:
             )
         return stored
 
-    def _finish(self, column: ColumnWriter) -> str:
+    def _finish(self, column: ColumnWriter, last_chunks: Iterable[np.ndarray] = ()) -> str:
+        for chunk in last_chunks:
+            column.append(chunk)
         self.manifest.files[column.name] = column.finish()
         return column.name
 
@@ -348,10 +340,3 @@ def _append_type(types: list, entry: VertexType | EdgeType, kind: str) -> None:
 
 def _progress_bar(title: str, total: int | None = None) -> tqdm:
     return tqdm(desc=title, total=total, unit=" rows", unit_scale=True, delay=2, leave=False, disable=None)
-
-
-def _with_progress(chunks: Iterable[np.ndarray], title: str, total: int) -> Iterator[np.ndarray]:
-    with _progress_bar(title, total) as progress:
-        for chunk in chunks:
-            yield chunk
-            progress.update(len(chunk))

@@ -5,12 +5,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from tfcurva.errors import InputError
 from tfcurva.prepare.arrays.roles import check_roles_name_arrays, record_array_roles, role_of_array
 from tfcurva.prepare.database import Database, chunk_rows
-from tfcurva.prepare.edge_order import Direction, EdgeRelation, write_edges
+from tfcurva.prepare.edge_order import Direction, sort_edges
 from tfcurva.prepare.labels import write_labels
 from tfcurva.prepare.options import ImportOptions, report_mended
 from tfcurva.prepare.spool import row_chunks
@@ -77,18 +76,15 @@ class ArrayGraph:
         labelled = [(t, entry.label.chunks) for t, entry in zip(types, self.vertices, strict=True) if entry.label]
         write_labels(writer, labelled, task=options.task)
         for edges in self.edges:
-            if direction == Direction() and _need_no_sorting(edges, types):
-                writer.add_edge_type(edges.name, _edge_chunks(edges, types))
-                continue
-            write_edges(writer, database, edges.name, _stage_edges(database, edges, types, options), direction)
-            database.run("DROP TABLE edges")
+            if direction == Direction() and _need_no_sorting(edges, _edge_chunks(edges, types, options)):
+                writer.add_edge_type(edges.name, _edge_chunks(edges, types, options))
+            else:
+                sort_edges(writer, database, edges.name, _edge_chunks(edges, types, options), direction)
             for split, pairs in edges.non_edges.items():
                 chunks = (_check_indices(pairs.origin, 0, chunk, types[0]) for chunk in row_chunks(pairs.array))
                 writer.add_non_edges(writer.manifest.edge_types[-1], split, chunks)
-        for vertex_type in types:
-            record_array_roles(writer.manifest, vertex_type, options, self.role_of_extras)
-        for edge_type in writer.manifest.edge_types:
-            record_array_roles(writer.manifest, edge_type, options, self.role_of_extras)
+        for owner in writer.manifest.owners:
+            record_array_roles(writer.manifest, owner, options, self.role_of_extras)
 
     def _drop_ignored(self, options: ImportOptions) -> None:
         features = [entry.features for entry in self.vertices] + [entry.features for entry in self.edges]
@@ -110,53 +106,32 @@ def _write_vertex_data(
         writer.add_split(vertex_type, name, row_chunks(ids))
 
 
-def _need_no_sorting(edges: EdgeArrays, types: list[VertexType]) -> bool:
+def _need_no_sorting(edges: EdgeArrays, chunks: Iterator[EdgeChunk]) -> bool:
     """Whether they lie in the store's order, as those of a CSR matrix do. Weights or features would decide ties."""
-    if edges.weights or edges.features or len(edges.sources.array) != len(edges.targets.array):
+    if edges.weights or edges.features:
         return False
     last = (-1, -1)
-    for chunk in _edge_chunks(edges, types):
+    for chunk in chunks:
         if not chunk.follows(last):
             return False
         last = (int(chunk.sources[-1]), int(chunk.targets[-1]))
     return True
 
 
-def _edge_chunks(edges: EdgeArrays, types: list[VertexType]) -> Iterator[EdgeChunk]:
-    step = chunk_rows(_BYTES_PER_EDGE)
-    for start in range(0, len(edges.sources.array), step):
-        yield EdgeChunk(*_checked_ends(edges, types, start, start + step))
-
-
-def _checked_ends(edges: EdgeArrays, types: list[VertexType], start: int, stop: int) -> tuple[np.ndarray, np.ndarray]:
-    sources = _check_indices(edges.sources.origin, start, edges.sources.array[start:stop], types[edges.source_type])
-    targets = _check_indices(edges.targets.origin, start, edges.targets.array[start:stop], types[edges.target_type])
-    return sources, targets
-
-
-def _stage_edges(
-    database: Database, edges: EdgeArrays, types: list[VertexType], options: ImportOptions
-) -> EdgeRelation:
-    count = len(edges.sources.array)
-    for whole in filter(None, [edges.targets, edges.weights, *edges.features.values()]):
+def _edge_chunks(edges: EdgeArrays, types: list[VertexType], options: ImportOptions) -> Iterator[EdgeChunk]:
+    count, features = len(edges.sources.array), edges.features
+    for whole in filter(None, [edges.targets, edges.weights, *features.values()]):
         if len(whole.array) != count:
             raise InputError(f"{whole.origin} has {len(whole.array)} rows, but there are {count} edges.")
-    widths = {name: int(np.prod(whole.array.shape[1:])) for name, whole in edges.features.items()}
-    step = chunk_rows(16 + 8 * sum(widths.values()))
-    for start in range(0, max(count, 1), step):
+    step = chunk_rows(_BYTES_PER_EDGE + 8 * sum(int(np.prod(whole.array.shape[1:])) for whole in features.values()))
+    for start in range(0, count, step):
         part = slice(start, start + step)
-        columns = dict(zip(("source", "target"), _checked_ends(edges, types, start, start + step), strict=True))
-        if edges.weights:
-            columns["weight"] = _check_weights(edges.weights.origin, start, edges.weights.array[part])
-        for i, (name, whole) in enumerate(edges.features.items()):
-            rows = _check_feature(whole.origin, start, whole.array[part], options)
-            columns[f"feature{i}"] = pa.FixedSizeListArray.from_arrays(rows.reshape(-1), widths[name])
-        chunk = database.connection.from_arrow(pa.table(columns))
-        if start == 0:
-            chunk.create("edges")
-        else:
-            chunk.insert_into("edges")
-    return EdgeRelation("edges", edges.weights is not None, widths)
+        yield EdgeChunk(
+            _check_indices(edges.sources.origin, start, edges.sources.array[part], types[edges.source_type]),
+            _check_indices(edges.targets.origin, start, edges.targets.array[part], types[edges.target_type]),
+            _check_weights(edges.weights.origin, start, edges.weights.array[part]) if edges.weights else None,
+            {name: _check_feature(one.origin, start, one.array[part], options) for name, one in features.items()},
+        )
 
 
 def as_floats(rows: Rows) -> Rows:

@@ -85,7 +85,7 @@ class CsvRecords(Records):
         is_fatal = f"error_type NOT IN {_RAGGED}" if options.on_ragged == "drop" else "true"
         if found := database.first(f"SELECT line, error_type, error_message FROM rejected WHERE {is_fatal} ORDER BY 1"):
             line, kind, message = found
-            raise InputError(f"{path}, row {line}: {self._complaint(kind, message, count, count + good_rows)}")
+            raise InputError(f"{path}, row {line}: {self._complaint(kind, message, count, count + good_rows, options)}")
         report_mended(path, count, "dropped ragged rows")
         database.run(f"DROP TABLE rejected; {_FORGET_REJECTS}")
 
@@ -100,7 +100,7 @@ class CsvRecords(Records):
     def _rejected(self, sql_path: str) -> str:
         return "SELECT line, error_type::VARCHAR AS error_type, error_message, csv_line FROM reject_errors"
 
-    def _complaint(self, kind: str, message: str, bad_rows: int, rows: int) -> str:
+    def _complaint(self, kind: str, message: str, bad_rows: int, rows: int, options: ImportOptions) -> str:
         if "ENCODING" in kind:
             return f"it holds bytes that are not in the file's encoding. {ENCODING_WAY_OUT}."
         if "QUOTE" in kind:
@@ -114,7 +114,8 @@ class CsvRecords(Records):
             amount, cure = "many", f"A field that holds {separator!r} needs quotes"
         cause = f"too {amount} fields for the {len(self.columns)} columns. {cure}."
         if is_rare(bad_rows, rows):
-            return f"{cause} Mend it, or pass --on_ragged=drop to leave out such rows ({bad_rows} of {rows})."
+            drop = ", or pass --on_ragged=drop to leave out such rows" * (options.findings is None)  # Only import can.
+            return f"{cause} Mend it{drop} ({bad_rows} of {rows})."
         return f"{cause} {bad_rows} of {rows} rows do not fit, so check the header and the separator {separator!r}."
 
 

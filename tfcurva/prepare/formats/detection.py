@@ -58,7 +58,8 @@ def read_records(database: Database, path: Path, copy: Path, options: ImportOpti
         return read_parquet(database, path, options)
     _refuse_other_formats(path, head)
     if options.encoding == "utf-8" and b"\0" in head.split(b"\n")[0]:
-        raise InputError(f"{path} is not text in UTF-8. For a spreadsheet's Unicode text, pass --encoding=utf-16.")
+        way_out = options.advice("For a spreadsheet's Unicode text, pass --encoding=utf-16.", "Save it so.")
+        raise InputError(f"{path} is not text in UTF-8. {way_out}")
     copy_as_utf8(path, options.encoding, text)
     if head.lower().startswith(matrix_market.BANNER):
         notes = matrix_market.write_entries(path, text, parquet, database.memory)

@@ -32,7 +32,7 @@ class FeatureMover:
         for name, feature in (features | fields).items():
             if name != LABEL:
                 self._move_one(vertex_type, name, feature, self._destinations(feature, rows))
-                (vertex_type.features | vertex_type.fields)[name].row_of_vertex = row_file
+                vertex_type.stored[name].row_of_vertex = row_file
         # Their order is a model's input.
         vertex_type.features = {name: vertex_type.features[name] for name in features}
 

@@ -27,7 +27,7 @@ def averaged_fields(manifest: Manifest) -> list[str]:
             "Pack without it."
         )
     (vertices,) = manifest.vertex_types
-    owned = vertices.features | vertices.fields
+    owned = vertices.stored
     names = [name for name, feature in owned.items() if manifest.files[feature.values].holds_floats]
     names = [name for name in names if name != LABEL and not is_mean_field(name)]
     if not names or not manifest.num_edges:
@@ -40,7 +40,7 @@ def add_means(
 ) -> None:
     """Of what the writer has stored, in the same type and order. `in_order` has the vertex of each stored row."""
     for name in averaged_fields(writer.manifest):
-        source = (vertex_type.features | vertex_type.fields)[name]
+        source = vertex_type.stored[name]
         column = writer.manifest.files[source.values]
         # A mean lies within the range of the values, so their scales suit it.
         rounding = copy.copy(column.rounding)
@@ -56,7 +56,7 @@ def _means_of(
     manifest = copy.deepcopy(writer.manifest)
     graph = Graph(writer.directory, manifest, memory, "auto", writer.scratch, reader="auto", q_depth=DEFAULT_Q_DEPTH)
     (vertices,) = manifest.vertex_types
-    column = manifest.files[(vertices.features | vertices.fields)[name].values]
+    column = manifest.files[vertices.stored[name].values]
     hop = Hop("by_weight", (Draw(ALL_NEIGHBORS),), is_pooled=True)
     read = Read(keys.POOLED, "float32", POOLED, (Part("values", column.width, name),))
     spec = BoundSpec(BatchSpec((hop,), (read,)), graph)

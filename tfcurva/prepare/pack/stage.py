@@ -16,7 +16,6 @@ from tfcurva.prepare.spool import row_chunks
 from tfcurva.store.columns import numpy_dtype
 from tfcurva.store.graph import Graph, open_for_job
 from tfcurva.store.inspection import encodings_of
-from tfcurva.store.keys import KeyMap
 from tfcurva.store.manifest import LABEL, Manifest, read_manifest
 from tfcurva.store.memory import format_bytes, memory_bytes
 from tfcurva.store.writer import StoreWriter, write_store
@@ -76,17 +75,18 @@ def pack(
     chunk_bytes = _chunk_bytes(manifest, budget, minhash)
     graph = open_for_job(store, budget)
     seed_ids = _training_ids(graph, split, batch_size, links)
-    valid_ids = graph.split("valid") if graph.splits.get("valid") else seed_ids[:0]
+    seeds = _positions(graph, seed_ids)
+    valid = _positions(graph, graph.split("valid")) if graph.splits.get("valid") else seeds[:0]
     del graph
     before = _measure(store, budget, seed_ids, fanouts, batch_size)
 
     made_by = {"stage": "pack", "fanouts": [int(fanout) for fanout in fanouts], "split": split, "minhash": minhash}
     with write_store(out, made_by=made_by, overwrite=overwrite, dtype=dtype or "float32") as writer:
-        topology, seeds = Topology(store, manifest, chunk_bytes // 8), _positions(store, manifest, seed_ids)
+        topology = Topology(store, manifest, chunk_bytes // 8)
         if links:
             visits = topology.visits_from_edges(fanouts)
         elif neighbor_mean or manifest.without_means() != manifest:
-            visits = topology.folded_visits(seeds, _positions(store, manifest, valid_ids), fanouts)
+            visits = topology.folded_visits(seeds, valid, fanouts)
         else:
             visits = topology.expected_visits(seeds, fanouts)
         signatures = topology.signatures(seeds, minhash_values(seeds), len(fanouts)) if minhash else None
@@ -110,16 +110,8 @@ def pack(
 
 
 def _moved_files(manifest: Manifest) -> set[str]:
-    files = set()
-    for entry in manifest.vertex_types:
-        for name, feature in (entry.features | entry.fields).items():
-            if name != LABEL:
-                files |= {
-                    file
-                    for file in (feature.values, feature.row_of_vertex, manifest.files[feature.values].head)
-                    if file
-                }
-    return files
+    moved = [feature for entry in manifest.vertex_types for name, feature in entry.stored.items() if name != LABEL]
+    return {file for one in moved for file in (one.values, one.row_of_vertex, manifest.files[one.values].head) if file}
 
 
 def _chunk_bytes(manifest: Manifest, budget: int, minhash: bool) -> int:
@@ -144,13 +136,9 @@ def _training_ids(graph: Graph, split: str | None, batch_size: int, links: bool)
     return graph.ids_at(np.arange(graph.num_vertices))
 
 
-def _positions(store: Path, manifest: Manifest, ids: np.ndarray) -> np.ndarray:
-    positions, first = [], 0
-    for vertex_type in manifest.vertex_types:
-        find = KeyMap(store, manifest, vertex_type).ids.find
-        positions += [(first + rows[rows >= 0]).astype(np.uint32) for rows in map(find, row_chunks(ids))]
-        first += vertex_type.count
-    return np.concatenate([np.empty(0, np.uint32), *positions])
+def _positions(graph: Graph, ids: np.ndarray) -> np.ndarray:
+    chunks = (graph.positions_of(chunk).astype(np.uint32) for chunk in row_chunks(ids))
+    return np.concatenate([np.empty(0, np.uint32), *chunks])
 
 
 def _hot_visits(visits: np.ndarray, writer: StoreWriter, manifest: Manifest, budget: int) -> float:

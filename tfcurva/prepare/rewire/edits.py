@@ -1,6 +1,7 @@
 """Applies added and removed pairs to an edge type's stream of arcs."""
 
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 import numpy as np
 
@@ -33,15 +34,7 @@ def edited(chunks: Iterable[EdgeChunk], added: np.ndarray, removed: np.ndarray, 
         yield _merged(chunk, np.zeros(len(chunk.sources), bool), arcs, weight)
 
 
-def _merged(chunk: EdgeChunk, kept: np.ndarray, arcs: np.ndarray, weight: float) -> EdgeChunk:
+def _merged(chunk: EdgeChunk, kept: np.ndarray, arcs: np.ndarray, weight: Any) -> EdgeChunk:
+    values: dict[str, Any] = {name: _OF_ADDED_EDGES.get(name, 0) for name in chunk.features}
     places = np.searchsorted((chunk.sources << 32 | chunk.targets)[kept], arcs)
-
-    def merge(values: np.ndarray, new: object) -> np.ndarray:
-        return np.insert(values[kept], places, new, axis=0)  # type: ignore[call-overload]
-
-    return EdgeChunk(
-        merge(chunk.sources, arcs >> 32),
-        merge(chunk.targets, arcs & 0xFFFFFFFF),
-        None if chunk.weights is None else merge(chunk.weights, weight),
-        {name: merge(rows, _OF_ADDED_EDGES.get(name, 0)) for name, rows in chunk.features.items()},
-    )
+    return chunk.where(kept).with_inserted(places, EdgeChunk(arcs >> 32, arcs & 0xFFFFFFFF, weight, values))

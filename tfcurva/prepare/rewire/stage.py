@@ -110,9 +110,7 @@ def _write_edited(writer: StoreWriter, graph: Graph, old: EdgeType, added: np.nd
         raise InputError(
             f"The edge feature {ADDED!r} of {graph.path} is in the way of the record. Import it under another name."
         )
-    files = {old.offsets, old.neighbors, old.weights, old.cumulative_weights, old.weight_offsets}
-    files |= {feature.values for feature in (old.features | old.fields).values()}
-    writer.carry_over(graph.path, manifest, leave_out=files - {None})  # type: ignore[arg-type]
+    writer.carry_over(graph.path, manifest, leave_out=set(old.files()) - set((old.non_edges or {}).values()))
     writer.exact_features |= set(old.features)
     mean_weight = 1.0
     if old.weight_offsets and old.count:

@@ -18,8 +18,19 @@ from tfcurva.prepare.tables.input_columns import InputColumns
 from tfcurva.prepare.tables.key_columns import EdgeEnds, edge_names_of
 from tfcurva.prepare.tables.time_column import TimeColumn
 
-_ENDS = ("source_key", "target_key")
 _DEFAULT_EDGE_TYPE = "edge"
+
+
+class PairTable:
+    """A table that only names edges, by their ends and perhaps their `time`. It is staged as an `EdgeTable` is."""
+
+    def __init__(self, file: TableFile, relation: str, time: TimeColumn) -> None:
+        self.file, self.types, self.time = file, [relation], time
+        self.ends = EdgeEnds(file, edge_names_of(file)).settle()
+        fields = {name: column.text for name, column in self.ends.items()}
+        file.stage(fields | {"type": literal(relation)} | time.staged_fields)
+        for name, column in self.ends.items():
+            check_present(file, name, column)
 
 
 class EdgeTable:
@@ -45,9 +56,9 @@ class EdgeTable:
             type_column = file.claim("type", options.edge_type_column)
         else:
             type_column = file.claim_usual("type", names.types)
-        self.ends = dict(zip(_ENDS, ends.settle(), strict=True))
+        self.ends = ends.settle()
         end_types = (parts[0], parts[2]) if len(parts) == 3 else self._stated_end_types(listed_types)
-        self.end_types = dict(zip(_ENDS, end_types or (), strict=False))
+        self.end_types = dict(zip(self.ends, end_types or (), strict=False))
         is_undirected = str(file.notes.is_undirected)
         if type_column and names.source == "source" and self._holds_directions(type_column):
             is_undirected = is_among(f"lower({type_column.text})", conventions.UNDIRECTED)

@@ -30,7 +30,7 @@ class EdgeTargets:
     @property
     def staged_fields(self) -> dict[str, str]:
         split = f"lower({self.split.codec.or_null(self.split.text)})" if self.split else "NULL::VARCHAR"
-        return {"edge_split": split, "label": self.labels.sql}
+        return {"edge_split": split, **self.labels.staged_fields}
 
     def check(self) -> None:
         way_out = self.file.options.advice("Mend it, or pass --roles=split=category.", "Mend it.")

@@ -42,7 +42,9 @@ def restore_integers(database: Database, tables: Sequence[IdColumns]) -> None:
                 SELECT count(*), bool_or(TRY_CAST({staged} AS DOUBLE) % 1 <> 0)
                 FROM {file.table} WHERE {_is_float(staged)}""")
             if has_fraction:
-                return _warn_of_fractions(file, staged)
+                complaint = "the id {} has a fraction, so ids are kept as they are written. Check that these are ids."
+                file.warn(f"{_is_float(staged)} AND TRY_CAST({staged} AS DOUBLE) % 1 <> 0", staged, complaint)
+                return
             if count:
                 with_floats.append((file, staged))
     for file, staged in with_floats:
@@ -53,12 +55,6 @@ def restore_integers(database: Database, tables: Sequence[IdColumns]) -> None:
         )
         whole = f"{staged}::DOUBLE::BIGINT::VARCHAR"
         database.run(f"UPDATE {file.table} SET {staged} = {whole} WHERE {_is_float(staged)}")
-    return None
-
-
-def _warn_of_fractions(file: TableFile, staged: str) -> None:
-    complaint = "the id {} has a fraction, so ids are kept as they are written. Check that this column holds ids."
-    file.warn(f"{_is_float(staged)} AND TRY_CAST({staged} AS DOUBLE) % 1 <> 0", staged, complaint)
 
 
 def _is_float(text: str) -> str:

@@ -11,6 +11,7 @@ from tfcurva.prepare.formats.table_column import TableColumn
 from tfcurva.prepare.formats.table_file import TableFile
 from tfcurva.prepare.tables.number_roles import is_key_name
 
+ENDS = ("source_key", "target_key")  # As they are staged.
 _DAY = re.compile(r"\d{4}-\d\d-\d\d|\d\d?[/.]\d\d?[/.]\d{4}")
 
 
@@ -33,7 +34,7 @@ class EdgeEnds:
         self._source = file.claim("key", file.options.src_column, "--src_column", names.source)
         self._target = file.claim("key", file.options.dst_column, "--dst_column", names.target)
 
-    def settle(self) -> tuple[TableColumn, TableColumn]:
+    def settle(self) -> dict[str, TableColumn]:
         file, options = self._file, self._file.options
         lacking = [self._source, self._target].count(None)
         free = _free_columns(file)
@@ -54,7 +55,7 @@ class EdgeEnds:
         for column in file.unclaimed:
             if _counts_rows(file, column):
                 file.set_aside(column, "key")
-        return _checked(file, source), _checked(file, target)
+        return dict(zip(ENDS, (_checked(file, source), _checked(file, target)), strict=True))
 
 
 def claim_named_id(file: TableFile) -> TableColumn | None:

@@ -24,12 +24,11 @@ _LARGEST_LABEL = float(np.finfo(np.float32).max)
 
 
 class LabelColumns:
-    """The columns of one table that hold its labels. `sql` gives a row's list of texts, to be staged as `label`."""
+    """The columns of one table that hold its labels. They are staged as a list of texts, `label`."""
 
     def __init__(self, file: TableFile, columns: list[TableColumn]) -> None:
         self.file, self.columns, self.codec = file, columns, file.options.codec
-        texts = ", ".join(column.with_point for column in columns)
-        self.sql = f"[{texts}]" if columns else "NULL::VARCHAR[]"
+        self._texts = f"[{', '.join(column.with_point for column in columns)}]"
         if len(columns) != 1:
             return
         (column,), options = columns, file.options
@@ -41,10 +40,19 @@ class LabelColumns:
             file.note(column.name, separator=BETWEEN_NAMES)
         self.codec = file.codec_of(column.name)
         if self.codec.separator:
-            self.sql = f"{column.as_list(self.codec.separator).sql}::VARCHAR[]"
+            self._texts = f"{column.as_list(self.codec.separator).sql}::VARCHAR[]"
 
     def __bool__(self) -> bool:
         return bool(self.columns)
+
+    @property
+    def staged_fields(self) -> dict[str, str]:
+        if not self.columns:
+            return {"label": "NULL::VARCHAR[]", "doubtful_label": "NULL::VARCHAR"}
+        return {
+            "label": f"list_transform({self._texts}, lambda x: {self.codec.or_null('x')})",
+            "doubtful_label": f"list_filter({self._texts}, lambda x: {self.codec.is_abbreviation('x')})[1]",
+        }
 
 
 class Labels:
@@ -59,7 +67,10 @@ class Labels:
         self._database, self._files, self._known = database, [table.file for table in tables], known
         self._codec, self.task = tables[0].codec, known.task if known else tables[0].file.options.task
         self._is_single = all(len(table.columns) <= 1 and not table.codec.separator for table in tables)
-        self._clear_missing()
+        for file in self._files:
+            way_out = file.options.advice("name it in --not_missing", "give it another name")
+            complaint = f"the label {{}} is taken as missing. If it is a class, {way_out}."
+            file.warn("doubtful_label IS NOT NULL", "doubtful_label", complaint)
         truth = "CASE lower(x) WHEN 'true' THEN 1 WHEN 'false' THEN 0 END"
         number = _NUMBER if self._is_single and not known else f"coalesce({_NUMBER}, {truth})"
         is_word = f"{number} IS NULL AND NOT {self._codec.is_missing_number('x')}"
@@ -86,16 +97,6 @@ class Labels:
         return label, StoredField(
             numbers.sql, numbers.width, lambda lists: as_stored(label, encode(numbers.to_rows(lists)), of_edges=True)
         )
-
-    def _clear_missing(self) -> None:
-        is_missing, doubtful = self._codec.is_missing("x"), _matching(self._codec.is_abbreviation("x"))
-        for file in self._files:
-            way_out = file.options.advice("name it in --not_missing", "give it another name")
-            complaint = f"the label {{}} is taken as missing. If it is a class, {way_out}."
-            file.warn(f"len({doubtful}) > 0", f"{doubtful}[1]", complaint)
-            self._database.run(f"""
-                UPDATE {file.table} SET label = list_transform(label, lambda x: {self._codec.or_null("x")})
-                WHERE len({_matching(f"x IS NOT NULL AND {is_missing}")}) > 0""")
 
     def _find_classes(self, is_word: str) -> list[str] | None:
         with_words = sum(file.count(f"len({_matching(is_word)}) > 0") for file in self._files)
@@ -155,7 +156,7 @@ class Labels:
             self._refuse(f"{name} = {literal(new[-1])}", complaint)
         if new:
             logging.warning(
-                f"{new[0]!r} is a new class, which no model of the old store can predict. Such: {len(new)}."
+                f"{new[0]!r} is a new class, which no model of the old store can predict. New classes: {len(new)}."
             )
         known.classes += new
         known.width = len(known.classes)

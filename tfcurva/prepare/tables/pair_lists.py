@@ -8,14 +8,13 @@ import numpy as np
 from tfcurva.errors import InputError
 from tfcurva.prepare.formats.table_file import TableFile
 from tfcurva.prepare.tables import listed_vertices
-from tfcurva.prepare.tables.ids import check_present, restore_integers
-from tfcurva.prepare.tables.key_columns import EdgeEnds, edge_names_of
+from tfcurva.prepare.tables.edge_tables import PairTable
+from tfcurva.prepare.tables.ids import restore_integers
+from tfcurva.prepare.tables.key_columns import ENDS
 from tfcurva.prepare.tables.time_column import TimeColumn
 from tfcurva.store.graph import Graph
 from tfcurva.store.keys import ABSENT
 from tfcurva.store.schema import Relation
-
-_ENDS = ("source_key", "target_key")
 
 
 def read_pairs(
@@ -30,19 +29,15 @@ def read_pairs(
         if file.header == "weak" and _names_vertices(file, graph, relation):
             file = listed_vertices.open_listing(database, path, graph, least_columns=2, header=False)
         time = listed_vertices.claim_time(file, graph) if with_times else TimeColumn(file, None)
-        ends = dict(zip(_ENDS, EdgeEnds(file, edge_names_of(file)).settle(), strict=True))
-        file.stage({name: column.text for name, column in ends.items()} | time.staged_fields)
-        for name, column in ends.items():
-            check_present(file, name, column)
-        restore_integers(database, [(file, ends)])
+        restore_integers(database, [(file, PairTable(file, relation.name, time).ends)])
         if not file.count():
             raise InputError(f"{path} lists no pair.")
         moment = listed_vertices.seed_times(database, time, graph, as_of)
-        query = f"SELECT rowid, {', '.join(_ENDS)}, {moment} AS moment FROM listed ORDER BY rowid"
+        query = f"SELECT rowid, {', '.join(ENDS)}, {moment} AS moment FROM listed ORDER BY rowid"
         for batch in database.batches(query, listed_vertices.BYTES_PER_ROW):
             columns = [
                 listed_vertices.positions_in(batch, name, file, graph, types)
-                for name, types in zip(_ENDS, (relation.sources, relation.targets), strict=True)
+                for name, types in zip(ENDS, (relation.sources, relation.targets), strict=True)
             ]
             yield np.stack(columns + [batch["moment"].to_numpy()] * with_times, 1)
 

@@ -101,7 +101,9 @@ def fit_times(database: Database, rows: str, file: TableFile, name: str) -> dict
             return _fit_unit(database, f"(SELECT {size} AS size FROM ({rows}) WHERE {is_number})")
     if not ordered or codec.date_format or codec.day_first is not None:
         return {}
-    lead = database.value(f"SELECT count({dates.ordered('x', True)}) - count({dates.ordered('x', False)}) FROM ({rows})")
+    lead = database.value(
+        f"SELECT count({dates.ordered('x', True)}) - count({dates.ordered('x', False)}) FROM ({rows})"
+    )
     return {"day_first": lead > 0} if lead else {}
 
 

@@ -51,7 +51,7 @@ class VertexTable:
         fields = {
             "key": self.key.text,
             "type": type_column.text if type_column and not type_name else literal(type_name or DEFAULT_VERTEX_TYPE),
-            "label": labels.sql,
+            **labels.staged_fields,
             **split_fields,
             **weight_fields(weight),
             **self.time.staged_fields,

@@ -1,7 +1,6 @@
 """Stages the tables of an update, and checks them against the store."""
 
 import dataclasses
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NoReturn
 
@@ -16,40 +15,22 @@ from tfcurva.prepare.formats.file_arguments import Files, as_list, shards, split
 from tfcurva.prepare.formats.table_file import TableFile, open_shards
 from tfcurva.prepare.related.schema import TableSchema
 from tfcurva.prepare.related.stage import stage_vertices
-from tfcurva.prepare.tables.edge_tables import EdgeTable
+from tfcurva.prepare.tables.edge_tables import EdgeTable, PairTable
 from tfcurva.prepare.tables.id_lists import stage_ids
-from tfcurva.prepare.tables.ids import check_present, restore_integers
-from tfcurva.prepare.tables.key_columns import EdgeEnds, edge_names_of
+from tfcurva.prepare.tables.ids import restore_integers
 from tfcurva.prepare.tables.layout import Layout
 from tfcurva.prepare.tables.references import Reference
 from tfcurva.prepare.tables.time_column import TimeColumn, settle_times
 from tfcurva.prepare.tables.vertex_tables import VertexTable
-from tfcurva.prepare.update.columns import FittedRows
+from tfcurva.prepare.update.columns import FittedRows, check_names
 from tfcurva.prepare.update.options import options_for
 from tfcurva.store.keys import ABSENT
-from tfcurva.store.manifest import LABEL, NO_TIME, EdgeType, Findings, VertexType
+from tfcurva.store.manifest import NO_TIME, EdgeType, Findings, VertexType
 from tfcurva.store.memory import format_bytes
 from tfcurva.store.open_store import OpenStore
 
-ENDS = ("source_key", "target_key")
-_NAME_OF_UNNAMED = re.compile(r"column\d+")
 _COPIES_HELD = 3
 _BYTES_BESIDE_FIELDS = 48
-
-
-class RemovedEdges:
-    """A table of `--remove_edges`. It is staged as an `EdgeTable` is, but with its ends and times alone."""
-
-    def __init__(self, file: TableFile, relation: str) -> None:
-        self.file, self.types = file, [relation]
-        ends, self.time = EdgeEnds(file, edge_names_of(file)), TimeColumn(file, file.options.time_column)
-        self.ends = dict(zip(ENDS, ends.settle(), strict=True))
-        fields = {name: column.text for name, column in self.ends.items()}
-        file.stage(fields | {"type": literal(relation)} | self.time.staged_fields)
-        for name, column in self.ends.items():
-            check_present(file, name, column)
-        if self.time:
-            self.time.refuse_gaps("Fill it, or leave out the column to remove these edges at all times.")
 
 
 class Changes:
@@ -65,9 +46,7 @@ class Changes:
         self.references: list[Reference] = []
         self.nodes = [self._stage_nodes(*entry) for entry in self._open(files, "nodes")]
         self.edges = [EdgeTable(database, name, file, ()) for name, file in self._open(files, "edges")]
-        self.removed_edges = [
-            RemovedEdges(file, self._one(name, file, "edges")) for name, file in self._open(files, "remove_edges")
-        ]
+        self.removed_edges = [self._stage_removed_edges(*entry) for entry in self._open(files, "remove_edges")]
         self.removed_nodes = list(self._stage_removed_nodes(files["remove_nodes"]))
         with_ends: list[Any] = [*self.edges, *self.removed_edges, *self.references]
         ids = [(table.file, {"key": table.key}) for table in self.nodes]
@@ -143,10 +122,11 @@ class Changes:
                 for batch in self.database.batches(f"SELECT {field.sql} FROM {source}", field.row_bytes)
             )
             fields[name] = np.concatenate([field.to_rows(batch.column(0)) for batch in batches])
+        stored = stored_columns(self._store, owner)
         for table in tables:
-            _check_only_known(table.file, described)
+            check_names(table.file, described.columns, stored, layout.columns)
         widths = {name: field.width for name, field in owner.fields.items()}
-        columns = (described.columns, stored_columns(self._store, owner), widths, layout.columns)
+        columns = (described.columns, stored, widths, layout.columns)
         return FittedRows(tables[0].file.where(-1), *columns, fields, count)
 
     def _open(self, files: Mapping[str, Files], kind: str) -> Iterator[tuple[str | None, TableFile]]:
@@ -192,6 +172,12 @@ class Changes:
             )
         return stage_vertices(self.database, str(name), self.schema[str(name)], file, 0, self.references)
 
+    def _stage_removed_edges(self, name: str | None, file: TableFile) -> PairTable:
+        table = PairTable(file, self._one(name, file, "edges"), TimeColumn(file, file.options.time_column))
+        if table.time:
+            table.time.refuse_gaps("Fill it, or leave out the column to remove these edges at all times.")
+        return table
+
     def _stage_removed_nodes(self, files: Files) -> Iterator[tuple[str, TableFile]]:
         types = self._manifest.vertex_types
         for number, argument in enumerate(as_list(files)):
@@ -208,16 +194,3 @@ def refuse_value(files: Sequence[TableFile], staged: str, value: object, complai
     for file in files:
         file.refuse(f"{staged} = {literal(value)}", staged, complaint)
     raise InputError(f"{files[0].path}: {complaint.replace('{}', repr(value), 1)}")
-
-
-def _check_only_known(file: TableFile, described: VertexType | EdgeType) -> None:
-    """A column that looks like a key is stored nowhere, but an unknown one is a mistake all the same."""
-    known = {column.name.lower() for column in described.columns}
-    is_complete = {one.field for one in described.columns} >= set(described.features) - {LABEL}
-    for column in file.columns if known and is_complete else ():
-        is_trailing_separator = _NAME_OF_UNNAMED.fullmatch(column.name) and not any(file.sample(column))
-        if column.name.lower() not in known and column not in file.roles and not is_trailing_separator:
-            raise InputError(
-                f"{file.where(-1)}: the store has no column {column.name!r} for {described.name}. Leave it out with "
-                "--ignore_columns, or import everything again."
-            )

@@ -1,17 +1,20 @@
 """Puts the columns of changed rows where a store keeps them, and makes room for what it has not held before."""
 
 import dataclasses
+import re
 from dataclasses import dataclass
 
 import numpy as np
 
 from tfcurva.errors import InputError
+from tfcurva.prepare.formats.table_file import TableFile
 from tfcurva.prepare.rewire.edits import ADDED
 from tfcurva.store.columns import Column
-from tfcurva.store.manifest import CATEGORIES, DEFAULT_FEATURE, MISSING_FLAGS, NO_CATEGORY, RawColumn
+from tfcurva.store.manifest import CATEGORIES, MISSING_FLAGS, NO_CATEGORY, RawColumn
 
 Fields = dict[str, np.ndarray]
 _NEW = -1
+_NAME_OF_UNNAMED = re.compile(r"column\d+")
 _OPTIONAL_ROLES = ("label", "split", "type", "key", "ignored")
 
 
@@ -36,6 +39,29 @@ def narrowed(name: str, rows: np.ndarray, column: Column) -> np.ndarray:
             f"{name!r} is stored as {column.dtype}, which cannot hold {np.abs(rows).max():g}. Import it again."
         )
     return stored
+
+
+def check_names(file: TableFile, described: list[RawColumn], stored: list[RawColumn], given: list[RawColumn]) -> None:
+    """Refuses a column that the store lacks, and the lack of one that it has. The lists are as for `FittedRows`."""
+    known = {column.name.lower(): column for column in (*described, *stored)}
+    fields = {column.name.lower(): column.field for column in given}
+    nameless = {column.field for column in stored if column.name == column.field}
+    for column in file.columns:
+        name = column.name.lower()
+        is_trailing_separator = _NAME_OF_UNNAMED.fullmatch(name) and not any(file.sample(column))
+        # A store of arrays keeps no list of columns, so there one that is stored nowhere is no mistake.
+        is_spare = file.roles.get(column) in _OPTIONAL_ROLES or not (described or fields[name])
+        if name not in known and fields[name] not in nameless and not is_spare and not is_trailing_separator:
+            raise InputError(
+                f"{file.where(-1)}: the store has no column {column.name!r}, but only: {', '.join(known)}. Leave it "
+                "out with --ignore_columns, or import everything again."
+            )
+    for name, one in known.items():
+        is_given = name in fields or (one.name in nameless and one.name in fields.values())
+        if not is_given and one.role not in _OPTIONAL_ROLES and one.name != ADDED:
+            raise InputError(
+                f"{file.where(-1)}: the column {one.name!r} is lacking. A changed row needs all its values."
+            )
 
 
 class FittedRows:
@@ -63,7 +89,6 @@ class FittedRows:
         count: int,
     ) -> None:
         self._where, self._given, self._values = where, {column.name.lower(): column for column in given}, fields
-        self._check_names(described, stored)
         copies = {
             id(column): dataclasses.replace(column, distinct=None, missing=None) for column in (*described, *stored)
         }
@@ -76,32 +101,11 @@ class FittedRows:
         for column, source in pairs:
             self._place(column, source, widths, count)
 
-    def _check_names(self, described: list[RawColumn], stored: list[RawColumn]) -> None:
-        known = {column.name.lower(): column.name for column in (*described, *stored)}
-        fills_nameless = any(column.name == column.field == DEFAULT_FEATURE for column in stored)
-        for name, column in self._given.items():
-            is_part = fills_nameless and column.field == DEFAULT_FEATURE
-            if name not in known and column.role not in _OPTIONAL_ROLES and not is_part:
-                raise InputError(
-                    f"{self._where}: the store has no column {column.name!r}, but only: {', '.join(known.values())}. "
-                    "Leave it out with --ignore_columns, or import everything again."
-                )
-        for column in described:
-            if column.name.lower() not in self._given and column.role not in _OPTIONAL_ROLES:
-                self._refuse_lack(column)
-
-    def _refuse_lack(self, column: RawColumn) -> None:
-        raise InputError(
-            f"{self._where}: the column {column.name!r} is lacking. A changed row needs all of its values."
-        )
-
     def _match(self, column: RawColumn) -> RawColumn | None:
         """None where the changed rows have no value at all."""
         source = self._given.get(column.name.lower())
         if source is None and column.name == column.field and column.field in self._values:
             source = RawColumn(column.name, column.role, column.field, 0, self._values[column.field].shape[1])
-        if source is None and column.role not in _OPTIONAL_ROLES and column.name != ADDED:
-            self._refuse_lack(column)
         if source is None or source.field is None:
             return source
         are_indices = source.width < column.width and (source.low, source.high, source.missing) == (0, 1, 0)

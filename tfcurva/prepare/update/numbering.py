@@ -25,8 +25,8 @@ class Numbering:
         stays = np.ones(count + 1, bool)  # The last is for ABSENT.
         stays[removed_rows] = stays[ABSENT] = False
         listed_keys = np.unique(listed_keys)
-        self._added = listed_keys[~stays[self._keys.find(listed_keys)]]
-        self.old_of_new = np.insert(np.arange(count), self._keys.places(self._added), ABSENT)
+        self.added_keys = listed_keys[~stays[self._keys.find(listed_keys)]]
+        self.old_of_new = np.insert(np.arange(count), self._keys.places(self.added_keys), ABSENT)
         self.old_of_new = self.old_of_new[stays[self.old_of_new] | (self.old_of_new == ABSENT)]
         self._added_rows, kept_rows = (
             np.flatnonzero((self.old_of_new == ABSENT) == is_new) for is_new in (True, False)
@@ -36,28 +36,24 @@ class Numbering:
         self.count = len(self.old_of_new)
         self.is_same = len(kept_rows) == count == self.count
 
-    @property
-    def added_keys(self) -> np.ndarray:
-        return self._added
-
     def find(self, keys: np.ndarray) -> np.ndarray:
         """Their new rows."""
         distinct, places = np.unique(keys, return_inverse=True)
         rows = self.new_of_old[self._keys.find(distinct)]
-        if len(self._added):
-            if distinct.dtype != self._added.dtype:  # Where an end may be of any type, integers come as text.
-                added = dict(zip(map(str, self._added.tolist()), self._added_rows.tolist(), strict=True))
+        if len(self.added_keys):
+            if distinct.dtype != self.added_keys.dtype:  # Where an end may be of any type, integers come as text.
+                added = dict(zip(map(str, self.added_keys.tolist()), self._added_rows.tolist(), strict=True))
                 return np.array([added.get(key, row) for key, row in zip(distinct, rows, strict=True)], np.int64)[
                     places
                 ]
-            found = np.searchsorted(self._added, distinct).clip(max=len(self._added) - 1)
-            rows = np.where(self._added[found] == distinct, self._added_rows[found], rows)
+            found = np.searchsorted(self.added_keys, distinct).clip(max=len(self.added_keys) - 1)
+            rows = np.where(self.added_keys[found] == distinct, self._added_rows[found], rows)
         return rows[places]
 
     def key_chunks(self) -> Iterator[pa.Array]:
         for start in range(0, self.count, _KEYS_AT_ONCE):
             old_rows = self.old_of_new[start : start + _KEYS_AT_ONCE]
-            keys, is_new = np.empty(len(old_rows), self._added.dtype), old_rows == ABSENT
+            keys, is_new = np.empty(len(old_rows), self.added_keys.dtype), old_rows == ABSENT
             keys[~is_new] = self._keys.at(old_rows[~is_new])
-            keys[is_new] = self._added[np.searchsorted(self._added_rows, start + np.flatnonzero(is_new))]
+            keys[is_new] = self.added_keys[np.searchsorted(self._added_rows, start + np.flatnonzero(is_new))]
             yield pa.array(keys)

@@ -11,8 +11,9 @@ from tfcurva.prepare.formats.table_file import TableFile
 from tfcurva.prepare.labels import as_stored
 from tfcurva.prepare.tables.edge_targets import SPLIT_CODE
 from tfcurva.prepare.tables.fields import staged_splits
+from tfcurva.prepare.tables.key_columns import ENDS
 from tfcurva.prepare.tables.labels import LabelColumns, Labels
-from tfcurva.prepare.update.changes import ENDS, Changes, refuse_value
+from tfcurva.prepare.update.changes import Changes, refuse_value
 from tfcurva.prepare.update.columns import narrowed
 from tfcurva.prepare.update.edges import MAX_VERTICES, ChangedEdges
 from tfcurva.prepare.update.numbering import Numbering
@@ -76,11 +77,8 @@ class Resolver:
     def _listed_keys(self, number: int) -> np.ndarray:
         """A type that had no table consists of the ends of edges, as it does for import."""
         changes, entry = self._changes, self._old.vertex_types[number]
-        keys = [
-            changes.keys(
-                [table.file for table in self._of_type(changes.nodes, entry.name)], "key", [number], entry.name
-            )
-        ]
+        files = [table.file for table in self._of_type(changes.nodes, entry.name)]
+        keys = [changes.keys(files, "key", [number], entry.name)]
         if entry.columns or entry.features or entry.fields:
             return keys[0]
         for relation in self._old.edge_types:
@@ -99,7 +97,7 @@ class Resolver:
         changes, changed = self._changes, ChangedEdges()
         if tables := self._of_type(changes.edges, entry.name):
             fitted, chunk = changes.fitted(self._schema.relations[number], entry, tables), self._ends(entry, tables)
-            stored = {name: self._old.files[one.values] for name, one in (entry.features | entry.fields).items()}
+            stored = {name: self._old.files[one.values] for name, one in entry.stored.items()}
             chunk.features = {
                 name: narrowed(name, rows, stored[name]) if name in stored else rows
                 for name, rows in fitted.fields.items()
@@ -107,22 +105,17 @@ class Resolver:
             self._add_other_columns(entry, tables, chunk)
             changed.added, changed.widenings, changed.columns = [chunk], fitted.widenings, fitted.columns
         for table in self._of_type(changes.removed_edges, entry.name):
-            changed.removed.append(self._ends(entry, [table], of_old_vertices=True))
+            chunk = self._ends(entry, [table], of_old_vertices=True)
             if table.time:
-                changed.removed[-1].features = {EDGE_TIME: changes.times([table], entry.name)[:, None]}
-            changed.removed[-1] = changed.removed[-1].where(
-                (changed.removed[-1].sources != ABSENT) & (changed.removed[-1].targets != ABSENT)
-            )
+                chunk.features = {EDGE_TIME: changes.times([table], entry.name)[:, None]}
+            changed.removed.append(chunk.where((chunk.sources != ABSENT) & (chunk.targets != ABSENT)))
         for reference in (one for one in changes.references if one.relation == entry.name and one.file.count()):
             child, parent = ([one] for one in self._schema.vertex_type_numbers([reference.child, reference.parent]))
             sources = self._positions([reference.file], "key", child, None)
-            has_parent = changes.column([reference.file], f"{reference.staged} IS NOT NULL").to_numpy(
-                zero_copy_only=False
-            )
+            targets = self._positions([reference.file], reference.staged, parent, None)
+            has_parent = changes.column([reference.file], f"{reference.staged} IS NOT NULL")
             changed.cleared_sources.append(sources)
-            changed.added.append(
-                EdgeChunk(sources[has_parent], self._positions([reference.file], reference.staged, parent, None))
-            )
+            changed.added.append(EdgeChunk(sources[np.asarray(has_parent)], targets))
         if self._old.history[0].get("reverse"):
             flipped = ChangedEdges()
             flipped.join_turned(changed)
@@ -152,11 +145,7 @@ class Resolver:
         parts, everything = entry.name.split(":"), list(range(len(self._old.vertex_types)))
         if len(parts) == 3:
             return [self._schema.vertex_type_numbers(parts[0]), self._schema.vertex_type_numbers(parts[2])]
-        if (
-            any(one.first_key is not None or one.keys for one in self._old.vertex_types)
-            and entry.source_types
-            and entry.target_types
-        ):
+        if not self._old.keys_are_ids and entry.count:
             ends = [self._schema.vertex_type_numbers(names) for names in (entry.source_types, entry.target_types)]
             return ends[::-1] if self._old.history[0].get("reverse") else ends
         return [everything, everything]

@@ -101,7 +101,7 @@ def _shortened(history: list[dict[str, Any]]) -> list[dict[str, Any]]:
 
 
 def _add_keys(writer: StoreWriter, old: OpenStore, numberings: list[Numbering]) -> None:
-    keys_are_ids = all(entry.first_key is None and entry.keys is None for entry in old.manifest.vertex_types)
+    keys_are_ids = old.manifest.keys_are_ids
     for one in numberings:
         is_shared = (other is not one and (other.find(one.added_keys) != ABSENT).any() for other in numberings)
         keys_are_ids = keys_are_ids and not any(is_shared)

@@ -9,13 +9,14 @@ from dataclasses import dataclass, field
 import numpy as np
 from absl import logging
 
+from tfcurva.options import field_names
 from tfcurva.prepare.database import chunk_rows
 from tfcurva.prepare.spool import row_chunks
 from tfcurva.prepare.update.columns import FittedRows, narrowed
 from tfcurva.prepare.update.numbering import Numbering
 from tfcurva.store.columns import PAGE_BYTES, Column, read_stored_rows
 from tfcurva.store.keys import ABSENT
-from tfcurva.store.manifest import LABEL, NO_TIME, SPLIT_NAMES, Feature, VertexType
+from tfcurva.store.manifest import LABEL, NO_TIME, SPLIT_NAMES, Feature, Owner, VertexType
 from tfcurva.store.open_store import OpenStore
 from tfcurva.store.rounding import encoded
 from tfcurva.store.statistics import is_labelled
@@ -49,19 +50,9 @@ class VertexWriter:
         """All but the times. `averaged` is the old type without its neighbours' means."""
         old, new, changed, writer = averaged, self._new, self._changed, self._writer
         if self.is_same:
-            for name in (
-                "features",
-                "fields",
-                "columns",
-                "weights",
-                "cumulative_weights",
-                "weight_range",
-                "packed_rows",
-            ):
+            for name in (*field_names(Owner), "packed_rows"):
                 setattr(new, name, copy.deepcopy(getattr(old, name)))
-            writer.share(
-                self._store.path, self._store.manifest, [*_feature_files(old), old.weights, old.cumulative_weights]
-            )
+            writer.share(self._store.path, self._store.manifest, old.files())
         else:
             new.columns = changed.inputs.columns if changed.inputs else old.columns
             self._write_inputs(old)
@@ -70,9 +61,7 @@ class VertexWriter:
         self._write_splits()
 
     def times(self) -> np.ndarray:
-        return np.concatenate(
-            [np.empty((0, 1), np.int64), *self._merged(self._old.times, self._changed.times, NO_TIME)]
-        )[:, 0]
+        return np.concatenate(list(self._merged(self._old.times, self._changed.times, NO_TIME)))[:, 0]
 
     def _merged(self, file: str | None, values: np.ndarray | None, blank: float) -> Iterator[np.ndarray]:
         """A column with a row for each vertex, in their new order."""
@@ -91,7 +80,7 @@ class VertexWriter:
 
     def _write_inputs(self, old: VertexType) -> None:
         """The rows below `packed_rows` never move. Those above are the changed ones of all updates since."""
-        new, inputs, owned = self._new, self._changed.inputs, old.features | old.fields
+        new, inputs, owned = self._new, self._changed.inputs, old.stored
         row_file = next((one.row_of_vertex for name, one in owned.items() if name != LABEL), None)
         packed = new.packed_rows = old.count if old.packed_rows is None else old.packed_rows
         rows = self._numbering.old_of_new.copy()
@@ -111,7 +100,7 @@ class VertexWriter:
                 )
             else:
                 self._write_field(name, owned.get(name), packed, loose)
-                (new.features | new.fields)[name].row_of_vertex = row_file
+                new.stored[name].row_of_vertex = row_file
         outdated = packed - np.count_nonzero(rows < packed)
         if row_file and max(outdated, new.count - packed + outdated) > _MOST_LOOSE_SHARE * packed:
             logging.warning(
@@ -138,24 +127,18 @@ class VertexWriter:
 
         chunks = [old_rows(first, packed), old_rows(packed, loose[-1] + 1 if len(loose) else packed)]
         chunks.append(self._as_stored(name, inputs.fields[name], column) if inputs else iter(()))
-        if column is None:
-            assert widening is not None  # Only that makes a field which the store lacks.
-            no_flags = np.empty((0, len(widening.places)), np.uint8)
-            self._writer.add_loose_rows(self._new, name, itertools.chain(*chunks), no_flags)
-            return
-        empty = np.empty((0, column.row_bytes // column.stored_dtype.itemsize), column.stored_dtype)
-        stored = self._writer.add_loose_rows(
-            self._new, name, itertools.chain(*chunks), widening(empty) if widening else empty
-        )
-        if column.rounding:
+        like = np.empty((0, 0), np.uint8)  # Only the flags of missing values can be new to a store.
+        if column:
+            like = np.empty((0, column.row_bytes // column.stored_dtype.itemsize), column.stored_dtype)
+        like = widening(like) if widening else like
+        stored = self._writer.add_loose_rows(self._new, name, itertools.chain(*chunks), like)
+        if column and column.rounding:
             stored.dtype, stored.width, stored.rounding = column.dtype, column.width, column.rounding
-        if first and feature:
+        if first and feature and column:
             head = column.head or feature.values
             stored.rows += first
             stored.head_bytes = first // column.group_rows * column.group_bytes
-            stored.head = self._writer.share_as_head(
-                store.path, store.manifest, head, (self._new.features | self._new.fields)[name].values
-            )
+            stored.head = self._writer.share_as_head(store.path, store.manifest, head, self._new.stored[name].values)
 
     def _as_stored(self, name: str, rows: np.ndarray, column: Column | None) -> Iterator[np.ndarray]:
         if column is None or column.rounding is None:
@@ -193,12 +176,6 @@ class VertexWriter:
             members[name] = np.union1d(members.get(name, rows), rows) if len(rows) else members.get(name, rows)
         for name, rows in members.items():
             self._writer.add_split(self._new, name, [key_map.ids.at(rows)])
-
-
-def _feature_files(vertex_type: VertexType) -> list[str | None]:
-    return [
-        file for one in (vertex_type.features | vertex_type.fields).values() for file in (one.values, one.row_of_vertex)
-    ]
 
 
 def _whole_pages(column: Column, rows: int) -> int:
