@@ -3,6 +3,7 @@ import json
 import numpy as np
 import pytest
 import scipy.sparse
+import xxhash
 from support import RawStore, write_text
 
 import tfcurva
@@ -72,8 +73,9 @@ def test_drawn_splits_deal_out_the_labelled_vertices(arrays, tmp_path):
             [tfcurva.open_graph(tmp_path / name).split(split).tolist() for split in ("train", "valid", "test")]
         )
     assert drawn[0] == drawn[1] != drawn[2]
-    assert list(map(len, drawn[0])) == [140, 40, 20]
-    assert sorted(np.concatenate(drawn[0])) == np.flatnonzero(source["label"] >= 0).tolist()
+    labelled = np.flatnonzero(source["label"] >= 0).tolist()
+    shares = np.digitize([xxhash.xxh3_64_intdigest(str(key).encode()) / 2**64 for key in labelled], [0.7, 0.9])
+    assert drawn[0] == [np.compress(shares == share, labelled).tolist() for share in range(3)]
 
 
 @pytest.mark.parametrize("dtype", ["uint32", "uint64"])

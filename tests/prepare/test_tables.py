@@ -64,9 +64,17 @@ VARIANTS = {
 }
 
 
+@pytest.fixture(scope="module")
+def plain_checksums(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("plain")
+    edges, nodes = write_text(folder / "edges.csv", EDGES), write_text(folder / "nodes.csv", NODES)
+    tfcurva.import_graph(folder / "store", edges=edges, nodes=nodes)
+    return RawStore(folder / "store").checksums()
+
+
 @pytest.mark.parametrize("variant", VARIANTS)
-def test_a_file_as_people_save_it_gives_the_same_store(load, variant):
-    assert load(VARIANTS[variant](EDGES), VARIANTS[variant](NODES)).checksums() == load(EDGES, NODES).checksums()
+def test_a_file_as_people_save_it_gives_the_same_store(load, plain_checksums, variant):
+    assert load(VARIANTS[variant](EDGES), VARIANTS[variant](NODES)).checksums() == plain_checksums
 
 
 def test_parquet_and_gzip_give_the_same_store(load, tmp_path):

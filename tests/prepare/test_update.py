@@ -107,16 +107,18 @@ def test_any_series_of_updates_gives_the_graph_of_a_fresh_import(
         )
 
 
-@pytest.mark.parametrize("seed", [0, 1])
-def test_the_exact_predictions_are_those_of_a_fresh_import(tmp_path, seed):
-    ledger = Ledger(tmp_path, seed, "v{}", undirected=bool(seed))
-    store = ledger.fresh()
-    tfcurva.train(store, model_dir=tmp_path / "run", epochs=1, baselines=False, progress=False)
-    tfcurva.pack(store, tmp_path / "packed")
-    store = ledger.updated(ledger.updated(tmp_path / "packed"))
-    for name, graph in {"updated": store, "fresh": ledger.fresh()}.items():
-        tfcurva.predict(tmp_path / "run", tmp_path / f"{name}.npy", store=graph)
-    np.testing.assert_allclose(np.load(tmp_path / "updated.npy"), np.load(tmp_path / "fresh.npy"), atol=1e-5)
+def test_the_exact_predictions_are_those_of_a_fresh_import(tmp_path_factory):
+    run = tmp_path_factory.mktemp("model") / "run"
+    for seed in (0, 1):
+        ledger = Ledger(folder := tmp_path_factory.mktemp("ledger"), seed, "v{}", undirected=bool(seed))
+        store = ledger.fresh()
+        if not run.exists():
+            tfcurva.train(store, model_dir=run, epochs=1, baselines=False, progress=False)
+        tfcurva.pack(store, folder / "packed")
+        store = ledger.updated(ledger.updated(folder / "packed"))
+        for name, graph in {"updated": store, "fresh": ledger.fresh()}.items():
+            tfcurva.predict(run, folder / f"{name}.npy", store=graph)
+        np.testing.assert_allclose(np.load(folder / "updated.npy"), np.load(folder / "fresh.npy"), atol=1e-5)
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float16", "int8"])

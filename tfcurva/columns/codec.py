@@ -103,13 +103,8 @@ class Codec:
         return f"(regexp_matches({text}, '[,;]') AND NOT {is_bracketed(text)})" if self.is_unknown else "false"
 
     def date(self, text: str) -> str:
-        """Microseconds since 1970, if the text is a date beyond doubt. ISO is read in any column."""
-        if self.date_format:
-            return f"coalesce({dates.formatted(text, self.date_format)}, {dates.iso(text)})"
-        orders = (True, False) if self.day_first is None else (self.day_first,)
-        ordered = f"coalesce({', '.join(dates.ordered(text, order) for order in orders)})"
-        settled = f"CASE WHEN NOT {self.is_doubtful_date(text)} THEN {ordered} END"
-        return f"coalesce({dates.iso(text)}, {dates.unmistakable(text)}, {settled})"
+        """Microseconds since 1970, if the text is a date beyond doubt."""
+        return f"coalesce({', '.join(self._date_readings(text))})"
 
     def is_doubtful_date(self, text: str) -> str:
         if self.date_format or self.day_first is not None:
@@ -118,11 +113,15 @@ class Codec:
 
     def time(self, text: str) -> str:
         """As `date`, but also for a number of the column's unit, and for a Unix time that tells its own."""
-        readings = [self.date(text)]
+        return f"coalesce({', '.join(self.time_readings(text))})"
+
+    def time_readings(self, text: str) -> list[str]:
+        """The first that is not NULL applies."""
+        readings = self._date_readings(text)
         if self.unit:
             counted = f"CASE WHEN {self.fits_unit(text)} THEN {dates.counted(text, self.unit)} END"
-            readings.insert(bool(self.date_format), counted)  # It is the cheaper, but a format may spell numbers.
-        return f"coalesce({', '.join(readings)}, {dates.unix(text, self.reaches_1970 and not self.unit)})"
+            readings.insert(bool(self.date_format), counted)  # It is the cheapest, but a format may spell numbers.
+        return [*readings, dates.unix(text, self.reaches_1970 and not self.unit)]
 
     def fits_unit(self, text: str) -> str:
         """NULL if it is no number. Times of one unit that cross into the next one's range come near their bound."""
@@ -131,6 +130,15 @@ class Codec:
         size, bound = dates.magnitude(text), dates.UNIT_BOUNDS[self.unit]
         least = 0 if self.reaches_1970 or self.unit == "s" else bound / 10_000
         return f"({size} < {bound} AND ({size} >= {least} OR {size} = 0))"
+
+    def _date_readings(self, text: str) -> list[str]:
+        """ISO is read in any column."""
+        if self.date_format:
+            return [dates.formatted(text, self.date_format), dates.iso(text)]
+        orders = (True, False) if self.day_first is None else (self.day_first,)
+        ordered = f"coalesce({', '.join(dates.ordered(text, order) for order in orders)})"
+        settled = f"CASE WHEN NOT {self.is_doubtful_date(text)} THEN {ordered} END"
+        return [dates.iso(text), settled, dates.unmistakable(text)]
 
     def _is_among(self, text: str, words: Iterable[str]) -> str:
         return is_among(text, [word for word in words if word not in self.not_missing])

@@ -31,7 +31,9 @@ def read_time(value: Any, codec: Codec) -> int | None:
         value = value.astype("datetime64[us]")
     if isinstance(value, (datetime.date, np.datetime64)):
         codec = Codec()  # Its text is ISO, whatever the column's format would make of that.
-    return evaluate(codec.time(codec.with_point(VALUE)), (str(value),))[0]
+    # One reading at a time is quicker for one value, since a query sets up all its formats before it runs.
+    times = (evaluate(reading, (str(value),))[0] for reading in codec.time_readings(codec.with_point(VALUE)))
+    return next((time for time in times if time is not None), None)
 
 
 def findings_on_times(manifest: Manifest) -> dict[str, Any]:

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from tfcurva.batching import keys
-from tfcurva.batching.inputs import UNUSED, Table
+from tfcurva.batching.inputs import NUMBER_ROLES, UNUSED, Table
 from tfcurva.columns import encodings
 from tfcurva.columns.codec import BETWEEN_NUMBERS, BRACKETS, Codec
 from tfcurva.columns.moments import read_time
@@ -44,6 +44,7 @@ class RawValues:
 
     def _read(self, table: Table, given: Mapping[str, Any]) -> Rows:
         """Each column's row, with NaN for a missing number. Columns that are read alike share a query."""
+        rows = {}
         alike: dict[str, list[tuple[RawColumn, Codec, Any]]] = {}
         for column in (one for one in (*table.numbers, *table.categories) if one.role != UNUSED):
             if column.name.lower() not in given:
@@ -51,9 +52,11 @@ class RawValues:
                     f"The model takes the column {column.name!r} of {table.name}. Give it, if only as None."
                 )
             value, codec = given[column.name.lower()], self._codec(table, column.name.lower())
+            if type(value) in (int, float) and column.role in NUMBER_ROLES and not (codec.missing or codec.separator):
+                rows[column.name] = self._row(column, codec, value, [value])  # It needs no reading.
+                continue
             sql = _sql(codec, column.role, column.field == CATEGORIES, column.width, isinstance(value, _LISTS))
             alike.setdefault(sql, []).append((column, codec, value))
-        rows = {}
         for sql, entries in alike.items():
             results = evaluate(sql, tuple(_as_text(value) for *_, value in entries))
             for (column, codec, value), result in zip(entries, results, strict=True):
@@ -83,8 +86,8 @@ class RawValues:
             return np.full(column.width, np.nan)
         if column.role == "text":
             return encodings.text_rows(pa.array([[result]]))[0]
-        row = np.array(result, np.float32)
-        if len(row) != column.width or np.isinf(row).any():
+        row = np.array(result, np.float64)
+        if len(row) != column.width or (np.abs(row) > np.finfo(np.float32).max).any():
             wanted = "a finite number" if column.width == 1 else f"a list of {column.width} finite numbers"
             raise _refusal(column, value, wanted)
         return row
