@@ -164,7 +164,7 @@ def test_labels_are_read_for_what_they_are(load, values, task, stored):
         (EDGES, "id,x\n1,[1 2]\n2,[3]\n3,[4 5]\n", {}, r"row 3: there are 1 feature values.*--index_lists"),
         (EDGES, "id,x\n1,1 2\n2,-3\n3,\n", {"index_lists": ["x"]}, "row 3: indices must be"),
         (EDGES, NODES, {"index_lists": ["tags"]}, "--index_lists names 'tags'"),
-        (EDGES, NODES, {"task": "regression"}, "row 2: a regression target must be a number"),
+        (EDGES, NODES, {"task": "regression"}, "row 2: the label 'dog' is no number, as a regression target"),
         (EDGES, "id,train_mask,test_mask\n1,1,0\n2,1,1\n3,0,0\n", {}, "row 3: vertex '2' needs true or false"),
         (EDGES, NODES, {"split_fractions": [0.5, 0.2, 0.1]}, "splits of its own"),
         (EDGES, NODES, {"on_nan": "mean"}, "--on_nan must be one of error, zero"),

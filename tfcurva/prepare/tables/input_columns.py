@@ -19,7 +19,7 @@ from tfcurva.prepare.tables.fields import check_indices
 from tfcurva.store.manifest import DEFAULT_FEATURE, LABEL, NO_CATEGORY, RAW_FIELDS
 
 NUMERIC_ROLES = ("number", "code", "side")
-_DRESSED_NUMBER = re.compile(r"[-+]?\d[\d.,' ]*")
+_DRESSED_NUMBER = re.compile(r"[-+]?\d[\d.,'\s]*")
 
 
 @dataclass

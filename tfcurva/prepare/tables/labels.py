@@ -103,7 +103,9 @@ class Labels:
         if not with_words or self._codec.are_indices:
             return None
         if self.task == "regression":
-            self._refuse(is_word, "a regression target must be a number, but is {}.")
+            self._refuse(
+                is_word, "the label {} is no number, as a regression target must be. Mend it, or leave it empty."
+            )
         classes, file = self._distinct("x"), self._files[0]
         commas = file.options.advice("pass --decimal_comma", "write them with a point")
         if self._is_single and self.task is None:

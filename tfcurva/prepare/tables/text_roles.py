@@ -1,7 +1,8 @@
 """Measures the columns that were staged as text, and finds the role of each from all its values."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
+from tfcurva.columns import dates
 from tfcurva.columns.codec import BRACKETS, Codec, is_bracketed
 from tfcurva.columns.sql import literal
 from tfcurva.prepare.database import Database
@@ -73,7 +74,8 @@ def profile_texts(database: Database, rows: str, count: int, codec: Codec) -> li
 
 def is_date(text: str, codec: Codec) -> str:
     """Also where its day could be its month."""
-    return f"({codec.date(text)} IS NOT NULL OR {codec.is_doubtful_date(text)})"
+    month_first = "NULL" if codec.date_format else dates.ordered(text, day_first=False)
+    return f"coalesce({replace(codec, day_first=True).date(text)}, {month_first}) IS NOT NULL"
 
 
 def profile_items(database: Database, rows: str, items: str) -> tuple[int, int]:

@@ -14,10 +14,14 @@ _LARGEST_NUMBER = 9e18
 
 
 class TimeColumn:
-    """Claims a column, or a date and a time of day as `A,B`. Stage its fields, and then call `settle_times`."""
+    """Claims a column, or a date and a time of day as `A,B`. Stage its fields, and then call `settle_times`.
+
+    Attributes:
+        sql: A staged row's microseconds since 1970, or NULL.
+    """
 
     def __init__(self, file: TableFile, chosen: str | None) -> None:
-        self.file = file
+        self.file, self.sql = file, "NULL::BIGINT"
         self.columns: list[TableColumn] = []
         for names in ([chosen], chosen.split(",")) if chosen else ():
             found = [column for name in names if (column := file.find(name))]
@@ -37,16 +41,30 @@ class TimeColumn:
         return self.file.codec_of(self.columns[0].name)
 
     @property
-    def sql(self) -> str:
-        """A staged row's microseconds since 1970, or NULL."""
-        return self.codec.time(_STAGED) if self.columns else "NULL::BIGINT"
-
-    @property
     def staged_fields(self) -> dict[str, str]:
         if not self.columns:
             return {}
         day, *time_of_day = (column.codec.or_null(column.with_point) for column in self.columns)
         return {_STAGED: " || ".join([day, *(f"coalesce(' ' || {text}, '')" for text in time_of_day)])}
+
+    def settle(self) -> None:
+        """Nearly always the codec's first reading takes every row, which spares later queries the others."""
+        file, codec, value = self.file, self.codec, f"{{}} in column {self.name!r}"
+        self.sql = codec.time_readings(_STAGED)[0]
+        if not file.count(f"{_STAGED} IS NOT NULL AND {self.sql} IS NULL"):
+            return
+        self.sql = codec.time(_STAGED)
+        refuse_doubtful_dates(file, _STAGED, self.name, codec)
+        way_out = file.options.advice(
+            "Mend it, name it in --missing, or give its form in --date_format, such as '%d/%m/%y %H:%M'.",
+            "Write it as the store's tables do, or as 2025-03-31.",
+        )
+        is_unread = f"{_STAGED} IS NOT NULL AND {self.sql} IS NULL"
+        file.refuse(is_unread, _STAGED, f"{value} cannot be read as a time like the others. {way_out}")
+        if not file.options.is_listing:
+            file.refuse(
+                f"NOT {codec.fits_unit(_STAGED)}", _STAGED, f"{value} counts another unit than the others. Mend it."
+            )
 
     def refuse_gaps(self, way_out: str) -> None:
         self.file.refuse(f"{_STAGED} IS NULL", _STAGED, f"the time in column {self.name!r} is empty. {way_out}")
@@ -65,19 +83,8 @@ def settle_times(database: Database, columns: Sequence[TimeColumn]) -> None:
         rows = " UNION ALL ".join(f"SELECT {_STAGED} AS x FROM {shard.file.table}" for shard in shards)
         found = fit_times(database, rows, shards[0].file, shards[0].columns[0].name)
         for shard in shards:
-            file, value = shard.file, f"{{}} in column {shard.name!r}"
-            file.note(shard.columns[0].name, **found)
-            is_unread = f"{_STAGED} IS NOT NULL AND {shard.sql} IS NULL"
-            is_foreign = "false" if file.options.is_listing else f"NOT {shard.codec.fits_unit(_STAGED)}"
-            if not file.count(f"{is_unread} OR {is_foreign}"):
-                continue
-            refuse_doubtful_dates(file, _STAGED, shard.name, shard.codec)
-            way_out = file.options.advice(
-                "Mend it, name it in --missing, or give its form in --date_format, such as '%d/%m/%y %H:%M'.",
-                "Write it as the store's tables do, or as 2025-03-31.",
-            )
-            file.refuse(is_unread, _STAGED, f"{value} cannot be read as a time like the others. {way_out}")
-            file.refuse(is_foreign, _STAGED, f"{value} counts another unit than the other times. Mend it.")
+            shard.file.note(shard.columns[0].name, **found)
+            shard.settle()
 
 
 def refuse_doubtful_dates(file: TableFile, text: str, name: str, codec: Codec) -> None:
