@@ -1,3 +1,4 @@
+import gc
 import os
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
@@ -13,6 +14,8 @@ from support import TINY_MEMORY, random_arrays, write_parquet
 import tfcurva
 from tfcurva.store.graph import _latest_opened, set_default_graph
 
+# Tracing makes millions of objects, and each full collection would go over all of them.
+gc.set_threshold(100_000, 20, 100)
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 

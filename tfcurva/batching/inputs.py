@@ -161,12 +161,6 @@ def relations_from(schema: Schema, vertex_type: str) -> list[str]:
     return [relation.name for relation in schema.relations if vertex_type in relation.sources]
 
 
-def whole_features(widths: Mapping[str, int]) -> Inputs:
-    """These features as numbers, of all types alike, from uniform draws."""
-    numbers = [RawColumn(name, "number", name, 0, width) for name, width in widths.items()]
-    return Inputs([Table("", numbers)], [Table("")], by_weight=False)
-
-
 def stored_columns(store: OpenStore, owner: Vertices | Relation) -> list[RawColumn]:
     """In the order of the fields. A feature whose columns have no names is one column under its own."""
     columns = []
@@ -176,11 +170,7 @@ def stored_columns(store: OpenStore, owner: Vertices | Relation) -> list[RawColu
             columns += described if stored.kind != "label" else []
             continue
         role = "category" if stored.holds_integers else "number"
-        names = store.column_names(owner.name, stored.name) if isinstance(owner, Vertices) else []
-        if len(names) == stored.width:
-            columns += [RawColumn(name, role, stored.name, place, 1) for place, name in enumerate(names)]
-        else:
-            columns.append(RawColumn(stored.name, role, stored.name, 0, stored.width))
+        columns.append(RawColumn(stored.name, role, stored.name, 0, stored.width))
     return columns
 
 

@@ -53,11 +53,11 @@ def with_labels(
         date_format: That of its times, if they are neither ISO nor written like the store's.
     """
     graph = resolve_graph(graph)
-    return LabelTask.of(graph, labels, vertex_type, visible_until, task, date_format).view(graph)
+    return LabelSource.of(graph, labels, vertex_type, visible_until, task, date_format).view(graph)
 
 
 @dataclass(frozen=True)
-class LabelTask:
+class LabelSource:
     """Plain values, which a run records."""
 
     file: str
@@ -74,7 +74,7 @@ class LabelTask:
         visible_until: Moment | None = None,
         task: str | None = None,
         date_format: str | None = None,
-    ) -> "LabelTask":
+    ) -> "LabelSource":
         if graph.manifest.seeds:
             raise InputError("This graph is split already. Pass the store, or the graph that it opens as.")
         if not isinstance(file, (str, os.PathLike)) or not Path(file).is_file():
@@ -83,7 +83,7 @@ class LabelTask:
             raise InputError(f"Say whose ids {file} has, with --vertex_type: {', '.join(graph.vertex_types)}.")
         (number,) = graph.schema.vertex_type_numbers(vertex_type or 0)
         until = None if visible_until is None else parse_time(visible_until, "--visible_until", graph.manifest)
-        return LabelTask(str(Path(file).resolve()), graph.vertex_types[number], until, task, date_format)
+        return LabelSource(str(Path(file).resolve()), graph.vertex_types[number], until, task, date_format)
 
     def to_config(self) -> dict[str, Any]:
         return dataclasses.asdict(self)
@@ -113,10 +113,12 @@ class LabelTask:
 
 
 class _StagedRows:
-    def __init__(self, database: Database, graph: Graph, task: LabelTask, as_of: int | None, with_labels: bool) -> None:
-        self._database, self._graph, self._task = database, graph, task
+    def __init__(
+        self, database: Database, graph: Graph, source: LabelSource, as_of: int | None, with_labels: bool
+    ) -> None:
+        self._database, self._graph, self._source = database, graph, source
         self._file = file = listed_vertices.open_listing(
-            database, Path(task.file), graph, least_columns=1, task=task.task, date_format=task.date_format
+            database, Path(source.file), graph, least_columns=1, task=source.task, date_format=source.date_format
         )
         key, self._time = claim_named_id(file), listed_vertices.claim_time(file, graph)
         self.targets = EdgeTargets(file, _label_name(file, key) if with_labels else None)
@@ -146,7 +148,7 @@ class _StagedRows:
         for batch in self._database.batches(
             f"SELECT {selected} FROM listed ORDER BY rowid", listed_vertices.BYTES_PER_ROW
         ):
-            positions = listed_vertices.positions_in(batch, "key", self._file, self._graph, [self._task.vertex_type])
+            positions = listed_vertices.positions_in(batch, "key", self._file, self._graph, [self._source.vertex_type])
             times = batch["moment"].to_numpy() if self._time_range else None
             if times is not None:
                 born = times_of_vertices(self._graph.files, self._graph.manifest, positions)

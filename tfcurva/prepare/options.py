@@ -72,9 +72,6 @@ class ReadOptions:
     dst_column: str | None = None
 
 
-UPDATE_OPTIONS = tuple(ReadOptions.__annotations__)
-
-
 @dataclass(frozen=True)
 class ImportOptions(ReadOptions):
     """What the columns of a source are to become.

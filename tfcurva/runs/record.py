@@ -13,6 +13,7 @@ from tfcurva.options import pick
 from tfcurva.runs.table_budget import beside_tables, stored_shapes
 from tfcurva.store.directory import write_json
 from tfcurva.store.graph import Graph, open_for_job
+from tfcurva.store.manifest import RawColumn
 from tfcurva.store.splits import Split
 from tfcurva.tasks.base import Task
 from tfcurva.tasks.planning import Plan
@@ -65,13 +66,14 @@ class Run:
     def open(self, store: Graph | str | os.PathLike | None, memory: str | int | None) -> Graph:
         """The graph that it was trained on, or another, less the memory that its learned rows take."""
         graph = store if isinstance(store, Graph) else open_for_job(store or self.store, memory)
-        for vertex_type, features in self.columns.items():
-            for name, trained in features.items():
-                _check_same_columns(graph, name, trained, graph.column_names(vertex_type, name))
+        for entry in graph.manifest.vertex_types:
+            for feature, trained in self.columns.get(entry.name, {}).items():
+                _check_same_columns(graph, entry.columns, feature, trained)
         return beside_tables(graph, stored_shapes(self.plan.model))
 
 
-def _check_same_columns(graph: Graph, feature: str, trained: list[str], found: list[str]) -> None:
+def _check_same_columns(graph: Graph, columns: list[RawColumn], feature: str, trained: list[str]) -> None:
+    found = [one.name.lower() for one in sorted(columns, key=lambda one: one.start) if one.field == feature]
     if found and found != trained:
         raise InputError(
             f"{graph.path} has the columns {', '.join(found)} in {feature!r}, but the model takes others, or another "

@@ -11,8 +11,8 @@ from typing import Any
 import xxhash
 
 from tfcurva.errors import StoreError
+from tfcurva.migrations import upgrade_store
 from tfcurva.store.columns import SCALED8, Column
-from tfcurva.store.migrations import upgrade_store
 from tfcurva.store.splits import Split
 
 MANIFEST_NAME = "manifest.json"

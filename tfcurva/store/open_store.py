@@ -78,11 +78,6 @@ class OpenStore:
         offsets = self._mapped(entry.offsets)
         return entry.first_source + np.searchsorted(offsets, edges.astype(offsets.dtype), "right") - 1
 
-    def column_names(self, vertex_type: str, feature: str) -> list[str]:
-        """In lower case, for a feature that came from a table."""
-        columns = [one for entry in self.manifest.vertex_types if entry.name == vertex_type for one in entry.columns]
-        return [one.name.lower() for one in sorted(columns, key=lambda one: one.start) if one.field == feature]
-
     def keys_identity(self, type_number: int) -> str:
         """The same for types that have the same vertices, by their users' keys, in the same order."""
         entry = self.manifest.vertex_types[type_number]

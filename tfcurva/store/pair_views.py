@@ -11,7 +11,6 @@ from absl import logging
 
 from tfcurva.errors import InputError
 from tfcurva.store.edge_splits import ColumnSplit, RandomSplit, parse_edge_split, without_times
-from tfcurva.store.edge_task import EdgeTask
 from tfcurva.store.edge_writer import CsrWriter, EdgeChunk
 from tfcurva.store.graph import Graph, resolve_graph
 from tfcurva.store.manifest import (
@@ -27,6 +26,7 @@ from tfcurva.store.manifest import (
     Label,
     Pairs,
 )
+from tfcurva.store.predicted_edges import PredictedEdges
 from tfcurva.store.reverses import with_reverses
 from tfcurva.store.schema import TypeNames
 from tfcurva.store.seed_writer import SeedWriter
@@ -57,24 +57,24 @@ def split_edges(
         own_columns: With `edge_labels`, the columns of a pair's own edge that its batch is to hold.
     """
     graph = resolve_graph(graph)
-    return with_split_edges(graph, EdgeTask.of(graph, links, edge_labels, split, own_columns))
+    return with_split_edges(graph, PredictedEdges.of(graph, links, edge_labels, split, own_columns))
 
 
-def with_split_edges(graph: Graph, task: EdgeTask) -> Graph:
-    task.check(graph)
-    builder = _ViewBuilder(graph, task)
-    rule = parse_edge_split(task.split, graph, builder.relations)
+def with_split_edges(graph: Graph, edges: PredictedEdges) -> Graph:
+    edges.check(graph)
+    builder = _ViewBuilder(graph, edges)
+    rule = parse_edge_split(edges.split, graph, builder.relations)
     is_undirected = any(one.reverse == one.name for one in map(graph.schema.relations.__getitem__, builder.relations))
     splitter: Callable[[EdgeChunk, int], tuple[np.ndarray, np.ndarray]]
     if rule.how == BY_TIME:
-        rule = fitted_to_edges(rule, graph, builder.relations, task.of_labels)
+        rule = fitted_to_edges(rule, graph, builder.relations, edges.of_labels)
         splitter = functools.partial(split_by_time, rule)
     elif rule.how == BY_LATEST:
         splitter = LatestSplit(graph, builder.hidden_in, rule)
     elif rule.how == AT_RANDOM:
         splitter = RandomSplit(graph, rule)
     else:
-        splitter = ColumnSplit(graph, builder.relations, by_pair=is_undirected or not task.of_labels)
+        splitter = ColumnSplit(graph, builder.relations, by_pair=is_undirected or not edges.of_labels)
     if graph.manifest.time_range and not builder.is_timed:
         logging.warning(
             f"{graph.path} has times, but the edges {without_times(graph, builder.relations)[0]} have none of their "
@@ -98,18 +98,20 @@ def with_split_edges(graph: Graph, task: EdgeTask) -> Graph:
     shares = dict(zip(SPLIT_NAMES, rule.shares, strict=False))
     for name in SPLIT_NAMES:
         if not builder.pairs.count(name) and (name == "train" or shares.get(name)):
-            edges = "labelled edges" if task.of_labels else "edges"
+            kind = "labelled edges" if edges.of_labels else "edges"
             way_out = "Change the shares of --split_edges" if shares else "Mark some so in their `split` column"
             raise InputError(
-                f"{', '.join(task.relations)} of {graph.path} has too few {edges} to split: none falls in `{name}`. "
+                f"{', '.join(edges.relations)} of {graph.path} has too few {kind} to split: none falls in `{name}`. "
                 f"{way_out}, or import more."
             )
     return builder.finish(rule)
 
 
-def with_listed_pairs(graph: Graph, task: EdgeTask, chunks: Iterable[tuple[int, EdgeChunk]], with_times: bool) -> Graph:
+def with_listed_pairs(
+    graph: Graph, edges: PredictedEdges, chunks: Iterable[tuple[int, EdgeChunk]], with_times: bool
+) -> Graph:
     """All of the graph's edges, and these pairs, each with the place of its relation. There must be one."""
-    builder = _ViewBuilder(graph, task, with_times)
+    builder = _ViewBuilder(graph, edges, with_times)
     for place, chunk in chunks:
         builder.add_pairs(LISTED, place, chunk, must_label=False)
     return builder.finish()
@@ -124,9 +126,9 @@ def with_all_edges(view: Graph) -> Graph:
 
 
 class _ViewBuilder:
-    def __init__(self, graph: Graph, task: EdgeTask, with_times: bool = True) -> None:
-        self._graph, self._task = graph, task
-        self.relations = self._graph.schema.relation_numbers(task.relations)
+    def __init__(self, graph: Graph, edges: PredictedEdges, with_times: bool = True) -> None:
+        self._graph, self._edges = graph, edges
+        self.relations = self._graph.schema.relation_numbers(edges.relations)
         self.is_timed = with_times and not without_times(self._graph, self.relations)
         self._manifest = self._graph.manifest.without_means()  # They cover the edges that are hidden, too.
         if not self.is_timed:
@@ -134,18 +136,18 @@ class _ViewBuilder:
         self.hidden_in = [with_reverses(self._graph, number) for number in self.relations]
         sources = [file for number in self.relations for file in _files_of(self._manifest.edge_types[number])]
         checksums = [self._manifest.files[file].xxh3 for file in sources]
-        self._files = ScratchFiles(json.dumps([task.to_config(), checksums]))
+        self._files = ScratchFiles(json.dumps([edges.to_config(), checksums]))
         self.pairs = SeedWriter(graph, self._files)
 
     def add_pairs(self, split: str, place: int, chunk: EdgeChunk, must_label: bool) -> None:
         labels = {}
         if self.is_timed and must_label:
             chunk = chunk.where(chunk.times != NO_TIME)
-        if self._task.of_labels and must_label:
+        if self._edges.of_labels and must_label:
             chunk = chunk.where(~np.isnan(chunk.features[EDGE_LABEL][:, 0]))
             are_classes = self._label.task == "multiclass"
             labels = {LABEL: chunk.features[EDGE_LABEL].astype(np.int32 if are_classes else np.float32)}
-        own = _inputs_among(chunk) if self._task.own_columns else {}
+        own = _inputs_among(chunk) if self._edges.own_columns else {}
         places = {_PLACES: np.full((len(chunk.sources), 1), place, np.uint8)} if len(self.relations) > 1 else {}
         times = np.where(chunk.times == NO_TIME, now_of(self._manifest), chunk.times) if self.is_timed else None
         self.pairs.add(split, [chunk.sources, chunk.targets], times, own | labels | places)
@@ -177,7 +179,7 @@ class _ViewBuilder:
         table = self.pairs.finish()
         places = table.fields.pop(_PLACES).values if len(self.relations) > 1 else None
         pairs = Pairs(**vars(table), relations=self.relations, hidden_in=self.hidden_in, places=places)
-        pairs.own_columns = self._task.own_columns
+        pairs.own_columns = self._edges.own_columns
         files = self._manifest.files | self._files.described
         manifest = dataclasses.replace(
             self._manifest.without_labels(), label=self._label, files=files, seeds=pairs, split=split
@@ -189,7 +191,7 @@ class _ViewBuilder:
 
     @property
     def _label(self) -> Label:
-        label = self._manifest.edge_label if self._task.of_labels else None
+        label = self._manifest.edge_label if self._edges.of_labels else None
         return label or Label(LINKS, 1)
 
 

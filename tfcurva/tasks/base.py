@@ -17,7 +17,7 @@ from tfcurva.errors import InputError
 from tfcurva.evaluation.findings import Findings
 from tfcurva.inference.subjects import ListedRows, Subjects
 from tfcurva.options import field_names, pick
-from tfcurva.prepare.label_files import LabelTask
+from tfcurva.prepare.label_files import LabelSource
 from tfcurva.store.graph import Graph
 from tfcurva.store.pair_views import LISTED
 from tfcurva.store.times import Moment
@@ -145,7 +145,7 @@ class Task:
         """The rows of the query's table of ids and times."""
         predicted = plan.predicted_types or []
         vertex_type = predicted[0] if query.vertex_type is None and len(predicted) == 1 else query.vertex_type
-        rows = LabelTask.of(graph, str(query.labels), vertex_type, date_format=date_format)
+        rows = LabelSource.of(graph, str(query.labels), vertex_type, date_format=date_format)
         if predicted and rows.vertex_type not in predicted:
             raise InputError(f"The model predicts vertices of the type {', '.join(predicted)}, not {rows.vertex_type}.")
         return ListedRows(rows.listed(graph, as_of), LISTED)

@@ -13,10 +13,10 @@ from tfcurva.errors import InputError
 from tfcurva.inference.subjects import ListedPairs, Subjects
 from tfcurva.models.architecture import PairHead
 from tfcurva.store.edge_reader import find_edges
-from tfcurva.store.edge_task import EdgeTask
 from tfcurva.store.edge_writer import EdgeChunk
 from tfcurva.store.graph import Graph
 from tfcurva.store.pair_views import with_all_edges
+from tfcurva.store.predicted_edges import PredictedEdges
 from tfcurva.store.schema import TypeNames
 from tfcurva.tasks.base import register
 from tfcurva.tasks.edges import MOST_BATCHES, OnEdges
@@ -44,13 +44,13 @@ class EdgeLabels(OnEdges, Labelled):
     own_columns: Sequence[str] | None = None
 
     @property
-    def edges(self) -> EdgeTask:
+    def edges(self) -> PredictedEdges:
         relations: Any = self.edge_labels
-        return EdgeTask(relations, True, str(self.split_edges), list(self.own_columns or ()))
+        return PredictedEdges(relations, True, str(self.split_edges), list(self.own_columns or ()))
 
     def checked(self, graph: Graph, options: ModelOptions) -> "EdgeLabels":
         task: Any = super().checked(graph, options)
-        edges = EdgeTask.of(graph, None, self.edge_labels, self.split_edges, self.own_columns)
+        edges = PredictedEdges.of(graph, None, self.edge_labels, self.split_edges, self.own_columns)
         task = dataclasses.replace(
             task, edge_labels=edges.relations, split_edges=edges.split, own_columns=edges.own_columns
         )

@@ -17,11 +17,11 @@ from tfcurva.models.architecture import PairHead
 from tfcurva.models.registry import EMBEDDING, MLP
 from tfcurva.prepare.spool import row_chunks, spool
 from tfcurva.prepare.tables.pair_lists import read_pairs
-from tfcurva.store.edge_task import EdgeTask
 from tfcurva.store.edge_writer import EdgeChunk
 from tfcurva.store.graph import Graph
 from tfcurva.store.manifest import EDGE_TIME
 from tfcurva.store.pair_views import LISTED, with_listed_pairs, with_split_edges
+from tfcurva.store.predicted_edges import PredictedEdges
 from tfcurva.store.splits import AT_RANDOM, BY_COLUMN, BY_LATEST, BY_TIME
 from tfcurva.tasks.base import Task, time_to_answer
 from tfcurva.tasks.options import ModelOptions, Query
@@ -49,7 +49,7 @@ class OnEdges(Task):
     split_edges: str | None = None
 
     @property
-    def edges(self) -> EdgeTask:
+    def edges(self) -> PredictedEdges:
         """Which edges are predicted, once the task is checked."""
         raise NotImplementedError
 
@@ -115,9 +115,9 @@ class OnEdges(Task):
         return numbers, numbers.index(number)
 
 
-def _check_ends_hear_each_other(graph: Graph, task: EdgeTask) -> None:
+def _check_ends_hear_each_other(graph: Graph, edges: PredictedEdges) -> None:
     schema = graph.schema
-    for number in schema.relation_numbers(task.relations):
+    for number in schema.relation_numbers(edges.relations):
         relation = schema.relations[number]
         if not relation.count:
             continue
@@ -125,20 +125,20 @@ def _check_ends_hear_each_other(graph: Graph, task: EdgeTask) -> None:
         leaving = list(range(len(schema.relations)))
         if heard & set(relation.sources) and _targets_have_edges(graph, number, leaving):
             continue
-        if len(task.relations) > 1 and heard & set(relation.sources):
+        if len(edges.relations) > 1 and heard & set(relation.sources):
             continue  # Among many relations of one type, some lead to dead ends.
-        _warn_of_two_kinds(graph, task)
-        alone = "" if task.of_labels else f", or pass --model={EMBEDDING}, which needs none"
+        _warn_of_two_kinds(graph, edges)
+        alone = "" if edges.of_labels else f", or pass --model={EMBEDDING}, which needs none"
         raise InputError(
             f"No edge leads back from the targets of {relation.name}, so its ends cannot hear each other. Import "
             f"{graph.path} with --with_reverse{alone}."
         )
 
 
-def _warn_of_two_kinds(graph: Graph, task: EdgeTask) -> None:
+def _warn_of_two_kinds(graph: Graph, edges: PredictedEdges) -> None:
     """Users and items of one type would all count as candidates, and all get recommendations."""
     schema = graph.schema
-    numbers = schema.relation_numbers(task.relations)
+    numbers = schema.relation_numbers(edges.relations)
     relation = schema.relations[numbers[0]]
     is_one_type = len(numbers) == 1 and relation.count and relation.sources == relation.targets
     if is_one_type and not _targets_have_edges(graph, numbers[0], numbers):

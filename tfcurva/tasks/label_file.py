@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from tfcurva.inference.subjects import Subjects
-from tfcurva.prepare.label_files import LabelTask
+from tfcurva.prepare.label_files import LabelSource
 from tfcurva.store.graph import Graph
 from tfcurva.store.times import Moment
 from tfcurva.tasks.base import Task, register
@@ -40,12 +40,12 @@ class LabelFile(Labelled):
 
     def checked(self, graph: Graph, options: ModelOptions) -> Labelled:
         task: Any = super().checked(graph, options)
-        rows = LabelTask.of(graph, task.labels, self.vertex_type, self.visible_until, self.task, self.date_format)
+        rows = LabelSource.of(graph, task.labels, self.vertex_type, self.visible_until, self.task, self.date_format)
         return dataclasses.replace(task, labels=rows.file, vertex_type=rows.vertex_type, visible_until=rows.until)
 
     def view(self, graph: Graph) -> Graph:
         until: Any = self.visible_until
-        return LabelTask(str(self.labels), str(self.vertex_type), until, self.task, self.date_format).view(graph)
+        return LabelSource(str(self.labels), str(self.vertex_type), until, self.task, self.date_format).view(graph)
 
     def listed_rows(
         self, graph: Graph, plan: Plan, query: Query, as_of: int | None, date_format: Any = None

@@ -12,8 +12,8 @@ from tfcurva.evaluation.findings import Findings, verdict_on_links
 from tfcurva.evaluation.tallies import SAMPLED_MRR
 from tfcurva.models.architecture import PairHead
 from tfcurva.models.registry import AUTO, EMBEDDING, LIGHT, SCORER_NAMES, TEMPORAL, uses_neighbors
-from tfcurva.store.edge_task import EdgeTask
 from tfcurva.store.graph import Graph
+from tfcurva.store.predicted_edges import PredictedEdges
 from tfcurva.store.schema import TypeNames
 from tfcurva.tasks.base import Judge, register
 from tfcurva.tasks.edges import MOST_BATCHES, OnEdges
@@ -64,16 +64,16 @@ class Links(OnEdges):
     k: int = 20
 
     @property
-    def edges(self) -> EdgeTask:
+    def edges(self) -> PredictedEdges:
         relations: Any = self.links
-        return EdgeTask(relations, False, str(self.split_edges), [])
+        return PredictedEdges(relations, False, str(self.split_edges), [])
 
     def checked(self, graph: Graph, options: ModelOptions) -> "Links":
         check_counts(self, "negatives", "k")
         check_integer("hard_negatives", self.hard_negatives or 0, 0)
         if self.scorer not in (None, *SCORER_NAMES):
             raise InputError(f"Unknown scorer {self.scorer!r}. There are: {', '.join(SCORER_NAMES)}.")
-        edges = EdgeTask.of(graph, self.links, None, self.split_edges, None)
+        edges = PredictedEdges.of(graph, self.links, None, self.split_edges, None)
         task = dataclasses.replace(self, links=edges.relations, split_edges=edges.split)
         task.check_edges(graph, options)
         return task

@@ -17,7 +17,7 @@ ALL = "all"
 
 
 @dataclass(frozen=True)
-class EdgeTask:
+class PredictedEdges:
     """Plain values, which a run records.
 
     Attributes:
@@ -38,7 +38,7 @@ class EdgeTask:
         edge_labels: TypeNames | None,
         split: str | None,
         own_columns: Sequence[str] | str | None,
-    ) -> "EdgeTask":
+    ) -> "PredictedEdges":
         if (links is None) == (edge_labels is None):
             raise InputError("Give one of --links and --edge_labels.")
         numbers = _chosen(graph, links if edge_labels is None else edge_labels, edge_labels is not None)
@@ -46,9 +46,9 @@ class EdgeTask:
         if own and (links is not None or len(numbers) > 1):
             raise InputError("--own_columns goes with --edge_labels of one relation. A link to predict has no columns.")
         names = [graph.schema.relations[number].name for number in numbers]
-        task = EdgeTask(names, edge_labels is not None, str(parse_edge_split(split, graph, numbers)), own)
-        task.check(graph)
-        return task
+        edges = PredictedEdges(names, edge_labels is not None, str(parse_edge_split(split, graph, numbers)), own)
+        edges.check(graph)
+        return edges
 
     def to_config(self) -> dict[str, Any]:
         return dataclasses.asdict(self)
