@@ -84,7 +84,8 @@ def _result_lines(result: dict[str, Any]) -> list[str]:
 
 def _help(name: str, command: Command, usage: str, values: flags.FlagValues) -> str:
     def rows(names: Iterable[str]) -> list[str]:
-        return [flags.text_wrap(f"  --{flag}: {values[flag].help}", 120, " " * 6, "  ") for flag in names]
+        texts = (f"  --{flag}: {values[flag].help.splitlines()[0].removesuffix(';')}" for flag in names)
+        return [flags.text_wrap(text, 120, " " * 6, "  ") for text in texts]
 
     lines = [usage, command.summary, ""]
     if command.example:
