@@ -12,6 +12,7 @@ import numpy as np
 import pyarrow.parquet
 import pytest
 from support import REPOSITORY, write_parquet
+from untrained import untrained_run
 
 import tfcurva
 
@@ -44,11 +45,11 @@ def import_shop(folder, **options):
     return folder / "store"
 
 
-def with_new_user(store, folder):
+def with_new_user(store, folder, purchases=NEW_PURCHASES):
     users = write_parquet(
         folder / "new_user.parquet", id=["new"], **{name: [value] for name, value in NEW_USER.items()}
     )
-    columns = {"dst" if name == "id" else name: [edge[name] for edge in NEW_PURCHASES] for name in NEW_PURCHASES[0]}
+    columns = {"dst" if name == "id" else name: [edge[name] for edge in purchases] for name in NEW_PURCHASES[0]}
     buys = write_parquet(folder / "new_buys.parquet", src=["new"] * 3, **columns)
     tfcurva.update(store, folder / "next", nodes=f"user={users}", edges=f"buys={buys}")
     return folder / "next"
@@ -64,7 +65,7 @@ def written(run, out, column="prediction", **options):
 def shop(tmp_path_factory):
     folder = tmp_path_factory.mktemp("shop")
     store = import_shop(folder)
-    tfcurva.train(store, model_dir=folder / "run", fanouts=[-1, -1], **QUICK)
+    untrained_run(store, folder / "run", fanouts=[2, 2], hidden=8)
     later = with_new_user(store, folder)
     exact = [written(folder / "run", folder / f"{one.name}.parquet", store=one) for one in (store, later)]
     return store, later, folder / "run", *exact
@@ -112,7 +113,7 @@ def test_so_it_does_on_an_undirected_graph_of_plain_features(tmp_path, model, is
     weights = {"weight": [3.0, 0.5]} if is_weighted else {}
     arrays |= {"weight": random.random(90)} if is_weighted else {}
     tfcurva.import_graph(tmp_path / "store", arrays=arrays, undirected=True)
-    tfcurva.train(tmp_path / "store", model_dir=tmp_path / "run", model=model, fanouts=[2, 2], **QUICK)
+    untrained_run(tmp_path / "store", tmp_path / "run", model=model, fanouts=[2, 2], hidden=8)
     nodes = write_parquet(tmp_path / "n.parquet", id=[50], feature=[[0.5, 1.0, -2.0]])
     tfcurva.update(
         tmp_path / "store",
@@ -131,13 +132,33 @@ def test_so_it_does_on_an_undirected_graph_of_plain_features(tmp_path, model, is
 
 def test_with_times_a_sampled_answer_depends_on_no_other_id(tmp_path):
     store = import_shop(tmp_path, time_column="at")
-    tfcurva.train(store, model_dir=tmp_path / "run", fanouts=[2, 2], draws="uniform", **QUICK)
+    untrained_run(store, tmp_path / "run", fanouts=[2, 2], draws="uniform", hidden=8)
     predictor = tfcurva.Predictor(tmp_path / "run")
     assert (predictor.predict(USERS, as_of=150)[7] == predictor.predict([USERS[7]], as_of=150)[0]).all()
     assert (predictor.predict(USERS, as_of=150) != predictor.predict(USERS, as_of=50)).any()
     recent, early = ([{**edge, "time": edge["at"] - shift} for edge in NEW_PURCHASES] for shift in (0, 800))
     answers = [predictor.predict_new(NEW_USER, {"buys": edges}, as_of=903) for edges in (recent, early)]
     assert (answers[0] != answers[1]).all()
+
+
+@pytest.mark.parametrize(
+    ("options", "times"),
+    [
+        ({"window": 100}, {}),
+        ({"fanouts": [{"buys": 2}, 3, 2]}, {}),
+        ({"draws": "uniform", "fanouts": [2, -1], "model": "gcn"}, {}),
+        ({}, {"vertex_time_column": ["joined", ""]}),
+    ],
+    ids=str,
+)
+def test_with_times_a_new_vertex_draws_as_it_will_after_the_update(tmp_path, options, times):
+    store = import_shop(tmp_path, time_column="at", **times)
+    untrained_run(store, tmp_path / "run", **{"fanouts": [2, 2], "hidden": 8, **options})
+    edges = [{**edge, "at": time, "time": time} for edge, time in zip(NEW_PURCHASES, (197.5, 60.5, 198.5), strict=True)]
+    predictor, moment = tfcurva.Predictor(tmp_path / "run"), NEW_USER["joined"] if times else 201
+    before = predictor.predict_new(NEW_USER, {"buys": edges}, as_of=moment)
+    predictor.move_to(with_new_user(store, tmp_path, edges))
+    np.testing.assert_allclose(before, predictor.predict(["new"], as_of=moment)[0], atol=1e-5)
 
 
 def test_the_example_answers_over_http(shop):
@@ -172,7 +193,7 @@ def test_a_warm_start_begins_where_the_earlier_run_ended(shop, tmp_path):
 
 def test_a_warm_start_of_links_keeps_the_learned_rows(shop, tmp_path):
     store, later, *_ = shop
-    tfcurva.train(store, links="buys", model="embedding", model_dir=tmp_path / "a", **QUICK)
+    untrained_run(store, tmp_path / "a", links="buys", model="embedding", hidden=8)
     tfcurva.train(later, warm_start=tmp_path / "a", model_dir=tmp_path / "b", **QUICK | {"learning_rate": 1e-9})
     old, new = (written(tmp_path / name, tmp_path / f"{name}.parquet", "embedding", embeddings=True) for name in "ab")
     np.testing.assert_allclose(new["u9"], old["u9"], atol=1e-5)
@@ -195,7 +216,7 @@ def test_vertices_that_were_trained_on_are_left_out_of_another_stores_scores(sho
 
 def test_a_predictor_keeps_its_model_and_its_store_when_both_are_replaced(tmp_path):
     store = import_shop(tmp_path)
-    tfcurva.train(store, links="buys", model="embedding", model_dir=tmp_path / "run", **QUICK)
+    untrained_run(store, tmp_path / "run", links="buys", model="embedding", hidden=8)
     later = with_new_user(store, tmp_path)
     moved, serving = (tfcurva.Predictor(tmp_path / "run", store=one) for one in (later, store))
     tfcurva.recommend(tmp_path / "run", tmp_path / "best.parquet", k=3, vertices=["u1"])

@@ -1,28 +1,25 @@
 """Predicting every vertex, layer by layer, against the formulas on the tables that were imported."""
 
 import math
-import warnings
 
 import numpy as np
 import pytest
 import scipy.special
-import tensorflow as tf
 from conv_reference import Edges, convolved
 from shop import BUYS, RELATIONS, SOLD_TO, degrees_of, import_shop, weights_of
 from support import random_arrays
+from untrained import untrained_run
 
 import tfcurva
 from tfcurva.batching.blocks import TableRows
 
 MODELS = ["sage", "gcn", "gat", "gatv2", "relational", "mlp"]
-SETTINGS = {"epochs": 1, "baselines": False, "progress": False, "hidden": 8, "fanouts": [2, 2], "learning_rate": 0.1}
 SMALL_MEMORY = "120KB"
 
 
 @pytest.fixture(scope="module")
 def plain(tmp_path_factory):
     arrays = random_arrays(vertices=120, edges=600)
-    del arrays["valid"], arrays["test"]  # Scoring them would only take time.
     path = tmp_path_factory.mktemp("plain") / "store"
     tfcurva.import_graph(path, arrays=arrays)
     return path, arrays
@@ -33,16 +30,8 @@ def shop(tmp_path_factory):
     return import_shop(tmp_path_factory.mktemp("shop"), splits=["train"])
 
 
-def trained_model(store, folder, **options):
-    """Its one step runs eagerly, which takes less time than tracing it."""
-    tf.config.run_functions_eagerly(True)
-    try:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", ".*run_functions_eagerly")
-            tfcurva.train(store, model_dir=folder, **{**SETTINGS, **options})
-    finally:
-        tf.config.run_functions_eagerly(False)
-    return tfcurva.load_model(folder)
+def model_in(folder, store, **options):
+    return untrained_run(store, folder, **{"hidden": 8, "fanouts": [2, 2], **options})
 
 
 def encoded(encoder, **columns):
@@ -110,7 +99,7 @@ def plain_probabilities(model, arrays):
 @pytest.mark.parametrize("name", MODELS)
 def test_on_a_plain_store(plain, tmp_path, name):
     store, arrays = plain
-    model = trained_model(store, tmp_path, model=name, residual=False, normalization=False)
+    model = model_in(tmp_path, store, model=name, residual=False, normalization=False)
     ids, rows = predicted(tmp_path, "all", store)
     assert ids.tolist() == list(range(120))
     np.testing.assert_allclose(rows, plain_probabilities(model, arrays), atol=1e-4)
@@ -119,7 +108,7 @@ def test_on_a_plain_store(plain, tmp_path, name):
 @pytest.mark.parametrize("hubs", [[0, 70], range(120)], ids=["some", "all"])
 def test_with_hubs_whose_neighbours_do_not_fit_in_memory(plain, tmp_path, caplog, hubs):
     store, arrays = plain
-    model = trained_model(store, tmp_path, model="sage", fanouts=[2], residual=False, normalization=False)
+    model = model_in(tmp_path, store, model="sage", fanouts=[2], residual=False, normalization=False)
     sources = np.repeat(hubs, 8000 // len(hubs) + 200)
     of_hubs = [sources, np.random.default_rng(0).integers(120, size=len(sources))]
     arrays = {**arrays, "edge_index": np.hstack([arrays["edge_index"], of_hubs])}
@@ -133,7 +122,7 @@ def test_with_hubs_whose_neighbours_do_not_fit_in_memory(plain, tmp_path, caplog
 @pytest.mark.parametrize("name", MODELS)
 def test_on_a_typed_store_with_edge_features_and_weights_in_little_memory(shop, tmp_path, name):
     features = ["x", "age", "zone", "size", "amount", "rebate", "price"]
-    model = trained_model(shop.path, tmp_path, model=name, features=features, residual=True, normalization=True)
+    model = model_in(tmp_path, shop.path, model=name, features=features, residual=True, normalization=True)
     users = shop.vertices[0]["id"]
     assert bool(model.encoder.edge_width) == (name != "mlp")
     *_, hidden, logits = layers_of(model, shop_rows(shop, model.encoder), shop_edges(shop, model.encoder))
@@ -157,7 +146,7 @@ def test_a_capped_neighbourhood_is_the_same_in_every_way_of_asking(plain, tmp_pa
     arrays = plain[1] | ({"weight": np.random.default_rng(0).random(600)} if is_weighted else {})
     tfcurva.import_graph(tmp_path / "store", arrays=arrays)
     monkeypatch.setattr("tfcurva.tasks.neighborhood._MOST_ROWS_IN_MEMORY", 20)
-    model = trained_model(tmp_path / "store", tmp_path, model="sage")
+    model = model_in(tmp_path, tmp_path / "store", model="sage")
     assert 2 < model.neighborhood[0] == model.neighborhood[1] < 10 < np.bincount(arrays["edge_index"][0]).max()
     _, rows = predicted(tmp_path, "all", tmp_path / "store")
     some = list(range(0, 120, 3))

@@ -9,8 +9,8 @@ import scipy.sparse
 from tfcurva.batching.lookups import Adjacency
 from tfcurva.batching.pairs import pairs_of
 from tfcurva.evaluation.tallies import Scores
-from tfcurva.inference.candidates import Stretches
 from tfcurva.inference.rankers import Ranker
+from tfcurva.inference.stretches import Stretches
 from tfcurva.store import hashing
 from tfcurva.store.graph import Graph
 

@@ -8,9 +8,9 @@ import numpy as np
 from tfcurva.batching.lookups import Adjacency
 from tfcurva.errors import InputError
 from tfcurva.inference.answerer import Answerer
-from tfcurva.inference.candidates import Stretches
 from tfcurva.inference.rankers import ModelRanker, Popularity
 from tfcurva.inference.search import Best, ExactSearch, IndexSearch, Search, check_index, most_popular
+from tfcurva.inference.stretches import Stretches
 from tfcurva.store.graph import Graph
 
 _BLOCKS_IN_MEMORY, _MOST_BLOCK_SOURCES = 8, 1 << 14

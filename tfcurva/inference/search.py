@@ -9,9 +9,9 @@ import scipy.sparse
 import tensorflow as tf
 
 from tfcurva.errors import InputError
-from tfcurva.inference.candidates import Stretches
 from tfcurva.inference.forward import Traced
 from tfcurva.inference.rankers import ModelRanker
+from tfcurva.inference.stretches import Stretches
 from tfcurva.store.memory import format_bytes
 
 _FLOAT_BYTES = 4

@@ -136,15 +136,12 @@ class Splicer:
         seed_degrees = self._around[keys.SEED_DEGREES]
         degrees[self._neighbors] = seed_degrees if degrees.shape[1] > 1 else seed_degrees.sum(axis=1, keepdims=True)
         edges["total"] = self._old(keys.TOTALS, hop, degrees[targets, relations])
-        # Only the new vertex's neighbours gain edges. The other targets keep their shares.
-        _, groups, drawn = np.unique(targets * degrees.shape[1] + relations, return_inverse=True, return_counts=True)
+        # A target's edges keep their shares of its whole mass. Where a draw is full, it stands for its total.
+        _, groups, sizes = np.unique(targets * degrees.shape[1] + relations, return_inverse=True, return_counts=True)
         fanouts = np.array([draws[place].fanout if place in draws else 0 for place in range(degrees.shape[1])])
-        is_whole = drawn[groups] != fanouts[relations]
-        masses = self._old(keys.WEIGHTS, hop, np.ones(len(edges))) * np.where(
-            is_whole, 1, edges["total"] / drawn[groups]
-        )
-        shares = self._old(keys.SHARES, hop, np.ones(len(edges)))
-        edges["mass"] = np.where(np.isin(targets, self._neighbors), masses, shares)
+        gains = np.where(sizes[groups] == fanouts[relations], np.maximum(edges["total"] / sizes[groups], 1), 1)
+        masses = np.bincount(targets, gains * self._old(keys.WEIGHTS, hop, np.ones(len(edges))))
+        edges["mass"] = masses[targets] * self._old(keys.SHARES, hop, 1 / counts[targets - 1])
         return edges
 
     def _new_edges(

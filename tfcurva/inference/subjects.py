@@ -8,6 +8,7 @@ import pyarrow as pa
 from tfcurva.batching.inputs import Table
 from tfcurva.batching.pairs import around_subjects, seed_table_of
 from tfcurva.batching.spec import BoundSpec
+from tfcurva.inference.stretches import Stretches
 from tfcurva.store.graph import Graph
 from tfcurva.store.schema import Relation
 from tfcurva.store.times import as_datetimes
@@ -43,15 +44,8 @@ class Subjects:
     def of_types(graph: Graph, types: Sequence[int] | None = None, as_of: int | None = None) -> "Subjects":
         """By default, of all types."""
         numbers = sorted(range(len(graph.vertex_types)) if types is None else types)
-        owners = [graph.schema.vertex_types[number] for number in numbers]
-        ends = np.cumsum([owner.count for owner in owners])
-        shifts = np.array([owner.first + owner.count for owner in owners]) - ends
-
-        def ids(start: int, end: int) -> np.ndarray:
-            places = np.arange(start, end)
-            return graph.ids_at(places + shifts[np.searchsorted(ends, places, "right")])
-
-        return Subjects(graph, int(ends[-1]), ids, as_of, numbers)
+        chosen = Stretches(graph, [graph.vertex_types[number] for number in numbers])
+        return Subjects(graph, chosen.count, lambda *ends: graph.ids_at(chosen.at(np.arange(*ends))), as_of, numbers)
 
     def stretches(self, size: int) -> Iterator[tuple[int, int]]:
         return ((start, min(start + size, self.count)) for start in range(0, self.count, size))

@@ -1,4 +1,4 @@
-"""The vertices that a relation's edges may leave or reach, as stretches of positions."""
+"""All vertices of some types, such as those that a relation may reach, as stretches of positions."""
 
 from collections.abc import Iterator, Sequence
 
