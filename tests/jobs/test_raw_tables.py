@@ -15,9 +15,10 @@ from support import write_parquet
 
 import tfcurva
 from tfcurva.batching.blocks import TableRows
-from tfcurva.batching.inputs import whole_features
+from tfcurva.batching.inputs import Table
 from tfcurva.models.statistics import fit_statistics
 from tfcurva.models.table_encoder import TableEncoder
+from tfcurva.store.manifest import RawColumn
 
 COUNT = 2400
 QUICK = {"epochs": 12, "batch_size": 256, "fanouts": [3], "hidden": 32, "baselines": False, "progress": False}
@@ -139,7 +140,7 @@ SHAPES = {
 @given(st.sampled_from(sorted(SHAPES)), st.integers(0, 99), st.floats(-6, 9), st.floats(-1000, 1000))
 def test_a_model_sees_the_same_numbers_in_any_units(shape, seed, exponent, shift):
     def seen(values):
-        table, rows = whole_features({"x": 1}).vertex_types[0], TableRows(np.float32(values)[:, None])
+        table, rows = Table("vertex", [RawColumn("x", "number", "x", 0, 1)]), TableRows(np.float32(values)[:, None])
         return TableEncoder(table, fit_statistics(table, rows), 0, 0)(rows).numpy()
 
     values = SHAPES[shape](np.random.default_rng(seed))
