@@ -47,7 +47,7 @@ def to_matrix(lists: pa.Array) -> np.ndarray:
 
 @dataclass
 class StoredField:
-    """A feature or a raw field: a query's list for each row, and what makes `(rows, width)` of a chunk of them."""
+    """A feature or a raw field. `sql` gives a list for each row, and `to_rows` turns those into `(rows, width)`."""
 
     sql: str
     width: int
@@ -108,6 +108,10 @@ class Database:
         """Streams a result. No other query may run until it is used up."""
         yield from self.connection.sql(sql).to_arrow_reader(chunk_rows(row_bytes))
 
+    def field_rows(self, sql: str, field: StoredField) -> Iterator[np.ndarray]:
+        """Streams the rows of a field, from a query whose one column is its lists."""
+        return (field.to_rows(batch.column(0)) for batch in self.batches(sql, field.row_bytes))
+
     def values(self, sql: str) -> Iterator[np.ndarray]:
         return (batch.column(0).to_numpy() for batch in self.batches(sql))
 
@@ -153,7 +157,7 @@ def open_database(scratch: Path, memory: int) -> Iterator[Database]:
             database = Database(connection, scratch, max(memory, _LEAST_BYTES))
             # A log is of no use for a file that is thrown away, and DuckDB misnames it where the path has a `?`.
             database.run(f"ATTACH '{folder}/import.duckdb' AS staged (RECOVERY_MODE 'no_wal_writes'); USE staged")
-            threads = min(database.value("SELECT current_setting('threads')"), max(limit // _BYTES_PER_THREAD, 1))
+            threads = f"least(current_setting('threads'), {max(limit // _BYTES_PER_THREAD, 1)})"
             # Each shard and each column adds a level to some expression.
             database.run(f"""
                 SET threads = {threads}; SET enable_progress_bar = true; SET enable_progress_bar_print = false;

@@ -137,17 +137,13 @@ class Sniffer:
             # To the sniffer, a fraction above integers is a name.
             is_like_a_row = not tops_numbers and any(map(NUMBER.fullmatch, first))
             is_header = is_known or (dialect.has_header and any(words) and not is_like_a_row)
-            if is_header and not is_known and not tops_numbers and self._has_known_header_in_comment(dialect):
+            if is_header and not is_known and not tops_numbers and is_known_header(_names_in_comment(dialect)):
                 is_header = False
             if is_header != dialect.has_header and (again := self._attempt(dialect.skip, dialect.delimiter, is_header)):
                 dialect.has_header, dialect.names = is_header, again.names
             if dialect.has_header:
                 dialect.evidence = "guessed" if is_known or (tops_numbers and all(words[1:])) else "weak"
         dialect.is_first_unnamed = dialect.has_header and not first[0]
-
-    def _has_known_header_in_comment(self, dialect: Dialect) -> bool:
-        names = _names_in_comment(dialect)
-        return bool(names) and is_known_header(names)
 
     def _read_preamble(self, dialect: Dialect, first: list[str]) -> None:
         """numpy.savetxt and SNAP write the header as a comment. But ids may start with `#` too."""
@@ -156,7 +152,7 @@ class Sniffer:
         names = [] if dialect.has_header else _names_in_comment(dialect)
         if names:
             dialect.names, dialect.is_first_unnamed = [names[0] or "column0", *names[1:]], not names[0]
-        if self._options.comments or NUMBER.fullmatch(first[0]) or (names and is_known_header(names)):
+        if self._options.comments or NUMBER.fullmatch(first[0]) or is_known_header(names):
             return
         doubtful = [
             number
@@ -206,7 +202,7 @@ def second_header_complaint(options: ImportOptions) -> str:
 
 
 def _names_in_comment(dialect: Dialect) -> list[str]:
-    """Those of the last line above the rows, if it could be their header."""
+    """The names in the last comment above the rows, if it could be their header."""
     line = next(reversed(dialect.preamble), "")
     if not line.startswith(COMMENT_MARKS) or KONECT_LINE.fullmatch(line):
         return []

@@ -35,11 +35,14 @@ class CsvRecords(Records):
     dialect: Dialect
     pads_short_rows: bool = False
 
-    def scan(self, sql_path: str) -> str:
-        return self._read(sql_path, "store_rejects = true")
-
-    def sample(self, sql_path: str) -> str:
-        return self._read(sql_path, "ignore_errors = true")
+    def scan(self, sql_path: str, *, keeps_rejects: bool = False) -> str:
+        dialect = self.dialect
+        columns = ", ".join(f"{column.sql}: 'VARCHAR'" for column in self.columns)
+        on_bad_lines = "store_rejects = true" if keeps_rejects else "ignore_errors = true"
+        padding = "null_padding = true, parallel = false," * self.pads_short_rows
+        return f"""read_csv({sql_path}, auto_detect = false, {padding} columns = {{{columns}}},
+            delim = {literal(dialect.delimiter)}, quote = '"', escape = '"', comment = '{dialect.comment}',
+            skip = {dialect.skip}, {on_bad_lines}, header = {dialect.has_header}, hive_partitioning = false)"""
 
     @property
     def is_empty(self) -> str:
@@ -47,7 +50,7 @@ class CsvRecords(Records):
 
     @property
     def is_header_again(self) -> str:
-        """As where files were joined, each with its byte-order mark."""
+        """Whether a row repeats the header, as it does where files were joined, each with its byte-order mark."""
         if not self.dialect.has_header or self.header == "weak":
             return "false"
         named = self.columns[self.dialect.is_first_unnamed :][:_HEADER_FIELDS_COMPARED]
@@ -76,26 +79,18 @@ class CsvRecords(Records):
         return True
 
     def check_rejected_lines(self, database: Database, path: Path, good_rows: int, options: ImportOptions) -> None:
-        """Call it once, after the scan."""
-        with opened(self.file) as sql_path:
-            database.run(f"CREATE TABLE rejected AS {self._rejected(sql_path)}")
+        """Reports the bad lines that the last scan kept. Comments and empty lines do not count."""
         no_row = r"^\s*[,;|\s]*$" if options.comments is False else _NO_ROW
-        database.run(f"DELETE FROM rejected WHERE regexp_matches(csv_line, '{no_row}')")
-        count = database.value("SELECT count(DISTINCT line) FROM rejected")
         is_fatal = f"error_type NOT IN {_RAGGED}" if options.on_ragged == "drop" else "true"
-        if found := database.first(f"SELECT line, error_type, error_message FROM rejected WHERE {is_fatal} ORDER BY 1"):
-            line, kind, message = found
+        with opened(self.file) as sql_path:
+            ((count, first),) = database.rows(f"""
+                SELECT count(DISTINCT line), arg_min((line, error_type, error_message), line) FILTER ({is_fatal})
+                FROM ({self._rejected(sql_path)}) WHERE regexp_matches(csv_line, '{no_row}') IS NOT TRUE""")
+        if first:
+            line, kind, message = first
             raise InputError(f"{path}, row {line}: {self._complaint(kind, message, count, count + good_rows, options)}")
         report_mended(path, count, "dropped ragged rows")
-        database.run(f"DROP TABLE rejected; {_FORGET_REJECTS}")
-
-    def _read(self, sql_path: str, on_bad_lines: str) -> str:
-        dialect = self.dialect
-        columns = ", ".join(f"{column.sql}: 'VARCHAR'" for column in self.columns)
-        padding = "null_padding = true, parallel = false," * self.pads_short_rows
-        return f"""read_csv({sql_path}, auto_detect = false, {padding} columns = {{{columns}}},
-            delim = {literal(dialect.delimiter)}, quote = '"', escape = '"', comment = '{dialect.comment}',
-            skip = {dialect.skip}, {on_bad_lines}, header = {dialect.has_header}, hive_partitioning = false)"""
+        database.run(_FORGET_REJECTS)
 
     def _rejected(self, sql_path: str) -> str:
         return "SELECT line, error_type::VARCHAR AS error_type, error_message, csv_line FROM reject_errors"
@@ -129,7 +124,7 @@ class WideCsvRecords(CsvRecords):
     def start_padding(self, database: Database, path: Path) -> bool:
         return False
 
-    def _read(self, sql_path: str, on_bad_lines: str) -> str:
+    def scan(self, sql_path: str, *, keeps_rejects: bool = False) -> str:
         return f"(FROM read_parquet({sql_path}) WHERE len({FIELDS}) = {len(self.columns)})"
 
     def _rejected(self, sql_path: str) -> str:

@@ -17,7 +17,7 @@ _EACH_KEY_A_COLUMN = "map_inference_threshold = -1, field_appearance_threshold =
 
 
 class JsonRecords(Records):
-    def scan(self, sql_path: str) -> str:
+    def scan(self, sql_path: str, *, keeps_rejects: bool = False) -> str:
         columns = ", ".join(f"{column.sql}: '{column.type}'" for column in self.columns)
         return f"""read_json({sql_path}, columns = {{{columns}}}, records = true, format = 'auto',
             case_insensitive_keys = true, hive_partitioning = false)"""

@@ -30,12 +30,9 @@ class Records:
     header: str | None = None
     row_name: str = "row"
 
-    def scan(self, sql_path: str) -> str:
+    def scan(self, sql_path: str, *, keeps_rejects: bool = False) -> str:
+        """SQL for its rows. With `keeps_rejects`, a format that can have bad lines records them for a report."""
         return f"read_parquet({sql_path}, hive_partitioning = false)"
-
-    def sample(self, sql_path: str) -> str:
-        """As `scan`, but with no record of bad rows."""
-        return self.scan(sql_path)
 
     @property
     def is_empty(self) -> str:

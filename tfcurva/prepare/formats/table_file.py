@@ -6,7 +6,7 @@ import dataclasses
 import fnmatch
 import re
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -84,26 +84,21 @@ class TableFile:
 
     @property
     def names(self) -> str:
-        """For a message."""
+        """The names of its columns, for a message."""
         shown = ", ".join(repr(column.name) for column in self.columns[:_MOST_NAMES_SHOWN])
         return shown + ", ..." * (len(self.columns) > _MOST_NAMES_SHOWN)
 
     @property
     def no_header_flag(self) -> str:
-        """What makes a row of the line that was taken for its header."""
+        """The flags with which the line that was taken for its header is read as a row."""
         return "--nocomments --noheader" if self.header == "comment" else "--noheader"
-
-    @property
-    def header_flag(self) -> str:
-        """What confirms that line as its header."""
-        return "--comments" if self.header == "comment" else "--header"
 
     @property
     def unclaimed(self) -> list[TableColumn]:
         return list(self._unclaimed)
 
     def add_column(self, name: str, text: str) -> TableColumn:
-        """One that is computed from the others."""
+        """Adds a column that the SQL `text` computes from the others."""
         column = TableColumn(name, text, "VARCHAR", self.options.codec)
         self.columns.append(column)
         self._unclaimed[column] = None
@@ -143,21 +138,19 @@ class TableFile:
             return [column]
         return [column for column in self._unclaimed if fnmatch.fnmatchcase(column.name.lower(), pattern.lower())]
 
-    def claim(self, role: str, chosen: str | None, flag: str = "", usual: str | None = None) -> TableColumn | None:
-        """The column that the user chose, or else the one of the usual name. With a `flag`, a chosen one must exist."""
-        column = self.find(chosen) if chosen else self.find(usual) if usual and not self.is_of_database else None
-        if column is None and chosen and flag:
-            raise InputError(f"{self.path} has no column {chosen!r} for {flag}. It has {self.names}.")
-        if column is None or (not chosen and self.has_given_role(column)):
-            return None
-        return self.take(column, role)
+    def claim(self, role: str, chosen: str | None, usual: Sequence[str] = (), flag: str = "") -> TableColumn | None:
+        """Takes the column that the user chose, or else the first that has one of the `usual` names.
 
-    def claim_usual(self, role: str, names: Sequence[str]) -> TableColumn | None:
-        """The column with the first of these names that the table has."""
-        for name in names:
-            if column := self.claim(role, None, usual=name):
-                return column
-        return None
+        With a `flag`, it is an error if the chosen column does not exist.
+        """
+        if chosen:
+            column = self.find(chosen)
+            if column is None and flag:
+                raise InputError(f"{self.path} has no column {chosen!r} for {flag}. It has {self.names}.")
+        else:
+            named = filter(None, map(self.find, () if self.is_of_database else usual))
+            column = next((one for one in named if not self.has_given_role(one)), None)
+        return self.take(column, role) if column else None
 
     def claim_matching(self, patterns: Sequence[str], role: str | None = None) -> list[TableColumn]:
         return [self.take(column, role) for pattern in patterns for column in self.find_matching(pattern)]
@@ -183,11 +176,8 @@ class TableFile:
         return conventions.is_saved_index("" if column.is_unnamed else column.name, place)
 
     def sample(self, column: TableColumn) -> list[str]:
-        """Its texts in the first rows, but for the empty ones."""
-        with self._reading() as sql_path:
-            rows = self._database.rows(
-                f"SELECT {column.text} FROM {self._records.sample(sql_path)} LIMIT {_SAMPLE_ROWS}"
-            )
+        """The column's texts in the first rows, without the empty ones."""
+        rows = self._peek(f"SELECT {column.text} FROM records LIMIT {_SAMPLE_ROWS}")
         return [text for (text,) in rows if text is not None]
 
     def is_numeric(self, column: TableColumn) -> bool:
@@ -195,33 +185,36 @@ class TableFile:
         return any(column.name in shard._numeric for shard in self.shards)
 
     def typed(self, column: TableColumn) -> TableColumn:
-        """A text column that holds lists of numbers, as those."""
+        """The column as a list, if it is text that holds lists of numbers."""
         holds_lists = any(shard._numeric.get(column.name) for shard in self.shards)
         return column.as_list() if column.type == "VARCHAR" and holds_lists else column
 
     def stage(self, fields: dict[str, str]) -> None:
         """Copies these expressions into `self.table`, whose `rowid` follows the file. Empty rows are dropped."""
         records = self._records
-        fields = {**fields, "is_empty": records.is_empty}
-        if isinstance(records, CsvRecords):
-            first = records.columns[0].sql
-            fields["marked"] = f"CASE WHEN prefix({first}, '#') OR prefix({first}, '%') THEN {first} END"
-            fields["is_header"] = records.is_header_again
-        selected = ", ".join(f"{sql} AS {name}" for name, sql in fields.items())
-        self._copy(selected)
-        if isinstance(records, CsvRecords):
-            if self.is_of_database and records.start_padding(self._database, self.path):
-                self._copy(selected)
-            records.check_rejected_lines(self._database, self.path, self.count(), self.options)
-            self.drop("is_header", "repeats of the header")
-            self._drop_comments()
+        if not isinstance(records, CsvRecords):
+            self._copy(fields)
+            return
+        first = records.columns[0].sql
+        marked = f"CASE WHEN prefix({first}, '#') OR prefix({first}, '%') THEN {first} END"
+        fields = fields | {"marked": marked, "is_header": records.is_header_again}
+        self._copy(fields)
+        if self.is_of_database and records.start_padding(self._database, self.path):
+            self._copy(fields)
+        records.check_rejected_lines(self._database, self.path, self.count(), self.options)
+        self.drop("is_header", "repeats of the header")
+        self._drop_comments()
 
     def count(self, condition: str = "true") -> int:
         return self._database.value(f"SELECT count(*) FROM {self.table} WHERE {condition}")
 
+    def first(self, condition: str, value: str) -> tuple | None:
+        """The `rowid` and the `value` of the first staged row that meets `condition`."""
+        return self._database.first(f"SELECT rowid, {value} FROM {self.table} WHERE {condition} ORDER BY rowid")
+
     def refuse(self, condition: str, value: str, complaint: str) -> None:
         """Raises at the first staged row that meets `condition`. `complaint` gets its `value` in place of `{}`."""
-        if found := self._database.first(f"SELECT rowid, {value} FROM {self.table} WHERE {condition} ORDER BY rowid"):
+        if found := self.first(condition, value):
             raise InputError(f"{self.where(found[0])}: {complaint.replace('{}', repr(found[1]), 1)}")
 
     def warn(self, condition: str, value: str, complaint: str) -> None:
@@ -234,9 +227,11 @@ class TableFile:
 
     def value_at(self, rowid: int, sql: str) -> str:
         """What the file holds in a staged row, for a message."""
-        with self._reading() as sql_path:
-            rows = self._records.sample(sql_path)
-            return str(self._database.value(f"SELECT {sql}::VARCHAR FROM {rows} LIMIT 1 OFFSET {rowid}")).strip()
+        return str(self._peek(f"SELECT {sql}::VARCHAR FROM records LIMIT 1 OFFSET {rowid}")[0][0]).strip()
+
+    def update(self, staged: str, value: str, condition: str) -> int:
+        """Sets a staged field in the rows that meet `condition`, and returns their number."""
+        return self._database.value(f"UPDATE {self.table} SET {staged} = {value} WHERE {condition}")
 
     def drop(self, condition: str, what: str) -> None:
         report_mended(self.path, self._database.value(f"DELETE FROM {self.table} WHERE {condition}"), f"dropped {what}")
@@ -244,14 +239,23 @@ class TableFile:
     def where(self, rowid: int) -> str:
         return f"{self.path}, {self._records.row_name} {rowid + self._records.first_row}"
 
-    def _copy(self, selected: str) -> None:
-        with self._reading() as sql_path:
-            create = f"CREATE OR REPLACE TABLE {self.table} AS SELECT {selected} FROM {self._records.scan(sql_path)}"
+    def _copy(self, fields: dict[str, str]) -> None:
+        fields = fields | {"is_empty": self._records.is_empty}
+        selected = ", ".join(f"{sql} AS {name}" for name, sql in fields.items())
+        with self._naming_errors(), opened(self._records.file) as sql_path:
+            rows = self._records.scan(sql_path, keeps_rejects=True)
+            create = f"CREATE OR REPLACE TABLE {self.table} AS SELECT {selected} FROM {rows}"
             self._database.run(create, f"reading {self.path.name}")
             self._database.run(f"DELETE FROM {self.table} WHERE is_empty")
 
+    def _peek(self, query: str) -> list[tuple]:
+        """Runs a query on the file itself, whose rows it calls `records`."""
+        with self._naming_errors(), opened(self._records.file) as sql_path:
+            records = self._records.scan(sql_path)
+            return self._database.rows(f"WITH records AS NOT MATERIALIZED (FROM {records}) {query}")
+
     def _drop_comments(self) -> None:
-        """Of the lines that start with a mark and have a row's number of fields. Others never were rows."""
+        """Drops the comments that were staged because they have a row's number of fields."""
         if self.options.comments is False or not self.count("marked IS NOT NULL"):
             return
         is_marked = f"NOT regexp_full_match(marked, '{conventions.SPREADSHEET_ERROR}')"
@@ -282,22 +286,16 @@ class TableFile:
         if not texts:
             return {}
         rows = max(min(_SAMPLE_ROWS, _MOST_SAMPLED_FIELDS // len(texts)), 1)
-        with self._reading() as sql_path:
-            shares = self._database.rows(f"""
-                SELECT place, avg(is_list::INT), avg((is_list OR lower(value) IN ('true', 'false')
-                    OR regexp_full_match(value, '{_THOUSANDS}')
-                    OR TRY_CAST(replace(value, ',', '.') AS DOUBLE) IS NOT NULL)::INT)
-                FROM (SELECT place, trim(raw) AS value, regexp_full_match(value, '{_LIST}')
-                        AND NOT regexp_full_match(value, '{_THOUSANDS}') AS is_list
-                    FROM (SELECT unnest(fields) AS raw, unnest(range(len(fields))) AS place
-                        FROM (SELECT {list_of(texts)} AS fields FROM {self._records.sample(sql_path)} LIMIT {rows})))
-                WHERE lower(value) NOT IN {("", *WORDS_AMONG_NUMBERS)} GROUP BY place""")
+        shares = self._peek(f"""
+            SELECT place, avg(is_list::INT), avg((is_list OR lower(value) IN ('true', 'false')
+                OR regexp_full_match(value, '{_THOUSANDS}')
+                OR TRY_CAST(replace(value, ',', '.') AS DOUBLE) IS NOT NULL)::INT)
+            FROM (SELECT place, trim(raw) AS value, regexp_full_match(value, '{_LIST}')
+                    AND NOT regexp_full_match(value, '{_THOUSANDS}') AS is_list
+                FROM (SELECT unnest(fields) AS raw, unnest(range(len(fields))) AS place
+                    FROM (SELECT {list_of(texts)} AS fields FROM records LIMIT {rows})))
+            WHERE lower(value) NOT IN {("", *WORDS_AMONG_NUMBERS)} GROUP BY place""")
         return {texts[place].name: lists >= numbers / 2 for place, lists, numbers in shares if numbers >= 0.5}
-
-    @contextlib.contextmanager
-    def _reading(self) -> Iterator[str]:
-        with self._naming_errors(), opened(self._records.file) as sql_path:
-            yield sql_path
 
     @contextlib.contextmanager
     def _naming_errors(self) -> Iterator[None]:
@@ -321,6 +319,11 @@ def open_shards(
     for file in files:
         file.shards = files
     return files
+
+
+def staged_rows(files: Iterable[TableFile], selected: str) -> str:
+    """A subquery for these expressions in the staged rows of all the files."""
+    return "(" + " UNION ALL ".join(f"SELECT {selected} FROM {file.table}" for file in files) + ")"
 
 
 def remove_copies(database: Database) -> None:

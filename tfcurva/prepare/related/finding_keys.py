@@ -158,7 +158,7 @@ class _KeyFinder:
 
 
 def _plain_columns(file: TableFile) -> list[str]:
-    """Those that could hold keys. A saved index or an ignored column is passed over."""
+    """The columns that could hold keys. A saved index or an ignored column is passed over."""
     ignored = {column for column, role in file.given_roles().items() if role != "key"}
     columns = [column for column in file.columns if not (column.is_list or column.is_opaque or column in ignored)]
     return [column.name for column in columns if not file.is_saved_index(column)]

@@ -67,7 +67,7 @@ def _present(file: TableFile, column: TableColumn) -> list[str]:
 
 
 def _holds_times(database: Database, file: TableFile, column: TableColumn) -> bool:
-    """By its first rows. A few values that are no times do not count against it, so that they are reported."""
+    """Judges by the first rows. A few values that are no times are allowed, so that staging reports them."""
     is_numeric = file.is_numeric(column)
     if column.is_list or column.is_opaque or (is_numeric and not names.is_time_like(column.name)):
         return False

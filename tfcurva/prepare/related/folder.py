@@ -9,9 +9,9 @@ from tfcurva.columns.codec import without_zero_fraction
 from tfcurva.errors import InputError
 from tfcurva.prepare.formats.table_column import TableColumn
 from tfcurva.prepare.formats.table_file import TableFile
+from tfcurva.prepare.formats.text_files import compression_of
 
 _TABLE_SUFFIXES = (".csv", ".tsv", ".psv", ".tab", ".parquet", ".pq", ".json", ".jsonl", ".ndjson")
-_PACKINGS = (".gz", ".bz2", ".zst")
 KEY_SEPARATOR = "|"
 
 
@@ -56,7 +56,7 @@ def key_text(file: TableFile, columns: Sequence[TableColumn]) -> str:
 
 
 def _unpacked(path: Path) -> Path:
-    return path.with_suffix("") if path.suffix.lower() in _PACKINGS else path
+    return path.with_suffix("") if compression_of(path) else path
 
 
 def _is_table(path: Path) -> bool:

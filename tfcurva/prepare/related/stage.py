@@ -90,7 +90,7 @@ class RelatedTables:
 def stage_vertices(
     database: Database, name: str, table: TableSchema, file: TableFile, rows_before: int, references: list[Reference]
 ) -> VertexTable:
-    """Appends to `references`."""
+    """Stages one shard of a table as vertices, and appends its foreign keys to `references`."""
     staged = {}
     if table.key:
         key = _as_one_column(file, [column_named(file, column) for column in table.key], table)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from tfcurva.prepare.database import Database
-from tfcurva.prepare.formats.table_file import TableFile
+from tfcurva.prepare.formats.table_file import TableFile, staged_rows
 from tfcurva.prepare.related.folder import column_named, key_text
 
 
@@ -29,7 +29,7 @@ class Survey:
             database.run(f"DROP TABLE {file.table}")
 
     def share_among(self, column: str, keys: KeyValues) -> float:
-        """Of the rows that have a value."""
+        """The share of the column's values that are among these keys."""
         own = self.values[column]
         found = self._database.value(f"SELECT sum(times) FROM {own.counts} SEMI JOIN {keys.counts} USING (value)")
         return (found or 0) / max(own.present, 1)
@@ -45,10 +45,10 @@ class Survey:
 
     def _count(self, shards: list[TableFile], place: int) -> KeyValues:
         counts = f"{shards[0].table}_counts{place}"
-        rows = " UNION ALL ".join(f"SELECT value{place} AS value FROM {file.table}" for file in shards)
+        rows = staged_rows(shards, f"value{place} AS value")
         self._database.run(f"""
             CREATE TABLE {counts} AS
-            SELECT value, count(*) AS times FROM ({rows}) WHERE value IS NOT NULL GROUP BY ALL""")
+            SELECT value, count(*) AS times FROM {rows} WHERE value IS NOT NULL GROUP BY ALL""")
         ((present, distinct, are_integers),) = self._database.rows(
             f"SELECT sum(times), count(*), bool_and(TRY_CAST(value AS BIGINT) IS NOT NULL) FROM {counts}"
         )

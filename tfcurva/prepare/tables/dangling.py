@@ -3,37 +3,48 @@
 from tfcurva.columns.sql import literal
 from tfcurva.errors import InputError
 from tfcurva.prepare.database import Database
-from tfcurva.prepare.options import is_rare
+from tfcurva.prepare.options import is_rare, report_mended
 from tfcurva.prepare.tables.edge_tables import EdgeTable
 from tfcurva.prepare.tables.references import Reference
 from tfcurva.prepare.tables.vertex_tables import VertexTable
 
 
-def vertices_at(table: EdgeTable, end: str) -> str:
+def vertices_at(table: EdgeTable | Reference, end: str) -> str:
     return f"(FROM vertices WHERE type = {literal(table.end_types[end])})" if table.end_types else "vertices"
 
 
-def check_ends(database: Database, table: EdgeTable, nodes: list[VertexTable]) -> None:
-    file = table.file
-    for end in table.ends:
-        dangles = f"NOT EXISTS (FROM {vertices_at(table, end)} WHERE key = {end})"
-        if file.options.on_dangling == "drop":
+def check_ends(database: Database, table: EdgeTable | Reference, nodes: list[VertexTable]) -> None:
+    file, may_drop = table.file, table.file.options.on_dangling == "drop"
+    for end, column in table.ends.items():
+        dangles = f"{end} IS NOT NULL AND NOT EXISTS (FROM {vertices_at(table, end)} WHERE key = {end})"
+        if may_drop and isinstance(table, Reference):  # Its row is a vertex, and stays.
+            count = file.update(end, "NULL", dangles)
+            report_mended(file.path, count, f"dropped edges to rows that {table.parent} lacks")
+        elif may_drop:
             file.drop(dangles, "edges to unlisted vertices")
-        elif file.is_of_database:
-            Reference(file, end, table.ends[end], table.types[0].split(":")[1], table.end_types[end]).check(database)
-        elif found := database.first(f"SELECT rowid, {end} FROM {file.table} WHERE {dangles} ORDER BY rowid"):
+        elif found := file.first(dangles, end):
             row, key = found
-            way_out = _slip(database, table, end, key, nodes) or _way_out(database, table, dangles, nodes)
+            count, rows = file.count(dangles), file.count()
+            if file.is_of_database:
+                name = table.child if isinstance(table, Reference) else table.types[0].split(":")[1]
+                raise InputError(
+                    f"{file.where(row)}: column {column.name!r} of table {name} refers to {key!r}, which is no key of "
+                    f"table {table.end_types[end]}. Such rows: {count} of {rows}. Add the row there, or pass "
+                    "--on_dangling=add, or drop to leave out those edges. If the column refers to something else, say "
+                    "so in a file from --write_schema."
+                )
+            way_out = _slip(database, vertices_at(table, end), key, nodes) or _way_out(count, rows, nodes)
             raise InputError(f"{file.where(row)}: vertex {key!r} is not in the --nodes table. {way_out}")
 
 
-def _slip(database: Database, table: EdgeTable, end: str, key: str, nodes: list[VertexTable]) -> str | None:
+def _slip(database: Database, vertices: str, key: str, nodes: list[VertexTable]) -> str | None:
+    """The likely mistake, if the key was taken for a header or is spelled otherwise among the `vertices`."""
     for listing in nodes:
         if listing.file.header and listing.key.name == key:
             where = listing.file.where(-1)
             return f"It is in {where}, which was taken for a header. Give that table a header, such as `id`."
     is_alike = f"{_loosely('key')} = {_loosely(literal(key))}"
-    if twin := database.first(f"SELECT key FROM {vertices_at(table, end)} WHERE {is_alike} ORDER BY key"):
+    if twin := database.first(f"SELECT key FROM {vertices} WHERE {is_alike} ORDER BY key"):
         return f"That has {twin[0]!a}, and this is {key!a}. If they are one vertex, write it one way in both."
     return None
 
@@ -43,9 +54,7 @@ def _loosely(text: str) -> str:
     return rf"ltrim(regexp_replace(lower(strip_accents({text})), '[^\pL\pN]', '', 'g'), '0')"
 
 
-def _way_out(database: Database, table: EdgeTable, dangles: str, nodes: list[VertexTable]) -> str:
-    rows = database.value(f"SELECT count(*) FROM {table.file.table}")
-    count = database.value(f"SELECT count(*) FROM {table.file.table} WHERE {dangles}")
+def _way_out(count: int, rows: int, nodes: list[VertexTable]) -> str:
     is_sure_of_ids = not any(listing.file.is_saved_index(listing.key) for listing in nodes)
     if is_sure_of_ids and is_rare(count, rows):
         return f"Add it there, or pass --on_dangling=add, or drop to leave out such edges ({count} of {rows})."

@@ -15,7 +15,7 @@ from tfcurva.prepare.tables.edge_targets import EdgeTargets
 from tfcurva.prepare.tables.fields import check_weights, staged_types, weight_fields
 from tfcurva.prepare.tables.ids import check_present
 from tfcurva.prepare.tables.input_columns import InputColumns
-from tfcurva.prepare.tables.key_columns import EdgeEnds, edge_names_of
+from tfcurva.prepare.tables.key_columns import EdgeEnds
 from tfcurva.prepare.tables.time_column import TimeColumn
 
 _DEFAULT_EDGE_TYPE = "edge"
@@ -26,7 +26,7 @@ class PairTable:
 
     def __init__(self, file: TableFile, relation: str, time: TimeColumn) -> None:
         self.file, self.types, self.time = file, [relation], time
-        self.ends = EdgeEnds(file, edge_names_of(file)).settle()
+        self.ends = EdgeEnds(file).settle()
         fields = {name: column.text for name, column in self.ends.items()}
         file.stage(fields | {"type": literal(relation)} | time.staged_fields)
         for name, column in self.ends.items():
@@ -47,52 +47,46 @@ class EdgeTable:
         self.file = file
         options = file.options
 
-        names = edge_names_of(file)
-        ends = EdgeEnds(file, names)
+        ends = EdgeEnds(file)
         self.targets = EdgeTargets(file, options.edge_label_column)
         self.time = TimeColumn(file, options.time_column)
-        weight = file.claim("weight", options.weight_column, usual="weight")
-        if options.edge_type_column:
-            type_column = file.claim("type", options.edge_type_column)
-        else:
-            type_column = file.claim_usual("type", names.types)
+        self.weight = file.claim("weight", options.weight_column, ["weight"])
+        type_column = file.claim("type", options.edge_type_column, ends.names.types)
         self.ends = ends.settle()
         end_types = (parts[0], parts[2]) if len(parts) == 3 else self._stated_end_types(listed_types)
         self.end_types = dict(zip(self.ends, end_types or (), strict=False))
         is_undirected = str(file.notes.is_undirected)
-        if type_column and names.source == "source" and self._holds_directions(type_column):
+        if type_column and ends.names.source == "source" and self._holds_directions(type_column):
             is_undirected = is_among(f"lower({type_column.text})", conventions.UNDIRECTED)
             type_column = None
             if numbering := file.find("id"):
                 file.set_aside(numbering, "key")
         self.inputs = InputColumns(file, of_vertices=False)
-        self.has_weight = weight is not None
-        found = {"weight_column": weight, "edge_type_column": type_column, "edge_label_column": self.targets.labels}
-        self.options_used = {name for name, column in (found | {"time_column": self.time}).items() if column}
 
         fields = {name: column.text for name, column in self.ends.items()}
         fields["is_undirected"] = f"coalesce({is_undirected}, false)"
         only_type = prefix or (None if type_column else _DEFAULT_EDGE_TYPE)
         fields["type"] = type_column.text if type_column and not prefix else literal(only_type)
-        fields |= weight_fields(weight) | self.time.staged_fields
+        fields |= weight_fields(self.weight) | self.time.staged_fields
         file.stage(fields | self.targets.staged_fields | self.inputs.staged_fields)
 
         for name, column in self.ends.items():
             check_present(file, name, column, may_drop=True)
-        self._check_has_no_header_below()
-        check_weights(file)
+        is_header = "lower(source_key) = 'src' AND lower(target_key) = 'dst'"
+        file.refuse(is_header, "source_key", second_header_complaint(options))
+        check_weights(file, self.weight)
         self.targets.check()
         self.inputs.check(database)
         self.types = [only_type] if only_type else staged_types(database, file)
 
     def _holds_directions(self, column: TableColumn) -> bool:
-        """Gephi's `Type` does."""
+        """Whether the column says which edges are undirected, as Gephi's `Type` does."""
         words = {text.lower() for text in self.file.sample(column)}
         is_usual = bool(words) and words <= {*conventions.DIRECTED, *conventions.UNDIRECTED}
         return is_usual and not self.file.options.edge_type_column
 
     def _stated_end_types(self, listed_types: Collection[str]) -> tuple[str, str] | None:
-        """What the file says, unless --nodes calls its types otherwise."""
+        """The types that the file gives its two ends, unless --nodes names its types otherwise."""
         source, target = (conventions.id_space(column.name) for column in self.ends.values())
         stated = (source, target) if source and target else self.file.notes.end_types
         if stated is None or (listed_types and set(stated) <= set(listed_types)):
@@ -106,8 +100,3 @@ class EdgeTable:
             return None
         logging.warning(f"{cause}, which become two vertex types. To name them: {naming}")
         return stated
-
-    def _check_has_no_header_below(self) -> None:
-        source, target = conventions.OUR_EDGE_NAMES[:2]
-        is_header = f"lower(source_key) = '{source}' AND lower(target_key) = '{target}'"
-        self.file.refuse(is_header, "source_key", second_header_complaint(self.file.options))

@@ -11,21 +11,20 @@ from tfcurva.prepare import index_lists
 from tfcurva.prepare.database import Database
 from tfcurva.prepare.formats.conventions import GROUPED_NUMBER
 from tfcurva.prepare.formats.table_column import TableColumn
-from tfcurva.prepare.formats.table_file import TableFile
+from tfcurva.prepare.formats.table_file import TableFile, staged_rows
 from tfcurva.store.manifest import MAX_TYPES
 
 _MAX_SPLITS = 64
 
 
 def distinct(database: Database, files: Sequence[TableFile], field: str, limit: int) -> list[str]:
-    """The values of a staged field, in order, up to the first that is beyond the `limit`."""
-    values = " UNION ALL ".join(f"SELECT {field} AS value FROM {file.table}" for file in files)
-    rows = database.rows(f"SELECT DISTINCT * FROM ({values}) WHERE value IS NOT NULL ORDER BY ALL LIMIT {limit + 1}")
-    return [value for (value,) in rows]
+    """The distinct values of a staged field, sorted. More than `limit` of them means that some were left out."""
+    values = f"SELECT DISTINCT * FROM {staged_rows(files, f'{field} AS value')} WHERE value IS NOT NULL"
+    return [value for (value,) in database.rows(f"{values} ORDER BY ALL LIMIT {limit + 1}")]
 
 
 def warn_of_twins(names: Iterable[str], kind: str) -> None:
-    """Of names that are kept apart although they look alike. `kind` is a plural, such as `labels`."""
+    """Warns of names that look alike but are kept apart. `kind` is a plural, such as `labels`."""
     first_spelling: dict[str, str] = {}
     for name in names:
         twin = first_spelling.setdefault(unicodedata.normalize("NFKC", name).casefold().rstrip("."), name)
@@ -67,9 +66,9 @@ def staged_types(database: Database, file: TableFile) -> list[str]:
 
 
 def weight_fields(column: TableColumn | None) -> dict[str, str]:
-    """Stages `weight`, and as `bad_weight` the text of one that cannot be, which is empty if it is missing."""
+    """Stages `weight`. `bad_weight` holds the text of an invalid weight, and is empty for a missing one."""
     if column is None:
-        return {"weight": "1::FLOAT", "bad_weight": "NULL::VARCHAR"}
+        return {"weight": "1::FLOAT"}
     weight = f"nullif({column.numbers}, 'NaN'::FLOAT)"
     is_valid = f"isfinite({weight}) AND {weight} >= 0"
     return {
@@ -78,19 +77,20 @@ def weight_fields(column: TableColumn | None) -> dict[str, str]:
     }
 
 
-def check_weights(file: TableFile) -> None:
-    for name in [column.name for column, role in file.roles.items() if role == "weight"]:
-        complaint = "a weight must be a finite number from 0 up, but is {}."
-        has_comma = r"regexp_full_match(bad_weight, '\d*,\d+')"
-        file.refuse(has_comma, "bad_weight", f"{complaint} Pass --decimal_comma if that is a fraction.")
-        is_grouped = f"regexp_full_match(bad_weight, {literal(GROUPED_NUMBER)})"
-        file.refuse(is_grouped, "bad_weight", f"{complaint} Save the numbers without separators of thousands.")
-        is_chosen = file.options.weight_column or file.options.vertex_weight_column
-        to_input = "leave out the flag that names it" if is_chosen else f"pass --roles={name}=number"
-        way_out = f"Mend it or, if the column is no weight to draw by, {to_input}."
-        file.refuse("TRY_CAST(bad_weight AS FLOAT) < 0", "bad_weight", f"{complaint} {way_out}")
-        file.refuse("bad_weight <> ''", "bad_weight", f"{complaint} Mend it, or name it in --missing to weigh it 1.")
-        file.warn("bad_weight = ''", "bad_weight", "the weight is missing, and is taken as 1.")
+def check_weights(file: TableFile, column: TableColumn | None) -> None:
+    if column is None or not file.count("bad_weight IS NOT NULL"):
+        return
+    complaint = "a weight must be a finite number from 0 up, but is {}."
+    has_comma = r"regexp_full_match(bad_weight, '\d*,\d+')"
+    file.refuse(has_comma, "bad_weight", f"{complaint} Pass --decimal_comma if that is a fraction.")
+    is_grouped = f"regexp_full_match(bad_weight, {literal(GROUPED_NUMBER)})"
+    file.refuse(is_grouped, "bad_weight", f"{complaint} Save the numbers without separators of thousands.")
+    is_chosen = file.options.weight_column or file.options.vertex_weight_column
+    to_input = "leave out the flag that names it" if is_chosen else f"pass --roles={column.name}=number"
+    way_out = f"Mend it or, if the column is no weight to draw by, {to_input}."
+    file.refuse("TRY_CAST(bad_weight AS FLOAT) < 0", "bad_weight", f"{complaint} {way_out}")
+    file.refuse("bad_weight <> ''", "bad_weight", f"{complaint} Mend it, or name it in --missing to weigh it 1.")
+    file.warn("bad_weight = ''", "bad_weight", "the weight is missing, and is taken as 1.")
 
 
 def check_indices(file: TableFile, lists: str) -> None:

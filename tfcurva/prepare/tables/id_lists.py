@@ -14,7 +14,7 @@ from tfcurva.prepare.tables.ids import restore_integers
 
 
 def read_keys(path: Path) -> np.ndarray:
-    """A .npy array as it is, or as text a table's column `id`, or else its first but for a saved index."""
+    """The array in a .npy file, or the ids in a table as text."""
     if path.suffix.lower() == ".npy":
         return np.asarray(load_array(path))
     with tempfile.TemporaryDirectory() as scratch, open_database(Path(scratch), 1 << 28) as database:
@@ -24,10 +24,10 @@ def read_keys(path: Path) -> np.ndarray:
 
 
 def stage_ids(database: Database, path: Path, table: str, id_column: str | None = None) -> TableFile:
-    """As the column `key`."""
+    """Stages the ids as `key`. They are in the column of a usual name, or else in the first after a saved index."""
     file = TableFile(database, path, table, ImportOptions(header=True, is_listing=True), least_columns=1)
-    names = [id_column] * bool(id_column and id_column in [column.name for column in file.columns])
-    if (column := file.claim_usual("key", [*map(str, names), *VERTEX_IDS, *LIKELY_VERTEX_IDS])) is None:
+    names = [column.name for column in file.columns if column.name == id_column]
+    if (column := file.claim("key", None, [*names, *VERTEX_IDS, *LIKELY_VERTEX_IDS])) is None:
         has_index = len(file.columns) > 1 and file.is_saved_index(file.columns[0])
         if not has_index:
             file = TableFile(database, path, table, ImportOptions(header=False, is_listing=True), least_columns=1)

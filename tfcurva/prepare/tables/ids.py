@@ -16,15 +16,17 @@ _DIGITS_OF_PRINTF = 5  # `%g` rounds to six digits, and drops a last zero. R is 
 
 
 def check_present(file: TableFile, staged: str, column: TableColumn, *, may_drop: bool = False) -> None:
-    """`NA` and `null` are missing among numbers. Among names they may be Namibia, or a word."""
+    """Refuses a missing id. `NA` and `null` are missing among numbers. Among names they may be Namibia, or a word."""
     options = file.options
     is_missing = f"{staged} IS NULL OR {options.codec.is_marker(staged)}"
     is_abbreviation = options.codec.is_abbreviation(staged)
     if file.is_numeric(column):
         is_missing += f" OR {is_abbreviation}"
+    is_error = f"prefix({staged}, '#') AND regexp_full_match({staged}, '{SPREADSHEET_ERROR}')"
+    if not file.count(f"{is_missing} OR {is_abbreviation} OR {is_error}"):
+        return
     if may_drop and (options.on_dangling == "drop" or file.is_of_database):
         file.drop(is_missing, "edges that lack an end")
-    is_error = f"prefix({staged}, '#') AND regexp_full_match({staged}, '{SPREADSHEET_ERROR}')"
     file.refuse(f"{is_error} AND {staged} <> '#N/A'", staged, "the id is a spreadsheet's error, {}. Mend its formula.")
     file.refuse(f"{staged} IS NULL", staged, f"the id in column {column.name!r} is empty. Fill it, or delete the row.")
     way_out = "Fill it, or delete the row." + options.advice(" If it is an id, name it in --not_missing.")
@@ -34,7 +36,7 @@ def check_present(file: TableFile, staged: str, column: TableColumn, *, may_drop
 
 
 def restore_integers(database: Database, tables: Sequence[IdColumns]) -> None:
-    """Beside an id such as `1.1`, `1.0` is a name too, and all stay as they are."""
+    """Turns ids such as `1.0` into `1`. If any id has a fraction, as `1.1` does, all stay as they are written."""
     with_floats = []
     for file, columns in tables:
         for staged in columns:
@@ -53,8 +55,7 @@ def restore_integers(database: Database, tables: Sequence[IdColumns]) -> None:
             staged,
             "the id {} went through a float, and has lost its last digits. Export the ids again, as text.",
         )
-        whole = f"{staged}::DOUBLE::BIGINT::VARCHAR"
-        database.run(f"UPDATE {file.table} SET {staged} = {whole} WHERE {_is_float(staged)}")
+        file.update(staged, f"{staged}::DOUBLE::BIGINT::VARCHAR", _is_float(staged))
 
 
 def _is_float(text: str) -> str:

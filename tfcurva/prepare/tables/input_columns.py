@@ -109,8 +109,10 @@ class InputColumns:
                 self.file.refuse(f"{part.staged}[1] IS NULL", "key", complaint)
             else:
                 if part.kind == "vector":
-                    part.width = self._check_lengths(database, part)
-                self._check_values(database, part)
+                    part.width = self._check_lengths(part)
+                elif self.file.is_of_database:
+                    self._clear_words(database, part)
+                self._check_values(part)
 
     def _add_feature(self, name: str, columns: list[TableColumn], are_indices: bool) -> None:
         for is_list, run in itertools.groupby(columns, lambda column: column.is_list):
@@ -124,11 +126,10 @@ class InputColumns:
     def _add_part(self, feature: str, columns: list[TableColumn], kind: str) -> None:
         self.parts.append(Part(feature, f"part{len(self.parts)}", columns, kind))
 
-    def _check_lengths(self, database: Database, part: Part) -> int:
+    def _check_lengths(self, part: Part) -> int:
         """Returns the width of a vector, or 0 if no row has one."""
         file, length = self.file, f"len({part.staged})"
-        first = database.first(f"SELECT {length} FROM {file.table} WHERE {length} > 0 ORDER BY rowid")
-        width = first[0] if first else 0
+        _, width = file.first(f"{length} > 0", length) or (None, 0)
         is_ragged = f"{length} NOT IN (0, {width})"
         if file.options.on_ragged == "drop":
             file.drop(is_ragged, "rows with lists of another length")
@@ -142,7 +143,7 @@ class InputColumns:
         return width
 
     def _clear_words(self, database: Database, part: Part) -> None:
-        """No flag reaches one table of a folder, so a word among numbers is missing there, and that is said."""
+        """Takes a word among numbers as missing, with a warning, since no flag applies to one table of a folder."""
         file, values = self.file, part.staged
         places = f"SELECT rowid, unnest({values}) AS value, unnest(range(len({values}))) AS place FROM {file.table}"
         found = database.rows(
@@ -158,20 +159,16 @@ class InputColumns:
                 f"rows: {count}. If the column holds names, pass --roles={shlex.quote(column.name)}=category."
             )
             cleared = f"list_transform({values}, lambda x, i: CASE WHEN i <> {place + 1} THEN x END)"
-            database.run(f"UPDATE {file.table} SET {values} = {cleared} WHERE isinf({values}[{place + 1}])")
+            file.update(values, cleared, f"isinf({values}[{place + 1}])")
 
-    def _check_values(self, database: Database, part: Part) -> None:
+    def _check_values(self, part: Part) -> None:
         file = self.file
         place = f"list_position(list_transform({part.staged}, lambda x: isinf(x)), true)"
-        if file.is_of_database and part.kind == "numbers":
-            self._clear_words(database, part)
         if file.options.on_nan == "zero":
             cleared = f"list_transform({part.staged}, lambda x: CASE WHEN isfinite(x) THEN x END)"
-            count = database.value(f"UPDATE {file.table} SET {part.staged} = {cleared} WHERE {place} > 0")
+            count = file.update(part.staged, cleared, f"{place} > 0")
             report_mended(file.path, count, "rows whose bad numbers became missing")
-        elif found := database.first(
-            f"SELECT rowid, {place} AS place FROM {file.table} WHERE place > 0 ORDER BY rowid"
-        ):
+        elif found := file.first(f"{place} > 0", place):
             row, number = found
             column = part.columns[0 if part.kind == "vector" else number - 1]
             value = file.value_at(row, f"{column.sql}[{number}]" if part.kind == "vector" else column.sql)

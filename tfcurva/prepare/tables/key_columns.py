@@ -15,7 +15,7 @@ ENDS = ("source_key", "target_key")  # As they are staged.
 _DAY = re.compile(r"\d{4}-\d\d-\d\d|\d\d?[/.]\d\d?[/.]\d{4}")
 
 
-def edge_names_of(file: TableFile) -> EdgeNames:
+def _edge_names_of(file: TableFile) -> EdgeNames:
     """The convention that the table follows."""
     for names in conventions.edge_names_among({column.plain_name for column in file.columns}):
         source = file.find(names.source)
@@ -29,10 +29,10 @@ def edge_names_of(file: TableFile) -> EdgeNames:
 class EdgeEnds:
     """Claims the ends that are named. Call `settle` once the other named columns are claimed."""
 
-    def __init__(self, file: TableFile, names: EdgeNames) -> None:
-        self._file, self._names = file, names
-        self._source = file.claim("key", file.options.src_column, "--src_column", names.source)
-        self._target = file.claim("key", file.options.dst_column, "--dst_column", names.target)
+    def __init__(self, file: TableFile) -> None:
+        self._file, self.names = file, _edge_names_of(file)
+        self._source = file.claim("key", file.options.src_column, [self.names.source], "--src_column")
+        self._target = file.claim("key", file.options.dst_column, [self.names.target], "--dst_column")
 
     def settle(self) -> dict[str, TableColumn]:
         file, options = self._file, self._file.options
@@ -44,7 +44,7 @@ class EdgeEnds:
         is_open = lacking > 0 and len(file.columns) > 2 and not file.notes.has_named_ends
         source = self._source or _take_first(file, candidates, "--src_column")
         target = self._target or _take_first(file, candidates, "--dst_column")
-        is_by_name = not options.src_column and not options.dst_column and self._names != OUR_EDGE_NAMES
+        is_by_name = not options.src_column and not options.dst_column and self.names != OUR_EDGE_NAMES
         is_surprising = is_by_name and source.plain_name.isalpha() and _is_after_two_others(file, source)
         if (is_open or is_surprising) and file is file.shards[0]:
             logging.warning(
@@ -59,13 +59,11 @@ class EdgeEnds:
 
 
 def claim_named_id(file: TableFile) -> TableColumn | None:
-    if file.options.id_column:
-        return file.claim("key", file.options.id_column, "--id_column")
-    return file.claim_usual("key", conventions.VERTEX_IDS)
+    return file.claim("key", file.options.id_column, conventions.VERTEX_IDS, "--id_column")
 
 
 def settle_id(file: TableFile, named: TableColumn | None) -> TableColumn:
-    """Call it once the other named columns are claimed."""
+    """The `named` column of ids, or else the likeliest. Call it once the other named columns are claimed."""
     key = named or _choose_id(file)
     for column in file.unclaimed:
         if file.is_saved_index(column):

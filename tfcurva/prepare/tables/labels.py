@@ -11,7 +11,7 @@ from tfcurva.columns.sql import literal
 from tfcurva.errors import InputError
 from tfcurva.prepare.database import Database, StoredField
 from tfcurva.prepare.formats.table_column import TableColumn
-from tfcurva.prepare.formats.table_file import TableFile
+from tfcurva.prepare.formats.table_file import TableFile, staged_rows
 from tfcurva.prepare.index_lists import multi_hot
 from tfcurva.prepare.labels import MAX_CLASSES, UNLABELLED, LabelEncoder, as_stored
 from tfcurva.prepare.tables.fields import check_indices, distinct, warn_of_twins
@@ -87,10 +87,9 @@ class Labels:
             self._check_numbers(known, number)
 
     def encoded(self) -> tuple[Label, StoredField]:
-        """What they are, and the field that holds them as an edge's are stored."""
+        """The manifest's entry for these labels, and the field that stores them on edges."""
         numbers = self.numbers
-        rows = " UNION ALL ".join(f"SELECT {numbers.sql} FROM {file.table}" for file in self._files)
-        chunks = (numbers.to_rows(batch.column(0)) for batch in self._database.batches(rows))
+        chunks = self._database.field_rows(f"FROM {staged_rows(self._files, numbers.sql)}", numbers)
         encode = LabelEncoder(chunks, numbers.width, self.classes, self.task)
         if (label := encode.label) is None:
             raise InputError(f"The column of labels in {self._files[0].path} holds no label. Fill it, or name another.")
@@ -125,9 +124,9 @@ class Labels:
 
     def _check_words_among_numbers(self, is_word: str, with_words: int, commas: str) -> None:
         """One word would make a class of every number. Among a few, as in `1`, `2` and `3+`, that is meant."""
-        rows = " UNION ALL ".join(f"SELECT TRY_CAST(label[1] AS DOUBLE) AS x FROM {file.table}" for file in self._files)
+        rows = staged_rows(self._files, "TRY_CAST(label[1] AS DOUBLE) AS x")
         ((count, values, has_fraction),) = self._database.rows(
-            f"SELECT count(x), count(DISTINCT x), bool_or(x % 1 <> 0) FROM ({rows}) WHERE isfinite(x)"
+            f"SELECT count(x), count(DISTINCT x), bool_or(x % 1 <> 0) FROM {rows} WHERE isfinite(x)"
         )
         if count <= with_words:
             return

@@ -206,7 +206,7 @@ class Layout:
 
     def _add_date(self, column: RawColumn, text: str) -> None:
         name = column.name
-        self._note(name, **fit_times(self._database, f"SELECT {text} AS x FROM {self._rows}", self._file, name))
+        self._note(name, **fit_times(self._database, f"(SELECT {text} AS x FROM {self._rows})", self._file, name))
         codec = self._file.codec_of(name)
         try:
             for table in self._tables:

@@ -3,11 +3,8 @@
 from dataclasses import dataclass
 
 from tfcurva.columns.sql import literal
-from tfcurva.errors import InputError
-from tfcurva.prepare.database import Database
 from tfcurva.prepare.formats.table_column import TableColumn
 from tfcurva.prepare.formats.table_file import TableFile
-from tfcurva.prepare.options import report_mended
 
 
 @dataclass
@@ -45,18 +42,3 @@ class Reference:
             SELECT head.position AS source, tail.position AS target FROM {self.file.table} AS listed
             JOIN vertices AS head ON head.type = {literal(self.child)} AND head.key = listed.key
             JOIN vertices AS tail ON tail.type = {literal(self.parent)} AND tail.key = listed.{self.staged}"""
-
-    def check(self, database: Database) -> None:
-        file, staged = self.file, self.staged
-        parents = f"FROM vertices WHERE vertices.type = {literal(self.parent)} AND vertices.key = {staged}"
-        dangles = f"{staged} IS NOT NULL AND NOT EXISTS ({parents})"
-        if file.options.on_dangling == "drop":
-            count = database.value(f"UPDATE {file.table} SET {staged} = NULL WHERE {dangles}")
-            report_mended(file.path, count, f"dropped edges to rows that {self.parent} lacks")
-        elif found := database.first(f"SELECT rowid, {staged} FROM {file.table} WHERE {dangles} ORDER BY rowid"):
-            raise InputError(
-                f"{file.where(found[0])}: column {self.column.name!r} of table {self.child} refers to {found[1]!r}, "
-                f"which is no key of table {self.parent}. Such rows: {file.count(dangles)} of {file.count()}. Add the "
-                "row there, or pass --on_dangling=add, or drop to leave out those edges. If the column refers to "
-                "something else, say so in a file from --write_schema."
-            )

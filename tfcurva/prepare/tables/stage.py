@@ -3,7 +3,6 @@
 import dataclasses
 from collections.abc import Iterator, Sequence
 
-import numpy as np
 from absl import logging
 
 from tfcurva.columns.sql import literal
@@ -67,28 +66,20 @@ def write_staged(
     id_columns: list[IdColumns] = [(table.file, {"key": table.key}) for table in nodes]
     restore_integers(database, id_columns + [(table.file, table.ends) for table in with_ends])
     types = number_vertices(writer, database, nodes, with_ends, options)
-    for table in edges if nodes or len(types) > 1 else ():
+    for table in with_ends if nodes or len(types) > 1 else ():
         check_ends(database, table, nodes)
-    for reference in references:
-        reference.check(database)
     stage = writer.manifest.history[-1]  # By these, `update` knows the columns again.
     stage["id_columns"] = {name: [table.key.name] for table in nodes for name in table.types}
     stage["end_columns"] = {name: [one.name for one in table.ends.values()] for table in edges for name in table.types}
     write_vertex_times(writer, database, nodes, references)
     if follows_files and _are_all_undirected(edges):
         direction = dataclasses.replace(direction, undirected=True)
-        writer.manifest.history[-1]["undirected"] = True
-    listed = [(entry, tables) for entry in types if (tables := [t for t in nodes if entry.name in t.types])]
-    for vertex_type, tables in listed:
-        _write_vertex_data(writer, database, vertex_type, tables)
+        stage["undirected"] = True
+    for vertex_type in types:
+        if tables := [table for table in nodes if vertex_type.name in table.types]:
+            _write_vertex_data(writer, database, vertex_type, tables)
     if labelled := [table.labels for table in nodes if table.labels]:
-        labels = Labels(database, labelled)
-        rows = [
-            (entry, _rows_in_order(database, entry, [table.file.table for table in tables], labels.numbers))
-            for entry, tables in listed
-            if any(table.labels for table in tables)
-        ]
-        write_labels(writer, rows, labels.classes, labels.task)
+        _write_vertex_labels(writer, database, Labels(database, labelled), nodes)
     edge_labels = None
     if labelled := [table.targets.labels for table in edges if table.targets.labels]:
         writer.manifest.edge_label, edge_labels = Labels(database, labelled).encoded()
@@ -103,7 +94,7 @@ def write_staged(
 
 
 def _are_all_undirected(edges: list[EdgeTable]) -> bool:
-    """Also says which tables have undirected edges."""
+    """Whether the files call every edge undirected. Warns of each table that has such edges."""
     counts = [table.file.count("is_undirected") for table in edges]
     for table, count in zip(edges, counts, strict=True):
         if count and not table.file.notes.id_counts:  # A symmetric matrix has both its halves in any case.
@@ -139,11 +130,12 @@ def _warn_of_weak_header(file: TableFile) -> None:
 
 
 def _check_options_were_used(options: ImportOptions, nodes: list[VertexTable], edges: list[EdgeTable]) -> None:
+    by_kind = {"nodes": [table.file for table in nodes], "edges": [table.file for table in edges]}
     for option, kind in COLUMN_FLAGS.items():
         if option in _ALWAYS_CHECKED:
             continue
-        tables: Sequence[VertexTable | EdgeTable] = edges if kind == "edges" else nodes
-        lacking = [one.file for one in tables if getattr(one.file.options, option) and option not in one.options_used]
+        tables, role = by_kind[kind], option.split("_")[-2]  # `edge_type_column` gives the role `type`.
+        lacking = [file for file in tables if getattr(file.options, option) and role not in file.roles.values()]
         if getattr(options, option) and not tables:
             raise InputError(f"No column {getattr(options, option)!r} for --{option} in any --nodes table.")
         # Tables of different types have different columns, so one name for all need only be in some.
@@ -153,9 +145,8 @@ def _check_options_were_used(options: ImportOptions, nodes: list[VertexTable], e
     for name in (*options.features, *options.category_columns):
         if not any(name.lower() == part.feature.lower() for table in nodes for part in table.inputs.parts):
             raise InputError(f"No --nodes table has the columns of feature {name!r}.")
-    files = [table.file for table in nodes] + [table.file for table in edges]
     for pattern in options.given_roles:
-        if not any(file.has_column(pattern) for file in files):
+        if not any(file.has_column(pattern) for file in by_kind["nodes"] + by_kind["edges"]):
             flag = "--roles" if pattern in options.roles else "--ignore_columns"
             raise InputError(f"{flag} names {pattern!r}, but no table has such a column.")
 
@@ -166,19 +157,23 @@ def _write_vertex_data(
     layout = Layout(database, vertex_type.name, [table.inputs for table in tables])
     vertex_type.columns, vertex_type.codecs = layout.columns, layout.findings
     for name, field in layout.fields.items():
-        writer.add_vertex_feature(vertex_type, name, _rows_in_order(database, vertex_type, layout.sources, field))
-    if any(table.has_weight for table in tables):
+        rows = database.field_rows(_in_order(vertex_type, layout.sources, field.sql), field)
+        writer.add_vertex_feature(vertex_type, name, rows)
+    if any(table.weight for table in tables):
         writer.add_vertex_weights(vertex_type, database.values(_in_order(vertex_type, layout.sources, "weight")))
     for split in staged_splits(database, [table.file for table in tables], vertex_type.name, known=()):
         ids = database.values(_in_order(vertex_type, layout.sources, "id", f"split = {literal(split)}"))
         writer.add_split(vertex_type, split, ids)
 
 
-def _rows_in_order(
-    database: Database, vertex_type: VertexType, sources: list[str], field: StoredField
-) -> Iterator[np.ndarray]:
-    for batch in database.batches(_in_order(vertex_type, sources, field.sql), field.row_bytes):
-        yield field.to_rows(batch.column(0))
+def _write_vertex_labels(writer: StoreWriter, database: Database, labels: Labels, nodes: list[VertexTable]) -> None:
+    rows = []
+    for vertex_type in writer.manifest.vertex_types:
+        tables = [table for table in nodes if vertex_type.name in table.types]
+        if any(table.labels for table in tables):
+            query = _in_order(vertex_type, [table.file.table for table in tables], labels.numbers.sql)
+            rows.append((vertex_type, database.field_rows(query, labels.numbers)))
+    write_labels(writer, rows, labels.classes, labels.task)
 
 
 def _in_order(vertex_type: VertexType, sources: list[str], field: str, condition: str = "true") -> str:
@@ -224,7 +219,7 @@ def _write_edge_type(
         _warn_of_timeless(tables)
     edges = EdgeRelation(
         "edges",
-        weighted=any(table.has_weight for table in tables),
+        weighted=any(table.weight for table in tables),
         feature_widths={feature: field.width for feature, field in fields.items()},
         marks_undirected=follows_files and any(table.file.count("is_undirected") for table in tables),
         to_rows={feature: field.to_rows for feature, field in fields.items()},

@@ -73,7 +73,7 @@ def profile_texts(database: Database, rows: str, count: int, codec: Codec) -> li
 
 
 def is_date(text: str, codec: Codec) -> str:
-    """Also where its day could be its month."""
+    """Whether the text is a date, even one whose day could be its month."""
     month_first = "NULL" if codec.date_format else dates.ordered(text, day_first=False)
     return f"coalesce({replace(codec, day_first=True).date(text)}, {month_first}) IS NOT NULL"
 

@@ -7,7 +7,7 @@ from tfcurva.columns import dates
 from tfcurva.columns.codec import Codec
 from tfcurva.prepare.database import Database
 from tfcurva.prepare.formats.table_column import TableColumn
-from tfcurva.prepare.formats.table_file import TableFile
+from tfcurva.prepare.formats.table_file import TableFile, staged_rows
 
 _STAGED = "time_text"
 _LARGEST_NUMBER = 9e18
@@ -37,10 +37,6 @@ class TimeColumn:
         return ",".join(column.name for column in self.columns)
 
     @property
-    def codec(self) -> Codec:
-        return self.file.codec_of(self.columns[0].name)
-
-    @property
     def staged_fields(self) -> dict[str, str]:
         if not self.columns:
             return {}
@@ -48,8 +44,8 @@ class TimeColumn:
         return {_STAGED: " || ".join([day, *(f"coalesce(' ' || {text}, '')" for text in time_of_day)])}
 
     def settle(self) -> None:
-        """Nearly always the codec's first reading takes every row, which spares later queries the others."""
-        file, codec, value = self.file, self.codec, f"{{}} in column {self.name!r}"
+        """Sets `sql`, and refuses a time that it cannot read. It uses the codec's first reading alone if it can."""
+        file, codec, value = self.file, self.file.codec_of(self.columns[0].name), f"{{}} in column {self.name!r}"
         self.sql = codec.time_readings(_STAGED)[0]
         if not file.count(f"{_STAGED} IS NOT NULL AND {self.sql} IS NULL"):
             return
@@ -80,7 +76,7 @@ def settle_times(database: Database, columns: Sequence[TimeColumn]) -> None:
     for column in filter(None, columns):
         by_table.setdefault(id(column.file.shards), []).append(column)
     for shards in by_table.values():
-        rows = " UNION ALL ".join(f"SELECT {_STAGED} AS x FROM {shard.file.table}" for shard in shards)
+        rows = staged_rows((shard.file for shard in shards), f"{_STAGED} AS x")
         found = fit_times(database, rows, shards[0].file, shards[0].columns[0].name)
         for shard in shards:
             shard.file.note(shard.columns[0].name, **found)
@@ -94,23 +90,21 @@ def refuse_doubtful_dates(file: TableFile, text: str, name: str, codec: Codec) -
 
 
 def fit_times(database: Database, rows: str, file: TableFile, name: str) -> dict[str, Any]:
-    """What the texts `x` in these rows show of a column's codec. Nothing that a store has settled is found again."""
+    """Finds the unit or the order of day and month in the texts `x` of a subquery, unless a store has settled it."""
     codec, size = file.codec_of(name), dates.magnitude("x")
     if codec.is_unknown:
         return {}
     is_number, has_order = f"{size} < {_LARGEST_NUMBER}", f"regexp_matches(x, '^{dates.ORDERED_START}')"
     ((numbers, present, ordered),) = database.rows(
-        f"SELECT count(*) FILTER ({is_number}), count(x), count(*) FILTER ({has_order}) FROM ({rows})"
+        f"SELECT count(*) FILTER ({is_number}), count(x), count(*) FILTER ({has_order}) FROM {rows}"
     )
     if numbers and file.options.findings is None:
         may_be_dates = codec.date_format or numbers < present
-        if not may_be_dates or numbers > database.value(f"SELECT count({codec.date('x')}) FROM ({rows})"):
-            return _fit_unit(database, f"(SELECT {size} AS size FROM ({rows}) WHERE {is_number})")
+        if not may_be_dates or numbers > database.value(f"SELECT count({codec.date('x')}) FROM {rows}"):
+            return _fit_unit(database, f"(SELECT {size} AS size FROM {rows} WHERE {is_number})")
     if not ordered or codec.date_format or codec.day_first is not None:
         return {}
-    lead = database.value(
-        f"SELECT count({dates.ordered('x', True)}) - count({dates.ordered('x', False)}) FROM ({rows})"
-    )
+    lead = database.value(f"SELECT count({dates.ordered('x', True)}) - count({dates.ordered('x', False)}) FROM {rows}")
     return {"day_first": lead > 0} if lead else {}
 
 

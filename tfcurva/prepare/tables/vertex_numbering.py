@@ -31,9 +31,10 @@ def number_vertices(
     names = order_types([*listed, *(name for table in edges for name in table.end_types.values())], "vertex")
     names = names or [DEFAULT_VERTEX_TYPE]
     _list_keys(database, nodes, options.on_repeated)
+    only_type = names[0] if len(names) == 1 else None
     if options.on_dangling == "add" and nodes:
-        _add_dangling_ends(database, nodes, edges, names)
-    _add_unlisted_types(database, nodes, edges, unlisted=[name for name in names if name not in listed], names=names)
+        _add_dangling_ends(database, nodes, edges, only_type)
+    _add_unlisted_types(database, edges, set(names) - set(listed), None if nodes else only_type)
     has_text = _types_with_text_keys(database)
     shared_key = len(names) > 1 and database.first("SELECT key FROM keys GROUP BY key HAVING count(*) > 1")
     for table in edges:
@@ -97,10 +98,12 @@ def _way_out_of_repeats(database: Database, table: VertexTable) -> str:
     )
 
 
-def _add_dangling_ends(database: Database, nodes: list[VertexTable], edges: Sequence[_Ends], names: list[str]) -> None:
-    """All their values are missing, and they have no label or split."""
+def _add_dangling_ends(
+    database: Database, nodes: list[VertexTable], edges: Sequence[_Ends], only_type: str | None
+) -> None:
+    """Adds a vertex for each end that no table lists. All its values are missing, and it has no label or split."""
     for table, end in [(one, end) for one in edges for end in one.ends]:
-        name = table.end_types.get(end, names[0] if len(names) == 1 else None)
+        name = table.end_types.get(end, only_type)
         if name is None:
             raise InputError(
                 f"--on_dangling=add must know the ends' types: --edges=SOURCE_TYPE:TYPE:TARGET_TYPE={table.file.path}"
@@ -114,15 +117,13 @@ def _add_dangling_ends(database: Database, nodes: list[VertexTable], edges: Sequ
         report_mended(table.file.path, count, "added vertices that only edges name")
 
 
-def _add_unlisted_types(
-    database: Database, nodes: list[VertexTable], edges: Sequence[_Ends], unlisted: list[str], names: list[str]
-) -> None:
+def _add_unlisted_types(database: Database, edges: Sequence[_Ends], unlisted: set[str], only_type: str | None) -> None:
     """A type with no table of its own consists of the ends of its edges."""
     ends = [
         f"SELECT {literal(name)}, * FROM ({_keys_at(table, end)})"
         for table in edges
         for end in table.ends
-        if (name := table.end_types.get(end, names[0] if len(names) == 1 and not nodes else None)) in unlisted
+        if (name := table.end_types.get(end, only_type)) in unlisted
     ]
     if ends:
         database.run(
@@ -164,8 +165,9 @@ def _check_headers(database: Database, edges: Sequence[_Ends]) -> None:
         for column in table.ends.values() if table.file.header and not table.file.is_of_database else ():
             is_name = f"key = {literal(column.name)} AND NOT {_IS_INTEGER}"  # pandas names columns 0 and 1.
             if database.first(f"SELECT 1 FROM vertices WHERE {is_name}"):
+                header_flag = "--comments" if table.file.header == "comment" else "--header"
                 raise InputError(
                     f"{table.file.where(-1)} looks like a header, but {column.name!r} is also a vertex. "
-                    f"Pass {table.file.no_header_flag} if no table has a header, or {table.file.header_flag} if all "
+                    f"Pass {table.file.no_header_flag} if no table has a header, or {header_flag} if all "
                     "have. Where only this one has none, give it the line `src,dst`."
                 )

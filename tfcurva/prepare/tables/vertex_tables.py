@@ -35,17 +35,13 @@ class VertexTable:
         key = claim_named_id(file)
         # Tables of different types have different columns. The importer checks that some table has each.
         self.labels = labels = LabelColumns(file, _claim_labels(file))
-        type_column = file.claim("type", options.vertex_type_column)
-        if not type_name and not options.vertex_type_column:
-            type_name = conventions.id_space(key.name) if key else None
-            type_column = None if type_name else file.claim_usual("type", conventions.VERTEX_TYPES)
-        weight = file.claim("weight", options.vertex_weight_column)
+        if key and not type_name and not options.vertex_type_column:
+            type_name = conventions.id_space(key.name)
+        type_column = file.claim("type", options.vertex_type_column, () if type_name else conventions.VERTEX_TYPES)
+        self.weight = file.claim("weight", options.vertex_weight_column)
         self.time = TimeColumn(file, options.vertex_time_column)
         split_fields = _split_fields(file, bool(labels))
         self.key = settle_id(file, key)
-        found = {"label_column": labels, "vertex_type_column": type_column, "vertex_weight_column": weight}
-        self.options_used = {name for name, columns in (found | {"vertex_time_column": self.time}).items() if columns}
-        self.has_weight = weight is not None
         self.inputs = InputColumns(file, of_vertices=True)
 
         fields = {
@@ -53,7 +49,7 @@ class VertexTable:
             "type": type_column.text if type_column and not type_name else literal(type_name or DEFAULT_VERTEX_TYPE),
             **labels.staged_fields,
             **split_fields,
-            **weight_fields(weight),
+            **weight_fields(self.weight),
             **self.time.staged_fields,
             **(further or {}),
         }
@@ -71,7 +67,7 @@ class VertexTable:
                 "key",
                 "vertex {} needs true or false in each mask, and true in at most one.",
             )
-        check_weights(file)
+        check_weights(file, self.weight)
         self.inputs.check(database)
         self.types = staged_types(database, file)
 
@@ -85,7 +81,7 @@ def _claim_labels(file: TableFile) -> list[TableColumn]:
             "classes. --label_column names their column."
         )
         file.set_aside(column, "key")
-    column = file.claim("label", None, usual=LABEL)
+    column = file.claim("label", None, [LABEL])
     return [column] if column else []
 
 
@@ -98,12 +94,10 @@ def _holds_captions(file: TableFile, column: TableColumn) -> bool:
 
 
 def _split_fields(file: TableFile, has_labels: bool) -> dict[str, str]:
-    """`split`, from its column or from those such as `train_mask`. With these, `masks` counts the true ones."""
+    """Stages `split`, from its column or from masks such as `train_mask`. `masks` counts a row's true ones."""
     words = conventions.SPLIT_WORDS
-    masks = {
-        name: column for word, name in words.items() if (column := file.claim("split", None, usual=f"{word}_mask"))
-    }
-    if column := file.claim("split", "split" if has_labels and file.is_of_database else None, usual="split"):
+    masks = {name: column for word, name in words.items() if (column := file.claim("split", None, [f"{word}_mask"]))}
+    if column := file.claim("split", "split" if has_labels and file.is_of_database else None, ["split"]):
         text = f"lower({column.text})"
         synonyms = " ".join(f"WHEN {literal(word)} THEN {literal(name)}" for word, name in words.items())
         is_missing = column.codec.is_missing_number(column.text)
