@@ -11,7 +11,7 @@ from support import RawStore, write_text
 
 import tfcurva
 from tfcurva.cli.main import main
-from tfcurva.store.rounding import Survey, encoded
+from tfcurva.store.rounding import encoded, fit_rounding
 
 COUNT = 6000
 WIDE = ("heavy", "zip", "gaps")
@@ -102,9 +102,7 @@ def test_the_error_that_is_told_is_the_error_that_is_made(tmp_path, capsys):
 def test_any_values_come_back_within_half_a_step(values):
     rows = np.zeros((len(values), 4), np.float32)
     rows[:, 0] = values
-    survey = Survey("x", len(rows))
-    survey.add(rows)
-    rounding = survey.rounding()
+    rounding = fit_rounding("x", [rows], len(rows))
     (stored,) = encoded([rows], rounding)
     errors = np.abs(rounding.decode(stored)[:, 0].astype(np.float64) - rows[:, 0])
     assert errors.max() <= 0.51 * rounding.steps[0] + 3e-7 * np.abs(rows).max() * bool(rounding.steps[0])

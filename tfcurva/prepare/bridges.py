@@ -16,7 +16,6 @@ import scipy.sparse
 
 from tfcurva.errors import InputError
 from tfcurva.prepare.importing import import_graph
-from tfcurva.store.edge_reader import read_edges
 from tfcurva.store.graph import Graph, resolve_graph
 from tfcurva.store.manifest import LABEL
 from tfcurva.store.schema import TypeNames
@@ -77,12 +76,9 @@ def _from_columns(out: Out, tables: Mapping[str, Mapping[str, Any]], options: di
 
 def _edges(graph: Graph, edge_types: TypeNames) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """Positions of the sources and the targets, weights, and type numbers."""
-    stored, parts = (
-        graph.manifest.edge_types,
-        [(np.empty(0, np.int64),) * 2 + (np.empty(0, np.float32), np.empty(0, np.uint8))],
-    )
-    for number in graph.schema.relation_numbers(edge_types) or range(len(stored)):
-        for chunk in read_edges(graph.path, graph.manifest, stored[number]):
+    parts = [(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0, np.float32), np.empty(0, np.uint8))]
+    for number in graph.schema.relation_numbers(edge_types) or range(len(graph.edge_types)):
+        for chunk in graph.edges(number):
             weights = np.ones(len(chunk.sources), np.float32) if chunk.weights is None else chunk.weights
             parts.append((chunk.sources, chunk.targets, weights, np.full(len(weights), number, np.uint8)))
     sources, targets, weights, numbers = map(np.concatenate, zip(*parts, strict=True))
@@ -110,9 +106,8 @@ def to_networkx(graph: Graph | Out, edge_types: TypeNames = ()) -> Any:
     if len(graph.vertex_types) > 1:
         nodes = [(graph.vertex_types[number], key) for number, key in zip(graph.types_of(ids), nodes, strict=True)]
     result.add_nodes_from(nodes)
-    first = 0
-    for vertex_type in graph.manifest.vertex_types:
-        part = slice(first, first := first + vertex_type.count)
+    for vertex_type, positions in zip(graph.manifest.vertex_types, graph.manifest.positions, strict=True):
+        part = slice(positions.start, positions.stop)
         for name in vertex_type.features:
             values: Any = graph.read_field(ids[part], name)
             if name == LABEL and label and label.task == "multiclass":

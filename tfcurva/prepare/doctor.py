@@ -27,10 +27,8 @@ def doctor(folder: str | os.PathLike = ".", *, size: str | int = "512MiB") -> di
     if not Path(folder).is_dir():
         raise InputError(f"{folder} is not a directory. Name one on the disk that is to hold your stores.")
     chunks = max(memory_bytes(size) // (_ROW_BYTES * _ROWS_PER_CHUNK), 1)
-    rows, chunk = (
-        chunks * _ROWS_PER_CHUNK,
-        np.random.default_rng(0).random((_ROWS_PER_CHUNK, _ROW_BYTES // 4), np.float32),
-    )
+    rows = chunks * _ROWS_PER_CHUNK
+    chunk = np.random.default_rng(0).random((_ROWS_PER_CHUNK, _ROW_BYTES // 4), np.float32)
     with tempfile.TemporaryDirectory(dir=folder, prefix=".tfcurva-doctor-") as scratch:
         store, start = Path(scratch, "store"), time.perf_counter()
         with write_store(store, made_by={"stage": "doctor"}) as writer:

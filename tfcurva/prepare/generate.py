@@ -16,7 +16,7 @@ from tfcurva.store.edge_writer import EdgeChunk
 from tfcurva.store.inspection import info
 from tfcurva.store.manifest import DEFAULT_FEATURE, LABEL, SPLIT_NAMES, Label, VertexType
 from tfcurva.store.memory import format_bytes
-from tfcurva.store.rounding import Survey, encoded
+from tfcurva.store.rounding import encoded, fit_rounding
 from tfcurva.store.writer import StoreWriter, write_store
 
 _HOMOPHILY = 0.7  # The share of edges that are made to stay within their community.
@@ -89,10 +89,7 @@ def _write_features(writer: StoreWriter, vertex_type: VertexType, chunks: Iterat
         return
     # All rows are drawn alike, so the first give the scales, and no float32 copy need wait on the disk.
     head = list(itertools.islice(chunks, _SURVEYED_CHUNKS))
-    survey = Survey(DEFAULT_FEATURE, sum(map(len, head)))
-    for chunk in head:
-        survey.add(chunk)
-    rounding = survey.rounding()
+    rounding = fit_rounding(DEFAULT_FEATURE, head, sum(map(len, head)))
     writer.add_stored_feature(vertex_type, DEFAULT_FEATURE, encoded(itertools.chain(head, chunks), rounding), rounding)
 
 

@@ -1,6 +1,5 @@
 """`--labels`: a file of vertices, times and labels, which takes the place of a store's own labels."""
 
-import dataclasses
 import json
 import os
 from collections.abc import Iterator
@@ -58,7 +57,7 @@ def with_labels(
 
 @dataclass(frozen=True)
 class LabelSource:
-    """Plain values, which a run records."""
+    """A file of labelled rows, and how to read it."""
 
     file: str
     vertex_type: str
@@ -84,9 +83,6 @@ class LabelSource:
         (number,) = graph.schema.vertex_type_numbers(vertex_type or 0)
         until = None if visible_until is None else parse_time(visible_until, "--visible_until", graph.manifest)
         return LabelSource(str(Path(file).resolve()), graph.vertex_types[number], until, task, date_format)
-
-    def to_config(self) -> dict[str, Any]:
-        return dataclasses.asdict(self)
 
     def view(self, graph: Graph) -> Graph:
         """The labelled rows, in their splits."""
@@ -142,12 +138,11 @@ class _StagedRows:
             logging.warning(f"{file.path} has no column `time`, so each row sees all that the store has.{others}")
 
     def chunks(self, fields: list[str]) -> Iterator[tuple[SeedRows, Any]]:
-        """Each with its batch, whose last columns are these `fields`."""
+        """Yields the rows in chunks, each with the batch that it came from, which also has these `fields`."""
         selected = ", ".join(["rowid", "key", f"{self._moment} AS moment", *fields])
+        query = f"SELECT {selected} FROM listed ORDER BY rowid"
         too_early = 0
-        for batch in self._database.batches(
-            f"SELECT {selected} FROM listed ORDER BY rowid", listed_vertices.BYTES_PER_ROW
-        ):
+        for batch in self._database.batches(query, listed_vertices.BYTES_PER_ROW):
             positions = listed_vertices.positions_in(batch, "key", self._file, self._graph, [self._source.vertex_type])
             times = batch["moment"].to_numpy() if self._time_range else None
             if times is not None:

@@ -15,7 +15,7 @@ UNLABELLED = -1
 
 
 class LabelEncoder:
-    """Is fitted to rows of numbers, which are NaN where there is no label. `classes` names them if they are indices.
+    """Finds the kind of target from rows of numbers, which are NaN where there is no label. `classes` names indices.
 
     Attributes:
         label: None if no row has one.

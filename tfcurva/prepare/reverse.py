@@ -16,7 +16,7 @@ def reverse_name(name: str) -> str:
 
 
 def add_reverses(writer: StoreWriter, database: Database) -> None:
-    """They come after all the given relations, which so keep their numbers."""
+    """Adds the reverses after all the given relations, so that those keep their numbers."""
     given = list(writer.manifest.edge_types)
     if 2 * len(given) > MAX_TYPES:
         raise InputError(

@@ -10,7 +10,7 @@ import pyarrow as pa
 from tfcurva.columns.codec import BETWEEN_NUMBERS
 from tfcurva.errors import InputError
 from tfcurva.prepare import index_lists
-from tfcurva.prepare.arrays.files import load_array
+from tfcurva.prepare.arrays.files import check_numbers, load_array
 from tfcurva.prepare.arrays.graph import Rows, as_floats, checked_features
 from tfcurva.prepare.database import chunk_rows
 from tfcurva.prepare.formats.file_arguments import split_prefix
@@ -58,8 +58,7 @@ def add_feature_file(writer: StoreWriter, argument: object, options: ImportOptio
             vertex_type.codecs[name.lower()] = {"separator": BETWEEN_NUMBERS, "are_indices": True}
     elif path.suffix.lower() in (".npy", ".npz"):
         array = load_array(path)
-        if array.dtype.kind not in "biuf" or array.ndim == 0:
-            raise InputError(f"{path} must be an array of numbers, but is {array.dtype}{array.shape}.")
+        check_numbers(path, array)
         check_rows_follow_ids(writer, vertex_type, path, array.shape[0])
         chunks = row_chunks(array)
     else:
@@ -74,10 +73,8 @@ def _json_rows(writer: StoreWriter, vertex_type: VertexType, path: Path, are_ind
     """From an object that maps each id to a list. It is parsed in memory."""
     try:
         body = json.loads(path.read_bytes())
-        keys, lists = (
-            list(body.keys()),
-            pa.array(map(np.atleast_1d, map(np.float64, body.values())), pa.list_(pa.float64())),
-        )
+        keys = list(body.keys())
+        lists = pa.array(map(np.atleast_1d, map(np.float64, body.values())), pa.list_(pa.float64()))
     except (ValueError, TypeError, AttributeError, pa.ArrowException) as error:
         raise InputError(f"{path} must be a JSON object from each id to a list of numbers: {error}.") from None
     rows = writer.key_map(vertex_type).keys.find(as_keys(keys))

@@ -15,6 +15,7 @@ from tfcurva.prepare.formats.conventions import SPLIT_WORDS
 from tfcurva.prepare.side_files import check_rows_follow_ids, parse_side_file
 from tfcurva.prepare.spool import row_chunks
 from tfcurva.prepare.tables.id_lists import read_keys
+from tfcurva.store.columns import stretches
 from tfcurva.store.keys import ABSENT, as_keys
 from tfcurva.store.manifest import LABEL, SPLIT_NAMES, VertexType
 from tfcurva.store.splits import Split
@@ -79,9 +80,9 @@ def _labelled_rows(writer: StoreWriter, vertex_type: VertexType) -> Iterator[np.
     label = writer.manifest.label
     if label and LABEL not in vertex_type.features:
         return
-    for start in range(0, vertex_type.count, step := chunk_rows(8 * (label.width if label else 1))):
-        rows = np.arange(start, min(start + step, vertex_type.count))
+    for start, stop in stretches(0, vertex_type.count, chunk_rows(8 * (label.width if label else 1))):
+        rows = np.arange(start, stop)
         if label:
-            values = writer.read_back(vertex_type.features[LABEL].values, start, start + len(rows))
+            values = writer.read_back(vertex_type.features[LABEL].values, start, stop)
             rows = rows[is_labelled(label, values)]
         yield rows

@@ -1,8 +1,9 @@
 """One flat little-endian array of a store: where its rows lie, how it is written and how it is mapped."""
 
+import hashlib
 import math
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,10 +19,25 @@ PAGE_BYTES = 4096
 _SECTOR_BYTES = 512
 _LARGE_WRITE_BYTES = 8 << 20
 _MOST_PADDING = 1 / 8
+_Reader = Callable[[Path, int, int], np.ndarray]
 
 
 def numpy_dtype(name: str) -> np.dtype:
     return np.dtype(ml_dtypes.bfloat16 if name == "bfloat16" else name)
+
+
+def stretches(start: int, stop: int, step: int) -> Iterator[tuple[int, int]]:
+    """Cuts a range of rows into `(start, stop)` pieces of at most `step` rows."""
+    return ((first, min(first + step, stop)) for first in range(start, stop, step))
+
+
+def _read_bytes(path: Path, offset: int, size: int) -> np.ndarray:
+    data = np.empty(size, np.uint8)
+    with path.open("rb") as file:
+        file.seek(offset)
+        if file.readinto(data.data) < size:
+            raise StoreError(f"{path.resolve()} is truncated. Copy or import the store again.")
+    return data
 
 
 @dataclass
@@ -85,10 +101,8 @@ class Column:
     def row_bytes(self) -> int:
         return self.rounding.row_bytes if self.rounding else self.width * self.stored_dtype.itemsize
 
-    def rows_between(
-        self, path: Path, start: int, stop: int, read: Callable[[Path, int, int], np.ndarray]
-    ) -> np.ndarray:
-        """As they are stored. `read(path, offset, size)` gives a file's bytes."""
+    def rows_between(self, path: Path, start: int, stop: int, read: _Reader = _read_bytes) -> np.ndarray:
+        """Reads rows without decoding them. `read(path, offset, size)` gives a file's bytes."""
         first_group, stop = start // self.group_rows, min(stop, self.rows)
         num_groups = math.ceil(stop / self.group_rows) - first_group
         groups = self._bytes(path, first_group * self.group_bytes, num_groups * self.group_bytes, read)
@@ -96,7 +110,7 @@ class Column:
         rows = np.ascontiguousarray(groups[:, : self.group_rows * self.row_bytes]).reshape(-1, self.row_bytes)
         return rows.view(self.stored_dtype)[start - first_group * self.group_rows :][: stop - start]
 
-    def _bytes(self, path: Path, offset: int, size: int, read: Callable[[Path, int, int], np.ndarray]) -> np.ndarray:
+    def _bytes(self, path: Path, offset: int, size: int, read: _Reader) -> np.ndarray:
         border = self.head_bytes or 0
         if offset >= border:
             return read(path, offset - border, size)
@@ -184,25 +198,9 @@ def map_values(path: Path, column: Column) -> np.ndarray:
 
 def read_rows(path: Path, column: Column, start: int, stop: int) -> np.ndarray:
     """Reads `(stop - start, width)` rows. Unlike a map's, their memory goes when the array does."""
-    return column.values_of(read_stored_rows(path, column, start, stop))
-
-
-def read_stored_rows(path: Path, column: Column, start: int, stop: int) -> np.ndarray:
-    return column.rows_between(path, start, stop, _read_bytes)
-
-
-def _read_bytes(path: Path, offset: int, size: int) -> np.ndarray:
-    data = np.empty(size, np.uint8)
-    with path.open("rb") as file:
-        file.seek(offset)
-        if file.readinto(data.data) < size:
-            raise StoreError(f"{path.resolve()} is truncated. Copy or import the store again.")
-    return data
+    return column.values_of(column.rows_between(path, start, stop))
 
 
 def checksum(path: Path) -> str:
-    digest = xxhash.xxh3_128()
     with path.open("rb") as file:
-        while block := file.read(1 << 22):
-            digest.update(block)
-    return digest.hexdigest()
+        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()

@@ -28,13 +28,13 @@ def describe_graph(path: Path, manifest: Manifest, **settings: Any) -> bytes:
     vertex_fields = "name count first_id last_id ids cumulative_weights times"
     for vertex_type in manifest.vertex_types:
         records.append(record("vertex_type", **_pick(vertex_type, vertex_fields)))
-        for name, feature in (vertex_type.features | vertex_type.fields).items():
+        for name, feature in vertex_type.stored.items():
             records.append(record("feature", name=name, is_label=name == LABEL, **dataclasses.asdict(feature)))
         records += [record("split", name=name, ids=file) for name, file in vertex_type.splits.items()]
     edge_fields = "name count first_source num_sources offsets neighbors weights cumulative_weights weight_offsets"
     for edge_type in manifest.edge_types:
         records.append(record("edge_type", **_pick(edge_type, edge_fields), **_timeline_fields(edge_type.timeline)))
-        for name, feature in (edge_type.features | edge_type.fields).items():
+        for name, feature in edge_type.stored.items():
             if name != EDGE_TIME:  # A batch gets ages, and never dates.
                 records.append(record("edge_feature", name=name, values=feature.values))
     if seeds := manifest.seeds:

@@ -116,7 +116,7 @@ def _contents(folder: Path) -> list[Path]:
 
 
 def _remove_abandoned(prefix: Path) -> None:
-    """What killed writers left. A live one holds a lock on its directory."""
+    """Removes the directories that killed writers left. A live writer holds a lock on its directory."""
     for partial in prefix.parent.glob(glob.escape(prefix.name) + _ANY_TOKEN):
         with contextlib.suppress(OSError), contextlib.ExitStack() as cleanup:
             cleanup.callback(os.close, lock := os.open(partial, os.O_RDONLY))

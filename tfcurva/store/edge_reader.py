@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 import numpy as np
 
 from tfcurva.errors import StoreError
-from tfcurva.store.columns import map_values, read_rows
+from tfcurva.store.columns import map_values, read_rows, stretches
 from tfcurva.store.edge_writer import EdgeChunk
 from tfcurva.store.held_files import Folder
 from tfcurva.store.manifest import EdgeType, Manifest
@@ -20,16 +20,14 @@ def read_edges(
     """Raw fields come among the features. With `only`, the chunks have just these of them, and no weights."""
     offsets = map_values(store / edge_type.offsets, manifest.files[edge_type.offsets])
     is_corrupt = offsets[0] != 0 or offsets[-1] != edge_type.count or np.any(offsets[1:] < offsets[:-1])
-    stored = edge_type.features | edge_type.fields
-    features = {name: feature.values for name, feature in stored.items() if only is None or name in only}
+    features = {name: one.values for name, one in edge_type.stored.items() if only is None or name in only}
     step = max(_CHUNK_BYTES // (16 + 4 * sum(manifest.files[file].width for file in features.values())), 1)
-    for start in range(0, edge_type.count, step):
-        stop = min(start + step, edge_type.count)
 
-        def read(file: str, start: int = start, stop: int = stop) -> np.ndarray:
-            return read_rows(store / file, manifest.files[file], start, stop)
+    def read(file: str, start: int, stop: int) -> np.ndarray:
+        return read_rows(store / file, manifest.files[file], start, stop)
 
-        targets = read(edge_type.neighbors)[:, 0]
+    for start, stop in stretches(0, edge_type.count, step):
+        targets = read(edge_type.neighbors, start, stop)[:, 0]
         if is_corrupt or targets.max() >= manifest.num_vertices:
             raise StoreError(f"The edges of {store} are corrupt. Run `tfcurva verify` on it, and import it again.")
         first, last = np.searchsorted(offsets, np.array([start, stop - 1], np.uint64), "right") - 1
@@ -37,9 +35,23 @@ def read_edges(
         yield EdgeChunk(
             np.repeat(edge_type.first_source + np.arange(first, last + 1), counts),
             targets.astype(np.int64),
-            read(edge_type.weights)[:, 0] if only is None and edge_type.weights else None,
-            {name: read(file) for name, file in features.items()},
+            read(edge_type.weights, start, stop)[:, 0] if only is None and edge_type.weights else None,
+            {name: read(file, start, stop) for name, file in features.items()},
         )
+
+
+def degrees_between(store: Folder, manifest: Manifest, start: int, stop: int) -> np.ndarray:
+    """How many edges, of all relations, leave each of the vertices at these positions."""
+    degrees = np.zeros(stop - start, np.int64)
+    for relation in manifest.edge_types:
+        first = relation.first_source
+        low, high = max(start, first), min(stop, first + relation.num_sources)
+        if low < high:
+            column = manifest.files[relation.offsets]
+            offsets = read_rows(store / relation.offsets, column, low - first, high - first + 1)
+            bounds = offsets[:, 0].astype(np.int64)
+            degrees[low - start : high - start] += bounds[1:] - bounds[:-1]
+    return degrees
 
 
 def find_edges(

@@ -7,6 +7,7 @@ import xxhash
 
 from tfcurva.errors import InputError
 from tfcurva.store import hashing
+from tfcurva.store.columns import stretches
 from tfcurva.store.edge_writer import EdgeChunk
 from tfcurva.store.keys import as_integer
 from tfcurva.store.manifest import EDGE_SPLIT, SPLIT_NAMES
@@ -19,7 +20,7 @@ _KEYS_AT_ONCE = 1 << 16
 
 
 def parse_edge_split(text: str | None, store: OpenStore, relations: Sequence[int]) -> Split:
-    """From `--split_edges`. By default by the edges' own column, or else by time if they have times."""
+    """Reads `--split_edges`. The default is the edges' own column, or else their times, or else a random split."""
     owners = [store.schema.relations[number] for number in relations]
     lacking = [owner.name for owner in owners if EDGE_SPLIT not in owner.fields]
     if text == BY_COLUMN or (text is None and len(lacking) < len(owners)):
@@ -45,7 +46,7 @@ def parse_edge_split(text: str | None, store: OpenStore, relations: Sequence[int
 
 
 def without_times(store: OpenStore, relations: Sequence[int]) -> list[str]:
-    """Those of the relations, or else of their reverses, whose edges have no times of their own."""
+    """Names the relations whose edges have no times of their own or, if all have some, such reverses of them."""
     described = store.schema.relations
     if not all(described[number].has_own_times for number in relations):
         return [described[number].name for number in relations if not described[number].has_own_times]
@@ -61,8 +62,8 @@ class RandomSplit:
         self._key_hashes = np.empty(store.manifest.num_vertices, np.uint32)
         for owner, key_map in zip(store.schema.vertex_types, store.key_maps, strict=True):
             salt = xxhash.xxh32_intdigest(owner.name.encode())
-            for start in range(0, owner.count, _KEYS_AT_ONCE):
-                rows = np.arange(start, min(start + _KEYS_AT_ONCE, owner.count))
+            for start, stop in stretches(0, owner.count, _KEYS_AT_ONCE):
+                rows = np.arange(start, stop)
                 self._key_hashes[owner.first + rows] = hashing.mixed(_as_numbers(key_map.keys.at(rows)) ^ salt)
 
     def __call__(self, chunk: EdgeChunk, relation: int) -> tuple[np.ndarray, np.ndarray]:

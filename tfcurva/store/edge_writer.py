@@ -7,7 +7,8 @@ from typing import Any, Generic, Protocol, TypeVar
 import numpy as np
 
 from tfcurva.kernels import _engine
-from tfcurva.store.manifest import EDGE_TIME
+from tfcurva.store.columns import stretches
+from tfcurva.store.manifest import EDGE_TIME, EdgeType
 
 _OFFSETS_PER_WRITE = 1 << 20
 
@@ -52,7 +53,7 @@ class EdgeChunk:
         return EdgeChunk(self.sources[kept], self.targets[kept], weights, features)
 
     def follows(self, edge: tuple[int, int]) -> bool:
-        """Whether its edges do ascend, from that one on."""
+        """Whether the edges ascend, and none comes before `edge`."""
         steps = np.diff(self.sources)
         falls = (steps < 0) | ((steps == 0) & (np.diff(self.targets) < 0))
         return (int(self.sources[0]), int(self.targets[0])) >= edge and not falls.any()
@@ -77,18 +78,18 @@ class Appendable(Protocol):
     def append(self, rows: np.ndarray) -> None: ...
 
 
-_Column = TypeVar("_Column", bound=Appendable)
+AnyColumn = TypeVar("AnyColumn", bound=Appendable)  # That of a store, or a scratch column of a view.
 
 
-class CsrWriter(Generic[_Column]):
-    """`new_column(role, dtype)` opens a column. `columns` holds them by role, which is the manifest's field."""
+class CsrWriter(Generic[AnyColumn]):
+    """`new_column(role, dtype)` opens a column, whose role is the field of `EdgeType` that will name its file."""
 
-    def __init__(self, new_column: Callable[[str, str], _Column], num_vertices: int, weighted: bool) -> None:
+    def __init__(self, new_column: Callable[[str, str], AnyColumn], num_vertices: int, weighted: bool) -> None:
         dtypes = {"offsets": "uint64", "neighbors": "uint32" if num_vertices <= 1 << 32 else "uint64"}
         if weighted:
             dtypes |= {"weights": "float32", "cumulative_weights": "float64", "weight_offsets": "float64"}
-        self.columns = {role: new_column(role, dtype) for role, dtype in dtypes.items()}
-        self.first_source = 0
+        self._columns = {role: new_column(role, dtype) for role, dtype in dtypes.items()}
+        self._first_source = 0
         self.weight_range: list[float] = []
         self._num_vertices = num_vertices
         self._last_edge = (-1, -1)
@@ -97,31 +98,35 @@ class CsrWriter(Generic[_Column]):
     def append(self, chunk: EdgeChunk) -> None:
         sources, targets = chunk.sources, chunk.targets
         self._check_order(chunk)
-        offsets, written = self.columns["offsets"], self.columns["neighbors"].rows
+        offsets, written = self._columns["offsets"], self._columns["neighbors"].rows
         if written == 0:
-            self.first_source = int(sources[0])
+            self._first_source = int(sources[0])
         totals = None if chunk.weights is None else self._append_weights(sources, chunk.weights)
-        end = int(sources[-1]) + 1
-        for start in range(self.first_source + offsets.rows, end, _OFFSETS_PER_WRITE):
-            firsts = np.searchsorted(sources, np.arange(start, min(start + _OFFSETS_PER_WRITE, end)))
+        for start, stop in stretches(self._first_source + offsets.rows, int(sources[-1]) + 1, _OFFSETS_PER_WRITE):
+            firsts = np.searchsorted(sources, np.arange(start, stop))
             offsets.append(written + firsts)
             if totals is not None:
-                self.columns["weight_offsets"].append(totals[firsts])
-        self.columns["neighbors"].append(targets)
+                self._columns["weight_offsets"].append(totals[firsts])
+        self._columns["neighbors"].append(targets)
         self._last_edge = (int(sources[-1]), int(targets[-1]))
 
-    def finish(self) -> None:
-        self.columns["offsets"].append(np.array([self.columns["neighbors"].rows]))
-        if "weight_offsets" in self.columns:
-            self.columns["weight_offsets"].append(np.array([self._total_weight]))
+    def finish(self, relation: EdgeType, finish_column: Callable[[AnyColumn], str]) -> None:
+        """Enters the sizes in `relation`, and the file that `finish_column` gives for each column."""
+        relation.count, relation.num_sources = self._columns["neighbors"].rows, self._columns["offsets"].rows
+        relation.first_source = self._first_source
+        self._columns["offsets"].append(np.array([relation.count]))
+        if "weight_offsets" in self._columns:
+            self._columns["weight_offsets"].append(np.array([self._total_weight]))
+        for role, column in self._columns.items():
+            setattr(relation, role, finish_column(column))
 
     def _append_weights(self, sources: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """Returns the total weight of all edges before each of these."""
         weights = weights.astype(np.float32)
         sums = _engine.cumulate_groups(weights, sources, self._last_edge[0], self._last_source_weight)
         totals = np.cumsum(np.concatenate([[self._total_weight], weights]))
-        self.columns["weights"].append(weights)
-        self.columns["cumulative_weights"].append(sums)
+        self._columns["weights"].append(weights)
+        self._columns["cumulative_weights"].append(sums)
         seen = [*self.weight_range, float(weights.min()), float(weights.max())]
         self.weight_range = [min(seen), max(seen)]
         self._last_source_weight, self._total_weight = sums[-1], totals[-1]

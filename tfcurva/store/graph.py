@@ -158,7 +158,7 @@ def open_for_job(
 
 
 def _recorded_checksum(path: Path, manifest: Manifest) -> str:
-    """By this, the core tells whether `path` holds this store whenever it opens it, here or on another machine."""
+    """The manifest's own checksum, by which the core tells, on any machine, whether `path` still holds this store."""
     checksum = json.loads((path / MANIFEST_NAME).read_bytes())["xxh3"]
     if read_manifest(path) != manifest:
         raise StoreError(f"{path} was replaced while it was being opened. Open it again.")

@@ -12,7 +12,7 @@ from tfcurva.store.manifest import EDGE_TIME, LABEL, MANIFEST_NAME, Manifest, Ra
 from tfcurva.store.statistics import graph_statistics
 from tfcurva.store.times import as_text
 
-_APART = ("schema", "id_columns", "end_columns")  # Of a stage in the history.
+_APART = ("schema", "id_columns", "end_columns")  # The keys of a stage that `info` leaves out of its `history`.
 
 
 def info(path: str | os.PathLike) -> dict[str, Any]:
@@ -72,8 +72,8 @@ def _times_of(manifest: Manifest) -> dict[str, str]:
 
 def _columns_by_table(manifest: Manifest) -> dict[str, list[RawColumn]]:
     """A table goes by the name of its vertex or edge type."""
-    tables = {entry.name: entry.columns for entry in manifest.vertex_types if entry.columns}
-    for entry in manifest.edge_types:
+    tables: dict[str, list[RawColumn]] = {}
+    for entry in manifest.owners:
         if entry.columns:
             tables[f"{entry.name} edges" if entry.name in tables else entry.name] = entry.columns
     return tables
@@ -85,5 +85,7 @@ def verify(path: str | os.PathLike) -> None:
     files = read_manifest(store).files
     damaged = [name for name, column in files.items() if checksum(store / name) != column.xxh3]
     text = (store / MANIFEST_NAME).read_bytes()  # Its checksum covers its values, and not how they are spelled.
-    if damaged := damaged + [MANIFEST_NAME] * (json.dumps(json.loads(text), separators=(",", ":")).encode() != text):
+    if json.dumps(json.loads(text), separators=(",", ":")).encode() != text:
+        damaged.append(MANIFEST_NAME)
+    if damaged:
         raise StoreError(f"{store} is damaged: {', '.join(damaged)} changed. Copy or import the store again.")

@@ -36,11 +36,9 @@ class _Integers:
         return np.where(self.at(rows) == wanted, rows, ABSENT)
 
     def places(self, wanted: np.ndarray) -> np.ndarray:
-        return (
-            (wanted - self._first).clip(0, self._count)
-            if self._values is None
-            else np.searchsorted(self._values, wanted)
-        )
+        if self._values is None:
+            return (wanted - self._first).clip(0, self._count)
+        return np.searchsorted(self._values, wanted)
 
 
 class _Texts:

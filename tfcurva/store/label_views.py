@@ -36,8 +36,6 @@ def with_seed_rows(
     for chunk in chunks:
         writer.add(chunk.split, [chunk.positions], chunk.times, {} if chunk.labels is None else {LABEL: chunk.labels})
     seeds = dataclasses.replace(writer.finish(), vertex_types=list(vertex_types), until=until)
-    manifest = graph.manifest.without_labels()
-    manifest = dataclasses.replace(
-        manifest, label=label, files=manifest.files | files.described, seeds=seeds, split=split
-    )
+    manifest = dataclasses.replace(graph.manifest.without_labels(), label=label, seeds=seeds, split=split)
+    manifest.files |= files.described
     return view_of(graph, manifest, files.columns, NEARLY_ALL_MEMORY)

@@ -2,6 +2,7 @@
 
 import copy
 import dataclasses
+import itertools
 import json
 import typing
 from dataclasses import dataclass, field
@@ -97,7 +98,7 @@ class Owner:
         return self.features | self.fields
 
     def files(self) -> list[str]:
-        """Those of the weights, the features and the fields."""
+        """Names the files of the weights, the features and the fields."""
         files = [file for feature in self.stored.values() for file in (feature.values, feature.row_of_vertex)]
         return list(filter(None, [self.weights, self.cumulative_weights, *files]))
 
@@ -169,8 +170,8 @@ class SeedTable:
 
     Attributes:
         ends: Each row's vertices.
-        splits: Each one's first row, and its size.
-        vertex_types: The numbers of those that the rows are of, unless they are pairs.
+        splits: Each split's first row, and its size.
+        vertex_types: The numbers of the rows' vertex types. Empty for pairs.
         until: A row that is later is a seed at this time instead.
     """
 
@@ -187,8 +188,8 @@ class Pairs(SeedTable):
     """Edges that are seeds.
 
     Attributes:
-        relations: Their numbers. A pair has a place in this list, in `places` if there are several.
-        hidden_in: For each of those, itself and its reverses.
+        relations: The numbers of their relations. If there are several, `places` has each pair's index in this list.
+        hidden_in: For each of those relations, its own number and those of its reverses.
     """
 
     relations: list[int] = field(default_factory=list)
@@ -219,6 +220,12 @@ class Manifest:
     @property
     def owners(self) -> list[VertexType | EdgeType]:
         return [*self.vertex_types, *self.edge_types]
+
+    @property
+    def positions(self) -> list[range]:
+        """The positions of each type's vertices."""
+        bounds = itertools.accumulate((entry.count for entry in self.vertex_types), initial=0)
+        return list(itertools.starmap(range, itertools.pairwise(bounds)))
 
     @property
     def pairs(self) -> Pairs | None:
@@ -270,7 +277,7 @@ class Manifest:
         return json.dumps({**body, "xxh3": _body_checksum(body)}, separators=(",", ":"))
 
     def without_means(self) -> "Manifest":
-        """For a stage that changes the edges or the values, and so outdates the neighbours' means."""
+        """A copy without the neighbours' means, which a change to the edges or the values makes wrong."""
         manifest = copy.deepcopy(self)
         for vertex_type in manifest.vertex_types:
             for name in list(filter(is_mean_field, vertex_type.fields)):
@@ -278,7 +285,7 @@ class Manifest:
         return manifest
 
     def without_labels(self) -> "Manifest":
-        """For a view whose seeds bring their own. No read can then reach those of the vertices or the edges."""
+        """A copy without the stored labels and splits, for a view whose seeds bring their own."""
         manifest = copy.deepcopy(self)
         for vertex_type in manifest.vertex_types:
             vertex_type.splits = {}
@@ -288,7 +295,7 @@ class Manifest:
         return manifest
 
     def without_times(self) -> "Manifest":
-        """For a stage or a task that mixes all times, after which nothing is known to be of the past."""
+        """A copy without times, for a stage or a task that mixes the past with the future."""
         manifest = copy.deepcopy(self)
         files: list[str | None] = []
         for vertex_type in manifest.vertex_types:

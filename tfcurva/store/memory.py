@@ -65,7 +65,7 @@ def warn_if_in_memory(folder: str | os.PathLike) -> None:
 
 
 def _tasks_on_this_machine() -> int:
-    """Those that TF_CONFIG puts on this task's host. A parameter server reads no graph, so it does not count."""
+    """How many tasks TF_CONFIG puts on this one's host. A parameter server reads no graph, so it does not count."""
     try:
         config = json.loads(os.environ["TF_CONFIG"])
         jobs, task = config["cluster"], config["task"]

@@ -12,7 +12,7 @@ import xxhash
 
 from tfcurva.errors import InputError
 from tfcurva.kernels import _engine
-from tfcurva.store.columns import map_values, read_rows
+from tfcurva.store.columns import map_values, read_rows, stretches
 from tfcurva.store.description import describe_graph
 from tfcurva.store.edge_reader import read_edges
 from tfcurva.store.edge_writer import EdgeChunk
@@ -107,8 +107,8 @@ class OpenStore:
         """The rows of one column of the table of seeds, for one split."""
         self.check_split(split)
         first, count = self.manifest.seeds.splits[split]  # type: ignore[union-attr]
-        for start in range(first, first + count, _SEEDS_AT_ONCE):
-            yield self.read_file(file, start, min(start + _SEEDS_AT_ONCE, first + count))
+        for start, stop in stretches(first, first + count, _SEEDS_AT_ONCE):
+            yield self.read_file(file, start, stop)
 
     def types_of(self, ids: np.ndarray) -> np.ndarray:
         return np.argmax([key_map.ids.find(ids) != ABSENT for key_map in self.key_maps], axis=0).astype(np.uint8)

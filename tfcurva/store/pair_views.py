@@ -21,7 +21,6 @@ from tfcurva.store.manifest import (
     LINKS,
     NO_TIME,
     SPLIT_NAMES,
-    EdgeType,
     Feature,
     Label,
     Pairs,
@@ -34,10 +33,11 @@ from tfcurva.store.splits import AT_RANDOM, BY_LATEST, BY_TIME, Split
 from tfcurva.store.time_splits import LatestSplit, fitted_to_edges, split_by_time
 from tfcurva.store.timelines import write_timeline
 from tfcurva.store.times import now_of
-from tfcurva.store.views import NEARLY_ALL_MEMORY, ScratchColumn, ScratchFiles, view_of
+from tfcurva.store.views import NEARLY_ALL_MEMORY, ScratchColumn, ScratchFiles, append_by_name, view_of
 
 LISTED = "listed"  # The one split of `with_listed_pairs`.
 _PLACES = "#relation"
+_NO_INPUTS = (EDGE_LABEL, EDGE_SPLIT, EDGE_TIME, LABEL)
 
 
 def split_edges(
@@ -64,7 +64,6 @@ def with_split_edges(graph: Graph, edges: PredictedEdges) -> Graph:
     edges.check(graph)
     builder = _ViewBuilder(graph, edges)
     rule = parse_edge_split(edges.split, graph, builder.relations)
-    is_undirected = any(one.reverse == one.name for one in map(graph.schema.relations.__getitem__, builder.relations))
     splitter: Callable[[EdgeChunk, int], tuple[np.ndarray, np.ndarray]]
     if rule.how == BY_TIME:
         rule = fitted_to_edges(rule, graph, builder.relations, edges.of_labels)
@@ -74,6 +73,8 @@ def with_split_edges(graph: Graph, edges: PredictedEdges) -> Graph:
     elif rule.how == AT_RANDOM:
         splitter = RandomSplit(graph, rule)
     else:
+        relations = [graph.schema.relations[number] for number in builder.relations]
+        is_undirected = any(relation.reverse == relation.name for relation in relations)
         splitter = ColumnSplit(graph, builder.relations, by_pair=is_undirected or not edges.of_labels)
     if graph.manifest.time_range and not builder.is_timed:
         logging.warning(
@@ -110,7 +111,7 @@ def with_split_edges(graph: Graph, edges: PredictedEdges) -> Graph:
 def with_listed_pairs(
     graph: Graph, edges: PredictedEdges, chunks: Iterable[tuple[int, EdgeChunk]], with_times: bool
 ) -> Graph:
-    """All of the graph's edges, and these pairs, each with the place of its relation. There must be one."""
+    """A view with all edges, whose seeds are these pairs: at least one chunk, each with the index of its relation."""
     builder = _ViewBuilder(graph, edges, with_times)
     for place, chunk in chunks:
         builder.add_pairs(LISTED, place, chunk, must_label=False)
@@ -134,9 +135,12 @@ class _ViewBuilder:
         if not self.is_timed:
             self._manifest = self._manifest.without_times()
         self.hidden_in = [with_reverses(self._graph, number) for number in self.relations]
-        sources = [file for number in self.relations for file in _files_of(self._manifest.edge_types[number])]
-        checksums = [self._manifest.files[file].xxh3 for file in sources]
-        self._files = ScratchFiles(json.dumps([edges.to_config(), checksums]))
+        checksums = []
+        for entry in (self._manifest.edge_types[number] for number in self.relations):
+            files = [entry.offsets, entry.neighbors, *(feature.values for feature in entry.fields.values())]
+            checksums += [self._manifest.files[file].xxh3 for file in files]
+        self._files = ScratchFiles(json.dumps([dataclasses.asdict(edges), checksums]))
+        self._label = (graph.manifest.edge_label if edges.of_labels else None) or Label(LINKS, 1)
         self.pairs = SeedWriter(graph, self._files)
 
     def add_pairs(self, split: str, place: int, chunk: EdgeChunk, must_label: bool) -> None:
@@ -153,22 +157,15 @@ class _ViewBuilder:
         self.pairs.add(split, [chunk.sources, chunk.targets], times, own | labels | places)
 
     def replace_edges(self, number: int, chunks: Iterable[EdgeChunk]) -> None:
-        entry, scratch = self._manifest.edge_types[number], self._graph.scratch
+        entry = self._manifest.edge_types[number]
         csr = CsrWriter(self._new_column, self._graph.num_vertices, bool(entry.weights))
         columns: dict[str, ScratchColumn] = {}
         for chunk in chunks:
             if len(chunk.sources):
                 csr.append(chunk)
             times = {EDGE_TIME: chunk.features[EDGE_TIME]} if self.is_timed else {}
-            for name, rows in (_inputs_among(chunk) | times).items():
-                if name not in columns:
-                    columns[name] = ScratchColumn(scratch, rows.dtype.name, rows.shape[1])
-                columns[name].append(rows)
-        csr.finish()
-        entry.count, entry.num_sources = csr.columns["neighbors"].rows, csr.columns["offsets"].rows - 1
-        entry.first_source = csr.first_source
-        for role, column in csr.columns.items():
-            setattr(entry, role, self._files.add(column))
+            append_by_name(columns, _inputs_among(chunk) | times, self._graph.scratch)
+        csr.finish(entry, self._files.add)
         kept = {name: Feature(self._files.add(column)) for name, column in columns.items()}
         entry.features = {name: kept[name] for name in entry.features if name in kept}
         entry.fields = {name: kept[name] for name in entry.fields if name in kept}
@@ -180,26 +177,13 @@ class _ViewBuilder:
         places = table.fields.pop(_PLACES).values if len(self.relations) > 1 else None
         pairs = Pairs(**vars(table), relations=self.relations, hidden_in=self.hidden_in, places=places)
         pairs.own_columns = self._edges.own_columns
-        files = self._manifest.files | self._files.described
-        manifest = dataclasses.replace(
-            self._manifest.without_labels(), label=self._label, files=files, seeds=pairs, split=split
-        )
+        manifest = dataclasses.replace(self._manifest.without_labels(), label=self._label, seeds=pairs, split=split)
+        manifest.files |= self._files.described
         return view_of(self._graph, manifest, self._files.columns, NEARLY_ALL_MEMORY)
 
     def _new_column(self, role: str, dtype: str) -> ScratchColumn:
         return ScratchColumn(self._graph.scratch, dtype, 1)
 
-    @property
-    def _label(self) -> Label:
-        label = self._manifest.edge_label if self._edges.of_labels else None
-        return label or Label(LINKS, 1)
-
 
 def _inputs_among(chunk: EdgeChunk) -> dict[str, np.ndarray]:
-    return {
-        name: rows for name, rows in chunk.features.items() if name not in (EDGE_LABEL, EDGE_SPLIT, EDGE_TIME, LABEL)
-    }
-
-
-def _files_of(entry: EdgeType) -> list[str]:
-    return [entry.offsets, entry.neighbors, *(feature.values for feature in entry.fields.values())]
+    return {name: rows for name, rows in chunk.features.items() if name not in _NO_INPUTS}

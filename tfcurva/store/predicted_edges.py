@@ -1,6 +1,5 @@
 """What is to be predicted about edges, checked against a store. Needs no pass over it, but to find reverses."""
 
-import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -18,7 +17,7 @@ ALL = "all"
 
 @dataclass(frozen=True)
 class PredictedEdges:
-    """Plain values, which a run records.
+    """The relations whose edges, or whose edges' labels, a task predicts.
 
     Attributes:
         relations: By their full names.
@@ -50,9 +49,6 @@ class PredictedEdges:
         edges.check(graph)
         return edges
 
-    def to_config(self) -> dict[str, Any]:
-        return dataclasses.asdict(self)
-
     def check(self, graph: Graph) -> None:
         if graph.manifest.seeds:
             raise InputError("This graph is split already. Pass the store, or the graph that it opens as.")
@@ -71,7 +67,7 @@ class PredictedEdges:
 
 
 def _chosen(store: OpenStore, names: Any, of_labels: bool) -> list[int]:
-    """A reverse is the same edges again, so only the first of the two counts."""
+    """The numbers of the named relations. Of a relation and its reverse, only the first is kept."""
     relations = store.schema.relations
     if isinstance(names, str) and names == ALL and not any(one.short_name == ALL for one in relations):
         numbers = [number for number, relation in enumerate(relations) if relation.count]

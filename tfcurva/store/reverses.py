@@ -20,7 +20,7 @@ def with_reverses(store: OpenStore, number: int) -> list[int]:
 
 
 def _checksum(store: OpenStore, number: int, turned: bool = False) -> int:
-    """Whatever the order of the edges."""
+    """A sum of the edges' hashes, which does not depend on their order."""
     sums = []
     for chunk in store.edges(number, only=()):
         ends = (chunk.targets, chunk.sources) if turned else (chunk.sources, chunk.targets)

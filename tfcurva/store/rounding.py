@@ -25,53 +25,35 @@ _LARGEST_EXACT_INTEGER = 1 << 23
 _SMALLEST_STEP, _LARGEST_STEP = 1e-30, 1e30
 
 
-class Survey:
-    """Goes over the `count` rows of a feature: a sample of them, and each column's range."""
-
-    def __init__(self, name: str, count: int) -> None:
-        self._name, self._count, self._seen = name, count, 0
-        self._samples: list[np.ndarray] = []
-        # The first rows tell the width, and with it these.
-        self._sampled: np.ndarray
-        self._low: np.ndarray
-        self._high: np.ndarray
-        self._are_integers: np.ndarray
-
-    def add(self, rows: np.ndarray) -> None:
-        if len(rows) == 0:
-            return
-        if self._seen == 0:
-            self._start(rows.shape[1])
-        first, last = np.searchsorted(self._sampled, [self._seen, self._seen + len(rows)])
-        self._samples.append(rows[self._sampled[first:last] - self._seen])
-        self._seen += len(rows)
-        self._low, self._high = np.minimum(self._low, rows.min(axis=0)), np.maximum(self._high, rows.max(axis=0))
-        self._are_integers &= rows[0] == np.rint(rows[0])  # This spares most columns the full test.
-        candidates = rows[:, self._are_integers]
-        self._are_integers[self._are_integers] = (candidates == np.rint(candidates)).all(axis=0)
-
-    def rounding(self) -> Rounding | None:
-        """None if 8 bits would save nothing."""
-        if self._seen == 0:
-            return None
-        columns = np.concatenate(self._samples).T
-        facts = zip(columns, self._low.tolist(), self._high.tolist(), self._are_integers, strict=True)
-        scales = [_scale_of(*of_column) for of_column in facts]
-        wide = [place for place, scale in enumerate(scales) if scale is None]
-        steps, centres, spreads = map(list, zip(*(scale or _Scale(0.0, 0.0, 0.0) for scale in scales), strict=True))
-        rounding = Rounding(steps, centres, spreads, wide)
-        if rounding.row_bytes < len(scales) * np.dtype(np.float32).itemsize:
-            return rounding
-        message = "%d of the %d columns of %r would lose too much in 8 bits, so it stays float32."
-        logging.warning(message, len(wide), len(scales), self._name)
+def fit_rounding(name: str, chunks: Iterable[np.ndarray], count: int) -> Rounding | None:
+    """Chooses scales from a sample of the `count` rows, and each column's range. None if 8 bits would save nothing."""
+    samples, seen = [], 0
+    for rows in filter(len, chunks):
+        if seen == 0:
+            width = rows.shape[1]
+            most = max(_MOST_SAMPLED_VALUES // width, 2 * _FEWEST_FOR_TAILS)
+            drawn = np.random.default_rng(0).integers(count, size=most)
+            sampled = np.arange(count) if count <= most else np.unique(drawn)
+            low, high, are_integers = np.full(width, np.inf), np.full(width, -np.inf), np.ones(width, bool)
+        first, last = np.searchsorted(sampled, [seen, seen + len(rows)])
+        samples.append(rows[sampled[first:last] - seen])
+        seen += len(rows)
+        low, high = np.minimum(low, rows.min(axis=0)), np.maximum(high, rows.max(axis=0))
+        are_integers &= rows[0] == np.rint(rows[0])  # This spares most columns the full test.
+        candidates = rows[:, are_integers]
+        are_integers[are_integers] = (candidates == np.rint(candidates)).all(axis=0)
+    if seen == 0:
         return None
-
-    def _start(self, width: int) -> None:
-        most = max(_MOST_SAMPLED_VALUES // width, 2 * _FEWEST_FOR_TAILS)
-        drawn = np.random.default_rng(0).integers(self._count, size=most)
-        self._sampled = np.arange(self._count) if self._count <= most else np.unique(drawn)
-        self._low, self._high = np.full(width, np.inf), np.full(width, -np.inf)
-        self._are_integers = np.ones(width, bool)
+    scales = list(map(_scale_of, np.concatenate(samples).T, low.tolist(), high.tolist(), are_integers))
+    wide = [place for place, scale in enumerate(scales) if scale is None]
+    steps, centres, spreads = map(list, zip(*(scale or _Scale(0.0, 0.0, 0.0) for scale in scales), strict=True))
+    rounding = Rounding(steps, centres, spreads, wide)
+    if rounding.row_bytes < width * np.dtype(np.float32).itemsize:
+        return rounding
+    logging.warning(
+        f"{len(wide)} of the {width} columns of {name!r} would lose too much in 8 bits, so it stays float32."
+    )
+    return None
 
 
 class _Scale(NamedTuple):
@@ -123,12 +105,13 @@ def surveyed(
     name: str, chunks: Iterable[np.ndarray], count: int, scratch: Path
 ) -> tuple[Rounding | None, Iterator[np.ndarray]]:
     """The rounding for a stream of float32 rows, and those rows again, which wait in a scratch file meanwhile."""
-    survey, shapes = Survey(name, count), []
     file = tempfile.TemporaryFile(dir=scratch)  # noqa: SIM115  `again` closes it.
-    for chunk in chunks:
-        survey.add(chunk)
+    shapes = []
+
+    def parked(chunk: np.ndarray) -> np.ndarray:
         file.write(np.ascontiguousarray(chunk).data)
         shapes.append(chunk.shape)
+        return chunk
 
     def again() -> Iterator[np.ndarray]:
         with file:
@@ -136,11 +119,11 @@ def surveyed(
             for shape in shapes:
                 yield np.fromfile(file, np.float32, math.prod(shape)).reshape(shape)
 
-    return survey.rounding(), again()
+    return fit_rounding(name, map(parked, chunks), count), again()
 
 
 def encoded(chunks: Iterable[np.ndarray], rounding: Rounding | None) -> Iterator[np.ndarray]:
-    """Float32 rows as they are stored. After the last, it enters in `rounding` what that has cost."""
+    """Rounds float32 rows for storing. After the last chunk, it records the errors in `rounding`."""
     if rounding is None:
         yield from chunks
         return

@@ -15,9 +15,8 @@ TypeNames = int | str | Sequence[int | str]
 
 @dataclass(frozen=True)
 class Field:
-    """A row of `width` values for each vertex or edge of its `owner`."""
+    """A row of `width` values for each vertex of a type, or each edge of a relation."""
 
-    owner: str
     name: str
     kind: str  # "feature", "label", or "raw" for what import made of the other columns.
     width: int
@@ -53,7 +52,6 @@ class Relation:
     fields: dict[str, Field]
     columns: list[RawColumn]
     has_own_times: bool = False
-    has_timeline: bool = False  # Its edges or their targets have times.
 
     @property
     def short_name(self) -> str:
@@ -73,12 +71,10 @@ class Schema:
         self._path = path
         self.label: Label | None = manifest.label
         self._seed_types = manifest.seeds.vertex_types if manifest.seeds else []
-        self.vertex_types: list[Vertices] = []
-        first = 0
-        for entry in manifest.vertex_types:
-            fields = _fields_of(entry, manifest)
-            self.vertex_types.append(Vertices(entry.name, first, entry.count, fields, entry.columns, bool(entry.times)))
-            first += entry.count
+        self.vertex_types = [
+            Vertices(entry.name, own.start, entry.count, _fields_of(entry, manifest), entry.columns, bool(entry.times))
+            for entry, own in zip(manifest.vertex_types, manifest.positions, strict=True)
+        ]
         self.relations = [_describe(entry, manifest) for entry in manifest.edge_types]
 
     def vertex_type_numbers(self, types: TypeNames) -> list[int]:
@@ -134,7 +130,6 @@ def _describe(entry: EdgeType, manifest: Manifest) -> Relation:
         fields=_fields_of(entry, manifest),
         columns=entry.columns,
         has_own_times=EDGE_TIME in entry.fields,
-        has_timeline=entry.timeline is not None,
     )
 
 
@@ -145,7 +140,7 @@ def _fields_of(owner: VertexType | EdgeType, manifest: Manifest) -> dict[str, Fi
             continue
         column = manifest.files[feature.values]
         kind = "label" if name == LABEL else "feature" if name in owner.features else "raw"
-        fields[name] = Field(owner.name, name, kind, column.width, column.dtype)
+        fields[name] = Field(name, kind, column.width, column.dtype)
     return fields
 
 

@@ -4,9 +4,10 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from tfcurva.store.columns import stretches
 from tfcurva.store.graph import Graph
 from tfcurva.store.manifest import Feature, SeedTable
-from tfcurva.store.views import ScratchColumn, ScratchFiles
+from tfcurva.store.views import ScratchColumn, ScratchFiles, append_by_name
 
 _ENDS, _TIMES = "#ends", "#times"
 _ROWS_AT_ONCE = 1 << 16
@@ -27,11 +28,7 @@ class SeedWriter:
         arrays = {_ENDS: np.stack(ends, axis=1).astype(self._position_dtype), **fields}
         if times is not None:
             arrays[_TIMES] = times[:, None]
-        columns = self._columns.setdefault(split, {})
-        for name, rows in arrays.items():
-            if name not in columns:
-                columns[name] = ScratchColumn(self._scratch, rows.dtype.name, rows.shape[1])
-            columns[name].append(rows)
+        append_by_name(self._columns.setdefault(split, {}), arrays, self._scratch)
 
     def count(self, split: str) -> int:
         return self._columns[split][_ENDS].rows if split in self._columns else 0
@@ -43,8 +40,8 @@ class SeedWriter:
         for split, columns in others:
             splits[split] = [table[_ENDS].rows, columns[_ENDS].rows]
             for name, column in columns.items():
-                for start in range(0, column.rows, _ROWS_AT_ONCE):
-                    table[name].append(column.read(start, min(start + _ROWS_AT_ONCE, column.rows)))
+                for start, stop in stretches(0, column.rows, _ROWS_AT_ONCE):
+                    table[name].append(column.read(start, stop))
         paths = {name: self._files.add(column) for name, column in table.items()}
         ends, times = paths.pop(_ENDS), paths.pop(_TIMES, None)
         filled = {name: bounds for name, bounds in splits.items() if bounds[1]}

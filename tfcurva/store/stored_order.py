@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from tfcurva.store.columns import stretches
 from tfcurva.store.graph import Graph
 from tfcurva.store.manifest import VertexType
 from tfcurva.store.views import ScratchColumn
@@ -28,13 +29,12 @@ class StoredOrder:
         self.place_of_vertex = ScratchColumn(graph.scratch, "uint32", 1)
         self._vertex_at_place = ScratchColumn(graph.scratch, "uint32", 1)
         for entry, owner in zip(entries, self._graph.schema.vertex_types, strict=True):
-            for start in range(0, entry.count, self._slice):
-                stop = min(start + self._slice, entry.count)
+            for start, stop in stretches(0, entry.count, self._slice):
                 self.place_of_vertex.append(owner.first + self._rows(entry, start, stop))
                 self._vertex_at_place.append(owner.first + self._vertices_in_rows(entry, start, stop))
 
     def positions_between(self, start: int, end: int) -> np.ndarray:
-        """Those of the vertices at these places."""
+        """The positions of the vertices at these places."""
         if self.place_of_vertex is None:
             return np.arange(start, end)
         return self._vertex_at_place.read(start, end)[:, 0].astype(np.int64)
@@ -58,4 +58,4 @@ class StoredOrder:
 def _row_file(entry: VertexType) -> str | None:
     if entry.packed_rows is not None:  # Its rows have gaps, so it is read in the order of the vertices.
         return None
-    return next(filter(None, (one.row_of_vertex for one in (entry.features | entry.fields).values())), None)
+    return next(filter(None, (one.row_of_vertex for one in entry.stored.values())), None)

@@ -4,24 +4,22 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tfcurva.store.edge_reader import read_edges
 from tfcurva.store.edge_splits import NO_SPLIT, TRAIN, is_held_out
-from tfcurva.store.edge_writer import EdgeChunk
+from tfcurva.store.edge_writer import EdgeChunk, whole_lists
 from tfcurva.store.manifest import EDGE_LABEL, EDGE_TIME, NO_TIME
 from tfcurva.store.open_store import OpenStore
 from tfcurva.store.splits import END_OF_TIME, Split
-from tfcurva.store.timelines import timed_lists
 
 _MOST_TIMES_TO_CUT = 1 << 22  # Of more edges, an even sample places the cuts.
 
 
 def fitted_to_edges(split: Split, store: OpenStore, relations: Sequence[int], of_labels: bool) -> Split:
     """Places the cuts among the times of these relations' edges, or of those that have labels."""
-    entries = [store.manifest.edge_types[number] for number in relations]
-    share_kept = _MOST_TIMES_TO_CUT / max(sum(entry.count for entry in entries), 1)
+    count = sum(store.schema.relations[number].count for number in relations)
+    share_kept = _MOST_TIMES_TO_CUT / max(count, 1)
     random, samples = np.random.default_rng(0), [np.empty(0, np.int64)]
-    for entry in entries:
-        for chunk in read_edges(store.files, store.manifest, entry, only=[EDGE_TIME, EDGE_LABEL]):
+    for number in relations:
+        for chunk in store.edges(number, only=[EDGE_TIME, EDGE_LABEL]):
             counts = (chunk.times != NO_TIME) & (random.random(len(chunk.times)) < share_kept)
             if of_labels:
                 counts &= ~np.isnan(chunk.features[EDGE_LABEL][:, 0])
@@ -45,13 +43,10 @@ class LatestSplit:
 
     def __call__(self, chunk: EdgeChunk, relation: int) -> tuple[np.ndarray, np.ndarray]:
         origin = self._origin[relation]
-        if origin != relation:
-            splits = self._splits(origin, chunk.targets, chunk.times)
-            return splits, ~is_held_out(splits)
-        splits = self._splits(origin, chunk.sources, chunk.times)
+        splits = self._splits(origin, chunk.sources if origin == relation else chunk.targets, chunk.times)
         is_visible = ~is_held_out(splits)
         described = self._store.schema.relations[relation]
-        if described.reverse == described.name:
+        if origin == relation and described.reverse == described.name:
             is_visible &= ~is_held_out(self._splits(origin, chunk.targets, chunk.times))
         return np.where((splits == TRAIN) & ~is_visible, NO_SPLIT, splits), is_visible
 
@@ -63,7 +58,7 @@ class LatestSplit:
         """For each source, the time before which each share ends."""
         entry = self._store.manifest.edge_types[relation]
         cuts = np.full((entry.num_sources, len(self._bounds)), END_OF_TIME)
-        for chunk in timed_lists(self._store.files, self._store.manifest, entry):
+        for chunk in whole_lists(self._store.edges(relation, only=[EDGE_TIME])):
             chunk = chunk.where(chunk.times != NO_TIME)
             times = chunk.times[np.lexsort((chunk.times, chunk.sources))]
             sources, starts, counts = np.unique(chunk.sources, return_index=True, return_counts=True)

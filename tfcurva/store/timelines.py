@@ -1,53 +1,43 @@
 """Orders each list of a relation by time, so that what came before a seed is found by one binary search."""
 
-from collections.abc import Callable, Iterator
-from typing import TypeVar
+from collections.abc import Callable
 
 import numpy as np
 
 from tfcurva.store.columns import map_values
 from tfcurva.store.edge_reader import read_edges
-from tfcurva.store.edge_writer import Appendable, EdgeChunk, whole_lists
+from tfcurva.store.edge_writer import AnyColumn, whole_lists
 from tfcurva.store.held_files import Folder
 from tfcurva.store.manifest import EDGE_LABEL, EDGE_SPLIT, EDGE_TIME, NO_TIME, EdgeType, Manifest, Timeline
 from tfcurva.store.times import widened
 
-_Column = TypeVar("_Column", bound=Appendable)
-
 
 def times_of_vertices(store: Folder, manifest: Manifest, positions: np.ndarray) -> np.ndarray:
-    times, first = np.full(len(positions), NO_TIME), 0
-    for entry in manifest.vertex_types:
-        here = np.flatnonzero((positions >= first) & (positions < first + entry.count)) if entry.times else ()
-        if entry.times and len(here):
-            times[here] = map_values(store / entry.times, manifest.files[entry.times])[positions[here] - first]
-        first += entry.count
+    times = np.full(len(positions), NO_TIME)
+    for entry, own in zip(manifest.vertex_types, manifest.positions, strict=True):
+        if entry.times and len(here := np.flatnonzero((positions >= own.start) & (positions < own.stop))):
+            times[here] = map_values(store / entry.times, manifest.files[entry.times])[positions[here] - own.start]
     return times
-
-
-def timed_lists(store: Folder, manifest: Manifest, relation: EdgeType) -> Iterator[EdgeChunk]:
-    """Its edges with no column but their own times, and no list in two chunks."""
-    return whole_lists(read_edges(store, manifest, relation, only=[EDGE_TIME]))
 
 
 def write_timeline(
     store: Folder,
     manifest: Manifest,
     relation: EdgeType,
-    new_column: Callable[[str, str], _Column],
-    finish: Callable[[_Column], str],
+    new_column: Callable[[str, str], AnyColumn],
+    finish: Callable[[AnyColumn], str],
 ) -> Timeline | None:
     """`new_column(role, dtype)` opens a column, and `finish` gives its file. None if no edge or target has a time."""
     has_own_times = EDGE_TIME in relation.fields
-    has_timed_targets = any(one.times and one.name in (relation.target_types or ()) for one in manifest.vertex_types)
+    has_timed_targets = any(one.times and one.name in relation.target_types for one in manifest.vertex_types)
     if not relation.count or not (has_own_times or has_timed_targets):
         return None
     times = new_column("timeline_times", "int64")
     neighbors = new_column("timeline_neighbors", manifest.files[relation.neighbors].dtype)
-    has_inputs = bool({*relation.features, *relation.fields} - {EDGE_TIME, EDGE_LABEL, EDGE_SPLIT})
+    has_inputs = bool(set(relation.stored) - {EDGE_TIME, EDGE_LABEL, EDGE_SPLIT})
     rows = new_column("timeline_rows", "uint32" if relation.count <= 1 << 32 else "uint64") if has_inputs else None
     time_range, has_timeless, is_reference = None, False, not has_own_times
-    for chunk in timed_lists(store, manifest, relation):
+    for chunk in whole_lists(read_edges(store, manifest, relation, only=[EDGE_TIME])):
         seen_from = times_of_vertices(store, manifest, chunk.targets)
         if has_own_times:
             seen_from = np.maximum(seen_from, chunk.times)

@@ -62,6 +62,13 @@ class ScratchColumn:
             self._file.close()
 
 
+def append_by_name(columns: dict[str, ScratchColumn], arrays: dict[str, np.ndarray], folder: Path) -> None:
+    for name, rows in arrays.items():
+        if name not in columns:
+            columns[name] = ScratchColumn(folder, rows.dtype.name, rows.shape[1])
+        columns[name].append(rows)
+
+
 class ScratchFiles:
     """The finished columns of a view. Those that are made alike, from the same `origin`, get the same checksums."""
 

@@ -18,7 +18,7 @@ from tqdm import tqdm
 from tfcurva import __version__
 from tfcurva.errors import InputError
 from tfcurva.kernels import _engine
-from tfcurva.store.columns import SCALED8, Column, ColumnWriter, Rounding, numpy_dtype, read_rows
+from tfcurva.store.columns import SCALED8, ColumnWriter, Rounding, numpy_dtype, read_rows
 from tfcurva.store.directory import atomic_directory
 from tfcurva.store.edge_reader import read_edges
 from tfcurva.store.edge_writer import CsrWriter, EdgeChunk
@@ -36,7 +36,7 @@ from tfcurva.store.manifest import (
     is_mean_field,
 )
 from tfcurva.store.rounding import encoded, surveyed
-from tfcurva.store.syncing import sync, sync_descriptor
+from tfcurva.store.syncing import sync
 from tfcurva.store.timelines import write_timeline
 from tfcurva.store.times import widened
 
@@ -75,22 +75,16 @@ class StoreWriter:
         self.share(store, manifest, [name for name in manifest.files if name not in leave_out])
 
     def share(self, store: Path, manifest: Manifest, names: Iterable[str | None]) -> None:
-        """Takes these files of another store, and those that they start with."""
+        """Links these files of another store into this one, with the heads that they start with."""
         listed = list(filter(None, names))
         for name in dict.fromkeys([*listed, *filter(None, (manifest.files[name].head for name in listed))]):
             self._link(store, manifest, name, name)
 
     def share_as_head(self, store: Path, manifest: Manifest, name: str, of_file: str) -> str:
-        """Takes a file of another store for one of this store's to start with, and returns its name here."""
+        """Links a file of another store as the head of `of_file`, and returns its name here."""
         head = of_file.replace(".bin", "_head.bin")
         self._link(store, manifest, name, head)
         return head
-
-    def add_loose_rows(
-        self, vertex_type: VertexType, name: str, chunks: Iterable[np.ndarray], like: np.ndarray
-    ) -> Column:
-        """Takes any number of rows as they are to be stored. They have the type and the width of `like`."""
-        return self.manifest.files[self._finish(self._new_feature(vertex_type, name, like), chunks)]
 
     def add_row_column(self, vertex_type: VertexType, chunks: Iterable[np.ndarray]) -> str:
         """Writes each vertex's row in the features that are to refer to this file, and returns its name."""
@@ -130,7 +124,7 @@ class StoreWriter:
     def add_stored_feature(
         self, vertex_type: VertexType, name: str, chunks: Iterable[np.ndarray], rounding: Rounding | None
     ) -> None:
-        """Takes rows as they are to be stored."""
+        """Takes rows as they are to be stored: one for each vertex or, after an update, any number."""
         column = None
         with _progress_bar(f"{vertex_type.name} {name}", vertex_type.count) as progress:
             for chunk in chunks:
@@ -139,7 +133,9 @@ class StoreWriter:
                 progress.update(len(chunk))
         if column is None:
             return
-        stored = self.manifest.files[self._finish_per_vertex(vertex_type, name, column)]
+        is_loose = vertex_type.packed_rows is not None and name != LABEL
+        file = self._finish(column) if is_loose else self._finish_per_vertex(vertex_type, name, column)
+        stored = self.manifest.files[file]
         if rounding:
             stored.dtype, stored.width, stored.rounding = SCALED8, len(rounding.steps), rounding
 
@@ -169,7 +165,7 @@ class StoreWriter:
         vertex_type.times = self._finish_per_vertex(vertex_type, "times", column)
 
     def add_timelines(self) -> None:
-        """Once all times and edges are written."""
+        """Gives each relation that lacks one its timeline. Call it once all times and edges are written."""
         for relation in (one for one in self.manifest.edge_types if one.timeline is None):
             new_column = functools.partial(self._new_column, relation)
             relation.timeline = write_timeline(self.directory, self.manifest, relation, new_column, self._finish)
@@ -186,9 +182,7 @@ class StoreWriter:
     def write_edges(self, edge_type: EdgeType, chunks: Iterable[EdgeChunk], *, weighted: bool) -> None:
         """Fills a type of the manifest: a new one, or one that was carried over without its files."""
         edge_type.features, edge_type.fields = {}, {}
-        csr = CsrWriter(
-            lambda role, dtype: self._new_column(edge_type, role, dtype), self.manifest.num_vertices, weighted
-        )
+        csr = CsrWriter(functools.partial(self._new_column, edge_type), self.manifest.num_vertices, weighted)
         features: dict[str, ColumnWriter] = {}
         source_types: set[str] = set()
         target_types: set[str] = set()
@@ -203,13 +197,9 @@ class StoreWriter:
                         features[feature] = self._new_feature(edge_type, feature, rows)
                     features[feature].append(rows)
                 progress.update(len(chunk.sources))
-        csr.finish()
+        csr.finish(edge_type, self._finish)
         edge_type.source_types, edge_type.target_types = sorted(source_types), sorted(target_types)
-        edge_type.count, edge_type.first_source = csr.columns["neighbors"].rows, csr.first_source
         edge_type.weight_range = csr.weight_range or [1.0, 1.0]
-        edge_type.num_sources = csr.columns["offsets"].rows - 1
-        for role, column in csr.columns.items():
-            setattr(edge_type, role, self._finish(column))
         for column in features.values():
             self._finish(column)
 
@@ -228,10 +218,8 @@ class StoreWriter:
 
     def commit(self) -> None:
         shutil.rmtree(self.scratch)
-        with (self.directory / MANIFEST_NAME).open("x") as file:
-            file.write(self.manifest.to_json())
-            file.flush()
-            sync_descriptor(file.fileno())
+        (self.directory / MANIFEST_NAME).write_text(self.manifest.to_json())
+        sync(self.directory / MANIFEST_NAME)
 
     def _link(self, store: Path, manifest: Manifest, name: str, new_name: str) -> None:
         self.manifest.files[new_name] = copy.deepcopy(manifest.files[name])

@@ -30,6 +30,11 @@ def load_array(path: Path) -> Any:
         return np.load(path, mmap_mode="r") if path.suffix.lower() == ".npy" else scipy.sparse.load_npz(path).tocsr()
 
 
+def check_numbers(origin: object, array: Any) -> None:
+    if array.dtype.kind not in "biuf" or array.ndim == 0:
+        raise InputError(f"{origin} must be an array of numbers, but is {array.dtype}{array.shape}.")
+
+
 def load_archive(path: Path, names: Collection[str] | None = None) -> dict[str, np.ndarray]:
     """All its members, or those of `names` that it has."""
     with _naming_errors(path), np.load(path) as archive:

@@ -63,14 +63,12 @@ class EdgeArrays:
 class ArrayGraph:
     vertices: list[VertexArrays]
     edges: list[EdgeArrays]
-    role_of_extras: str | None = None  # Of the features beside the default one.
+    role_of_extras: str | None = None  # The role of every feature but the default one.
 
     def write(self, writer: StoreWriter, database: Database, direction: Direction, options: ImportOptions) -> None:
         self._drop_ignored(options)
-        types = [
-            writer.add_vertex_type(entry.name, range(entry.count), keys_are_ids=len(self.vertices) == 1)
-            for entry in self.vertices
-        ]
+        keys_are_ids = len(self.vertices) == 1
+        types = [writer.add_vertex_type(one.name, range(one.count), keys_are_ids=keys_are_ids) for one in self.vertices]
         for vertex_type, entry in zip(types, self.vertices, strict=True):
             _write_vertex_data(writer, vertex_type, entry, options)
         labelled = [(t, entry.label.chunks) for t, entry in zip(types, self.vertices, strict=True) if entry.label]
@@ -107,7 +105,7 @@ def _write_vertex_data(
 
 
 def _need_no_sorting(edges: EdgeArrays, chunks: Iterator[EdgeChunk]) -> bool:
-    """Whether they lie in the store's order, as those of a CSR matrix do. Weights or features would decide ties."""
+    """Whether the edges lie in the store's order, as in a CSR matrix. Weights or features would decide ties."""
     if edges.weights or edges.features:
         return False
     last = (-1, -1)

@@ -10,11 +10,12 @@ import scipy.sparse
 from absl import logging
 
 from tfcurva.errors import InputError
-from tfcurva.prepare.arrays.files import RAW_FILES, load_array, raw_arrays
+from tfcurva.prepare.arrays.files import RAW_FILES, check_numbers, load_array, raw_arrays
 from tfcurva.prepare.arrays.graph import ArrayGraph, EdgeArrays, Rows, VertexArrays, Whole, as_floats
 from tfcurva.prepare.database import chunk_rows
 from tfcurva.prepare.options import ImportOptions
 from tfcurva.prepare.spool import row_chunks, spool
+from tfcurva.store.columns import stretches
 from tfcurva.store.manifest import DEFAULT_FEATURE, SPLIT_NAMES
 
 _COUNT = "num_vertices"
@@ -32,10 +33,7 @@ def read_arrays(source: str | os.PathLike | Mapping[str, Any], scratch: Path, op
     for name, whole in arrays.items():
         if scipy.sparse.issparse(whole.array) and not name.startswith(_MAY_BE_SPARSE):
             raise InputError(f"{whole.origin} is a sparse matrix, which only `adjacency` and features may be.")
-        if whole.array.dtype.kind not in "biuf" or whole.array.ndim == 0:
-            raise InputError(
-                f"{whole.origin} must be an array of numbers, but is {whole.array.dtype}{whole.array.shape}."
-            )
+        check_numbers(whole.origin, whole.array)
     edges, count = _read_edges(arrays, scratch)
     per_vertex = [whole for name, whole in arrays.items() if name.startswith(("feat", "label", "vertex_weight"))]
     if stated_count is not None:
@@ -48,14 +46,17 @@ def read_arrays(source: str | os.PathLike | Mapping[str, Any], scratch: Path, op
         if whole.array.shape[0] != count:
             raise InputError(f"{whole.origin} has {whole.array.shape[0]} rows, but there are {count} vertices.")
 
-    vertices = VertexArrays(
-        "vertex", count, label=_rows(arrays.get("label")), weights=_rows(arrays.get("vertex_weight"))
-    )
+    vertices = VertexArrays("vertex", count)
     for name, whole in arrays.items():
+        rows = Rows(whole.origin, row_chunks(whole.array))
         if name == "feat":
-            vertices.features[DEFAULT_FEATURE] = as_floats(Rows(whole.origin, row_chunks(whole.array)))
+            vertices.features[DEFAULT_FEATURE] = as_floats(rows)
         elif name.startswith(_NAMED_FEATURE):
-            vertices.features[name.removeprefix(_NAMED_FEATURE)] = Rows(whole.origin, row_chunks(whole.array))
+            vertices.features[name.removeprefix(_NAMED_FEATURE)] = rows
+        elif name == "label":
+            vertices.label = rows
+        elif name == "vertex_weight":
+            vertices.weights = rows
         elif name in SPLIT_NAMES:
             vertices.splits[name] = _split_ids(whole, count)
     return ArrayGraph([vertices], [edges])
@@ -141,16 +142,10 @@ def _check_indptr(indptr: Whole, indices: Whole) -> None:
 
 def _expand(indptr: np.ndarray) -> Iterator[np.ndarray]:
     """The source of each edge."""
-    step = chunk_rows(8)
-    for start in range(0, int(indptr[-1]), step):
-        stop = min(start + step, int(indptr[-1]))
+    for start, stop in stretches(0, int(indptr[-1]), chunk_rows(8)):
         first, last = np.searchsorted(indptr, np.array([start, stop - 1], indptr.dtype), "right") - 1
         bounds = np.clip(indptr[first : last + 2].astype(np.int64), start, stop)
         yield np.repeat(np.arange(first, last + 1, dtype=np.min_scalar_type(len(indptr))), np.diff(bounds))
-
-
-def _rows(whole: Whole | None) -> Rows | None:
-    return Rows(whole.origin, row_chunks(whole.array)) if whole else None
 
 
 def is_mask(values: np.ndarray, count: int) -> bool:

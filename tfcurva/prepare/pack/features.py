@@ -7,16 +7,16 @@ import numpy as np
 
 from tfcurva.prepare.pack.shuffle import RowMover
 from tfcurva.prepare.spool import row_chunks
-from tfcurva.store.columns import Column, Rounding, read_rows
+from tfcurva.store.columns import read_rows
 from tfcurva.store.manifest import LABEL, Feature, Manifest, VertexType
-from tfcurva.store.rounding import Survey, encoded
+from tfcurva.store.rounding import encoded, fit_rounding
 from tfcurva.store.writer import ROUNDED, StoreWriter
 
 _OUTDATED = (1 << 32) - 1  # The destination of a row that an update has replaced or removed.
 
 
 class FeatureMover:
-    """From `store` to the writer, which has that store's other files. Without `narrows`, no value changes."""
+    """Copies features from `store` to a writer that has its other files. Without `narrows`, no value changes."""
 
     def __init__(self, store: Path, source: Manifest, writer: StoreWriter, narrows: bool, chunk_bytes: int) -> None:
         self._store, self._source, self._writer, self._narrows = store, source, writer, narrows
@@ -39,36 +39,30 @@ class FeatureMover:
     def _destinations(self, feature: Feature, rows: np.ndarray) -> np.ndarray:
         if not feature.row_of_vertex:
             return rows
-        old_rows = read_rows(
-            self._store / feature.row_of_vertex, self._source.files[feature.row_of_vertex], 0, len(rows)
-        )
+        file = feature.row_of_vertex
+        old_rows = read_rows(self._store / file, self._source.files[file], 0, len(rows))
         destinations = np.full(self._source.files[feature.values].rows, _OUTDATED, rows.dtype)
         destinations[old_rows[:, 0]] = rows
         return destinations
 
     def _move_one(self, vertex_type: VertexType, name: str, feature: Feature, destinations: np.ndarray) -> None:
         column, writer = self._source.files[feature.values], self._writer
-        stays_rounded = column.rounding is not None and writer.dtype == ROUNDED
-        if self._narrows and not stays_rounded:
-            rounding = self._rounding_for(name, feature, column)
-            chunks = encoded(self._narrowed(name, feature, column), rounding)
+
+        def stored() -> Iterator[np.ndarray]:
+            return self._rows.read(self._store / feature.values, column)
+
+        def narrowed() -> Iterator[np.ndarray]:
+            return (writer.narrow(name, column.values_of(chunk)) for chunk in stored())
+
+        if not self._narrows or (column.rounding and writer.dtype == ROUNDED):
+            rounding, chunks = column.rounding, stored()
         else:
-            rounding, chunks = column.rounding, self._rows.read(self._store / feature.values, column)
+            is_rounded = writer.rounds(name) and column.holds_floats
+            rounding = fit_rounding(name, narrowed(), column.rows) if is_rounded else None
+            chunks = encoded(narrowed(), rounding)
         if len(destinations) > vertex_type.count:
             chunks, destinations = _without_outdated(chunks, destinations), destinations[destinations != _OUTDATED]
         writer.add_stored_feature(vertex_type, name, self._rows.permute(chunks, destinations), rounding)
-
-    def _rounding_for(self, name: str, feature: Feature, column: Column) -> Rounding | None:
-        if not self._writer.rounds(name) or not column.holds_floats:
-            return None
-        survey = Survey(name, column.rows)
-        for chunk in self._narrowed(name, feature, column):
-            survey.add(chunk)
-        return survey.rounding()
-
-    def _narrowed(self, name: str, feature: Feature, column: Column) -> Iterator[np.ndarray]:
-        for stored in self._rows.read(self._store / feature.values, column):
-            yield self._writer.narrow(name, column.values_of(stored))
 
 
 def _without_outdated(chunks: Iterator[np.ndarray], destinations: np.ndarray) -> Iterator[np.ndarray]:

@@ -38,7 +38,7 @@ def averaged_fields(manifest: Manifest) -> list[str]:
 def add_means(
     writer: StoreWriter, vertex_type: VertexType, in_order: np.ndarray, degrees: np.ndarray, memory: int
 ) -> None:
-    """Of what the writer has stored, in the same type and order. `in_order` has the vertex of each stored row."""
+    """Adds the means of the writer's features, in their type and order. `in_order` has each stored row's vertex."""
     for name in averaged_fields(writer.manifest):
         source = vertex_type.stored[name]
         column = writer.manifest.files[source.values]

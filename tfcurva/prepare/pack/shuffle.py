@@ -4,7 +4,6 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 
@@ -14,8 +13,6 @@ from tfcurva.store.columns import Column
 _CHUNKS_IN_PLACE = 5  # A column of up to so many chunks is put in order in memory, so each row moves once.
 _CHUNKS_FOR_BUCKETS = 2
 _LARGEST_READ_BYTES = 8 << 20  # Such a piece is still in the processor's cache for its next step.
-
-_Result = TypeVar("_Result")
 
 
 class RowMover:
@@ -30,12 +27,11 @@ class RowMover:
         """Chunks of the rows as they are stored."""
         step = max(self._read_bytes // column.row_bytes, 1)
 
-        def read_chunk(start: int) -> np.ndarray:
-            return column.rows_between(
-                path, start, start + step, lambda file, *span: self._disk.read(os.fsencode(file), *span)
-            )
+        def read_bytes(file: Path, offset: int, size: int) -> np.ndarray:
+            return self._disk.read(os.fsencode(file), offset, size)
 
-        return _one_ahead(read_chunk, range(0, column.rows, step))
+        starts = range(0, column.rows, step)
+        return _one_ahead(lambda start: column.rows_between(path, start, start + step, read_bytes), starts)
 
     def permute(self, chunks: Iterable[np.ndarray], destinations: np.ndarray) -> Iterator[np.ndarray]:
         """Yields all rows in their new order, in which row `r` has the place `destinations[r]`."""
@@ -56,7 +52,7 @@ class RowMover:
         return _engine.Shuffle(self._disk, os.fsencode(self._scratch), count, row_bytes, bucket_rows, buffer_bytes)
 
 
-def _one_ahead(make: Callable[[int], _Result], arguments: range) -> Iterator[_Result]:
+def _one_ahead(make: Callable[[int], np.ndarray], arguments: range) -> Iterator[np.ndarray]:
     """`map`, which makes the next result on another thread while this one is used."""
     with ThreadPoolExecutor(1) as pool:
         ready = None

@@ -10,7 +10,7 @@ import numpy as np
 from tfcurva.errors import InputError, check_fanouts
 from tfcurva.prepare.pack.features import FeatureMover
 from tfcurva.prepare.pack.means import add_means, averaged_fields
-from tfcurva.prepare.pack.order import MAX_VERTICES, rows_by_heat, vertices_by_row
+from tfcurva.prepare.pack.order import MAX_VERTICES, inverse, rows_by_heat
 from tfcurva.prepare.pack.visits import Topology, minhash_values
 from tfcurva.prepare.spool import row_chunks
 from tfcurva.store.columns import numpy_dtype
@@ -93,15 +93,14 @@ def pack(
         hot_visits = _hot_visits(visits, writer, manifest, budget) if minhash else 0.0
         unreached = len(visits) - int(np.count_nonzero(visits))
         writer.carry_over(store, manifest, leave_out=_moved_files(manifest))
-        first = 0
-        for vertex_type in writer.manifest.vertex_types:
-            part = slice(first, first := first + vertex_type.count)
+        for vertex_type, positions in zip(writer.manifest.vertex_types, manifest.positions, strict=True):
+            part = slice(positions.start, positions.stop)
             if set(vertex_type.features) - {LABEL} or vertex_type.fields:
                 rows = rows_by_heat(visits[part], None if signatures is None else signatures[part], hot_visits)
                 FeatureMover(store, manifest, writer, dtype is not None, chunk_bytes).move(vertex_type, rows)
         if neighbor_mean:  # There is one vertex type.
             del visits, signatures
-            rows = vertices_by_row(rows)
+            rows = inverse(rows)
             memory = budget - manifest.num_vertices * _BYTES_PER_AVERAGED_VERTEX - chunk_bytes
             add_means(writer, vertex_type, rows, topology.degrees(), memory)
     after = _measure(Path(out), budget, seed_ids, fanouts, batch_size)

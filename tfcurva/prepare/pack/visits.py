@@ -11,7 +11,8 @@ from pathlib import Path
 import numpy as np
 
 from tfcurva.errors import ALL_NEIGHBORS
-from tfcurva.store.columns import read_rows
+from tfcurva.store.columns import read_rows, stretches
+from tfcurva.store.edge_reader import degrees_between
 from tfcurva.store.manifest import Manifest
 
 NO_SIGNATURE = np.uint32(2**32 - 1)
@@ -21,6 +22,7 @@ _DROPPED_HOP_WEIGHT = 1e-6
 class Topology:
     def __init__(self, store: Path, manifest: Manifest, chunk_edges: int) -> None:
         self._store, self._manifest, self._chunk_edges = store, manifest, chunk_edges
+        self._chunk_vertices = max(chunk_edges // 16, 1)
 
     def expected_visits(self, seeds: np.ndarray, fanouts: Sequence[int]) -> np.ndarray:
         """For each position, how often an epoch of blocks meets it before repeats in a batch are merged."""
@@ -40,9 +42,9 @@ class Topology:
         return visits
 
     def folded_visits(self, seeds: np.ndarray, valid: np.ndarray, fanouts: Sequence[int]) -> np.ndarray:
-        """For a model that drops its last hop. That hop only orders the rows that the others do not reach.
+        """The visits of a model that drops its last hop, which then only orders the rows that no other hop reaches.
 
-        So few rows are left that validation's would add much to a pass, were they not among them.
+        Validation's seeds count too: such a model reads so few rows that theirs would otherwise add much to a pass.
         """
         visits = self.expected_visits(np.concatenate([seeds, valid]), fanouts[:-1])
         for fanout in fanouts[-1:]:
@@ -70,30 +72,24 @@ class Topology:
     def _read(self, file: str, start: int, stop: int) -> np.ndarray:
         return read_rows(self._store / file, self._manifest.files[file], start, stop)[:, 0]
 
-    def _offsets(self) -> Iterator[tuple[str, int, np.ndarray]]:
-        """Yields (the file of neighbours, the first source, the offsets of some sources from there on)."""
-        step = max(self._chunk_edges // 16, 1)
-        for edge_type in self._manifest.edge_types:
-            for start in range(0, edge_type.num_sources, step):
-                offsets = self._read(edge_type.offsets, start, min(start + step, edge_type.num_sources) + 1)
-                yield edge_type.neighbors, edge_type.first_source + start, offsets.astype(np.int64)
-
     def degrees(self) -> np.ndarray:
-        degrees = np.zeros(self._manifest.num_vertices, np.float32)
-        for _, first, offsets in self._offsets():
-            degrees[first : first + len(offsets) - 1] += np.diff(offsets)
+        degrees = np.empty(self._manifest.num_vertices, np.float32)
+        for start, stop in stretches(0, len(degrees), self._chunk_vertices):
+            degrees[start:stop] = degrees_between(self._store, self._manifest, start, stop)
         return degrees
 
     def _edges_from(self, values: np.ndarray, idle: float | np.uint32) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Yields (sources, targets) of the edges that leave a vertex whose value is not `idle`."""
-        for file, first, offsets in self._offsets():
-            active = np.flatnonzero(values[first : first + len(offsets) - 1] != idle)
-            for start in range(offsets[0], offsets[-1] if len(active) else 0, self._chunk_edges):
-                stop = min(start + self._chunk_edges, offsets[-1])
-                begins, ends = (np.clip(offsets[active + side], start, stop) - start for side in (0, 1))
-                counts = ends - begins
-                places = np.arange(counts.sum()) + np.repeat(begins - (np.cumsum(counts) - counts), counts)
-                yield np.repeat(first + active, counts), self._read(file, start, stop)[places]
+        for relation in self._manifest.edge_types:
+            for low, high in stretches(0, relation.num_sources, self._chunk_vertices):
+                first = relation.first_source + low
+                offsets = self._read(relation.offsets, low, high + 1).astype(np.int64)
+                active = np.flatnonzero(values[first : first + high - low] != idle)
+                for start, stop in stretches(offsets[0], offsets[-1] if len(active) else 0, self._chunk_edges):
+                    begins, ends = (np.clip(offsets[active + side], start, stop) - start for side in (0, 1))
+                    counts = ends - begins
+                    places = np.arange(counts.sum()) + np.repeat(begins - (np.cumsum(counts) - counts), counts)
+                    yield np.repeat(first + active, counts), self._read(relation.neighbors, start, stop)[places]
 
 
 def minhash_values(members: np.ndarray, seed: int = 1) -> np.ndarray:

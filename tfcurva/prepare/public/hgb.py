@@ -75,7 +75,7 @@ def _feature_rows(rows: Iterator[list[str]], next_id: Iterator[int]) -> Iterator
 
 
 def _type_of(ids: np.ndarray, firsts: np.ndarray, origin: object) -> int:
-    """That of the first id. Any other that is not of it will be refused as out of range."""
+    """The vertex type of the first id. Ids of another type are refused later, as out of range."""
     if not len(ids) or not 0 <= ids[0] < firsts[-1]:
         raise InputError(f"{origin} does not name the vertices of node.dat. Download the data set again.")
     return int(np.searchsorted(firsts, ids[0], "right")) - 1

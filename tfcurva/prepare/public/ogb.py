@@ -17,6 +17,7 @@ from tfcurva.prepare.public.download import download
 from tfcurva.prepare.public.ogb_files import csv_rows, csv_table, npz_names, npz_rows
 from tfcurva.prepare.public.ogb_links import add_edge_splits
 from tfcurva.prepare.spool import spool
+from tfcurva.store.columns import stretches
 from tfcurva.store.manifest import DEFAULT_FEATURE, SPLIT_NAMES
 
 PREFIXES = ("ogbn-", "ogbg-", "ogbl-")
@@ -145,8 +146,8 @@ def _read_many_graphs(folder: Path, scratch: Path) -> ArrayGraph:
     starts, edge_ends = np.cumsum(sizes) - sizes, np.cumsum(edge_counts)
 
     def owners(ends: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        for first in range(0, int(ends[-1]), step := chunk_rows(1024)):
-            rows = np.arange(first, min(first + step, ends[-1]))
+        for start, stop in stretches(0, int(ends[-1]), chunk_rows(1024)):
+            rows = np.arange(start, stop)
             yield rows, np.searchsorted(ends, rows, "right")
 
     def renumbered(end: Whole) -> Iterator[np.ndarray]:
@@ -155,9 +156,8 @@ def _read_many_graphs(folder: Path, scratch: Path) -> ArrayGraph:
                 raise InputError(f"{end.origin}, row {bad[0] + 1} names a vertex that its graph does not have.")
             yield end.array[rows] + starts[graphs]
 
-    edges.sources, edges.targets = (
-        Whole(e.origin, spool(renumbered(e), scratch)) for e in (edges.sources, edges.targets)
-    )
+    for end in (edges.sources, edges.targets):
+        end.array = spool(renumbered(end), scratch)
     vertices = VertexArrays("vertex", int(sizes.sum()), _csv_features(raw, "node"))
     vertices.features["graph"] = Rows(str(raw), (graphs for _, graphs in owners(starts + sizes)))
     if (path := raw / "graph-label.csv.gz").exists():
@@ -187,17 +187,14 @@ def _read_npz(raw: Path, scratch: Path) -> ArrayGraph:
 
 
 def _read_typed_csv(raw: Path, scratch: Path) -> ArrayGraph:
-    vertices = [
-        VertexArrays(
-            name, counts[0], _csv_features(raw / "node-feat" / name, "node"), _csv_label(raw / "node-label" / name)
-        )
-        for name, counts in csv_table(raw / "num-node-dict.csv.gz", header=True).items()
-    ]
+    vertices = []
+    for name, counts in csv_table(raw / "num-node-dict.csv.gz", header=True).items():
+        features = _csv_features(raw / "node-feat" / name, "node")
+        vertices.append(VertexArrays(name, counts[0], features, _csv_label(raw / "node-label" / name)))
     triplets = zip(*csv_table(raw / "triplet-type-list.csv.gz", header=False).values(), strict=True)
     names = [_RELATION_SEPARATOR.join(triplet) for triplet in triplets]
-    return ArrayGraph(
-        vertices, [_connect(_csv_edges(name, raw / "relations" / name, scratch), vertices) for name in names]
-    )
+    edges = [_connect(_csv_edges(name, raw / "relations" / name, scratch), vertices) for name in names]
+    return ArrayGraph(vertices, edges)
 
 
 def _read_typed_npz(raw: Path, scratch: Path) -> ArrayGraph:

@@ -48,9 +48,8 @@ def _csv_chunks(path: Path, dtype: str) -> Iterator[np.ndarray]:
             if not stream.read(1):
                 return
         types = dict.fromkeys(pyarrow.csv.open_csv(path, options).schema.names, dtype)
-        for batch in pyarrow.csv.open_csv(
-            path, options, convert_options=pyarrow.csv.ConvertOptions(column_types=types)
-        ):
+        conversion = pyarrow.csv.ConvertOptions(column_types=types)
+        for batch in pyarrow.csv.open_csv(path, options, convert_options=conversion):
             yield np.stack([column.to_numpy(zero_copy_only=False) for column in batch.columns], axis=1)
     except (pa.ArrowInvalid, OSError) as error:
         raise InputError(f"Cannot read {path}: {error}. Download the data set again.") from None

@@ -10,10 +10,8 @@ from tfcurva.errors import InputError, check_integer
 from tfcurva.prepare.rewire import report
 from tfcurva.prepare.rewire.edits import ADDED, edited, is_among
 from tfcurva.prepare.rewire.topology import load_flow
-from tfcurva.store.columns import map_values
 from tfcurva.store.edge_reader import read_edges
 from tfcurva.store.graph import Graph, resolve_graph
-from tfcurva.store.manifest import EdgeType
 from tfcurva.store.memory import memory_bytes
 from tfcurva.store.writer import StoreWriter, write_store
 
@@ -66,7 +64,7 @@ def rewire(
         report.check_plot_path(plot)
     chosen = _choose_type(graph, edge_type)
     settings = {"loops": loops, "tau": str(tau), "removal_bound": removal_bound, "batch": batch, "seed": seed}
-    made_by = {"stage": "rewire", "edge_type": chosen.name, "max_degree": max_degree, **settings}
+    made_by = {"stage": "rewire", "edge_type": graph.edge_types[chosen], "max_degree": max_degree, **settings}
     with write_store(out, made_by=made_by, overwrite=overwrite) as writer:
         old, flow = load_flow(graph, [chosen], memory_bytes(memory), threads, growth=loops)
         before = report.Snapshot.of(flow)
@@ -90,22 +88,22 @@ def rewire(
     }
 
 
-def _choose_type(graph: Graph, edge_type: int | str | None) -> EdgeType:
+def _choose_type(graph: Graph, edge_type: int | str | None) -> int:
     if edge_type is None and len(graph.edge_types) != 1:
         raise InputError(f"{graph.path} has the edge types {graph.edge_types}. Name one with --edge_type.")
     if isinstance(edge_type, str) and edge_type.isdecimal() and edge_type not in graph.edge_types:
         edge_type = int(edge_type)
-    return graph.manifest.edge_types[graph.schema.relation_numbers(edge_type or 0)[0]]
+    return graph.schema.relation_numbers(edge_type or 0)[0]
 
 
-def _write_edited(writer: StoreWriter, graph: Graph, old: EdgeType, added: np.ndarray, removed: np.ndarray) -> None:
+def _write_edited(writer: StoreWriter, graph: Graph, number: int, added: np.ndarray, removed: np.ndarray) -> None:
     manifest = graph.manifest.without_means()
     if manifest != graph.manifest:
         logging.warning("The neighbours' means were of the old edges. `pack --neighbor_mean` makes them again.")
     if manifest.time_range:
         logging.warning("Curvature knows the edges of all times, so the rewired store keeps no times.")
         manifest = manifest.without_times()
-        old = next(entry for entry in manifest.edge_types if entry.name == old.name)
+    old = manifest.edge_types[number]
     if ADDED in old.features and manifest.files[old.features[ADDED].values].dtype != "uint8":
         raise InputError(
             f"The edge feature {ADDED!r} of {graph.path} is in the way of the record. Import it under another name."
@@ -114,7 +112,6 @@ def _write_edited(writer: StoreWriter, graph: Graph, old: EdgeType, added: np.nd
     writer.exact_features |= set(old.features)
     mean_weight = 1.0
     if old.weight_offsets and old.count:
-        mean_weight = map_values(graph.path / old.weight_offsets, manifest.files[old.weight_offsets])[-1] / old.count
+        mean_weight = graph.read_file(old.weight_offsets, old.num_sources, old.num_sources + 1)[0, 0] / old.count
     chunks = edited(read_edges(graph.path, manifest, old), added, removed, mean_weight)
-    new = writer.manifest.edge_types[manifest.edge_types.index(old)]
-    writer.write_edges(new, chunks, weighted=old.weights is not None)
+    writer.write_edges(writer.manifest.edge_types[number], chunks, weighted=old.weights is not None)

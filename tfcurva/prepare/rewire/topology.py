@@ -7,9 +7,7 @@ import numpy as np
 
 from tfcurva.errors import InputError
 from tfcurva.kernels import _engine
-from tfcurva.store.edge_reader import read_edges
 from tfcurva.store.graph import Graph, resolve_graph
-from tfcurva.store.manifest import EdgeType
 from tfcurva.store.memory import format_bytes, memory_bytes
 from tfcurva.store.schema import TypeNames
 
@@ -36,8 +34,7 @@ def curvature(
         threads: By default, one for each core.
     """
     graph = resolve_graph(graph)
-    stored = graph.manifest.edge_types
-    chosen = [stored[number] for number in graph.schema.relation_numbers(edge_types)] or stored
+    chosen = graph.schema.relation_numbers(edge_types) or range(len(graph.edge_types))
     pairs, flow = load_flow(graph, chosen, memory_bytes(memory), threads)
     values = flow.curvature()
     del flow
@@ -54,7 +51,7 @@ def unpack(pairs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def load_flow(
-    graph: Graph, edge_types: Sequence[EdgeType], budget: int, threads: int | None, growth: int = 0
+    graph: Graph, relations: Sequence[int], budget: int, threads: int | None, growth: int = 0
 ) -> tuple[np.ndarray, _engine.Flow]:
     """The ascending pairs, and the graph of them with its curvature. `growth` is how many edges may be added."""
     threads = threads or len(os.sched_getaffinity(0))
@@ -62,7 +59,7 @@ def load_flow(
         raise InputError(
             f"Curvature takes at most {_MAX_VERTICES} vertices, but {graph.path} has {graph.num_vertices}."
         )
-    arcs = sum(edge_type.count for edge_type in edge_types)
+    arcs = sum(graph.schema.relations[number].count for number in relations)
 
     def check_room(edges: int, remark: str) -> None:
         per_vertex = _BYTES_PER_VERTEX + _BYTES_PER_VERTEX_AND_THREAD * threads
@@ -75,8 +72,8 @@ def load_flow(
 
     check_room(arcs // 2, ", or up to twice that if its edges are stored one way only")
     pairs, count = np.empty(arcs, np.uint64), 0
-    for edge_type in edge_types:
-        for chunk in read_edges(graph.path, graph.manifest, edge_type, only=()):
+    for number in relations:
+        for chunk in graph.edges(number, only=()):
             packed = pack_pairs(chunk.sources, chunk.targets)[chunk.sources != chunk.targets]
             pairs[count : (count := count + len(packed))] = packed
     pairs = pairs[:count]

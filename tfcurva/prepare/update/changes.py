@@ -62,7 +62,7 @@ class Changes:
                 table.file.refuse(f"type NOT IN ({', '.join(map(literal, names))})", "type", complaint)
 
     def column(self, files: Sequence[TableFile], sql: str, type_name: str | None = None) -> pa.Array:
-        """Of these tables' rows of one type, in order."""
+        """The values of an expression for these tables' rows of one type, in order."""
         condition = "true" if type_name is None else f"type = {literal(type_name)}"
         queries = (f"SELECT {sql} FROM {file.table} WHERE {condition} ORDER BY rowid" for file in files)
         return pa.chunked_array(
@@ -70,7 +70,7 @@ class Changes:
         ).combine_chunks()
 
     def keys(self, files: Sequence[TableFile], staged: str, types: Sequence[int], type_name: str | None) -> np.ndarray:
-        """Those that are not empty: integers, unless one of these vertex types has text for keys."""
+        """The non-empty keys in a staged column: integers, unless one of these vertex types has text for keys."""
         are_texts = any(self._manifest.vertex_types[number].key_offsets for number in types)
         is_here = "true" if type_name is None else f"type = {literal(type_name)}"
         for file in files if not are_texts else ():
@@ -106,9 +106,8 @@ class Changes:
         """The values of the input columns. `owner` is the schema's entry, and `described` the manifest's."""
         layout = Layout(self.database, owner.name, [table.inputs for table in tables])
         count = sum(table.file.count(f"type = {literal(owner.name)}") for table in tables)
-        needed = (
-            _COPIES_HELD * count * (_BYTES_BESIDE_FIELDS + sum(4 * field.width for field in layout.fields.values()))
-        )
+        row_bytes = _BYTES_BESIDE_FIELDS + sum(4 * field.width for field in layout.fields.values())
+        needed = _COPIES_HELD * count * row_bytes
         if needed > self.database.memory:
             raise InputError(
                 f"The {count:,} changed rows of {owner.name} take {format_bytes(needed)}. Raise --memory, make several "
@@ -116,11 +115,8 @@ class Changes:
             )
         fields = {}
         for name, field in layout.fields.items():
-            batches = (
-                batch
-                for source in layout.sources
-                for batch in self.database.batches(f"SELECT {field.sql} FROM {source}", field.row_bytes)
-            )
+            queries = (f"SELECT {field.sql} FROM {source}" for source in layout.sources)
+            batches = (batch for query in queries for batch in self.database.batches(query, field.row_bytes))
             fields[name] = np.concatenate([field.to_rows(batch.column(0)) for batch in batches])
         stored = stored_columns(self._store, owner)
         for table in tables:
@@ -152,7 +148,7 @@ class Changes:
                 yield name, file
 
     def _given_relations(self) -> list[EdgeType]:
-        """A reverse that import made comes after its relation."""
+        """The relations without the reverses that import made, each of which comes after its own relation."""
         relations = self._manifest.edge_types
         return [
             one for place, one in enumerate(relations) if one.reverse not in [other.name for other in relations[:place]]
@@ -190,7 +186,7 @@ class Changes:
 
 
 def refuse_value(files: Sequence[TableFile], staged: str, value: object, complaint: str) -> NoReturn:
-    """Names the first row that has it."""
+    """Raises an error that names the first row with this value."""
     for file in files:
         file.refuse(f"{staged} = {literal(value)}", staged, complaint)
     raise InputError(f"{files[0].path}: {complaint.replace('{}', repr(value), 1)}")

@@ -30,7 +30,7 @@ class Widening:
 
 
 def narrowed(name: str, rows: np.ndarray, column: Column) -> np.ndarray:
-    """In the type in which that column is stored."""
+    """The rows in the type in which that column is stored. Raises if a value does not fit."""
     with np.errstate(over="ignore"):
         stored = rows.astype(column.stored_dtype)
     fits = np.isfinite(stored).all() if column.holds_floats else (stored == rows).all()
@@ -102,7 +102,7 @@ class FittedRows:
             self._place(column, source, widths, count)
 
     def _match(self, column: RawColumn) -> RawColumn | None:
-        """None where the changed rows have no value at all."""
+        """The changed rows' entry for a stored column, or None where they have no value at all."""
         source = self._given.get(column.name.lower())
         if source is None and column.name == column.field and column.field in self._values:
             source = RawColumn(column.name, column.role, column.field, 0, self._values[column.field].shape[1])

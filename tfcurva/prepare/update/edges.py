@@ -17,7 +17,7 @@ MAX_VERTICES = 1 << 31  # So that an edge's two ends make one int64.
 
 @dataclass
 class ChangedEdges:
-    """All by their new positions, and in no order.
+    """The changes to one relation, by the vertices' new positions and in no order.
 
     Attributes:
         removed: Each takes all edges between its ends, or those of its time if it has one.
@@ -64,14 +64,12 @@ class EdgeMerger:
         self._loses_some = np.zeros(num_vertices, bool)
         for chunk in changes.removed:
             self._loses_some[chunk.sources] = True
-        self._cleared = [
-            np.sort(np.concatenate(ends)) if ends else None
-            for ends in (changes.cleared_sources, changes.cleared_targets)
-        ]
+        cleared = (changes.cleared_sources, changes.cleared_targets)
+        self._cleared = [np.sort(np.concatenate(ends)) if ends else None for ends in cleared]
 
     @property
     def num_not_found(self) -> int:
-        """Of the edges to remove, once all are merged."""
+        """How many of the edges to remove did not exist. It is known once all edges are merged."""
         return sum(int(np.count_nonzero(~found)) for found in self._found)
 
     def merged(self, chunks: Iterable[EdgeChunk]) -> Iterator[EdgeChunk]:
@@ -82,9 +80,8 @@ class EdgeMerger:
         for chunk in filter(lambda chunk: len(chunk.sources), map(self._kept, chunks)):
             due = int(np.searchsorted(arcs, chunk.sources[-1] << 32 | chunk.targets[-1]))
             if added and due > done:
-                chunk = chunk.with_inserted(
-                    np.searchsorted(_arcs(chunk), arcs[done:due], "right"), added.at(np.arange(done, due))
-                )
+                places = np.searchsorted(_arcs(chunk), arcs[done:due], "right")
+                chunk = chunk.with_inserted(places, added.at(np.arange(done, due)))
                 done = due
             yield chunk
         if added:
@@ -92,9 +89,8 @@ class EdgeMerger:
 
     def _kept(self, chunk: EdgeChunk) -> EdgeChunk:
         if self._new_positions is not None:
-            chunk.sources, chunk.targets = (
-                self._new_positions[ends].astype(np.int64) for ends in (chunk.sources, chunk.targets)
-            )
+            chunk.sources = self._new_positions[chunk.sources].astype(np.int64)
+            chunk.targets = self._new_positions[chunk.targets].astype(np.int64)
         stays = (chunk.sources != ABSENT) & (chunk.targets != ABSENT)
         for ends, cleared in zip((chunk.sources, chunk.targets), self._cleared, strict=True):
             if cleared is not None:

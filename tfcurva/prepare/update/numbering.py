@@ -11,7 +11,7 @@ _KEYS_AT_ONCE = 1 << 18
 
 
 class Numbering:
-    """That of one vertex type.
+    """Maps the old rows of one vertex type to the new ones, and back.
 
     Attributes:
         new_of_old, old_of_new: Rows within the type, or ABSENT.
@@ -28,24 +28,22 @@ class Numbering:
         self.added_keys = listed_keys[~stays[self._keys.find(listed_keys)]]
         self.old_of_new = np.insert(np.arange(count), self._keys.places(self.added_keys), ABSENT)
         self.old_of_new = self.old_of_new[stays[self.old_of_new] | (self.old_of_new == ABSENT)]
-        self._added_rows, kept_rows = (
-            np.flatnonzero((self.old_of_new == ABSENT) == is_new) for is_new in (True, False)
-        )
+        self._added_rows = np.flatnonzero(self.old_of_new == ABSENT)
+        kept_rows = np.flatnonzero(self.old_of_new != ABSENT)
         self.new_of_old = np.full(count + 1, ABSENT)
         self.new_of_old[self.old_of_new[kept_rows]] = kept_rows
         self.count = len(self.old_of_new)
         self.is_same = len(kept_rows) == count == self.count
 
     def find(self, keys: np.ndarray) -> np.ndarray:
-        """Their new rows."""
+        """The new rows of the vertices with these keys, or ABSENT."""
         distinct, places = np.unique(keys, return_inverse=True)
         rows = self.new_of_old[self._keys.find(distinct)]
-        if len(self.added_keys):
-            if distinct.dtype != self.added_keys.dtype:  # Where an end may be of any type, integers come as text.
-                added = dict(zip(map(str, self.added_keys.tolist()), self._added_rows.tolist(), strict=True))
-                return np.array([added.get(key, row) for key, row in zip(distinct, rows, strict=True)], np.int64)[
-                    places
-                ]
+        if len(self.added_keys) and distinct.dtype != self.added_keys.dtype:
+            # Where an end may be of any type, integers come as text.
+            added = dict(zip(map(str, self.added_keys.tolist()), self._added_rows.tolist(), strict=True))
+            rows = np.array(list(map(added.get, distinct, rows)), np.int64)
+        elif len(self.added_keys):
             found = np.searchsorted(self.added_keys, distinct).clip(max=len(self.added_keys) - 1)
             rows = np.where(self.added_keys[found] == distinct, self._added_rows[found], rows)
         return rows[places]

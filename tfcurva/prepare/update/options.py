@@ -33,7 +33,7 @@ def options_for(
 
 
 def _role_to_give(column: RawColumn) -> str | None:
-    """A few rows are too little to find it again by."""
+    """The role that import found for a column. A few changed rows are too few to find it again."""
     if column.role in ("number", "code", "side") or (column.role == "key" and column.field):
         return "number"
     if column.role in ("category", "list", "date", "text"):

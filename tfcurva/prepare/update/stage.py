@@ -24,7 +24,7 @@ from tfcurva.store.edge_reader import read_edges
 from tfcurva.store.graph import open_for_job
 from tfcurva.store.inspection import info
 from tfcurva.store.keys import ABSENT
-from tfcurva.store.manifest import NO_TIME, EdgeType, VertexType
+from tfcurva.store.manifest import NO_TIME, EdgeType
 from tfcurva.store.memory import memory_bytes
 from tfcurva.store.open_store import OpenStore
 from tfcurva.store.timelines import times_of_vertices
@@ -65,26 +65,26 @@ def update(
     if not any(map(as_list, files.values())):
         raise InputError("Give at least one of --nodes, --edges, --remove_nodes and --remove_edges.")
     budget = memory_bytes(memory)
-    old = graph = open_for_job(store, budget)
+    old = open_for_job(store, budget)
     kept = old.manifest.without_means()
     with write_store(out, made_by={"stage": "update"}, overwrite=overwrite) as writer:
-        writer.manifest.history = [*_shortened(kept.history), *writer.manifest.history]
+        # Updates in a row are one entry, so that a year of them does not swell the manifest.
+        writer.manifest.history[:0] = kept.history[:-1] if kept.history[-1]["stage"] == "update" else kept.history
         writer.manifest.label, writer.manifest.edge_label = kept.label, kept.edge_label
         writer.manifest.split, writer.manifest.codec = kept.split, kept.codec
         with open_database(writer.scratch, int(budget * _DATABASE_SHARE)) as database:
             changes = Changes(database, old, options, files)
             resolver = Resolver(old, changes, writer.manifest)
-            changed_vertices = [resolver.vertices(number) for number in range(len(graph.vertex_types))]
+            changed_vertices = [resolver.vertices(number) for number in range(len(old.vertex_types))]
             changed_edges = resolver.edges()
         if kept.files != old.manifest.files:
             logging.warning("The neighbours' means were of the old graph. `pack --neighbor_mean` makes them again.")
         _add_keys(writer, old, resolver.numberings)
-        vertex_writers = [
-            VertexWriter(old, number, writer, *parts)
-            for number, parts in enumerate(zip(resolver.numberings, changed_vertices, strict=True))
-        ]
-        for vertex_writer, entry in zip(vertex_writers, kept.vertex_types, strict=True):
+        vertex_writers = []
+        for number, entry in enumerate(kept.vertex_types):
+            vertex_writer = VertexWriter(old, number, writer, resolver.numberings[number], changed_vertices[number])
             vertex_writer.write(entry)
+            vertex_writers.append(vertex_writer)
         new_positions, keeps_times = _new_positions(resolver.numberings), all(one.is_same for one in vertex_writers)
         for relation, changed in zip(kept.edge_types, changed_edges, strict=True):
             _write_relation(writer, old, relation, changed, new_positions, keeps_times)
@@ -93,11 +93,6 @@ def update(
         for new, owner in zip(writer.manifest.owners, kept.owners, strict=True):
             new.codecs = owner.codecs | changes.findings_of(owner)
     return info(out)
-
-
-def _shortened(history: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """Updates in a row are one entry, so that a year of them does not swell the manifest."""
-    return history[:-1] if history[-1]["stage"] == "update" else history
 
 
 def _add_keys(writer: StoreWriter, old: OpenStore, numberings: list[Numbering]) -> None:
@@ -156,18 +151,18 @@ def _write_times(
             continue
         times = vertex_writers[number].times()
         if table.time_from:
-            inherited = _latest_parents(writer, entry, table)
+            inherited = _latest_parents(writer, number, table)
             times = np.where(times == NO_TIME, inherited, times) if table.time else inherited
         writer.add_vertex_times(entry, row_chunks(times))
 
 
-def _latest_parents(writer: StoreWriter, entry: VertexType, table: TableSchema) -> np.ndarray:
-    types, times = writer.manifest.vertex_types, np.full(entry.count, NO_TIME)
-    first = sum(other.count for other in types[: types.index(entry)])
+def _latest_parents(writer: StoreWriter, number: int, table: TableSchema) -> np.ndarray:
+    """For each vertex of a type, the latest time of the parents from which it takes its own."""
+    entry, first = writer.manifest.vertex_types[number], writer.manifest.positions[number].start
+    times = np.full(entry.count, NO_TIME)
     passing = [f"{entry.name}:{column.replace(':', '_')}:{table.references[column]}" for column in table.time_from]
     for relation in (one for one in writer.manifest.edge_types if one.name in passing):
         for chunk in writer.read_edges_back(relation):
-            np.maximum.at(
-                times, chunk.sources - first, times_of_vertices(writer.directory, writer.manifest, chunk.targets)
-            )
+            of_parents = times_of_vertices(writer.directory, writer.manifest, chunk.targets)
+            np.maximum.at(times, chunk.sources - first, of_parents)
     return times

@@ -14,7 +14,7 @@ from tfcurva.prepare.database import chunk_rows
 from tfcurva.prepare.spool import row_chunks
 from tfcurva.prepare.update.columns import FittedRows, narrowed
 from tfcurva.prepare.update.numbering import Numbering
-from tfcurva.store.columns import PAGE_BYTES, Column, read_stored_rows
+from tfcurva.store.columns import PAGE_BYTES, Column, stretches
 from tfcurva.store.keys import ABSENT
 from tfcurva.store.manifest import LABEL, NO_TIME, SPLIT_NAMES, Feature, Owner, VertexType
 from tfcurva.store.open_store import OpenStore
@@ -27,7 +27,7 @@ _MOST_LOOSE_SHARE = 0.1
 
 @dataclass
 class ChangedVertices:
-    """The new rows within a type of those that a table lists, and their values. What no table gives is None."""
+    """The vertices that the tables list, by their new rows within the type. A value that no table gives is None."""
 
     rows: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))
     inputs: FittedRows | None = None
@@ -46,9 +46,9 @@ class VertexWriter:
         self._old, self._new = store.manifest.vertex_types[number], writer.manifest.vertex_types[number]
         self.is_same = numbering.is_same and not len(changed.rows)
 
-    def write(self, averaged: VertexType) -> None:
-        """All but the times. `averaged` is the old type without its neighbours' means."""
-        old, new, changed, writer = averaged, self._new, self._changed, self._writer
+    def write(self, old: VertexType) -> None:
+        """Writes all but the times. `old` is the type in the old store, without its neighbours' means."""
+        new, changed, writer = self._new, self._changed, self._writer
         if self.is_same:
             for name in (*field_names(Owner), "packed_rows"):
                 setattr(new, name, copy.deepcopy(getattr(old, name)))
@@ -95,9 +95,8 @@ class VertexWriter:
         for name in names:
             if name == LABEL:
                 blank = math.nan if self._store.manifest.files[owned[name].values].holds_floats else -1
-                self._writer.add_stored_feature(
-                    new, name, self._merged(owned[name].values, self._changed.labels, blank), None
-                )
+                labels = self._merged(owned[name].values, self._changed.labels, blank)
+                self._writer.add_stored_feature(new, name, labels, None)
             else:
                 self._write_field(name, owned.get(name), packed, loose)
                 new.stored[name].row_of_vertex = row_file
@@ -114,31 +113,26 @@ class VertexWriter:
         widening = inputs.widenings.get(name) if inputs else None
         first = 0 if widening or column is None else _whole_pages(column, packed)
 
-        def old_rows(start: int, stop: int) -> Iterator[np.ndarray]:
-            for low in range(start, stop, step := chunk_rows(column.row_bytes if column else 1)):
-                high = min(low + step, stop)
-                rows = (
-                    read_stored_rows(store.path / feature.values, column, low, high)
-                    if feature and column
-                    else np.empty((high - low, 0), np.uint8)
-                )
-                rows = rows[loose[(loose >= low) & (loose < high)] - low] if low >= packed else rows
-                yield widening(rows) if widening else rows
+        def old_rows(start: int, stop: int) -> np.ndarray:
+            rows = np.empty((stop - start, 0), np.uint8)  # Only the flags of missing values can be new to a store.
+            if feature and column:
+                rows = column.rows_between(store.path / feature.values, start, stop)
+            if start >= packed:
+                rows = rows[loose[(loose >= start) & (loose < stop)] - start]
+            return widening(rows) if widening else rows
 
-        chunks = [old_rows(first, packed), old_rows(packed, loose[-1] + 1 if len(loose) else packed)]
-        chunks.append(self._as_stored(name, inputs.fields[name], column) if inputs else iter(()))
-        like = np.empty((0, 0), np.uint8)  # Only the flags of missing values can be new to a store.
-        if column:
-            like = np.empty((0, column.row_bytes // column.stored_dtype.itemsize), column.stored_dtype)
-        like = widening(like) if widening else like
-        stored = self._writer.add_loose_rows(self._new, name, itertools.chain(*chunks), like)
-        if column and column.rounding:
-            stored.dtype, stored.width, stored.rounding = column.dtype, column.width, column.rounding
+        step, end = chunk_rows(column.row_bytes if column else 1), loose[-1] + 1 if len(loose) else packed
+        # The empty stretch gives the file its type and width, even if no row follows.
+        spans = [(0, 0), *stretches(first, packed, step), *stretches(packed, end, step)]
+        changed = self._as_stored(name, inputs.fields[name], column) if inputs else ()
+        chunks = itertools.chain(itertools.starmap(old_rows, spans), changed)
+        self._writer.add_stored_feature(self._new, name, chunks, column.rounding if column else None)
         if first and feature and column:
-            head = column.head or feature.values
+            head, file = column.head or feature.values, self._new.stored[name].values
+            stored = self._writer.manifest.files[file]
             stored.rows += first
             stored.head_bytes = first // column.group_rows * column.group_bytes
-            stored.head = self._writer.share_as_head(store.path, store.manifest, head, self._new.stored[name].values)
+            stored.head = self._writer.share_as_head(store.path, store.manifest, head, file)
 
     def _as_stored(self, name: str, rows: np.ndarray, column: Column | None) -> Iterator[np.ndarray]:
         if column is None or column.rounding is None:
@@ -179,6 +173,6 @@ class VertexWriter:
 
 
 def _whole_pages(column: Column, rows: int) -> int:
-    """The most of these first rows that end with a page."""
+    """The largest number of rows, up to `rows`, that fills whole pages."""
     unit = math.lcm(PAGE_BYTES, column.group_bytes) // column.group_bytes * column.group_rows
     return rows // unit * unit
