@@ -8,7 +8,7 @@ import tensorflow as tf
 from tfcurva.batching.blocks import with_labels_apart
 from tfcurva.batching.loaders import BatchRequest, SeedOrder
 from tfcurva.batching.spec import BoundSpec
-from tfcurva.datasets.pipeline import planned_pipeline
+from tfcurva.datasets.pipeline import dataset_pipeline
 from tfcurva.datasets.read_plan import ReadPlan
 from tfcurva.datasets.sources import PairDataset, VertexDataset
 from tfcurva.options import pick, refuse_unknown, takes
@@ -33,6 +33,6 @@ def batches(graph: Graph | str | os.PathLike | None = None, **options: Any) -> t
 
 
 def epochs_of(spec: BoundSpec, **config: Any) -> tf.data.Dataset:
-    """`config` is for `dataset_pipeline` and the source."""
+    """Makes a dataset of which each pass is one epoch of the spec's batches. `config` goes to `dataset_pipeline`."""
     source: Any = PairDataset if spec.spec.pairs else VertexDataset
-    return planned_pipeline(source, ReadPlan(spec, with_labels_apart), repeat=False, **config)
+    return dataset_pipeline(source, ReadPlan(spec, with_labels_apart), repeat=False, **config)

@@ -1,12 +1,13 @@
 """The dataset ops, as classes, so that a pipeline can look for them among what a dataset is made from."""
 
 import secrets
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any, TypeVar
 
 import tensorflow as tf
 
-from tfcurva.batching.spec import BoundSpec
+from tfcurva.batching.seeds import PipelineOptions
+from tfcurva.datasets.read_plan import ReadPlan
 from tfcurva.ops.keys import as_int64
 from tfcurva.ops.library import kernels
 from tfcurva.ops.sampling import sample_batch
@@ -31,7 +32,7 @@ class DerivedDataset(tf.data.Dataset):
 
 
 class KeyDataset(tf.data.Dataset):
-    """Each batch's key, without end. Each iterator that is read takes the next epoch.
+    """Gives each batch's key, without end. Each iterator that is read takes the next epoch.
 
     Each `replays` epochs in a row have the same keys.
     """
@@ -75,13 +76,9 @@ def keep_epochs(dataset: tf.data.Dataset) -> tf.data.Dataset:
     return DerivedDataset(dataset, handle)
 
 
-def batch_dataset(
-    keyed_seeds: tf.data.Dataset, spec: BoundSpec, arrange: Callable[[dict], Any], options: bytes
-) -> tf.data.Dataset:
-    """Turns a dataset of `(int64 seeds, key)` into batches, made ahead within the graph's `memory`.
-
-    `arrange` puts the core's outputs into the structure of a batch, and must do nothing else to them.
-    """
+def batch_dataset(keyed_seeds: tf.data.Dataset, plan: ReadPlan, options: PipelineOptions) -> tf.data.Dataset:
+    """Turns a dataset of `(int64 seeds, key)` into batches, made ahead within the graph's `memory`."""
+    spec, arrange = plan.spec, plan.arrange
     one_batch = tf.function(lambda seeds, key: sample_batch(spec, seeds, key), autograph=False)
     outputs = one_batch.get_concrete_function(*keyed_seeds.element_spec).structured_outputs
     element_spec = arrange({name: tf.TensorSpec(tensor.shape, tensor.dtype) for name, tensor in outputs.items()})
@@ -90,11 +87,12 @@ def batch_dataset(
         graph=spec.graph.description,
         request=spec.text,
         names=tf.nest.flatten(arrange({name: name for name in outputs})),
-        options=options,
+        options=options.text(spec.graph),
         planner=secrets.token_hex(16),
         **_element_attributes(element_spec),
     )
-    return DerivedDataset(keyed_seeds, handle, element_spec)
+    batches = DerivedDataset(keyed_seeds, handle, element_spec)
+    return batches.map(plan.finish) if plan.finish else batches
 
 
 def _element_attributes(spec: Any) -> dict[str, list]:

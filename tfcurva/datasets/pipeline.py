@@ -49,37 +49,22 @@ def dataset_pipeline(
     suspects = warn_of_near_misses(kwargs)
     if base_dataset_fun in (VertexDataset, EdgeDataset, PairDataset):  # Those would warn again.
         kwargs = {key: value for key, value in kwargs.items() if key not in suspects}
-    return planned_pipeline(base_dataset_fun, read_plan_of(transform) if transform else None, transform, **kwargs)
-
-
-def planned_pipeline(
-    source: Callable[..., tf.data.Dataset], plan: ReadPlan | None, transform: Callable | None = None, /, **kwargs: Any
-) -> tf.data.Dataset:
-    """Builds the pipeline. The engine makes the batches if there is a `plan`, and otherwise `transform` does."""
+    plan = read_plan_of(transform)
     config = {**kwargs, "seed": choose_seed(kwargs)}
     if config.get("graph") is None:
         config["graph"] = plan.spec.graph if plan else getattr(getattr(transform, "__self__", None), "_graph", None)
     shard = Shard.from_config(config)
-    seeds = _shard_and_batch(source(**config), shard, config.get("batch_size"))
+    seeds = _shard_and_batch(base_dataset_fun(**config), shard, config.get("batch_size"))
     parallel, prefetch = (max(config.get(f"dataset_{name}") or 0, 0) for name in ("num_parallel", "prefetch_size"))
     if config.get("data_service"):
-        return _with_options(_served(seeds, transform, plan, shard, config))
-    if plan:
-        return _with_options(_read_ahead(seeds, shard.apply(epoch_keys(config)), plan, prefetch or parallel, config))
-    if transform is None:
-        return _with_options(keep_epochs(seeds).prefetch(prefetch or _OWN_FUNCTION_BATCHES))
-    keys = shard.apply(epoch_keys(config))
-    if not (getattr(transform, "__module__", None) or "").startswith("tfcurva."):
-        logging.log_first_n(
-            logging.WARNING,
-            "This pipeline's transform is your own function, so each batch is read on its own. A multi-hop class's "
-            "`transform` lets the engine read ahead: map your function over its batches instead.",
-            1,
-        )
-    batches = keep_epochs(tf.data.Dataset.zip(seeds, keys)).map(
-        _keyed(transform), parallel or _OWN_FUNCTION_BATCHES, True
-    )
-    return _with_options(batches.prefetch(prefetch or 1))
+        batches = _served(seeds, transform, plan, shard, config)
+    elif plan:
+        batches = _read_ahead(seeds, shard.apply(epoch_keys(config)), plan, prefetch or parallel, config)
+    elif transform is None:
+        batches = keep_epochs(seeds).prefetch(prefetch or _OWN_FUNCTION_BATCHES)
+    else:
+        batches = _mapped(seeds, shard.apply(epoch_keys(config)), transform, parallel).prefetch(prefetch or 1)
+    return _with_options(batches)
 
 
 def _shard_and_batch(source: tf.data.Dataset, shard: Shard, batch_size: Any) -> tf.data.Dataset:
@@ -114,23 +99,28 @@ def _read_ahead(
         raise InputError("A multi-hop transform takes vertex ids, but the source gives several tensors. Map it to one.")
     if seeds.element_spec.dtype != tf.int64:
         seeds = seeds.map(lambda ids: as_id_tensor(ids))
-    return _planned(keep_epochs(tf.data.Dataset.zip(seeds, keys)), plan, options)
+    return batch_dataset(keep_epochs(tf.data.Dataset.zip(seeds, keys)), plan, options)
 
 
-def _planned(keyed_seeds: tf.data.Dataset, plan: ReadPlan, options: PipelineOptions) -> tf.data.Dataset:
-    batches = batch_dataset(keyed_seeds, plan.spec, plan.arrange, options.text(plan.spec.graph))
-    return batches.map(plan.finish) if plan.finish else batches
+def _mapped(seeds: tf.data.Dataset, keys: tf.data.Dataset, transform: Callable, parallel: int) -> tf.data.Dataset:
+    if not (getattr(transform, "__module__", None) or "").startswith("tfcurva."):
+        logging.log_first_n(
+            logging.WARNING,
+            "This pipeline's transform is your own function, so each batch is read on its own. A multi-hop class's "
+            "`transform` lets the engine read ahead: map your function over its batches instead.",
+            1,
+        )
+    keyed_seeds = keep_epochs(tf.data.Dataset.zip(seeds, keys))
+    return keyed_seeds.map(_keyed(transform), parallel or _OWN_FUNCTION_BATCHES, deterministic=True)
 
 
 def _served(
     seeds: tf.data.Dataset, transform: Callable | None, plan: ReadPlan | None, shard: Shard, config: dict[str, Any]
 ) -> tf.data.Dataset:
-    count = int(seeds.cardinality())
-
     def make_batches(keyed_seeds: tf.data.Dataset) -> tf.data.Dataset:
         if plan is None:
             return keyed_seeds.map(_keyed(transform or (lambda ids: ids)))
-        return _planned(keyed_seeds, plan, PipelineOptions(count))
+        return batch_dataset(keyed_seeds, plan, PipelineOptions(int(seeds.cardinality())))
 
     return from_service(config["data_service"], seeds, epoch_keys(config), shard, make_batches)
 

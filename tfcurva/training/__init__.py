@@ -1,1 +1,1 @@
-"""Trainers, their inputs, and what they write."""
+"""The training loop, its steps on a cluster, checkpoints and export."""

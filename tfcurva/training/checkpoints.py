@@ -35,8 +35,8 @@ class RunState:
     """How far a run has come. A checkpoint saves this beside the tensors."""
 
     seed: int = 0
-    epoch: int = 0  # Those that are complete.
-    batch: int = 0  # The steps into the next.
+    epoch: int = 0  # The epochs that are complete.
+    batch: int = 0  # The steps taken in the next epoch.
     step: int = 0
     last_epoch: int = 0
     finished: bool = False
@@ -134,10 +134,8 @@ def list_checkpoints(folder: Path) -> list[Checkpoint]:
     """Lists the checkpoints that were written to their end, oldest first."""
     found = []
     for path in folder.glob("ckpt-*.json"):
-        try:
+        with contextlib.suppress(FileNotFoundError):  # A running training has just pruned it.
             found.append(Checkpoint.read(path.with_suffix("")))
-        except FileNotFoundError:  # A running training has just pruned it.
-            continue
     return sorted(found, key=lambda checkpoint: checkpoint.state.serial)
 
 
@@ -178,7 +176,7 @@ def literal_path(path: Path) -> Iterator[str]:
 
 
 def _through_this_process() -> tf.train.CheckpointOptions:
-    """Parameter servers need not see `model_dir`."""
+    """Has this process read and write the files, so that parameter servers need not see `model_dir`."""
     return tf.train.CheckpointOptions(experimental_io_device=tf.constant("").device)
 
 

@@ -31,7 +31,7 @@ def implied_strategy() -> str | None:
 
 
 class Cluster:
-    """Making one as a `worker` or `ps` of `parameter_server` serves the chief, and never returns.
+    """Connects to the other tasks. A `worker` or `ps` of `parameter_server` serves the chief, and never returns.
 
     Attributes:
         strategy: None on one device.
@@ -54,7 +54,8 @@ class Cluster:
         if self.strategy and not self.uses_servers:
             self.local_replicas = len(self.strategy.extended.worker_devices)
             self.num_workers = self.strategy.num_replicas_in_sync // self.local_replicas
-            self.task_id = 0 if self.num_workers == 1 else _task_number(jobs, role, index)
+        if self.num_workers > 1:  # A chief comes before the workers.
+            self.task_id = index + 1 if role == "worker" and "chief" in jobs else index
         self.is_chief = self.task_id == 0
 
     def scope(self) -> contextlib.AbstractContextManager:
@@ -65,7 +66,7 @@ class Cluster:
         return contextlib.nullcontext() if is_alone else self.watchdog.waiting_for("the cluster's other tasks")
 
     def any(self, *votes: bool) -> list[bool]:
-        """For each vote, whether some worker cast it. Every worker must call this at the same point."""
+        """Returns, for each vote, whether some worker cast it. Every worker must call this at the same point."""
         if self.num_workers == 1:
             return list(votes)
         with self.waiting():
@@ -105,11 +106,6 @@ class Cluster:
                 raise InputError(
                     f"Make the trainer before any model or tensor, and pass it the model's class: {error}"
                 ) from None
-
-
-def _task_number(jobs: dict[str, Any], role: str | None, index: int) -> int:
-    """A chief comes before the workers."""
-    return index + 1 if role == "worker" and "chief" in jobs else index
 
 
 def _serve_unless_chief(jobs: dict[str, Any], role: str | None, index: int) -> None:

@@ -61,11 +61,11 @@ def _register_classes(names: list[str]) -> None:
 
 
 def _is_training_state(name: str) -> bool:
-    return any(word in part for part in name.split("/") for word in ("optimizer", "metric", "seed_generator"))
+    return any(word in name for word in ("optimizer", "metric", "seed_generator"))
 
 
 def _build_on_shapes(model: keras.Model, shapes: Any) -> None:
-    """Keras records shapes alone, and tries floats where a batch has indices."""
+    """Builds the model with the types of a batch. Keras records shapes alone, and tries floats for indices."""
     try:
         tf.function(model.call, autograph=False).get_concrete_function(_specs_of(shapes))
     except Exception:  # A user's `call` may raise anything. The caller reports the weights that are still missing.

@@ -42,13 +42,11 @@ class Steps:
         self._is_traced = True
         return coming.result()
 
-    def settle(self) -> None:
-        """Returns once every step so far has changed the weights."""
-
     def results(self) -> dict[str, float]:
-        self.settle()
+        """Returns the metrics of all steps so far, once those have changed the weights."""
         with self._cluster.waiting():
-            return {name: _plain(value) for name, value in self._model.get_metrics_result().items()}
+            results = self._model.get_metrics_result()
+            return {name: tf.convert_to_tensor(value).numpy().tolist() for name, value in results.items()}
 
     def _traced(self, function: Callable, signature: list) -> Callable:
         return function if self._model.run_eagerly else tf.function(function, input_signature=signature)
@@ -102,10 +100,11 @@ class _ScheduledSteps(Steps):
                 self._queue.popleft().fetch()
         return {}
 
-    def settle(self) -> None:
+    def results(self) -> dict[str, float]:
         with self._cluster.waiting():
             self._cluster.coordinator.join()
         self._queue.clear()
+        return super().results()
 
 
 def make_steps(cluster: Cluster, model: keras.Model, dataset: tf.data.Dataset, *, training: bool) -> Steps:
@@ -154,7 +153,3 @@ def empty_batch(spec: Any) -> Any:
         return tf.zeros([rows, *(length or 0 for length in one.shape[1:])] if one.shape.rank else [], one.dtype)
 
     return keras.tree.pack_sequence_as(spec, [empty(*entry) for entry in keras.tree.flatten_with_path(spec)])
-
-
-def _plain(value: Any) -> Any:
-    return tf.convert_to_tensor(value).numpy().tolist()

@@ -8,7 +8,7 @@ from absl import logging
 
 from tfcurva.errors import InputError
 from tfcurva.galileo.data.schema import read_schema
-from tfcurva.galileo.data.text_lines import ParsedType, Separators, TextLines
+from tfcurva.galileo.data.text_lines import ParsedType, TextLines
 from tfcurva.prepare.database import Database, open_database, to_matrix
 from tfcurva.prepare.edge_order import Direction, EdgeRelation, write_edges
 from tfcurva.store.inspection import info
@@ -44,16 +44,16 @@ def convert(
         logging.log_first_n(
             logging.WARNING, "A store is not partitioned: `partition_num` and `parallel` are not used.", 1
         )
-    schema, separators = read_schema(Path(schema_path)), Separators(field_separator, array_separator)
+    vertex_types, edge_types = read_schema(Path(schema_path))
     with (
         write_store(output_binary_path, made_by={"stage": "convert"}, overwrite=overwrite) as writer,
         open_database(writer.scratch, memory_bytes(memory)) as database,
     ):
-        writer.exact_features |= {entry.name for entries in (*schema.vertices, *schema.edges) for entry in entries}
-        lines = TextLines(database, Path(vertex_source_path), "vertex_lines", separators)
-        _write_vertices(writer, database, lines, lines.parse(schema.vertices, ["id"]))
-        lines = TextLines(database, Path(edge_source_path), "edge_lines", separators)
-        for number, parsed in enumerate(lines.parse(schema.edges, ["src", "dst"])):
+        writer.exact_features |= {entry.name for entries in vertex_types + edge_types for entry in entries}
+        lines = TextLines(database, Path(vertex_source_path), "vertex_lines", field_separator, array_separator)
+        _write_vertices(writer, database, lines, lines.parse(vertex_types, ["id"]))
+        lines = TextLines(database, Path(edge_source_path), "edge_lines", field_separator, array_separator)
+        for number, parsed in enumerate(lines.parse(edge_types, ["src", "dst"])):
             write_edges(writer, database, str(number), _join_edges(database, lines, parsed), Direction())
     return info(output_binary_path)
 

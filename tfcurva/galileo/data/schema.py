@@ -45,25 +45,18 @@ class Attribute:
         return _TYPES[self.dtype.removeprefix("DT_").removeprefix("ARRAY_")]
 
 
-@dataclass(frozen=True)
-class Schema:
-    """Attributes by type number."""
-
-    vertices: list[list[Attribute]]
-    edges: list[list[Attribute]]
-
-
-def read_schema(path: Path) -> Schema:
+def read_schema(path: Path) -> tuple[list[list[Attribute]], list[list[Attribute]]]:
+    """Returns the attributes of the vertex types and those of the edge types, each by type number."""
     try:
         body = json.loads(path.read_bytes())
-        schema = Schema(_read_types(body["vertexes"], "vtype"), _read_types(body["edges"], "etype"))
+        vertices, edges = _read_types(body["vertexes"], "vtype"), _read_types(body["edges"], "etype")
     except (ValueError, TypeError, AttributeError) as error:
         raise InputError(f"{path} is not a Galileo schema: {error}.") from None
     except KeyError as error:
         raise InputError(f"{path} is not a Galileo schema: it lacks the key {error}.") from None
-    if texts := [entry.name for entries in (*schema.vertices, *schema.edges) for entry in entries if entry.is_text]:
+    if texts := [entry.name for entries in vertices + edges for entry in entries if entry.is_text]:
         logging.warning("No op reads string attributes, so these are left out: %s", ", ".join(texts))
-    return schema
+    return vertices, edges
 
 
 def _read_types(entries: list[dict[str, Any]], number_key: str) -> list[list[Attribute]]:

@@ -14,12 +14,6 @@ from tfcurva.prepare.formats.text_files import compression_of
 _LONGEST_LINE_BYTES = 8 << 20
 
 
-@dataclass(frozen=True)
-class Separators:
-    field: str
-    array: str
-
-
 @dataclass
 class ParsedType:
     """A table of `file`, `line`, the ids, `weight`, and a list `feature0`, `feature1`, ... for each of `widths`."""
@@ -30,19 +24,21 @@ class ParsedType:
 
 
 class TextLines:
-    def __init__(self, database: Database, source: Path, table: str, separators: Separators) -> None:
+    def __init__(
+        self, database: Database, source: Path, table: str, field_separator: str, array_separator: str
+    ) -> None:
         if not source.exists():
             raise InputError(f"{source} does not exist.")
         # Hadoop and Spark leave markers and checksums beside their parts.
         parts = [source] if source.is_file() else sorted(source.glob("[!._]*"))
         self._files = [path for path in parts if path.is_file()]
-        self._database, self._table, self._separators = database, table, separators
+        self._database, self._table, self._array_separator = database, table, array_separator
         database.run(f"CREATE TABLE {table} (file INTEGER, line BIGINT, fields VARCHAR[])")
         for number, path in enumerate(self._files):
             try:
                 with opened(path) as sql_path:
                     database.run(f"""
-                        INSERT INTO {table} SELECT {number}, line, string_split(text, {literal(separators.field)})
+                        INSERT INTO {table} SELECT {number}, line, string_split(text, {literal(field_separator)})
                         FROM read_csv({sql_path}, auto_detect = false, header = false, columns = {{text: 'VARCHAR'}},
                             delim = chr(31), quote = '', escape = '', strict_mode = false, hive_partitioning = false,
                             compression = '{compression_of(path) or "none"}', max_line_size = {_LONGEST_LINE_BYTES},
@@ -81,7 +77,7 @@ class TextLines:
         kept = [(place, entry) for place, entry in enumerate(attributes, 3 + len(ids)) if not entry.is_text]
         for i, (place, attribute) in enumerate(kept):
             text, (checked, stored) = f"fields[{place}]", attribute.sql_types
-            texts = f"string_split({text}, {literal(self._separators.array)})" if attribute.is_array else f"[{text}]"
+            texts = f"string_split({text}, {literal(self._array_separator)})" if attribute.is_array else f"[{text}]"
             texts = f"CASE WHEN {attribute.is_array} AND trim({text}) = '' THEN [] ELSE {texts} END"
             columns[f"feature{i}"] = f"list_transform({texts}, lambda x: ({_number('x', checked)})::{stored})"
         selected = ", ".join(f"{sql} AS {name}" for name, sql in columns.items())
@@ -98,7 +94,7 @@ class TextLines:
 
 
 def _number(text: str, sql_type: str) -> str:
-    """NULL unless the text is a finite value of this type. A plain cast would round 1.5."""
+    """Returns SQL that is NULL unless the text is a finite value of this type. A plain cast would round 1.5."""
     value = f"TRY_CAST({text} AS {sql_type})"
     if sql_type == "BOOLEAN":
         return value

@@ -57,11 +57,11 @@ class BaseAggregator(keras.layers.Layer):
             x = edges.pop("x")
             if "segments" in edges:
                 edges["dim_size"] = tf.shape(x)[0]
-            return self._combine(x, self.aggregate_edges(**edges), lambda: _segment_sizes(edges, x.dtype))
+            return self._combine(x, self.aggregate_edges(**edges), edges)
         x, neighbours = inputs
         if neighbours.shape.rank == x.shape.rank:
             neighbours = _group(neighbours, x)
-        return self._combine(x, self.aggregate(neighbours), lambda: tf.cast(tf.shape(neighbours)[-2], x.dtype))
+        return self._combine(x, self.aggregate(neighbours), neighbours)
 
     def _build_for_width(self, width: int) -> None:
         self.dense = self._new_dense(self.units, 2 * width if self.use_concat_in_aggregator else width)
@@ -74,7 +74,7 @@ class BaseAggregator(keras.layers.Layer):
     def _project(self, neighbours: tf.Tensor) -> tf.Tensor:
         return neighbours
 
-    def _combine(self, x: tf.Tensor, pooled: tf.Tensor, count_neighbours: Any) -> tf.Tensor:
+    def _combine(self, x: tf.Tensor, pooled: tf.Tensor, neighbours: Any) -> tf.Tensor:
         return self.dense(self._join(x, pooled))
 
     def _join(self, x: tf.Tensor, pooled: tf.Tensor) -> tf.Tensor:
@@ -124,8 +124,8 @@ class GCNAggregator(BaseAggregator):
     def _build_for_width(self, width: int) -> None:
         self.dense = self._new_dense(self.units, width)
 
-    def _combine(self, x: tf.Tensor, pooled: tf.Tensor, count_neighbours: Any) -> tf.Tensor:
-        return self.dense((x + pooled) / (count_neighbours() + 1))
+    def _combine(self, x: tf.Tensor, pooled: tf.Tensor, neighbours: Any) -> tf.Tensor:
+        return self.dense((x + pooled) / (tf.cast(_count(neighbours), x.dtype) + 1))
 
 
 class BaseAggregatorSparse(BaseAggregator):
@@ -185,7 +185,7 @@ class Mean2kAggregatorSparse(BaseAggregatorSparse, MeanAggregator):
         self.dense = self._new_dense(own, width)
         self.neighbour_dense = self._new_dense(self.units - own if self.use_concat_in_aggregator else self.units, width)
 
-    def _combine(self, x: tf.Tensor, pooled: tf.Tensor, count_neighbours: Any) -> tf.Tensor:
+    def _combine(self, x: tf.Tensor, pooled: tf.Tensor, neighbours: Any) -> tf.Tensor:
         return self._join(self.dense(x), self.neighbour_dense(pooled))
 
 
@@ -218,15 +218,16 @@ def _named(name: str, classes: Mapping[str, Any]) -> Any:
 
 
 def _group(neighbours: tf.Tensor, x: tf.Tensor) -> tf.Tensor:
-    """`[..., s * m, D]` to `[..., s, m, D]`. No length is left to inference, which an empty batch would defeat."""
+    """Reshapes `[..., s * m, D]` to `[..., s, m, D]`. It uses no -1, which fails on an empty batch."""
     shape, parents = keras.ops.shape(neighbours), keras.ops.shape(x)[-2]
     group = shape[-2] // (parents if isinstance(parents, int) and parents else tf.maximum(parents, 1))
     return tf.reshape(neighbours, [*shape[:-2], parents, group, shape[-1]])
 
 
-def _segment_sizes(edges: Mapping[str, tf.Tensor], dtype: tf.DType) -> tf.Tensor:
-    if "segments" in edges:
-        return tf.cast(
-            scatter_sum(tf.ones_like(edges["segments"]), edges["segments"], dim_size=edges["dim_size"]), dtype
-        )[:, None]
-    return tf.cast(edges["offsets"][1:] - edges["offsets"][:-1], dtype)[:, None]
+def _count(neighbours: Any) -> tf.Tensor:
+    """Counts each vertex's neighbours, in a tensor `[..., m, D]` or in a dict of edges."""
+    if not isinstance(neighbours, Mapping):
+        return tf.shape(neighbours)[-2]
+    if (segments := neighbours.get("segments")) is not None:
+        return scatter_sum(tf.ones_like(segments), segments, dim_size=neighbours["dim_size"])[:, None]
+    return (neighbours["offsets"][1:] - neighbours["offsets"][:-1])[:, None]

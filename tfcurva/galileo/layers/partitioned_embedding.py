@@ -27,8 +27,7 @@ class PartitionedEmbedding(keras.layers.Embedding):
         if self.num_of_ps < 2 or not isinstance(tf.distribute.get_strategy(), tf.distribute.ParameterServerStrategy):
             super().build(input_shape)
             return
-        partitioner = tf.distribute.experimental.partitioners.FixedShardsPartitioner(self.num_of_ps)
-        count = partitioner(tf.TensorShape([self.input_dim, self.output_dim]), tf.float32)[0]
+        count = min(self.num_of_ps, self.input_dim)
         options = {"regularizer": self.embeddings_regularizer, "constraint": self.embeddings_constraint}
         for number in range(count):
             shape = ((self.input_dim + count - 1 - number) // count, self.output_dim)

@@ -68,7 +68,7 @@ class EstimatorTrainer(ModelTrainer):
             one for one in super()._callbacks(graph) if one in own or not isinstance(one, keras.callbacks.TensorBoard)
         ]
         events = keras.callbacks.LambdaCallback(
-            on_epoch_end=lambda _, logs: self._write_summaries(self._model_dir(), logs)
+            on_epoch_end=lambda _, logs: self._summaries_in(self._model_dir()).write(logs, self._state.step)
         )
         return [*chosen, events] if self._cluster.is_chief else chosen
 
@@ -90,7 +90,7 @@ class EstimatorTrainer(ModelTrainer):
         return results | self._custom_metrics() if self.config.get("custom_metric_fn") else results
 
     def _custom_metrics(self) -> dict[str, float]:
-        """The function makes its metrics anew for each batch, so their states are summed."""
+        """Sums the states of the metrics that `custom_metric_fn` makes anew for each batch."""
         totals: dict[str, keras.metrics.Metric] = {}
         for data in self._make_dataset("evaluate", 1, 0):
             batch = as_batch(data)

@@ -1,5 +1,6 @@
 """The base of both trainers. It joins a model, its inputs, a cluster and a `model_dir`."""
 
+import functools
 import math
 import random
 from collections.abc import Mapping
@@ -78,16 +79,15 @@ class ModelTrainer(BaseTrainer):
             keras.utils.set_random_seed(seed)
         with self._cluster.scope():
             super().__init__(model(**(model_args or {})) if isinstance(model, type) else model, inputs, module)
-            has_steps = (
-                isinstance(self.model, (LossModel, LabelledModel)) or getattr(self.model, "loss", None) is not None
-            )
-            self._runner = self.model if has_steps else ForeignModel(self.model)
+            is_ours = isinstance(self.model, (LossModel, LabelledModel))
+            has_loss = getattr(self.model, "loss", None) is not None
+            self._runner = self.model if is_ours or has_loss else ForeignModel(self.model)
         self._strategy, self._seed, self._use_eager = distribution_strategy, seed, use_eager
         self._state = RunState(random.getrandbits(63) if seed is None else seed)
-        self._held: tuple[Path, int] | None = None  # The weights are this checkpoint's, or newer.
+        self._held: tuple[Path, int] | None = None  # Folder and serial of the checkpoint last restored or saved.
         self._has_trained = False
         self._evaluation: Steps | None = None  # Kept, so that evaluating again needs no new trace.
-        self._summaries: dict[Path, Summaries] = {}
+        self._summaries_in = functools.cache(Summaries)  # One file of events for each folder.
 
     def get_dataset(self, mode: str) -> tf.data.Dataset:
         return self._make_dataset(mode, self._cluster.num_workers, self._cluster.task_id)
@@ -189,19 +189,14 @@ class ModelTrainer(BaseTrainer):
         self._held = (checkpoint.prefix.parent, checkpoint.state.serial)
 
     def _report(self, checkpoint: Checkpoint | None) -> dict[str, Any]:
-        """Evaluates, and tells TensorBoard and the exporters."""
+        """Evaluates, writes the result for TensorBoard, and offers the checkpoint to the exporters."""
         result = {**self._evaluate(checkpoint), "global_step": self._state.step}
         if self._cluster.is_chief:
-            self._write_summaries(self._model_dir() / "eval", result)
+            self._summaries_in(self._model_dir() / "eval").write(result, self._state.step)
             for exporter in tf.nest.flatten(self.config.get("eval_exporters") or []):
                 if checkpoint:
                     exporter.export(checkpoint.prefix, result)
         return result
-
-    def _write_summaries(self, folder: Path, logs: Mapping[str, Any]) -> None:
-        if folder not in self._summaries:
-            self._summaries[folder] = Summaries(folder)
-        self._summaries[folder].write(logs, self._state.step)
 
     def _chosen_checkpoint(self) -> Checkpoint | None:
         if path := self.config.get("checkpoint_path"):
@@ -275,7 +270,7 @@ class ModelTrainer(BaseTrainer):
             self._held = wanted
 
     def _new_optimizer(self) -> keras.Optimizer:
-        """In `mixed_float16` it scales the loss, as `compile` would, so that small gradients are not rounded to 0."""
+        """Adds loss scaling in `mixed_float16`, as `compile` would, so that small gradients are not rounded to 0."""
         optimizer, scaled = self.get_optimizer(), keras.optimizers.LossScaleOptimizer
         needs_scaling = self.model.dtype_policy.name == "mixed_float16" and not isinstance(optimizer, scaled)
         return scaled(optimizer) if needs_scaling else optimizer

@@ -14,12 +14,12 @@ import tensorflow as tf
 from tfcurva.batching import keys
 from tfcurva.batching.blocks import with_labels_apart
 from tfcurva.batching.requests import FeatureRead, MetapathRequest
-from tfcurva.datasets.read_plan import ReadPlan, follows_read_plan
+from tfcurva.datasets.read_plan import PlannedTransform, ReadPlan
 from tfcurva.errors import InputError, check_integer
 from tfcurva.galileo.transforms.base import BaseTransform
 from tfcurva.galileo.transforms.fanouts import get_fanouts_list
 from tfcurva.ops.neighbors import sample_seq_by_multi_hop
-from tfcurva.ops.sampling import Tensors, sample_batch
+from tfcurva.ops.sampling import Tensors
 from tfcurva.store.graph import Graph, resolve_graph
 from tfcurva.store.schema import TypeNames
 
@@ -27,7 +27,7 @@ Names = str | Sequence[str] | None
 Dims = int | Sequence[int] | None
 
 
-class MultiHopNeighborTransform(BaseTransform):
+class MultiHopNeighborTransform(PlannedTransform, BaseTransform):
     """Samples `fanouts[h]` neighbours at hop `h`, along the edge types `metapath[h]` (all, if that is empty).
 
     Layouts:
@@ -36,7 +36,8 @@ class MultiHopNeighborTransform(BaseTransform):
         `blocks`: `ids [U]`, `seed_rows [B]`, and for each hop the CSR `offsets_h` and `neighbors_h` into those
             rows, with `weights_h` on request. Draws are uniform and without replacement, and -1 takes all.
 
-    `graph` is by default the one of `start_service`.
+    `graph` is by default the one of `start_service`. `transform(inputs, *, seed=None)` makes the batch of these
+    seeds, of any shape. `seed` is an int64[2] key; with none, draws are fresh.
     """
 
     def __init__(
@@ -55,15 +56,8 @@ class MultiHopNeighborTransform(BaseTransform):
         self.fanouts_list = get_fanouts_list(fanouts)
         self._change_request()
 
-    @follows_read_plan
-    def transform(self, inputs: Any, *, seed: Any = None) -> Any:
-        """Makes the batch of these seeds, of any shape. `seed` is an int64[2] key; with none, draws are fresh."""
-        plan = self._read_plan()
-        batch = plan.arrange(sample_batch(plan.spec, inputs, seed))
-        return plan.finish(batch) if plan.finish else batch
-
     def sample_multi_hop(self, inputs: Any, *, seed: Any = None) -> list[tf.Tensor]:
-        """The dense layout's `[ids]`, or `[ids, weights]`."""
+        """Samples in the dense layout, and returns `[ids]`, or `[ids, weights]`."""
         wanted = self._request
         return sample_seq_by_multi_hop(
             inputs, wanted.metapath, wanted.fanouts, wanted.edge_weights, graph=self._graph, seed=seed
@@ -193,7 +187,7 @@ class MultiHopFeatureNegTransform(MultiHopFeatureTransform):
 
 
 class MultiHopFeatureNegSparseTransform(MultiHopFeatureNegTransform):
-    """The three as separate sparse batches, with `indices` of `[B,1,F]`, `[B,1,F]` and `[B,K,F]`."""
+    """Gives three separate sparse batches, with `indices` of `[B,1,F]`, `[B,1,F]` and `[B,K,F]`."""
 
     _layout = "sparse"
 
