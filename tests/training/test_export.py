@@ -91,7 +91,8 @@ def test_a_trace_for_the_spec_serves_batches_of_every_shape(plain, tmp_path):
 def test_the_keys_that_the_model_reads_are_enough_and_an_unknown_one_is_refused(plain):
     model, served = plain
     indices = {"seed_rows": [0], "offsets_0": [0, 1], "neighbors_0": [1], "offsets_1": [0, 1, 1], "neighbors_1": [1]}
-    batch = {"dense": np.float32([[4, 1], [6, 0]]), **{name: np.int32(values) for name, values in indices.items()}}
+    batch = {"dense": np.float32([[4, 1], [6, 0]]), "degrees": np.float32([[1], [0]])}
+    batch |= {name: np.int32(values) for name, values in indices.items()}
     np.testing.assert_allclose(served.serve(batch), model(batch), atol=1e-5)
     assert set(served.signatures["serving_default"].structured_input_signature[1]) == set(batch)
     with pytest.raises(ValueError, match="matching concrete function"):
