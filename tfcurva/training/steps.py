@@ -15,6 +15,7 @@ import tensorflow as tf
 from tfcurva.batching import keys
 from tfcurva.errors import InputError
 from tfcurva.layers.loss_model import LossModel, as_batch
+from tfcurva.layers.objectives import LinkLoss, TargetLoss
 from tfcurva.training.cluster import Cluster
 
 _STEPS_QUEUED_PER_WORKER = 2
@@ -121,6 +122,9 @@ def build_model(cluster: Cluster, model: keras.Model, step: Callable, dataset: t
     with cluster.scope(), cluster.waiting():
         if strategy is None and model.run_eagerly:
             step(next(iter(dataset)))
+        elif strategy is None and step == model.test_step and _lacks_only_metrics(model):
+            no_labels = empty_batch(as_batch(dataset.element_spec)["labels"])
+            model.compute_metrics(None, no_labels, no_labels)
         elif strategy is None:
             tf.function(step, autograph=False).get_concrete_function(dataset.element_spec)
         elif isinstance(model, LossModel) or step == model.predict_step:  # A trace cannot make mirrored variables.
@@ -135,6 +139,15 @@ def build_model(cluster: Cluster, model: keras.Model, step: Callable, dataset: t
         and not all(strategy.extended.variable_created_in_scope(v.value) for v in shared)
     ):
         raise InputError("The model was made outside the strategy. Pass the trainer its class, and `model_args`.")
+
+
+def _lacks_only_metrics(model: keras.Model) -> bool:
+    """Whether this is a model of `train` that has all its weights. Its outputs have the shape of its labels.
+
+    Our layers make their weights when the model is made, but a user's may wait for the first call.
+    """
+    is_built = all(layer.built or type(layer).__module__.startswith("tfcurva.") for layer in model._flatten_layers())
+    return is_built and isinstance(model.loss, (TargetLoss, LinkLoss))
 
 
 def metric_variables(model: keras.Model) -> list[keras.Variable]:
