@@ -15,6 +15,7 @@ import tensorflow as tf
 from tfcurva.batching import keys
 from tfcurva.errors import InputError
 from tfcurva.layers.loss_model import LossModel, as_batch
+from tfcurva.layers.objectives import LinkLoss, TargetLoss
 from tfcurva.training.cluster import Cluster
 
 _STEPS_QUEUED_PER_WORKER = 2
@@ -42,13 +43,11 @@ class Steps:
         self._is_traced = True
         return coming.result()
 
-    def settle(self) -> None:
-        """Returns once every step so far has changed the weights."""
-
     def results(self) -> dict[str, float]:
-        self.settle()
+        """Returns the metrics of all steps so far, once those have changed the weights."""
         with self._cluster.waiting():
-            return {name: _plain(value) for name, value in self._model.get_metrics_result().items()}
+            results = self._model.get_metrics_result()
+            return {name: tf.convert_to_tensor(value).numpy().tolist() for name, value in results.items()}
 
     def _traced(self, function: Callable, signature: list) -> Callable:
         return function if self._model.run_eagerly else tf.function(function, input_signature=signature)
@@ -102,10 +101,11 @@ class _ScheduledSteps(Steps):
                 self._queue.popleft().fetch()
         return {}
 
-    def settle(self) -> None:
+    def results(self) -> dict[str, float]:
         with self._cluster.waiting():
             self._cluster.coordinator.join()
         self._queue.clear()
+        return super().results()
 
 
 def make_steps(cluster: Cluster, model: keras.Model, dataset: tf.data.Dataset, *, training: bool) -> Steps:
@@ -122,6 +122,9 @@ def build_model(cluster: Cluster, model: keras.Model, step: Callable, dataset: t
     with cluster.scope(), cluster.waiting():
         if strategy is None and model.run_eagerly:
             step(next(iter(dataset)))
+        elif strategy is None and step == model.test_step and _lacks_only_metrics(model):
+            no_labels = empty_batch(as_batch(dataset.element_spec)["labels"])
+            model.compute_metrics(None, no_labels, no_labels)
         elif strategy is None:
             tf.function(step, autograph=False).get_concrete_function(dataset.element_spec)
         elif isinstance(model, LossModel) or step == model.predict_step:  # A trace cannot make mirrored variables.
@@ -136,6 +139,15 @@ def build_model(cluster: Cluster, model: keras.Model, step: Callable, dataset: t
         and not all(strategy.extended.variable_created_in_scope(v.value) for v in shared)
     ):
         raise InputError("The model was made outside the strategy. Pass the trainer its class, and `model_args`.")
+
+
+def _lacks_only_metrics(model: keras.Model) -> bool:
+    """Whether this is a model of `train` that has all its weights. Its outputs have the shape of its labels.
+
+    Our layers make their weights when the model is made, but a user's may wait for the first call.
+    """
+    is_built = all(layer.built or type(layer).__module__.startswith("tfcurva.") for layer in model._flatten_layers())
+    return is_built and isinstance(model.loss, (TargetLoss, LinkLoss))
 
 
 def metric_variables(model: keras.Model) -> list[keras.Variable]:
@@ -154,7 +166,3 @@ def empty_batch(spec: Any) -> Any:
         return tf.zeros([rows, *(length or 0 for length in one.shape[1:])] if one.shape.rank else [], one.dtype)
 
     return keras.tree.pack_sequence_as(spec, [empty(*entry) for entry in keras.tree.flatten_with_path(spec)])
-
-
-def _plain(value: Any) -> Any:
-    return tf.convert_to_tensor(value).numpy().tolist()
