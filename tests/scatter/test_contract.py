@@ -60,6 +60,19 @@ def test_lengths_that_are_unknown_when_tracing_are_checked_when_running():
 
 
 @pytest.mark.parametrize("path", ["native", "lowered"])
+def test_gather_reduce_needs_a_segment_and_a_weight_for_each_edge_when_running(path):
+    @tf.function(input_signature=[tf.TensorSpec([None], tf.int32)] * 2 + [tf.TensorSpec([None])], autograph=False)
+    def function(indices, segments, weights):
+        return tfcurva.gather_reduce(MATRIX, indices, segments, weights=weights)
+
+    with route(path):
+        assert function([0, 1], [0, 0], [1.0, 2.0]).numpy().tolist() == [[3, 3]]
+        for segments, weights, name in (([0], [1.0, 2.0], "`segments`"), ([0, 0], [1.0], "`weights`")):
+            with pytest.raises(tf.errors.InvalidArgumentError, match=name):
+                function([0, 1], segments, weights)
+
+
+@pytest.mark.parametrize("path", ["native", "lowered"])
 def test_an_empty_pointer_gives_an_empty_result(path):
     def results(indptr):
         return [

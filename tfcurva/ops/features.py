@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from tfcurva.errors import InputError, check_integer
 from tfcurva.ops.sampling import flat_ids, query
-from tfcurva.ops.scatter.segments import length_of, reshape
+from tfcurva.ops.scatter.segments import length_of
 from tfcurva.store.description import record
 from tfcurva.store.graph import Graph, resolve_graph
 
@@ -50,7 +50,7 @@ def get_pod_feature(
             flat, width = next(values), stored[place][0]
         else:
             flat, width = query(graph, record("vertex_types"), inputs, [tf.int64])[0], 1
-        results.append(tf.cast(reshape(flat, [length_of(inputs[0], 0), width]), dtype))
+        results.append(tf.cast(tf.reshape(flat, [length_of(inputs[0], 0), width]), dtype))
     return results
 
 

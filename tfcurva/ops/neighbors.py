@@ -9,7 +9,7 @@ from tfcurva.batching import keys
 from tfcurva.batching.requests import MetapathRequest
 from tfcurva.errors import InputError, check_integer
 from tfcurva.ops.sampling import flat_ids, query, sample_batch
-from tfcurva.ops.scatter.segments import length_of, reshape
+from tfcurva.ops.scatter.segments import length_of
 from tfcurva.store.description import record
 from tfcurva.store.graph import Graph, resolve_graph
 from tfcurva.store.schema import TypeNames
@@ -61,7 +61,7 @@ def get_topk_neighbors(
     graph, vertices, k = resolve_graph(graph), flat_ids(vertices), check_integer("k", k, 0)
     text = record("heaviest_neighbors", edge_type=graph.schema.relation_numbers(edge_types), k=k)
     results = query(graph, text, [vertices], [tf.int64, tf.float32])
-    return [reshape(result, [length_of(vertices, 0), k]) for result in results[: 2 if has_weight else 1]]
+    return [tf.reshape(result, [length_of(vertices, 0), k]) for result in results[: 2 if has_weight else 1]]
 
 
 def get_full_neighbors(

@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from tfcurva.errors import InputError, check_integer
 from tfcurva.ops.sampling import flat_ids, query
-from tfcurva.ops.scatter.segments import length_of, reshape
+from tfcurva.ops.scatter.segments import length_of
 from tfcurva.store.description import record
 from tfcurva.store.graph import Graph, resolve_graph
 from tfcurva.store.schema import TypeNames
@@ -35,7 +35,7 @@ def sample_seq_by_random_walk(
     text = record("walks", repetition=repetition, p=float(p), q=float(q))
     text += b"".join(record("step", edge_type=graph.schema.relation_numbers(types)) for types in metapath)
     (walks,) = query(graph, text, [vertices], [tf.int64], seed)
-    return reshape(walks, [length_of(vertices, 0) * repetition, len(metapath) + 1])
+    return tf.reshape(walks, [length_of(vertices, 0) * repetition, len(metapath) + 1])
 
 
 def sample_pairs_by_random_walk(

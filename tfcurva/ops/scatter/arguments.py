@@ -7,7 +7,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfcurva.ops.scatter import primitives
-from tfcurva.ops.scatter.segments import INDEX, POINTER, Length, Segments, invalid, length_of, shape_of, shape_tensor
+from tfcurva.ops.scatter.segments import INDEX, POINTER, Length, Segments, accumulator, invalid, length_of, shape_of
 
 _DTYPES = (tf.float16, tf.bfloat16, tf.float32, tf.float64, tf.int32, tf.int64)
 
@@ -35,16 +35,26 @@ def as_index(index: Any, name: str) -> tf.Tensor:
     return tensor
 
 
-def require_shape(tensor: tf.Tensor, lengths: list[Length], name: str) -> tf.Tensor:
-    static = [length if isinstance(length, int) else None for length in lengths]
-    if not tensor.shape.is_compatible_with(static):
-        raise invalid(f"`{name}` must have shape {tuple(static)}, but has shape {tensor.shape}.")
-    if None in static or not tensor.shape.is_fully_defined():
-        expected = tf.cast(shape_tensor(lengths), tf.int64)
-        check = tf.debugging.assert_equal(tf.shape(tensor, tf.int64), expected, f"`{name}` has the wrong shape.")
-        with tf.control_dependencies([check]):
-            return tf.identity(tensor)
+def as_out(out: Any, src: tf.Tensor) -> tf.Tensor | None:
+    return None if out is None else as_values(out, "out", like=src)
+
+
+def require_static_shape(tensor: tf.Tensor, lengths: list[int | None], name: str) -> tf.Tensor:
+    """Compares only the lengths that are known when tracing."""
+    if not tensor.shape.is_compatible_with(lengths):
+        raise invalid(f"`{name}` must have shape {tuple(lengths)}, but has shape {tensor.shape}.")
     return tensor
+
+
+def require_shape(tensor: tf.Tensor, lengths: list[Length], name: str) -> tf.Tensor:
+    static = _static(lengths)
+    require_static_shape(tensor, static, name)
+    if None not in static and tensor.shape.is_fully_defined():
+        return tensor
+    # With only strings and int32 to print, an assertion needs no `tf.cond`, which is slow to trace.
+    fits = tf.reduce_all(tf.equal(tf.shape(tensor, tf.int64), lengths))
+    with tf.control_dependencies([tf.debugging.Assert(fits, [f"`{name}` has the wrong shape.", tf.shape(tensor)])]):
+        return tf.identity(tensor)
 
 
 def result_length(segments: Segments, out: tf.Tensor | None, axis: int, dim_size: Any) -> Length:
@@ -72,54 +82,77 @@ class Problem:
     segments: Segments
     size: Length
     original_axis: int
+    original_dtype: tf.DType
 
-    def restore(self, tensor: tf.Tensor) -> tf.Tensor:
-        return _move_axis(tensor, self.segments.axis, self.original_axis)
+    def widened(self) -> "Problem":
+        """The same problem in the accumulator's type, so that its result is rounded once."""
+        wide = accumulator(self.src.dtype)
+        return replace(self, src=tf.cast(self.src, wide), out=None if self.out is None else tf.cast(self.out, wide))
+
+    def reduce(self, values: tf.Tensor, reduction: str = "sum") -> tf.Tensor:
+        return primitives.reduce(values, self.segments, self.size, reduction)[0]
+
+    def spread(self, values: tf.Tensor) -> tf.Tensor:
+        return primitives.spread(values, self.segments, length_of(self.src, self.segments.axis))
+
+    def counts(self) -> tf.Tensor:
+        """Each segment's size, in the type of `src` and shaped to broadcast against the result."""
+        lengths = shape_of(self.src)[: self.segments.axis + 1]
+        counts = tf.cast(self.reduce(tf.ones(lengths, tf.int32)), self.src.dtype)
+        return tf.reshape(counts, shape_of(counts) + [1] * (self.src.shape.rank - len(lengths)))
+
+    def restore(self, result: tf.Tensor, dtype: tf.DType | None = None) -> tf.Tensor:
+        """Gives a result the user's order of axes and, by default, the user's type."""
+        return _move_axis(tf.cast(result, dtype or self.original_dtype), self.segments.axis, self.original_axis)
 
 
 def scatter_problem(src: tf.Tensor, index: Any, dim: int, out: Any, dim_size: Any) -> Problem:
     index, rank = as_index(index, "index"), src.shape.rank
     if not -rank <= dim < rank:
         raise ValueError(f"`dim` is {dim}, but `src` has rank {rank}.")
-    axis = dim % rank
+    axis, out = dim % rank, as_out(out, src)
     given = Segments(index, INDEX, axis, "index")
-    out = None if out is None else as_values(out, "out", like=src)
     size = result_length(given, out, axis, dim_size)
     out = _fit_out(out, src, axis, size)
-    if index.shape.rank == 1:
-        return Problem(
-            src, out, Segments(_stretch(index, [length_of(src, axis)], src), INDEX, axis, "index"), size, axis
-        )
+    segments = _lined_up(given, src, size)
+    out = None if out is None else _move_axis(out, axis, segments.axis)
+    return Problem(_move_axis(src, axis, segments.axis), out, segments, size, axis, src.dtype)
 
-    if index.shape.rank > rank:
-        raise invalid(f"`index` of shape {index.shape} has more axes than `src` of shape {src.shape}.")
+
+def _lined_up(given: Segments, src: tf.Tensor, size: Length) -> Segments:
+    """Stretches a scatter's index over `src`. If it varies after the reduced axis, that axis moves last."""
+    index, axis, rank = given.values, given.axis, src.shape.rank
+    if index.shape.rank == 1:
+        return stretched(given, src, length_of(src, axis))
+    _require_no_more_axes(index, src, "index")
     # Checked before it is reshaped, so that an error names the user's position.
     index = primitives.checked(given, length_of(src, axis), size).values
-    index = tf.reshape(index, shape_tensor(shape_of(index) + [1] * (rank - index.shape.rank)))
+    index = tf.reshape(index, shape_of(index) + [1] * (rank - index.shape.rank))
     if all(length == 1 for length in index.shape[axis + 1 :]):
-        index = tf.reshape(index, shape_tensor(shape_of(index)[: axis + 1]))
-        return Problem(src, out, Segments(_lists(index, src, length_of(src, axis)), INDEX, axis, "index"), size, axis)
-    last = rank - 1
-    index = _move_axis(_stretch(index, shape_of(src), src), axis, last)
-    out = None if out is None else _move_axis(out, axis, last)
-    return Problem(_move_axis(src, axis, last), out, Segments(index, INDEX, last, "index"), size, axis)
+        index = tf.reshape(index, shape_of(index)[: axis + 1])
+        return stretched(replace(given, values=index), src, length_of(src, axis))
+    return Segments(_move_axis(_stretch(index, shape_of(src), src), axis, rank - 1), INDEX, rank - 1, "index")
 
 
 def ordered_segments(src: tf.Tensor, index: Any, form: str) -> Segments:
-    """The segments of the `segment_*` and `gather_*` functions, which lie along the index's last axis."""
+    """The segments of the `segment_*` and `gather_*` functions, which lie along the index's last axis.
+
+    Take their largest entry before `stretched`, since an index that is stretched over an empty axis loses them all.
+    """
     name = "indptr" if form == POINTER else "index"
     index = as_index(index, name)
-    if index.shape.rank > src.shape.rank:
-        raise invalid(f"`{name}` of shape {index.shape} has more axes than `src` of shape {src.shape}.")
-    if form == POINTER:
-        index = with_first_bound(index)
-    return Segments(_lists(index, src, length_of(index, -1)), form, index.shape.rank - 1, name)
+    _require_no_more_axes(index, src, name)
+    return Segments(with_first_bound(index) if form == POINTER else index, form, index.shape.rank - 1, name)
 
 
-def as_given(segments: Segments, index: Any) -> Segments:
-    """For finding its largest entry, since an index that is stretched over an empty axis loses them all."""
-    index = as_index(index, segments.argument)
-    return replace(segments, values=with_first_bound(index) if segments.form == POINTER else index)
+def stretched(segments: Segments, src: tf.Tensor, length: Length) -> Segments:
+    """One list of `length` for all of `src`'s outer slices if that is what the index holds, or else one for each."""
+    index, outer = segments.values, []
+    if any(has != 1 for has in index.shape[:-1]):
+        outer = shape_of(src)[: index.shape.rank - 1]
+    elif index.shape.rank > 1:
+        index = tf.reshape(index, [-1])
+    return replace(segments, values=_stretch(index, [*outer, length], src))
 
 
 def with_first_bound(pointer: tf.Tensor) -> tf.Tensor:
@@ -127,18 +160,24 @@ def with_first_bound(pointer: tf.Tensor) -> tf.Tensor:
     if pointer.shape[-1]:
         return pointer
     missing = 1 if pointer.shape[-1] == 0 else tf.maximum(1 - length_of(pointer, -1), 0)
-    return tf.concat([pointer, tf.zeros(shape_tensor([*shape_of(pointer)[:-1], missing]), pointer.dtype)], -1)
+    return tf.concat([pointer, tf.zeros([*shape_of(pointer)[:-1], missing], pointer.dtype)], -1)
 
 
 def segment_problem(src: tf.Tensor, index: Any, form: str, out: Any, dim_size: Any = None) -> Problem:
-    segments = ordered_segments(src, index, form)
-    out = None if out is None else as_values(out, "out", like=src)
+    given = ordered_segments(src, index, form)
+    axis, length = given.axis, length_of(given.values, -1)
+    segments, out = stretched(given, src, length), as_out(out, src)
     if form == POINTER:
-        size = length_of(segments.values, -1) - 1
+        size = length - 1
     else:
-        require_shape(segments.values, [*shape_of(segments.values)[:-1], length_of(src, segments.axis)], "index")
-        size = result_length(as_given(segments, index), out, segments.axis, dim_size)
-    return Problem(src, _fit_out(out, src, segments.axis, size), segments, size, segments.axis)
+        require_shape(segments.values, [*shape_of(segments.values)[:-1], length_of(src, axis)], "index")
+        size = result_length(given, out, axis, dim_size)
+    return Problem(src, _fit_out(out, src, axis, size), segments, size, axis, src.dtype)
+
+
+def _require_no_more_axes(index: tf.Tensor, src: tf.Tensor, name: str) -> None:
+    if index.shape.rank > src.shape.rank:
+        raise invalid(f"`{name}` of shape {index.shape} has more axes than `src` of shape {src.shape}.")
 
 
 def _fit_out(out: tf.Tensor | None, src: tf.Tensor, axis: int, size: Length) -> tf.Tensor | None:
@@ -149,15 +188,12 @@ def _fit_out(out: tf.Tensor | None, src: tf.Tensor, axis: int, size: Length) -> 
     return require_shape(out, lengths, "out")
 
 
-def _lists(index: tf.Tensor, src: tf.Tensor, length: Length) -> tf.Tensor:
-    """One list for all of `src`'s outer slices if that is what the index holds, and otherwise one for each."""
-    if all(outer == 1 for outer in index.shape[:-1]):
-        return _stretch(index if index.shape.rank == 1 else tf.reshape(index, [-1]), [length], src)
-    return _stretch(index, [*shape_of(src)[: index.shape.rank - 1], length], src)
+def _static(lengths: list[Length]) -> list[int | None]:
+    return [length if isinstance(length, int) else None for length in lengths]
 
 
 def _stretch(index: tf.Tensor, lengths: list[Length], src: tf.Tensor) -> tf.Tensor:
-    static = [length if isinstance(length, int) else None for length in lengths]
+    static = _static(lengths)
     for axis, (has, needs) in enumerate(zip(index.shape, static, strict=True)):
         if None not in (has, needs) and has not in (1, needs):
             raise invalid(
@@ -165,7 +201,7 @@ def _stretch(index: tf.Tensor, lengths: list[Length], src: tf.Tensor) -> tf.Tens
             )
     if None not in static and index.shape.as_list() == static:
         return index
-    return tf.broadcast_to(index, shape_tensor(lengths))
+    return tf.broadcast_to(index, lengths)
 
 
 def _move_axis(tensor: tf.Tensor, source: int, destination: int) -> tf.Tensor:

@@ -5,57 +5,29 @@ from typing import Any
 
 import tensorflow as tf
 
-from tfcurva.ops.scatter import primitives
-from tfcurva.ops.scatter.arguments import as_values, scatter_problem
-from tfcurva.ops.scatter.segments import length_of
-
-
-class _Groups:
-    """The arguments of one call, and the few steps that all of these functions are made of."""
-
-    def __init__(self, src: Any, index: Any, dim: int, out: Any, dim_size: Any) -> None:
-        self._problem = problem = scatter_problem(as_values(src, floats_only=True), index, dim, out, dim_size)
-        wide = tf.float64 if problem.src.dtype == tf.float64 else tf.float32
-        self.src = tf.cast(problem.src, wide)
-        self.out = None if problem.out is None else tf.cast(problem.out, wide)
-
-    def reduce(self, values: tf.Tensor, reduction: str = "sum") -> tf.Tensor:
-        return primitives.reduce(values, self._problem.segments, self._problem.size, reduction)[0]
-
-    def spread(self, values: tf.Tensor) -> tf.Tensor:
-        return primitives.spread(values, self._problem.segments, length_of(self.src, self._problem.segments.axis))
-
-    def counts(self) -> tf.Tensor:
-        return tf.cast(primitives.count(self.src, self._problem.segments, self._problem.size), self.src.dtype)
-
-    def peaks(self) -> tf.Tensor:
-        """Each segment's maximum, as a shift that does not change the result and so has no gradient."""
-        return self.reduce(tf.stop_gradient(self.src), "max")
-
-    def finish(self, result: tf.Tensor) -> tf.Tensor:
-        return self._problem.restore(tf.cast(result, self._problem.src.dtype))
+from tfcurva.ops.scatter.arguments import Problem, as_values, scatter_problem
 
 
 def scatter_softmax(src: Any, index: Any, dim: int = -1, dim_size: Any = None) -> tf.Tensor:
     """The softmax within each segment, in the shape of `src`. `-inf` masks an element, even a whole segment."""
-    groups = _Groups(src, index, dim, None, dim_size)
+    groups = _in_wide_floats(src, index, dim, None, dim_size)
     weights = tf.exp(_below_peak(groups))
-    return groups.finish(weights * groups.spread(tf.math.reciprocal(_replace(groups.reduce(weights), 0, 1))))
+    return groups.restore(weights * groups.spread(tf.math.reciprocal(_replace(groups.reduce(weights), 0, 1))))
 
 
 def scatter_log_softmax(src: Any, index: Any, dim: int = -1, eps: float = 1e-12, dim_size: Any = None) -> tf.Tensor:
     """The logarithm of `scatter_softmax`. `eps` has no effect."""
-    groups = _Groups(src, index, dim, None, dim_size)
+    groups = _in_wide_floats(src, index, dim, None, dim_size)
     shifted = _below_peak(groups)
-    return groups.finish(shifted - groups.spread(tf.math.log(_replace(groups.reduce(tf.exp(shifted)), 0, 1))))
+    return groups.restore(shifted - groups.spread(tf.math.log(_replace(groups.reduce(tf.exp(shifted)), 0, 1))))
 
 
 def scatter_logsumexp(
     src: Any, index: Any, dim: int = -1, out: Any = None, dim_size: Any = None, eps: float = 1e-12
 ) -> tf.Tensor:
     """`log(exp(out) + sum(exp(src)))` for each segment. An empty one gives 0, or its `out`. `eps` has no effect."""
-    groups = _Groups(src, index, dim, out, dim_size)
-    peaks = groups.peaks()
+    groups = _in_wide_floats(src, index, dim, out, dim_size)
+    peaks = _peaks(groups)
     if groups.out is not None:
         peaks = tf.maximum(peaks, tf.stop_gradient(groups.out))
     is_empty = groups.counts() == 0
@@ -64,27 +36,36 @@ def scatter_logsumexp(
     if groups.out is not None:
         totals += tf.exp(tf.where(is_empty, shift, groups.out) - shift)
     result = tf.where(totals == 0, tf.cast(-math.inf, totals.dtype), tf.math.log(_replace(totals, 0, 1)) + shift)
-    return groups.finish(tf.where(is_empty, tf.zeros_like(result) if groups.out is None else groups.out, result))
+    return groups.restore(tf.where(is_empty, tf.zeros_like(result) if groups.out is None else groups.out, result))
 
 
 def scatter_std(
     src: Any, index: Any, dim: int = -1, out: Any = None, dim_size: Any = None, unbiased: bool = True
 ) -> tf.Tensor:
     """`sqrt((out + squared deviations) / d)`, where `d` is the count, less 1 if `unbiased`, and at least 1."""
-    groups = _Groups(src, index, dim, out, dim_size)
+    groups = _in_wide_floats(src, index, dim, out, dim_size)
     # From the maximum first, so that a large offset loses nothing and equal values deviate by exactly 0.
-    shifted = groups.src - groups.spread(groups.peaks())
+    shifted = groups.src - groups.spread(_peaks(groups))
     squares = groups.reduce(tf.square(shifted - groups.spread(groups.reduce(shifted, "mean"))))
     counts = groups.counts()
     if groups.out is not None:
         squares += tf.where(counts == 0, tf.zeros_like(groups.out), groups.out)
     variances = squares / tf.maximum(counts - int(unbiased), 1)
     result = tf.where(variances == 0, tf.zeros_like(variances), tf.sqrt(_replace(variances, 0, 1)))
-    return groups.finish(result if groups.out is None else tf.where(counts == 0, groups.out, result))
+    return groups.restore(result if groups.out is None else tf.where(counts == 0, groups.out, result))
 
 
-def _below_peak(groups: _Groups) -> tf.Tensor:
-    return groups.src - groups.spread(_replace(groups.peaks(), -math.inf, 0))
+def _in_wide_floats(src: Any, index: Any, dim: int, out: Any, dim_size: Any) -> Problem:
+    return scatter_problem(as_values(src, floats_only=True), index, dim, out, dim_size).widened()
+
+
+def _peaks(groups: Problem) -> tf.Tensor:
+    """Each segment's maximum, as a shift that does not change the result and so has no gradient."""
+    return groups.reduce(tf.stop_gradient(groups.src), "max")
+
+
+def _below_peak(groups: Problem) -> tf.Tensor:
+    return groups.src - groups.spread(_replace(_peaks(groups), -math.inf, 0))
 
 
 def _replace(values: tf.Tensor, old: float, new: float) -> tf.Tensor:

@@ -4,16 +4,7 @@ import math
 
 import tensorflow as tf
 
-from tfcurva.ops.scatter.segments import (
-    POINTER,
-    Length,
-    Segments,
-    as_int64,
-    ids_of_pointer,
-    reshape,
-    shape_of,
-    shape_tensor,
-)
+from tfcurva.ops.scatter.segments import POINTER, Length, Segments, accumulator, shape_of
 
 _SEGMENT_OPS = {
     "sum": tf.math.unsorted_segment_sum,
@@ -27,71 +18,69 @@ def reduce(
     src: tf.Tensor, segments: Segments, size: Length, reduction: str, rows: tf.Tensor | None, weights: tf.Tensor | None
 ) -> tuple[tf.Tensor, tf.Tensor | None]:
     dtype = src.dtype
-    wide = _accumulator(dtype, reduction)
+    wide = dtype if dtype.is_integer and reduction != "mean" else accumulator(dtype)
     src = tf.cast(src if rows is None else tf.gather(src, rows), wide)
     if weights is not None:
         src *= tf.cast(weights, wide)[:, None]
     shape, axis = shape_of(src), segments.axis
-    outer, length, width = _product(shape[:axis]), shape[axis], _product(shape[axis + 1 :])
-    # Positions in no segment go to a spare one at the end, since XLA would clamp a negative id.
-    total = as_int64(outer) * as_int64(size)
-    ids = _flat_ids(segments, outer, length, size)
-    flat = reshape(src, [_product([outer, length]), width])
+    outer, length, width = math.prod(shape[:axis]), shape[axis], math.prod(shape[axis + 1 :])
+    flat = tf.reshape(src, [outer * length, width])
+    ids, count = _flat_ids(segments, outer, length, size), outer * size + 1
 
     arg = None
     if reduction in ("min", "max"):
-        positions = reshape(
-            tf.broadcast_to(tf.range(as_int64(length)), tf.stack([as_int64(outer), as_int64(length)])), [-1, 1]
-        )
-        result, arg = _extreme(flat, ids, total + 1, positions, as_int64(length), reduction)
+        positions = tf.tile(tf.range(length, dtype=tf.int64), [outer])[:, None]
+        result, arg = _extreme(flat, ids, count, positions, length, reduction)
     else:
-        result = _by_segment("mul" if reduction == "mul" else "sum", flat, ids, total + 1)
+        result = _by_segment("mul" if reduction == "mul" else "sum", flat, ids, count)
     if reduction == "mean":
-        counts = _by_segment("sum", tf.ones_like(ids, tf.int32), ids, total + 1)
+        counts = _by_segment("sum", tf.ones_like(ids, tf.int32), ids, count)
         divisor = tf.maximum(tf.cast(counts, wide), 1)[:, None]
         result = result // divisor if dtype.is_integer else result / divisor
-    result_shape = [*shape[:axis], size, *shape[axis + 1 :]]
-    return tf.cast(reshape(result[:-1], result_shape), dtype), None if arg is None else reshape(arg[:-1], result_shape)
+    shape[axis] = size
+    return tf.cast(tf.reshape(result[:-1], shape), dtype), None if arg is None else tf.reshape(arg[:-1], shape)
 
 
 def spread(src: tf.Tensor, segments: Segments, length: Length) -> tf.Tensor:
     shape, axis = shape_of(src), segments.axis
-    outer, size, width = _product(shape[:axis]), shape[axis], _product(shape[axis + 1 :])
+    outer, size, width = math.prod(shape[:axis]), shape[axis], math.prod(shape[axis + 1 :])
     # Through float32, so that the gradient's sums accumulate there.
     wide = tf.cast(src, tf.float32) if src.dtype in (tf.float16, tf.bfloat16) else src
-    spare_row = tf.zeros(shape_tensor([1, width]), wide.dtype)
-    padded = tf.concat([reshape(wide, [_product([outer, size]), width]), spare_row], 0)
-    gathered = tf.gather(padded, _flat_ids(segments, outer, length, size))
-    return tf.cast(reshape(gathered, [*shape[:axis], length, *shape[axis + 1 :]]), src.dtype)
+    with_spare_row = tf.concat([tf.reshape(wide, [outer * size, width]), tf.zeros([1, width], wide.dtype)], 0)
+    gathered = tf.gather(with_spare_row, _flat_ids(segments, outer, length, size))
+    shape[axis] = length
+    return tf.cast(tf.reshape(gathered, shape), src.dtype)
 
 
-def _accumulator(dtype: tf.DType, reduction: str) -> tf.DType:
-    if dtype.is_integer:
-        return tf.int64 if reduction == "mean" else dtype
-    return tf.float64 if dtype == tf.float64 else tf.float32
-
-
-def _by_segment(reduction: str, values: tf.Tensor, ids: tf.Tensor, count: tf.Tensor) -> tf.Tensor:
+def _by_segment(reduction: str, values: tf.Tensor, ids: tf.Tensor, count: Length) -> tf.Tensor:
     if values.dtype != tf.int64:
         return _SEGMENT_OPS[reduction](values, ids, count)
     with tf.device("CPU"):  # A GPU has no kernel for int64. Nothing that reduces floats comes here.
         return _SEGMENT_OPS[reduction](values, ids, count)
 
 
-def _product(lengths: list[Length]) -> Length:
-    return math.prod(lengths if all(isinstance(n, int) for n in lengths) else map(as_int64, lengths))
-
-
 def _flat_ids(segments: Segments, outer: Length, length: Length, size: Length) -> tf.Tensor:
-    """Numbers the segments through all outer slices."""
-    ids = ids_of_pointer(segments.values, length) if segments.form == POINTER else tf.cast(segments.values, tf.int64)
-    ids = reshape(ids, [1 if ids.shape.rank == 1 else outer, length])
-    starts = tf.range(as_int64(outer))[:, None] * as_int64(size)
-    return tf.reshape(tf.where(ids < 0, as_int64(outer) * as_int64(size), ids + starts), [-1])
+    """Numbers the segments through all outer slices.
+
+    Positions in no segment go to a spare one at the end, since XLA would clamp a negative id.
+    """
+    values = tf.cast(segments.values, tf.int64)
+    ids = _ids_of_pointer(values, length) if segments.form == POINTER else values
+    ids = tf.reshape(ids, [1 if ids.shape.rank == 1 else outer, length])
+    starts = tf.range(outer, dtype=tf.int64)[:, None] * size
+    return tf.reshape(tf.where(ids >= 0, ids + starts, outer * size), [-1])
+
+
+def _ids_of_pointer(pointer: tf.Tensor, num_positions: Length) -> tf.Tensor:
+    """The segment of each position, and -1 where there is none."""
+    spare = num_positions + 1  # tf.searchsorted fails when there is nothing to search for.
+    positions = tf.broadcast_to(tf.range(spare, dtype=tf.int64), [*shape_of(pointer)[:-1], spare])
+    ids = tf.searchsorted(pointer, positions, "right", tf.int64) - 1
+    return tf.where(positions < pointer[..., -1:], ids, -1)[..., :-1]
 
 
 def _extreme(
-    flat: tf.Tensor, ids: tf.Tensor, count: tf.Tensor, positions: tf.Tensor, none: tf.Tensor, reduction: str
+    flat: tf.Tensor, ids: tf.Tensor, count: Length, positions: tf.Tensor, none: Length, reduction: str
 ) -> tuple[tf.Tensor, tf.Tensor]:
     """TensorFlow's own max skips NaN, shares a gradient among ties, and fills with the lowest finite float."""
     values = tf.stop_gradient(flat)

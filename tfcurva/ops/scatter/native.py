@@ -5,7 +5,7 @@ from typing import Any
 import tensorflow as tf
 
 from tfcurva.ops.library import kernels
-from tfcurva.ops.scatter.segments import INDEX, POINTER, Length, Segments, as_int64, length_of
+from tfcurva.ops.scatter.segments import INDEX, POINTER, Length, Segments, accumulator, length_of, shape_of
 
 _ToRowsAndWeights = tuple[Any, Any]  # Gradients. One that is not wanted is None.
 
@@ -85,7 +85,7 @@ def _reduce_gradient(op: tf.Operation, gradient: Any, *_: Any) -> list[tf.Tensor
     src, (result, arg, counts) = op.inputs[0], op.outputs
     segments, reduction, gradient = _segments_of(op), op.get_attr("reduce").decode(), _dense(gradient, result)
     if reduction == "mean":  # A count can be too large for a 16-bit float.
-        wide = tf.float64 if src.dtype == tf.float64 else tf.float32
+        wide = accumulator(src.dtype)
         gradient = _dense(tf.cast(tf.cast(gradient, wide) / tf.cast(tf.maximum(counts, 1), wide), src.dtype), result)
     arg = arg if reduction in ("min", "max") else None
     if not op.get_attr("gathered"):
@@ -101,8 +101,8 @@ def _gathered_sum_gradient(op: tf.Operation, gradient: tf.Tensor, weights: tf.Te
     ids, padding = segments.values, None
     if segments.form == POINTER:
         first, last = tf.cast(ids[0], tf.int64), tf.cast(ids[-1], tf.int64)
-        padding = [[first, as_int64(length_of(rows, 0)) - last]]
-        ids = spread(tf.range(tf.shape(gradient)[0]), segments, last)[first:]
+        padding = [[first, length_of(rows, 0) - last]]
+        ids = spread(tf.range(tf.size(ids) - 1), segments, last)[first:]
         rows, weights = rows[first:last], None if weights is None else weights[first:last]
     to_src = reduce(gradient, by_index(rows), length_of(src, 0), "sum", ids, weights)[0] if _is_wanted(op, 0) else None
     if weights is None or not _is_wanted(op, 4):
@@ -114,21 +114,19 @@ def _gathered_sum_gradient(op: tf.Operation, gradient: tf.Tensor, weights: tf.Te
 def _gathered_extreme_gradient(op: tf.Operation, gradient: tf.Tensor, weights: tf.Tensor | None) -> _ToRowsAndWeights:
     """Each element's gradient goes to the row that won. An empty segment's goes to a spare row past the last."""
     src, rows, arg = op.inputs[0], op.inputs[3], op.outputs[1]
-    num_rows, num_edges, width = (as_int64(length_of(*axis)) for axis in ((src, 0), (rows, 0), (src, 1)))
-    arg, gradient = tf.reshape(arg, [-1]), tf.reshape(gradient, [-1])
+    num_rows, width = shape_of(src)
+    by_edge, gradient = by_index(tf.reshape(arg, [-1])), tf.reshape(gradient, [-1])
+    num_elements, stride = length_of(gradient, 0), tf.cast(tf.maximum(width, 1), tf.int64)
     row_starts = tf.concat([tf.cast(rows, tf.int64), [num_rows]], 0) * width
-    by_arg = by_index(arg)
-    starts = tf.reshape(spread(row_starts, by_arg, length_of(arg, 0)), [-1, tf.maximum(width, 1)])
-    by_element = by_index(tf.reshape(starts + tf.range(tf.maximum(width, 1)), [-1]))
+    starts = tf.reshape(spread(row_starts, by_edge, num_elements), [-1, stride])
+    by_element = by_index(tf.reshape(starts + tf.range(stride), [-1]))
     to_src = to_weights = None
     if _is_wanted(op, 0):
-        scaled = (
-            gradient if weights is None else gradient * spread(tf.pad(weights, [[0, 1]]), by_arg, length_of(arg, 0))
-        )
+        scaled = gradient if weights is None else gradient * spread(tf.pad(weights, [[0, 1]]), by_edge, num_elements)
         to_src = tf.reshape(reduce(scaled, by_element, (num_rows + 1) * width)[0], [num_rows + 1, width])[:-1]
     if weights is not None and _is_wanted(op, 4):
-        chosen = spread(tf.reshape(tf.pad(src, [[0, 1], [0, 0]]), [-1]), by_element, length_of(arg, 0))
-        to_weights = reduce(gradient * chosen, by_arg, num_edges + 1)[0][:-1]
+        chosen = spread(tf.reshape(tf.pad(src, [[0, 1], [0, 0]]), [-1]), by_element, num_elements)
+        to_weights = reduce(gradient * chosen, by_edge, length_of(rows, 0) + 1)[0][:-1]
     return to_src, to_weights
 
 

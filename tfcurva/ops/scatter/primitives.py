@@ -10,7 +10,7 @@ from tfcurva.ops.gradients import with_own_gradient
 from tfcurva.ops.library import kernels
 from tfcurva.ops.placement import lacks_kernels, must_lower
 from tfcurva.ops.scatter import lowering, native
-from tfcurva.ops.scatter.segments import POINTER, Length, Segments, as_int64, length_of, reshape, shape_of
+from tfcurva.ops.scatter.segments import POINTER, Length, Segments, length_of
 
 _NO_LIMIT = (1 << 62) - 1
 
@@ -57,14 +57,6 @@ def spread(src: tf.Tensor, segments: Segments, length: Length) -> tf.Tensor:
     return lowering.spread(src, checked(segments, length, length_of(src, segments.axis)), length)
 
 
-def count(like: tf.Tensor, segments: Segments, size: Length) -> tf.Tensor:
-    """Each segment's int32 size, shaped to broadcast against a reduction of `like`."""
-    lengths = shape_of(like)[: segments.axis + 1]
-    ones = tf.ones([as_int64(length) for length in lengths], tf.int32)
-    counts = reduce(ones, segments, size)[0]
-    return reshape(counts, shape_of(counts) + [1] * (like.shape.rank - len(lengths)))
-
-
 def _reduce(
     src: tf.Tensor, segments: Segments, size: Length, reduction: str, rows: tf.Tensor | None, weights: tf.Tensor | None
 ) -> tuple[tf.Tensor, tf.Tensor | None]:
@@ -78,7 +70,7 @@ def _reduce(
 
 def _check(segments: Segments, most: Length) -> Any:
     with tf.device("CPU"):
-        return kernels.tfcurva_largest_segment(segments.values, as_int64(most), **segments.attributes)
+        return kernels.tfcurva_largest_segment(segments.values, most, **segments.attributes)
 
 
 def _product(src: tf.Tensor, segments: Segments, size: Length) -> tf.Tensor:

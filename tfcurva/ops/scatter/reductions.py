@@ -4,24 +4,14 @@
 `out`. The named min and max forms return `(values, arg)`; ties go to the lowest position, and NaN wins.
 """
 
-import dataclasses
 from typing import Any
 
 import tensorflow as tf
 
+from tfcurva.ops.placement import must_lower
 from tfcurva.ops.scatter import arguments, primitives
-from tfcurva.ops.scatter.arguments import Problem, as_index, as_values, require_shape
-from tfcurva.ops.scatter.segments import (
-    INDEX,
-    POINTER,
-    SORTED,
-    Length,
-    Segments,
-    as_int64,
-    invalid,
-    length_of,
-    shape_of,
-)
+from tfcurva.ops.scatter.arguments import Problem, as_index, as_out, as_values, require_shape
+from tfcurva.ops.scatter.segments import INDEX, POINTER, SORTED, Length, Segments, invalid, length_of, shape_of
 
 WithArg = tuple[tf.Tensor, tf.Tensor]
 _SEGMENT_REDUCTIONS = ("sum", "add", "mean", "min", "max")
@@ -37,40 +27,40 @@ def scatter(
     `reduce` is sum, add, mul, mean, min or max.
     """
     reduction = _named(reduce, (*_SEGMENT_REDUCTIONS, "mul"))
-    return _solve(arguments.scatter_problem(as_values(src), index, dim, out, dim_size), reduction)[0]
+    return _solve(arguments.scatter_problem(as_values(src), index, dim, out, dim_size), reduction)
 
 
 def segment_coo(src: Any, index: Any, out: Any = None, dim_size: Any = None, reduce: str = "sum") -> tf.Tensor:
     """Like `scatter` along axis `rank(index) - 1`, and faster, for an `index` that never falls."""
     reduction = _named(reduce, _SEGMENT_REDUCTIONS)
-    return _solve(arguments.segment_problem(as_values(src), index, SORTED, out, dim_size), reduction)[0]
+    return _solve(arguments.segment_problem(as_values(src), index, SORTED, out, dim_size), reduction)
 
 
 def segment_csr(src: Any, indptr: Any, out: Any = None, reduce: str = "sum") -> tf.Tensor:
     """Reduces `src[indptr[i]:indptr[i + 1]]` for each `i`, along axis `rank(indptr) - 1`."""
     reduction = _named(reduce, _SEGMENT_REDUCTIONS)
-    return _solve(arguments.segment_problem(as_values(src), indptr, POINTER, out), reduction)[0]
+    return _solve(arguments.segment_problem(as_values(src), indptr, POINTER, out), reduction)
 
 
 def gather_coo(src: Any, index: Any, out: Any = None) -> tf.Tensor:
     """Gives `src[index[j]]` at `j`, along axis `rank(index) - 1`, for an `index` that never falls."""
     src = as_values(src)
-    segments = arguments.ordered_segments(src, index, SORTED)
-    return _gather(
-        src, segments, length_of(segments.values, -1), None if out is None else as_values(out, "out", like=src)
-    )
+    given = arguments.ordered_segments(src, index, SORTED)
+    length = length_of(given.values, -1)
+    return _gather(src, arguments.stretched(given, src, length), length, as_out(out, src))
 
 
 def gather_csr(src: Any, indptr: Any, out: Any = None) -> tf.Tensor:
     """Repeats `src[i]` over `indptr[i]:indptr[i + 1]`. Positions in no segment hold 0, or their `out`."""
     src = as_values(src)
-    segments = arguments.ordered_segments(src, indptr, POINTER)
+    given = arguments.ordered_segments(src, indptr, POINTER)
+    segments = arguments.stretched(given, src, length_of(given.values, -1))
     require_shape(segments.values, [*shape_of(segments.values)[:-1], length_of(src, segments.axis) + 1], "indptr")
-    if out is None:
-        last = primitives.largest(arguments.as_given(segments, indptr))
-        return _gather(src, segments, max(last, 0) if isinstance(last, int) else tf.maximum(last, 0), None)
-    out = as_values(out, "out", like=src)
-    return _gather(src, segments, arguments.result_length(segments, out, segments.axis, None), out)
+    out = as_out(out, src)
+    if out is not None:
+        return _gather(src, segments, arguments.result_length(segments, out, segments.axis, None), out)
+    last = primitives.largest(given)
+    return _gather(src, segments, max(last, 0) if isinstance(last, int) else tf.maximum(last, 0), None)
 
 
 def gather_reduce(
@@ -93,28 +83,23 @@ def gather_reduce(
         weights: `[E]`, optional. The mean still divides by the number of edges.
         reduce: sum, mean, min or max.
     """
-    reduction, rows, indices = (
-        _named(reduce, _SEGMENT_REDUCTIONS),
-        as_values(rows, "rows"),
-        as_index(indices, "indices"),
-    )
+    reduction = _named(reduce, _SEGMENT_REDUCTIONS)
+    rows, indices = as_values(rows, "rows"), as_index(indices, "indices")
     if (segments is None) == (offsets is None):
         raise ValueError("Give either `segments` or `offsets`.")
     name = "segments" if offsets is None else "offsets"
-    grouping = Segments(
-        as_index(offsets if segments is None else segments, name), INDEX if offsets is None else POINTER, 0, name
-    )
-    if (rows.shape.rank, indices.shape.rank, grouping.values.shape.rank) != (2, 1, 1):
-        shapes = f"{rows.shape}, {indices.shape} and {grouping.values.shape}"
+    groups = as_index(segments if offsets is None else offsets, name)
+    if (rows.shape.rank, indices.shape.rank, groups.shape.rank) != (2, 1, 1):
+        shapes = f"{rows.shape}, {indices.shape} and {groups.shape}"
         raise invalid(f"`rows` must be a matrix, and `indices` and `{name}` vectors, but they have shapes {shapes}.")
     if offsets is None:
+        grouping = Segments(_one_per_edge(groups, indices, name), INDEX, 0, name)
         size = arguments.result_length(grouping, None, 0, dim_size)
-        grouping = dataclasses.replace(grouping, values=require_shape(grouping.values, shape_of(indices), name))
     else:
-        grouping = dataclasses.replace(grouping, values=arguments.with_first_bound(grouping.values))
+        grouping = Segments(arguments.with_first_bound(groups), POINTER, 0, name)
         size = length_of(grouping.values, 0) - 1
     if weights is not None:
-        weights = require_shape(as_values(weights, "weights", like=rows), shape_of(indices), "weights")
+        weights = _one_per_edge(as_values(weights, "weights", like=rows), indices, "weights")
     return primitives.reduce(rows, grouping, size, reduction, indices, weights)[0]
 
 
@@ -179,30 +164,39 @@ def _named(reduce: str, allowed: tuple[str, ...]) -> str:
     return "sum" if reduce == "add" else reduce
 
 
+def _one_per_edge(values: tf.Tensor, indices: tf.Tensor, name: str) -> tf.Tensor:
+    """The kernel compares the two lengths as it runs, so only its lowering needs an assertion."""
+    if must_lower():
+        return require_shape(values, shape_of(indices), name)
+    return arguments.require_static_shape(values, indices.shape.as_list(), name)
+
+
 def _with_arg(problem: Problem, reduction: str) -> WithArg:
-    values, arg = _solve(problem, reduction)
-    return values, problem.restore(tf.cast(arg, tf.int64))
+    values, arg = _extremes(problem, reduction)
+    return problem.restore(values), problem.restore(arg, tf.int64)
 
 
-def _solve(problem: Problem, reduction: str) -> tuple[tf.Tensor, tf.Tensor | None]:
-    """Returns the result in the user's shape, and `arg` in the problem's."""
-    src, out, segments, size = problem.src, problem.out, problem.segments, problem.size
+def _extremes(problem: Problem, reduction: str) -> WithArg:
+    result, arg = primitives.reduce(problem.src, problem.segments, problem.size, reduction)
+    out = problem.out
     if out is None:
-        result, arg = primitives.reduce(src, segments, size, reduction)
-    elif reduction in ("min", "max"):
-        result, arg = primitives.reduce(src, segments, size, reduction)
-        arg, none = tf.cast(arg, tf.int64), as_int64(length_of(src, segments.axis))
-        out_wins = (out >= result if reduction == "max" else out <= result) | (out != out) | (arg == none)
-        result, arg = tf.where(out_wins, out, result), tf.where(out_wins, none, arg)
-    else:  # In the accumulator's type, so that the result is rounded once.
-        wide = tf.int64 if src.dtype.is_integer else tf.float64 if src.dtype == tf.float64 else tf.float32
-        result, arg = primitives.reduce(tf.cast(src, wide), segments, size, "mul" if reduction == "mul" else "sum")
-        result = result * tf.cast(out, wide) if reduction == "mul" else result + tf.cast(out, wide)
-        if reduction == "mean":
-            counts = tf.cast(tf.maximum(primitives.count(src, segments, size), 1), wide)
-            result = result // counts if wide.is_integer else result / counts
-        result = tf.cast(result, src.dtype)
-    return problem.restore(result), arg
+        return result, arg
+    arg, none = tf.cast(arg, tf.int64), length_of(problem.src, problem.segments.axis)
+    out_wins = (out >= result if reduction == "max" else out <= result) | (out != out) | (arg == none)
+    return tf.where(out_wins, out, result), tf.where(~out_wins, arg, none)
+
+
+def _solve(problem: Problem, reduction: str) -> tf.Tensor:
+    if reduction in ("min", "max"):
+        return problem.restore(_extremes(problem, reduction)[0])
+    if problem.out is None:
+        return problem.restore(problem.reduce(problem.src, reduction))
+    wide = problem.widened()
+    result = wide.reduce(wide.src, "mul") * wide.out if reduction == "mul" else wide.reduce(wide.src) + wide.out
+    if reduction == "mean":
+        counts = tf.maximum(wide.counts(), 1)
+        result = result // counts if result.dtype.is_integer else result / counts
+    return wide.restore(result)
 
 
 def _gather(src: tf.Tensor, segments: Segments, length: Length, out: tf.Tensor | None) -> tf.Tensor:
