@@ -83,7 +83,7 @@ assert not {"tensorflow", "keras"} & set(sys.modules)
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"spilt": "train"}, "no keyword 'spilt'. It takes: graph, split, fanouts, batch_size"),
+        ({"spilt": "train"}, "no keyword 'spilt'. It takes: graph, split, batch_size, seed"),
         ({"split": "trian"}, "'trian'.*has: (train, test|test, train)"),
         ({"fanouts": [{"sells": 2}]}, "'sells'.*user:buys:item.*user:knows:user.*item:has:tag"),
         ({"fanouts": [{"buys": 2, "user:buys:item": 3}]}, "user:buys:item twice"),

@@ -10,7 +10,7 @@ from tfcurva.batching import keys
 from tfcurva.batching.fanouts import HopFanout
 from tfcurva.batching.inputs import LATEST, Inputs, numbered
 from tfcurva.batching.requests import VERTEX_IDS
-from tfcurva.batching.signature import hop_indices
+from tfcurva.batching.signature import hop_arrays
 from tfcurva.batching.spec import (
     SEEDS,
     VERTICES,
@@ -40,9 +40,9 @@ class BlockSpecs:
     """
 
     def __init__(self, graph: Graph, inputs: Inputs, as_of: int | None = None, is_even: bool = False) -> None:
+        self._graph, self._schema, self._inputs = graph, graph.schema, inputs
         self._is_even = is_even
-        self._graph, self._inputs = graph, inputs
-        self._schema, self._time = self._graph.schema, self._seed_times(as_of)
+        self._time = self._seed_times(as_of)
         # The store's numbers for the model's types and relations. None are listed where all count as one.
         self._vertex_types: tuple[int, ...] = ()
         self._relations: tuple[int, ...] = ()
@@ -80,7 +80,7 @@ class BlockSpecs:
         return dataclasses.replace(spec, hops=(*spec.hops, dataclasses.replace(self._hop(fanouts[-1]), is_pooled=True)))
 
     def can_pool(self, fanout: HopFanout) -> bool:
-        """The engine weighs several draws by what they stand for, as only a model with shares does."""
+        """The engine weighs the edges of several draws by their shares, which suits only a model that does so too."""
         return self._inputs.has_shares or len(self._hop(fanout).draws) == 1
 
     def vertex_outputs(self) -> list[Array | Read]:
@@ -121,7 +121,7 @@ class BlockSpecs:
         return SeedTimes(now_of(manifest) if as_of is None else as_of, time.at_own_time and as_of is None, until)
 
     def _within(self, window: int | None, draw: Draw) -> Draw:
-        """An order still has its customer, however long ago that one signed up."""
+        """Limits a draw to the window, unless it follows a reference: an order keeps its customer, however old."""
         timeline = self._graph.manifest.edge_types[draw.relations[0]].timeline
         return dataclasses.replace(draw, window=window) if timeline and not timeline.is_reference else draw
 
@@ -138,12 +138,7 @@ class BlockSpecs:
         return Hop("by_weight" if self._inputs.by_weight else "uniform", draws, is_even=self._is_even)
 
     def _hop_outputs(self, hop: int) -> list[Array | Read]:
-        names = hop_indices(self._inputs)
-        is_weighted = self._inputs.by_weight and any(relation.is_weighted for relation in self._schema.relations)
-        if self._inputs.has_shares or is_weighted:
-            names.append(keys.SHARES)
-        if self._inputs.has_totals:
-            names.append(keys.TOTALS)
+        names = hop_arrays(self._inputs, any(relation.is_weighted for relation in self._schema.relations))
         outputs: list[Array | Read] = [Array(keys.of_hop(name, hop), name, hop) for name in names]
         for number, table in numbered(self._inputs.relations):
             if table.has_values:
@@ -157,7 +152,7 @@ class BlockSpecs:
 
 
 def label_reads(graph: Graph) -> list[Read]:
-    """Those of the store's vertices. The rows of a table of seeds bring their own."""
+    """Reads the seed vertices' labels. Nothing where a table of seeds has the labels, or where there are none."""
     label = graph.schema.label
     return [] if label is None or graph.manifest.seeds else [label_read(label, SEEDS)]
 

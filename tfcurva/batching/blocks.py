@@ -60,7 +60,7 @@ class Blocks:
         self.pair_relations: Any = batch.get(keys.PAIR_RELATIONS)
 
     def hop(self, number: int) -> Block:
-        """Its structure. A model adds the edges' rows and the degrees."""
+        """That hop's block. A model adds the edges' rows and the degrees."""
         names = (keys.OFFSETS, keys.NEIGHBORS, keys.SHARES, keys.RELATIONS)
         return Block(*(self._batch.get(keys.of_hop(name, number)) for name in names))
 

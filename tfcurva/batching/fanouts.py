@@ -12,7 +12,7 @@ Fanouts = Sequence[int | Mapping[str, int]]
 
 
 def checked_fanouts(fanouts: Fanouts, schema: Schema | None = None) -> list[HopFanout]:
-    """As plain values. With a schema, relations get their full names."""
+    """Returns the fanouts as plain ints and dicts. With a schema, relations get their full names."""
     if isinstance(fanouts, (str, Mapping, numbers.Number)):
         raise InputError(f"`fanouts` needs an entry for each hop, as in [10, {{'buys': 5}}], but is {fanouts!r}.")
     checked: list[HopFanout] = []

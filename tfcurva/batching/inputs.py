@@ -80,7 +80,7 @@ class TimeRule:
 
 @dataclass
 class Inputs:
-    """With one vertex type, or one relation, it also suits a store with several: they all count as that one."""
+    """A model's tables. With one vertex type or one relation, all those of a store count as that one."""
 
     vertex_types: list[Table]
     relations: list[Table]
@@ -162,7 +162,7 @@ def relations_from(schema: Schema, vertex_type: str) -> list[str]:
 
 
 def stored_columns(store: OpenStore, owner: Vertices | Relation) -> list[RawColumn]:
-    """In the order of the fields. A feature whose columns have no names is one column under its own."""
+    """The owner's columns in stored order. A feature whose columns have no names is one column, named after it."""
     columns = []
     for stored in owner.fields.values():
         described = sorted((one for one in owner.columns if one.field == stored.name), key=lambda one: one.start)

@@ -59,7 +59,7 @@ def is_per_row_or_edge(key: str) -> bool:
 
 
 def dtype_of(key: str) -> str:
-    """That of a batch's tensor, in any layout. A key that a user added is taken to hold floats."""
+    """The dtype of a batch's tensor, in any layout. A key that a user added is taken to hold floats."""
     name = re.sub(r"^edge_|^pair_|(_\d+|_type\d+|_relation\d+)+$", "", key)
     if name in (SEED_ROWS, TREE_ROWS, TYPES, TYPE_ROWS, OFFSETS, NEIGHBORS, RELATIONS, RELATION_ROWS):
         return "int32"

@@ -54,19 +54,17 @@ class LastHop:
         return BoundSpec(self._specs.pooled_spec(self._fanouts, outputs), self._graph)
 
     def _dense_alone(self) -> Read | None:
-        """The read of `dense`, if it is all that a vertex has here. This store may flag missing values, for one."""
+        """The read of `dense`, or None if a vertex has more in this store, such as flags for missing values."""
         reads = [output for output in self._specs.vertex_outputs() if output.name != keys.IDS]
         if len(self._schema.vertex_types) > 1 or [read.name for read in reads] != [keys.DENSE]:
             return None
         return reads[0] if isinstance(reads[0], Read) and self._specs.can_pool(self._fanouts[-1]) else None
 
     def _has_means(self, dense: Read) -> bool:
-        """Whether the store has them, over the very edges that the hop would draw from, and weighed alike."""
+        """Whether the store has means over the very edges that the hop would draw from, and weighed alike."""
         relations, fields = self._schema.relations, self._schema.vertex_types[0].fields
-        draws_from_all = not isinstance(self._fanouts[-1], Mapping) and len(self._inputs.relations) in (
-            1,
-            len(relations),
-        )
+        has_all_relations = len(self._inputs.relations) in (1, len(relations))
+        draws_from_all = has_all_relations and not isinstance(self._fanouts[-1], Mapping)
         weighs_alike = self._inputs.by_weight or not any(relation.is_weighted for relation in relations)
         has_fields = all(mean_field(part.field) in fields for part in dense.parts if part.field)
         return draws_from_all and weighs_alike and has_fields

@@ -5,8 +5,8 @@ import scipy.sparse
 
 from tfcurva.batching import keys
 from tfcurva.batching.blocks import Blocks
-from tfcurva.batching.requests import VERTEX_IDS
-from tfcurva.batching.spec import SEEDS, Array, BatchSpec, BoundSpec, Draw, Hop, Part, Read
+from tfcurva.batching.requests import MetapathRequest
+from tfcurva.batching.spec import SEEDS, BatchSpec, BoundSpec, Part, Read
 from tfcurva.errors import ALL_NEIGHBORS
 from tfcurva.store.graph import Graph
 from tfcurva.store.views import ROWS_FIELD, ScratchColumn, with_rows
@@ -19,9 +19,7 @@ class Adjacency:
 
     def __init__(self, graph: Graph, relations: list[int], fanout: int = ALL_NEIGHBORS) -> None:
         self._graph = graph
-        arrays = [Array(keys.of_hop(name, 0), name) for name in (keys.OFFSETS, keys.NEIGHBORS)]
-        outputs: tuple[Array | Read, ...] = (Array(keys.SEED_ROWS, "seed_rows"), *arrays, VERTEX_IDS)
-        self._spec = BoundSpec(BatchSpec((Hop("uniform", (Draw(fanout, tuple(relations)),)),), outputs), graph)
+        self._spec = MetapathRequest([relations], [fanout], "blocks").bind(graph)
 
     def lists(self, distinct_positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Offsets, and the neighbours' positions. Parallel edges stay apart."""

@@ -64,7 +64,7 @@ def around_pairs(
     is_apart: bool = False,
 ) -> BoundSpec:
     """The same blocks, from each pair's ends and the shared negatives. The pairs are hidden, unless time hides them."""
-    graph, store, pairs = blocks.graph, blocks.graph, pairs_of(blocks.graph)
+    graph, pairs = blocks.graph, pairs_of(blocks.graph)
     counts = check_integer("negatives", negatives, 0), check_integer("hard_negatives", hard_negatives, 0)
     if any(counts) and not predicts_links(graph):
         raise InputError("`negatives` and `hard_negatives` go with links. Labels on edges need none.")
@@ -77,7 +77,7 @@ def around_pairs(
     if predicts_links(graph):
         outputs.append(Array(keys.LABELS, "link_labels"))
     if own is not None:
-        outputs += table_reads(store, own, [store.schema.relations[pairs.relations[0]]], PAIRS, keys.of_pairs, is_timed)
+        outputs += table_reads(graph, own, [graph.schema.relations[pairs.relations[0]]], PAIRS, keys.of_pairs, is_timed)
     return BoundSpec(dataclasses.replace(blocks.spec, pairs=seeds, outputs=(*blocks.spec.outputs, *outputs)), graph)
 
 
@@ -106,7 +106,7 @@ def _label_reads(graph: Graph) -> list[Read]:
 
 
 def _with_walk(graph: Graph, seeds: PairSeeds) -> PairSeeds:
-    """Two hops from the source. Where those would end on the source's own type, two hops from the target."""
+    """Hard negatives lie two hops from the source or, if those would end on the source's type, from the target."""
     pairs, relations = pairs_of(graph), graph.schema.relations
     forward = tuple(pairs.relations)
     either_way = tuple(dict.fromkeys(number for family in pairs.hidden_in for number in family))

@@ -23,7 +23,7 @@ class FeatureRead:
 
 @dataclass(frozen=True)
 class MetapathRequest:
-    """It knows types and features by name, so it needs no graph until `bind`."""
+    """Asks for a batch by the names of types and features, so it needs no graph until `bind`."""
 
     metapath: Sequence[TypeNames]
     fanouts: Sequence[int]

@@ -17,7 +17,7 @@ IdsBetween = Callable[[int, int], np.ndarray]
 
 
 class Runs:
-    """Cuts places in some order of the vertices.
+    """Cuts a sequence of vertices into runs whose batches take about the same room.
 
     Args:
         costs: For each stretch of places, the first, and the bytes that each vertex takes in a batch.
@@ -35,7 +35,7 @@ class Runs:
         self.bounds, self.sizes, self._batch_bytes = np.concatenate(bounds), np.concatenate(sizes), batch_bytes
 
     def batches(self, spec: BoundSpec, ids_between: IdsBetween) -> Iterator[dict[str, np.ndarray]]:
-        """One for each run, in order. A hub's is read on its own: in a stream, every window would be sized for it."""
+        """Yields each run's batch in order. A hub's is read alone, or every window would be sized for it."""
         are_hubs = self.sizes > _BATCHES_IN_A_HUB * self._batch_bytes
         ordinary = self._ordinary_batches(spec, ids_between, self.bounds[~are_hubs], self.sizes[~are_hubs])
         for bounds, is_hub in zip(self.bounds.tolist(), are_hubs, strict=True):

@@ -19,7 +19,7 @@ class VertexSeeds:
     """Batches of a graph's vertices. Each batch is a function of its key alone.
 
     Attributes:
-        description: From which the core can tell any batch's ids.
+        description: The text from which the core computes any batch's ids.
     """
 
     def __init__(
@@ -83,15 +83,5 @@ class PipelineOptions:
     def text(self, graph: Graph) -> bytes:
         if graph.plan == "sweep" or (graph.plan == "auto" and graph.size > graph.memory):
             warn_if_in_memory(graph.scratch)
-        return record(
-            "pipeline",
-            plan=graph.plan,
-            scratch=graph.scratch,
-            prefetch=self.prefetch,
-            epoch_batches=self.epoch_batches,
-            replays=self.replays,
-            last_epoch=self.last_epoch,
-            rides=self.rides,
-            model_bytes_per_vertex=self.model_bytes_per_vertex,
-            source=self.source and os.fsdecode(self.source),
-        )
+        fields = {**vars(self), "source": self.source and os.fsdecode(self.source)}
+        return record("pipeline", plan=graph.plan, scratch=graph.scratch, **fields)

@@ -23,11 +23,7 @@ def signature_of(inputs: Inputs, num_hops: int, with_ids: bool = False) -> Signa
     for number, table in numbered(inputs.vertex_types):
         signature |= _table_signature(table, functools.partial(keys.of_vertices, type_number=number))
     for hop in range(num_hops):
-        signature |= {keys.of_hop(name, hop): _INDICES for name in hop_indices(inputs)}
-        if inputs.has_shares:
-            signature[keys.of_hop(keys.SHARES, hop)] = ("float32", [None])
-        if inputs.has_totals:
-            signature[keys.of_hop(keys.TOTALS, hop)] = ("float32", [None])
+        signature |= {keys.of_hop(name, hop): (keys.dtype_of(name), [None]) for name in hop_arrays(inputs)}
         for number, table in numbered(inputs.relations):
             if table.has_values:
                 signature |= _table_signature(table, functools.partial(keys.of_edges, hop=hop, relation_number=number))
@@ -56,10 +52,15 @@ def optional_signatures(inputs: Inputs, num_hops: int, own: Table | None) -> lis
     return [group for group in groups if group]
 
 
-def hop_indices(inputs: Inputs) -> list[str]:
+def hop_arrays(inputs: Inputs, is_weighted: bool = False) -> list[str]:
+    """The names of each hop's arrays. `is_weighted` says whether the store's edges have weights."""
     names = [keys.OFFSETS, keys.NEIGHBORS]
     if len(inputs.relations) > 1:
         names += [keys.RELATIONS, keys.RELATION_ROWS] if inputs.has_edge_columns else [keys.RELATIONS]
+    if inputs.has_shares or (inputs.by_weight and is_weighted):
+        names.append(keys.SHARES)
+    if inputs.has_totals:
+        names.append(keys.TOTALS)
     return names
 
 

@@ -53,7 +53,7 @@ def _reads_of_owner(
         if table.has_missing or any(flag != _ZERO for flag in flags):
             reads.append(Read(key_of(keys.MISSING), "float32", items, _parts(flags)))
     if table.categories:
-        places = [place for column in table.categories for place in _slots(column, finder.find(column))]
+        places = [place for column in table.categories for place in _places(column, finder.find(column))]
         reads.append(Read(key_of(keys.SPARSE), "int64", items, _parts(places)))
     if table.degree_relations:
         names = table.degree_relations
@@ -120,14 +120,10 @@ class _Finder:
 
 
 def _places(wanted: RawColumn, found: RawColumn | None) -> list[_Place]:
+    """A list with fewer slots than wanted repeats its last, since the model counts a repeated value once."""
     if found is None:
         return [_ZERO] * wanted.width
-    return [(found.field, found.start + place) for place in range(wanted.width)]
-
-
-def _slots(wanted: RawColumn, found: RawColumn) -> list[_Place]:
-    """A list with fewer slots repeats its last. The model counts a value once in a row."""
-    return [(found.field, found.start + min(slot, found.width - 1)) for slot in range(wanted.width)]
+    return [(found.field, found.start + min(place, found.width - 1)) for place in range(wanted.width)]
 
 
 def _parts(places: Sequence[_Place]) -> tuple[Part, ...]:

@@ -12,7 +12,7 @@ class PairHead:
     """What a model makes of a pair's two rows.
 
     Attributes:
-        scorer: That of links. None for labels on edges.
+        scorer: The name of the scorer of links, or None for labels on edges.
         negatives, hard_negatives: How many of each it trains with, in a batch.
         own_table, own_statistics: The configs for the columns of a pair's own edge, if it takes any.
         ranks_sources: Whether it also learns to tell each target's source from the negatives.
@@ -32,7 +32,7 @@ class PairHead:
 
 @dataclass
 class Architecture:
-    """It is saved in `run.json` and in the model.
+    """The settings from which a model is made. `run.json` and the saved model both hold them.
 
     Attributes:
         model: A name of the registry, or `package.module:Class`.

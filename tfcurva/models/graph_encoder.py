@@ -16,13 +16,13 @@ _LOG_OF_USUAL_TOTAL = 2.5
 
 
 class GraphEncoder(keras.layers.Layer):
-    """Where there are several vertex types, each has a matrix of its own to `hidden`.
+    """Encodes each table's columns. With several vertex types, a matrix for each takes its rows to width `hidden`.
 
     Each relation's columns have places of their own in an edge's row, in which other relations' edges hold zeros.
     With times, the last place tells how many edges its draw chose from.
 
     Attributes:
-        width, edge_width: Those of the rows. The second is 0 if edges have none.
+        width, edge_width: The widths of a vertex's row and of an edge's, which is 0 if edges have no rows.
     """
 
     def __init__(self, inputs: Inputs, plan: Architecture, **kwargs: Any) -> None:

@@ -18,15 +18,18 @@ class JobModel(LabelledModel):
         batch_inputs: What `batches` must read for it.
         fanouts, neighborhood: The fanouts that it trains with, and those that it answers from.
         own_table: The columns that it takes of a pair's own edge, if any.
+        takes_ids: Whether it reads a batch's ids.
     """
 
     own_table: Table | None = None
+    takes_ids = False
 
     def __init__(self, architecture: Mapping[str, Any], **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.autocast = False  # Raw numbers are scaled before they are narrowed.
         self.architecture = Architecture(**architecture)
         self.batch_inputs = Inputs.from_config(self.architecture.inputs)
+        self.num_classes, self.hidden = self.architecture.num_classes, self.architecture.hidden
 
     @property
     def fanouts(self) -> tuple[Any, ...]:
@@ -36,14 +39,6 @@ class JobModel(LabelledModel):
     def neighborhood(self) -> tuple[Any, ...]:
         return tuple(self.architecture.neighborhood)
 
-    @property
-    def num_classes(self) -> int:
-        return self.architecture.num_classes
-
-    @property
-    def hidden(self) -> int:
-        return self.architecture.hidden
-
     def vertex_model(self) -> "JobModel":
         """The part that gives an output for each vertex."""
         return self
@@ -51,10 +46,6 @@ class JobModel(LabelledModel):
     @property
     def takes_pooled(self) -> bool:
         """Whether it also takes batches that have `pooled` in place of their last hop."""
-        return False
-
-    @property
-    def takes_ids(self) -> bool:
         return False
 
     def get_config(self) -> dict[str, Any]:
@@ -67,7 +58,7 @@ class JobModel(LabelledModel):
         raise NotImplementedError
 
     def of_rows(self, places: tf.Tensor, *ends: tf.Tensor) -> tf.Tensor:
-        """The seeds' outputs, from those of `vertex_model` for each of their ends, where they can share rows."""
+        """Computes the seeds' outputs from what `vertex_model` gave for their ends. It needs `shares_rows`."""
         return ends[0]
 
     def in_target_units(self, outputs: tf.Tensor) -> tf.Tensor:

@@ -18,7 +18,7 @@ _BYTES_TO_EXPORT_VALUE = 12
 
 
 class LearnedRows:
-    """Those of one vertex type. Call `finish` after `write`."""
+    """Reads and writes the learned rows of one vertex type. Call `finish` after `write`."""
 
     def __init__(self, table: Any) -> None:
         self.table, self._values = table, None if isinstance(table, StoredEmbedding) else table.numpy()
@@ -51,14 +51,14 @@ class LearnedRows:
 
 
 def learned_tables(model: JobModel) -> dict[int, Any]:
-    """By the number of the model's vertex type."""
+    """The variable or `StoredEmbedding` of each vertex type that has learned rows, by the type's number."""
     if not isinstance(stack := model.vertex_model(), ConvolutionStack):
         return {}
     return {number: one.learned for number, one in enumerate(stack.encoder.vertex_encoders) if one.learned is not None}
 
 
 def copy_other_weights(source: JobModel, target: JobModel) -> None:
-    """All but the learned rows."""
+    """Copies every weight but the learned rows."""
 
     def others(model: JobModel) -> list[Any]:
         own = {id(getattr(table, "anchor", table)) for table in learned_tables(model).values()}

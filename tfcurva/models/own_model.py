@@ -22,7 +22,9 @@ _OFFERED = ("num_classes", "fanouts", "hidden", "dropout", "l2")
 
 @keras.saving.register_keras_serializable(package="tfcurva")
 class OwnModel(JobModel):
-    """It gets the features of `batches`, unscaled, and its constructor gets those settings that it names."""
+    """The user's model gets the features of `batches`, unscaled, and the settings that its constructor names."""
+
+    takes_ids = True
 
     def __init__(self, architecture: Mapping[str, Any], **kwargs: Any) -> None:
         super().__init__(architecture, **kwargs)
@@ -41,10 +43,6 @@ class OwnModel(JobModel):
         if getattr(outputs, "shape", None) != (1, plan.num_classes):
             raise InputError(f"{plan.model} must return {plan.num_classes} logits for each seed, but gave {outputs}.")
         self.built = True
-
-    @property
-    def takes_ids(self) -> bool:
-        return True
 
     def call(self, inputs: Any, training: bool | None = None) -> tf.Tensor:
         return self.in_target_units(self.inner(features_of(inputs), training=training))

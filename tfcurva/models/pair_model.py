@@ -34,6 +34,7 @@ class PairModel(JobModel):
         self.own_table = table_from(self.head.own_table) if self.head.own_table else None
         as_rows: dict[str, Any] = {"num_classes": plan.hidden, "output_scale": 1.0, "output_shift": 0.0}
         self.ends = new_vertex_model(dataclasses.replace(plan, pairs=None, **as_rows))
+        self.takes_ids = self.ends.takes_ids
 
     def vertex_model(self) -> JobModel:
         return self.ends
@@ -42,15 +43,11 @@ class PairModel(JobModel):
     def takes_pooled(self) -> bool:
         return self.ends.takes_pooled
 
-    @property
-    def takes_ids(self) -> bool:
-        return self.ends.takes_ids
-
     def embed(self, inputs: Any) -> tf.Tensor:
         return self.ends(inputs, training=False)
 
     def _rows_of(self, inputs: Any, training: bool | None) -> tuple[Blocks, list[tf.Tensor]]:
-        """Those of the sources, of the targets, and of the negatives."""
+        """Returns the batch, and the rows of its sources, of its targets and of its negatives."""
         blocks = Blocks(features_of(inputs))
         if blocks.pair_relations is None:
             raise InputError("The model takes batches of pairs: `tfcurva.batches(split_edges(...), model=model)`.")
@@ -69,6 +66,7 @@ class LinkModel(PairModel):
         self.recurrence = None
         if self.batch_inputs.has_totals and isinstance(self.ends, ConvolutionStack):
             self.recurrence = Recurrence(self.ends.encoder.edge_width, len(self.batch_inputs.relations))
+            self.takes_ids = True
         self.built = True
 
     def call(self, inputs: Any, training: bool | None = None) -> tf.Tensor:
@@ -92,10 +90,6 @@ class LinkModel(PairModel):
 
     def of_rows(self, places: tf.Tensor, *ends: tf.Tensor) -> tf.Tensor:
         return self.scorer.paired(ends[0], places, ends[1])[:, None]
-
-    @property
-    def takes_ids(self) -> bool:
-        return self.recurrence is not None or super().takes_ids
 
 
 @keras.saving.register_keras_serializable(package="tfcurva")

@@ -36,7 +36,7 @@ def needs_degrees(name: str) -> bool:
 
 
 def model_class(name: str) -> type:
-    """A user's module may also lie in the working directory, as it may for `python -m`."""
+    """Imports the class. A user's module may also lie in the working directory, as it may for `python -m`."""
     check_model_name(name)
     module_name, class_name = MODELS.get(name, name).split(":")
     sys.path.append(os.getcwd())

@@ -19,7 +19,7 @@ from tfcurva.models.registry import model_class
 
 @keras.saving.register_keras_serializable(package="tfcurva")
 class ConvolutionStack(JobModel):
-    """Every layer but the last ends in relu."""
+    """Applies one convolution to each block, the last hop first. Every layer but the last ends in relu."""
 
     def __init__(self, architecture: Mapping[str, Any], **kwargs: Any) -> None:
         super().__init__(architecture, **kwargs)

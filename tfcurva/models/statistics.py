@@ -79,7 +79,7 @@ def _taming(others: np.ndarray, median: float, is_sparse: bool) -> tuple[float, 
 
 @dataclass
 class Statistics:
-    """Of one `Table`.
+    """How to encode the columns of one `Table`.
 
     Attributes:
         vocabularies: For each category column, the values that have rows of their own, the commonest first.

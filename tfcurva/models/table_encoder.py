@@ -46,7 +46,7 @@ class TableEncoder(keras.layers.Layer):
     """Joins the scaled numbers, the missing flags, the categories' embeddings, the degrees, ages and learned rows.
 
     Attributes:
-        width: That of the result.
+        width: The width of the result.
     """
 
     def __init__(

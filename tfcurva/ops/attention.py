@@ -9,7 +9,7 @@ from typing import Any
 import tensorflow as tf
 
 from tfcurva.ops.library import kernels
-from tfcurva.ops.placement import must_lower
+from tfcurva.ops.placement import has_float32_kernel
 
 
 def edge_targets(offsets: tf.Tensor, num_edges: tf.Tensor) -> tf.Tensor:
@@ -21,7 +21,7 @@ def edge_targets(offsets: tf.Tensor, num_edges: tf.Tensor) -> tf.Tensor:
 
 def edge_softmax(offsets: tf.Tensor, neighbors: tf.Tensor, scores: tf.Tensor) -> tf.Tensor:
     """`[E, H]`: the softmax of each target's `scores [E, H]`."""
-    if not _is_lowered(scores):
+    if has_float32_kernel(scores):
         return tf.ensure_shape(kernels.tfcurva_edge_softmax(offsets, neighbors, scores), scores.shape)
     targets, groups = edge_targets(offsets, tf.size(neighbors)), tf.size(offsets)
     largest = tf.stop_gradient(tf.math.unsorted_segment_max(scores, targets, groups))
@@ -32,7 +32,7 @@ def edge_softmax(offsets: tf.Tensor, neighbors: tf.Tensor, scores: tf.Tensor) ->
 def pool_heads(offsets: tf.Tensor, neighbors: tf.Tensor, rows: tf.Tensor, weights: tf.Tensor) -> tf.Tensor:
     """`[H, T, D]`: the sums of `rows [U, H, D]`, or of `[U, 1, D]` for all heads, by `weights [E, H]`."""
     shape = [weights.shape[1], None, rows.shape[2]]
-    if not _is_lowered(rows):
+    if has_float32_kernel(rows):
         return tf.ensure_shape(kernels.tfcurva_pool_heads(offsets, neighbors, rows, weights), shape)
     messages = tf.gather(rows, neighbors) * weights[..., None]
     sums = tf.math.unsorted_segment_sum(messages, edge_targets(offsets, tf.size(neighbors)), tf.size(offsets))
@@ -43,15 +43,11 @@ def pair_scores(
     offsets: tf.Tensor, neighbors: tf.Tensor, sources: tf.Tensor, targets: tf.Tensor, attention: tf.Tensor, slope: float
 ) -> tf.Tensor:
     """`[E, H]`: `attention [H, D]` times `leaky_relu(sources [U, H, D] + targets [T, H, D])` at each edge's ends."""
-    if not _is_lowered(sources):
+    if has_float32_kernel(sources):
         scores = kernels.tfcurva_pair_scores(offsets, neighbors, sources, targets, attention, slope)
         return tf.ensure_shape(scores, [None, attention.shape[0]])
     own = tf.gather(tf.pad(targets, [[0, 1], [0, 0], [0, 0]]), edge_targets(offsets, tf.size(neighbors)))
     return tf.reduce_sum(attention * tf.nn.leaky_relu(tf.gather(sources, neighbors) + own, slope), -1)
-
-
-def _is_lowered(values: tf.Tensor) -> bool:
-    return values.dtype != tf.float32 or must_lower()
 
 
 def _shaped_like(gradients: Any, inputs: Any) -> list[tf.Tensor | None]:

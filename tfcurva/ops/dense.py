@@ -8,13 +8,13 @@ import tensorflow as tf
 from tfcurva.ops.dropout import dropout
 from tfcurva.ops.gradients import with_own_gradient
 from tfcurva.ops.library import kernels
-from tfcurva.ops.placement import must_lower
+from tfcurva.ops.placement import has_float32_kernel, must_lower
 from tfcurva.ops.scatter.reductions import gather_reduce
 
 
 def matmul_before_relu(x: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
     """`x @ kernel`. A zero in the gradient adds nothing to the kernel's, even where `x` is not finite."""
-    if x.dtype != tf.float32 or x.shape.rank != 2 or must_lower():
+    if x.shape.rank != 2 or not has_float32_kernel(x):
         return tf.matmul(x, kernel)
     return with_own_gradient(_matmul, x, kernel)
 
@@ -35,7 +35,7 @@ def _second_gradient(op: tf.Operation, gradient: Any) -> list[tf.Tensor]:
 
 
 class Pooling(NamedTuple):
-    """Segments of rows, in int32: their means or, with `weights`, their weighted sums."""
+    """Takes each segment's mean of `rows[indices]` or, with `weights`, its weighted sum. `dense_relu` needs int32."""
 
     indices: tf.Tensor
     offsets: tf.Tensor

@@ -5,12 +5,12 @@ from typing import Any
 import tensorflow as tf
 
 from tfcurva.ops.library import kernels
-from tfcurva.ops.placement import must_lower
+from tfcurva.ops.placement import has_float32_kernel
 
 
 def dropout(values: tf.Tensor, rate: float, key: tf.Tensor) -> tf.Tensor:
     """`key` is two integers. Where the kernel cannot run, TensorFlow's dropout draws another mask from it."""
-    if values.dtype != tf.float32 or must_lower():
+    if not has_float32_kernel(values):
         return tf.nn.experimental.stateless_dropout(values, rate, tf.cast(key, tf.int32))
     return kernels.tfcurva_dropout(values, tf.cast(key, tf.int64), rate=rate)
 

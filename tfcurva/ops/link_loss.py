@@ -5,14 +5,14 @@ from typing import Any
 import tensorflow as tf
 
 from tfcurva.ops.library import kernels
-from tfcurva.ops.placement import must_lower
+from tfcurva.ops.placement import has_float32_kernel
 
 _LEFT_OUT_SCORE = -1e9
 
 
 def link_entropies(scores: tf.Tensor, labels: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     """Each row's cross-entropy of column 0, and its log-sum-exp. A score whose label is NaN takes no part."""
-    if scores.dtype == tf.float32 and not must_lower():
+    if has_float32_kernel(scores):
         return kernels.tfcurva_link_entropies(scores, labels)
     log_sums = tf.reduce_logsumexp(tf.where(tf.math.is_nan(labels), _LEFT_OUT_SCORE, scores), 1)
     return log_sums - tf.reduce_sum(scores[:, :1], 1), log_sums

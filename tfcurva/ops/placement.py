@@ -34,3 +34,8 @@ def is_on_gpu() -> bool:
 
 def must_lower() -> bool:
     return lacks_kernels() or is_on_gpu()
+
+
+def has_float32_kernel(values: tf.Tensor) -> bool:
+    """Whether a kernel that takes only float32 can run on `values`."""
+    return values.dtype == tf.float32 and not must_lower()

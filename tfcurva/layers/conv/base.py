@@ -9,12 +9,11 @@ import tensorflow as tf
 from tfcurva.batching.blocks import Block
 from tfcurva.errors import InputError, check_integer
 from tfcurva.layers.dropout import Dropout
-from tfcurva.ops.dense import matmul_before_relu
-from tfcurva.ops.scatter.reductions import gather_reduce
+from tfcurva.ops.dense import Pooling, matmul_before_relu
 
 
 class Prepared(NamedTuple):
-    """What a convolution needs of each vertex: the row that it sends, and those that only it uses, or None."""
+    """A vertex's rows before any edge is read: `sent` to its neighbours, `kept` for itself, `skipped` as a residual."""
 
     sent: Any
     kept: Any = None
@@ -92,9 +91,7 @@ class Convolution(keras.layers.Layer):
 
     def build(self, block_shape: Any, rows_shape: Any) -> None:
         edge_shape = None if block_shape is None else Block(*block_shape).edge_rows
-        self.build_for(rows_shape[-1], edge_shape[-1] if edge_shape and self.uses_neighbors else 0)
-
-    def build_for(self, width: int, edge_width: int = 0) -> None:
+        width, edge_width = rows_shape[-1], edge_shape[-1] if edge_shape and self.uses_neighbors else 0
         self.width, self.edge_width = width, edge_width
         self.create_weights(width)
         self.bias = self.add_weight((self.units,), "zeros", name="bias")
@@ -117,7 +114,7 @@ class Convolution(keras.layers.Layer):
 
     def multiply(self, rows: tf.Tensor, kernel: Any, training: bool | None) -> tf.Tensor:
         """`rows @ kernel`, for a product that goes into the result. It trains faster where a relu follows."""
-        if training and self.activation is keras.activations.relu and self.normalization is None:
+        if training and ends_in_relu(self):
             return matmul_before_relu(rows, tf.convert_to_tensor(kernel))
         return tf.matmul(rows, kernel)
 
@@ -145,6 +142,10 @@ class Convolution(keras.layers.Layer):
         return self.activation(outputs)
 
 
+def ends_in_relu(layer: Convolution) -> bool:
+    return layer.activation is keras.activations.relu and layer.normalization is None
+
+
 def target_rows(block: Block | None, rows: tf.Tensor) -> tf.Tensor:
     if block is None:
         return rows
@@ -155,9 +156,7 @@ def target_rows(block: Block | None, rows: tf.Tensor) -> tf.Tensor:
 
 def neighbor_mean(block: Block, rows: tf.Tensor) -> tf.Tensor:
     """Averages each target's neighbours, weighted by the edges' shares. A target without any gets zeros."""
-    if block.shares is None:
-        return gather_reduce(rows, block.neighbors, offsets=block.offsets, reduce="mean")
-    return gather_reduce(rows, block.neighbors, offsets=block.offsets, weights=block.shares)
+    return Pooling(block.neighbors, block.offsets, block.shares)(rows)
 
 
 def drawn_counts(block: Block, dtype: Any) -> tf.Tensor:
@@ -166,7 +165,7 @@ def drawn_counts(block: Block, dtype: Any) -> tf.Tensor:
 
 
 def scaled_mean(block: Block, rows: tf.Tensor, source_scales: tf.Tensor, target_scales: tf.Tensor) -> tf.Tensor:
-    """`target_scales * neighbor_mean(source_scales * rows)`, for scales of the shapes `(T, 1)` and `(U,)`."""
+    """`target_scales * neighbor_mean(source_scales * rows)`, for `source_scales (U,)`, `target_scales (T, 1)`."""
     edge_scales = tf.gather(source_scales, block.neighbors)
     if block.shares is None:
         target_scales /= tf.maximum(drawn_counts(block, rows.dtype), 1)

@@ -6,11 +6,10 @@ op then takes the product, the relu and the next layer's dropout. Its gradient c
 
 from typing import Any, NamedTuple
 
-import keras
 import tensorflow as tf
 
 from tfcurva.batching.blocks import Block
-from tfcurva.layers.conv.base import Convolution, drawn_counts
+from tfcurva.layers.conv.base import Convolution, drawn_counts, ends_in_relu
 from tfcurva.layers.conv.sage import SAGEConv
 from tfcurva.ops.dense import Pooling, dense_relu
 
@@ -33,7 +32,7 @@ class Pooled(NamedTuple):
 
 
 def can_fuse(layer: Convolution) -> bool:
-    """A subclass may compute something else. A residual takes the rows from before dropout, which are not at hand."""
+    """Not a subclass, which may compute something else, nor a residual that needs the rows from before dropout."""
     if type(layer) is not SAGEConv or layer.aggregator not in ("mean", "gcn") or layer.edge_kernel is not None:
         return False
     return layer.compute_dtype == "float32" and not (layer.residual and layer.dropout.rate)
@@ -45,7 +44,7 @@ def pool(layer: Convolution, block: Block, rows: tf.Tensor, training: bool) -> P
 
 def convolve(layer: Any, pooled: Pooled, scaling: Scaling | None, training: bool) -> tf.Tensor:
     parts, kernel = _as_one_product(layer, pooled, scaling)
-    if _ends_in_relu(layer):
+    if ends_in_relu(layer):
         return dense_relu(parts, kernel, 0.0, _NO_KEY, None, training)
     kernels = tf.split(kernel, [part.shape[1] for part in parts])
     return layer.activate(tf.add_n([tf.matmul(*pair) for pair in zip(parts, kernels, strict=True)]))
@@ -55,19 +54,15 @@ def convolve_and_pool(
     layer: Any, pooled: Pooled, scaling: Scaling | None, following: Convolution, block: Block, training: bool
 ) -> Pooled:
     """`convolve`, and then `pool` for the following layer."""
-    if not _ends_in_relu(layer):
+    if not ends_in_relu(layer):
         return pool(following, block, convolve(layer, pooled, scaling, training), training)
     rate = following.dropout.rate if training else 0.0
     key = following.dropout.seed_generator.next() if rate else _NO_KEY
     return _pooled(block, dense_relu(*_as_one_product(layer, pooled, scaling), rate, key, _pooling(block), training))
 
 
-def _ends_in_relu(layer: Convolution) -> bool:
-    return layer.activation is keras.activations.relu and layer.normalization is None
-
-
 def _pooling(block: Block) -> Pooling:
-    """Each target's own row is a segment too, before the neighbours', so one gradient reaches the rows."""
+    """Pools each target's own row as a segment of one, and then its neighbours, so that the rows get one gradient."""
     num_targets = tf.size(block.offsets) - 1
     targets = tf.range(num_targets)
     indices = tf.concat([targets, tf.cast(block.neighbors, tf.int32)], 0)
