@@ -87,6 +87,8 @@ class Problem:
     def widened(self) -> "Problem":
         """The same problem in the accumulator's type, so that its result is rounded once."""
         wide = accumulator(self.src.dtype)
+        if wide == self.src.dtype:
+            return self
         return replace(self, src=tf.cast(self.src, wide), out=None if self.out is None else tf.cast(self.out, wide))
 
     def reduce(self, values: tf.Tensor, reduction: str = "sum") -> tf.Tensor:
@@ -101,9 +103,13 @@ class Problem:
         counts = tf.cast(self.reduce(tf.ones(lengths, tf.int32)), self.src.dtype)
         return tf.reshape(counts, shape_of(counts) + [1] * (self.src.shape.rank - len(lengths)))
 
-    def restore(self, result: tf.Tensor, dtype: tf.DType | None = None) -> tf.Tensor:
-        """Gives a result the user's order of axes and, by default, the user's type."""
-        return _move_axis(tf.cast(result, dtype or self.original_dtype), self.segments.axis, self.original_axis)
+    def restore(self, result: tf.Tensor) -> tf.Tensor:
+        """Gives a result the user's order of axes."""
+        return _move_axis(result, self.segments.axis, self.original_axis)
+
+    def finish(self, result: tf.Tensor) -> tf.Tensor:
+        """Gives the result of a widened problem the user's type and order of axes."""
+        return self.restore(tf.cast(result, self.original_dtype))
 
 
 def scatter_problem(src: tf.Tensor, index: Any, dim: int, out: Any, dim_size: Any) -> Problem:

@@ -12,14 +12,14 @@ def scatter_softmax(src: Any, index: Any, dim: int = -1, dim_size: Any = None) -
     """The softmax within each segment, in the shape of `src`. `-inf` masks an element, even a whole segment."""
     groups = _in_wide_floats(src, index, dim, None, dim_size)
     weights = tf.exp(_below_peak(groups))
-    return groups.restore(weights * groups.spread(tf.math.reciprocal(_replace(groups.reduce(weights), 0, 1))))
+    return groups.finish(weights * groups.spread(tf.math.reciprocal(_replace(groups.reduce(weights), 0, 1))))
 
 
 def scatter_log_softmax(src: Any, index: Any, dim: int = -1, eps: float = 1e-12, dim_size: Any = None) -> tf.Tensor:
     """The logarithm of `scatter_softmax`. `eps` has no effect."""
     groups = _in_wide_floats(src, index, dim, None, dim_size)
     shifted = _below_peak(groups)
-    return groups.restore(shifted - groups.spread(tf.math.log(_replace(groups.reduce(tf.exp(shifted)), 0, 1))))
+    return groups.finish(shifted - groups.spread(tf.math.log(_replace(groups.reduce(tf.exp(shifted)), 0, 1))))
 
 
 def scatter_logsumexp(
@@ -36,7 +36,7 @@ def scatter_logsumexp(
     if groups.out is not None:
         totals += tf.exp(tf.where(is_empty, shift, groups.out) - shift)
     result = tf.where(totals == 0, tf.cast(-math.inf, totals.dtype), tf.math.log(_replace(totals, 0, 1)) + shift)
-    return groups.restore(tf.where(is_empty, tf.zeros_like(result) if groups.out is None else groups.out, result))
+    return groups.finish(tf.where(is_empty, tf.zeros_like(result) if groups.out is None else groups.out, result))
 
 
 def scatter_std(
@@ -52,7 +52,7 @@ def scatter_std(
         squares += tf.where(counts == 0, tf.zeros_like(groups.out), groups.out)
     variances = squares / tf.maximum(counts - int(unbiased), 1)
     result = tf.where(variances == 0, tf.zeros_like(variances), tf.sqrt(_replace(variances, 0, 1)))
-    return groups.restore(result if groups.out is None else tf.where(counts == 0, groups.out, result))
+    return groups.finish(result if groups.out is None else tf.where(counts == 0, groups.out, result))
 
 
 def _in_wide_floats(src: Any, index: Any, dim: int, out: Any, dim_size: Any) -> Problem:

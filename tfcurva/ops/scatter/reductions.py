@@ -173,7 +173,7 @@ def _one_per_edge(values: tf.Tensor, indices: tf.Tensor, name: str) -> tf.Tensor
 
 def _with_arg(problem: Problem, reduction: str) -> WithArg:
     values, arg = _extremes(problem, reduction)
-    return problem.restore(values), problem.restore(arg, tf.int64)
+    return problem.restore(values), problem.restore(tf.cast(arg, tf.int64))
 
 
 def _extremes(problem: Problem, reduction: str) -> WithArg:
@@ -196,7 +196,7 @@ def _solve(problem: Problem, reduction: str) -> tf.Tensor:
     if reduction == "mean":
         counts = tf.maximum(wide.counts(), 1)
         result = result // counts if result.dtype.is_integer else result / counts
-    return wide.restore(result)
+    return wide.finish(result)
 
 
 def _gather(src: tf.Tensor, segments: Segments, length: Length, out: tf.Tensor | None) -> tf.Tensor:
