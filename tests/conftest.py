@@ -5,6 +5,7 @@ os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 # The workers share the processors, on which threads that wait by spinning would only slow each other down.
 for library in ("TF_NUM_INTRAOP", "TF_NUM_INTEROP", "OMP_NUM", "OPENBLAS_NUM"):
     os.environ.setdefault(f"{library}_THREADS", "1")
+gc.disable()  # Until every module is imported.
 
 import numpy as np
 import pytest
@@ -14,10 +15,17 @@ from support import TINY_MEMORY, random_arrays, write_parquet
 import tfcurva
 from tfcurva.store.graph import _latest_opened, set_default_graph
 
-# Tracing makes millions of objects, and each full collection would go over all of them.
-gc.set_threshold(100_000, 20, 100)
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_collection_modifyitems(items):
+    """The longest files go first, so that no worker is left with one at the end."""
+    items.sort(key=lambda item: (item.path.parent.name != "tasks", item.path.parent.name != "jobs"))
+    # Importing and tracing make millions of objects, which each full collection would go over.
+    gc.freeze()
+    gc.set_threshold(100_000, 20, 100)
+    gc.enable()
 
 
 @pytest.fixture(autouse=True)

@@ -111,6 +111,8 @@ def to_numpy(batches):
 
 
 def run_python(*arguments, check=True, **options):
+    if arguments[0] == "-c":  # A short program needs no collections, which take a quarter of TensorFlow's import.
+        arguments = ("-c", f"import gc; gc.disable()\n{arguments[1]}", *arguments[2:])
     result = subprocess.run([sys.executable, *map(str, arguments)], capture_output=True, text=True, **options)
     assert not check or result.returncode == 0, result.stderr
     return result

@@ -26,7 +26,7 @@ QUICK = {"hidden": 16, "epochs": 3, "l2": 0.0, "dropout": 0.0, "baselines": Fals
 # A task that is registered but not listed here fails every test.
 OPTIONS = {
     "labels on vertices": {"fanouts": [3, 2], "batch_size": 128},
-    "labels in a file": {"labels": "labels.csv", "vertex_type": "user", "fanouts": [3, 2], "batch_size": 256},
+    "labels in a file": {"labels": "labels.csv", "vertex_type": "user", "fanouts": [3], "batch_size": 256},
     "labels on edges": {"edge_labels": "buys", "fanouts": [3, 2], "batch_size": 1024},
     "links": {"links": "buys", "fanouts": [3], "negatives": 16, "k": 5, "batch_size": 1024},
     "rows alone": None,

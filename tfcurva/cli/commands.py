@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import gc
 import importlib
 import os
 import sys
@@ -129,9 +130,12 @@ def _serve(**options: Any) -> None:
 
 def _load_tensorflow_quietly() -> None:
     """Some of its start-up notes come before any setting is read, and would bury the progress."""
+    if "tensorflow" in sys.modules:
+        return
     with tempfile.TemporaryFile() as notes:
         stderr = os.dup(_STDERR)
         os.dup2(notes.fileno(), _STDERR)
+        gc.disable()  # Collections take a quarter of the import, and find nothing.
         try:
             importlib.import_module("tensorflow").config.list_physical_devices()
         except BaseException:
@@ -139,6 +143,8 @@ def _load_tensorflow_quietly() -> None:
             os.write(stderr, notes.read())
             raise
         finally:
+            gc.freeze()
+            gc.enable()
             os.dup2(stderr, _STDERR)
             os.close(stderr)
 

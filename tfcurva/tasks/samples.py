@@ -11,7 +11,7 @@ from tfcurva.batching.block_specs import BlockSpecs, label_reads
 from tfcurva.batching.blocks import Blocks, TableRows
 from tfcurva.batching.fanouts import HopFanout
 from tfcurva.batching.inputs import Inputs, Table, numbered
-from tfcurva.batching.pairs import around_pairs, around_rows, pairs_of
+from tfcurva.batching.pairs import around_pairs, around_subjects, pairs_of
 from tfcurva.batching.spec import SEEDS, BoundSpec
 from tfcurva.models.statistics import Statistics, fit_statistics, unscaled
 from tfcurva.store.graph import Graph
@@ -49,7 +49,7 @@ def fit_inputs(graph: Graph, inputs: Inputs, fanouts: Sequence[HopFanout]) -> di
 
 def _fit_to_past(graph: Graph, inputs: Inputs, fanouts: Sequence[HopFanout]) -> dict[str, list[dict[str, Any]]]:
     """With times, they come from what training seeds see, and so know nothing of the later splits."""
-    spec, seeds = _for_seeds(BlockSpecs(graph, inputs).bind(fanouts)), _training_seeds(graph, _MOST_PAST_SEEDS)
+    spec, seeds = around_subjects(BlockSpecs(graph, inputs).bind(fanouts)), _training_seeds(graph, _MOST_PAST_SEEDS)
     vertices, edges = ([_Gathered(table) for table in tables] for tables in (inputs.vertex_types, inputs.relations))
     for some in np.array_split(np.random.default_rng(0).permutation(seeds), math.ceil(len(seeds) / _SEEDS_AT_ONCE)):
         blocks = Blocks(spec.maker.sample(some, *_KEY))
@@ -94,14 +94,6 @@ class _Gathered:
         return fit_statistics(self._table, rows._replace(ages=np.concatenate(self._ages or [np.empty(0)]))).to_config()
 
 
-def _for_seeds(blocks: BoundSpec) -> BoundSpec:
-    """Makes the spec take what `_training_seeds` gives."""
-    manifest = blocks.graph.manifest
-    if manifest.pairs:
-        return around_pairs(blocks, 0, 0, None)
-    return around_rows(blocks) if manifest.seeds else blocks
-
-
 def _training_seeds(graph: Graph, most: int) -> np.ndarray:
     """Numbers of rows, in a table of seeds, and otherwise ids of one type."""
     if graph.manifest.seeds:
@@ -131,7 +123,7 @@ class TrainingSample:
         number, self.table = list(numbered(inputs.vertex_types))[stored]
         seeds = _training_seeds(graph, min(_rows_for(self.table), _MOST_TRAINING_ROWS))
         extras = [*label_reads(graph), specs.degree_read(keys.SEED_DEGREES, SEEDS)]
-        batch = _for_seeds(specs.bind([], extras)).maker.sample(seeds, *_KEY)
+        batch = around_subjects(specs.bind([], extras)).maker.sample(seeds, *_KEY)
         blocks, labels = Blocks(batch), batch[keys.LABELS]
         are_classes = graph.manifest.label is not None and graph.manifest.label.task == "multiclass"
         known = labels.any(axis=1) if are_classes else ~np.isnan(labels).any(axis=1)

@@ -10,7 +10,7 @@ from absl import logging
 
 from tfcurva.columns.moments import parse_time
 from tfcurva.errors import InputError
-from tfcurva.prepare.spool import chunk_rows
+from tfcurva.prepare.database import chunk_rows
 from tfcurva.store.graph import Graph
 from tfcurva.store.manifest import LABEL, SPLIT_NAMES
 from tfcurva.store.splits import BY_KEY, BY_TIME, Split
