@@ -149,6 +149,7 @@ def test_labels_are_read_for_what_they_are(load, values, task, stored):
         ("", None, {}, "edges.csv is empty"),
         ("src\n1\n", None, {}, "needs 2 columns"),
         (EDGES, None, {"src_column": "u"}, r"no column 'u' for --src_column"),
+        (EDGES, None, {"src_column": "-99"}, r"no column '-99' for --src_column"),
         (EDGES, NODES, {"label_column": "kind"}, r"No column 'kind' for --label_column"),
         (
             EDGES,

@@ -217,6 +217,9 @@ def test_the_exported_model_gives_the_same_answers(case, tmp_path):
     count, options = 30, {"model": case.model, "split": "test", "shuffle": False}
     batch, _ = next(iter(tfcurva.batches(case.view, batch_size=count, **options)))
     outputs, expected = served.serve(batch).numpy(), case.answers[:count]
+    by_name = served.signatures["serving_default"]
+    (named,) = by_name(**{name: batch[name] for name in by_name.structured_input_signature[1]}).values()
+    np.testing.assert_allclose(named, outputs, atol=1e-5)
     if case.has_pairs and not case.shop.is_timed:  # The graph of these batches lacks the held-out edges.
         expected = case.predict(case.subjects[:count], store=without_held_out(case, tmp_path))
     assert_same(outputs[:, 0] if case.is_links else scipy.special.softmax(outputs, axis=1), expected)

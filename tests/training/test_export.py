@@ -11,10 +11,7 @@ import tfcurva
 RUNS = REPOSITORY / "tests" / "released" / "runs-v2"  # Typed and weighted, with missing values.
 SEEDS = {
     "vertices": lambda store: store,
-    "timed-labels": lambda store: tfcurva.with_labels(store, RUNS / "timed-labels.csv", vertex_type="user"),
     "timed-edge-labels": lambda store: tfcurva.split_edges(store, edge_labels="buys", own_columns=["amount"]),
-    "links": lambda store: tfcurva.split_edges(store, links="buys"),
-    "timed-links": lambda store: tfcurva.split_edges(store, links="buys"),
 }
 
 
@@ -33,7 +30,7 @@ def call_by_name(signature, batch):
 
 
 @pytest.mark.parametrize("run", SEEDS)
-def test_each_kind_of_model_takes_its_batches_whole_or_by_name(run, tmp_path):
+def test_a_released_model_takes_its_batches_whole_or_by_name(run, tmp_path):
     model = tfcurva.load_model(RUNS / run)
     batch = first_batch(SEEDS[run](RUNS / ("timed-store" if run.startswith("timed") else "store")), model)
     served, expected = exported(model, tmp_path), model(batch)

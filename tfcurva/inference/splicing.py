@@ -91,12 +91,7 @@ class Splicer:
         old, (new, new_rows) = self._old_edges(hop, draws), self._new_edges(hop, draws, batch[keys.IDS])
         for place in draws:
             new["row"][new["relation"] == place] += np.count_nonzero(old["relation"] == place)
-        edges = np.concatenate([old, new])
-        for target, relation in {(one["target"], one["relation"]) for one in new}:
-            is_own = (edges["target"] == target) & (edges["relation"] == relation)
-            gained = int(np.sum((new["target"] == target) & (new["relation"] == relation)))
-            edges = np.concatenate([edges[~is_own], self._drawn(edges[is_own], gained, draws[relation])])
-        edges = edges[np.lexsort((edges["relation"], edges["target"]))]
+        edges = self._redrawn(old, new, draws)
         targets, relations = edges["target"], edges["relation"]
         num_targets = len(self._old(keys.OFFSETS, hop, np.zeros(1)))
         indices = {
@@ -112,15 +107,14 @@ class Splicer:
         batch |= {keys.of_hop(name, hop): values.astype(np.int32) for name, values in indices.items()}
         batch |= {keys.of_hop(name, hop): values.astype(np.float32) for name, values in floats.items()}
         for place, (number, _) in enumerate(numbered(self._inputs.relations)):
+            num_old, kept = np.count_nonzero(old["relation"] == place), edges["row"][relations == place]
             for part in keys.TABLE_PARTS:
                 stored = self._around.get(keys.of_edges(part, hop - 1, number))
                 added = [rows[part] for rows in new_rows.get(place, ()) if part in rows]
                 if stored is None and added:  # None were drawn, or else these are flags, and no old edge has a gap.
-                    stored = np.zeros((np.count_nonzero(old["relation"] == place), *added[0].shape[1:]), added[0].dtype)
+                    stored = np.zeros((num_old, *added[0].shape[1:]), added[0].dtype)
                 if stored is not None:
-                    batch[keys.of_edges(part, hop, number)] = np.concatenate([stored, *added])[
-                        edges["row"][relations == place]
-                    ]
+                    batch[keys.of_edges(part, hop, number)] = np.concatenate([stored, *added])[kept]
 
     def _old_edges(self, hop: int, draws: Mapping[int, Draw]) -> np.ndarray:
         counts = np.diff(self._old(keys.OFFSETS, hop, np.zeros(1, np.int64)))
@@ -159,6 +153,18 @@ class Splicer:
                 edges.append((target, neighbor, relation, age, len(columns[relation]), weight, 0))
                 columns[relation].append(rows)
         return np.array(edges, _EDGE), columns
+
+    def _redrawn(self, old: np.ndarray, new: np.ndarray, draws: Mapping[int, Draw]) -> np.ndarray:
+        """The hop's edges by target and relation. Each list that gained an edge is drawn again."""
+        edges = np.concatenate([old, new])
+        lists = edges["target"] * len(self._inputs.relations) + edges["relation"]
+        changed, gains = np.unique(lists[len(old) :], return_counts=True)
+        order = np.argsort(lists, kind="stable")
+        bounds = np.searchsorted(lists[order], np.c_[changed, changed + 1].reshape(-1))
+        pieces = np.split(edges[order], bounds)  # Every second one is a list that changed.
+        for place, gained in zip(range(1, len(pieces), 2), gains.tolist(), strict=True):
+            pieces[place] = self._drawn(pieces[place], gained, draws[pieces[place]["relation"][0]])
+        return np.concatenate(pieces)
 
     def _drawn(self, edges: np.ndarray, gained: int, draw: Draw) -> np.ndarray:
         """What a target draws of one relation, from the edges that it drew before and then those that it gained."""

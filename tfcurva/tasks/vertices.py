@@ -61,6 +61,7 @@ class Vertices(Labelled):
     def view(self, graph: Graph) -> Graph:
         if graph.splits:
             return graph
+        label_of(graph)
         owners = [graph.schema.vertex_types[number] for number in graph.schema.labelled_types()]
         view = _with_drawn_splits(graph, by_time=self.as_of is None and all(owner.has_times for owner in owners))
         if not view.splits.get("train"):

@@ -130,7 +130,9 @@ class TableFile:
         matches = [column for column in self._unclaimed if column.name.lower() == wanted.lower()]
         matches = matches or [column for column in self._unclaimed if column.plain_name == wanted.lower()]
         if not matches and wanted.removeprefix("-").isdecimal():
-            matches = [column for column in self._records.columns[int(wanted) :][:1] if column in self._unclaimed]
+            columns, place = self._records.columns, int(wanted)
+            matches = [columns[place]] if -len(columns) <= place < len(columns) else []
+            matches = [column for column in matches if column in self._unclaimed]
         return next((column for column in matches if column.name == wanted), next(iter(matches), None))
 
     def find_matching(self, pattern: str) -> list[TableColumn]:
