@@ -1,4 +1,4 @@
-"""Predicting every vertex layer by layer, beside sampling each: python benchmarks/inference.py"""
+"""Predicting every vertex layer by layer, beside predicting each in a batch: python benchmarks/inference.py"""
 
 import tempfile
 import time
@@ -12,20 +12,20 @@ import tfcurva
 
 WORK = flags.DEFINE_string("work", ".", "A directory on the disk to measure, with 15 GB free.")
 VERTICES = flags.DEFINE_integer("vertices", 4_000_000, "Each has 128 floats and 15 edges. `memory` is a tenth.")
-SAMPLED = flags.DEFINE_integer("sampled", 102_400, "Sampled prediction is timed on so many, and scaled up.")
+BATCHED = flags.DEFINE_integer("batched", 20_480, "Prediction in batches is timed on so many, and scaled up.")
 PLANS = ("direct", "sweep")
 BATCH_SIZE = 1024
 
 
-def sampled_seconds(run: Path, graph: tfcurva.Graph) -> float:
+def batched_seconds(run: Path, graph: tfcurva.Graph) -> float:
     """Scaled to every vertex. The difference between a long and a short call leaves out what starting costs."""
     seconds = []
-    for chosen in (BATCH_SIZE, BATCH_SIZE, BATCH_SIZE + SAMPLED.value):  # The first call only warms up.
+    for chosen in (BATCH_SIZE, BATCH_SIZE, BATCH_SIZE + BATCHED.value):  # The first call only warms up.
         ids = np.random.default_rng(0).choice(graph.num_vertices, chosen, replace=False)
         start = time.perf_counter()
-        tfcurva.predict(run, run.with_name("sampled.npy"), vertices=ids, store=graph, overwrite=True)
+        tfcurva.predict(run, run.with_name("batched.npy"), vertices=ids, store=graph, overwrite=True)
         seconds.append(time.perf_counter() - start)
-    return (seconds[2] - seconds[1]) * graph.num_vertices / SAMPLED.value
+    return (seconds[2] - seconds[1]) * graph.num_vertices / BATCHED.value
 
 
 def main(_: list[str]) -> None:
@@ -37,17 +37,16 @@ def main(_: list[str]) -> None:
         print(f"{machine.describe()}; {count:,} vertices; memory {memory >> 20} MiB")
         for store in (plain, packed):
             start = time.perf_counter()
-            peak = machine.run_tfcurva("predict", run, f"--store={store}", f"--memory={memory}", f"--out={store}.npy")[
-                1
-            ]
+            arguments = [f"--store={store}", f"--memory={memory}", f"--out={store}.npy"]
+            peak = machine.run_tfcurva("predict", run, *arguments)[1]
             layered = time.perf_counter() - start
 
-            sampled = {plan: sampled_seconds(run, tfcurva.open_graph(store, memory, plan=plan)) for plan in PLANS}
-            best = min(sampled, key=sampled.get)
+            batched = {plan: batched_seconds(run, tfcurva.open_graph(store, memory, plan=plan)) for plan in PLANS}
+            best = min(batched, key=batched.get)
             print(
-                f"{store.name}: layer by layer {layered:.0f} s with start-up, peak {peak >> 20:,} MiB; sampled "
-                + ", ".join(f"{seconds:.0f} s ({plan})" for plan, seconds in sampled.items())
-                + f"; the best sampled plan, {best}, takes {sampled[best] / layered:.1f} times as long",
+                f"{store.name}: layer by layer {layered:.0f} s with start-up, peak {peak >> 20:,} MiB; in batches "
+                + ", ".join(f"{seconds:.0f} s ({plan})" for plan, seconds in batched.items())
+                + f"; the best plan, {best}, takes {batched[best] / layered:.1f} times as long",
                 flush=True,
             )
 

@@ -82,7 +82,7 @@ class Convolution(keras.layers.Layer):
         raise NotImplementedError(f"{type(self).__name__} must define `convolve(block, rows, training)`.")
 
     def narrow(self, rows: tf.Tensor) -> Prepared:
-        """Optional: the part of `convolve` that needs no edge, if it leaves less to move in exact prediction."""
+        """Optional: the part of `convolve` that needs no edge, if it leaves less to move from layer to layer."""
         return Prepared(rows)
 
     def convolve_narrowed(self, block: Block, prepared: Prepared) -> tf.Tensor:
