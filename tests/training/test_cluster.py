@@ -64,7 +64,8 @@ def test_a_lost_worker_is_an_error_and_the_restarted_cluster_sees_each_vertex_on
 
 
 @pytest.mark.slow
-def test_parameter_servers_train(learnable_store, tmp_path):
+def test_parameter_servers_train(learnable_store, tmp_path, monkeypatch):
+    monkeypatch.setenv("TF_NUM_INTEROP_THREADS", "2")  # With only one, these tasks wait for each other forever.
     run_cluster("--workers=1", "--ps=1", "--", sys.executable, PROGRAM, "parameter_server", learnable_store, tmp_path)
     report = check_reports(tmp_path, learnable_store, 1)
     assert report["seen"] == [400] * 5 and report["shards"] == [667, 667, 666]

@@ -117,10 +117,12 @@ def _mapped(seeds: tf.data.Dataset, keys: tf.data.Dataset, transform: Callable, 
 def _served(
     seeds: tf.data.Dataset, transform: Callable | None, plan: ReadPlan | None, shard: Shard, config: dict[str, Any]
 ) -> tf.data.Dataset:
+    options = PipelineOptions(int(seeds.cardinality()))  # `make_batches` is traced, and would get a tensor.
+
     def make_batches(keyed_seeds: tf.data.Dataset) -> tf.data.Dataset:
         if plan is None:
             return keyed_seeds.map(_keyed(transform or (lambda ids: ids)))
-        return batch_dataset(keyed_seeds, plan, PipelineOptions(int(seeds.cardinality())))
+        return batch_dataset(keyed_seeds, plan, options)
 
     return from_service(config["data_service"], seeds, epoch_keys(config), shard, make_batches)
 
