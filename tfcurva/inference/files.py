@@ -31,8 +31,7 @@ class AnswerFiles:
 
     def __init__(self, out: Path, kind: str, overwrite: bool) -> None:
         self._out, self._kind, self._overwrite = out, kind, overwrite
-        if not overwrite and self._path(kind).exists():
-            raise InputError(f"{self._path(kind)} exists. Pass --overwrite to replace it.")
+        _check_overwrite(self._path(kind), overwrite)
 
     def write(
         self, subjects: Subjects, chunks: Iterable[np.ndarray], columns: Columns, description: dict[str, Any]
@@ -70,8 +69,7 @@ class AnswerFiles:
         others = [path.with_name(f"{kind}.npy") for kind in _KINDS if kind != self._kind]
         if self._out.suffix != ".npy" and others[0].exists():
             raise InputError(f"{path} belongs to {others[0]}, which is of other vertices. Choose another --out.")
-        if not self._overwrite:
-            raise InputError(f"{path} exists. Pass --overwrite to replace it.")
+        _check_overwrite(path, self._overwrite)
 
 
 def list_column(name: str, rows: np.ndarray) -> dict[str, pa.Array]:
@@ -81,8 +79,12 @@ def list_column(name: str, rows: np.ndarray) -> dict[str, pa.Array]:
 def check_parquet_out(out: Path, overwrite: bool) -> None:
     if out.suffix != ".parquet":
         raise InputError(f"Pairs are written as Parquet, so --out must end in .parquet, but is {out}.")
-    if out.exists() and not overwrite:
-        raise InputError(f"{out} exists. Pass --overwrite to replace it.")
+    _check_overwrite(out, overwrite)
+
+
+def _check_overwrite(path: Path, overwrite: bool) -> None:
+    if path.exists() and not overwrite:
+        raise InputError(f"{path} exists. Pass --overwrite to replace it.")
 
 
 def write_tables(out: Path, tables: Iterable[pa.Table], description: dict[str, Any]) -> None:
