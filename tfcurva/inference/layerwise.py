@@ -24,6 +24,7 @@ from tfcurva.inference.forward import Traced
 from tfcurva.layers.conv.base import Prepared
 from tfcurva.layers.conv.sage import SAGEConv
 from tfcurva.models.stack import ConvolutionStack
+from tfcurva.store.columns import stretches
 from tfcurva.store.graph import Graph
 from tfcurva.store.memory import format_bytes
 from tfcurva.store.stored_order import StoredOrder
@@ -153,8 +154,7 @@ class LayerPasses:
         def costs() -> Iterator[tuple[int, np.ndarray]]:
             step = self._batch_bytes * _LEAST_BATCH_ROWS // self._vertex_bytes
             for owner in (self._graph.schema.vertex_types[number] for number in types):
-                for first in range(owner.first, owner.first + owner.count, step):
-                    end = min(first + step, owner.first + owner.count)
+                for first, end in stretches(owner.first, owner.first + owner.count, step):
                     degrees = self._degrees.read(first, end)[:, 0] if edge_bytes else np.zeros(end - first)
                     yield first, degrees.astype(np.float64) * edge_bytes + self._vertex_bytes
 

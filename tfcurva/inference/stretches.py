@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from tfcurva.store.columns import stretches
 from tfcurva.store.graph import Graph
 
 
@@ -17,7 +18,7 @@ class Stretches:
 
     def cut(self, size: int) -> Iterator[tuple[int, int]]:
         for first, end in self._bounds:
-            yield from ((start, min(start + size, end)) for start in range(first, end, size))
+            yield from stretches(first, end, size)
 
     def at(self, numbers: np.ndarray) -> np.ndarray:
         """The positions of those with these numbers, which count from 0 to `count`."""

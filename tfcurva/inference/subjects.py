@@ -9,6 +9,7 @@ from tfcurva.batching.inputs import Table
 from tfcurva.batching.pairs import around_subjects, seed_table_of
 from tfcurva.batching.spec import BoundSpec
 from tfcurva.inference.stretches import Stretches
+from tfcurva.store.columns import stretches
 from tfcurva.store.graph import Graph
 from tfcurva.store.schema import Relation
 from tfcurva.store.times import as_datetimes
@@ -48,7 +49,7 @@ class Subjects:
         return Subjects(graph, chosen.count, lambda *ends: graph.ids_at(chosen.at(np.arange(*ends))), as_of, numbers)
 
     def stretches(self, size: int) -> Iterator[tuple[int, int]]:
-        return ((start, min(start + size, self.count)) for start in range(0, self.count, size))
+        return stretches(0, self.count, size)
 
     def spec(self, blocks: BoundSpec, own: Table | None = None) -> BoundSpec:
         """Makes a spec of blocks take their seeds. `own` has the columns that the model takes of a pair's own edge."""

@@ -11,6 +11,7 @@ from tfcurva.layers.stored_embedding import StoredEmbedding, stored_tables
 from tfcurva.models.job_model import JobModel
 from tfcurva.models.pair_model import new_model
 from tfcurva.models.stack import ConvolutionStack
+from tfcurva.store.columns import stretches
 from tfcurva.store.memory import format_bytes, memory_bytes
 
 _VALUES_AT_ONCE = 1 << 21
@@ -26,7 +27,7 @@ class LearnedRows:
 
     def chunks(self) -> Iterator[np.ndarray]:
         step = max(_VALUES_AT_ONCE // self.width, 1)
-        return (np.arange(start, min(start + step, self.count)) for start in range(0, self.count, step))
+        return (np.arange(*stretch) for stretch in stretches(0, self.count, step))
 
     def read(self, rows: np.ndarray) -> np.ndarray:
         return self.table.read(rows) if self._values is None else self._values[rows]

@@ -11,7 +11,7 @@ import numpy as np
 from tfcurva.errors import InputError, check_integer
 from tfcurva.kernels import _engine
 from tfcurva.prepare.database import chunk_rows
-from tfcurva.store.columns import numpy_dtype
+from tfcurva.store.columns import numpy_dtype, stretches
 from tfcurva.store.edge_writer import EdgeChunk
 from tfcurva.store.inspection import info
 from tfcurva.store.manifest import DEFAULT_FEATURE, LABEL, SPLIT_NAMES, Label, VertexType
@@ -102,7 +102,7 @@ def _split_ranges(count: int, train: int | None) -> list[range]:
 
 def _chunks(members: range, row_bytes: int) -> Iterator[np.ndarray]:
     step = chunk_rows(row_bytes)
-    return (np.arange(start, min(start + step, members.stop)) for start in members[::step])
+    return (np.arange(*stretch) for stretch in stretches(members.start, members.stop, step))
 
 
 class _Model:

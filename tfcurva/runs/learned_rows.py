@@ -19,6 +19,7 @@ from tfcurva.errors import InputError
 from tfcurva.models.architecture import Architecture
 from tfcurva.models.job_model import JobModel
 from tfcurva.models.learned_rows import LearnedRows, copy_other_weights, learned_tables
+from tfcurva.store.columns import stretches
 from tfcurva.store.directory import atomic_file
 from tfcurva.store.graph import Graph
 from tfcurva.store.keys import ABSENT, KeyMap
@@ -35,8 +36,8 @@ def write_keys(folder: Path, graph: Graph, inputs: Inputs) -> None:
         keys = graph.key_maps[number].keys
         schema = pa.table({"key": keys.at(np.arange(1))}).schema
         with atomic_file(_file(folder, number)) as partial, pyarrow.parquet.ParquetWriter(partial, schema) as writer:
-            for start in range(0, table.learned_rows, _CHUNK_ROWS):
-                rows = np.arange(start, min(start + _CHUNK_ROWS, table.learned_rows))
+            for stretch in stretches(0, table.learned_rows, _CHUNK_ROWS):
+                rows = np.arange(*stretch)
                 writer.write_table(pa.table({"key": keys.at(rows)}))
 
 

@@ -11,6 +11,7 @@ from absl import logging
 from tfcurva.columns.moments import parse_time
 from tfcurva.errors import InputError
 from tfcurva.prepare.database import chunk_rows
+from tfcurva.store.columns import stretches
 from tfcurva.store.graph import Graph
 from tfcurva.store.manifest import LABEL, SPLIT_NAMES
 from tfcurva.store.splits import BY_KEY, BY_TIME, Split
@@ -101,7 +102,8 @@ def _with_drawn_splits(graph: Graph, by_time: bool) -> Graph:
 def _labelled(graph: Graph, type_number: int) -> Iterator[np.ndarray]:
     """Chunks of the rows of that type that have a label."""
     owner, ids = graph.schema.vertex_types[type_number], graph.key_maps[type_number].ids
-    step = chunk_rows(_BYTES_PER_KEY + 8 * owner.fields[LABEL].width) if LABEL in owner.fields else 0
-    for start in range(0, owner.count, step) if step else ():
-        rows = np.arange(start, min(start + step, owner.count))
+    if LABEL not in owner.fields:
+        return
+    for stretch in stretches(0, owner.count, chunk_rows(_BYTES_PER_KEY + 8 * owner.fields[LABEL].width)):
+        rows = np.arange(*stretch)
         yield rows[is_labelled(label_of(graph), graph.read_field(ids.at(rows), LABEL))]
