@@ -12,6 +12,7 @@ from tfcurva.tasks.base import TASKS
 
 LAYERS = [
     "errors",
+    "notices",
     "options",
     "migrations",
     "kernels",

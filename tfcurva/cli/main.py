@@ -76,10 +76,11 @@ def _run(name: str, command: Command, words: list[str]) -> None:
 
 def _result_lines(result: dict[str, Any]) -> list[str]:
     is_info = "column_details" in result
-    shown_apart = ("rounding", "schema", *(SUMMARISED if is_info else ()))
+    shown_apart = ("rounding", "schema", "notices", *(SUMMARISED if is_info else ()))
     plain = [_show_entry(key, value) for key, value in result.items() if key not in shown_apart]
     tables = [*(summary_lines(result) if is_info else ()), *schema_lines(result.get("schema", {}))]
-    return [*plain, *tables, *rounding_lines(result.get("rounding", {}))]
+    notices = [f"notice: {text}" for text in result.get("notices", ())]
+    return [*plain, *tables, *rounding_lines(result.get("rounding", {})), *notices]
 
 
 def _help(name: str, command: Command, usage: str, values: flags.FlagValues) -> str:

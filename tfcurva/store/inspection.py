@@ -12,7 +12,8 @@ from tfcurva.store.manifest import EDGE_TIME, LABEL, MANIFEST_NAME, Manifest, Ra
 from tfcurva.store.statistics import graph_statistics
 from tfcurva.store.times import as_text
 
-_APART = ("schema", "id_columns", "end_columns")  # The keys of a stage that `info` leaves out of its `history`.
+# The keys of a stage that `info` leaves out of its `history`.
+_APART = ("schema", "id_columns", "end_columns", "notices")
 
 
 def info(path: str | os.PathLike) -> dict[str, Any]:
@@ -34,6 +35,7 @@ def info(path: str | os.PathLike) -> dict[str, Any]:
         "splits": manifest.split_sizes(),
         "bytes": sum(column.size for column in manifest.files.values()),
         "history": [{key: value for key, value in stage.items() if key not in _APART} for stage in manifest.history],
+        "notices": manifest.notices,
         "columns": {table: {column.name: column.role for column in columns} for table, columns in tables.items()},
         "column_details": {table: [dict(vars(column)) for column in columns] for table, columns in tables.items()},
         **graph_statistics(Path(path), manifest),

@@ -240,6 +240,11 @@ class Manifest:
         return (min(times), max(times)) if times else None
 
     @property
+    def notices(self) -> list[str]:
+        """Those of all the stages that made the store."""
+        return [text for stage in self.history for text in stage.get("notices", ())]
+
+    @property
     def keys_are_ids(self) -> bool:
         return all(entry.first_key is None and entry.keys is None for entry in self.vertex_types)
 

@@ -18,6 +18,7 @@ from tqdm import tqdm
 from tfcurva import __version__
 from tfcurva.errors import InputError
 from tfcurva.kernels import _engine
+from tfcurva.notices import keeping
 from tfcurva.store.columns import SCALED8, ColumnWriter, Rounding, numpy_dtype, read_rows
 from tfcurva.store.directory import atomic_directory
 from tfcurva.store.edge_reader import read_edges
@@ -53,8 +54,10 @@ def write_store(
         raise InputError(f"`dtype` must be one of {', '.join(FEATURE_DTYPES)}, but is {dtype!r}.")
     with atomic_directory(Path(out), overwrite=overwrite) as directory, contextlib.ExitStack() as open_files:
         writer = StoreWriter(directory, dtype, open_files)
-        writer.manifest.history.append({**made_by, "release": __version__})
-        yield writer
+        notices: list[str] = []
+        writer.manifest.history.append({**made_by, "release": __version__, "notices": notices})
+        with keeping(notices):
+            yield writer
         writer.commit()
 
 
