@@ -8,7 +8,7 @@ from typing import Any
 
 from tfcurva.batching import keys
 from tfcurva.batching.fanouts import HopFanout
-from tfcurva.batching.inputs import LATEST, Inputs, numbered
+from tfcurva.batching.inputs import LATEST, Inputs, asks_for_forecast, numbered
 from tfcurva.batching.requests import VERTEX_IDS
 from tfcurva.batching.signature import hop_arrays
 from tfcurva.batching.spec import (
@@ -100,7 +100,7 @@ class BlockSpecs:
                     "other vertices. `evaluate` and `predict` with --store match the rows by your own ids."
                 )
             key_of = functools.partial(keys.of_vertices, type_number=number)
-            outputs += table_reads(self._graph, table, owners, Items("vertices", stored), key_of, bool(self._time))
+            outputs += table_reads(self._graph, table, owners, Items("vertices", stored), key_of, self._time)
         return outputs
 
     def degree_read(self, name: str, items: Items) -> Read:
@@ -118,7 +118,11 @@ class BlockSpecs:
         if manifest.time_range is None:
             raise InputError(f"The model takes times, which {self._graph.path} lacks. Import it with them.")
         until = manifest.seeds.until if manifest.seeds else None
-        return SeedTimes(now_of(manifest) if as_of is None else as_of, time.at_own_time and as_of is None, until)
+        at_own_time, is_forecast = (
+            time.at_own_time and as_of is None,
+            time.is_forecast or asks_for_forecast(self._graph, as_of),
+        )
+        return SeedTimes(now_of(manifest) if as_of is None else as_of, at_own_time, until, is_forecast)
 
     def _within(self, window: int | None, draw: Draw) -> Draw:
         """Limits a draw to the window, unless it follows a reference: an order keeps its customer, however old."""
@@ -145,9 +149,7 @@ class BlockSpecs:
                 stored = self._relations[number or 0]
                 key_of = functools.partial(keys.of_edges, hop=hop, relation_number=number)
                 owners = [self._schema.relations[stored]]
-                outputs += table_reads(
-                    self._graph, table, owners, Items("edges", stored, hop), key_of, bool(self._time)
-                )
+                outputs += table_reads(self._graph, table, owners, Items("edges", stored, hop), key_of, self._time)
         return outputs
 
 

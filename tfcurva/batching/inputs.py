@@ -7,10 +7,10 @@ from typing import Any
 
 from tfcurva.errors import InputError
 from tfcurva.store.graph import Graph
-from tfcurva.store.manifest import RawColumn
+from tfcurva.store.manifest import NEVER, RawColumn
 from tfcurva.store.open_store import OpenStore
 from tfcurva.store.schema import Relation, Schema, Vertices
-from tfcurva.store.times import Span, parse_span
+from tfcurva.store.times import Span, now_of, parse_span
 
 # Holds a place in a feature, so that `dense` keeps that feature's width, but is never read.
 UNUSED = "key"
@@ -70,12 +70,15 @@ class TimeRule:
         window: In microseconds. No older edge is drawn.
         at_own_time: Whether a vertex that is a seed has its own time, rather than that after the whole store.
         has_totals: Whether the number of edges that a draw chose from is an input.
+        is_forecast: Whether seeds are kept from what has no known time and from columns that were written late. It is
+            False for a model that was trained on the store as it is now.
     """
 
     draws: str = LATEST
     window: int | None = None
     at_own_time: bool = True
     has_totals: bool = True
+    is_forecast: bool = True
 
 
 @dataclass
@@ -117,8 +120,11 @@ def numbered(tables: Sequence[Table]) -> Iterator[tuple[int | None, Table]]:
         yield (number if len(tables) > 1 else None), table
 
 
-def inputs_of(graph: Graph, features: Sequence[str] | None = None) -> Inputs:
-    """Every column that can be an input, or those that `features` names by column or by feature."""
+def inputs_of(graph: Graph, features: Sequence[str] | None = None, as_of: int | None = None) -> Inputs:
+    """Every column that can be an input, or those that `features` names by column or by feature.
+
+    `as_of` is the time of all seeds, if they have one in common.
+    """
     schema = graph.schema
     if features is not None:
         _check_names(graph, features)
@@ -131,7 +137,7 @@ def inputs_of(graph: Graph, features: Sequence[str] | None = None) -> Inputs:
     relations = [table_of(graph, owner, features) for owner in schema.relations]
     has_shares = len(relations) > 1 or any(relation.is_weighted for relation in schema.relations)
     inputs = Inputs(vertex_types, relations, has_shares=has_shares)
-    return _with_times(inputs, graph) if graph.manifest.time_range else inputs
+    return _with_times(inputs, graph, as_of) if graph.manifest.time_range else inputs
 
 
 def with_time_options(graph: Graph, inputs: Inputs, draws: str | None, window: Span | None) -> Inputs:
@@ -147,14 +153,38 @@ def with_time_options(graph: Graph, inputs: Inputs, draws: str | None, window: S
     )
 
 
-def _with_times(inputs: Inputs, store: OpenStore) -> Inputs:
+def _with_times(inputs: Inputs, store: OpenStore, as_of: int | None) -> Inputs:
     """With times, degrees are not inputs: each hop already reports how many edges it could draw from."""
     for table, owner in zip(inputs.vertex_types, store.schema.vertex_types, strict=True):
         table.has_ages, table.degree_relations = owner.has_times, []
     for table, relation in zip(inputs.relations, store.schema.relations, strict=True):
         table.has_ages = relation.has_own_times
-    time = TimeRule(at_own_time=store.manifest.seeds is None)
+    types = store.schema.labelled_types() or range(len(inputs.vertex_types))
+    have_own_times = (
+        as_of is None and not store.manifest.seeds and any(inputs.vertex_types[one].has_ages for one in types)
+    )
+    time = TimeRule(at_own_time=store.manifest.seeds is None and as_of is None)
+    time.is_forecast = have_own_times or asks_for_forecast(store, as_of)
+    for table in (*inputs.vertex_types, *inputs.relations) if time.is_forecast else ():
+        _keep_what_forecasts_see(table)
     return dataclasses.replace(inputs, by_weight=False, has_shares=len(inputs.relations) > 1, time=time)
+
+
+def asks_for_forecast(store: OpenStore, as_of: int | None) -> bool:
+    """Whether the seeds are given a time other than now."""
+    seeds = store.manifest.seeds
+    return seeds.is_forecast if seeds else as_of not in (None, now_of(store.manifest))
+
+
+def _keep_what_forecasts_see(table: Table) -> None:
+    """A column that training never sees must not reach the model later, through weights that it never trained."""
+
+    def seen(columns: list[RawColumn]) -> list[RawColumn]:
+        return [column for column in columns if column.delay != NEVER and column.rewritten_at is None]
+
+    table.numbers, table.categories = seen(table.numbers), seen(table.categories)
+    is_planned = any((column.delay or 0) < 0 for column in (*table.numbers, *table.categories))
+    table.has_missing = any(column.flag is not None or column.is_late or is_planned for column in table.numbers)
 
 
 def relations_from(schema: Schema, vertex_type: str) -> list[str]:

@@ -91,9 +91,9 @@ class BatchRequest:
         if fanouts is None:
             fanouts = DEFAULT_FANOUTS if model is None else model.neighborhood
         features = [self.features] if isinstance(self.features, str) else self.features
-        inputs = inputs_of(graph, features) if model is None else model.batch_inputs
-        inputs = with_time_options(graph, inputs, self.draws, self.window)
         as_of = None if self.as_of is None else parse_time(self.as_of, "`as_of`", graph.manifest)
+        inputs = inputs_of(graph, features, as_of) if model is None else model.batch_inputs
+        inputs = with_time_options(graph, inputs, self.draws, self.window)
         times = [Array(keys.TIMES, "times")] if inputs.time and model is None else []
         specs = BlockSpecs(graph, inputs, as_of, is_even=self._is_for_answers)
         return specs.bind(checked_fanouts(fanouts, graph.schema), [*times, *label_reads(graph)])

@@ -77,7 +77,9 @@ def around_pairs(
     if predicts_links(graph):
         outputs.append(Array(keys.LABELS, "link_labels"))
     if own is not None:
-        outputs += table_reads(graph, own, [graph.schema.relations[pairs.relations[0]]], PAIRS, keys.of_pairs, is_timed)
+        # The user names these columns as known at the pair's time, so none of them is late.
+        time = blocks.spec.time and dataclasses.replace(blocks.spec.time, is_forecast=False)
+        outputs += table_reads(graph, own, [graph.schema.relations[pairs.relations[0]]], PAIRS, keys.of_pairs, time)
     return BoundSpec(dataclasses.replace(blocks.spec, pairs=seeds, outputs=(*blocks.spec.outputs, *outputs)), graph)
 
 

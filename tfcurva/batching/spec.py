@@ -81,6 +81,7 @@ class SeedTimes:
     as_of: int
     at_own_time: bool
     until: int | None
+    is_forecast: bool
 
 
 @dataclass(frozen=True)
@@ -116,6 +117,17 @@ class Part:
 
 
 @dataclass(frozen=True)
+class Late:
+    """Places of a read that a seed must wait for. `LateSpec` in core/sampling/spec.h says how long."""
+
+    start: int
+    width: int
+    delay: int
+    after: int | None
+    fill: float = 0
+
+
+@dataclass(frozen=True)
 class Read:
     """An output with a row for each item. An item whose type lacks a field gets `blank`."""
 
@@ -125,6 +137,7 @@ class Read:
     parts: tuple[Part, ...]
     blank: float | None = None
     dates: tuple[int, ...] = ()  # The places at which dates start that are to become ages.
+    late: tuple[Late, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -170,7 +183,7 @@ def _output_text(output: Array | Read) -> bytes:
         )
         for part in output.parts
     ]
-    return b"".join([head, *parts])
+    return b"".join([head, *parts, *(record("late", **vars(late)) for late in output.late)])
 
 
 class BoundSpec:

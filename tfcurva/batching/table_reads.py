@@ -1,11 +1,12 @@
 """Finds a model's columns in a store, by name, and says how to read them in the model's order."""
 
+import functools
 import itertools
 from collections.abc import Callable, Sequence
 
 from tfcurva.batching import keys
 from tfcurva.batching.inputs import CATEGORY_ROLES, UNUSED, Table, stored_columns
-from tfcurva.batching.spec import ZERO_COLUMN, Items, Part, Read
+from tfcurva.batching.spec import ZERO_COLUMN, Items, Late, Part, Read, SeedTimes
 from tfcurva.errors import InputError
 from tfcurva.store.manifest import MISSING_FLAGS, RawColumn
 from tfcurva.store.open_store import OpenStore
@@ -18,10 +19,15 @@ _PLAIN_NUMBERS = ("number", "code", "key", "side")
 
 
 def table_reads(
-    store: OpenStore, table: Table, owners: Sequence[Owner], items: Items, key_of: Callable[[str], str], is_timed: bool
+    store: OpenStore,
+    table: Table,
+    owners: Sequence[Owner],
+    items: Items,
+    key_of: Callable[[str], str],
+    time: SeedTimes | None,
 ) -> list[Read]:
     """The reads of one table. `owners` are the store's types that count as it, and must keep its columns alike."""
-    first, *others = [_reads_of_owner(store, table, owner, items, key_of, is_timed) for owner in owners]
+    first, *others = [_reads_of_owner(store, table, owner, items, key_of, time) for owner in owners]
     if any(reads != first for reads in others):
         names = ", ".join(owner.name for owner in owners)
         raise InputError(f"The model knows one type, but {names} of {store.path} differ in their columns. Train on it.")
@@ -38,23 +44,28 @@ def whole_feature_read(store: OpenStore, table: Table, items: Items) -> Read:
 
 
 def _reads_of_owner(
-    store: OpenStore, table: Table, owner: Owner, items: Items, key_of: Callable[[str], str], is_timed: bool
+    store: OpenStore, table: Table, owner: Owner, items: Items, key_of: Callable[[str], str], time: SeedTimes | None
 ) -> list[Read]:
     finder, reads = _Finder(store, owner), []
+    late = functools.partial(_late_places, owner, bool(time and time.is_forecast))
     if table.numbers:
         numbers = [None if column.role == UNUSED else finder.find(column) for column in table.numbers]
         places = [place for pair in zip(table.numbers, numbers, strict=True) for place in _places(*pair)]
         starts = [0, *itertools.accumulate(column.width for column in table.numbers)]
-        dated = {number: starts[number] for number, one in enumerate(table.numbers) if is_timed and one.role == "date"}
-        reads.append(Read(key_of(keys.DENSE), "float32", items, _parts(places), dates=tuple(dated.values())))
+        dated = {number: starts[number] for number, one in enumerate(table.numbers) if time and one.role == "date"}
+        of_values = late(numbers, [column.width for column in table.numbers])
+        reads.append(Read(key_of(keys.DENSE), "float32", items, _parts(places), None, tuple(dated.values()), of_values))
         flags = [_ZERO if found is None or found.flag is None else (MISSING_FLAGS, found.flag) for found in numbers]
         for number in dated:  # A flag would tell a date that is yet to come from one that never will.
             flags[number] = _ZERO
-        if table.has_missing or any(flag != _ZERO for flag in flags):
-            reads.append(Read(key_of(keys.MISSING), "float32", items, _parts(flags)))
+        of_flags = late([None if number in dated else one for number, one in enumerate(numbers)], [1] * len(flags), 1)
+        if table.has_missing or of_flags or any(flag != _ZERO for flag in flags):
+            reads.append(Read(key_of(keys.MISSING), "float32", items, _parts(flags), late=of_flags))
     if table.categories:
-        places = [place for column in table.categories for place in _places(column, finder.find(column))]
-        reads.append(Read(key_of(keys.SPARSE), "int64", items, _parts(places)))
+        categories = [finder.find(column) for column in table.categories]
+        places = [place for pair in zip(table.categories, categories, strict=True) for place in _places(*pair)]
+        of_values = late(categories, [column.width for column in table.categories])
+        reads.append(Read(key_of(keys.SPARSE), "int64", items, _parts(places), late=of_values))
     if table.degree_relations:
         names = table.degree_relations
         relations = [0] if len(names) == len(store.schema.relations) == 1 else store.schema.relation_numbers(names)
@@ -69,6 +80,21 @@ def _reads_of_owner(
             )
         reads.append(Read(key_of(keys.AGES), "int64", items, (Part("age"),)))
     return reads
+
+
+def _late_places(
+    owner: Owner, is_forecast: bool, columns: Sequence[RawColumn | None], widths: Sequence[int], fill: float = 0
+) -> tuple[Late, ...]:
+    """Where some columns are known in advance, a seed may come before its own row, and must wait for all others."""
+    if not is_forecast:
+        return ()
+    is_planned = any((column.delay or 0) < 0 for column in owner.columns)
+    starts = itertools.accumulate(widths, initial=0)
+    return tuple(
+        Late(start, width, column.delay or 0, column.rewritten_at, fill)
+        for column, start, width in zip(columns, starts, widths, strict=False)
+        if column and (column.is_late or is_planned)
+    )
 
 
 class _Finder:

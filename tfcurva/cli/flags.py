@@ -1,6 +1,7 @@
 """Makes a command's flags and their help from its options, and turns the flags that were given into keywords."""
 
 import contextlib
+import functools
 import inspect
 import json
 import types
@@ -17,6 +18,7 @@ from tfcurva.prepare.options import COLUMN_FLAGS
 
 _DEFINE_BY_TYPE = {bool: flags.DEFINE_bool, int: flags.DEFINE_integer, float: flags.DEFINE_float}
 _SINGULAR = {"feature_files": "feature_file", "split_files": "split_file"}  # These flags take one entry each time.
+_BY_COLUMN = {"roles": "ROLE", "known_at": "SPAN"}
 _PYTHON_ALONE = ("graph", "progress")
 
 
@@ -45,8 +47,10 @@ class CommandFlags:
             flag, define, parse = "feature", flags.DEFINE_multi_string, _named_columns
         elif option.name == "model_options":
             parse = _json_object
-        elif option.name in ("fanouts", "roles"):
-            define, parse = _define_list, _fanouts if option.name == "fanouts" else _roles
+        elif option.name == "fanouts":
+            define, parse = _define_list, _fanouts
+        elif option.name in _BY_COLUMN:
+            define, parse = _define_list, functools.partial(_by_column, option.name)
         elif option.annotation == Files or option.name in COLUMN_FLAGS:
             define = flags.DEFINE_multi_string
         elif option.annotation in (Sequence[str], Sequence[str] | None, Sequence[float] | None):
@@ -83,14 +87,14 @@ def _fanouts(lists: list[list[str]]) -> list[int | dict[str, int]]:
         raise InputError(f"--fanouts must be integers, such as 10,10, but is {','.join(lists[-1])}.") from None
 
 
-def _roles(lists: list[list[str]]) -> dict[str, str]:
-    roles = {}
+def _by_column(flag: str, lists: list[list[str]]) -> dict[str, str]:
+    values, form = {}, f"COLUMN={_BY_COLUMN[flag]}"
     for entry in _joined(lists):
-        column, _, role = entry.rpartition("=")
+        column, _, value = entry.rpartition("=")
         if not column:
-            raise InputError(f"--roles takes COLUMN=ROLE,COLUMN=ROLE, but got {entry!r}.")
-        roles[column] = role
-    return roles
+            raise InputError(f"--{flag} takes {form},{form}, but got {entry!r}.")
+        values[column] = value
+    return values
 
 
 def _named_columns(entries: list[str]) -> dict[str, list[str]]:

@@ -1,10 +1,10 @@
 """`Codec`: how the raw values of one column are read."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from tfcurva.columns import dates
-from tfcurva.columns.sql import is_among, literal
+from tfcurva.columns.sql import as_number, is_among, literal
 
 # Separators that are more than one mark: a list as Python prints it, and any of several marks.
 BRACKETS, BETWEEN_NUMBERS, BETWEEN_NAMES = "[]", r",;|\s", ",;|"
@@ -13,8 +13,8 @@ _MARKERS = ("\\N", "NULL", "NaN", "#N/A", "<NA>", "NaT")
 # These may be names too, such as Namibia's code.
 _ABBREVIATIONS = ("NA", "N/A", "n/a", "null", "nan")
 # Among numbers there is no doubt, in any letter case. Among names, `none` is a name.
-WORDS_AMONG_NUMBERS = ("na", "n/a", "nan", "null", "none", "#n/a")
-_MOST_CHARACTERS = 4096  # Of one value. It bounds the memory of a chunk of rows.
+WORDS_AMONG_NUMBERS = ("na", "n/a", "nan", "null", "none", "#n/a", "n.a.", "unknown", "?", "-", "--", ".")
+MOST_CHARACTERS = 4096  # Of one value. It bounds the memory of a chunk of rows.
 
 
 @dataclass(frozen=True)
@@ -23,10 +23,12 @@ class Codec:
 
     Attributes:
         missing, not_missing, decimal_comma, date_format: As the flags of `import` gave them.
+        affix: What stands before or after each amount, such as `$` or `kg`. Empty if they only group their thousands.
         separator: What parts the items, if a value is a list.
         are_indices: Whether the items are the places of a row's ones.
         day_first: Whether `03/05/2024` is in May. None while no date has shown it.
-        unit: What the column's times count, if they are numbers.
+        unit: What the column's times count, or the format that they spell, if they are numbers.
+        in_america: Whether other names of zones have shown that CST and AST are America's.
         reaches_1970: Whether it has times so early that a small number is one of them, and not of another unit.
         is_unknown: Whether the store failed to record what import found. Only unmistakable values are read then.
     """
@@ -35,10 +37,12 @@ class Codec:
     not_missing: Sequence[str] = ()
     decimal_comma: bool = False
     date_format: str | None = None
+    affix: str | None = None
     separator: str | None = None
     are_indices: bool = False
     day_first: bool | None = None
     unit: str | None = None
+    in_america: bool = False
     reaches_1970: bool = False
     is_unknown: bool = False
 
@@ -60,29 +64,39 @@ class Codec:
         words = [word for word in WORDS_AMONG_NUMBERS if word not in map(str.lower, self.not_missing)]
         return f"({self.is_missing(text)} OR {is_among(f'lower({text})', words)})"
 
+    def is_missing_date(self, text: str) -> str:
+        zero = "" if self.unit in (None, *dates.UNIT_BOUNDS) else "|^0+$"  # It spells no date.
+        return f"({self.is_missing_number(text)} OR regexp_matches({text}, '{dates.PLACEHOLDER}{zero}'))"
+
     def or_null(self, text: str) -> str:
         return f"CASE WHEN NOT {self.is_missing(text)} THEN {text} END"
 
     def with_point(self, text: str) -> str:
-        """The text, with a decimal point where it is a number with a decimal comma."""
+        """The text as a plain number, where it is one with a decimal comma, an affix or groups of thousands."""
+        if self.affix is not None:
+            marks, point = (r"[.''\pZ]", ",") if self.decimal_comma else (r"[,''\pZ]", r"\.")
+            bare = rf"regexp_replace(replace({text}, {literal(self.affix)}, ''), '^\((.*)\)$', '-\1')"
+            pattern = rf"[-+]?\pZ*(\d*|\d{{1,3}}({marks}\d{{3}})+)({point}\d+)?\pZ*"
+            plain = f"regexp_replace({bare}, '{marks}', '', 'g')"
+            text = f"CASE WHEN regexp_full_match({bare}, '{pattern}') THEN {plain} ELSE {text} END"
         return rf"regexp_replace({text}, '^([-+]?\d*),(\d+)', '\1.\2')" if self.decimal_comma else text
 
     def number(self, text: str, typed: str | None = None) -> str:
         """A FLOAT: NULL or NaN if it is missing, and infinite if it is no number. `typed` saves parsing the text."""
-        parsed = f"TRY_CAST({self.with_point(text)} AS FLOAT), TRY_CAST({text} AS BOOLEAN)::FLOAT"
+        parsed = f"{as_number(self.with_point(text), 'FLOAT')}, {as_truth(text)}"
         value = f"TRY_CAST({typed} AS FLOAT)" if typed else parsed
         otherwise = f"CASE WHEN NOT {self.is_missing_number(text)} THEN 'inf'::FLOAT END"
         return f"CASE WHEN NOT {self._is_excluded(text)} THEN coalesce({value}, {otherwise}) END"
 
     def integer(self, text: str, if_missing: int) -> str:
         """NULL if it is no whole number. A plain cast would round 1.5."""
-        whole, number = (f"TRY_CAST({self.with_point(text)} AS {kind})" for kind in ("BIGINT", "DOUBLE"))
+        whole, number = (as_number(self.with_point(text), kind) for kind in ("BIGINT", "DOUBLE"))
         return f"""CASE WHEN {self.is_missing_number(text)} THEN ({if_missing})::BIGINT
             WHEN {whole} = {number} THEN {whole} END"""
 
     def words(self, text: str) -> str:
         """A category, a list of them or free text, as it is hashed."""
-        return f"nfc_normalize(left({self.or_null(text)}, {_MOST_CHARACTERS}))"
+        return f"nfc_normalize(left({self.or_null(text)}, {MOST_CHARACTERS}))"
 
     def items(self, text: str) -> str:
         """A list of texts. Without a separator, the text is its one item."""
@@ -106,6 +120,12 @@ class Codec:
         """Microseconds since 1970, if the text is a date beyond doubt."""
         return f"coalesce({', '.join(self._date_readings(text))})"
 
+    def is_date(self, text: str) -> str:
+        """Whether it is a date or stands for none, even one whose day could be its month or whose zone is in doubt."""
+        month_first = "NULL" if self.date_format else dates.ordered(text, day_first=False)
+        read = replace(self, day_first=True, in_america=True).date(text)
+        return f"(coalesce({read}, {month_first}) IS NOT NULL OR regexp_matches({text}, '{dates.PLACEHOLDER}'))"
+
     def is_doubtful_date(self, text: str) -> str:
         if self.date_format or self.day_first is not None:
             return "false"
@@ -127,18 +147,21 @@ class Codec:
         """NULL if it is no number. Times of one unit that cross into the next one's range come near their bound."""
         if self.unit is None:
             return "NULL"
+        if self.unit not in dates.UNIT_BOUNDS:
+            return f"CASE WHEN {dates.magnitude(text)} >= 0 THEN {dates.counted(text, self.unit)} IS NOT NULL END"
         size, bound = dates.magnitude(text), dates.UNIT_BOUNDS[self.unit]
         least = 0 if self.reaches_1970 or self.unit == "s" else bound / 10_000
         return f"({size} < {bound} AND ({size} >= {least} OR {size} = 0))"
 
     def _date_readings(self, text: str) -> list[str]:
         """ISO is read in any column."""
+        iso = [dates.iso(text), dates.nearly_iso(text, self.in_america)]
         if self.date_format:
-            return [dates.formatted(text, self.date_format), dates.iso(text)]
+            return [dates.formatted(text, self.date_format), *iso]
         orders = (True, False) if self.day_first is None else (self.day_first,)
         ordered = f"coalesce({', '.join(dates.ordered(text, order) for order in orders)})"
         settled = f"CASE WHEN NOT {self.is_doubtful_date(text)} THEN {ordered} END"
-        return [dates.iso(text), settled, dates.unmistakable(text)]
+        return [*iso, settled, dates.unmistakable(text)]
 
     def _is_among(self, text: str, words: Iterable[str]) -> str:
         return is_among(text, [word for word in words if word not in self.not_missing])
@@ -149,6 +172,11 @@ class Codec:
             return "false"
         number, *marks = (f"TRY_CAST({self.with_point(one)} AS DOUBLE)" for one in (text, *map(literal, self.missing)))
         return f"({is_among(text, self.missing)} OR coalesce({number} IN ({', '.join(marks)}), false))"
+
+
+def as_truth(text: str) -> str:
+    """1 or 0 for `true` or `false`. A cast would take the letters T, Y, F and N too."""
+    return f"CASE lower({text}) WHEN 'true' THEN 1 WHEN 'false' THEN 0 END"
 
 
 def is_bracketed(text: str) -> str:

@@ -44,5 +44,6 @@ def findings_on_times(manifest: Manifest) -> dict[str, Any]:
         for column in owner.columns
         if column.role == "time"
     ]
-    values = {name: {one[name] for one in found if name in one} for name in ("day_first", "unit", "reaches_1970")}
+    names = ("day_first", "unit", "reaches_1970", "in_america", "date_format")
+    values = {name: {one[name] for one in found if name in one} for name in names}
     return {name: seen.pop() for name, seen in values.items() if len(seen) == 1}

@@ -21,6 +21,11 @@ def is_among(text: str, words: Iterable[str]) -> str:
     return f"{text} IN ({listed})" if listed else "false"
 
 
+def as_number(text: str, kind: str = "DOUBLE") -> str:
+    """NULL if it is none. A plain cast would take the name `1_12` for 112."""
+    return f"CASE WHEN NOT contains({text}, '_') THEN TRY_CAST({text} AS {kind}) END"
+
+
 @functools.lru_cache(maxsize=1024)
 def evaluate(expression: str, texts: tuple[str, ...]) -> list[Any]:
     """The expression's result for each text. It is planned once, since planning takes far longer than a few values."""

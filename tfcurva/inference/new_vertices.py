@@ -15,6 +15,8 @@ from tfcurva.inference.raw_values import RawValues
 from tfcurva.inference.splicing import Batch, NewEdge, Splicer
 from tfcurva.models.job_model import JobModel
 from tfcurva.store.graph import Graph
+from tfcurva.store.manifest import EdgeType
+from tfcurva.store.times import known_from
 
 
 class NewVertices:
@@ -25,6 +27,7 @@ class NewVertices:
         self._raw = RawValues(graph, as_of)
         specs, further = BlockSpecs(graph, self._inputs, as_of, is_even=True), model.neighborhood[1:]
         self._whole = specs.bind(model.neighborhood)
+        self._is_forecast = self._whole.spec.time is not None and self._whole.spec.time.is_forecast
         self._draws = [self._by_place(hop.draws) for hop in self._whole.spec.hops]
         extras: list[Array | Read] = [specs.degree_read(keys.SEED_DEGREES, SEEDS)]
         if self._inputs.full_degrees and not further:
@@ -44,11 +47,12 @@ class NewVertices:
         listed = [
             self._edge(type_name, name, entry, is_seen)
             for name, given in edges.items()
+            if not self._is_left_out(name)
             for entry in _as_list(name, given)
         ]
         around = self._around.maker.sample(np.array([edge.neighbor_id for edge in listed], np.int64), 0, 0)
         batch = Splicer(self._inputs, around, listed).batch(
-            number, self._raw.rows(tables[number], columns), self._draws
+            number, self._raw.rows(tables[number], columns, 0 if self._is_forecast else None), self._draws
         )
         # A hop may have no edge of some relation.
         absent: dict[str, Any] = {name: form for name, form in self._whole.outputs.items() if name not in batch}
@@ -63,18 +67,30 @@ class NewVertices:
                 f"The edges of a new {type_name} leave it, and name an `id`. Those of {relation.name} do not."
             )
         place, neighbor = self._place(relation.name), int(self._graph.ids([values["id"]], list(relation.targets))[0])
-        ages = {keys.AGES: np.array([self._age(values)])} if tables[place].has_ages else {}
+        age = self._age(values, relation.name) if tables[place].has_ages else 0
+        ages, waited = {keys.AGES: np.array([age])} if age else {}, age if self._is_forecast else None
         weight = _weight(values) if self._follows_weights and relation.is_weighted else 1.0
-        edge = NewEdge(neighbor, weight, place, self._raw.rows(tables[place], values) | ages)
-        if relation.reverse is None or not is_seen:
+        edge = NewEdge(neighbor, weight, place, self._raw.rows(tables[place], values, waited) | ages)
+        if relation.reverse is None or not is_seen or self._is_left_out(relation.reverse):
             return edge
         reverse = self._place(relation.reverse)
-        return dataclasses.replace(edge, reverse=reverse, reverse_rows=self._raw.rows(tables[reverse], values) | ages)
+        return dataclasses.replace(
+            edge, reverse=reverse, reverse_rows=self._raw.rows(tables[reverse], values, waited) | ages
+        )
 
-    def _age(self, values: Mapping[str, Any]) -> int:
+    def _entry(self, relation: str) -> EdgeType:
+        return self._graph.manifest.edge_types[self._graph.schema.relation_numbers(relation)[0]]
+
+    def _is_left_out(self, relation: str) -> bool:
+        """Whether a forecast sees none of its edges, since none has a time."""
+        entry = self._entry(relation)
+        return self._is_forecast and bool(entry.dated_by and entry.timeline and not entry.timeline.time_range)
+
+    def _age(self, values: Mapping[str, Any], relation: str) -> int:
         if "time" not in values or self._as_of is None:
             return 1
-        age = self._as_of - parse_time(values["time"], "An edge's `time`", self._graph.manifest)
+        time = parse_time(values["time"], "An edge's `time`", self._graph.manifest)
+        age = self._as_of - int(known_from(np.array(time), self._entry(relation).period))
         if age <= 0:
             raise InputError(f"An edge's `time` must be before `as_of`, but one is {values['time']!r}.")
         return age

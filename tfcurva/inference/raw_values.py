@@ -17,7 +17,7 @@ from tfcurva.columns.moments import read_time
 from tfcurva.columns.sql import VALUE, evaluate
 from tfcurva.errors import InputError
 from tfcurva.store.graph import Graph
-from tfcurva.store.manifest import CATEGORIES, NO_CATEGORY, RawColumn
+from tfcurva.store.manifest import CATEGORIES, NO_CATEGORY, WEIGHT_INPUT, RawColumn
 from tfcurva.store.times import DAY, SECOND
 
 Rows = dict[str, np.ndarray]  # By the part of a table.
@@ -30,9 +30,16 @@ class RawValues:
     def __init__(self, graph: Graph, now: int | None) -> None:
         self._manifest, self._now = graph.manifest, now
 
-    def rows(self, table: Table, values: Mapping[str, Any]) -> Rows:
-        """One of each part of its columns. Values that the model does not take are passed over."""
-        read = self._read(table, {name.lower(): value for name, value in values.items()})
+    def rows(self, table: Table, values: Mapping[str, Any], age: int | None = None) -> Rows:
+        """One of each part of its columns. Values that the model does not take are passed over.
+
+        A forecast gives the row's `age`, and then gets no value that the store's own rows have to wait longer for.
+        """
+        given = {name.lower(): value for name, value in values.items()}
+        given[WEIGHT_INPUT] = given.get("weight", 1)
+        for owner in (one for one in self._manifest.owners if age is not None and one.name == table.name):
+            given |= {column.name.lower(): None for column in owner.columns if (column.delay or 0) > (age or 0)}
+        read = self._read(table, given)
         rows = {}
         if table.numbers:
             parts = [read.get(column.name, np.zeros(column.width)) for column in table.numbers]
@@ -106,7 +113,7 @@ class RawValues:
 @functools.lru_cache(maxsize=1024)
 def _sql(codec: Codec, role: str, is_hashed: bool, width: int, is_list: bool) -> str:
     if role == "date":
-        return codec.is_missing_number(VALUE)
+        return codec.is_missing_date(VALUE)
     if role == "text":
         return codec.words(VALUE)
     if is_hashed:

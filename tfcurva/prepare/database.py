@@ -19,6 +19,7 @@ from tqdm import tqdm
 
 from tfcurva.columns.sql import literal
 from tfcurva.errors import InputError
+from tfcurva.prepare.doubts import Doubts
 from tfcurva.store.directory import FULL_DISK
 from tfcurva.store.memory import format_bytes
 
@@ -79,6 +80,7 @@ def opened(path: Path) -> Iterator[str]:
 class Database:
     def __init__(self, connection: "DuckDBPyConnection", scratch: Path, memory: int) -> None:
         self.connection, self.scratch, self.memory = connection, scratch, memory
+        self.doubts = Doubts()
 
     def run(self, sql: str, title: str | None = None) -> None:
         """With a title, a long query shows its progress on a terminal."""

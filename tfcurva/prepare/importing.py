@@ -13,7 +13,7 @@ from tfcurva.prepare.edge_order import Direction
 from tfcurva.prepare.formats.file_arguments import Files, as_list
 from tfcurva.prepare.options import ImportOptions
 from tfcurva.prepare.public import hgb, ogb, planetoid
-from tfcurva.prepare.related.stage import RelatedTables, draft_schema
+from tfcurva.prepare.related.stage import draft_schema, write_related
 from tfcurva.prepare.reverse import add_reverses
 from tfcurva.prepare.side_files import add_feature_file
 from tfcurva.prepare.splits import add_split_file, draw_splits
@@ -68,7 +68,7 @@ def import_graph(
         feature_files: A feature or `label` as .npy, .npz or .json: FILE, NAME=FILE or TYPE:NAME=FILE.
         split_files: A split's ids or mask, or an .npz of several: FILE, NAME=FILE or TYPE:NAME=FILE.
         split_by_key: Draws train, valid and test from the labelled vertices, each by its own id, so that a new
-            vertex moves no other. The shares are 0.8,0.1,0.1.
+            vertex moves no other. Vertices that have times are split by those. The shares are 0.8,0.1,0.1.
         split_fractions: Draws them likewise with these shares, such as 0.6,0.2,0.2.
         seed: Decides which ids those splits get.
         undirected: Adds the reverse of each edge that lacks one. By default, of those that a file calls undirected.
@@ -111,12 +111,12 @@ def import_graph(
     with write_store(out, made_by=made_by, overwrite=overwrite, dtype=dtype) as writer:
         writer.manifest.codec = settings.codec_flags
         with open_database(writer.scratch, memory_bytes(memory)) as database:
-            folder = Path(root or _DEFAULT_ROOT)
+            folder, dating = Path(root or _DEFAULT_ROOT), None
             if given["edges"]:
                 follows_files = undirected is None and not with_reverse
-                write_tables(writer, database, edges, nodes, settings, direction, follows_files=follows_files)
+                dating = write_tables(writer, database, edges, nodes, settings, direction, follows_files=follows_files)
             elif tables is not None:
-                RelatedTables(database, Path(tables), schema_file, settings).write(writer, direction)
+                dating = write_related(writer, database, Path(tables), schema_file, settings, direction, Path(out))
             elif name is not None and name.startswith(hgb.PREFIX):
                 hgb.read_hgb(name, folder, writer.scratch, seed).write(writer, database, direction, settings)
             elif name is not None and name not in planetoid.NAMES:
@@ -128,6 +128,8 @@ def import_graph(
                 add_reverses(writer, database)
         for relation in writer.manifest.edge_types if writer.manifest.history[-1]["undirected"] else ():
             relation.reverse = relation.name
+        if dating:
+            dating.mark()
         writer.add_timelines()
         for file in as_list(feature_files):
             add_feature_file(writer, file, settings)

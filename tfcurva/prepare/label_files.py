@@ -1,5 +1,6 @@
 """`--labels`: a file of vertices, times and labels, which takes the place of a store's own labels."""
 
+import dataclasses
 import json
 import os
 from collections.abc import Iterator
@@ -8,10 +9,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from absl import logging
 
 from tfcurva.columns.moments import parse_time
 from tfcurva.errors import InputError
+from tfcurva.notices import notice
 from tfcurva.prepare.database import Database, StoredField
 from tfcurva.prepare.formats.table_column import TableColumn
 from tfcurva.prepare.formats.table_file import TableFile
@@ -26,11 +27,12 @@ from tfcurva.store.graph import Graph, resolve_graph
 from tfcurva.store.label_views import SeedRows, with_seed_rows
 from tfcurva.store.manifest import LABEL, SPLIT_NAMES, Label
 from tfcurva.store.pair_views import LISTED
-from tfcurva.store.splits import BY_COLUMN, BY_KEY, BY_TIME, Split
+from tfcurva.store.splits import BY_COLUMN, BY_KEY, BY_TIME, END_OF_TIME, Split
 from tfcurva.store.timelines import times_of_vertices
-from tfcurva.store.times import Moment, as_text
+from tfcurva.store.times import DAY, NOW, Moment, Span, as_text, now_of, parse_span
 
 _MOST_TIMES_TO_CUT = 1 << 22
+_LONG_AFTER = 365 * DAY
 
 
 def with_labels(
@@ -38,6 +40,8 @@ def with_labels(
     labels: str | os.PathLike,
     *,
     vertex_type: int | str | None = None,
+    horizon: Span | None = None,
+    as_of: Moment | None = None,
     visible_until: Moment | None = None,
     task: str | None = None,
     date_format: str | None = None,
@@ -47,12 +51,14 @@ def with_labels(
     Args:
         labels: A table of `id`, `time`, `label` and optionally `split`. Without that, it is split by time.
         vertex_type: Whose ids those are, if the store has several types.
+        horizon: How far a label looks ahead, such as `28d`, or 0. Rows that would look into a later split are left out.
+        as_of: The time of all rows, or `now`, if the file has none and the store has times.
         visible_until: A row that is later is a seed at this time instead, and so sees nothing from then on.
         task: `multiclass` or `regression`. By default, what the labels look like.
         date_format: That of its times, if they are neither ISO nor written like the store's.
     """
     graph = resolve_graph(graph)
-    return LabelSource.of(graph, labels, vertex_type, visible_until, task, date_format).view(graph)
+    return LabelSource.of(graph, labels, vertex_type, visible_until, task, date_format, horizon, as_of).view(graph)
 
 
 @dataclass(frozen=True)
@@ -64,6 +70,8 @@ class LabelSource:
     until: int | None = None
     task: str | None = None
     date_format: str | None = None
+    horizon: int | None = None
+    as_of: int | str | None = None  # `now` stays a word, since it moves with the store.
 
     @staticmethod
     def of(
@@ -73,6 +81,8 @@ class LabelSource:
         visible_until: Moment | None = None,
         task: str | None = None,
         date_format: str | None = None,
+        horizon: Span | None = None,
+        as_of: Moment | None = None,
     ) -> "LabelSource":
         if graph.manifest.seeds:
             raise InputError("This graph is split already. Pass the store, or the graph that it opens as.")
@@ -82,30 +92,52 @@ class LabelSource:
             raise InputError(f"Say whose ids {file} has, with --vertex_type: {', '.join(graph.vertex_types)}.")
         (number,) = graph.schema.vertex_type_numbers(vertex_type or 0)
         until = None if visible_until is None else parse_time(visible_until, "--visible_until", graph.manifest)
-        return LabelSource(str(Path(file).resolve()), graph.vertex_types[number], until, task, date_format)
+        span = None if horizon is None else 0 if str(horizon) == "0" else parse_span(horizon, "--horizon")
+        moment = None if as_of is None else parse_time(as_of, "--as_of", graph.manifest)
+        path, name = str(Path(file).resolve()), graph.vertex_types[number]
+        return LabelSource(path, name, until, task, date_format, span, NOW if str(as_of) == NOW else moment)
 
     def view(self, graph: Graph) -> Graph:
         """The labelled rows, in their splits."""
         with listed_vertices.database_beside(graph) as database:
-            rows = _StagedRows(database, graph, self, as_of=None, with_labels=True)
+            rows = _StagedRows(
+                database, graph, self, None if isinstance(self.as_of, str) else self.as_of, with_labels=True
+            )
+            rows.check_times()
             label, field = Labels(database, [rows.targets.labels]).encoded()
-            origin = json.dumps([self.vertex_type, self.until, checksum(Path(self.file))])
+            origin = json.dumps(
+                [self.vertex_type, self.until, checksum(Path(self.file)), *filter(None, [self.horizon])]
+            )
             types = graph.schema.vertex_type_numbers(self.vertex_type)
             rows.targets.check()
             split = rows.split()
             chunks = rows.labelled(label, field, split)
             view = with_seed_rows(
-                graph, chunks, origin=origin, vertex_types=types, label=label, until=self.until, split=split
+                graph,
+                chunks,
+                origin=origin,
+                vertex_types=types,
+                label=label,
+                until=self.until,
+                split=split,
+                is_forecast=rows.is_forecast,
             )
         if not view.splits.get("train"):
-            raise InputError(f"{self.file} has no labelled row to train on. Add some, or mark some as train.")
+            way_out = (
+                "Add earlier ones, which end a --horizon before the next split."
+                if self.horizon
+                else "Add some, or mark some as train."
+            )
+            raise InputError(f"{self.file} has no labelled row to train on. {way_out}")
         return view
 
     def listed(self, graph: Graph, as_of: int | None) -> Graph:
         """All rows, in the file's order, as one split without labels."""
         with listed_vertices.database_beside(graph) as database:
             rows = _StagedRows(database, graph, self, as_of, with_labels=False)
-            return with_seed_rows(graph, (chunk for chunk, _ in rows.chunks([])), until=self.until)
+            return with_seed_rows(
+                graph, (chunk for chunk, _ in rows.chunks([])), until=self.until, is_forecast=rows.is_forecast
+            )
 
 
 class _StagedRows:
@@ -131,69 +163,125 @@ class _StagedRows:
                 f"--time_column, or remove the column {self._time.name!r}."
             )
         self._moment = listed_vertices.seed_times(database, self._time, graph, as_of)
-        if self._time:
-            self._warn_of_odd_times()
-        elif self._time_range and as_of is None:
-            others = f" It has {file.names}." if file.unclaimed else ""
-            logging.warning(f"{file.path} has no column `time`, so each row sees all that the store has.{others}")
+        self.is_forecast = bool(self._time) or as_of not in (None, now_of(graph.manifest))
+
+    def check_times(self) -> None:
+        """For rows that are to be trained on or scored."""
+        file, manifest = self._file, self._graph.manifest
+        if self._time_range and not self._time and self._source.as_of is None:
+            raise InputError(
+                f"{file.path} has no column `time`, so each label could see what came after it. It has {file.names}. "
+                "Add one, or give the time of all rows as --as_of, which is `now` if the labels tell nothing that the "
+                "store has."
+            )
+        if not self._time:
+            return
+        timelines = [entry.timeline for entry in manifest.edge_types if entry.timeline]
+        bounds = [time for timeline in timelines for time in timeline.time_range or ()] or self._time_range or [0]
+        first, last = min(bounds), max(bounds)
+        span = f"The store's edges run from {as_text(first)} to {as_text(last)}."
+        if not file.count(f"{self._moment} <= {last + max(last - first, _LONG_AFTER)}"):
+            raise InputError(
+                f"{file.path}: all times are long after the last edge, so each label would see them all. Check the "
+                f"unit of both. {span}"
+            )
+        complaint = f"the label of {{}} is dated before every edge that has a time, and so sees none. {span}"
+        file.tell(f"{self._moment} <= {first}", "key", complaint)
 
     def chunks(self, fields: list[str]) -> Iterator[tuple[SeedRows, Any]]:
         """Yields the rows in chunks, each with the batch that it came from, which also has these `fields`."""
         selected = ", ".join(["rowid", "key", f"{self._moment} AS moment", *fields])
-        query = f"SELECT {selected} FROM listed ORDER BY rowid"
-        too_early = 0
-        for batch in self._database.batches(query, listed_vertices.BYTES_PER_ROW):
+        for batch in self._database.batches(
+            f"SELECT {selected} FROM listed ORDER BY rowid", listed_vertices.BYTES_PER_ROW
+        ):
             positions = listed_vertices.positions_in(batch, "key", self._file, self._graph, [self._source.vertex_type])
-            times = batch["moment"].to_numpy() if self._time_range else None
-            if times is not None:
-                born = times_of_vertices(self._graph.files, self._graph.manifest, positions)
-                too_early += int(np.count_nonzero(times < born))
-            yield SeedRows(LISTED, positions, times), batch
-        if too_early:
-            logging.warning(
-                f"{self._file.path}: {too_early} rows are dated before their own vertex, whose columns they still get."
-            )
+            yield SeedRows(LISTED, positions, batch["moment"].to_numpy() if self._time_range else None), batch
 
     def labelled(self, label: Label, field: StoredField, split: Split) -> Iterator[SeedRows]:
-        self._file.warn("label[1] IS NULL", "key", "the label of {} is missing, so the row is left out.")
+        self._file.tell("label[1] IS NULL", "key", "the label of {} is missing, so the row is left out.")
+        latest, too_early, overlapping = self._latest_times(split), 0, 0
         for rows, batch in self.chunks([f"{field.sql} AS numbers", f"{SPLIT_CODE} AS code"]):
-            values = field.to_rows(batch["numbers"])
+            values, moments = field.to_rows(batch["numbers"]), batch["moment"].to_numpy()
             if split.how == BY_COLUMN:
                 splits = batch["code"].to_numpy()
-            elif split.how == BY_TIME:
-                splits = split.assign(batch["moment"].to_numpy())
             else:
-                splits = split.assign(self._graph.keys(self._graph.ids_at(rows.positions)))
+                splits = split.assign(
+                    moments if split.how == BY_TIME else self._graph.keys(self._graph.ids_at(rows.positions))
+                )
+            exists = self._exist(rows)
+            too_early += int((~exists).sum())
             for code, name in enumerate(SPLIT_NAMES):
-                kept = (splits == code) & ~np.isnan(values[:, 0])
+                own = (splits == code) & ~np.isnan(values[:, 0]) & exists
+                kept = own & (moments <= latest[code])
+                overlapping += int((own & ~kept).sum())
                 times = None if rows.times is None else rows.times[kept]
                 yield SeedRows(name, rows.positions[kept], times, as_stored(label, values[kept]))
+        early = (
+            f"{self._file.path}: {too_early} rows are dated before their own vertex, whose columns were not known yet"
+        )
+        if 2 * too_early > self._file.count():
+            raise InputError(
+                f"{early}. Check their times. If some columns are known in advance, as a timetable's are, import them "
+                "so: --known_at=COLUMN=-30d, or `known_at` in a schema."
+            )
+        if too_early:
+            notice(f"{early}, and are left out.")
+        if overlapping:
+            notice(
+                f"{self._file.path}: the horizon of {overlapping} rows reaches into a later split, so they are left "
+                "out."
+            )
 
     def split(self) -> Split:
         """By the file's own column, or else by time. Rows that all have one time are split by their ids."""
         if self.targets.split:
             return Split(BY_COLUMN, ())
-        step = self._file.count() // _MOST_TIMES_TO_CUT + 1
+        step, horizon = self._file.count() // _MOST_TIMES_TO_CUT + 1, self._source.horizon
         query = f"SELECT {self._moment} FROM listed WHERE label[1] IS NOT NULL AND hash(rowid) % {step} = 0"
         times = np.sort(np.concatenate(list(self._database.values(query))))
         if times[0] == times[-1]:
             return Split(BY_KEY)
+        repeated = f"SELECT key FROM listed GROUP BY key HAVING min({self._moment}) < max({self._moment}) ORDER BY key"
+        if horizon is None and (found := self._database.first(repeated)):
+            raise InputError(
+                f"{self._file.path} asks about {found[0]!r} at several times, so the windows of its training labels "
+                "may overlap those of the test. Say how far a label looks ahead, as in --horizon=28d, or --horizon=0 "
+                "if it is known at its own time."
+            )
         split = Split(BY_TIME).fit(times)
+        if horizon and len(earlier := times[times <= split.cuts[1] - horizon]):
+            # `valid` takes its share from the rows that end before the test begins.
+            cut = Split(BY_TIME, np.divide(split.shares[:2], sum(split.shares[:2])).tolist()).fit(earlier).cuts[0]
+            split = dataclasses.replace(split, cuts=(min(cut, split.cuts[1]), *split.cuts[1:]))
         valid, test = (as_text(min(cut, times[-1] + 1)) for cut in split.cuts[:2])
-        logging.warning(
-            f"{self._file.path} has no `split`, so it is split by time: valid from {valid}, and test from {test}."
-        )
+        notice(f"{self._file.path} has no `split`, so it is split by time: valid from {valid}, and test from {test}.")
         return split
 
-    def _warn_of_odd_times(self) -> None:
-        timelines = [entry.timeline for entry in self._graph.manifest.edge_types if entry.timeline]
-        bounds = [time for timeline in timelines for time in timeline.time_range or ()] or self._time_range or [0]
-        first, last = min(bounds), max(bounds)
-        span = f"The store's edges run from {as_text(first)} to {as_text(last)}."
-        complaint = f"the label of {{}} is dated before every edge that has a time, and so sees none. {span}"
-        self._file.warn(f"{self._moment} <= {first}", "key", complaint)
-        if not self._file.count(f"{self._moment} <= {last + (last - first)}"):
-            logging.warning(f"{self._file.path}: all times are long after the last edge. Check their unit. {span}")
+    def _latest_times(self, split: Split) -> list[int]:
+        """For each split, the last time whose horizon has ended when the later splits begin."""
+        starts = list(split.cuts[:2]) or [END_OF_TIME] * 2
+        if split.how == BY_COLUMN and self._time:
+            later = [f"min({self._moment}) FILTER ({SPLIT_CODE} BETWEEN {code} AND 2)" for code in (1, 2)]
+            starts = [self._file.measure(f"coalesce({first}, {END_OF_TIME})") for first in later]
+            if self._source.horizon is None:
+                complaint = (
+                    "the training label of {} is later than one that is held out, so the scores are no forecast's."
+                )
+                self._file.tell(
+                    f"{SPLIT_CODE} = 0 AND {self._moment} > {starts[0]}",
+                    "key",
+                    f"{complaint} --horizon leaves out such rows.",
+                )
+        horizon = self._source.horizon
+        return [END_OF_TIME if horizon is None else start - horizon for start in starts] + [END_OF_TIME]
+
+    def _exist(self, rows: SeedRows) -> np.ndarray:
+        """Whether anything was known of each row's vertex at its time."""
+        if rows.times is None:
+            return np.ones(len(rows.positions), bool)
+        (owner,) = (one for one in self._graph.manifest.vertex_types if one.name == self._source.vertex_type)
+        in_advance = -min([0, *(column.delay or 0 for column in owner.columns)])
+        return rows.times + in_advance >= times_of_vertices(self._graph.files, self._graph.manifest, rows.positions)
 
 
 def _label_name(file: TableFile, key: TableColumn | None) -> str:

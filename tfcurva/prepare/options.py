@@ -2,23 +2,26 @@
 
 import codecs
 import dataclasses
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, SupportsInt
 
-from absl import logging
-
+from tfcurva.columns import dates
 from tfcurva.columns.codec import Codec
+from tfcurva.columns.sql import VALUE, evaluate
 from tfcurva.errors import InputError
+from tfcurva.notices import notice
 from tfcurva.store.manifest import Findings
+from tfcurva.store.times import parse_span
 
 _CHOICES = {
     "task": (None, "multiclass", "multilabel", "regression"),
     "on_nan": ("error", "zero"),
-    "on_dangling": ("error", "drop", "add"),
+    "on_dangling": (None, "error", "drop", "add"),
     "on_repeated": ("error", "first", "last"),
-    "on_ragged": ("error", "drop"),
+    "on_ragged": ("error", "pad", "drop"),
     "index_dtype": (None, "uint32", "uint64"),
 }
 ROLES = ("number", "code", "category", "list", "date", "text", "key", "side", "ignored")
@@ -32,6 +35,7 @@ COLUMN_FLAGS = {
 }
 _SAID_BY_SCHEMA = tuple(name for name in COLUMN_FLAGS if not name.endswith("label_column"))
 _OF_CODEC = ("missing", "not_missing", "decimal_comma", "date_format")
+_SHORT_FORMS = {"%F": "%Y-%m-%d", "%T": "%H:%M:%S", "%D": "%m/%d/%y", "%R": "%H:%M", "%e": "%d"}
 _RARE_SHARE = 0.05
 _FOR_ARRAYS = ("index_dtype", "feature_dim")
 
@@ -90,9 +94,13 @@ class ImportOptions(ReadOptions):
             date, text, key, side or ignored.
         features: For each named vertex feature, its columns or patterns. By default, all numbers make up `feature`.
         category_columns: Vertex columns of integer categories, each kept as a feature.
-        on_dangling: For an edge to an unlisted vertex: error, drop, or add the vertex.
+        timeless: Relations, or related tables, whose rows without a time a forecast may see.
+        fixed: Columns or patterns that are never written again after their row's time, so a forecast may see them.
+        known_at: For a column or a pattern, when it is known: a span after its row's time such as 2d, one before it
+            such as -30d, the name of a column of dates, or never.
+        on_dangling: For an edge to an unlisted vertex: error, drop, or add the vertex, which related tables do.
         on_repeated: For a vertex that is listed twice: error, or keep the first or the last.
-        on_ragged: For a row of another length: error or drop.
+        on_ragged: For a row of another length: error, pad a short one with empty fields, or drop.
         on_nan: For a word or an infinity among numbers, or NaN in an array: error or zero.
         index_dtype: That of edges.bin: uint32 or uint64. By default, what its size implies.
         feature_dim: The width of features.bin. By default, what its size implies.
@@ -110,7 +118,10 @@ class ImportOptions(ReadOptions):
     roles: Mapping[str, str] = field(default_factory=dict)
     features: Mapping[str, Sequence[str]] = field(default_factory=dict)
     category_columns: Sequence[str] = ()
-    on_dangling: str = "error"
+    timeless: Sequence[str] = ()
+    fixed: Sequence[str] = ()
+    known_at: Mapping[str, str] = field(default_factory=dict)
+    on_dangling: str | None = None
     on_repeated: str = "error"
     on_ragged: str = "error"
     on_nan: str = "error"
@@ -118,6 +129,7 @@ class ImportOptions(ReadOptions):
     feature_dim: int | None = None
     # Of the column flags that were given several values. `for_table` picks a table's own.
     by_table: Mapping[str, Sequence[str | None]] = field(default_factory=dict)
+    time_plus: Mapping[str, str] = field(default_factory=dict)  # As in a schema file.
     findings: Findings | None = None  # Those of a store's import, for a table that comes after it.
     is_listing: bool = False  # Whether the table lists vertices for a job, which has none of these options.
 
@@ -129,10 +141,14 @@ class ImportOptions(ReadOptions):
         for name, role in self.roles.items():
             if role not in ROLES:
                 raise InputError(f"--roles gives {name!r} the role {role!r}, but the roles are: {', '.join(ROLES)}.")
-        for name in ("ignore_columns", "missing", "not_missing"):
+        for name in ("ignore_columns", "missing", "not_missing", "timeless", "fixed"):
             given = getattr(self, name)
             listed = given.split(",") if isinstance(given, str) else given
             object.__setattr__(self, name, tuple(map(str, listed)))  # The class is frozen.
+        if self.date_format:
+            object.__setattr__(self, "date_format", _checked_format(self.date_format))
+        for unit in self.time_plus.values():
+            parse_span(f"1{unit}", "time_plus")
         try:
             object.__setattr__(self, "encoding", codecs.lookup(self.encoding).name.removesuffix("-sig"))
             "".encode(self.encoding)  # Some codecs are not for text.
@@ -151,7 +167,7 @@ class ImportOptions(ReadOptions):
             if COLUMN_FLAGS[name] != kind:
                 continue
             if count == 1:
-                logging.warning(f"--{name} is given {len(values)} times for one table, so {values[-1]!r} applies.")
+                notice(f"--{name} is given {len(values)} times for one table, so {values[-1]!r} applies.")
             elif len(values) == count:
                 chosen[name] = values[number] or None
             else:
@@ -193,6 +209,21 @@ class ImportOptions(ReadOptions):
                 raise InputError(f"--{name} goes with --{owner} only.")
 
 
+def _checked_format(date_format: str) -> str:
+    """DuckDB lacks C's short forms."""
+    import duckdb  # It takes 30 MiB, which training, a user of this module too, can do without.
+
+    spelled = re.sub("%.", lambda found: _SHORT_FORMS.get(found[0], found[0]), date_format)
+    try:
+        evaluate(dates.formatted(VALUE, spelled), ("1",))
+    except duckdb.Error as error:
+        cause = str(error).splitlines()[0].rpartition(": ")[2]
+        raise InputError(
+            f"--date_format takes a form such as '%d/%m/%Y %H:%M', but {date_format!r} has {cause}."
+        ) from None
+    return spelled
+
+
 def is_rare(bad_rows: int, rows: int) -> bool:
     """Where many rows are bad, it is the reading of the table that is wrong, and dropping them is no cure."""
     return bad_rows <= max(1, _RARE_SHARE * rows)
@@ -201,4 +232,4 @@ def is_rare(bad_rows: int, rows: int) -> bool:
 def report_mended(origin: object, count: SupportsInt, what: str) -> None:
     """Whatever an `on_` option drops or fills is counted aloud."""
     if int(count):
-        logging.warning("%s: %s: %d.", origin, what, count)
+        notice(f"{origin}: {what}: {int(count)}.")

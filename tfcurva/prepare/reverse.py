@@ -31,3 +31,4 @@ def add_reverses(writer: StoreWriter, database: Database) -> None:
         relation.reverse = name
         turned = writer.manifest.edge_types[-1]
         turned.reverse, turned.columns, turned.codecs = relation.name, list(relation.columns), relation.codecs
+        turned.period = relation.period

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-from absl import logging
 
 from tfcurva.errors import InputError
+from tfcurva.notices import notice
 from tfcurva.prepare.arrays.files import load_archive
 from tfcurva.prepare.arrays.source import is_mask
 from tfcurva.prepare.database import chunk_rows
@@ -17,9 +17,10 @@ from tfcurva.prepare.spool import row_chunks
 from tfcurva.prepare.tables.id_lists import read_keys
 from tfcurva.store.columns import stretches
 from tfcurva.store.keys import ABSENT, as_keys
-from tfcurva.store.manifest import LABEL, SPLIT_NAMES, VertexType
-from tfcurva.store.splits import Split
+from tfcurva.store.manifest import LABEL, NO_TIME, SPLIT_NAMES, VertexType
+from tfcurva.store.splits import BY_TIME, Split
 from tfcurva.store.statistics import is_labelled
+from tfcurva.store.timelines import times_of_vertices
 from tfcurva.store.writer import StoreWriter
 
 
@@ -55,25 +56,44 @@ def _splits_in_archive(path: Path) -> dict[str, np.ndarray]:
     stacked = [name for name in members if name.lower().endswith("_masks") and members[name].ndim == 2]
     if not stacked:
         return members
-    logging.warning("%s holds %d splits, and the first is taken.", path, len(members[stacked[0]]))
+    notice(f"{path} holds {len(members[stacked[0]])} splits, and the first is taken.")
     return {name: members[name][0] for name in stacked}
 
 
 def draw_splits(writer: StoreWriter, split: Split) -> None:
-    """Splits the labelled vertices of each type by their keys, or all vertices if there are no labels."""
+    """Splits the labelled vertices of each type by their keys or times, or all vertices if there are no labels."""
     if writer.manifest.split_sizes():
         raise InputError("The source has splits of its own, so leave out --split_fractions and --split_by_key.")
+    types = [one for one in writer.manifest.vertex_types if any(map(len, _labelled_rows(writer, one)))]
+    if types and all(one.times for one in types):
+        times = [_times_at(writer, one, rows) for one in types for rows in _labelled_rows(writer, one)]
+        split = split_of_vertex_times(split, np.concatenate(times))
     writer.manifest.split = split
 
     def members(vertex_type: VertexType, share: int) -> Iterator[np.ndarray]:
         key_map = writer.key_map(vertex_type)
         for rows in _labelled_rows(writer, vertex_type):
-            yield key_map.ids.at(rows[split.assign(key_map.keys.at(rows)) == share])
+            by = _times_at(writer, vertex_type, rows) if split.how == BY_TIME else key_map.keys.at(rows)
+            yield key_map.ids.at(rows[split.assign(by) == share])
 
-    for vertex_type in writer.manifest.vertex_types:
-        if any(map(len, _labelled_rows(writer, vertex_type))):
-            for share, name in enumerate(SPLIT_NAMES):
-                writer.add_split(vertex_type, name, members(vertex_type, share))
+    for vertex_type in types:
+        for share, name in enumerate(SPLIT_NAMES):
+            writer.add_split(vertex_type, name, members(vertex_type, share))
+
+
+def split_of_vertex_times(by_key: Split, times: np.ndarray) -> Split:
+    """The same shares by time, since a draw would train on the test's own future. Vertices of one time go by key."""
+    known = times[times != NO_TIME]
+    if not len(known) or known.min() == known.max():
+        return by_key
+    undated = f" {len(times) - len(known)} have no time, and are in no split." * (len(known) < len(times))
+    notice(f"The labelled vertices have times, so the earliest are for training and the latest for the test.{undated}")
+    return Split(BY_TIME, by_key.shares).fit(known)
+
+
+def _times_at(writer: StoreWriter, vertex_type: VertexType, rows: np.ndarray) -> np.ndarray:
+    first = writer.manifest.positions[writer.manifest.vertex_types.index(vertex_type)].start
+    return times_of_vertices(writer.directory, writer.manifest, first + rows)
 
 
 def _labelled_rows(writer: StoreWriter, vertex_type: VertexType) -> Iterator[np.ndarray]:

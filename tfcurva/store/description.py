@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from tfcurva.store.columns import Column, Rounding
-from tfcurva.store.manifest import EDGE_TIME, LABEL, Manifest, Timeline
+from tfcurva.store.manifest import EDGE_TIME, LABEL, EdgeType, Manifest
 
 
 def record(kind: str, **fields: Any) -> bytes:
@@ -33,7 +33,7 @@ def describe_graph(path: Path, manifest: Manifest, **settings: Any) -> bytes:
         records += [record("split", name=name, ids=file) for name, file in vertex_type.splits.items()]
     edge_fields = "name count first_source num_sources offsets neighbors weights cumulative_weights weight_offsets"
     for edge_type in manifest.edge_types:
-        records.append(record("edge_type", **_pick(edge_type, edge_fields), **_timeline_fields(edge_type.timeline)))
+        records.append(record("edge_type", **_pick(edge_type, edge_fields), **_timeline_fields(edge_type)))
         for name, feature in edge_type.stored.items():
             if name != EDGE_TIME:  # A batch gets ages, and never dates.
                 records.append(record("edge_feature", name=name, values=feature.values))
@@ -48,12 +48,14 @@ def rounding_fields(rounding: Rounding | None) -> dict[str, Any]:
     return {"step": rounding.steps, "centre": rounding.centres, "wide": rounding.wide} if rounding else {}
 
 
-def _timeline_fields(timeline: Timeline | None) -> dict[str, Any]:
-    if timeline is None:
+def _timeline_fields(relation: EdgeType) -> dict[str, Any]:
+    if (timeline := relation.timeline) is None:
         return {}
     return {
         "neighbors_by_time": timeline.neighbors,
         "stored_rows": timeline.rows,
+        "hides_timeless": bool(relation.dated_by) or None,
+        "all_timeless": timeline.time_range is None or None,
         **_pick(timeline, "times has_timeless"),
     }
 

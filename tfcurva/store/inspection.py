@@ -10,7 +10,7 @@ from tfcurva.errors import StoreError
 from tfcurva.store.columns import checksum
 from tfcurva.store.manifest import EDGE_TIME, LABEL, MANIFEST_NAME, Manifest, RawColumn, mean_field, read_manifest
 from tfcurva.store.statistics import graph_statistics
-from tfcurva.store.times import as_text
+from tfcurva.store.times import as_written
 
 # The keys of a stage that `info` leaves out of its `history`.
 _APART = ("schema", "id_columns", "end_columns", "notices")
@@ -65,11 +65,13 @@ def encodings_of(manifest: Manifest) -> dict[str, Any]:
 
 
 def _times_of(manifest: Manifest) -> dict[str, str]:
-    ranges = {entry.name: entry.time_range for entry in manifest.vertex_types}
+    ranges = {entry.name: (entry.time_range, entry.period) for entry in manifest.vertex_types}
     for entry in manifest.edge_types:
         if entry.timeline and EDGE_TIME in entry.fields:
-            ranges[f"{entry.name} edges" if entry.name in ranges else entry.name] = entry.timeline.time_range
-    return {name: " to ".join(map(as_text, bounds)) for name, bounds in ranges.items() if bounds}
+            name = f"{entry.name} edges" if entry.name in ranges else entry.name
+            ranges[name] = entry.timeline.time_range, entry.period
+    texts = {name: [as_written(time, period) for time in bounds or ()] for name, (bounds, period) in ranges.items()}
+    return {name: " to ".join(bounds) for name, bounds in texts.items() if bounds}
 
 
 def _columns_by_table(manifest: Manifest) -> dict[str, list[RawColumn]]:

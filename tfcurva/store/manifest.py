@@ -20,8 +20,8 @@ MANIFEST_NAME = "manifest.json"
 FORMAT_NAME = "tfcurva"
 # A store has the second version only if it holds something that the first release would misread, and lists that.
 PLAIN_VERSION, VERSION_WITH_REQUIRES = 1, 2
-_LOOSE_ROWS = "loose_rows"
-_CAN_READ = (SCALED8, _LOOSE_ROWS)
+_LOOSE_ROWS, _KNOWN_FROM = "loose_rows", "known_from"
+_CAN_READ = (SCALED8, _LOOSE_ROWS, _KNOWN_FROM)
 DEFAULT_FEATURE = "feature"
 LABEL = "label"
 NUMBERS = "#numbers"
@@ -32,7 +32,10 @@ MISSING_FLAGS = "#missing"
 # An edge's class or number, which is NaN if it has none, and the place of its split in SPLIT_NAMES.
 EDGE_LABEL, EDGE_SPLIT = "#label", "#split"
 EDGE_TIME = "#time"
+WEIGHT_INPUT = "#weight"  # The column that gives an edge's weight to a model with times.
 NO_TIME = -(1 << 63)  # Times are microseconds since 1970. What has none comes before all of them.
+NEVER = 1 << 62  # As a column's `delay`: no forecast sees it.
+BY_EDGE, BY_TARGET = "edge", "target"  # What must have a time, for a forecast to see an edge.
 ALL_TIME = "all time"  # What a field `knows` if it was computed from rows of any time.
 SPLIT_NAMES = ("train", "valid", "test")
 LINKS = "links"  # The `task` of a view whose edges are themselves to be predicted.
@@ -79,6 +82,13 @@ class RawColumn:
     high: float | None = None
     distinct: int | None = None
     missing: float | None = None
+    # A forecast sees it from so many microseconds after its row's time, and only after an update last rewrote it.
+    delay: int | None = None
+    rewritten_at: int | None = None
+
+    @property
+    def is_late(self) -> bool:
+        return (self.delay or 0) > 0 or self.rewritten_at is not None
 
 
 @dataclass(kw_only=True)
@@ -92,6 +102,7 @@ class Owner:
     fields: dict[str, Feature] = field(default_factory=dict)  # Of the columns that are no features.
     columns: list[RawColumn] = field(default_factory=list)
     codecs: Findings = field(default_factory=dict)
+    period: str | None = None  # "D", "M" or "Y". A time at the start of a day, month or year stands for all of it.
 
     @property
     def stored(self) -> dict[str, Feature]:
@@ -127,7 +138,8 @@ class Timeline:
     """A relation's lists again, each in the order in which its edges can be seen. It shares the `offsets`.
 
     Attributes:
-        times: The later of each edge's own time and its target's.
+        times: When both the edge and its target are known. `NO_TIME` if neither has a time, or if the one that the
+            relation is `dated_by` has none.
         rows: Each edge's row in the relation, if that has features.
         is_reference: Whether each source has at most one edge, without a time of its own. No window cuts those.
     """
@@ -157,6 +169,7 @@ class EdgeType(Owner):
     reverse: str | None = None
     non_edges: dict[str, str] | None = None  # By split, the pairs of positions that a public set scores against.
     timeline: Timeline | None = None
+    dated_by: str | None = None  # By default, an edge without any time can always be seen.
 
     def files(self) -> list[str]:
         files = [self.offsets, self.neighbors, self.weight_offsets, *super().files()]
@@ -173,6 +186,7 @@ class SeedTable:
         splits: Each split's first row, and its size.
         vertex_types: The numbers of the rows' vertex types. Empty for pairs.
         until: A row that is later is a seed at this time instead.
+        is_forecast: False if all rows are seeds now, and so may see all that the store has.
     """
 
     ends: str
@@ -181,6 +195,7 @@ class SeedTable:
     times: str | None
     vertex_types: list[int] = field(default_factory=list)
     until: int | None = None
+    is_forecast: bool = True
 
 
 @dataclass
@@ -271,11 +286,20 @@ class Manifest:
                 sizes[name] = sizes.get(name, 0) + self.files[file].rows
         return sizes
 
+    @property
+    def _withholds(self) -> bool:
+        """Whether a forecast must wait for something beyond its row's time."""
+        has_delays = any(
+            owner.period or any(one.delay or one.is_late for one in owner.columns) for owner in self.owners
+        )
+        return has_delays or any(relation.dated_by for relation in self.edge_types)
+
     def to_json(self) -> str:
         body = dataclasses.asdict(self, dict_factory=lambda pairs: {k: v for k, v in pairs if v is not None})
         head: dict[str, Any] = {"format": FORMAT_NAME, "version": PLAIN_VERSION}
         requires = [SCALED8] * any(column.rounding for column in self.files.values())
         requires += [_LOOSE_ROWS] * any(entry.packed_rows is not None for entry in self.vertex_types)
+        requires += [_KNOWN_FROM] * self._withholds
         if requires:
             head |= {"version": VERSION_WITH_REQUIRES, "requires": requires}
         body = {**head, **body}
@@ -311,7 +335,7 @@ class Manifest:
                 files += [timeline.times, timeline.neighbors, timeline.rows]
             if own_times := edge_type.fields.pop(EDGE_TIME, None):
                 files.append(own_times.values)
-            edge_type.timeline = None
+            edge_type.timeline = edge_type.dated_by = None
         manifest.files = {name: column for name, column in manifest.files.items() if name not in files}
         return manifest
 

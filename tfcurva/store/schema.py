@@ -55,9 +55,7 @@ class Relation:
 
     @property
     def short_name(self) -> str:
-        """`buys` for `user:buys:item`."""
-        parts = self.name.split(":")
-        return parts[1] if len(parts) == 3 else self.name
+        return short_name(self.name)
 
     @property
     def is_weighted(self) -> bool:
@@ -116,6 +114,12 @@ class Schema:
             known = ", ".join(f"{number} ({name})" for number, name in enumerate(names))
             raise InputError(f"Unknown {kind} type {entry!r}. {self._path} has: {known}.")
         return int(number)
+
+
+def short_name(relation: str) -> str:
+    """`buys` for `user:buys:item`."""
+    parts = relation.split(":")
+    return parts[1] if len(parts) == 3 else relation
 
 
 def _describe(entry: EdgeType, manifest: Manifest) -> Relation:

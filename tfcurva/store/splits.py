@@ -66,7 +66,8 @@ class Split:
     def assign(self, rows: np.ndarray) -> np.ndarray:
         """Each row's split. Give their keys, their times, or for `random` a hash of each as a fraction of 1."""
         if self.how == BY_TIME:
-            return np.searchsorted(self.cuts, rows, "right")
+            is_undated = rows == np.iinfo(np.int64).min
+            return np.where(is_undated, len(self.shares), np.searchsorted(self.cuts, rows, "right"))
         if self.how == BY_KEY:
             # Hashing a key's text makes `11` and `"11"` one key.
             texts = (key if isinstance(key, bytes) else str(key).encode() for key in rows.tolist())

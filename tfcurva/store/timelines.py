@@ -8,15 +8,17 @@ from tfcurva.store.columns import map_values
 from tfcurva.store.edge_reader import read_edges
 from tfcurva.store.edge_writer import AnyColumn, whole_lists
 from tfcurva.store.held_files import Folder
-from tfcurva.store.manifest import EDGE_LABEL, EDGE_SPLIT, EDGE_TIME, NO_TIME, EdgeType, Manifest, Timeline
-from tfcurva.store.times import widened
+from tfcurva.store.manifest import BY_EDGE, EDGE_LABEL, EDGE_SPLIT, EDGE_TIME, NO_TIME, EdgeType, Manifest, Timeline
+from tfcurva.store.times import known_from, widened
 
 
-def times_of_vertices(store: Folder, manifest: Manifest, positions: np.ndarray) -> np.ndarray:
+def times_of_vertices(store: Folder, manifest: Manifest, positions: np.ndarray, as_known: bool = False) -> np.ndarray:
+    """With `as_known`, a bare date gives the end of its day."""
     times = np.full(len(positions), NO_TIME)
     for entry, own in zip(manifest.vertex_types, manifest.positions, strict=True):
         if entry.times and len(here := np.flatnonzero((positions >= own.start) & (positions < own.stop))):
             times[here] = map_values(store / entry.times, manifest.files[entry.times])[positions[here] - own.start]
+            times[here] = known_from(times[here], entry.period if as_known else None)
     return times
 
 
@@ -27,10 +29,10 @@ def write_timeline(
     new_column: Callable[[str, str], AnyColumn],
     finish: Callable[[AnyColumn], str],
 ) -> Timeline | None:
-    """`new_column(role, dtype)` opens a column, and `finish` gives its file. None if no edge or target has a time."""
+    """`new_column(role, dtype)` opens a column, and `finish` gives its file. None if every edge can always be seen."""
     has_own_times = EDGE_TIME in relation.fields
     has_timed_targets = any(one.times and one.name in relation.target_types for one in manifest.vertex_types)
-    if not relation.count or not (has_own_times or has_timed_targets):
+    if not relation.count or not (has_own_times or has_timed_targets or relation.dated_by):
         return None
     times = new_column("timeline_times", "int64")
     neighbors = new_column("timeline_neighbors", manifest.files[relation.neighbors].dtype)
@@ -38,9 +40,9 @@ def write_timeline(
     rows = new_column("timeline_rows", "uint32" if relation.count <= 1 << 32 else "uint64") if has_inputs else None
     time_range, has_timeless, is_reference = None, False, not has_own_times
     for chunk in whole_lists(read_edges(store, manifest, relation, only=[EDGE_TIME])):
-        seen_from = times_of_vertices(store, manifest, chunk.targets)
-        if has_own_times:
-            seen_from = np.maximum(seen_from, chunk.times)
+        seen_from = times_of_vertices(store, manifest, chunk.targets, as_known=True)
+        own = known_from(chunk.times, relation.period) if has_own_times else np.full(len(seen_from), NO_TIME)
+        seen_from = np.where((own == NO_TIME) & (relation.dated_by == BY_EDGE), NO_TIME, np.maximum(seen_from, own))
         order = np.lexsort((seen_from, chunk.sources))
         if rows is not None:
             rows.append(times.rows + order)

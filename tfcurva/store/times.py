@@ -23,6 +23,23 @@ def as_text(time: int) -> str:
     return np.datetime_as_string(np.datetime64(int(time), "us"), unit="auto").replace("T", " ")
 
 
+def known_from(times: np.ndarray, period: str | None) -> np.ndarray:
+    """A time at the start of its `period` is known in that period's last microsecond. Any other stays."""
+    if period is None:
+        return times
+    starts = as_datetimes(times).astype(f"datetime64[{period}]")
+    ends = as_datetimes(starts + np.timedelta64(1, period)).astype(np.int64) - 1  # type: ignore[call-overload]
+    return np.where(starts == as_datetimes(times), ends, times)  # NO_TIME is NaT, which equals nothing.
+
+
+def as_written(time: int, period: str | None) -> str:
+    """The text of a time that may be the first or the last microsecond of its `period`."""
+    moment = np.datetime64(int(time), "us")
+    start = moment.astype(f"datetime64[{period or 'us'}]")
+    bounds = np.array([as_datetimes(np.array(start)).astype(np.int64)])
+    return str(start) if period and time in (bounds[0], known_from(bounds, period)[0]) else as_text(time)
+
+
 def as_datetimes(times: np.ndarray) -> np.ndarray:
     return times.astype("datetime64[us]")
 
@@ -41,6 +58,12 @@ def parse_span(span: Span, flag: str) -> int:
     if not 0 < length < _LONGEST_SPAN:
         raise InputError(f"{flag} takes a span above 0, such as 30d, in {', '.join(_SPANS)}, but is {span!r}.")
     return length
+
+
+def span_as_text(span: int) -> str:
+    """Rounded up, in the largest unit up to days that it fills twice."""
+    unit = next((unit for unit in ("d", "h", "min") if span >= 2 * _SPANS[unit]), "s")
+    return f"{-(-span // _SPANS[unit])}{unit}"
 
 
 def widened(bounds: list[int] | None, times: np.ndarray) -> list[int] | None:

@@ -8,7 +8,7 @@ from typing import Any
 from tfcurva.inference.subjects import Subjects
 from tfcurva.prepare.label_files import LabelSource
 from tfcurva.store.graph import Graph
-from tfcurva.store.times import Moment
+from tfcurva.store.times import Moment, Span
 from tfcurva.tasks.base import Task, register
 from tfcurva.tasks.labelled import Labelled
 from tfcurva.tasks.options import ModelOptions, Query
@@ -23,6 +23,8 @@ class LabelFile(Labelled):
     Attributes:
         labels: A table of `id`, `time`, `label` and optionally `split`, in place of the store's labels.
         vertex_type: Whose ids the table of labels has, if the store has several types.
+        horizon: How far a label looks ahead, such as `28d`, or 0. Rows that would look into a later split are left out.
+        as_of: The time of all labels, or `now`, if their file has none and the store has times.
         task: What those labels are: `multiclass` or `regression`. By default, what they look like.
         date_format: That of their times, where these are written otherwise than the store's, such as `%d/%m/%Y`.
         visible_until: No label sees what came at this time or later.
@@ -37,15 +39,34 @@ class LabelFile(Labelled):
     task: str | None = None
     date_format: str | None = None
     visible_until: Moment | None = None
+    horizon: Span | None = None
+    as_of: Moment | None = None
 
     def checked(self, graph: Graph, options: ModelOptions) -> Labelled:
         task: Any = super().checked(graph, options)
-        rows = LabelSource.of(graph, task.labels, self.vertex_type, self.visible_until, self.task, self.date_format)
-        return dataclasses.replace(task, labels=rows.file, vertex_type=rows.vertex_type, visible_until=rows.until)
+        rows = LabelSource.of(
+            graph,
+            task.labels,
+            self.vertex_type,
+            self.visible_until,
+            self.task,
+            self.date_format,
+            self.horizon,
+            self.as_of,
+        )
+        return dataclasses.replace(
+            task,
+            labels=rows.file,
+            vertex_type=rows.vertex_type,
+            visible_until=rows.until,
+            horizon=rows.horizon,
+            as_of=rows.as_of,
+        )
 
     def view(self, graph: Graph) -> Graph:
-        until: Any = self.visible_until
-        return LabelSource(str(self.labels), str(self.vertex_type), until, self.task, self.date_format).view(graph)
+        task: Any = self
+        how = task.visible_until, self.task, self.date_format, task.horizon, task.as_of
+        return LabelSource(str(self.labels), str(self.vertex_type), *how).view(graph)
 
     def listed_rows(
         self, graph: Graph, plan: Plan, query: Query, as_of: int | None, date_format: Any = None

@@ -86,8 +86,8 @@ class ModelOptions:
         plain.inputs(graph)
         return plain
 
-    def inputs(self, graph: Graph) -> Inputs:
-        inputs = with_time_options(graph, inputs_of(graph, self.features), self.draws, self.window)
+    def inputs(self, graph: Graph, as_of: int | None = None) -> Inputs:
+        inputs = with_time_options(graph, inputs_of(graph, self.features, as_of), self.draws, self.window)
         for table in inputs.vertex_types if inputs.time else ():
             table.learned_rows = 0  # They memorise the training period, and validate worse.
         return inputs

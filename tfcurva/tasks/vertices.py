@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from absl import logging
 
 from tfcurva.columns.moments import parse_time
 from tfcurva.errors import InputError
+from tfcurva.notices import notice
 from tfcurva.prepare.database import chunk_rows
+from tfcurva.prepare.splits import split_of_vertex_times
 from tfcurva.store.columns import stretches
 from tfcurva.store.graph import Graph
 from tfcurva.store.manifest import LABEL, SPLIT_NAMES
@@ -34,7 +35,7 @@ class Vertices(Labelled):
     """A store without splits is split by each vertex's key or, if all labelled types have them, by its time.
 
     Attributes:
-        as_of: The time of all of the store's own labels, or `now`. By default each vertex's own, or else now.
+        as_of: The time of all labels, or `now`. By default, a store's own are at each vertex's time, or else now.
     """
 
     name, keyword = "labels on vertices", ""
@@ -73,26 +74,24 @@ class Vertices(Labelled):
         if view.base and not view.base.splits and (split := view.manifest.split):
             shares = ", ".join(f"{share:.0%}" for share in split.shares)
             way = f"drawn by each vertex's {split.how}"
-            logging.warning(f"{view.path} has no splits, so train, valid and test ({shares}) are {way}.")
+            notice(f"{view.path} has no splits, so train, valid and test ({shares}) are {way}.")
         return super().advise(view, plan)
 
 
 def _with_drawn_splits(graph: Graph, by_time: bool) -> Graph:
     """The seed is not the run's, so that runs can be compared. `import --split_by_key` draws the same by default."""
 
-    def split_by(number: int, rows: np.ndarray) -> np.ndarray:
-        if by_time:
-            return times_of_vertices(graph.files, graph.manifest, graph.schema.vertex_types[number].first + rows)
-        return graph.key_maps[number].keys.at(rows)
+    def times_at(number: int, rows: np.ndarray) -> np.ndarray:
+        return times_of_vertices(graph.files, graph.manifest, graph.schema.vertex_types[number].first + rows)
 
     split, members = Split(BY_KEY), []
     if by_time:
-        times = [split_by(number, rows) for number in range(len(graph.key_maps)) for rows in _labelled(graph, number)]
-        split = Split(BY_TIME).fit(np.concatenate(times))
+        times = [times_at(number, rows) for number in range(len(graph.key_maps)) for rows in _labelled(graph, number)]
+        split = split_of_vertex_times(split, np.concatenate(times))
     for number, key_map in enumerate(graph.key_maps):
         chunks: dict[str, list[np.ndarray]] = {name: [] for name in SPLIT_NAMES}
         for rows in _labelled(graph, number):
-            shares = split.assign(split_by(number, rows))
+            shares = split.assign(times_at(number, rows) if split.how == BY_TIME else key_map.keys.at(rows))
             for share, name in enumerate(SPLIT_NAMES):
                 chunks[name].append(key_map.ids.at(rows[shares == share]))
         members.append({name: np.concatenate(parts) for name, parts in chunks.items() if sum(map(len, parts))})

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse
-from absl import logging
 
 from tfcurva.errors import InputError
+from tfcurva.notices import notice
 from tfcurva.prepare.arrays.files import RAW_FILES, check_numbers, load_array, raw_arrays
 from tfcurva.prepare.arrays.graph import ArrayGraph, EdgeArrays, Rows, VertexArrays, Whole, as_floats
 from tfcurva.prepare.database import chunk_rows
@@ -92,7 +92,7 @@ def _from_directory(directory: Path, options: ImportOptions) -> dict[str, Whole]
                 raise InputError(f"{path} and {arrays[path.stem].origin} hold the same thing. Move one away.")
             arrays[path.stem] = Whole(str(path), load_array(path))
         elif not (is_raw and path.name in RAW_FILES):
-            logging.warning("%s is not imported. The names are %s and feat_NAME.", path, ", ".join(RAW_FILES + _NAMES))
+            notice(f"{path} is not imported. The names are {', '.join(RAW_FILES + _NAMES)} and feat_NAME.")
     return arrays
 
 

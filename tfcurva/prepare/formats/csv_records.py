@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet
-from absl import logging
 
 from tfcurva.columns.sql import literal
 from tfcurva.errors import InputError
+from tfcurva.notices import notice
 from tfcurva.prepare.database import Database, chunk_rows, opened
 from tfcurva.prepare.formats.csv_dialect import BAD_QUOTE, KONECT_LINE, Dialect, Sniffer
 from tfcurva.prepare.formats.records import GraphNotes, Records
@@ -24,6 +24,7 @@ _BYTES_PER_FIELD = 64
 _WIDE_ROWS = pa.schema({"line": pa.int64(), FIELDS: pa.list_(pa.string())})
 _RAGGED = "('MISSING COLUMNS', 'TOO MANY COLUMNS')"
 _NO_ROW = r"^\s*([#%]|[,;|\s]*$)"
+_IS_SHORT = f"error_type = 'MISSING COLUMNS' AND NOT regexp_matches(csv_line, '{_NO_ROW}')"
 _FORGET_REJECTS = "DROP TABLE IF EXISTS reject_errors; DROP TABLE IF EXISTS reject_scans"
 _HEADER_FIELDS_COMPARED = 3
 _AROUND_NAMES = '\ufeff "'
@@ -59,24 +60,24 @@ class CsvRecords(Records):
         tests += [f"trim({column.sql}, {literal(_AROUND_NAMES)}) = {literal(column.name)}" for column in named]
         return f"CASE WHEN {' AND '.join(tests)} THEN true END" if tests else "false"
 
-    def start_padding(self, database: Database, path: Path) -> bool:
-        """After a scan, whether to scan again with the fields that short rows lack taken as empty.
+    def lacking_columns(self, database: Database) -> tuple[list[TableColumn], bool]:
+        """After a scan, those that its shortest row lacks, and whether several rows are short and all end alike."""
+        ((count, fewest, most),) = database.rows(f"""
+            SELECT count(*), min(lacking), max(lacking)
+            FROM (SELECT count(*) AS lacking FROM reject_errors WHERE {_IS_SHORT} GROUP BY line)""")
+        return self.columns[-most:] if count else [], count > 1 and fewest == most
 
-        One short row may be a damaged one. Several that end alike come from an export with fewer columns.
-        """
-        is_short = f"error_type = 'MISSING COLUMNS' AND NOT regexp_matches(csv_line, '{_NO_ROW}')"
-        ((count, first, fewest, most),) = database.rows(f"""
-            SELECT count(*), min(line), min(lacking), max(lacking)
-            FROM (SELECT line, count(*) AS lacking FROM reject_errors WHERE {is_short} GROUP BY line)""")
-        if count < 2 or fewest != most:
-            return False
-        lacking = self.columns[-most].name
-        logging.warning(
-            f"{path}, row {first} ends early, so {lacking!r} and what follows are empty. Such rows: {count}."
+    def start_padding(self, database: Database, path: Path, first_lacking: TableColumn) -> None:
+        """The next scan takes the fields that short rows lack as empty."""
+        ((count, first),) = database.rows(
+            f"SELECT count(DISTINCT line), min(line) FROM reject_errors WHERE {_IS_SHORT}"
+        )
+        notice(
+            f"{path}, row {first} ends early, and what it lacks from {first_lacking.name!r} on is empty. Such rows: "
+            f"{count}."
         )
         database.run(_FORGET_REJECTS)
         self.pads_short_rows = True
-        return True
 
     def check_rejected_lines(self, database: Database, path: Path, good_rows: int, options: ImportOptions) -> None:
         """Reports the bad lines that the last scan kept. Comments and empty lines do not count."""
@@ -86,11 +87,11 @@ class CsvRecords(Records):
             ((count, first),) = database.rows(f"""
                 SELECT count(DISTINCT line), arg_min((line, error_type, error_message), line) FILTER ({is_fatal})
                 FROM ({self._rejected(sql_path)}) WHERE regexp_matches(csv_line, '{no_row}') IS NOT TRUE""")
+        database.run(_FORGET_REJECTS)
         if first:
             line, kind, message = first
             raise InputError(f"{path}, row {line}: {self._complaint(kind, message, count, count + good_rows, options)}")
         report_mended(path, count, "dropped ragged rows")
-        database.run(_FORGET_REJECTS)
 
     def _rejected(self, sql_path: str) -> str:
         return "SELECT line, error_type::VARCHAR AS error_type, error_message, csv_line FROM reject_errors"
@@ -109,7 +110,10 @@ class CsvRecords(Records):
             amount, cure = "many", f"A field that holds {separator!r} needs quotes"
         cause = f"too {amount} fields for the {len(self.columns)} columns. {cure}."
         if is_rare(bad_rows, rows):
-            drop = ", or pass --on_ragged=drop to leave out such rows" * (options.findings is None)  # Only import can.
+            pad = "--on_ragged=pad to take the rest as empty or " * ("MISSING" in kind)
+            drop = f", or pass {pad}--on_ragged=drop to leave out such rows" * (
+                options.findings is None
+            )  # Only import can.
             return f"{cause} Mend it{drop} ({bad_rows} of {rows})."
         return f"{cause} {bad_rows} of {rows} rows do not fit, so check the header and the separator {separator!r}."
 
@@ -121,8 +125,8 @@ class WideCsvRecords(CsvRecords):
     def is_empty(self) -> str:
         return f"trim(array_to_string({FIELDS}, '')) = ''"
 
-    def start_padding(self, database: Database, path: Path) -> bool:
-        return False
+    def lacking_columns(self, database: Database) -> tuple[list[TableColumn], bool]:
+        return [], False
 
     def scan(self, sql_path: str, *, keeps_rejects: bool = False) -> str:
         return f"(FROM read_parquet({sql_path}) WHERE len({FIELDS}) = {len(self.columns)})"

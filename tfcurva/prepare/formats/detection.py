@@ -36,7 +36,7 @@ _OTHER_FORMATS = (
     (rb'\s*\{\s*"directed"\s*:\s*\w+,\s*"multigraph"', "node-link JSON", f"Read it with {NODE_LINK_WAY_IN}"),
     (rb"PK\x03\x04.*(xl/|content_types|docprops|opendocument)", "a workbook (xlsx or ods)", _THROUGH_PANDAS),
     (rb"\xd0\xcf\x11\xe0", "a workbook (xls)", _THROUGH_PANDAS),
-    (rb"PK\x03\x04", "a zip archive", "Unpack it, and name the tables inside"),
+    (rb"PK\x03\x04", "a zip archive of several files, or a locked one", "Unpack it, and name the tables inside"),
     (rb".{257}ustar *\0", "a tar archive", "Unpack it, and name the tables inside"),
     (rb"```", "wrapped in a code fence", "Delete the lines that start with ```"),
     (rb"\x1f\x8b", "gzipped", "Unpack it, or give it a name that ends in .gz"),
@@ -51,11 +51,13 @@ def read_records(database: Database, path: Path, copy: Path, options: ImportOpti
     parquet, text = copy.with_suffix(".parquet"), copy.with_suffix(".txt")
     if path.suffix.lower() in (".npy", ".npz"):
         _write_pairs(path, parquet)
-        return read_parquet(database, parquet, options)
+        return read_parquet(database, parquet, parquet, options)
     with open_bytes(path) as stream:
         head = stream.read(_HEAD_BYTES).removeprefix(_UTF8_MARK)
     if head.startswith(b"PAR1"):
-        return read_parquet(database, path, options)
+        if path.suffix.lower() == ".zip":
+            raise InputError(f"{path} is Parquet in a zip archive. Unpack it.")
+        return read_parquet(database, path, parquet, options)
     _refuse_other_formats(path, head)
     if options.encoding == "utf-8" and b"\0" in head.split(b"\n")[0]:
         way_out = options.advice("For a spreadsheet's Unicode text, pass --encoding=utf-16.", "Save it so.")
@@ -63,7 +65,7 @@ def read_records(database: Database, path: Path, copy: Path, options: ImportOpti
     copy_as_utf8(path, options.encoding, text)
     if head.lower().startswith(matrix_market.BANNER):
         notes = matrix_market.write_entries(path, text, parquet, database.memory)
-        records = read_parquet(database, parquet, options)
+        records = read_parquet(database, parquet, parquet, options)
         records.notes, records.row_name = notes, "entry"
         return records
     if _JSON_SUFFIXES & set(map(str.lower, path.suffixes)) or _JSON_START.match(head):

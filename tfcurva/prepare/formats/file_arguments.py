@@ -10,6 +10,11 @@ from tfcurva.errors import InputError
 
 Files = str | os.PathLike | Sequence[str | os.PathLike]
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
+_LAKES = {
+    "_delta_log": ("Delta Lake", "deltalake.DeltaTable(path).to_pyarrow_table()"),
+    "metadata/*.metadata.json": ("Apache Iceberg", "PyIceberg's table.scan().to_arrow()"),
+    ".hoodie": ("Apache Hudi", "Spark"),
+}
 
 
 def as_list(files: Files | None) -> list[str | os.PathLike]:
@@ -42,7 +47,20 @@ def shards(pattern: Path) -> list[tuple[Path, dict[str, str | None]]]:
     files = sorted(match for match in found if (root / match).is_file() and (root / match).stat().st_size)
     if not files:
         raise InputError(f"{pattern} matches no file with anything in it.")
+    for folder in {(root / parent).absolute() for file in files for parent in file.parents} | set(
+        root.absolute().parents
+    ):
+        _refuse_lake_table(folder)
     return [(root / file, _partitions(file)) for file in files]
+
+
+def _refuse_lake_table(folder: Path) -> None:
+    for marker, (name, reader) in _LAKES.items():
+        if any(folder.glob(marker)):
+            raise InputError(
+                f"{folder} is a table of {name}, whose files also hold its deleted and rewritten rows. Save its "
+                f"present rows as Parquet, such as with {reader}."
+            )
 
 
 def _is_marker(name: str) -> bool:

@@ -3,9 +3,15 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import pyarrow as pa
+import pyarrow.parquet
+
 from tfcurva.prepare.database import Database, identifier, opened
-from tfcurva.prepare.formats.table_column import TableColumn
+from tfcurva.prepare.formats.table_column import TableColumn, without_last_zeros
 from tfcurva.prepare.options import ImportOptions
+
+_MOST_DIGITS = 38  # Of DuckDB's decimals.
+_COUNT_OF_NON_TEXTS = "SELECT count(x) - count(TRY(decode(x))) FROM (SELECT {} AS x FROM {} LIMIT 1000)"
 
 
 @dataclass
@@ -39,9 +45,33 @@ class Records:
         return " AND ".join(f"{column.sql} IS NULL" for column in self.columns)
 
 
-def read_parquet(database: Database, file: Path, options: ImportOptions) -> Records:
-    records = Records(file, [])
-    with opened(file) as sql_path:
-        described = database.rows(f"DESCRIBE FROM {records.scan(sql_path)}")
-    records.columns = [TableColumn(name, identifier(name), kind, options.codec) for name, kind, *_ in described]
+def read_parquet(database: Database, file: Path, copy: Path, options: ImportOptions) -> Records:
+    """`copy` is a free name, for a file with decimals that DuckDB would round."""
+    wide = _wide_decimals(file)
+    records = Records(_with_texts(file, wide, copy) if wide else file, [])
+    with opened(records.file) as sql_path:
+        rows = records.scan(sql_path)
+        for name, kind, *_ in database.rows(f"DESCRIBE FROM {rows}"):
+            sql = identifier(name)
+            if name in wide:
+                sql = without_last_zeros(sql)
+            elif kind == "BLOB" and not database.value(_COUNT_OF_NON_TEXTS.format(sql, rows)):
+                sql, kind = f"coalesce(TRY(decode({sql})), hex({sql}))", "VARCHAR"  # Hive writes strings as bytes.
+            records.columns.append(TableColumn(name, sql, kind, options.codec))
     return records
+
+
+def _wide_decimals(file: Path) -> list[str]:
+    with file.open("rb") as stream:
+        fields = pyarrow.parquet.read_schema(stream)
+    return [one.name for one in fields if pa.types.is_decimal(one.type) and one.type.precision > _MOST_DIGITS]
+
+
+def _with_texts(file: Path, names: list[str], copy: Path) -> Path:
+    with file.open("rb") as stream:
+        source = pyarrow.parquet.ParquetFile(stream)
+        schema = pa.schema(one.with_type(pa.string()) if one.name in names else one for one in source.schema_arrow)
+        with pyarrow.parquet.ParquetWriter(copy, schema) as writer:
+            for batch in source.iter_batches():
+                writer.write_batch(batch.cast(schema))
+    return copy

@@ -33,15 +33,18 @@ class TableColumn:
 
     @property
     def has_number_type(self) -> bool:
-        return self.began_with_numbers or self.type.removeprefix("U").startswith(_NUMBER_TYPES)
+        is_typed = self.type.removeprefix("U").startswith(_NUMBER_TYPES)
+        return (self.began_with_numbers or is_typed) and not self.is_opaque
 
     @property
     def is_opaque(self) -> bool:
-        return self.type.startswith(_OPAQUE_TYPES)
+        return self.type.startswith(_OPAQUE_TYPES) or self.type.count("[") > 1
 
     @property
     def text(self) -> str:
         """Its value as trimmed text, NULL if empty."""
+        if self.type.startswith("DECIMAL") and not self.is_list:
+            return without_last_zeros(f"{self.sql}::VARCHAR")
         return f"nullif(trim({self.sql}::VARCHAR), '')"
 
     @property
@@ -60,6 +63,11 @@ class TableColumn:
         """A field such as `1,2,3` or `[1. 2. 3.]`, as a list of texts. A missing one is NULL."""
         items = dataclasses.replace(self.codec, separator=separator).items(self.codec.or_null(self.text))
         return self if self.is_list else dataclasses.replace(self, sql=items, type="VARCHAR[]")
+
+
+def without_last_zeros(decimal: str) -> str:
+    """A warehouse writes the id 5 as 5.000000000, and 0 as 0E-38."""
+    return rf"regexp_replace({decimal}, '\.0*$|(\.\d*?)0+$|^(0)E-\d+$', '\1\2')"
 
 
 def list_of(columns: Sequence[TableColumn]) -> str:

@@ -6,6 +6,8 @@ import dataclasses
 import fnmatch
 import re
 import shutil
+import zipfile
+import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -13,17 +15,19 @@ from typing import Any
 
 import duckdb
 import pyarrow as pa
-from absl import logging
 
-from tfcurva.columns.codec import BETWEEN_NUMBERS, WORDS_AMONG_NUMBERS, Codec
+from tfcurva.columns.codec import BETWEEN_NUMBERS, Codec
 from tfcurva.columns.sql import literal
 from tfcurva.errors import InputError
+from tfcurva.notices import notice
 from tfcurva.prepare.database import Database, is_disk_fault, opened
 from tfcurva.prepare.formats import conventions
 from tfcurva.prepare.formats.csv_records import ENCODING_WAY_OUT, CsvRecords
 from tfcurva.prepare.formats.detection import read_records
 from tfcurva.prepare.formats.file_arguments import shards
+from tfcurva.prepare.formats.first_values import numbers_among
 from tfcurva.prepare.formats.json_records import NODE_LINK_WAY_IN
+from tfcurva.prepare.formats.names import says_text
 from tfcurva.prepare.formats.table_column import TableColumn, list_of
 from tfcurva.prepare.options import ImportOptions, report_mended
 
@@ -31,11 +35,8 @@ _SAMPLE_ROWS = 1000
 _MOST_SAMPLED_FIELDS = 500_000
 _MOST_NAMES_SHOWN = 20
 _LONGEST_CAUSE = 500
+_SPARSE = 0.5
 _COPIES = "copies"
-_NUMBER = r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?"
-# One comma alone may be a decimal one, and several may group thousands.
-_LIST = rf"[\[({{]\s*({_NUMBER}[,;|\s]*)*[\])}}]|{_NUMBER}([;|\s]+{_NUMBER})+|{_NUMBER}(,\s*{_NUMBER}){{2,}}"
-_THOUSANDS = r"-?[1-9]\d{0,2}([, ]\d{3})+([.,]\d+)?"
 
 
 class TableFile:
@@ -46,7 +47,8 @@ class TableFile:
         notes, header: As `Records` has them.
         findings: What the store's import, or else this one, has found of each column's codec.
         shards: The files that one argument names, this one among them.
-        is_of_database: Whether it is one of related tables. There, a column such as `label` or `weight` gets no
+        listed_rows: How many rows it staged.
+        name_in_schema: Its name, if it is one of related tables. There, a column such as `label` or `weight` gets no
             role by that name alone, and an empty reference is no mistake.
     """
 
@@ -79,8 +81,12 @@ class TableFile:
             raise InputError(f"{path} needs {least_columns} columns, but has only {self.names}.")
         self.roles: dict[TableColumn, str] = {}
         self.findings = dict(options.findings or {})
-        self.shards = [self]
-        self.is_of_database = False
+        self.shards, self.listed_rows = [self], 0
+        self.name_in_schema: str | None = None
+
+    @property
+    def is_of_database(self) -> bool:
+        return self.name_in_schema is not None
 
     @property
     def names(self) -> str:
@@ -135,6 +141,14 @@ class TableFile:
             matches = [column for column in matches if column in self._unclaimed]
         return next((column for column in matches if column.name == wanted), next(iter(matches), None))
 
+    def column_named(self, name: str) -> TableColumn:
+        """The column that a schema names, claimed or not."""
+        for is_same in (str.__eq__, lambda one, other: one.lower() == other.lower()):
+            for column in self.columns:
+                if is_same(column.name, name):
+                    return column
+        raise InputError(f"{self.path} has no column {name!r}, which the schema names. It has {self.names}.")
+
     def find_matching(self, pattern: str) -> list[TableColumn]:
         if column := self.find(pattern):
             return [column]
@@ -179,6 +193,8 @@ class TableFile:
 
     def sample(self, column: TableColumn) -> list[str]:
         """The column's texts in the first rows, without the empty ones."""
+        if column.type == "VARCHAR" and column.name in self._first_values:
+            return self._first_values[column.name]
         rows = self._peek(f"SELECT {column.text} FROM records LIMIT {_SAMPLE_ROWS}")
         return [text for (text,) in rows if text is not None]
 
@@ -187,28 +203,51 @@ class TableFile:
         return any(column.name in shard._numeric for shard in self.shards)
 
     def typed(self, column: TableColumn) -> TableColumn:
-        """The column as a list, if it is text that holds lists of numbers."""
+        """The column with its own codec, and as a list if it is text that holds lists of numbers."""
         holds_lists = any(shard._numeric.get(column.name) for shard in self.shards)
+        column = self.with_codec(column)
         return column.as_list() if column.type == "VARCHAR" and holds_lists else column
+
+    def with_codec(self, column: TableColumn) -> TableColumn:
+        """The column, with the affix that the first rows of any shard have shown."""
+        for shard in self.shards:
+            if column.name in shard._numeric and "affix" in (found := shard.findings.get(column.name.lower(), {})):
+                self.note(column.name, affix=found["affix"])
+                break
+        affix = self.findings.get(column.name.lower(), {}).get("affix")
+        return (
+            column
+            if affix is None
+            else dataclasses.replace(column, codec=dataclasses.replace(column.codec, affix=affix))
+        )
 
     def stage(self, fields: dict[str, str]) -> None:
         """Copies these expressions into `self.table`, whose `rowid` follows the file. Empty rows are dropped."""
         records = self._records
         if not isinstance(records, CsvRecords):
             self._copy(fields)
+            self.listed_rows = self.count()
             return
         first = records.columns[0].sql
         marked = f"CASE WHEN prefix({first}, '#') OR prefix({first}, '%') THEN {first} END"
         fields = fields | {"marked": marked, "is_header": records.is_header_again}
         self._copy(fields)
-        if self.is_of_database and records.start_padding(self._database, self.path):
+        lacking, end_alike = records.lacking_columns(self._database)
+        is_explained = self.is_of_database and end_alike and all(map(self._is_sparse, lacking))
+        if is_explained or (lacking and self.options.on_ragged == "pad"):
+            records.start_padding(self._database, self.path, lacking[0])
             self._copy(fields)
-        records.check_rejected_lines(self._database, self.path, self.count(), self.options)
+        with self.doubting(on_ragged="pad" if lacking else "drop"):
+            records.check_rejected_lines(self._database, self.path, self.count(), self.options)
         self.drop("is_header", "repeats of the header")
         self._drop_comments()
+        self.listed_rows = self.count()
 
     def count(self, condition: str = "true") -> int:
         return self._database.value(f"SELECT count(*) FROM {self.table} WHERE {condition}")
+
+    def measure(self, aggregate: str) -> Any:
+        return self._database.value(f"SELECT {aggregate} FROM {self.table}")
 
     def first(self, condition: str, value: str) -> tuple | None:
         """The `rowid` and the `value` of the first staged row that meets `condition`."""
@@ -219,13 +258,30 @@ class TableFile:
         if found := self.first(condition, value):
             raise InputError(f"{self.where(found[0])}: {complaint.replace('{}', repr(found[1]), 1)}")
 
-    def warn(self, condition: str, value: str, complaint: str) -> None:
-        """As `refuse`, but only logs the first such row, and how many there are."""
+    def doubting(self, **entries: Any) -> contextlib.AbstractContextManager[None]:
+        """A refusal in this block is listed with the import's others. `entries` settle it in a schema file."""
+        return self._database.doubts.noting(self.name_in_schema, **entries)
+
+    def distinct(self, condition: str, value: str, most: int) -> list[str] | None:
+        """The `value` of the rows that meet `condition`, unless there are more than `most` different ones."""
+        rows = self._database.rows(
+            f"SELECT DISTINCT {value} FROM {self.table} WHERE {condition} ORDER BY 1 LIMIT {most + 1}"
+        )
+        return [text for (text,) in rows] if len(rows) <= most else None
+
+    def tell(self, condition: str, value: str, complaint: str) -> None:
+        """As `refuse`, but only gives notice of the first such row, and of how many there are."""
         ((count, row, found),) = self._database.rows(
             f"SELECT count(*), min(rowid), arg_min({value}, rowid) FROM {self.table} WHERE {condition}"
         )
         if count:
-            logging.warning(f"{self.where(row)}: {complaint.replace('{}', repr(found), 1)} Such rows: {count}.")
+            notice(f"{self.where(row)}: {complaint.replace('{}', repr(found), 1)} Such rows: {count}.")
+
+    def values_in(self, column: TableColumn, condition: str, most: int) -> list[str] | None:
+        """As `distinct`, for a column of the file itself, whose text `condition` calls `value`."""
+        values = f"(SELECT {column.text} AS value FROM records)"
+        rows = self._peek(f"SELECT DISTINCT value FROM {values} WHERE {condition} ORDER BY 1 LIMIT {most + 1}")
+        return [text for (text,) in rows] if len(rows) <= most else None
 
     def value_at(self, rowid: int, sql: str) -> str:
         """What the file holds in a staged row, for a message."""
@@ -256,6 +312,11 @@ class TableFile:
             records = self._records.scan(sql_path)
             return self._database.rows(f"WITH records AS NOT MATERIALIZED (FROM {records}) {query}")
 
+    def _is_sparse(self, column: TableColumn) -> bool:
+        """A row that lacks only such columns comes from an export without them. One that lacks others was cut off."""
+        ((share,),) = self._peek(f"SELECT avg({column.codec.is_missing(column.text)}::INT) FROM records")
+        return (share or 0) > _SPARSE
+
     def _drop_comments(self) -> None:
         """Drops the comments that were staged because they have a row's number of fields."""
         if self.options.comments is False or not self.count("marked IS NOT NULL"):
@@ -265,39 +326,39 @@ class TableFile:
         if not self.options.comments:
             if not self.is_numeric(self.columns[0]):  # Among names, `#python` is one more.
                 is_comment = r"regexp_matches(marked, '^[#%]+(\s|$)')"
-            self.warn(
+            self.tell(
                 is_comment, "marked", "{} starts a comment, which is left out. If it is a row, pass --nocomments."
             )
         self._database.run(f"DELETE FROM {self.table} WHERE {is_comment}")
-        self.warn(is_marked, "marked", "{} starts a row, which is kept. If it is a comment, pass --comments.")
+        self.tell(is_marked, "marked", "{} starts a row, which is kept. If it is a comment, pass --comments.")
 
     @cached_property
-    def _numeric(self) -> dict[str, bool]:
-        """The names of the columns of numbers, each with whether they are lists."""
-        typed = {column.name: column.is_list for column in self.columns if column.has_number_type}
-        vectors = {name for name, found in self.findings.items() if found.get("separator") == BETWEEN_NUMBERS}
-        return typed | self._sample_texts() | {one.name: True for one in self.columns if one.name.lower() in vectors}
-
-    def _sample_texts(self) -> dict[str, bool]:
-        """The text columns whose first rows are mostly numbers, each with whether they are lists.
-
-        Half is enough, so that bad values are reported rather than their column dropped. Decimal commas count too.
-        The columns of folders never count, so that the default feature is as wide as the files make it.
-        """
+    def _first_values(self) -> dict[str, list[str]]:
+        """By name, for all columns of text at once."""
         texts = [column for column in self._records.columns if column.type == "VARCHAR"]
         if not texts:
             return {}
-        rows = max(min(_SAMPLE_ROWS, _MOST_SAMPLED_FIELDS // len(texts)), 1)
-        shares = self._peek(f"""
-            SELECT place, avg(is_list::INT), avg((is_list OR lower(value) IN ('true', 'false')
-                OR regexp_full_match(value, '{_THOUSANDS}')
-                OR TRY_CAST(replace(value, ',', '.') AS DOUBLE) IS NOT NULL)::INT)
-            FROM (SELECT place, trim(raw) AS value, regexp_full_match(value, '{_LIST}')
-                    AND NOT regexp_full_match(value, '{_THOUSANDS}') AS is_list
-                FROM (SELECT unnest(fields) AS raw, unnest(range(len(fields))) AS place
-                    FROM (SELECT {list_of(texts)} AS fields FROM records LIMIT {rows})))
-            WHERE lower(value) NOT IN {("", *WORDS_AMONG_NUMBERS)} GROUP BY place""")
-        return {texts[place].name: lists >= numbers / 2 for place, lists, numbers in shares if numbers >= 0.5}
+        count = max(min(_SAMPLE_ROWS, _MOST_SAMPLED_FIELDS // len(texts)), 1)
+        rows = [fields for (fields,) in self._peek(f"SELECT {list_of(texts)} FROM records LIMIT {count}")]
+        return {
+            column.name: [text for row in rows if (text := (row[place] or "").strip(" "))]
+            for place, column in enumerate(texts)
+        }
+
+    @cached_property
+    def _numeric(self) -> dict[str, bool]:
+        """The names of the columns of numbers, each with whether they are lists.
+
+        The columns of folders never count, so that the default feature is as wide as the files make it.
+        """
+        numeric = {column.name: column.is_list for column in self.columns if column.has_number_type}
+        for name, values in self._first_values.items():
+            if not says_text(name) and (numbers := numbers_among(values, self.options.codec)):
+                numeric[name] = numbers.are_lists
+                if numbers.affix is not None and (self.options.findings is None or self.options.is_listing):
+                    self.note(name, affix=numbers.affix)
+        vectors = {name for name, found in self.findings.items() if found.get("separator") == BETWEEN_NUMBERS}
+        return numeric | {one.name: True for one in self.columns if one.name.lower() in vectors}
 
     @contextlib.contextmanager
     def _naming_errors(self) -> Iterator[None]:
@@ -305,7 +366,7 @@ class TableFile:
             yield
         except UnicodeError:
             raise InputError(f"{self.path} is not text in {self.options.encoding}. {ENCODING_WAY_OUT}.") from None
-        except (duckdb.Error, pa.ArrowException, OSError, csv.Error) as error:
+        except (duckdb.Error, pa.ArrowException, OSError, csv.Error, zipfile.BadZipFile, zlib.error) as error:
             if isinstance(error, (duckdb.OutOfMemoryException, duckdb.InterruptException)) or is_disk_fault(error):
                 raise
             raise InputError(f"Cannot read {self.path}: {_explain(error)}.") from None

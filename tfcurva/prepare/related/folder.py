@@ -3,13 +3,12 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from absl import logging
-
 from tfcurva.columns.codec import without_zero_fraction
 from tfcurva.errors import InputError
+from tfcurva.notices import notice
 from tfcurva.prepare.formats.table_column import TableColumn
 from tfcurva.prepare.formats.table_file import TableFile
-from tfcurva.prepare.formats.text_files import compression_of
+from tfcurva.prepare.formats.text_files import unpacked_name
 
 _TABLE_SUFFIXES = (".csv", ".tsv", ".psv", ".tab", ".parquet", ".pq", ".json", ".jsonl", ".ndjson")
 KEY_SEPARATOR = "|"
@@ -22,9 +21,11 @@ def list_tables(folder: Path, listed: Sequence[str]) -> dict[str, Path]:
     tables: dict[str, Path] = {}
     left_out = []
     for path in sorted(path for path in folder.iterdir() if not path.name.startswith(".")):
-        name = _unpacked(path).stem.replace(":", "_")
+        name = unpacked_name(path).stem.replace(":", "_")
         files = list(path.rglob("*")) if path.is_dir() else [path]
-        is_table = any(_is_table(file) for file in files) or (name in listed and path.suffix != ".toml")
+        is_table = any(_is_table(file) for file in files) or name in listed
+        if path.name.endswith(".toml"):
+            continue
         if not is_table or (path / "manifest.json").exists():
             left_out.append(path.name)
         elif name in tables:
@@ -32,18 +33,10 @@ def list_tables(folder: Path, listed: Sequence[str]) -> dict[str, Path]:
         else:
             tables[name] = path
     if left_out:
-        logging.warning(f"{folder}: these are empty or are no tables, and are left out: {', '.join(left_out)}.")
+        notice(f"{folder}: these are empty or are no tables, and are left out: {', '.join(left_out)}.")
     if not tables:
         raise InputError(f"{folder} has no table. Their names end in {', '.join(_TABLE_SUFFIXES)}.")
     return tables
-
-
-def column_named(file: TableFile, name: str) -> TableColumn:
-    for is_same in (str.__eq__, lambda one, other: one.lower() == other.lower()):
-        for column in file.columns:
-            if is_same(column.name, name):
-                return column
-    raise InputError(f"{file.path} has no column {name!r}, which the schema names. It has {file.names}.")
 
 
 def key_text(file: TableFile, columns: Sequence[TableColumn]) -> str:
@@ -55,9 +48,5 @@ def key_text(file: TableFile, columns: Sequence[TableColumn]) -> str:
     return f" || '{KEY_SEPARATOR}' || ".join(parts)
 
 
-def _unpacked(path: Path) -> Path:
-    return path.with_suffix("") if compression_of(path) else path
-
-
 def _is_table(path: Path) -> bool:
-    return path.is_file() and path.stat().st_size > 0 and _unpacked(path).suffix.lower() in _TABLE_SUFFIXES
+    return path.is_file() and path.stat().st_size > 0 and unpacked_name(path).suffix.lower() in _TABLE_SUFFIXES

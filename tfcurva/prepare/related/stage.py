@@ -6,18 +6,24 @@ from pathlib import Path
 from typing import Any
 
 from tfcurva.errors import InputError
+from tfcurva.notices import notice
 from tfcurva.prepare.database import Database, open_database
+from tfcurva.prepare.doubts import DoubtsError
 from tfcurva.prepare.edge_order import Direction
 from tfcurva.prepare.formats.table_column import TableColumn
 from tfcurva.prepare.formats.table_file import TableFile, open_shards
 from tfcurva.prepare.options import ImportOptions
-from tfcurva.prepare.related.finding_keys import complete_schema
-from tfcurva.prepare.related.folder import column_named, key_text, list_tables
-from tfcurva.prepare.related.schema import TableSchema, read_schema_file, write_schema_file
+from tfcurva.prepare.related.drafts import draft_settling
+from tfcurva.prepare.related.finding_schema import complete_schema
+from tfcurva.prepare.related.folder import key_text, list_tables
+from tfcurva.prepare.related.schema import TableSchema, read_schema_file, schema_text
+from tfcurva.prepare.tables.dating import Dating
 from tfcurva.prepare.tables.edge_tables import EdgeTable
 from tfcurva.prepare.tables.references import Reference
 from tfcurva.prepare.tables.stage import write_staged
 from tfcurva.prepare.tables.vertex_tables import VertexTable
+from tfcurva.store.manifest import EdgeType, VertexType
+from tfcurva.store.schema import short_name
 from tfcurva.store.writer import StoreWriter
 
 _ROW_NUMBER = "#row"
@@ -33,38 +39,59 @@ class RelatedTables:
         skipped = {name: table for name, table in given.items() if table.skip}
         self._files: dict[str, list[TableFile]] = {}
         for number, name in enumerate(name for name in paths if name not in skipped):
-            roles = {**options.roles, **given.get(name, TableSchema()).roles}
-            own = dataclasses.replace(options, roles=roles, header=options.header is not False)
-            self._files[name] = open_shards(database, paths[name], f"table{number}", own, least_columns=1)
-            for file in self._files[name]:
-                file.is_of_database = True
+            own = given.get(name, TableSchema()).options(name, options)
+            with database.doubts.noting():
+                self._files[name] = open_shards(database, paths[name], f"table{number}", own, least_columns=1)
+                for file in self._files[name]:
+                    file.name_in_schema = name
+        database.doubts.refuse()
         self.schema = complete_schema(database, self._files, given) | skipped
         self._check_parents()
 
     def describe(self) -> dict[str, dict[str, Any]]:
         return {name: table.to_config() for name, table in self.schema.items()}
 
-    def write(self, writer: StoreWriter, direction: Direction) -> None:
+    def write(self, writer: StoreWriter, direction: Direction) -> Dating:
         writer.manifest.history[-1]["schema"] = self.describe()
         nodes: list[VertexTable] = []
         edges: list[EdgeTable] = []
         references: list[Reference] = []
-        for name, table in self.schema.items():
-            rows_before = 0
-            for file in self._files[name] if not table.skip else ():
-                for column in [*table.time, *table.roles]:
-                    column_named(file, column)
-                if table.edges:
-                    edges.append(self._stage_edges(name, file))
-                else:
-                    nodes.append(stage_vertices(self._database, name, table, file, rows_before, references))
-                    rows_before += file.count()
+        used = {name: table for name, table in self.schema.items() if not table.skip}
+        is_whole = {name: False for name in used}
+        for name, table in used.items():
+            with self._database.doubts.noting():
+                rows_before = 0
+                for file in self._files[name]:
+                    _check_columns(file, table)
+                    if table.edges:
+                        edges.append(self._stage_edges(name, file))
+                    else:
+                        nodes.append(stage_vertices(self._database, name, table, file, rows_before, references))
+                        rows_before = 0 if table.key else file.measure("max(key::BIGINT)") or rows_before
+                is_whole[name] = True
+        if not all(is_whole.values()):
+            self._database.doubts.refuse()
         if not edges and not references:
             raise InputError(
                 "No table refers to another, so the graph would have no edges. Draft a schema with --write_schema, and "
                 "give each table's `references` there."
             )
-        write_staged(writer, self._database, nodes, edges, self._options, direction, references=references)
+        parents = {parent for table in used.values() for parent in table.references.values()}
+        if alone := [name for name, table in used.items() if not table.references and name not in parents]:
+            notice(
+                f"No reference joins these tables to another: {', '.join(alone)}. A schema can give their `references`."
+            )
+        dating = write_staged(writer, self._database, nodes, edges, self._options, direction, references=references)
+        for owner in writer.manifest.owners:
+            self._record_own_flags(owner, owner.name if owner.name in used else short_name(owner.name))
+        return dating
+
+    def _record_own_flags(self, owner: VertexType | EdgeType, name: str) -> None:
+        """What the schema says of how a table is written holds for each of its columns, wherever it is read again."""
+        flags = self._files[name][0].options.codec_flags if name in self._files else {}
+        own = {flag: value for flag, value in flags.items() if value != self._options.codec_flags.get(flag)}
+        for column in owner.columns if own else ():
+            owner.codecs[column.name.lower()] = own | owner.codecs.get(column.name.lower(), {})
 
     def _check_parents(self) -> None:
         for name, table in self.schema.items():
@@ -84,7 +111,39 @@ class RelatedTables:
         source, target = (_as_one_column(file, _columns_of(file, end), table).name for end in (source, target))
         time = ",".join(table.time) or None
         file.options = dataclasses.replace(file.options, src_column=source, dst_column=target, time_column=time)
-        return EdgeTable(self._database, f"{source_type}:{name}:{target_type}", file, ())
+        edges = EdgeTable(self._database, f"{source_type}:{name}:{target_type}", file, ())
+        edges.time_from = [
+            end for end, column in zip(edges.ends, table.references, strict=True) if column in table.time_from
+        ]
+        return edges
+
+
+def write_related(
+    writer: StoreWriter,
+    database: Database,
+    folder: Path,
+    schema_file: Path | None,
+    options: ImportOptions,
+    direction: Direction,
+    out: Path,
+) -> Dating:
+    """A refusal comes with a schema file beside `out`, if that can settle any of its doubts."""
+    tables = None
+    try:
+        with database.doubts.gathered():
+            tables = RelatedTables(database, folder, schema_file, options)
+            dating = tables.write(writer, direction)
+    except DoubtsError as error:
+        if tables is None or not any(doubt.entries for doubt in error.doubts):
+            raise
+        raise InputError(f"{error}\n{draft_settling(tables.schema, error.doubts, out)}") from None
+    return dating
+
+
+def _check_columns(file: TableFile, table: TableSchema) -> None:
+    for name in [*table.time, *table.roles, *table.fixed, *table.known_at]:
+        if name not in table.references and not file.has_column(name):
+            file.column_named(name)
 
 
 def stage_vertices(
@@ -93,7 +152,7 @@ def stage_vertices(
     """Stages one shard of a table as vertices, and appends its foreign keys to `references`."""
     staged = {}
     if table.key:
-        key = _as_one_column(file, [column_named(file, column) for column in table.key], table)
+        key = _as_one_column(file, [file.column_named(column) for column in table.key], table)
     else:
         key = file.add_column(_ROW_NUMBER, f"({rows_before} + row_number() OVER ())::VARCHAR")
     for place, (listed, parent) in enumerate(table.references.items()):
@@ -119,13 +178,13 @@ def draft_schema(
         open_database(Path(scratch), memory) as database,
     ):
         tables = RelatedTables(database, folder, schema_file, options)
-    write_schema_file(out, tables.schema)
+    out.write_text(schema_text(tables.schema), encoding="utf-8")
     return {"schema": tables.describe()}
 
 
 def _columns_of(file: TableFile, listed: str) -> list[TableColumn]:
     is_one = any(column.name == listed for column in file.columns)
-    return [column_named(file, name.strip()) for name in ([listed] if is_one else listed.split(","))]
+    return [file.column_named(name.strip()) for name in ([listed] if is_one else listed.split(","))]
 
 
 def _as_one_column(file: TableFile, columns: list[TableColumn], table: TableSchema) -> TableColumn:

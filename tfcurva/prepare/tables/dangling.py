@@ -25,16 +25,32 @@ def check_ends(database: Database, table: EdgeTable | Reference, nodes: list[Ver
         elif found := file.first(dangles, end):
             row, key = found
             count, rows = file.count(dangles), file.count()
-            if file.is_of_database:
-                name = table.child if isinstance(table, Reference) else table.types[0].split(":")[1]
-                raise InputError(
-                    f"{file.where(row)}: column {column.name!r} of table {name} refers to {key!r}, which is no key of "
-                    f"table {table.end_types[end]}. Such rows: {count} of {rows}. Add the row there, or pass "
-                    "--on_dangling=add, or drop to leave out those edges. If the column refers to something else, say "
-                    "so in a file from --write_schema."
-                )
-            way_out = _slip(database, vertices_at(table, end), key, nodes) or _way_out(count, rows, nodes)
-            raise InputError(f"{file.where(row)}: vertex {key!r} is not in the --nodes table. {way_out}")
+            with file.doubting(on_dangling="add"):
+                if file.is_of_database:
+                    raise InputError(
+                        f"{file.where(row)}: column {column.name!r} of table {file.name_in_schema} refers to {key!r}, "
+                        f"which is no key of table {table.end_types[end]}. Such rows: {count} of {rows}. Add the row "
+                        "there, or pass --on_dangling=add. If the column refers to something else, say so in a schema."
+                    )
+                way_out = _slip(database, vertices_at(table, end), key, nodes) or _way_out(count, rows, nodes)
+                raise InputError(f"{file.where(row)}: vertex {key!r} is not in the --nodes table. {way_out}")
+
+
+def check_spelling(database: Database, table: EdgeTable | Reference, end: str, parent: str, is_new: str) -> None:
+    """Refuses to add a vertex for a reference that is an existing key, written another way."""
+    file = table.file
+    if not file.first(is_new, end):
+        return
+    keys = f"SELECT key AS twin, {_loosely('key')} AS loose FROM keys WHERE type = {literal(parent)}"
+    new = f"SELECT rowid AS row, {end} AS written, {_loosely(end)} AS loose FROM {file.table} WHERE {is_new}"
+    are_integers = "TRY_CAST(written AS BIGINT)::VARCHAR = written AND TRY_CAST(twin AS BIGINT)::VARCHAR = twin"
+    twins = f"SELECT row, written, twin FROM ({new}) JOIN ({keys}) USING (loose) WHERE ({are_integers}) IS NOT TRUE"
+    if found := database.first(f"{twins} ORDER BY ALL"):
+        with file.doubting(on_dangling="add"):
+            raise InputError(
+                f"{file.where(found[0])}: column {table.ends[end].name!r} refers to {found[1]!a}, but table {parent} "
+                f"has {found[2]!a}. If they are one row, write it one way in both. Otherwise pass --on_dangling=add."
+            )
 
 
 def _slip(database: Database, vertices: str, key: str, nodes: list[VertexTable]) -> str | None:

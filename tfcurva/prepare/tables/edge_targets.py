@@ -18,7 +18,7 @@ class EdgeTargets:
     def __init__(self, file: TableFile, label_column: str | None) -> None:
         self.file = file
         label = file.claim("label", label_column)
-        self.labels = LabelColumns(file, [label] if label else [])
+        self.labels = LabelColumns(file, [label] if label else [], "edge_split")
         if self.labels.codec.separator:
             raise InputError(f"{file.path}: a row has one label, so it can be neither a list nor --task=multilabel.")
         split = file.find("split")

@@ -1,20 +1,20 @@
 """What vertex tables and edge tables have in common: names, types, splits, weights and lists of indices."""
 
+import difflib
 import unicodedata
 from collections.abc import Iterable, Sequence
-
-from absl import logging
 
 from tfcurva.columns.sql import literal
 from tfcurva.errors import InputError
 from tfcurva.prepare import index_lists
 from tfcurva.prepare.database import Database
-from tfcurva.prepare.formats.conventions import GROUPED_NUMBER
+from tfcurva.prepare.formats.conventions import GROUPED_NUMBER, SPLIT_WORDS
 from tfcurva.prepare.formats.table_column import TableColumn
 from tfcurva.prepare.formats.table_file import TableFile, staged_rows
-from tfcurva.store.manifest import MAX_TYPES
+from tfcurva.store.manifest import MAX_TYPES, SPLIT_NAMES
 
 _MAX_SPLITS = 64
+_NEAR = 0.75
 
 
 def distinct(database: Database, files: Sequence[TableFile], field: str, limit: int) -> list[str]:
@@ -23,13 +23,9 @@ def distinct(database: Database, files: Sequence[TableFile], field: str, limit: 
     return [value for (value,) in database.rows(f"{values} ORDER BY ALL LIMIT {limit + 1}")]
 
 
-def warn_of_twins(names: Iterable[str], kind: str) -> None:
-    """Warns of names that look alike but are kept apart. `kind` is a plural, such as `labels`."""
-    first_spelling: dict[str, str] = {}
-    for name in names:
-        twin = first_spelling.setdefault(unicodedata.normalize("NFKC", name).casefold().rstrip("."), name)
-        if twin != name:
-            logging.warning("The %s %a and %a differ only in spelling, but are kept apart.", kind, twin, name)
+def plain_spelling(name: str) -> str:
+    """The same for names that differ only in case, in how an accent is stored, or in a last full stop."""
+    return unicodedata.normalize("NFKC", name).casefold().rstrip(".") if len(name) > 1 else name
 
 
 def staged_splits(database: Database, files: Sequence[TableFile], type_name: str, known: Iterable[str]) -> list[str]:
@@ -39,14 +35,25 @@ def staged_splits(database: Database, files: Sequence[TableFile], type_name: str
     for file in files if len(splits) > _MAX_SPLITS else ():
         complaint = f"with the split {{}}, there would be more than {_MAX_SPLITS}. Mend the column, or pass"
         file.refuse(f"split = {literal(splits[-1])}", "split", f"{complaint} --ignore_columns=split.")
-    warn_of_twins(splits, "splits")
+    for name in set(found).difference(known, SPLIT_NAMES):
+        # A name that goes on, such as `test2` or `train_small`, is a split of its own.
+        is_own = any(name.startswith(word) and not name[len(word) :].strip(".").isalpha() for word in SPLIT_WORDS)
+        if meant := difflib.get_close_matches(name, SPLIT_WORDS, 1, _NEAR) * (not is_own or name.endswith(".")):
+            for file in files:
+                complaint = f"the split {{}} looks like a slip for {meant[0]!r}. Mend it, or give it another name."
+                file.refuse(f"split = {literal(name)}", "split", complaint)
     return splits
 
 
 def order_types(names: list[str], kind: str) -> list[str]:
     """Types are numbered in order of appearance, unless their names are numbers already."""
     names = list(dict.fromkeys(names))
-    warn_of_twins(names, f"{kind} types")
+    first_spelling: dict[str, str] = {}
+    for name in names:
+        if (twin := first_spelling.setdefault(plain_spelling(name), name)) != name:
+            raise InputError(
+                f"The {kind} types {twin!a} and {name!a} differ only in spelling. Write them alike, or rename one."
+            )
     numbers = [str(number) for number in range(MAX_TYPES)]
     if names and set(names) <= set(numbers):
         return numbers[: max(map(int, names)) + 1]
@@ -65,11 +72,11 @@ def staged_types(database: Database, file: TableFile) -> list[str]:
     return distinct(database, [file], "type", MAX_TYPES)
 
 
-def weight_fields(column: TableColumn | None) -> dict[str, str]:
+def weight_fields(file: TableFile, column: TableColumn | None) -> dict[str, str]:
     """Stages `weight`. `bad_weight` holds the text of an invalid weight, and is empty for a missing one."""
     if column is None:
         return {"weight": "1::FLOAT"}
-    weight = f"nullif({column.numbers}, 'NaN'::FLOAT)"
+    weight = f"nullif({file.with_codec(column).numbers}, 'NaN'::FLOAT)"
     is_valid = f"isfinite({weight}) AND {weight} >= 0"
     return {
         "weight": f"coalesce({weight}, 1)",
@@ -90,7 +97,7 @@ def check_weights(file: TableFile, column: TableColumn | None) -> None:
     way_out = f"Mend it or, if the column is no weight to draw by, {to_input}."
     file.refuse("TRY_CAST(bad_weight AS FLOAT) < 0", "bad_weight", f"{complaint} {way_out}")
     file.refuse("bad_weight <> ''", "bad_weight", f"{complaint} Mend it, or name it in --missing to weigh it 1.")
-    file.warn("bad_weight = ''", "bad_weight", "the weight is missing, and is taken as 1.")
+    file.tell("bad_weight = ''", "bad_weight", "the weight is missing, and is taken as 1.")
 
 
 def check_indices(file: TableFile, lists: str) -> None:

@@ -2,15 +2,18 @@
 
 from collections.abc import Mapping, Sequence
 
+from tfcurva.notices import notice
 from tfcurva.prepare.database import Database
 from tfcurva.prepare.formats.conventions import SPREADSHEET_ERROR
 from tfcurva.prepare.formats.table_column import TableColumn
 from tfcurva.prepare.formats.table_file import TableFile
+from tfcurva.prepare.tables.number_roles import LARGEST_EXACT_INTEGER
 
 # A table, and its columns of ids by the names under which they are staged.
 IdColumns = tuple[TableFile, Mapping[str, TableColumn]]
 # `11.0` from pandas, `1e+05` from R and `1.100000000000000000e+01` from NumPy. `0E8` is an airport.
 _FLOAT = r"-?(0|[1-9]\d*)\.\d+|-?\d(\.\d+)?[eE]\+\d+"
+_FIRST_SPARE_KEY, _SHARD_BITS = 10**15, 36
 _LARGEST_EXACT_DOUBLE = 1 << 53
 _DIGITS_OF_PRINTF = 5  # `%g` rounds to six digits, and drops a last zero. R is short only where that is exact.
 
@@ -22,6 +25,10 @@ def check_present(file: TableFile, staged: str, column: TableColumn, *, may_drop
     is_abbreviation = options.codec.is_abbreviation(staged)
     if file.is_numeric(column):
         is_missing += f" OR {is_abbreviation}"
+    if column.type == "FLOAT":
+        complaint = f"the id {{}} in column {column.name!r} is a float of 32 bits, and has lost its last digits."
+        is_rounded = f"abs({staged}::DOUBLE) >= {LARGEST_EXACT_INTEGER} AND isfinite({staged}::DOUBLE)"
+        file.refuse(is_rounded, staged, f"{complaint} Export the ids again, as integers.")
     is_error = f"prefix({staged}, '#') AND regexp_full_match({staged}, '{SPREADSHEET_ERROR}')"
     if not file.count(f"{is_missing} OR {is_abbreviation} OR {is_error}"):
         return
@@ -32,7 +39,7 @@ def check_present(file: TableFile, staged: str, column: TableColumn, *, may_drop
     way_out = "Fill it, or delete the row." + options.advice(" If it is an id, name it in --not_missing.")
     file.refuse(is_missing, staged, f"the id in column {column.name!r} is {{}}, which marks a missing value. {way_out}")
     complaint = f"{{}} in column {column.name!r} is kept as an id. If it marks a missing one, delete the row."
-    file.warn(is_abbreviation, staged, complaint)
+    file.tell(is_abbreviation, staged, complaint)
 
 
 def restore_integers(database: Database, tables: Sequence[IdColumns]) -> None:
@@ -45,7 +52,7 @@ def restore_integers(database: Database, tables: Sequence[IdColumns]) -> None:
                 FROM {file.table} WHERE {_is_float(staged)}""")
             if has_fraction:
                 complaint = "the id {} has a fraction, so ids are kept as they are written. Check that these are ids."
-                file.warn(f"{_is_float(staged)} AND TRY_CAST({staged} AS DOUBLE) % 1 <> 0", staged, complaint)
+                file.tell(f"{_is_float(staged)} AND TRY_CAST({staged} AS DOUBLE) % 1 <> 0", staged, complaint)
                 return
             if count:
                 with_floats.append((file, staged))
@@ -68,3 +75,13 @@ def _has_lost_digits(text: str) -> str:
     exponent = rf"coalesce(TRY_CAST(regexp_extract({text}, '\+(\d+)', 1) AS INTEGER), 0)"
     is_rounded = f"{decimals} < {exponent} AND (contains({text}, 'E') OR {decimals} + 1 >= {_DIGITS_OF_PRINTF})"
     return f"(abs(TRY_CAST({text} AS DOUBLE)) >= {_LARGEST_EXACT_DOUBLE} OR ({is_rounded}))"
+
+
+def name_keyless_rows(file: TableFile) -> None:
+    """Gives a key that no other row has to each row of a related table that lacks one. Integers stay integers."""
+    if not (found := file.first("key IS NULL", "key")):
+        return
+    shard = file.shards.index(file)
+    number = f"(-({_FIRST_SPARE_KEY + (shard << _SHARD_BITS)} + rowid))::VARCHAR"
+    count = file.update("key", number, "key IS NULL")
+    notice(f"{file.where(found[0])}: the key is empty, so the row is given a negative number. Such rows: {count}.")

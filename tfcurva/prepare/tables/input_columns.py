@@ -5,20 +5,23 @@ import itertools
 import re
 import shlex
 from dataclasses import dataclass
-
-from absl import logging
+from typing import Any
 
 from tfcurva.columns.codec import BETWEEN_NUMBERS
 from tfcurva.errors import InputError
 from tfcurva.prepare.database import Database
-from tfcurva.prepare.formats import conventions
+from tfcurva.prepare.formats import conventions, names
+from tfcurva.prepare.formats.first_values import MOST_MARKS
 from tfcurva.prepare.formats.table_column import TableColumn, list_of
 from tfcurva.prepare.formats.table_file import TableFile
 from tfcurva.prepare.options import report_mended
 from tfcurva.prepare.tables.fields import check_indices
+from tfcurva.prepare.tables.finding_times import holds_times
 from tfcurva.store.manifest import DEFAULT_FEATURE, LABEL, NO_CATEGORY, RAW_FIELDS
 
 NUMERIC_ROLES = ("number", "code", "side")
+_MOST_REPORTED = 50
+_WITH_COMMA = re.compile(r"[-+]?\d*,\d+([eE][-+]?\d+)?")
 _DRESSED_NUMBER = re.compile(r"[-+]?\d[\d.,'\s]*")
 
 
@@ -39,7 +42,9 @@ class Part:
             return f"[{first.codec.integer(first.text, NO_CATEGORY)}]"
         if first.is_list:
             return first.numbers
-        if all(column.type == first.type for column in self.columns):  # One conversion keeps a wide query short.
+        if all(
+            (column.type, column.codec) == (first.type, first.codec) for column in self.columns
+        ):  # One conversion keeps a wide query short.
             item = dataclasses.replace(first, sql="x")
             return f"list_transform({list_of(self.columns)}, lambda x: {item.numbers})"
         return f"[{', '.join(column.numbers for column in self.columns)}]"
@@ -73,6 +78,15 @@ class InputColumns:
         features = _claim_named_features(file) if of_vertices else {}
         keeps_all = not of_vertices or not (options.features or DEFAULT_FEATURE in features)
         if keeps_all:
+            for column in file.unclaimed if options.findings is None else ():
+                if (
+                    column not in given
+                    and names.may_hold_time(column.name)
+                    and file.is_numeric(column)
+                    and _holds_times(file, column)
+                ):
+                    self.given_roles[column.name.lower()] = "date"
+                    self.others.append(file.take(column))
             numeric = [file.take(column) for column in file.unclaimed if file.is_numeric(column)]
             features = {DEFAULT_FEATURE: list(map(file.typed, numeric)), **features}
         for column in file.unclaimed:
@@ -81,8 +95,8 @@ class InputColumns:
             else:
                 file.take(column, "ignored")
 
-        names = [*features, *(column.name for column in categories)]
-        if len(set(names)) < len(names) or set(names) & {LABEL, *RAW_FIELDS}:
+        taken = [*features, *(column.name for column in categories)]
+        if len(set(taken)) < len(taken) or set(taken) & {LABEL, *RAW_FIELDS}:
             raise InputError(f"{file.path}: each feature needs a name of its own, and {LABEL!r} is taken.")
         self.parts: list[Part] = []
         for name, columns in features.items():
@@ -110,9 +124,7 @@ class InputColumns:
             else:
                 if part.kind == "vector":
                     part.width = self._check_lengths(part)
-                elif self.file.is_of_database:
-                    self._clear_words(database, part)
-                self._check_values(part)
+                self._check_values(database, part)
 
     def _add_feature(self, name: str, columns: list[TableColumn], are_indices: bool) -> None:
         for is_list, run in itertools.groupby(columns, lambda column: column.is_list):
@@ -134,48 +146,55 @@ class InputColumns:
         if file.options.on_ragged == "drop":
             file.drop(is_ragged, "rows with lists of another length")
         name = part.columns[0].name
-        file.refuse(
-            is_ragged,
-            length,
-            f"there are {{}} feature values in column {name!r}, but {width} in the first row. Mend that or, if the "
-            f"lists name things, pass --roles={name}=list or, for a vertex's indices, --index_lists={name}.",
-        )
+        with file.doubting(roles={name: "list"}):
+            file.refuse(
+                is_ragged,
+                length,
+                f"there are {{}} feature values in column {name!r}, but {width} in the first row. Mend that or, if the "
+                f"lists name things, pass --roles={name}=list or, for a vertex's indices, --index_lists={name}.",
+            )
         return width
 
-    def _clear_words(self, database: Database, part: Part) -> None:
-        """Takes a word among numbers as missing, with a warning, since no flag applies to one table of a folder."""
-        file, values = self.file, part.staged
-        places = f"SELECT rowid, unnest({values}) AS value, unnest(range(len({values}))) AS place FROM {file.table}"
-        found = database.rows(
-            f"SELECT place, min(rowid), count(*) FROM ({places}) WHERE isinf(value) GROUP BY 1 ORDER BY 1"
-        )
-        for place, row, count in found:
-            column = part.columns[place]
-            value = file.value_at(row, column.sql)
-            if _DRESSED_NUMBER.fullmatch(value):
-                continue
-            logging.warning(
-                f"{file.where(row)}: {value!r} in column {column.name!r} is no number, and is taken as missing. Such "
-                f"rows: {count}. If the column holds names, pass --roles={shlex.quote(column.name)}=category."
-            )
-            cleared = f"list_transform({values}, lambda x, i: CASE WHEN i <> {place + 1} THEN x END)"
-            file.update(values, cleared, f"isinf({values}[{place + 1}])")
-
-    def _check_values(self, part: Part) -> None:
+    def _check_values(self, database: Database, part: Part) -> None:
         file = self.file
         place = f"list_position(list_transform({part.staged}, lambda x: isinf(x)), true)"
         if file.options.on_nan == "zero":
             cleared = f"list_transform({part.staged}, lambda x: CASE WHEN isfinite(x) THEN x END)"
             count = file.update(part.staged, cleared, f"{place} > 0")
             report_mended(file.path, count, "rows whose bad numbers became missing")
-        elif found := file.first(f"{place} > 0", place):
-            row, number = found
-            column = part.columns[0 if part.kind == "vector" else number - 1]
-            value = file.value_at(row, f"{column.sql}[{number}]" if part.kind == "vector" else column.sql)
-            raise InputError(
-                f"{file.where(row)}: column {column.name!r} must hold a finite number, but holds {value!r}. "
-                + _way_out(column.name, value)
-            )
+            return
+        if part.kind == "vector":
+            if found := file.first(f"{place} > 0", place):
+                with file.doubting(roles={part.columns[0].name: "list"}):
+                    _refuse_word(file, found[0], part.columns[0], f"{part.columns[0].sql}[{found[1]}]")
+            return
+        places = f"SELECT rowid, unnest({part.staged}) AS value, unnest(range(len({part.staged}))) AS place"
+        bad = f"SELECT place, min(rowid) FROM ({places} FROM {file.table} WHERE {place} > 0) WHERE isinf(value)"
+        for number, row in database.rows(f"{bad} GROUP BY 1 ORDER BY 2, 1 LIMIT {_MOST_REPORTED}"):
+            column = part.columns[number]
+            words = file.values_in(column, f"isinf({column.codec.number('value')})", MOST_MARKS)
+            with file.doubting(**settling_words(column.name, words)):
+                _refuse_word(file, row, column, column.sql)
+
+
+def settling_words(name: str, words: list[str] | None) -> dict[str, Any]:
+    """The entries of a schema for a column of numbers that has these other values, or more than can be listed."""
+    if words and all(map(_WITH_COMMA.fullmatch, words)):
+        return {"decimal_comma": True}
+    return {"missing": words} if words else {"roles": {name: "category"}}
+
+
+def _refuse_word(file: TableFile, row: int, column: TableColumn, sql: str) -> None:
+    value = file.value_at(row, sql)
+    raise InputError(
+        f"{file.where(row)}: column {column.name!r} must hold a finite number, but holds {value!r}. "
+        + _way_out(column.name, value)
+    )
+
+
+def _holds_times(file: TableFile, column: TableColumn) -> bool:
+    """Shards must agree."""
+    return any(holds_times(shard, column) for shard in file.shards if column in shard.columns)
 
 
 def _claim_named_features(file: TableFile) -> dict[str, list[TableColumn]]:
@@ -189,7 +208,7 @@ def _claim_named_features(file: TableFile) -> dict[str, list[TableColumn]]:
 
 
 def _way_out(name: str, value: str) -> str:
-    if re.fullmatch(r"[-+]?\d*,\d+([eE][-+]?\d+)?", value):
+    if _WITH_COMMA.fullmatch(value):
         return "Pass --decimal_comma if that is a fraction, or save the numbers without separators of thousands."
     if _DRESSED_NUMBER.fullmatch(value):
         return f"Save the numbers without separators of thousands, or pass --ignore_columns={name}."

@@ -2,27 +2,29 @@
 
 import re
 
-from absl import logging
-
 from tfcurva.errors import InputError
-from tfcurva.prepare.formats import conventions
+from tfcurva.notices import notice
+from tfcurva.prepare.formats import conventions, names
 from tfcurva.prepare.formats.conventions import OUR_EDGE_NAMES, EdgeNames
 from tfcurva.prepare.formats.table_column import TableColumn
 from tfcurva.prepare.formats.table_file import TableFile
+from tfcurva.prepare.tables.finding_times import holds_times
 from tfcurva.prepare.tables.number_roles import is_key_name
 
 ENDS = ("source_key", "target_key")  # As they are staged.
+_FRACTION = re.compile(r"-?\d*[.,]\d*[1-9]\d*")
+_MOST_TRIED, _LEAST_IDS, _CLEARLY = 10, 5, 0.3
 _DAY = re.compile(r"\d{4}-\d\d-\d\d|\d\d?[/.]\d\d?[/.]\d{4}")
 
 
 def _edge_names_of(file: TableFile) -> EdgeNames:
     """The convention that the table follows."""
-    for names in conventions.edge_names_among({column.plain_name for column in file.columns}):
-        source = file.find(names.source)
+    for usual in conventions.edge_names_among({column.plain_name for column in file.columns}):
+        source = file.find(usual.source)
         # After two other columns, `from` and `to` may be the span of time in which an edge holds.
         is_late = source is not None and _is_after_two_others(file, source)
-        if names == OUR_EDGE_NAMES or not (source and is_late and any(map(_DAY.match, file.sample(source)))):
-            return names
+        if usual == OUR_EDGE_NAMES or not (source and is_late and any(map(_DAY.match, file.sample(source)))):
+            return usual
     return OUR_EDGE_NAMES
 
 
@@ -41,13 +43,17 @@ class EdgeEnds:
         candidates = [column for column in free if not _counts_rows(file, column)]
         if len(candidates) < lacking:
             candidates = free
+        if lacking and len(candidates) > lacking and not file.notes.has_named_ends:
+            candidates = _likely_ends(file.shards[0], candidates, lacking)
         is_open = lacking > 0 and len(file.columns) > 2 and not file.notes.has_named_ends
         source = self._source or _take_first(file, candidates, "--src_column")
         target = self._target or _take_first(file, candidates, "--dst_column")
         is_by_name = not options.src_column and not options.dst_column and self.names != OUR_EDGE_NAMES
         is_surprising = is_by_name and source.plain_name.isalpha() and _is_after_two_others(file, source)
+        if is_open and lacking == len(ENDS) and file is file.shards[0]:
+            _check_are_ends(file, [source, target], [column for column in candidates if column in file.unclaimed])
         if (is_open or is_surprising) and file is file.shards[0]:
-            logging.warning(
+            notice(
                 f"{file.path}: edges run from column {source.name!r} to column {target.name!r}, chosen by "
                 f"{'place' if is_open else 'name'} among {file.names}. "
                 + options.advice("--src_column and --dst_column choose others.", "Name others `src` and `dst`.")
@@ -56,6 +62,40 @@ class EdgeEnds:
             if _counts_rows(file, column):
                 file.set_aside(column, "key")
         return dict(zip(ENDS, (_checked(file, source), _checked(file, target)), strict=True))
+
+
+def _likely_ends(file: TableFile, columns: list[TableColumn], count: int) -> list[TableColumn]:
+    """Without dates, amounts and a key of the rows themselves, as long as enough are left."""
+    if any(column not in file.columns for column in columns):
+        return columns
+    kept: list[TableColumn] = []
+    for place, column in enumerate(columns[:_MOST_TRIED]):
+        values, left = file.sample(column), len(kept) + len(columns) - place - 1
+        has_fractions = file.is_numeric(column) and any(map(_FRACTION.fullmatch, values))
+        is_own_key = place == 0 and (
+            column.plain_name == "id" or names.names_table(column.name, file.path.name.split(".")[0])
+        )
+        if left < count or not (has_fractions or holds_times(file, column) or (is_own_key and _has_no_repeats(values))):
+            kept.append(column)
+    return kept + columns[_MOST_TRIED:]
+
+
+def _check_are_ends(file: TableFile, ends: list[TableColumn], others: list[TableColumn]) -> None:
+    """Refuses where a further column suits one of the two better, by its name or by the values that they share."""
+
+    def overlap(one: TableColumn, other: TableColumn) -> float:
+        first, second = set(file.sample(one)), set(file.sample(other))
+        return len(first & second) / len(first | second) if min(len(first), len(second)) >= _LEAST_IDS else 0
+
+    are_named = sum(is_key_name(end.name) for end in ends)
+    for other in others[:_MOST_TRIED]:
+        is_closer = max(overlap(end, other) for end in ends) > overlap(*ends) + _CLEARLY and not file.is_numeric(other)
+        if is_closer or (is_key_name(other.name) and are_named == 1):
+            raise InputError(
+                f"{file.path}: {ends[0].name!r}, {ends[1].name!r} and {other.name!r} could each be an end of the "
+                "edges. "
+                + file.options.advice("Name two, with --src_column and --dst_column.", "Name two `src` and `dst`.")
+            )
 
 
 def claim_named_id(file: TableFile) -> TableColumn | None:
@@ -81,7 +121,7 @@ def _choose_id(file: TableFile) -> TableColumn:
     key = _take_first(file, distinct or free, "--id_column")
     has_rivals = len(file.columns) > 2 or file.is_saved_index(key)
     if has_rivals and key not in likely and file is file.shards[0]:
-        logging.warning(
+        notice(
             f"{file.path}: the ids are taken from column {key.name!r}, chosen by place among {file.names}. "
             + file.options.advice("--id_column chooses another.", "If they are in another, name that `id`.")
         )

@@ -1,20 +1,20 @@
 """Gives each column of one vertex or edge type its role, and its place in a feature or a raw field."""
 
 import dataclasses
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-from absl import logging
-
 from tfcurva.columns import encodings
-from tfcurva.columns.codec import BRACKETS
+from tfcurva.columns.codec import BRACKETS, MOST_CHARACTERS
 from tfcurva.columns.sql import literal
 from tfcurva.errors import InputError
+from tfcurva.notices import notice
 from tfcurva.prepare.database import Database, StoredField, to_matrix
+from tfcurva.prepare.formats.first_values import MOST_MARKS
 from tfcurva.prepare.index_lists import multi_hot
 from tfcurva.prepare.tables import text_roles
-from tfcurva.prepare.tables.input_columns import NUMERIC_ROLES, InputColumns, Part
+from tfcurva.prepare.tables.input_columns import NUMERIC_ROLES, InputColumns, Part, settling_words
 from tfcurva.prepare.tables.number_roles import (
     LARGEST_EXACT_INTEGER,
     NumberProfile,
@@ -22,11 +22,12 @@ from tfcurva.prepare.tables.number_roles import (
     profile_numbers,
     role_of_numbers,
 )
-from tfcurva.prepare.tables.time_column import fit_times, refuse_doubtful_dates
+from tfcurva.prepare.tables.time_column import check_times, fit_times
 from tfcurva.store.manifest import CATEGORIES, DATES, MISSING_FLAGS, NO_CATEGORY, NUMBERS, TEXT, RawColumn
 from tfcurva.store.times import SECOND
 
-_MOST_SLOTS = 32
+# Every row has a slot for each item of the longest list, so one that is far longer than most would swell the store.
+_FEW_SLOTS, _MOST_SLOTS, _MOST_SLOTS_AN_ITEM = 64, 1024, 16
 _TEXT_VALUE_BYTES = 64  # A text and its n-grams take far more than its few stored values.
 
 
@@ -137,7 +138,7 @@ class Layout:
             return role
         role = role_of_numbers(name, profile)
         if role == "number" and is_rounded(profile):
-            logging.warning(
+            notice(
                 f"{self._path}: column {name!r} has whole numbers beyond {LARGEST_EXACT_INTEGER:,}, which are stored "
                 f"to 7 digits. If they name things, pass --roles={name}=category, and if they are Unix times, "
                 f"--roles={name}=date."
@@ -150,42 +151,49 @@ class Layout:
         for place, (name, profile) in enumerate(zip(names, profiles, strict=True), 1):
             text = f"texts[{place}]"
             role = self._given_roles.get(name.lower()) or text_roles.role_of_texts(
-                self._database, self._rows, text, profile
+                self._database, self._rows, name, text, profile
             )
             column = RawColumn(name, role, distinct=profile.distinct, missing=1 - profile.present / count)
             if role in NUMERIC_ROLES:
-                self._check_all_read(name, "number", self._finite_number)
-                self._add_numbers(NUMBERS, f"[{self._finite_number(text)}]", [name], 1, as_vector=False)
+                self._check_numbers(name)
+                self._add_numbers(NUMBERS, f"[{self._finite_number(name, text)}]", [name], 1, as_vector=False)
             elif role == "date":
                 self._add_date(column, text)
             else:
                 if profile.holds_dressed_numbers and name.lower() not in self._given_roles:
-                    logging.warning(
-                        f"{self._path}: column {name!r} holds numbers with separators of thousands or with units, so "
-                        f"it gets the role {role}. Save them as plain numbers if they are quantities."
+                    notice(
+                        f"{self._path}: column {name!r} holds numbers whose units or separators differ, so it gets the "
+                        f"role {role}. Save them as plain numbers if they are quantities."
                     )
                 self._place_words(column, text, profile)
                 self._add(column, f"{text} IS NULL")
 
     def _place_words(self, column: RawColumn, text: str, profile: text_roles.TextProfile) -> None:
+        if profile.cut and column.role in ("text", "list"):
+            notice(
+                f"{self._path}: {profile.cut} values of column {column.name!r} reach {MOST_CHARACTERS:,} characters, "
+                "after which a value is not read."
+            )
+        items, longest = f"[{text}]", 1
+        if column.role == "list":
+            items = self._items(column.name, text, profile)
+            longest, mean, column.distinct = text_roles.profile_items(self._database, self._rows, items)
+            is_found = column.name.lower() not in self._given_roles
+            if is_found and longest > max(_FEW_SLOTS, min(_MOST_SLOTS, _MOST_SLOTS_AN_ITEM * mean)):
+                column.role = "text"
+                notice(
+                    f"{self._path}: column {column.name!r} has lists of up to {longest} items, so they are hashed as "
+                    f"text is. --roles={column.name}=list gives every row that many slots."
+                )
         if column.role == "text":
             column.field, column.width = TEXT, encodings.TEXT_WIDTH
             column.start = self._reserve(TEXT, f"[{text}]", column.width)
         elif column.role in ("category", "list"):
-            items, longest = f"[{text}]", 1
-            if column.role == "list":
-                items = self._items(column.name, text, profile)
-                longest, column.distinct = text_roles.profile_items(self._database, self._rows, items)
-            if longest > _MOST_SLOTS:
-                logging.warning(
-                    f"{self._path}: column {column.name!r} has lists of up to {longest} items, and the first "
-                    f"{_MOST_SLOTS} of each are kept. --roles={column.name}=text uses them all."
-                )
-            column.field, column.width = CATEGORIES, min(max(longest, 1), _MOST_SLOTS)
+            column.field, column.width = CATEGORIES, max(longest, 1)
             column.start = self._reserve(CATEGORIES, encodings.category_hashes(items, column.width), column.width)
 
-    def _finite_number(self, text: str) -> str:
-        number = self._file.options.codec.number(text)
+    def _finite_number(self, name: str, text: str) -> str:
+        number = self._file.codec_of(name).number(text)
         return f"CASE WHEN isfinite({number}) THEN {number} END"
 
     def _items(self, name: str, text: str, profile: text_roles.TextProfile) -> str:
@@ -208,16 +216,9 @@ class Layout:
         name = column.name
         self._note(name, **fit_times(self._database, f"(SELECT {text} AS x FROM {self._rows})", self._file, name))
         codec = self._file.codec_of(name)
-        try:
-            for table in self._tables:
-                refuse_doubtful_dates(table.file, _text_of(table, name.lower()), name, codec)
-        except InputError as doubt:
-            if name.lower() in self._given_roles:
-                raise
-            logging.warning(f"{doubt} For now the column is left out.")
-            self.columns.append(RawColumn(name, "ignored", missing=column.missing))
-            return
-        self._check_all_read(name, "date", codec.time)
+
+        for table in self._tables:
+            check_times(table.file, _text_of(table, name.lower()), name, codec)
         seconds = f"{codec.time(text)} / {SECOND}"
         ((column.low, column.high, column.missing),) = self._database.rows(f"""
             SELECT min(days), max(days), avg((days IS NULL)::INT)
@@ -226,17 +227,14 @@ class Layout:
         column.start = self._reserve(DATES, f"[{seconds}]", column.width)
         self._add(column, f"({seconds}) IS NULL")
 
-    def _check_all_read(self, name: str, kind: str, read: Callable[[str], str]) -> None:
-        """A value of another kind is an error if the user gave the role. If it was found, the value is missing."""
+    def _check_numbers(self, name: str) -> None:
         for table in self._tables:
-            text = _text_of(table, name.lower())
-            is_unread = f"NOT {self._file.options.codec.is_missing_number(text)} AND ({read(text)}) IS NULL"
-            way_out = "--missing or --date_format" if kind == "date" else "--missing"
-            if name.lower() in self._given_roles:
-                complaint = f"column {name!r} must hold a {kind}, but holds {{}}. Mend it, or pass {way_out}."
-                table.file.refuse(is_unread, text, complaint)
-            else:
-                table.file.warn(is_unread, text, f"{{}} in column {name!r} is no {kind}, and is taken as missing.")
+            file, text = table.file, _text_of(table, name.lower())
+            is_word = f"isinf({self._file.codec_of(name).number(text)})"
+            if (words := file.distinct(is_word, text, MOST_MARKS)) != []:
+                with file.doubting(**settling_words(name, words)):
+                    way_out = f"Mend it, name it in --missing, or pass --roles={name}=category."
+                    file.refuse(is_word, text, f"column {name!r} must hold a number, but holds {{}}. {way_out}")
 
     def _add_unstored_columns(self) -> None:
         by_name = {column.name.lower(): column for column in self.columns}

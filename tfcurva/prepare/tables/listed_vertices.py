@@ -14,9 +14,11 @@ from tfcurva.errors import InputError
 from tfcurva.prepare.database import Database, open_database
 from tfcurva.prepare.formats.table_file import TableFile
 from tfcurva.prepare.options import ImportOptions
+from tfcurva.prepare.tables.finding_times import holds_times
 from tfcurva.prepare.tables.time_column import TimeColumn, settle_times
 from tfcurva.store.graph import Graph
 from tfcurva.store.keys import ABSENT
+from tfcurva.store.manifest import LABEL
 from tfcurva.store.times import now_of
 
 TIME_NAMES = ("time", "timestamp", "date", "datetime", "as_of")
@@ -40,7 +42,15 @@ def open_listing(database: Database, path: Path, graph: Graph, least_columns: in
 
 
 def claim_time(file: TableFile, graph: Graph) -> TimeColumn:
-    time = TimeColumn(file, next(filter(file.find, TIME_NAMES), None))
+    """The column of a usual name, or else the one column that holds times."""
+    found = list(filter(file.find, TIME_NAMES))[:1]
+    if not found and graph.manifest.time_range:
+        found = [one.name for one in file.unclaimed if one.plain_name != LABEL and holds_times(file, one)]
+    if len(found) > 1:
+        raise InputError(
+            f"{file.path} has times in {' and '.join(map(repr, found))}. Rename that of the question `time`."
+        )
+    time = TimeColumn(file, next(iter(found), None))
     for column in time.columns:
         file.note(column.name, **findings_on_times(graph.manifest))
     return time

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from absl import logging
+
+from tfcurva.notices import notice
 
 LARGEST_EXACT_INTEGER = 1 << 24  # In float32.
 _MOST_CODES = 1000
@@ -94,7 +95,7 @@ def warning_of_rounding(origin: str, chunks: Iterable[np.ndarray]) -> Iterator[n
             with np.errstate(over="ignore"):
                 changed = large[(large == np.rint(large)) & (large.astype(np.float32) != large)]
             if has_warned := len(changed) > 0:
-                logging.warning(
+                notice(
                     f"{origin}: whole numbers beyond {LARGEST_EXACT_INTEGER:,}, such as {changed[0]:.0f}, are stored "
                     "to 7 digits. Subtract a common offset if their last digits matter."
                 )

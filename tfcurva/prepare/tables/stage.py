@@ -3,10 +3,9 @@
 import dataclasses
 from collections.abc import Iterator, Sequence
 
-from absl import logging
-
 from tfcurva.columns.sql import literal
 from tfcurva.errors import InputError
+from tfcurva.notices import notice
 from tfcurva.prepare.database import Database, StoredField
 from tfcurva.prepare.edge_order import Direction, EdgeRelation, write_edges
 from tfcurva.prepare.formats.file_arguments import Files, as_list, split_prefix
@@ -14,18 +13,21 @@ from tfcurva.prepare.formats.table_file import TableFile, open_shards, remove_co
 from tfcurva.prepare.labels import write_labels
 from tfcurva.prepare.options import COLUMN_FLAGS, ImportOptions
 from tfcurva.prepare.tables.dangling import check_ends, vertices_at
+from tfcurva.prepare.tables.dating import Dating
 from tfcurva.prepare.tables.edge_tables import EdgeTable
 from tfcurva.prepare.tables.edge_targets import SPLIT_CODE
 from tfcurva.prepare.tables.fields import order_types, staged_splits
 from tfcurva.prepare.tables.ids import IdColumns, restore_integers
 from tfcurva.prepare.tables.labels import Labels
+from tfcurva.prepare.tables.late_columns import LateColumns
 from tfcurva.prepare.tables.layout import Layout
 from tfcurva.prepare.tables.references import Reference
-from tfcurva.prepare.tables.time_column import settle_times
+from tfcurva.prepare.tables.time_column import check_one_clock, coarsest, settle_times
 from tfcurva.prepare.tables.vertex_numbering import number_vertices
 from tfcurva.prepare.tables.vertex_tables import VertexTable
 from tfcurva.prepare.tables.vertex_times import write_vertex_times
-from tfcurva.store.manifest import EDGE_LABEL, EDGE_SPLIT, EDGE_TIME, NO_TIME, VertexType
+from tfcurva.store.manifest import EDGE_LABEL, EDGE_SPLIT, EDGE_TIME, NO_TIME, EdgeType, VertexType
+from tfcurva.store.schema import short_name
 from tfcurva.store.writer import StoreWriter
 
 _ALWAYS_CHECKED = ("src_column", "dst_column", "id_column")  # When they are claimed, in every table.
@@ -40,12 +42,14 @@ def write_tables(
     direction: Direction,
     *,
     follows_files: bool,
-) -> None:
+) -> Dating:
     """With `follows_files`, an edge that its file calls undirected gets its reverse."""
-    nodes = [VertexTable(database, *shard) for shard in _open(database, node_files, "nodes", options)]
-    listed_types = {name for table in nodes for name in table.types}
-    edges = [EdgeTable(database, *shard, listed_types) for shard in _open(database, edge_files, "edges", options)]
-    write_staged(writer, database, nodes, edges, options, direction, follows_files=follows_files)
+    with database.doubts.gathered():
+        nodes = [VertexTable(database, *shard) for shard in _open(database, node_files, "nodes", options)]
+        listed_types = {name for table in nodes for name in table.types}
+        edges = [EdgeTable(database, *shard, listed_types) for shard in _open(database, edge_files, "edges", options)]
+        dating = write_staged(writer, database, nodes, edges, options, direction, follows_files=follows_files)
+    return dating
 
 
 def write_staged(
@@ -58,47 +62,67 @@ def write_staged(
     *,
     follows_files: bool = False,
     references: Sequence[Reference] = (),
-) -> None:
+) -> Dating:
+    """Once it has a doubt, it writes no more, and only looks for others. `mark` the result after the reverses."""
     _check_options_were_used(options, nodes, edges)
-    settle_times(database, [table.time for table in nodes] + [table.time for table in edges])
+    times = [table.time for table in nodes] + [table.time for table in edges]
+    settle_times(database, times)
+    check_one_clock(times)
     remove_copies(database)
     with_ends: list[EdgeTable | Reference] = [*edges, *references]
     id_columns: list[IdColumns] = [(table.file, {"key": table.key}) for table in nodes]
     restore_integers(database, id_columns + [(table.file, table.ends) for table in with_ends])
-    types = number_vertices(writer, database, nodes, with_ends, options)
+    types = number_vertices(writer, database, nodes, with_ends)
     for table in with_ends if nodes or len(types) > 1 else ():
         check_ends(database, table, nodes)
     stage = writer.manifest.history[-1]  # By these, `update` knows the columns again.
     stage["id_columns"] = {name: [table.key.name] for table in nodes for name in table.types}
     stage["end_columns"] = {name: [one.name for one in table.ends.values()] for table in edges for name in table.types}
     write_vertex_times(writer, database, nodes, references)
+    dating = Dating(database, writer.manifest, edges, references)
     if follows_files and _are_all_undirected(edges):
         direction = dataclasses.replace(direction, undirected=True)
         stage["undirected"] = True
+    described: list[tuple[VertexType | EdgeType, ImportOptions]] = []
     for vertex_type in types:
         if tables := [table for table in nodes if vertex_type.name in table.types]:
             _write_vertex_data(writer, database, vertex_type, tables)
-    if labelled := [table.labels for table in nodes if table.labels]:
-        _write_vertex_labels(writer, database, Labels(database, labelled), nodes)
+            described.append((vertex_type, tables[0].file.options))
     edge_labels = None
-    if labelled := [table.targets.labels for table in edges if table.targets.labels]:
-        writer.manifest.edge_label, edge_labels = Labels(database, labelled).encoded()
+    with database.doubts.noting():
+        if labelled := [table.labels for table in nodes if table.labels]:
+            _write_vertex_labels(writer, database, Labels(database, labelled), nodes)
+        if labelled := [table.targets.labels for table in edges if table.targets.labels]:
+            writer.manifest.edge_label, edge_labels = Labels(database, labelled).encoded()
     for name in order_types([name for table in edges for name in table.types], "edge"):
         of_type = [table for table in edges if name in table.types]
-        _write_edge_type(writer, database, name, of_type, edge_labels, direction, follows_files)
-    for name in dict.fromkeys(reference.relation for reference in references):
-        joined = " UNION ALL ".join(reference.edges for reference in references if reference.relation == name)
-        database.run(f"CREATE TABLE edges AS {joined}", f"joining {name} edges")
+        if _write_edge_type(writer, database, name, of_type, edge_labels, direction, follows_files):
+            dating.judge_edges(writer.manifest.edge_types[-1], of_type[0])
+            described.append((writer.manifest.edge_types[-1], of_type[0].file.options))
+            database.run("DROP TABLE edges")
+    database.doubts.refuse()
+    by_relation: dict[str, list[Reference]] = {}
+    for reference in references:
+        by_relation.setdefault(reference.relation, []).append(reference)
+    for name, shards in by_relation.items():
+        database.run(
+            f"CREATE TABLE edges AS {' UNION ALL '.join(one.edges for one in shards)}", f"joining {name} edges"
+        )
         write_edges(writer, database, name, EdgeRelation("edges"), direction)
+        dating.measure_reference(shards[0])
         database.run("DROP TABLE edges")
+    if dating.has_times:
+        late = LateColumns(writer)
+        dating.judge_references({owner.name for owner, own in described if late.delay(owner, own)})
+    return dating
 
 
 def _are_all_undirected(edges: list[EdgeTable]) -> bool:
-    """Whether the files call every edge undirected. Warns of each table that has such edges."""
+    """Whether the files call every edge undirected. Tells of each table that has such edges."""
     counts = [table.file.count("is_undirected") for table in edges]
     for table, count in zip(edges, counts, strict=True):
         if count and not table.file.notes.id_counts:  # A symmetric matrix has both its halves in any case.
-            logging.warning(
+            notice(
                 f"{table.file.path} calls {count} of its edges undirected, so they are stored in both directions, as "
                 "with --undirected. --noundirected keeps them as listed."
             )
@@ -115,15 +139,15 @@ def _open(
         own = options.for_table(kind, number, len(arguments))
         prefix, pattern = split_prefix(argument)
         shards = open_shards(database, pattern, f"{kind}{number}", own, least_columns)
-        _warn_of_weak_header(shards[0])
+        _tell_of_weak_header(shards[0])
         yield from ((prefix, file) for file in shards)
 
 
-def _warn_of_weak_header(file: TableFile) -> None:
+def _tell_of_weak_header(file: TableFile) -> None:
     """A flag that names one of its columns confirms a header."""
     named = {str(getattr(file.options, flag) or "").lower() for flag in COLUMN_FLAGS}
     if file.header in ("weak", "comment") and not any(column.name.lower() in named for column in file.columns):
-        logging.warning(
+        notice(
             f"{file.where(-1)} is taken for a header that names {file.names}. If it is a row, pass "
             f"{file.no_header_flag}."
         )
@@ -145,10 +169,15 @@ def _check_options_were_used(options: ImportOptions, nodes: list[VertexTable], e
     for name in (*options.features, *options.category_columns):
         if not any(name.lower() == part.feature.lower() for table in nodes for part in table.inputs.parts):
             raise InputError(f"No --nodes table has the columns of feature {name!r}.")
-    for pattern in options.given_roles:
-        if not any(file.has_column(pattern) for file in by_kind["nodes"] + by_kind["edges"]):
-            flag = "--roles" if pattern in options.roles else "--ignore_columns"
-            raise InputError(f"{flag} names {pattern!r}, but no table has such a column.")
+    files = by_kind["nodes"] + by_kind["edges"]
+    for flag in ("roles", "ignore_columns", "fixed", "known_at"):
+        for pattern in getattr(options, flag):
+            if not any(file.has_column(pattern) for file in files):
+                raise InputError(f"--{flag} names {pattern!r}, but no table has such a column.")
+    known = {str(file.name_in_schema) for file in files if file.is_of_database}
+    known = known or {spelling for table in edges for name in table.types for spelling in (name, short_name(name))}
+    for name in sorted(set(options.timeless) - known):
+        raise InputError(f"--timeless names {name!r}, but there are only: {', '.join(sorted(known))}.")
 
 
 def _write_vertex_data(
@@ -156,6 +185,8 @@ def _write_vertex_data(
 ) -> None:
     layout = Layout(database, vertex_type.name, [table.inputs for table in tables])
     vertex_type.columns, vertex_type.codecs = layout.columns, layout.findings
+    if database.doubts:
+        return
     for name, field in layout.fields.items():
         rows = database.field_rows(_in_order(vertex_type, layout.sources, field.sql), field)
         writer.add_vertex_feature(vertex_type, name, rows)
@@ -186,14 +217,6 @@ def _in_order(vertex_type: VertexType, sources: list[str], field: str, condition
     return f"SELECT value FROM ({rows}) ORDER BY position"
 
 
-def _warn_of_timeless(tables: list[EdgeTable]) -> None:
-    for table in tables:
-        if table.time:
-            table.time.warn_of_gaps()
-        else:
-            logging.warning(f"{table.file.path} has no column of times, so its edges can be seen at all times.")
-
-
 def _write_edge_type(
     writer: StoreWriter,
     database: Database,
@@ -202,21 +225,24 @@ def _write_edge_type(
     labels: StoredField | None,
     direction: Direction,
     follows_files: bool,
-) -> None:
+) -> bool:
+    """Returns whether it has left its edges in the table `edges`, with each one's `moment` if they have times."""
     is_of_type = f"type = {literal(name)}"
     tables = [table for table in tables if database.first(f"SELECT 1 FROM {table.file.table} WHERE {is_of_type}")]
     if not tables:
         writer.add_edge_type(name, [])
-        return
+        return False
     layout = Layout(database, name, [table.inputs for table in tables])
+    if database.doubts:
+        return False
+    is_timed = any(table.time or table.time_from for table in tables)
     fields = dict(layout.fields)
     if labels and any(table.targets.labels for table in tables):
         fields[EDGE_LABEL] = labels
     if any(table.targets.split for table in tables):
         fields[EDGE_SPLIT] = StoredField(f"[{SPLIT_CODE}]", 1)
-    if any(table.time for table in tables):
+    if is_timed:
         fields[EDGE_TIME] = StoredField(f"[coalesce(moment, ({NO_TIME})::BIGINT)]", 1)
-        _warn_of_timeless(tables)
     edges = EdgeRelation(
         "edges",
         weighted=any(table.weight for table in tables),
@@ -225,15 +251,27 @@ def _write_edge_type(
         to_rows={feature: field.to_rows for feature, field in fields.items()},
     )
     columns = ["head.position AS source", "tail.position AS target", *["weight"] * edges.weighted]
-    columns += ["is_undirected"] * edges.marks_undirected
+    columns += ["is_undirected"] * edges.marks_undirected + ["moment"] * is_timed
     columns += [f"{field.sql} AS feature{number}" for number, field in enumerate(fields.values())]
     joined = " UNION ALL ".join(
-        f"""SELECT {", ".join(columns)} FROM (SELECT *, {table.time.sql} AS moment FROM {source})
+        f"""SELECT {", ".join(columns)} FROM (SELECT *, {_moment_of(table)} AS moment FROM {source})
             JOIN {vertices_at(table, "source_key")} AS head ON head.key = source_key
             JOIN {vertices_at(table, "target_key")} AS tail ON tail.key = target_key"""
         for table, source in zip(tables, layout.sources, strict=True)
     )
     database.run(f"CREATE TABLE edges AS {joined}", f"joining {name} edges")
     write_edges(writer, database, name, edges, direction)
-    writer.manifest.edge_types[-1].columns, writer.manifest.edge_types[-1].codecs = layout.columns, layout.findings
-    database.run("DROP TABLE edges")
+    relation, parents = writer.manifest.edge_types[-1], {one.end_types[end] for one in tables for end in one.time_from}
+    relation.columns, relation.codecs = layout.columns, layout.findings
+    inherited = [entry.period for entry in writer.manifest.vertex_types if entry.name in parents]
+    relation.period = coarsest([*inherited, *(table.time.period(database) for table in tables)])
+    return True
+
+
+def _moment_of(table: EdgeTable) -> str:
+    """An edge's own time, or else the latest of the ends that pass theirs on."""
+    of_ends = [
+        f"(SELECT max(moment) FROM {vertices_at(table, end)} JOIN times USING (position) WHERE key = {end})"
+        for end in table.time_from
+    ]
+    return f"coalesce({table.time.sql}, greatest({', '.join(of_ends)}))" if of_ends else table.time.sql

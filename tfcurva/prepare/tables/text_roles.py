@@ -1,12 +1,13 @@
 """Measures the columns that were staged as text, and finds the role of each from all its values."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
-from tfcurva.columns import dates
-from tfcurva.columns.codec import BRACKETS, Codec, is_bracketed
+from tfcurva.columns.codec import BRACKETS, MOST_CHARACTERS, Codec, is_bracketed
 from tfcurva.columns.sql import literal
 from tfcurva.prepare.database import Database
 from tfcurva.prepare.formats.conventions import GROUPED_NUMBER
+from tfcurva.prepare.formats.first_values import COMMON_WORDS, LEAST_WORDS, MOST_NUMBERS_AS_NAMES
+from tfcurva.prepare.formats.names import says_text
 
 # Such as `1.234,5`, `$12.50` or `7 %`.
 _DRESSED_NUMBER = rf"[-+]?\p{{Sc}}\pZ?\d[\d.,]*|[-+]?\d[\d.,\pZ]*[%\p{{Sc}}]|{GROUPED_NUMBER}"
@@ -32,6 +33,7 @@ class TextProfile:
     numbers: int = 0
     dressed_numbers: int = 0
     dates: int = 0
+    cut: int = 0
     lists: dict[str, int] = field(default_factory=dict)  # By separator.
 
     @property
@@ -48,12 +50,13 @@ class TextProfile:
 
 def profile_texts(database: Database, rows: str, count: int, codec: Codec) -> list[TextProfile]:
     """`rows` has a list `texts` of `count` values. Each distinct value is looked at once."""
-    is_number = f"isfinite(TRY_CAST({codec.with_point('value')} AS FLOAT)) OR lower(value) IN ('true', 'false')"
+    is_number = f"isfinite({codec.number('value')})"
     conditions = [
         f"regexp_matches(value, {literal(_PHRASE)})",
         f"{is_number} OR {codec.is_missing_number('value')}",
         f"regexp_full_match(value, {literal(_DRESSED_NUMBER)})",
-        is_date("value", codec),
+        codec.is_date("value"),
+        f"len(value) >= {MOST_CHARACTERS}",
         is_bracketed("value"),
         *(f"contains(value, {literal(separator)})" for separator in _SEPARATORS),
     ]
@@ -72,27 +75,22 @@ def profile_texts(database: Database, rows: str, count: int, codec: Codec) -> li
     return profiles
 
 
-def is_date(text: str, codec: Codec) -> str:
-    """Whether the text is a date, even one whose day could be its month."""
-    month_first = "NULL" if codec.date_format else dates.ordered(text, day_first=False)
-    return f"coalesce({replace(codec, day_first=True).date(text)}, {month_first}) IS NOT NULL"
+def profile_items(database: Database, rows: str, items: str) -> tuple[int, float, int]:
+    """The greatest and the mean length of a list, and the number of distinct items."""
+    ((longest, mean),) = database.rows(f"SELECT max(len({items})), avg(len({items})) FROM {rows}")
+    distinct = database.value(f"SELECT count(DISTINCT hash(item)) FROM (SELECT unnest({items}) AS item FROM {rows})")
+    return longest or 0, mean or 0, distinct
 
 
-def profile_items(database: Database, rows: str, items: str) -> tuple[int, int]:
-    """The length of the longest list, and the number of distinct items."""
-    longest = database.value(f"SELECT coalesce(max(len({items})), 0) FROM {rows}")
-    return longest, database.value(
-        f"SELECT count(DISTINCT hash(item)) FROM (SELECT unnest({items}) AS item FROM {rows})"
-    )
-
-
-def role_of_texts(database: Database, rows: str, text: str, profile: TextProfile) -> str:
+def role_of_texts(database: Database, rows: str, name: str, text: str, profile: TextProfile) -> str:
     present = profile.present
     if present == 0:
         return "ignored"
     if profile.dates >= _NEARLY_ALL * present:
         return "date"
-    if profile.numbers >= _NEARLY_ALL * present:
+    words = present - profile.numbers
+    has_rare_words = words < max(COMMON_WORDS * present, LEAST_WORDS) or profile.distinct > MOST_NUMBERS_AS_NAMES
+    if profile.numbers >= _NEARLY_ALL * present and has_rare_words and not says_text(name):
         return "number"
     if _holds_lists(database, rows, text, profile):
         return "list"
@@ -100,7 +98,7 @@ def role_of_texts(database: Database, rows: str, text: str, profile: TextProfile
     if is_prose or (profile.phrases >= _SOME * present and profile.distinct > _MOST * present):
         return "text"
     if present >= _LEAST_ROWS_OF_KEYS and profile.distinct >= _NEARLY_ALL * present:
-        return "key"
+        return "text" if profile.holds_dressed_numbers else "key"
     return "category"
 
 
@@ -111,6 +109,6 @@ def _holds_lists(database: Database, rows: str, text: str, profile: TextProfile)
     if separator in (BRACKETS, "|"):
         return True
     # Prose and addresses have commas too, but only in lists do a few items make many combinations.
-    _, distinct_items = profile_items(database, rows, Codec(separator=separator).items(text))
+    *_, distinct_items = profile_items(database, rows, Codec(separator=separator).items(text))
     is_terse = profile.words < _LEAST_WORDS_OF_PROSE * profile.present + profile.lists[separator]
     return distinct_items < profile.distinct * (1 if is_terse else _SOME)

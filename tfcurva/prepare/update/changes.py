@@ -144,7 +144,7 @@ class Changes:
             if self.schema:
                 options = dataclasses.replace(options, header=options.header is not False)
             for file in open_shards(self.database, pattern, f"{kind}{number}", options, 1 if of_vertices else 2):
-                file.is_of_database = bool(self.schema)
+                file.name_in_schema = name if self.schema else None
                 yield name, file
 
     def _given_relations(self) -> list[EdgeType]:

@@ -128,8 +128,6 @@ class Resolver:
             chunk.weights = changes.column(files, "weight", entry.name).to_numpy()
         if EDGE_TIME in entry.fields:
             chunk.features[EDGE_TIME] = changes.times(tables, entry.name)[:, None]
-            for table in filter(lambda table: table.time, tables):
-                table.time.warn_of_gaps()
         if EDGE_SPLIT in entry.fields:
             chunk.features[EDGE_SPLIT] = changes.column(files, SPLIT_CODE, entry.name).to_numpy()[:, None]
         if EDGE_LABEL in entry.fields:

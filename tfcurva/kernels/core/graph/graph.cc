@@ -141,6 +141,8 @@ void Graph::AddTimeline(const Record& record) {
   type.stored_rows = OpenColumn(record, "stored_rows", Heat::kSeedsOnly);
   if (type.stored_rows) type.stored_rows->Expect(count, {DType::kUInt32, DType::kUInt64});
   type.has_timeless = record.Integer("has_timeless");
+  type.hides_timeless = record.Has("hides_timeless");
+  type.has_dated = !record.Has("all_timeless");
 }
 
 void Graph::AddEdgeFeature(const Record& record) {

@@ -52,6 +52,8 @@ struct EdgeType {
   const Column* times = nullptr;        // From when on each edge can be seen.
   const Column* stored_rows = nullptr;  // Each edge's row in `features`, if there are any.
   bool has_timeless = false;            // Whether some of `times` are kNoTime.
+  bool hides_timeless = false;          // Whether those edges are of unknown time, which a forecast must not see.
+  bool has_dated = false;               // Whether some are not, so that there are latest ones.
 
   bool MayLeave(Vertex vertex) const { return vertex - first_source < num_sources; }
 };

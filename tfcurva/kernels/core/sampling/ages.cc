@@ -37,8 +37,26 @@ std::vector<float> DegreesByRow(const EdgeType& timeline, const Sample& sample) 
 
 }  // namespace
 
+void HideLate(const Graph& graph, const ReadSpec& read, const Sample& sample, const Time* own_times, char* out) {
+  const std::vector<int32_t> rows = RowsOfItems(graph, sample, read.items);
+  const uint64_t width = read.Width();
+  for (size_t item = 0; item < rows.size(); ++item) {
+    const Time now = sample.times[rows[item]], own = own_times ? own_times[item] : kNoTime;
+    const __int128 age = own == kNoTime ? 0 : static_cast<__int128>(now) - own;
+    for (const LateSpec& late : read.late) {
+      if (age >= late.delay && now > late.after) continue;
+      const uint64_t place = item * width + late.start;
+      if (read.dtype == DType::kInt64) {
+        std::fill_n(reinterpret_cast<int64_t*>(out) + place, late.width, INT64_MIN);
+      } else {
+        std::fill_n(reinterpret_cast<float*>(out) + place, late.width, late.fill);
+      }
+    }
+  }
+}
+
 void BringToSeedTimes(const Graph& graph, const ReadSpec& read, const Sample& sample, char* out) {
-  const bool holds_ages = read.parts.front().kind == PartSpec::Kind::kAge;
+  const bool holds_ages = read.HoldsAges();
   const bool holds_degrees = std::ranges::count(read.parts, PartSpec::Kind::kDegree, &PartSpec::kind) > 0;
   if (!holds_ages && !holds_degrees && read.dates.empty()) return;
   const std::vector<int32_t> rows = RowsOfItems(graph, sample, read.items);

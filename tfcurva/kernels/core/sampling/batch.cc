@@ -30,6 +30,19 @@ std::vector<float> CountsOf(const Sample::Hop& hop) {
   return counts;
 }
 
+// The times of a read's items are those in the read of their ages, so all hiding comes before any becomes an age.
+void LookFromSeedTimes(const Graph& graph, std::span<const ReadSpec> reads, const Sample& sample,
+                       std::span<Array> arrays) {
+  for (size_t i = 0; i < reads.size(); ++i) {
+    if (reads[i].late.empty()) continue;
+    const auto ages = std::ranges::find_if(
+        reads, [&](const ReadSpec& read) { return read.HoldsAges() && read.items == reads[i].items; });
+    const char* const own_times = ages == reads.end() ? nullptr : arrays[ages - reads.begin()].data.get();
+    HideLate(graph, reads[i], sample, reinterpret_cast<const Time*>(own_times), arrays[i].data.get());
+  }
+  for (size_t i = 0; i < reads.size(); ++i) BringToSeedTimes(graph, reads[i], sample, arrays[i].data.get());
+}
+
 }  // namespace
 
 Array Array::Allocate(OutputSpec spec, const BufferPool& pool) {
@@ -75,8 +88,8 @@ Batch BatchMaker::Assemble(const Seeds& seeds, const Sample& sample, const Buffe
     char* const out = batch.emplace_back(Array::Allocate(output, pool)).data.get();
     is_pooled ? reader.Pool(sample, out, supply) : reader.Read(items.span(), out, supply);
     reader.DiscountHidden(sample, out);
-    if (spec_.time) BringToSeedTimes(*graph_, reader.spec(), sample, out);
   }
+  if (spec_.time) LookFromSeedTimes(*graph_, spec_.reads, sample, std::span(batch).last(readers_.size()));
   return batch;
 }
 

@@ -173,7 +173,7 @@ class EdgePicker {
       for (uint64_t draw = 0; degree > 0 && draw < rule_.fanout; ++draw) pick(random.Below(degree));
     } else if (degree <= rule_.fanout) {
       for (uint64_t rank = 0; rank < degree; ++rank) pick(rank);
-    } else if (rule_.rule == Rule::kLatest && rule_.edge_types[0]->times) {
+    } else if (rule_.rule == Rule::kLatest && rule_.edge_types[0]->has_dated) {
       for (uint64_t rank = degree - rule_.fanout; rank < degree; ++rank) pick(rank);
     } else if (rule_.is_even) {
       ChooseEvenly(degree, rule_.fanout, pick);

@@ -20,8 +20,9 @@ struct DrawRule {
   uint64_t fanout;
   Rule rule;
   bool wants_weights = false, wants_masses = false, wants_edges = false;
-  uint64_t window = 0;   // As in DrawSpec.
-  bool is_even = false;  // As in HopSpec.
+  uint64_t window = 0;       // As in DrawSpec.
+  bool is_even = false;      // As in HopSpec.
+  bool is_forecast = false;  // As in TimeSpec.
 
   // Whether weights decide the draws. If not, they are uniform.
   bool FollowsWeights() const;

@@ -106,7 +106,8 @@ void HardenNegatives(const Graph& graph, const PairSpec& spec, const std::option
     }
     const DrawRule one_neighbor{.edge_types = graph.SelectEdgeTypes(spec.walk[step], time.has_value()),
                                 .fanout = 1,
-                                .rule = Rule::kWithReplacement};
+                                .rule = Rule::kWithReplacement,
+                                .is_forecast = time && time->is_forecast};
     const std::vector<Draws> draws = DrawNeighbors(graph, frontiers, one_neighbor);
     for (size_t batch = 0; batch < samples.size(); ++batch) reached[batch] = draws[batch].Neighbors(reached[batch]);
   }

@@ -17,7 +17,8 @@ void CutAtTimes(std::span<const Frontier> frontiers, const DrawRule& rule, size_
                 std::vector<Candidates>& candidates) {
   const EdgeType& timeline = *rule.edge_types[type_index];
   const size_t num_types = rule.edge_types.size();
-  const bool parts_timeless = rule.window > 0 && timeline.has_timeless;
+  const bool hides_timeless = rule.is_forecast && timeline.hides_timeless;
+  const bool parts_timeless = timeline.has_timeless && (rule.window > 0 || hides_timeless);
   const auto for_each_list = [&](auto visit) {
     for (size_t batch = 0; batch < frontiers.size(); ++batch) {
       for (size_t row = 0; row < frontiers[batch].vertices.size(); ++row) {
@@ -40,16 +41,21 @@ void CutAtTimes(std::span<const Frontier> frontiers, const DrawRule& rule, size_
   for_each_list([&](Candidates& of_batch, size_t entry, Time) {
     Edges& list = of_batch.edges[entry];
     const uint64_t end = (found++)->low;
-    const uint64_t start = rule.window > 0 ? std::min((found++)->low, end) : list.first;
+    uint64_t start = rule.window > 0 ? std::min((found++)->low, end) : list.first;
     if (parts_timeless) {
-      of_batch.timeless.resize(of_batch.edges.size());
-      of_batch.timeless[entry] = {list.first, (found++)->low - list.first};
+      const uint64_t first_dated = (found++)->low;
+      start = std::max(start, first_dated);
+      if (!hides_timeless) {
+        of_batch.timeless.resize(of_batch.edges.size());
+        of_batch.timeless[entry] = {list.first, first_dated - list.first};
+      }
     }
     list = {start, end - start};
   });
 }
 
-std::vector<std::vector<float>> DegreesAtTimes(const EdgeType& timeline, std::span<const Frontier> frontiers) {
+std::vector<std::vector<float>> DegreesAtTimes(const EdgeType& timeline, std::span<const Frontier> frontiers,
+                                               bool is_forecast) {
   std::vector<RowList> lists;
   std::vector<Candidates> candidates(frontiers.size());
   for (size_t batch = 0; batch < frontiers.size(); ++batch) {
@@ -58,7 +64,8 @@ std::vector<std::vector<float>> DegreesAtTimes(const EdgeType& timeline, std::sp
   }
   VisitEdges(timeline, lists, [&](size_t batch, uint32_t row, Edges edges) { candidates[batch].edges[row] = edges; });
   lists.clear();
-  const DrawRule all{.edge_types = {&timeline}, .fanout = kAllNeighbors, .rule = Rule::kUniform};
+  const DrawRule all{
+      .edge_types = {&timeline}, .fanout = kAllNeighbors, .rule = Rule::kUniform, .is_forecast = is_forecast};
   CutAtTimes(frontiers, all, 0, candidates);
 
   std::vector<std::vector<float>> degrees(frontiers.size());

@@ -11,7 +11,8 @@ void CutAtTimes(std::span<const Frontier> frontiers, const DrawRule& rule, size_
                 std::vector<Candidates>& candidates);
 
 // For each frontier, how many edges came before the time of each vertex that may be a source of the timeline.
-std::vector<std::vector<float>> DegreesAtTimes(const EdgeType& timeline, std::span<const Frontier> frontiers);
+std::vector<std::vector<float>> DegreesAtTimes(const EdgeType& timeline, std::span<const Frontier> frontiers,
+                                               bool is_forecast);
 
 // kNoTime for a vertex that has none.
 std::vector<Time> TimesOfVertices(const Graph& graph, std::span<const Vertex> vertices);

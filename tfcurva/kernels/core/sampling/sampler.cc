@@ -27,7 +27,8 @@ HopPlan PlanHop(const Graph& graph, const BatchSpec& spec, size_t hop) {
                                          .fanout = draw.fanout,
                                          .rule = spec.hops[hop].rule,
                                          .window = draw.window,
-                                         .is_even = spec.hops[hop].is_even});
+                                         .is_even = spec.hops[hop].is_even,
+                                         .is_forecast = spec.time && spec.time->is_forecast});
     // Edges count alike in a mean only if they come from one uniform draw.
     plan.wants_shares |= is_pooled && (plan.draws.size() > 1 || rule.FollowsWeights());
   }
@@ -139,7 +140,7 @@ void Sampler::CountPast(std::span<Sample> samples, bool of_all_rows) const {
   }
   for (const EdgeType* type : graph_.SelectEdgeTypes({}, /*by_time=*/true)) {
     if (!type->times || counts_all_rows_[type->number] != of_all_rows) continue;
-    std::vector<std::vector<float>> degrees = DegreesAtTimes(*type, rows);
+    std::vector<std::vector<float>> degrees = DegreesAtTimes(*type, rows, spec_.time->is_forecast);
     for (size_t i = 0; i < samples.size(); ++i) samples[i].degrees[type->number] = std::move(degrees[i]);
   }
 }

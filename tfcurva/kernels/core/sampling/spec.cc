@@ -74,6 +74,12 @@ void CheckRead(const ReadSpec& read, const BatchSpec& spec) {
   for (const uint64_t place : read.dates) {
     RequireOfSpec(place < read.Width() && place + kDateWidth <= read.Width(), "A date lies outside its read.");
   }
+  for (const LateSpec& late : read.late) {
+    RequireOfSpec(spec.time && !is_pooled && !of_pairs && read.dtype != DType::kFloat64,
+                  "Only the float32 and int64 of vertices and edges can be late, and only for seeds with times.");
+    RequireOfSpec(late.start < read.Width() && late.width <= read.Width() - late.start,
+                  "Late places lie outside their read.");
+  }
   for (const PartSpec& part : read.parts) {
     using Kind = PartSpec::Kind;
     CheckSize(part.width, "width");

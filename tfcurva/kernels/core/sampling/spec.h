@@ -74,7 +74,8 @@ struct PairSpec {
 struct TimeSpec {
   int64_t as_of;
   bool at_own_time;
-  int64_t until;  // A row of a table that is later is a seed at this time instead.
+  int64_t until;     // A row of a table that is later is a seed at this time instead.
+  bool is_forecast;  // Whether the seeds are also kept from the edges whose time is unknown.
 
   bool operator==(const TimeSpec&) const = default;
 };
@@ -119,6 +120,8 @@ struct ItemSet {
   Kind kind;
   std::optional<int64_t> type;  // Keeps the vertices of one type. Edges always have their relation here.
   size_t hop = 0;               // Of edges.
+
+  bool operator==(const ItemSet&) const = default;
 };
 
 struct PartSpec {
@@ -138,6 +141,14 @@ struct PartSpec {
   int64_t relation = 0;
 };
 
+// Some places of a read, which a seed sees only from `delay` after the item's own time, and only if it is later than
+// `after`. Before that they hold `fill` or, as int64, the least value. An item without a time waits out no delay.
+struct LateSpec {
+  uint64_t start, width;
+  int64_t delay, after;
+  float fill;
+};
+
 // One output with a row for each item, in which the parts lie side by side.
 struct ReadSpec {
   std::string name;
@@ -146,9 +157,11 @@ struct ReadSpec {
   std::vector<PartSpec> parts;
   float blank = 0;                  // What an item gets whose type lacks a field.
   std::vector<int64_t> dates = {};  // The places at which dates start. They become ages, as ages.h says.
+  std::vector<LateSpec> late = {};
 
   uint64_t Width() const;
   bool IsVector() const;
+  bool HoldsAges() const { return parts.front().kind == PartSpec::Kind::kAge; }
 };
 
 struct OutputSpec {

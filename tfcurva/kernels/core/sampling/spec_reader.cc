@@ -1,5 +1,5 @@
 // The strict reader of a spec's text: a `batch` record, then each `hop` with its `draw`s, `negatives`, `pairs` with
-// each `hide` and `step`, `time`, each `array`, and each `read` with its `part`s.
+// each `hide` and `step`, `time`, each `array`, and each `read` with its `part`s and `late` places.
 #include "core/base/error.h"
 #include "core/base/record.h"
 #include "core/sampling/spec.h"
@@ -83,9 +83,9 @@ void AddRecord(const Record& record, BatchSpec& spec) {
                   .is_apart = IsSet(record, "apart"),
                   .by_ids = IsSet(record, "by_ids")};
   } else if (record.kind() == "time") {
-    record.AllowOnly({"as_of", "at_own_time", "until"});
+    record.AllowOnly({"as_of", "at_own_time", "until", "is_forecast"});
     spec.time = {record.Integer("as_of"), record.Integer("at_own_time") != 0,
-                 record.Has("until") ? record.Integer("until") : INT64_MAX};
+                 record.Has("until") ? record.Integer("until") : INT64_MAX, IsSet(record, "is_forecast")};
   } else if (record.kind() == "hide" && spec.pairs) {
     record.AllowOnly({"relation"});
     spec.pairs->hidden_in.push_back(record.Integers("relation"));
@@ -99,6 +99,11 @@ void AddRecord(const Record& record, BatchSpec& spec) {
     spec.reads.push_back(ParseRead(record));
   } else if (record.kind() == "part" && !spec.reads.empty()) {
     spec.reads.back().parts.push_back(ParsePart(record));
+  } else if (record.kind() == "late" && !spec.reads.empty()) {
+    record.AllowOnly({"start", "width", "delay", "after", "fill"});
+    spec.reads.back().late.push_back({record.Count("start"), record.Count("width"), record.Integer("delay"),
+                                      record.Has("after") ? record.Integer("after") : INT64_MIN,
+                                      static_cast<float>(record.Number("fill"))});
   } else {
     Fail(Fault::kArgument, "A batch's spec cannot hold a '", record.kind(),
          "' there. A newer tfcurva may have saved this graph.");
