@@ -37,8 +37,50 @@ for step in itertools.count():
         break
 """
     rounds = [line.split() for line in child(STAGES + code, stage).stdout.splitlines()]
-    assert rounds[0] == ["9", "False", "2"] and rounds[-2:] == [["9", "True", "2"], ["0", "True", "2"]]
-    assert all(entry == ["9", "False", "2"] for entry in rounds[:-2])  # Each run clears what the last one left.
+    assert rounds[0] == ["9", "False", "3"] and rounds[-2:] == [["9", "True", "3"], ["0", "True", "2"]]
+    # A kill leaves a lock and a folder, and each run clears what the last one left.
+    assert all(entry == ["9", "False", "3"] for entry in rounds[:-2])
+
+
+@pytest.mark.parametrize("layout", ["alone", "beside notes", "on a volume"])
+@pytest.mark.parametrize("stop", ["kill", "error"])
+def test_a_stop_at_any_move_keeps_the_old_store_or_the_new(child, layout, stop):
+    code = """
+import itertools
+layout, stop = sys.argv[2:]
+def write(length, **options):
+    tfcurva.import_graph("out", arrays={"edge_index": [range(length), range(1, length + 1)]}, **options)
+def stopping(source, target, moves=itertools.count(), rename=os.rename):
+    if next(moves) == step:
+        os.kill(os.getpid(), signal.SIGKILL) if stop == "kill" else os.close(-1)
+    rename(source, target)
+
+write(3)
+if layout != "alone":
+    os.mkdir("out/notes" if layout == "beside notes" else "out/lost+found")
+names = sorted(os.listdir("out"))
+for step in itertools.count():
+    if (worker := os.fork()) == 0:
+        os.rename = stopping
+        try:
+            tfcurva.generate("out", vertices=9, degree=1, dim=1, overwrite=True)
+        finally:
+            os._exit(sys.exc_info()[0] is not None)
+    if os.waitpid(worker, 0)[1] == 0:
+        break
+    if stop == "kill":
+        try:  # The next writer puts the old store back, even one that is then refused.
+            write(5)
+        except tfcurva.InputError as error:
+            assert "already holds a store" in str(error)
+    tfcurva.verify("out")
+    if tfcurva.info("out")["num_vertices"] == 9:
+        break
+    assert sorted(os.listdir("out")) == names and os.listdir() == ["out"]
+print(step, tfcurva.info("out")["num_vertices"])
+"""
+    steps, vertices = map(int, child(code, layout, stop).stdout.split())
+    assert steps >= (3 if layout == "alone" else 8) and vertices == 9
 
 
 def test_a_full_disk_is_named_and_the_old_store_stays(child, stage, tmp_path):

@@ -1,7 +1,6 @@
 """Mounts, control groups and file systems as other machines have them, under stand-ins."""
 
 import errno
-import itertools
 import json
 import os
 import stat
@@ -68,23 +67,6 @@ def test_other_files_on_a_mount_point_are_never_overwritten(volume):
     with pytest.raises(tfcurva.InputError, match="not a tfcurva store"):
         import_path(volume, 3, overwrite=True)
     assert os.listdir(volume) == ["notes.txt"]
-
-
-def test_a_stop_between_any_two_moves_leaves_a_whole_store_or_none_and_the_next_write_clears_up(volume, monkeypatch):
-    import_path(volume, 3)
-    names, rename = sorted(os.listdir(volume)), os.rename
-    for last in range(2 * len(names)):
-        moves = itertools.count()
-
-        def stopping(source, target, last=last, moves=moves):
-            return fail(errno.EIO) if next(moves) == last else rename(source, target)
-
-        with monkeypatch.context() as patch, pytest.raises(OSError, match="Input/output"):
-            patch.setattr(os, "rename", stopping)
-            import_path(volume, 5, overwrite=True)
-        assert (volume / "manifest.json").exists() == (last == 0)
-        import_path(volume, 3, overwrite=last == 0)
-        assert sorted(os.listdir(volume)) == names
 
 
 def test_a_file_that_is_a_mount_point_is_written_in_place(tmp_path, monkeypatch):

@@ -1,5 +1,10 @@
 """A SavedModel gives the Keras model's answer, or an error."""
 
+import os
+import resource
+import signal
+
+import keras
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -73,6 +78,22 @@ def test_another_stores_gaps_and_weights_reach_the_model(plain, tmp_path, has_ga
     np.testing.assert_allclose(served.serve(batch), model(batch), atol=1e-5)
     if has_gaps and has_weights:
         np.testing.assert_allclose(call_by_name(served.signatures["any_store"], batch), model(batch), atol=1e-5)
+
+
+def test_an_export_that_fails_leaves_nothing_in_the_way_of_the_next(tmp_path):
+    model, spec = keras.Sequential([keras.Input((3,)), keras.layers.Dense(2000)]), tf.TensorSpec([None, 3])
+    limits, handler = resource.getrlimit(resource.RLIMIT_FSIZE), signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (4096, limits[1]))
+    try:
+        with pytest.raises(OSError, match="served was not written"):
+            exported(model, tmp_path, spec=spec)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+        signal.signal(signal.SIGXFSZ, handler)
+    assert os.listdir(tmp_path) == []
+    np.testing.assert_allclose(exported(model, tmp_path, spec=spec).serve(tf.eye(3)), model(tf.eye(3)), atol=1e-6)
+    with pytest.raises(tfcurva.InputError, match="served exists"):
+        exported(model, tmp_path, spec=spec)
 
 
 def test_a_trace_for_the_spec_serves_batches_of_every_shape(plain, tmp_path):

@@ -11,12 +11,13 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet
-from absl import logging
 
 from tfcurva.errors import InputError
 from tfcurva.inference.subjects import ListedPairs, Subjects
+from tfcurva.notices import notice
 from tfcurva.store.directory import atomic_file
 from tfcurva.store.memory import format_bytes
+from tfcurva.store.syncing import sync
 
 _KINDS = ("predictions", "embeddings")
 _CHUNK_IDS, _CHUNK_BYTES = 1 << 16, 4 << 20
@@ -39,7 +40,7 @@ class AnswerFiles:
         """Returns the files. Only Parquet has the `columns`, and the `description` as its metadata."""
         if self._out.suffix != ".parquet" and not isinstance(subjects, ListedPairs):
             return self._write_npy(subjects, chunks)
-        check_parquet_out(self._out, overwrite=True)
+        check_parquet_out(self._out, self._overwrite)
         write_tables(self._out, _tables(subjects, chunks, columns), description)
         return [str(self._out)]
 
@@ -56,16 +57,22 @@ class AnswerFiles:
             beside["times"] = itertools.starmap(subjects.times, subjects.stretches(_CHUNK_IDS))
         with contextlib.ExitStack() as cleanup:
             partial = {name: cleanup.enter_context(atomic_file(self._path(name))) for name in (self._kind, *beside)}
+            _check_overwrite(self._path(self._kind), self._overwrite)  # Another job may have written it meanwhile.
+            are_other_subjects = False
             for name, values in beside.items():
                 _stream_npy(partial[name], values, subjects.count)
-                self._check_may_replace(self._path(name), partial[name])
+                if self._path(name).exists() and not filecmp.cmp(self._path(name), partial[name], shallow=False):
+                    self._check_may_replace(self._path(name))
+                    are_other_subjects = True
             _stream_npy(partial[self._kind], chunks, subjects.count)
+            if are_other_subjects:  # The answers come last, and the old ones must never lie beside the new ids.
+                sync(partial[self._kind])
+                with contextlib.suppress(OSError):  # A file that is mounted into a container stays.
+                    self._path(self._kind).unlink()
         return [str(self._path(name)) for name in partial]
 
-    def _check_may_replace(self, path: Path, new: Path) -> None:
+    def _check_may_replace(self, path: Path) -> None:
         """Predictions and embeddings in one directory share their ids."""
-        if not path.exists() or filecmp.cmp(path, new, shallow=False):
-            return
         others = [path.with_name(f"{kind}.npy") for kind in _KINDS if kind != self._kind]
         if self._out.suffix != ".npy" and others[0].exists():
             raise InputError(f"{path} belongs to {others[0]}, which is of other vertices. Choose another --out.")
@@ -116,7 +123,7 @@ def _key_chunks(subjects: Subjects) -> Iterator[np.ndarray]:
     dtype = np.dtype(f"U{max(max(len(str(key)) for keys in keys_by(_CHUNK_IDS) for key in keys), 1)}")
     if dtype.itemsize > _LONG_KEY * np.dtype("U1").itemsize:
         size = format_bytes(dtype.itemsize * subjects.count)
-        logging.warning("In .npy every id is as long as the longest, which takes %s. Parquet takes far less.", size)
+        notice(f"In .npy every id is as long as the longest, which takes {size}. Parquet takes far less.")
     return (keys.astype(dtype) for keys in keys_by(max(_CHUNK_BYTES // dtype.itemsize, 1)))
 
 

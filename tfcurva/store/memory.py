@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 import humanfriendly
-from absl import logging
 
 from tfcurva.errors import InputError
+from tfcurva.notices import notice
 from tfcurva.store.mounts import file_system_of
 
 
@@ -56,11 +56,9 @@ def warn_if_in_memory(folder: str | os.PathLike) -> None:
     if folder in _warned_folders or (file_system := file_system_of(folder)) not in _IN_MEMORY_FILE_SYSTEMS:
         return
     _warned_folders.add(folder)
-    logging.warning(
-        "The scratch folder %s is on a %s, so its files take memory on top of `memory`. "
-        "Set `scratch` (--scratch) to a folder on a disk.",
-        folder,
-        file_system,
+    notice(
+        f"The scratch folder {folder} is on a {file_system}, so its files take memory on top of `memory`. "
+        "Set `scratch` (--scratch) to a folder on a disk."
     )
 
 

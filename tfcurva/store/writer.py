@@ -23,6 +23,7 @@ from tfcurva.store.columns import SCALED8, ColumnWriter, Rounding, numpy_dtype, 
 from tfcurva.store.directory import atomic_directory
 from tfcurva.store.edge_reader import read_edges
 from tfcurva.store.edge_writer import CsrWriter, EdgeChunk
+from tfcurva.store.held_files import Folder
 from tfcurva.store.keys import KeyMap
 from tfcurva.store.manifest import (
     ALL_TIME,
@@ -35,11 +36,15 @@ from tfcurva.store.manifest import (
     Manifest,
     VertexType,
     is_mean_field,
+    read_manifest,
 )
+from tfcurva.store.open_store import OpenStore
+from tfcurva.store.overwriting import files_to_replace
 from tfcurva.store.rounding import encoded, surveyed
 from tfcurva.store.syncing import sync
 from tfcurva.store.timelines import write_timeline
 from tfcurva.store.times import widened
+from tfcurva.store.workspace import discard
 
 ROUNDED = "int8"
 FEATURE_DTYPES = ("float32", "float16", "bfloat16", ROUNDED)
@@ -47,12 +52,23 @@ FEATURE_DTYPES = ("float32", "float16", "bfloat16", ROUNDED)
 
 @contextlib.contextmanager
 def write_store(
-    out: str | os.PathLike, *, made_by: dict[str, Any], overwrite: bool = False, dtype: str = "float32"
+    out: str | os.PathLike,
+    *,
+    made_by: dict[str, Any],
+    overwrite: bool = False,
+    dtype: str = "float32",
+    source: OpenStore | None = None,
 ) -> Iterator["StoreWriter"]:
-    """Yields a writer. The store appears at `out` when the block ends, and nothing does if it raises."""
+    """Yields a writer. The store appears at `out` when the block ends, and nothing does if it raises.
+
+    Writers of one `out` take turns. A stage that opened its store before its turn passes that as `source`.
+    """
     if dtype not in FEATURE_DTYPES:
         raise InputError(f"`dtype` must be one of {', '.join(FEATURE_DTYPES)}, but is {dtype!r}.")
-    with atomic_directory(Path(out), overwrite=overwrite) as directory, contextlib.ExitStack() as open_files:
+    replaceable = functools.partial(files_to_replace, overwrite=overwrite)
+    with atomic_directory(Path(out), MANIFEST_NAME, replaceable) as directory, contextlib.ExitStack() as open_files:
+        if source and source.path == Path(out).resolve() and read_manifest(source.path) != source.manifest:
+            raise InputError(f"{out} has changed since it was opened, and writing would undo that. Run this again.")
         writer = StoreWriter(directory, dtype, open_files)
         notices: list[str] = []
         writer.manifest.history.append({**made_by, "release": __version__, "notices": notices})
@@ -71,19 +87,19 @@ class StoreWriter:
         self.exact_features = {LABEL}  # Stored as they come, whatever `dtype` says.
         self.directory, self.dtype, self._open_files = directory, dtype, open_files
 
-    def carry_over(self, store: Path, manifest: Manifest, leave_out: Collection[str]) -> None:
+    def carry_over(self, store: Folder, manifest: Manifest, leave_out: Collection[str]) -> None:
         """Starts from another store, sharing its files by hard link. The caller replaces those left out."""
         self.manifest = dataclasses.replace(copy.deepcopy(manifest), history=manifest.history + self.manifest.history)
         self.manifest.files = {}
         self.share(store, manifest, [name for name in manifest.files if name not in leave_out])
 
-    def share(self, store: Path, manifest: Manifest, names: Iterable[str | None]) -> None:
+    def share(self, store: Folder, manifest: Manifest, names: Iterable[str | None]) -> None:
         """Links these files of another store into this one, with the heads that they start with."""
         listed = list(filter(None, names))
         for name in dict.fromkeys([*listed, *filter(None, (manifest.files[name].head for name in listed))]):
             self._link(store, manifest, name, name)
 
-    def share_as_head(self, store: Path, manifest: Manifest, name: str, of_file: str) -> str:
+    def share_as_head(self, store: Folder, manifest: Manifest, name: str, of_file: str) -> str:
         """Links a file of another store as the head of `of_file`, and returns its name here."""
         head = of_file.replace(".bin", "_head.bin")
         self._link(store, manifest, name, head)
@@ -220,17 +236,21 @@ class StoreWriter:
         return read_edges(self.directory, self.manifest, edge_type)
 
     def commit(self) -> None:
-        shutil.rmtree(self.scratch)
+        discard(self.scratch, self.directory)
         (self.directory / MANIFEST_NAME).write_text(self.manifest.to_json())
         sync(self.directory / MANIFEST_NAME)
 
-    def _link(self, store: Path, manifest: Manifest, name: str, new_name: str) -> None:
+    def _link(self, store: Folder, manifest: Manifest, name: str, new_name: str) -> None:
         self.manifest.files[new_name] = copy.deepcopy(manifest.files[name])
+        directory = os.open(self.directory, os.O_RDONLY)
         try:
-            os.link(store / name, self.directory / new_name)
-        except OSError:  # Another file system, or one without links.
+            # Only with a descriptor does Python follow a symbolic link, such as a held file's, to the file itself.
+            os.link(store / name, new_name, dst_dir_fd=directory, follow_symlinks=True)
+        except OSError:  # Another file system, one without links, or a held file that has been deleted.
             shutil.copyfile(store / name, self.directory / new_name)
             sync(self.directory / new_name)
+        finally:
+            os.close(directory)
 
     def _types_at(self, positions: np.ndarray) -> set[str]:
         types = self.manifest.vertex_types
@@ -252,6 +272,7 @@ class StoreWriter:
             column.append(chunk.to_numpy())
         vertex_type.count, vertex_type.first_key, last_key = column.rows, head[0].as_py(), chunk[-1].as_py()
         if last_key - head[0].as_py() + 1 == column.rows:
+            column.close()
             (self.directory / column.name).unlink()
         else:
             vertex_type.keys = self._finish(column)

@@ -5,7 +5,7 @@ import itertools
 import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import keras
 import tensorflow as tf
@@ -17,7 +17,8 @@ from tfcurva.models.job_model import JobModel
 from tfcurva.models.learned_rows import held_in_variables
 from tfcurva.models.stack import ConvolutionStack
 from tfcurva.ops.placement import portable_ops
-from tfcurva.store.directory import atomic_file
+from tfcurva.store.directory import FULL_DISK, atomic_directory, atomic_file
+from tfcurva.store.syncing import sync
 from tfcurva.training.loading import load_model
 from tfcurva.training.steps import any_length
 
@@ -44,12 +45,28 @@ def export_model(
         portable: Uses TensorFlow's own ops alone, so that it loads without tfcurva. Otherwise it keeps the faster ones.
     """
     built, out = model if isinstance(model, keras.Model) else load_model(model), Path(out)
-    if out.exists() and (out.is_file() or any(out.iterdir())):
-        raise InputError(f"{out} exists. Delete it, or choose another --out.")
     if out.suffix == ".keras":
         with atomic_file(out) as partial:
+            if out.exists():
+                _refuse_existing(out)
             built.save(partial)
         return
+    with atomic_directory(out, tf.saved_model.SAVED_MODEL_FILENAME_PB, _refuse_existing) as partial:
+        try:
+            _write_saved_model(built, partial, spec, portable)
+        except tf.errors.OpError as error:
+            if code := next((code for code in FULL_DISK if os.strerror(code) in error.message), None):
+                raise OSError(code, os.strerror(code)) from None
+            raise
+        for path in partial.rglob("*"):
+            sync(path)
+
+
+def _refuse_existing(out: Path, *_: object) -> NoReturn:
+    raise InputError(f"{out} exists. Delete it, or choose another --out.")
+
+
+def _write_saved_model(built: keras.Model, folder: Path, spec: Any, portable: bool) -> None:
     built = held_in_variables(built) if isinstance(built, JobModel) else built
     module = tf.Module()
     module.model_variables = [variable.value for variable in built.variables]
@@ -61,7 +78,7 @@ def export_model(
             module.serve = tf.function(run.python_function, [_named(spec[0] if isinstance(spec, tuple) else spec)])
             signatures = {"serving_default": module.serve.get_concrete_function()}
         options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
-        tf.saved_model.save(module, str(out), signatures, options)
+        tf.saved_model.save(module, str(folder), signatures, options)
 
 
 def _signatures_of(model: Any) -> tuple[Signature, list[Signature]]:

@@ -1,14 +1,13 @@
 """Writes one vertex type's features again, in a new order and perhaps a narrower type."""
 
 from collections.abc import Iterator
-from pathlib import Path
 
 import numpy as np
 
 from tfcurva.prepare.pack.shuffle import RowMover
 from tfcurva.prepare.spool import row_chunks
-from tfcurva.store.columns import read_rows
-from tfcurva.store.manifest import LABEL, Feature, Manifest, VertexType
+from tfcurva.store.manifest import LABEL, Feature, VertexType
+from tfcurva.store.open_store import OpenStore
 from tfcurva.store.rounding import encoded, fit_rounding
 from tfcurva.store.writer import ROUNDED, StoreWriter
 
@@ -18,8 +17,8 @@ _OUTDATED = (1 << 32) - 1  # The destination of a row that an update has replace
 class FeatureMover:
     """Copies features from `store` to a writer that has its other files. Without `narrows`, no value changes."""
 
-    def __init__(self, store: Path, source: Manifest, writer: StoreWriter, narrows: bool, chunk_bytes: int) -> None:
-        self._store, self._source, self._writer, self._narrows = store, source, writer, narrows
+    def __init__(self, store: OpenStore, writer: StoreWriter, narrows: bool, chunk_bytes: int) -> None:
+        self._store, self._source, self._writer, self._narrows = store, store.manifest, writer, narrows
         self._rows = RowMover(chunk_bytes, writer.scratch)
 
     def move(self, vertex_type: VertexType, rows: np.ndarray) -> None:
@@ -39,8 +38,7 @@ class FeatureMover:
     def _destinations(self, feature: Feature, rows: np.ndarray) -> np.ndarray:
         if not feature.row_of_vertex:
             return rows
-        file = feature.row_of_vertex
-        old_rows = read_rows(self._store / file, self._source.files[file], 0, len(rows))
+        old_rows = self._store.read_file(feature.row_of_vertex, 0, len(rows))
         destinations = np.full(self._source.files[feature.values].rows, _OUTDATED, rows.dtype)
         destinations[old_rows[:, 0]] = rows
         return destinations
@@ -49,7 +47,7 @@ class FeatureMover:
         column, writer = self._source.files[feature.values], self._writer
 
         def stored() -> Iterator[np.ndarray]:
-            return self._rows.read(self._store / feature.values, column)
+            return self._rows.read(self._store.files / feature.values, self._store.files.with_held_head(column))
 
         def narrowed() -> Iterator[np.ndarray]:
             return (writer.narrow(name, column.values_of(chunk)) for chunk in stored())

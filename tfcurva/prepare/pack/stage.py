@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,7 +15,7 @@ from tfcurva.prepare.spool import row_chunks
 from tfcurva.store.columns import numpy_dtype
 from tfcurva.store.graph import Graph, open_for_job
 from tfcurva.store.inspection import encodings_of
-from tfcurva.store.manifest import LABEL, Manifest, read_manifest
+from tfcurva.store.manifest import LABEL, Manifest
 from tfcurva.store.memory import format_bytes, memory_bytes
 from tfcurva.store.writer import StoreWriter, write_store
 
@@ -62,9 +61,10 @@ def pack(
         `hit_rate` and `reads_per_batch` of the features on the direct plan, each `before` and `after`, and the
         number of `unreached_vertices`. With `int8`, `rounding` has its errors.
     """
-    store, budget = Path(store).resolve(), memory_bytes(memory)
+    budget = memory_bytes(memory)
     check_fanouts(fanouts)
-    manifest = read_manifest(store)
+    source = open_for_job(store, budget)  # It holds the files. Whatever takes memory is done on a copy.
+    manifest = source.manifest
     # Means are of the values as they are stored, so new values need new ones.
     neighbor_mean = neighbor_mean or (dtype is not None and manifest.without_means() != manifest)
     if links and (neighbor_mean or minhash or split):
@@ -73,16 +73,17 @@ def pack(
         manifest = manifest.without_means()
         averaged_fields(manifest)
     chunk_bytes = _chunk_bytes(manifest, budget, minhash)
-    graph = open_for_job(store, budget)
+    graph = source.reopened()
     seed_ids = _training_ids(graph, split, batch_size, links)
     seeds = _positions(graph, seed_ids)
     valid = _positions(graph, graph.split("valid")) if graph.splits.get("valid") else seeds[:0]
     del graph
-    before = _measure(store, budget, seed_ids, fanouts, batch_size)
+    pinned = int(budget * _PINNED_SHARE)
+    before = _measure(source.reopened(pinned), seed_ids, fanouts, batch_size)
 
     made_by = {"stage": "pack", "fanouts": [int(fanout) for fanout in fanouts], "split": split, "minhash": minhash}
-    with write_store(out, made_by=made_by, overwrite=overwrite, dtype=dtype or "float32") as writer:
-        topology = Topology(store, manifest, chunk_bytes // 8)
+    with write_store(out, made_by=made_by, overwrite=overwrite, dtype=dtype or "float32", source=source) as writer:
+        topology = Topology(source.files, manifest, chunk_bytes // 8)
         if links:
             visits = topology.visits_from_edges(fanouts)
         elif neighbor_mean or manifest.without_means() != manifest:
@@ -92,18 +93,18 @@ def pack(
         signatures = topology.signatures(seeds, minhash_values(seeds), len(fanouts)) if minhash else None
         hot_visits = _hot_visits(visits, writer, manifest, budget) if minhash else 0.0
         unreached = len(visits) - int(np.count_nonzero(visits))
-        writer.carry_over(store, manifest, leave_out=_moved_files(manifest))
+        writer.carry_over(source.files, manifest, leave_out=_moved_files(manifest))
         for vertex_type, positions in zip(writer.manifest.vertex_types, manifest.positions, strict=True):
             part = slice(positions.start, positions.stop)
             if set(vertex_type.features) - {LABEL} or vertex_type.fields:
                 rows = rows_by_heat(visits[part], None if signatures is None else signatures[part], hot_visits)
-                FeatureMover(store, manifest, writer, dtype is not None, chunk_bytes).move(vertex_type, rows)
+                FeatureMover(source, writer, dtype is not None, chunk_bytes).move(vertex_type, rows)
         if neighbor_mean:  # There is one vertex type.
             del visits, signatures
             rows = inverse(rows)
             memory = budget - manifest.num_vertices * _BYTES_PER_AVERAGED_VERTEX - chunk_bytes
             add_means(writer, vertex_type, rows, topology.degrees(), memory)
-    after = _measure(Path(out), budget, seed_ids, fanouts, batch_size)
+    after = _measure(open_for_job(out, pinned), seed_ids, fanouts, batch_size)
     report: dict[str, Any] = {key: {"before": before[key], "after": after[key]} for key in before}
     return {**report, "unreached_vertices": unreached, **encodings_of(writer.manifest)}
 
@@ -148,9 +149,8 @@ def _hot_visits(visits: np.ndarray, writer: StoreWriter, manifest: Manifest, bud
     return float(np.quantile(visits, 1 - share)) if len(visits) else 0.0
 
 
-def _measure(store: Path, budget: int, ids: np.ndarray, fanouts: Sequence[int], batch_size: int) -> dict[str, float]:
-    """Reads a few batches' features, with as much pinned as training would have."""
-    graph = open_for_job(store, int(budget * _PINNED_SHARE))
+def _measure(graph: Graph, ids: np.ndarray, fanouts: Sequence[int], batch_size: int) -> dict[str, float]:
+    """Reads a few batches' features. The graph's `memory` is as much as training would pin."""
     random, reads = np.random.default_rng(0), 0.0
     for batch in range(_MEASURED_BATCHES + 1):
         seeds = ids[random.choice(len(ids), min(batch_size, len(ids)), replace=False)]

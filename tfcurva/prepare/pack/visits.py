@@ -6,13 +6,13 @@ is never reached.
 """
 
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 import numpy as np
 
 from tfcurva.errors import ALL_NEIGHBORS
 from tfcurva.store.columns import read_rows, stretches
 from tfcurva.store.edge_reader import degrees_between
+from tfcurva.store.held_files import Folder
 from tfcurva.store.manifest import Manifest
 
 NO_SIGNATURE = np.uint32(2**32 - 1)
@@ -20,7 +20,7 @@ _DROPPED_HOP_WEIGHT = 1e-6
 
 
 class Topology:
-    def __init__(self, store: Path, manifest: Manifest, chunk_edges: int) -> None:
+    def __init__(self, store: Folder, manifest: Manifest, chunk_edges: int) -> None:
         self._store, self._manifest, self._chunk_edges = store, manifest, chunk_edges
         self._chunk_vertices = max(chunk_edges // 16, 1)
 
