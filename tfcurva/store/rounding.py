@@ -1,5 +1,6 @@
 """Rounds a feature to 8 bits: chooses each column's scale, and tells what the rounding costs."""
 
+import dataclasses
 import math
 import tempfile
 from collections.abc import Iterable, Iterator
@@ -7,9 +8,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from absl import logging
 
 from tfcurva.kernels import _engine
+from tfcurva.notices import notice
 from tfcurva.store.columns import Rounding
 from tfcurva.store.description import record, rounding_fields
 
@@ -48,12 +49,35 @@ def fit_rounding(name: str, chunks: Iterable[np.ndarray], count: int) -> Roundin
     wide = [place for place, scale in enumerate(scales) if scale is None]
     steps, centres, spreads = map(list, zip(*(scale or _Scale(0.0, 0.0, 0.0) for scale in scales), strict=True))
     rounding = Rounding(steps, centres, spreads, wide)
-    if rounding.row_bytes < width * np.dtype(np.float32).itemsize:
+    if saves_room(rounding):
         return rounding
-    logging.warning(
-        f"{len(wide)} of the {width} columns of {name!r} would lose too much in 8 bits, so it stays float32."
-    )
+    notice(f"{len(wide)} of the {width} columns of {name!r} would lose too much in 8 bits, so it stays float32.")
     return None
+
+
+def saves_room(rounding: Rounding) -> bool:
+    return rounding.row_bytes < len(rounding.steps) * np.dtype(np.float32).itemsize
+
+
+def widened_for(rounding: Rounding, rows: np.ndarray) -> Rounding:
+    """A copy in which each column is wide whose scale does not reach all of these rows.
+
+    A wider scale would round the stored values a second time, and again with each later update.
+    """
+    steps, centres = np.array([rounding.steps, rounding.centres], np.float32)
+    lowest, highest = centres - (_CODES_BELOW_ZERO + 0.5) * steps, centres + (_STEPS - _CODES_BELOW_ZERO + 0.5) * steps
+    is_wide = (rows.min(axis=0) < lowest) | (rows.max(axis=0) > highest)
+    is_wide[rounding.wide] = True
+    scales = {name: np.where(is_wide, 0, getattr(rounding, name)).tolist() for name in ("steps", "centres", "spreads")}
+    return dataclasses.replace(rounding, wide=np.flatnonzero(is_wide).tolist(), **scales)
+
+
+def recoded(old: Rounding, new: Rounding | None, stored: np.ndarray) -> np.ndarray:
+    """The same values as they are stored with more wide columns, or as float32."""
+    values = old.decode(stored)
+    if new is None:
+        return values
+    return np.hstack([stored[:, : len(old.steps)], np.ascontiguousarray(values[:, new.wide]).view(np.uint8)])
 
 
 class _Scale(NamedTuple):

@@ -31,6 +31,8 @@ from tfcurva.store.open_store import OpenStore
 
 _COPIES_HELD = 3
 _BYTES_BESIDE_FIELDS = 48
+_KEY_BYTES = 128  # As a Python object, with its copies.
+MEMORY_SHARE = 0.6  # Of `memory`, for the changed rows. DuckDB's buffers fit into the rest.
 
 
 class Changes:
@@ -60,6 +62,11 @@ class Changes:
                     f"the store has no type {{}}, but only: {', '.join(names)}. Import everything again to add one."
                 )
                 table.file.refuse(f"type NOT IN ({', '.join(map(literal, names))})", "type", complaint)
+        self._layouts: dict[int, Layout] = {}
+        self._check_memory()
+
+    def of_type(self, tables: Sequence[Any], name: str) -> list[Any]:
+        return [table for table in tables if name in table.types and table.file.count(f"type = {literal(name)}")]
 
     def column(self, files: Sequence[TableFile], sql: str, type_name: str | None = None) -> pa.Array:
         """The values of an expression for these tables' rows of one type, in order."""
@@ -71,16 +78,21 @@ class Changes:
 
     def keys(self, files: Sequence[TableFile], staged: str, types: Sequence[int], type_name: str | None) -> np.ndarray:
         """The non-empty keys in a staged column: integers, unless one of these vertex types has text for keys."""
-        are_texts = any(self._manifest.vertex_types[number].key_offsets for number in types)
-        is_here = "true" if type_name is None else f"type = {literal(type_name)}"
-        for file in files if not are_texts else ():
-            is_text = f"TRY_CAST({staged} AS BIGINT)::VARCHAR IS DISTINCT FROM {staged}"
-            complaint = "the store's ids are integers, but this one is {}. Mend it, or import everything again."
-            file.refuse(f"{is_here} AND {is_text}", staged, complaint)
+        are_texts = self._check_keys(files, staged, types, type_name)
         if not files:
             return np.empty(0, object if are_texts else np.int64)
         keys = self.column(files, staged if are_texts else f"{staged}::BIGINT", type_name)
         return keys.drop_null().to_numpy(zero_copy_only=False)
+
+    def distinct_keys(
+        self, file: TableFile, staged: str, types: Sequence[int]
+    ) -> Iterator[tuple[pa.Array, np.ndarray]]:
+        """Streams each key once, in the order of the rows: as it is staged, and as `keys` gives it."""
+        are_texts = self._check_keys([file], staged, types, None)
+        query = f"SELECT {staged} FROM {file.table} GROUP BY {staged} ORDER BY min(rowid)"
+        for batch in self.database.batches(query, _KEY_BYTES):
+            texts = batch.column(0)
+            yield texts, (texts if are_texts else texts.cast(pa.int64())).to_numpy(zero_copy_only=False)
 
     def times(self, tables: Sequence[Any], type_name: str) -> np.ndarray:
         sqls = [f"coalesce({table.time.sql}, ({NO_TIME})::BIGINT)" for table in tables]
@@ -93,26 +105,21 @@ class Changes:
         tables: Sequence[Any] = self.nodes if isinstance(owner, VertexType) else self.edges
         return {name: found for one in tables if owner.name in one.types for name, found in one.file.findings.items()}
 
-    def removed_rows(self, number: int) -> np.ndarray:
-        name, found = self._manifest.vertex_types[number].name, [np.empty(0, np.int64)]
-        for file in (file for type_name, file in self.removed_nodes if type_name == name):
-            keys = self.keys([file], "key", [number], None)
-            found.append(self._store.key_maps[number].keys.find(keys))
-            for key in keys[found[-1] == ABSENT][:1]:
-                refuse_value([file], "key", key, f"the store has no {name} with the id {{}}. Delete the row.")
-        return np.concatenate(found)
+    def is_removed(self, number: int) -> np.ndarray:
+        """For each old vertex of a type."""
+        entry = self._manifest.vertex_types[number]
+        is_removed = np.zeros(entry.count, bool)
+        for file in (file for type_name, file in self.removed_nodes if type_name == entry.name):
+            for _, keys in self.distinct_keys(file, "key", [number]):
+                rows = self._store.key_maps[number].keys.find(keys)
+                for key in keys[rows == ABSENT][:1]:
+                    refuse_value([file], "key", key, f"the store has no {entry.name} with the id {{}}. Delete the row.")
+                is_removed[rows] = True
+        return is_removed
 
     def fitted(self, owner: Any, described: VertexType | EdgeType, tables: Sequence[Any]) -> FittedRows:
         """The values of the input columns. `owner` is the schema's entry, and `described` the manifest's."""
-        layout = Layout(self.database, owner.name, [table.inputs for table in tables])
-        count = sum(table.file.count(f"type = {literal(owner.name)}") for table in tables)
-        row_bytes = _BYTES_BESIDE_FIELDS + sum(4 * field.width for field in layout.fields.values())
-        needed = _COPIES_HELD * count * row_bytes
-        if needed > self.database.memory:
-            raise InputError(
-                f"The {count:,} changed rows of {owner.name} take {format_bytes(needed)}. Raise --memory, make several "
-                "smaller updates, or import everything again."
-            )
+        layout, count = self._layouts[id(described)], _count(tables, owner.name)
         fields = {}
         for name, field in layout.fields.items():
             queries = (f"SELECT {field.sql} FROM {source}" for source in layout.sources)
@@ -124,6 +131,34 @@ class Changes:
         widths = {name: field.width for name, field in owner.fields.items()}
         columns = (described.columns, stored, widths, layout.columns)
         return FittedRows(tables[0].file.where(-1), *columns, fields, count)
+
+    def _check_keys(self, files: Sequence[TableFile], staged: str, types: Sequence[int], type_name: str | None) -> bool:
+        """Returns whether the keys are texts."""
+        are_texts = any(self._manifest.vertex_types[number].key_offsets for number in types)
+        is_here = "true" if type_name is None else f"type = {literal(type_name)}"
+        for file in files if not are_texts else ():
+            is_text = f"TRY_CAST({staged} AS BIGINT)::VARCHAR IS DISTINCT FROM {staged}"
+            complaint = "the store's ids are integers, but this one is {}. Mend it, or import everything again."
+            file.refuse(f"{is_here} AND {is_text}", staged, complaint)
+        return are_texts
+
+    def _check_memory(self) -> None:
+        """The new and changed rows of all types are held together. Removals are not held."""
+        count = needed = 0
+        for owner in self._manifest.owners:
+            if tables := self.of_type(self.nodes if isinstance(owner, VertexType) else self.edges, owner.name):
+                layout = self._layouts[id(owner)] = Layout(self.database, owner.name, [one.inputs for one in tables])
+                # A list of indices may end early, but its rows are as wide as the store's.
+                widths = {name: field.width for name, field in layout.fields.items()}
+                for name, feature in owner.stored.items():
+                    widths[name] = max(widths.get(name, 0), self._manifest.files[feature.values].width)
+                count += (rows := _count(tables, owner.name))
+                needed += _COPIES_HELD * rows * (_BYTES_BESIDE_FIELDS + 4 * sum(widths.values()))
+        if needed > self.database.memory:
+            raise InputError(
+                f"The {count:,} new and changed rows need --memory of {format_bytes(1.01 * needed / MEMORY_SHARE)} or "
+                "more. Give that, make several smaller updates, or import everything again."
+            )
 
     def _open(self, files: Mapping[str, Files], kind: str) -> Iterator[tuple[str | None, TableFile]]:
         """Each file with the full name of its type, unless a column is to tell that."""
@@ -183,6 +218,10 @@ class Changes:
             for shard, (path, _) in enumerate(shards(pattern)):
                 file = stage_ids(self.database, path, f"removed{number}_{shard}", named)
                 yield self._one(owner.name if prefix or len(types) == 1 else None, file, "nodes"), file
+
+
+def _count(tables: Sequence[Any], type_name: str) -> int:
+    return sum(table.file.count(f"type = {literal(type_name)}") for table in tables)
 
 
 def refuse_value(files: Sequence[TableFile], staged: str, value: object, complaint: str) -> NoReturn:

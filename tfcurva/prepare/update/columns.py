@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tfcurva.errors import InputError
+from tfcurva.notices import notice
 from tfcurva.prepare.formats.table_file import TableFile
 from tfcurva.prepare.rewire.edits import ADDED
 from tfcurva.store.columns import Column
@@ -56,6 +57,8 @@ def check_names(file: TableFile, described: list[RawColumn], stored: list[RawCol
                 f"{file.where(-1)}: the store has no column {column.name!r}, but only: {', '.join(known)}. Leave it "
                 "out with --ignore_columns, or import everything again."
             )
+        if name in known and known[name].field is None and known[name].missing == 1 and any(file.sample(column)):
+            notice(f"{column.name!r} was empty at import, so the store has no place for its values. Import it again.")
     for name, one in known.items():
         is_given = name in fields or (one.name in nameless and one.name in fields.values())
         if not is_given and one.role not in _OPTIONAL_ROLES and one.name != ADDED:
@@ -90,7 +93,8 @@ class FittedRows:
     ) -> None:
         self._where, self._given, self._values = where, {column.name.lower(): column for column in given}, fields
         copies = {
-            id(column): dataclasses.replace(column, distinct=None, missing=None) for column in (*described, *stored)
+            id(column): dataclasses.replace(column, distinct=None, missing=None if column.field else column.missing)
+            for column in (*described, *stored)
         }
         self.columns, stored = ([copies[id(column)] for column in listed] for listed in (described, stored))
         self.widenings: dict[str, Widening] = {}

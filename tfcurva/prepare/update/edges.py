@@ -7,6 +7,7 @@ import numpy as np
 
 from tfcurva.prepare.rewire.edits import is_among
 from tfcurva.prepare.update.columns import Widening
+from tfcurva.prepare.update.removals import Removals, RemovedRows
 from tfcurva.store import hashing
 from tfcurva.store.edge_writer import EdgeChunk
 from tfcurva.store.keys import ABSENT
@@ -20,12 +21,11 @@ class ChangedEdges:
     """The changes to one relation, by the vertices' new positions and in no order.
 
     Attributes:
-        removed: Each takes all edges between its ends, or those of its time if it has one.
         cleared_sources, cleared_targets: These lose all their old edges.
     """
 
     added: list[EdgeChunk] = field(default_factory=list)
-    removed: list[EdgeChunk] = field(default_factory=list)
+    removed: list[RemovedRows] = field(default_factory=list)
     cleared_sources: list[np.ndarray] = field(default_factory=list)
     cleared_targets: list[np.ndarray] = field(default_factory=list)
     widenings: Mapping[str, Widening] = field(default_factory=dict)
@@ -37,14 +37,14 @@ class ChangedEdges:
     def join_turned(self, other: "ChangedEdges") -> None:
         """Takes the changes of its reverse."""
         self.added = self.added + list(map(turned, other.added))
-        self.removed = self.removed + list(map(turned, other.removed))
+        self.removed = self.removed + [rows.turned() for rows in other.removed]
         self.cleared_sources = self.cleared_sources + other.cleared_targets
         self.cleared_targets = self.cleared_targets + other.cleared_sources
         self.widenings, self.columns = other.widenings or self.widenings, other.columns or self.columns
 
     def make_undirected(self) -> None:
         """As import does: a new edge gets a reverse, unless one comes with it."""
-        self.removed += list(map(turned, self.removed))
+        self.removed = self.removed + [rows.turned() for rows in self.removed]
         if self.added:
             given = EdgeChunk.joined(self.added)
             self.added.append(turned(given).where(~np.isin(_identities(turned(given)), _identities(given))))
@@ -57,20 +57,10 @@ def turned(chunk: EdgeChunk) -> EdgeChunk:
 class EdgeMerger:
     """`new_positions` has one for each old vertex, or ABSENT. None if they all stay."""
 
-    def __init__(self, changes: ChangedEdges, new_positions: np.ndarray | None, num_vertices: int) -> None:
-        self._changes, self._new_positions = changes, new_positions
-        self._removed = [np.unique(_identities(chunk)) for chunk in changes.removed]
-        self._found = [np.zeros(len(identities), bool) for identities in self._removed]
-        self._loses_some = np.zeros(num_vertices, bool)
-        for chunk in changes.removed:
-            self._loses_some[chunk.sources] = True
+    def __init__(self, changes: ChangedEdges, removals: Removals, new_positions: np.ndarray | None) -> None:
+        self._changes, self._removals, self._new_positions = changes, removals, new_positions
         cleared = (changes.cleared_sources, changes.cleared_targets)
         self._cleared = [np.sort(np.concatenate(ends)) if ends else None for ends in cleared]
-
-    @property
-    def num_not_found(self) -> int:
-        """How many of the edges to remove did not exist. It is known once all edges are merged."""
-        return sum(int(np.count_nonzero(~found)) for found in self._found)
 
     def merged(self, chunks: Iterable[EdgeChunk]) -> Iterator[EdgeChunk]:
         added = EdgeChunk.joined(self._changes.added) if self._changes.added else None
@@ -95,22 +85,18 @@ class EdgeMerger:
         for ends, cleared in zip((chunk.sources, chunk.targets), self._cleared, strict=True):
             if cleared is not None:
                 stays &= ~is_among(ends, cleared)
-        suspects = np.flatnonzero(stays & self._loses_some[chunk.sources]) if self._removed else np.empty(0, np.int64)
-        for removed, identities, found in zip(self._changes.removed, self._removed, self._found, strict=True):
-            own = _identities(chunk.at(suspects), with_times=EDGE_TIME in removed.features)
-            is_removed = is_among(own, identities)
-            found[np.searchsorted(identities, own[is_removed])] = True
-            stays[suspects[is_removed]] = False
         for name, widening in self._changes.widenings.items():
             chunk.features[name] = widening(chunk.features.get(name, np.empty((len(stays), 0), np.uint8)))
-        return chunk if stays.all() else chunk.where(stays)
+        chunk = chunk if stays.all() else chunk.where(stays)
+        goes = self._removals.take(chunk)
+        return chunk.where(~goes) if goes.any() else chunk
 
 
 def _arcs(chunk: EdgeChunk) -> np.ndarray:
     return chunk.sources << 32 | chunk.targets
 
 
-def _identities(chunk: EdgeChunk, with_times: bool = True) -> np.ndarray:
+def _identities(chunk: EdgeChunk) -> np.ndarray:
     """The same for edges with the same ends, and the same time if they have one."""
     arcs = _arcs(chunk).astype(np.uint64)
-    return hashing.of_arcs(arcs, chunk.times) if with_times and EDGE_TIME in chunk.features else arcs
+    return hashing.of_arcs(arcs, chunk.times) if EDGE_TIME in chunk.features else arcs

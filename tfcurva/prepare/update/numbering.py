@@ -18,12 +18,9 @@ class Numbering:
         first: The type's first new position.
     """
 
-    def __init__(
-        self, key_map: KeyMap, count: int, removed_rows: np.ndarray, listed_keys: np.ndarray, first: int
-    ) -> None:
-        self._keys, self.first = key_map.keys, first
-        stays = np.ones(count + 1, bool)  # The last is for ABSENT.
-        stays[removed_rows] = stays[ABSENT] = False
+    def __init__(self, key_map: KeyMap, is_removed: np.ndarray, listed_keys: np.ndarray, first: int) -> None:
+        self._keys, self.first, count = key_map.keys, first, len(is_removed)
+        stays = np.append(~is_removed, False)  # The last is for ABSENT.
         listed_keys = np.unique(listed_keys)
         self.added_keys = listed_keys[~stays[self._keys.find(listed_keys)]]
         self.old_of_new = np.insert(np.arange(count), self._keys.places(self.added_keys), ABSENT)

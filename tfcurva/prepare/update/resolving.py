@@ -1,14 +1,16 @@
 """Turns the staged tables of an update into changes by position."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from tfcurva.columns.sql import literal
 from tfcurva.errors import InputError
 from tfcurva.prepare.formats.table_file import TableFile
 from tfcurva.prepare.labels import as_stored
+from tfcurva.prepare.tables.edge_tables import PairTable
 from tfcurva.prepare.tables.edge_targets import SPLIT_CODE
 from tfcurva.prepare.tables.fields import staged_splits
 from tfcurva.prepare.tables.key_columns import ENDS
@@ -17,6 +19,7 @@ from tfcurva.prepare.update.changes import Changes, refuse_value
 from tfcurva.prepare.update.columns import narrowed
 from tfcurva.prepare.update.edges import MAX_VERTICES, ChangedEdges
 from tfcurva.prepare.update.numbering import Numbering
+from tfcurva.prepare.update.removals import RemovedRows
 from tfcurva.prepare.update.vertices import ChangedVertices
 from tfcurva.store.edge_writer import EdgeChunk
 from tfcurva.store.keys import ABSENT
@@ -32,16 +35,16 @@ class Resolver:
         self._old, self._schema = store.manifest, store.schema
         self.numberings: list[Numbering] = []
         first = 0
-        for number, entry in enumerate(self._old.vertex_types):
-            removed, listed = changes.removed_rows(number), self._listed_keys(number)
-            self.numberings.append(Numbering(store.key_maps[number], entry.count, removed, listed, first))
+        for number in range(len(self._old.vertex_types)):
+            removed, listed = changes.is_removed(number), self._listed_keys(number)
+            self.numberings.append(Numbering(store.key_maps[number], removed, listed, first))
             first += self.numberings[-1].count
         if first > MAX_VERTICES:
             raise InputError(f"`update` takes at most {MAX_VERTICES} vertices. Import everything again.")
 
     def vertices(self, number: int) -> ChangedVertices:
         changes, entry = self._changes, self._old.vertex_types[number]
-        tables = self._of_type(changes.nodes, entry.name)
+        tables = changes.of_type(changes.nodes, entry.name)
         if not tables:
             return ChangedVertices()
         files = [table.file for table in tables]
@@ -77,12 +80,12 @@ class Resolver:
     def _listed_keys(self, number: int) -> np.ndarray:
         """A type that had no table consists of the ends of edges, as it does for import."""
         changes, entry = self._changes, self._old.vertex_types[number]
-        files = [table.file for table in self._of_type(changes.nodes, entry.name)]
+        files = [table.file for table in changes.of_type(changes.nodes, entry.name)]
         keys = [changes.keys(files, "key", [number], entry.name)]
         if entry.columns or entry.features or entry.fields:
             return keys[0]
         for relation in self._old.edge_types:
-            files = [table.file for table in self._of_type(changes.edges, relation.name)]
+            files = [table.file for table in changes.of_type(changes.edges, relation.name)]
             for end, types in zip(ENDS, self._end_types(relation), strict=True):
                 if types == [number]:
                     keys.append(changes.keys(files, end, types, relation.name))
@@ -95,7 +98,7 @@ class Resolver:
 
     def _edges_of(self, number: int, entry: EdgeType) -> ChangedEdges:
         changes, changed = self._changes, ChangedEdges()
-        if tables := self._of_type(changes.edges, entry.name):
+        if tables := changes.of_type(changes.edges, entry.name):
             fitted, chunk = changes.fitted(self._schema.relations[number], entry, tables), self._ends(entry, tables)
             stored = {name: self._old.files[one.values] for name, one in entry.stored.items()}
             chunk.features = {
@@ -104,11 +107,7 @@ class Resolver:
             }
             self._add_other_columns(entry, tables, chunk)
             changed.added, changed.widenings, changed.columns = [chunk], fitted.widenings, fitted.columns
-        for table in self._of_type(changes.removed_edges, entry.name):
-            chunk = self._ends(entry, [table], of_old_vertices=True)
-            if table.time:
-                chunk.features = {EDGE_TIME: changes.times([table], entry.name)[:, None]}
-            changed.removed.append(chunk.where((chunk.sources != ABSENT) & (chunk.targets != ABSENT)))
+        changed.removed = [self._removed(entry, table) for table in changes.of_type(changes.removed_edges, entry.name)]
         for reference in (one for one in changes.references if one.relation == entry.name and one.file.count()):
             child, parent = ([one] for one in self._schema.vertex_type_numbers([reference.child, reference.parent]))
             sources = self._positions([reference.file], "key", child, None)
@@ -132,14 +131,27 @@ class Resolver:
                 table.time.warn_of_gaps()
         if EDGE_SPLIT in entry.fields:
             chunk.features[EDGE_SPLIT] = changes.column(files, SPLIT_CODE, entry.name).to_numpy()[:, None]
+        else:  # Its held-out edges would be trained on.
+            complaint = "the split is {}, but the store's edges have none. Leave the column out, or import them again."
+            for file in files:
+                file.refuse(f"type = {literal(entry.name)} AND edge_split IS NOT NULL", "edge_split", complaint)
         if EDGE_LABEL in entry.fields:
             columns = [table.targets.labels for table in tables]
             chunk.features[EDGE_LABEL] = self._labels(columns, self._next.edge_label, entry.name, of_edges=True)
 
-    def _ends(self, entry: EdgeType, tables: list[Any], of_old_vertices: bool = False) -> EdgeChunk:
+    def _ends(self, entry: EdgeType, tables: list[Any]) -> EdgeChunk:
         files, ends = [table.file for table in tables], zip(ENDS, self._end_types(entry), strict=True)
-        sources, targets = (self._positions(files, end, types, entry.name, of_old_vertices) for end, types in ends)
+        sources, targets = (self._positions(files, end, types, entry.name) for end, types in ends)
         return EdgeChunk(sources, targets)
+
+    def _removed(self, entry: EdgeType, table: PairTable) -> RemovedRows:
+        types = dict(zip(ENDS, self._end_types(entry), strict=True))
+
+        def locate(end: str) -> Iterator[tuple[pa.Array, np.ndarray]]:
+            for staged, keys in self._changes.distinct_keys(table.file, end, types[end]):
+                yield staged, self._positions_of(keys, [table.file], end, types[end], of_old_vertices=True)
+
+        return RemovedRows.of(self._changes.database, table, locate)
 
     def _end_types(self, entry: EdgeType) -> list[list[int]]:
         parts, everything = entry.name.split(":"), list(range(len(self._old.vertex_types)))
@@ -151,15 +163,14 @@ class Resolver:
         return [everything, everything]
 
     def _positions(
-        self,
-        files: Sequence[TableFile],
-        staged: str,
-        types: list[int],
-        type_name: str | None,
-        of_old_vertices: bool = False,
+        self, files: Sequence[TableFile], staged: str, types: list[int], type_name: str | None
+    ) -> np.ndarray:
+        return self._positions_of(self._changes.keys(files, staged, types, type_name), files, staged, types)
+
+    def _positions_of(
+        self, keys: np.ndarray, files: Sequence[TableFile], staged: str, types: list[int], of_old_vertices: bool = False
     ) -> np.ndarray:
         """With `of_old_vertices`, one that this update removes is ABSENT, rather than a mistake."""
-        keys = self._changes.keys(files, staged, types, type_name)
         positions, is_known = np.full(len(keys), ABSENT), np.zeros(len(keys), bool)
         for number in types:
             rows = self.numberings[number].find(keys)
@@ -187,6 +198,3 @@ class Resolver:
             having, lacking = files[have.index(True)].path, files[have.index(False)].path
             raise InputError(f"{having} has {what}, but {lacking} has none. Give them alike.")
         return any(have)
-
-    def _of_type(self, tables: Sequence[Any], name: str) -> list[Any]:
-        return [table for table in tables if name in table.types and table.file.count(f"type = {literal(name)}")]

@@ -6,18 +6,19 @@ import os
 from typing import Any
 
 import numpy as np
-from absl import logging
 
 from tfcurva.errors import InputError
+from tfcurva.notices import notice
 from tfcurva.options import refuse_unknown, takes
-from tfcurva.prepare.database import open_database
+from tfcurva.prepare.database import Database, open_database
 from tfcurva.prepare.formats.file_arguments import Files, as_list
 from tfcurva.prepare.options import ReadOptions
 from tfcurva.prepare.related.schema import TableSchema
 from tfcurva.prepare.spool import row_chunks
-from tfcurva.prepare.update.changes import Changes
+from tfcurva.prepare.update.changes import MEMORY_SHARE, Changes
 from tfcurva.prepare.update.edges import ChangedEdges, EdgeMerger
 from tfcurva.prepare.update.numbering import Numbering
+from tfcurva.prepare.update.removals import Removals
 from tfcurva.prepare.update.resolving import Resolver
 from tfcurva.prepare.update.vertices import VertexWriter
 from tfcurva.store.edge_reader import read_edges
@@ -30,7 +31,7 @@ from tfcurva.store.open_store import OpenStore
 from tfcurva.store.timelines import times_of_vertices
 from tfcurva.store.writer import StoreWriter, write_store
 
-_DATABASE_SHARE = 0.6  # The rest is for the changed rows, and for each vertex's new place.
+_MOST_EARLIER_NOTICES = 100
 
 
 @takes(ReadOptions)
@@ -65,34 +66,45 @@ def update(
     if not any(map(as_list, files.values())):
         raise InputError("Give at least one of --nodes, --edges, --remove_nodes and --remove_edges.")
     budget = memory_bytes(memory)
-    old = open_for_job(store, budget)
-    kept = old.manifest.without_means()
     with write_store(out, made_by={"stage": "update"}, overwrite=overwrite) as writer:
-        # Updates in a row are one entry, so that a year of them does not swell the manifest.
-        writer.manifest.history[:0] = kept.history[:-1] if kept.history[-1]["stage"] == "update" else kept.history
-        writer.manifest.label, writer.manifest.edge_label = kept.label, kept.edge_label
-        writer.manifest.split, writer.manifest.codec = kept.split, kept.codec
-        with open_database(writer.scratch, int(budget * _DATABASE_SHARE)) as database:
-            changes = Changes(database, old, options, files)
-            resolver = Resolver(old, changes, writer.manifest)
-            changed_vertices = [resolver.vertices(number) for number in range(len(old.vertex_types))]
-            changed_edges = resolver.edges()
-        if kept.files != old.manifest.files:
-            logging.warning("The neighbours' means were of the old graph. `pack --neighbor_mean` makes them again.")
-        _add_keys(writer, old, resolver.numberings)
-        vertex_writers = []
-        for number, entry in enumerate(kept.vertex_types):
-            vertex_writer = VertexWriter(old, number, writer, resolver.numberings[number], changed_vertices[number])
-            vertex_writer.write(entry)
-            vertex_writers.append(vertex_writer)
-        new_positions, keeps_times = _new_positions(resolver.numberings), all(one.is_same for one in vertex_writers)
-        for relation, changed in zip(kept.edge_types, changed_edges, strict=True):
-            _write_relation(writer, old, relation, changed, new_positions, keeps_times)
-        _write_times(writer, old, vertex_writers, changes.schema)
-        writer.add_timelines()
-        for new, owner in zip(writer.manifest.owners, kept.owners, strict=True):
-            new.codecs = owner.codecs | changes.findings_of(owner)
+        old = open_for_job(store, budget)  # Only now, so that it has the changes of an update that this one waited for.
+        with open_database(writer.scratch, int(budget * MEMORY_SHARE)) as database:
+            _write_changed(writer, old, Changes(database, old, options, files))
+        _prepend_history(writer.manifest.history, old.manifest.history)
     return info(out)
+
+
+def _write_changed(writer: StoreWriter, old: OpenStore, changes: Changes) -> None:
+    kept = old.manifest.without_means()
+    writer.manifest.label, writer.manifest.edge_label = kept.label, kept.edge_label
+    writer.manifest.split, writer.manifest.codec = kept.split, kept.codec
+    resolver = Resolver(old, changes, writer.manifest)
+    changed_vertices = [resolver.vertices(number) for number in range(len(kept.vertex_types))]
+    changed_edges = resolver.edges()
+    if kept.files != old.manifest.files:
+        notice("The neighbours' means were of the old graph. `pack --neighbor_mean` makes them again.")
+    _add_keys(writer, old, resolver.numberings)
+    vertex_writers = []
+    for number, entry in enumerate(kept.vertex_types):
+        vertex_writer = VertexWriter(old, number, writer, resolver.numberings[number], changed_vertices[number])
+        vertex_writer.write(entry)
+        vertex_writers.append(vertex_writer)
+    new_positions, keeps_times = _new_positions(resolver.numberings), all(one.is_same for one in vertex_writers)
+    for relation, changed in zip(kept.edge_types, changed_edges, strict=True):
+        _write_relation(writer, old, changes.database, relation, changed, new_positions, keeps_times)
+    _write_times(writer, old, vertex_writers, changes.schema)
+    writer.add_timelines()
+    for new, owner in zip(writer.manifest.owners, kept.owners, strict=True):
+        new.codecs = owner.codecs | changes.findings_of(owner)
+
+
+def _prepend_history(history: list[dict[str, Any]], earlier: list[dict[str, Any]]) -> None:
+    """Updates in a row are one entry with their latest notices, so that a year of them does not swell the manifest."""
+    if earlier[-1]["stage"] == "update":
+        (own,), earlier, last = history, earlier[:-1], earlier[-1]
+        others = [text for text in last.get("notices", ()) if text not in own["notices"]]
+        own["notices"][:0] = others[-_MOST_EARLIER_NOTICES:]
+    history[:0] = earlier
 
 
 def _add_keys(writer: StoreWriter, old: OpenStore, numberings: list[Numbering]) -> None:
@@ -116,6 +128,7 @@ def _new_positions(numberings: list[Numbering]) -> np.ndarray | None:
 def _write_relation(
     writer: StoreWriter,
     old: OpenStore,
+    database: Database,
     entry: EdgeType,
     changed: ChangedEdges,
     new_positions: np.ndarray | None,
@@ -125,17 +138,18 @@ def _write_relation(
     writer.manifest.edge_types.append(new)
     if not changed and new_positions is None:
         new.timeline = entry.timeline if keeps_times else None
-        writer.share(old.path, old.manifest, new.files())
+        writer.share(old.files, old.manifest, new.files())
         return
     if entry.non_edges:
-        logging.warning(f"The public set's non-edges of {entry.name} were of the old graph, and are dropped.")
+        notice(f"The public set's non-edges of {entry.name} were of the old graph, and are dropped.")
     new.timeline, new.non_edges, new.columns = None, None, changed.columns or entry.columns
     writer.exact_features |= set(entry.features)
-    merger = EdgeMerger(changed, new_positions, writer.manifest.num_vertices)
-    writer.write_edges(new, merger.merged(read_edges(old.path, old.manifest, entry)), weighted=bool(entry.weights))
+    removals = Removals(database, changed.removed, is_undirected=entry.reverse == entry.name)
+    merger = EdgeMerger(changed, removals, new_positions)
+    writer.write_edges(new, merger.merged(read_edges(old.files, old.manifest, entry)), weighted=bool(entry.weights))
     is_made_reverse = entry.reverse in [other.name for other in writer.manifest.edge_types[:-1]]
-    if merger.num_not_found and not is_made_reverse:
-        logging.warning(f"{entry.name} lacked {merger.num_not_found} of the edges that were to be removed.")
+    if (num_not_found := removals.finish()) and not is_made_reverse:
+        notice(f"{entry.name} lacked {num_not_found} of the edges that were to be removed.")
 
 
 def _write_times(

@@ -1,24 +1,25 @@
 """Writes one vertex type of the next store. Its features stay in their files, and changed rows follow in another."""
 
 import copy
+import functools
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
-from absl import logging
 
+from tfcurva.notices import notice
 from tfcurva.options import field_names
 from tfcurva.prepare.database import chunk_rows
 from tfcurva.prepare.spool import row_chunks
 from tfcurva.prepare.update.columns import FittedRows, narrowed
 from tfcurva.prepare.update.numbering import Numbering
-from tfcurva.store.columns import PAGE_BYTES, Column, stretches
+from tfcurva.store.columns import PAGE_BYTES, Column, Rounding, stretches
 from tfcurva.store.keys import ABSENT
 from tfcurva.store.manifest import LABEL, NO_TIME, SPLIT_NAMES, Feature, Owner, VertexType
 from tfcurva.store.open_store import OpenStore
-from tfcurva.store.rounding import encoded
+from tfcurva.store.rounding import encoded, recoded, saves_room, widened_for
 from tfcurva.store.statistics import is_labelled
 from tfcurva.store.writer import StoreWriter
 
@@ -52,7 +53,7 @@ class VertexWriter:
         if self.is_same:
             for name in (*field_names(Owner), "packed_rows"):
                 setattr(new, name, copy.deepcopy(getattr(old, name)))
-            writer.share(self._store.path, self._store.manifest, old.files())
+            writer.share(self._store.files, self._store.manifest, old.files())
         else:
             new.columns = changed.inputs.columns if changed.inputs else old.columns
             self._write_inputs(old)
@@ -102,7 +103,7 @@ class VertexWriter:
                 new.stored[name].row_of_vertex = row_file
         outdated = packed - np.count_nonzero(rows < packed)
         if row_file and max(outdated, new.count - packed + outdated) > _MOST_LOOSE_SHARE * packed:
-            logging.warning(
+            notice(
                 f"More than {_MOST_LOOSE_SHARE:.0%} of the rows of {new.name} have changed since the store was "
                 "imported or packed. `tfcurva pack` puts them in order again, and frees the room of the outdated ones."
             )
@@ -110,13 +111,21 @@ class VertexWriter:
     def _write_field(self, name: str, feature: Feature | None, packed: int, loose: np.ndarray) -> None:
         store, inputs = self._store, self._changed.inputs
         column = store.manifest.files[feature.values] if feature else None
-        widening = inputs.widenings.get(name) if inputs else None
+        widening: Callable[[np.ndarray], np.ndarray] | None = inputs.widenings.get(name) if inputs else None
+        rounding = column.rounding if column else None
+        if rounding and inputs and (wider := widened_for(rounding, inputs.fields[name])).wide != rounding.wide:
+            notice(
+                f"New values of {name!r} of {self._new.name} lie beyond the 8-bit scales of "
+                f"{len(wider.wide) - len(rounding.wide)} of its columns, which are float32 from now on."
+            )
+            old_rounding, rounding = rounding, wider if saves_room(wider) else None
+            widening = functools.partial(recoded, old_rounding, rounding)
         first = 0 if widening or column is None else _whole_pages(column, packed)
 
         def old_rows(start: int, stop: int) -> np.ndarray:
             rows = np.empty((stop - start, 0), np.uint8)  # Only the flags of missing values can be new to a store.
             if feature and column:
-                rows = column.rows_between(store.path / feature.values, start, stop)
+                rows = store.files.with_held_head(column).rows_between(store.files / feature.values, start, stop)
             if start >= packed:
                 rows = rows[loose[(loose >= start) & (loose < stop)] - start]
             return widening(rows) if widening else rows
@@ -124,26 +133,15 @@ class VertexWriter:
         step, end = chunk_rows(column.row_bytes if column else 1), loose[-1] + 1 if len(loose) else packed
         # The empty stretch gives the file its type and width, even if no row follows.
         spans = [(0, 0), *stretches(first, packed, step), *stretches(packed, end, step)]
-        changed = self._as_stored(name, inputs.fields[name], column) if inputs else ()
+        changed = _as_stored(name, inputs.fields[name], column, rounding) if inputs else ()
         chunks = itertools.chain(itertools.starmap(old_rows, spans), changed)
-        self._writer.add_stored_feature(self._new, name, chunks, column.rounding if column else None)
+        self._writer.add_stored_feature(self._new, name, chunks, rounding)
         if first and feature and column:
             head, file = column.head or feature.values, self._new.stored[name].values
             stored = self._writer.manifest.files[file]
             stored.rows += first
             stored.head_bytes = first // column.group_rows * column.group_bytes
-            stored.head = self._writer.share_as_head(store.path, store.manifest, head, file)
-
-    def _as_stored(self, name: str, rows: np.ndarray, column: Column | None) -> Iterator[np.ndarray]:
-        if column is None or column.rounding is None:
-            yield rows if column is None else narrowed(name, rows, column)
-            return
-        rounding = copy.copy(column.rounding)
-        yield from encoded([rows], rounding)
-        if rounding.clipped:
-            logging.warning(
-                f"{rounding.clipped} new values of {name} lie beyond its 8-bit scale, and are clipped to it."
-            )
+            stored.head = self._writer.share_as_head(store.files, store.manifest, head, file)
 
     def _write_splits(self) -> None:
         store, changed, old = self._store, self._changed, self._old
@@ -157,19 +155,34 @@ class VertexWriter:
         if changed.splits is not None:
             members = {name: rows[~np.isin(rows, changed.rows)] for name, rows in members.items()}
             joining = {name: changed.rows[changed.splits == name] for name in sorted(set(filter(None, changed.splits)))}
-        elif store.manifest.split and changed.labels is not None and store.manifest.label:
-            rows = changed.rows[is_labelled(store.manifest.label, changed.labels)]
-            shares = store.manifest.split.assign(key_map.keys.at(rows))
-            joining = {name: rows[shares == share] for share, name in enumerate(SPLIT_NAMES)}
-        elif members and changed.labels is not None and len(self._numbering.added_keys):
-            logging.warning(
-                f"The store has no rule for its splits, so the {len(self._numbering.added_keys)} new vertices of "
-                f"{old.name} join none. To train on them, give them a column `split`."
+        elif rule := store.manifest.split:
+            rows = self._rows_to_split()
+            if changed.labels is not None:  # One that has lost its label leaves its split.
+                members = {name: own[~np.isin(own, changed.rows)] for name, own in members.items()}
+            shares = rule.assign(key_map.keys.at(rows))
+            joining = {name: rows[shares == share] for share, name in enumerate(SPLIT_NAMES) if len(rows)}
+        elif members and len(left_out := np.setdiff1d(self._rows_to_split(), np.hstack([*members.values()]))):
+            notice(
+                f"The store has no rule for its splits, so {len(left_out)} new or changed vertices of {old.name} "
+                "are in none. To train on them, update them with a column `split`."
             )
         for name, rows in joining.items():
             members[name] = np.union1d(members.get(name, rows), rows) if len(rows) else members.get(name, rows)
         for name, rows in members.items():
             self._writer.add_split(self._new, name, [key_map.ids.at(rows)])
+
+    def _rows_to_split(self) -> np.ndarray:
+        """As for import, the changed vertices that have labels, or all new ones if the store has no labels."""
+        changed, label = self._changed, self._writer.manifest.label
+        if label is None:
+            return np.flatnonzero(self._numbering.old_of_new == ABSENT)
+        return changed.rows[:0] if changed.labels is None else changed.rows[is_labelled(label, changed.labels)]
+
+
+def _as_stored(name: str, rows: np.ndarray, old: Column | None, rounding: Rounding | None) -> Iterator[np.ndarray]:
+    if old and not old.rounding:
+        rows = narrowed(name, rows, old)
+    return encoded([rows], copy.copy(rounding))  # The errors on record stay those of the whole feature.
 
 
 def _whole_pages(column: Column, rows: int) -> int:
