@@ -3,6 +3,8 @@
 import json
 import os
 import re
+import shutil
+import tempfile
 import warnings
 import zipfile
 from collections.abc import Mapping
@@ -16,6 +18,8 @@ import tensorflow as tf
 import tfcurva
 from tfcurva.batching import keys
 from tfcurva.errors import InputError
+from tfcurva.layers import saved_rows
+from tfcurva.layers.stored_embedding import stored_tables
 from tfcurva.models import pair_model  # noqa: F401  Registers the models of `train`, which have no public names.
 
 MODEL_FILE = "model.keras"
@@ -30,7 +34,7 @@ def load_model(path: str | os.PathLike, **kwargs: Any) -> keras.Model:
     _register_classes(re.findall(r'"tfcurva>(\w+)"', config) if config else tfcurva.__all__)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", r"(?s).*(had a build config|Skipping variable loading for optimizer)")
-        model = keras.models.load_model(file, **kwargs)
+        model = _load_with_rows(file, kwargs) if config else keras.models.load_model(file, **kwargs)
     shapes = json.loads(config or "{}").get("build_config", {}).get("input_shape")
     if len(model.weights) < saved and shapes is not None:
         _build_on_shapes(model, shapes)
@@ -44,12 +48,30 @@ def load_model(path: str | os.PathLike, **kwargs: Any) -> keras.Model:
     return model
 
 
+def _load_with_rows(file: Path, keywords: dict[str, Any]) -> keras.Model:
+    """Keras unpacks a whole archive into the temporary folder, so it gets one without the stored tables' files."""
+    with zipfile.ZipFile(file) as archive:
+        others = [name for name in archive.namelist() if not saved_rows.is_member(name)]
+        if len(others) == len(archive.namelist()):
+            return keras.models.load_model(file, **keywords)
+        with tempfile.NamedTemporaryFile(suffix=".keras") as stream:
+            with zipfile.ZipFile(stream, "w") as lighter:
+                for name in others:
+                    with archive.open(name) as source, lighter.open(name, "w", force_zip64=True) as target:
+                        shutil.copyfileobj(source, target)
+            stream.flush()
+            model = keras.models.load_model(stream.name, **keywords)
+        for table in stored_tables(model):
+            table.load_awaited_rows(archive)
+    return model
+
+
 def _read_archive(file: Path) -> tuple[str, int]:
     """Returns the model's config, and how many weights it has saved."""
     names: list[str] = []
     with zipfile.ZipFile(file) as archive, archive.open("model.weights.h5") as stream, h5py.File(stream) as weights:
         weights.visititems(lambda name, entry: names.append(name) if isinstance(entry, h5py.Dataset) else None)
-        return archive.read("config.json").decode(), sum(1 for name in names if not _is_training_state(name))
+        return archive.read("config.json").decode(), sum(map(_is_weight, names))
 
 
 def _register_classes(names: list[str]) -> None:
@@ -60,8 +82,9 @@ def _register_classes(names: list[str]) -> None:
         getattr(tfcurva, public_name, None)
 
 
-def _is_training_state(name: str) -> bool:
-    return any(word in name for word in ("optimizer", "metric", "seed_generator"))
+def _is_weight(name: str) -> bool:
+    is_training_state = any(word in name for word in ("optimizer", "metric", "seed_generator"))
+    return not is_training_state and not saved_rows.is_array(name)
 
 
 def _build_on_shapes(model: keras.Model, shapes: Any) -> None:
