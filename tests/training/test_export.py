@@ -80,7 +80,8 @@ def test_another_stores_gaps_and_weights_reach_the_model(plain, tmp_path, has_ga
         np.testing.assert_allclose(call_by_name(served.signatures["any_store"], batch), model(batch), atol=1e-5)
 
 
-def test_an_export_that_fails_leaves_nothing_in_the_way_of_the_next(tmp_path):
+def test_an_export_that_fails_leaves_nothing_in_the_way_of_the_next(tmp_path, monkeypatch):
+    monkeypatch.setattr("sys.dont_write_bytecode", True)  # The limit would cut short that of a late import.
     model, spec = keras.Sequential([keras.Input((3,)), keras.layers.Dense(2000)]), tf.TensorSpec([None, 3])
     limits, handler = resource.getrlimit(resource.RLIMIT_FSIZE), signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
     resource.setrlimit(resource.RLIMIT_FSIZE, (4096, limits[1]))
