@@ -117,7 +117,7 @@ def test_what_is_left_out_is_kept_as_a_notice_through_later_updates():
     tfcurva.update("day0", "day1", nodes=table("c.csv", "id,x,note,label\n1,1.5,,a\n3,7.5,,a\n4,8.5,,b\n5,9.5,,\n"))
     tfcurva.update("day1", "day2", nodes=table("d.csv", "id,x,note\n1,1.5,late\n"))
     notices = " ".join(tfcurva.update("day2", "day3", edges=edges)["notices"])
-    assert "2 new or changed vertices of vertex are in none" in notices and "'note' was empty at import" in notices
+    assert "1 new and 1 changed vertices of vertex join none" in notices and "'note' was empty at import" in notices
 
 
 def test_held_out_edges_are_not_added_to_a_store_that_would_train_on_them():

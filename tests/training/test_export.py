@@ -92,7 +92,8 @@ def test_an_export_that_fails_leaves_nothing_in_the_way_of_the_next(tmp_path, mo
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
         signal.signal(signal.SIGXFSZ, handler)
     assert os.listdir(tmp_path) == []
-    np.testing.assert_allclose(exported(model, tmp_path, spec=spec).serve(tf.eye(3)), model(tf.eye(3)), atol=1e-6)
+    served = exported(model, tmp_path, spec=spec)
+    np.testing.assert_allclose(served.serve(tf.eye(3)), model(tf.eye(3)), atol=1e-6)
     with pytest.raises(tfcurva.InputError, match="served exists"):
         exported(model, tmp_path, spec=spec)
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 from tfcurva.batching.inputs import stored_columns
 from tfcurva.columns.sql import literal
 from tfcurva.errors import InputError
-from tfcurva.prepare.database import Database
+from tfcurva.prepare.database import Database, chunk_rows
 from tfcurva.prepare.formats.file_arguments import Files, as_list, shards, split_prefix
 from tfcurva.prepare.formats.table_file import TableFile, open_shards
 from tfcurva.prepare.related.schema import TableSchema
@@ -89,10 +89,11 @@ class Changes:
     ) -> Iterator[tuple[pa.Array, np.ndarray]]:
         """Streams each key once, in the order of the rows: as it is staged, and as `keys` gives it."""
         are_texts = self._check_keys([file], staged, types, None)
-        query = f"SELECT {staged} FROM {file.table} GROUP BY {staged} ORDER BY min(rowid)"
-        for batch in self.database.batches(query, _KEY_BYTES):
-            texts = batch.column(0)
-            yield texts, (texts if are_texts else texts.cast(pa.int64())).to_numpy(zero_copy_only=False)
+        query = f"SELECT {staged} FROM staged.{file.table} GROUP BY {staged} ORDER BY min(rowid)"
+        with self.database.connection.cursor() as cursor:  # The caller needs the connection to name a wrong key's row.
+            for batch in cursor.sql(query).to_arrow_reader(chunk_rows(_KEY_BYTES)):
+                texts = batch.column(0)
+                yield texts, (texts if are_texts else texts.cast(pa.int64())).to_numpy(zero_copy_only=False)
 
     def times(self, tables: Sequence[Any], type_name: str) -> np.ndarray:
         sqls = [f"coalesce({table.time.sql}, ({NO_TIME})::BIGINT)" for table in tables]

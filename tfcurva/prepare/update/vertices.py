@@ -162,9 +162,12 @@ class VertexWriter:
             shares = rule.assign(key_map.keys.at(rows))
             joining = {name: rows[shares == share] for share, name in enumerate(SPLIT_NAMES) if len(rows)}
         elif members and len(left_out := np.setdiff1d(self._rows_to_split(), np.hstack([*members.values()]))):
+            num_new = np.count_nonzero(self._numbering.old_of_new[left_out] == ABSENT)
+            counts = {"new": num_new, "changed": len(left_out) - num_new}
+            listed = " and ".join(f"{count} {kind}" for kind, count in counts.items() if count)
             notice(
-                f"The store has no rule for its splits, so {len(left_out)} new or changed vertices of {old.name} "
-                "are in none. To train on them, update them with a column `split`."
+                f"The store has no rule for its splits, so {listed} vertices of {old.name} join none. To train on "
+                "them, give them a column `split`."
             )
         for name, rows in joining.items():
             members[name] = np.union1d(members.get(name, rows), rows) if len(rows) else members.get(name, rows)
