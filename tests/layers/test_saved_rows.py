@@ -60,6 +60,11 @@ def test_load_weights_brings_the_rows(name):
     assert not [name for name in os.listdir() if name.startswith(".")]
     with pytest.raises(ValueError, match="50 rows of 4, but this one has 60"):
         new_model(60).load_weights(name)
+    longer = filled(60)
+    before = rows_of(longer)
+    with pytest.warns(UserWarning, match="could not be loaded"):
+        longer.load_weights(name, skip_mismatch=True)
+    np.testing.assert_array_equal(rows_of(longer), before)
 
 
 def test_the_other_ways_to_copy_a_model_bring_the_rows():

@@ -141,20 +141,24 @@ class StoredEmbedding(keras.layers.Layer):
         archive, path = saved_rows.place_of(store)
         if files := saved_rows.files_in_weights(store):
             self.restore(saved_rows.copied(files, scratch_folder(self.scratch)))
-            return
-        self._awaited = path
-        if archive:
-            self.load_awaited_rows(archive)
+        elif not (archive and self._load_rows(archive, path)):
+            self._awaited = path
 
     def load_awaited_rows(self, archive: zipfile.ZipFile) -> None:
         """Takes the rows from the archive whose weights were loaded, unless it has them already."""
-        if self._awaited is not None and (files := saved_rows.files_in_archive(archive, self._awaited)):
-            self.restore(saved_rows.copied(files, scratch_folder(self.scratch, Path(archive.filename or "").parent)))
+        if self._awaited is not None:
+            self._load_rows(archive, self._awaited)
 
     def load_assets(self, dir_path: str | None) -> None:
         """Keras's own `load_model` shows a layer no archive, but only the folder into which it has unpacked that."""
         if dir_path and self._awaited is not None and Path(dir_path, f"{saved_rows.PREFIX}.places").exists():
             self.restore(_engine.Snapshot(os.fsencode(Path(dir_path, saved_rows.PREFIX))))
+
+    def _load_rows(self, archive: zipfile.ZipFile, path: str) -> bool:
+        """Returns whether the archive has them."""
+        if files := saved_rows.files_in_archive(archive, path):
+            self.restore(saved_rows.copied(files, scratch_folder(self.scratch, Path(archive.filename or "").parent)))
+        return bool(files)
 
     def _opened(self) -> Any:
         if self._native is None:
