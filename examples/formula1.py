@@ -31,7 +31,9 @@ def main(_: list[str]) -> None:
     store, labels, model, predictions = (out / name for name in ("store", "labels.csv", "model", "next.parquet"))
     tfcurva.import_graph(store, tables=TABLES.value)
     duckdb.sql(LABELS, params=folder).write_csv(str(labels))
-    results = tfcurva.train(store, labels=labels, vertex_type="drivers", model_dir=model, epochs=EPOCHS.value)
+    results = tfcurva.train(
+        store, labels=labels, vertex_type="drivers", horizon="28d", model_dir=model, epochs=EPOCHS.value
+    )
 
     rows = duckdb.read_csv(str(labels))
     active = rows.filter(f"time = '{rows.max('time').fetchall()[0][0]}'").fetchnumpy()["id"]

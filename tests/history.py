@@ -12,7 +12,7 @@ NEVER = -(10**9)
 class History:
     """Few distinct times, so ties abound. Some vertices and edges have none."""
 
-    def __init__(self, folder, seed, vertices=30, edges=900):
+    def __init__(self, folder, seed, vertices=30, edges=900, are_timeless=True):
         random = np.random.default_rng(seed)
         self.sources, self.targets = (random.random((2, edges)) ** 3 * vertices).astype(np.int64)
         self.times = np.where(random.random(edges) < 0.05, NEVER, random.integers(20, size=edges))
@@ -27,14 +27,23 @@ class History:
         )
         rows = {"src": self.sources, "dst": self.targets, "at": stamps(self.times), "row": np.arange(edges) + 0.5}
         table = write_parquet(folder / "e.parquet", **rows)
-        tfcurva.import_graph(self.store, nodes=nodes, edges=table, time_column="at", vertex_time_column="born")
-        self.seeds = random.integers(vertices, size=60), random.integers(23, size=60)
+        tfcurva.import_graph(
+            self.store,
+            nodes=nodes,
+            edges=table,
+            time_column="at",
+            vertex_time_column="born",
+            timeless=["edge"] * are_timeless,
+        )
+        seeds = random.integers(vertices, size=60)
+        self.seeds = seeds, np.maximum(random.integers(23, size=60), self.born[seeds])
         labels = {"label": np.arange(60) % 2, "split": ["train"] * 60}
         write_parquet(self.labels, id=self.seeds[0], time=stamps(self.seeds[1]), **labels)
         self.seen_from = np.maximum(self.times, self.born[self.targets])
+        self.is_known = are_timeless | (self.times != NEVER)
 
     def visible(self, vertex, time, window=None):
-        is_visible = (self.sources == vertex) & (self.seen_from < time)
+        is_visible = (self.sources == vertex) & (self.seen_from < time) & self.is_known
         if window is not None:
             is_visible &= (self.seen_from >= time - window) | (self.seen_from == NEVER)
         return np.flatnonzero(is_visible)

@@ -15,7 +15,7 @@ import tfcurva
 
 @pytest.fixture(scope="module")
 def history_of(tmp_path_factory):
-    return functools.cache(lambda seed: History(tmp_path_factory.mktemp("history"), seed))
+    return functools.cache(lambda seed: History(tmp_path_factory.mktemp("history"), seed, are_timeless=seed % 2 == 0))
 
 
 @settings(max_examples=25)

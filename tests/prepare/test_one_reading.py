@@ -203,7 +203,7 @@ def test_a_unix_time_that_tells_its_unit_is_a_moment_on_any_store(tmp_path):
         (["0 2", "1"], ["1", "2"], {"index_lists": ["label"]}),
         (["1 0 0", "0 1 1"], ["", "0 0 1"], {}),
         (["-1", "+1"], ["1.0", "+1", "None"], {}),
-        (["0", "1"], ["-1", "4.0", "NaN"], {}),
+        (["0", "1"], ["", "4.0", "NaN"], {}),
         (["cat", "dog"], ["ant", "NA", "dog"], {}),
     ],
 )

@@ -70,7 +70,7 @@ def tables(tmp_path_factory):
 @pytest.fixture(scope="module")
 def shop(tables, tmp_path_factory):
     store = tmp_path_factory.mktemp("shop")
-    tfcurva.import_graph(store, **tables, with_reverse=True, split_by_key=True)
+    tfcurva.import_graph(store, **tables, with_reverse=True, split_by_key=True, roles={"joined": "date"})
     return store
 
 
@@ -90,8 +90,8 @@ def test_each_column_gets_its_role(shop):
 
 
 def test_the_feature_holds_the_columns_of_numbers_and_no_more(shop):
-    assert tfcurva.open_graph(shop).features == {"feature": 6}
-    assert RawStore(shop).feature()[2].tolist() == [411, 0.25, 10_034, 0, 5026, 15]
+    assert tfcurva.open_graph(shop).features == {"feature": 7}
+    assert RawStore(shop).feature()[2].tolist() == [411, 0.25, 0, 10_034, 0, 5026, 15]
 
 
 def test_a_missing_number_is_zero_with_a_flag(shop):
@@ -135,8 +135,8 @@ def test_pack_moves_the_fields_and_keeps_their_values(shop, tmp_path):
     tfcurva.pack(shop, tmp_path, fanouts=[2], batch_size=8, dtype="bfloat16")
     before, after = (tfcurva.open_graph(store) for store in (shop, tmp_path))
     assert after.schema.vertex_types[0].columns == before.schema.vertex_types[0].columns
-    for name in ("#numbers", "#categories", "#dates", "#text", "#missing"):
-        assert after.manifest.vertex_types[0].fields[name].row_of_vertex
+    for name in ("feature", "#categories", "#dates", "#text", "#missing"):
+        assert after.manifest.vertex_types[0].stored[name].row_of_vertex
         np.testing.assert_array_equal(*(store.read_field(np.arange(ROWS), name) for store in (before, after)))
 
 
@@ -203,11 +203,11 @@ def test_shards_agree_on_a_column_that_one_of_them_leaves_empty(load, tmp_path):
     assert RawStore(load(tmp_path / "parts")).checksums() == whole
 
 
-def test_a_day_that_could_be_a_month_is_never_guessed(load, caplog):
+def test_a_day_that_could_be_a_month_is_never_guessed(load):
     nodes = "id,born\n1,01/02/1970\n2,{}/01/1970\n"
     assert values_of(load(nodes.format(13)), "born")[0][:, 0].tolist() == [31, 12]
-    assert tfcurva.info(load(nodes.format(12)))["columns"]["vertex"]["born"] == "ignored"
-    assert "--date_format=%d/%m/%Y" in caplog.text
+    with pytest.raises(tfcurva.InputError, match=r"row 2: '01/02/1970' in column 'born'.*--date_format=%d/%m/%Y"):
+        load(nodes.format(12))
     assert values_of(load(nodes.format(12), date_format="%m/%d/%Y"), "born")[0][:, 0].tolist() == [1, 334]
 
 
@@ -216,7 +216,7 @@ def test_a_day_that_could_be_a_month_is_never_guessed(load, caplog):
     [
         ({"x": "colour"}, "the roles are: number, code"),
         ({"x": "number"}, "row 3: column 'x' must hold a number, but holds 'soon'"),
-        ({"x": "date"}, "row 3: column 'x' must hold a date, but holds 'soon'.*--date_format"),
+        ({"x": "date"}, "row 3: 'soon' in column 'x' cannot be read as a time.*--date_format"),
     ],
 )
 def test_a_role_that_the_values_cannot_take_is_refused(load, roles, message):

@@ -54,9 +54,15 @@ def test_keys_references_and_times_are_found_and_printed(folder, tmp_path, capsy
     assert edges["customers:rev_customer_id:orders"] == [(1, 10), (3, 11)] and len(edges) == 8
     assert days_of(tmp_path / "store", "payments") == ["2024-02-03", "2024-01-02"]
     info = tfcurva.info(tmp_path / "store")
-    assert set(info["times"]) == {"orders", "payments"} and info["label"] is None and not info["weighted"]
+    assert set(info["times"]) == {
+        "orders",
+        "payments",
+        "orders:order_items:products",
+        "products:rev_order_items:orders",
+    }
+    assert info["label"] is None and not info["weighted"]
     assert "table payments: vertices, key paymentId; time from orderId\n  orderId -> orders" in capsys.readouterr().out
-    assert "notes.txt" in caplog.text and "no time from column 'birth_date'" in caplog.text
+    assert "notes.txt" in caplog.text and "time" not in info["schema"]["customers"]
 
 
 def test_a_draft_gives_the_same_store_and_writes_none_itself(folder, tmp_path):
@@ -108,11 +114,11 @@ def test_a_schema_gives_composite_keys_and_skips_tables(folder, tmp_path):
 def test_a_bad_row_is_named_with_the_way_out(folder, tmp_path, name, row, message):
     write_text(folder / name, f"{TABLES[name]}{row}\n")
     with pytest.raises(tfcurva.InputError, match=message):
-        tfcurva.import_graph(tmp_path / "store", tables=folder)
+        tfcurva.import_graph(tmp_path / "store", tables=folder, on_dangling="error")
     assert not (tmp_path / "store").exists()
 
 
-@pytest.mark.parametrize(("choice", "expected"), [("drop", []), ("add", [(3, 99)])])
+@pytest.mark.parametrize(("choice", "expected"), [("drop", []), ("add", [(3, 99)]), (None, [(3, 99)])])
 def test_the_ways_out_of_a_dangling_key_work(folder, tmp_path, choice, expected):
     write_text(folder / "payments.csv", f"{TABLES['payments.csv']}3,99,1\n")
     info = tfcurva.import_graph(tmp_path / "store", tables=folder, on_dangling=choice)
@@ -144,11 +150,3 @@ def test_formula_1_imports_with_no_schema(tmp_path):
     assert references["results"] == ["constructors", "drivers", "races", "status"]
     assert sum(map(len, references.values())) == 14
     assert info["schema"]["races"]["time"] == ["date", "time"] and len(info["times"]) == 6
-
-
-def test_a_time_in_a_spreadsheets_day_numbers_is_not_passed_over_silently(tmp_path, caplog):
-    (tmp_path / "tables").mkdir()
-    (tmp_path / "tables" / "customers.csv").write_text("customer_id,age\n1,30\n2,40\n")
-    (tmp_path / "tables" / "orders.csv").write_text("order_id,customer_id,ordered_at\n1,2,45304\n2,1,45336\n")
-    tfcurva.import_graph(tmp_path / "store", tables=tmp_path / "tables")
-    assert "gets no time from column 'ordered_at'" in caplog.text

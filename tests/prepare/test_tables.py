@@ -121,7 +121,7 @@ def test_a_table_of_no_edges_is_ordinary(load):
 @pytest.mark.parametrize(
     ("values", "task", "stored"),
     [
-        (["0", "2", "-1"], "multiclass", [0, 2, -1]),
+        (["0", "1", "-1"], "multiclass", [1, 2, 0]),
         (["1.0", "NaN", "0.0"], "multiclass", [1, -1, 0]),
         (["1", "-1", "1"], "multiclass", [1, 0, 1]),
         (["True", "False", ""], "multiclass", [1, 0, -1]),
@@ -161,7 +161,7 @@ def test_labels_are_read_for_what_they_are(load, values, task, stored):
         (EDGES, NODES + "4,0,d,twelve,cat,train\n", {}, r"nodes.csv, row 5: column 'y'"),
         (EDGES, "id;x\n1;0,5\n2;1,5\n3;2,5\n", {}, r"nodes.csv, row 2: column 'x'.*--decimal_comma"),
         (EDGES, "id;label\n1;0,5\n2;1,5\n3;2\n", {}, "--decimal_comma"),
-        (EDGES, 'id,x\n1,"1,234,567"\n2,"2,000,000"\n3,"5,000,001"\n', {}, "row 2: column 'x'"),
+        (EDGES, 'id,x\n1,"1,234"\n2,"2,000"\n3,"5,001"\n', {}, "row 2: column 'x'"),
         (EDGES, "id,x\n1,[1 2]\n2,[3]\n3,[4 5]\n", {}, r"row 3: there are 1 feature values.*--index_lists"),
         (EDGES, "id,x\n1,1 2\n2,-3\n3,\n", {"index_lists": ["x"]}, "row 3: indices must be"),
         (EDGES, NODES, {"index_lists": ["tags"]}, "--index_lists names 'tags'"),
@@ -179,10 +179,10 @@ def test_bad_input_names_the_file_and_row_and_leaves_nothing(load, tmp_path, edg
     assert all(path.suffix == ".csv" for path in tmp_path.iterdir())
 
 
-def test_what_looks_like_a_slip_is_kept_with_a_warning(load, caplog):
-    assert load(EDGES, "id,label\n1,cat\n2,Cat\n3,dog\nTotal,\n").manifest["label"]["width"] == 3
-    assert "'Cat' and 'cat' differ only in spelling" in caplog.text
-    assert "'Total' is not" in caplog.text and "row 5 looks like a row of totals" in caplog.text
+def test_what_looks_like_a_slip_gets_a_notice(load, caplog):
+    assert load(EDGES, "id,label\n1,cat\n2,Cat\n3,dog\nTotal,\n").manifest["label"]["width"] == 2
+    assert "'Cat' and 'cat' are one class" in caplog.text
+    assert "row 5 looks like a row of totals, and is left out" in caplog.text
 
 
 def test_noheader_keeps_a_first_row_of_text(load):

@@ -80,9 +80,9 @@ def test_a_format_settles_the_doubt(tmp_path):
     assert imported(tmp_path, ["20210314"], date_format="%Y%m%d") == [MIDNIGHT]
 
 
-def test_an_empty_time_is_always_visible_and_is_reported(tmp_path, caplog):
+def test_an_empty_time_is_kept_as_none_and_is_reported(tmp_path, caplog):
     assert imported(tmp_path, ["5", "\\N"]) == [5_000_000, np.iinfo(np.int64).min]
-    assert "row 3: the time in column 'at' is empty" in caplog.text
+    assert "1 of the edges of edge have no time" in caplog.text
 
 
 def test_an_answer_at_another_time_is_no_reverse(tmp_path):

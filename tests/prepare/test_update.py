@@ -200,10 +200,10 @@ def test_a_wrong_update_names_its_row_and_writes_nothing(tmp_path, kind, text, m
     assert [path.name for path in tmp_path.iterdir() if path.is_dir()] == ["old"]
 
 
-def test_a_trailing_separator_is_no_column_and_a_new_class_gets_a_warning(tmp_path, caplog):
+def test_a_trailing_separator_is_no_column_and_a_new_class_gets_a_notice(tmp_path, caplog):
     nodes = write_text(tmp_path / "n.csv", "id,age,label\nann,31.5,stays\nbob,45.5,leaves\n")
     tfcurva.import_graph(tmp_path / "old", nodes=nodes, edges=write_text(tmp_path / "e.csv", "src,dst\nann,bob\n"))
-    changes = write_text(tmp_path / "c.csv", "id,age,label,\ncai,22.5,Stays,\n")
+    changes = write_text(tmp_path / "c.csv", "id,age,label,\ncai,22.5,Stays,\ndan,9.5,waits,\n")
     result = tfcurva.update(tmp_path / "old", tmp_path / "new", nodes=changes)
-    assert result["label"]["classes"] == ["leaves", "stays", "Stays"]
-    assert "'Stays' is a new class" in caplog.text
+    assert result["label"]["classes"] == ["leaves", "stays", "waits"]
+    assert "'waits' is a new class" in caplog.text

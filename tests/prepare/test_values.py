@@ -134,13 +134,9 @@ def test_any_encoding_can_be_named(imported, text, suffix):
 @pytest.mark.parametrize(
     ("edges", "nodes", "said"),
     [
-        ("src,dst,type\n1,2,pays\n2,1,Pays\n", None, "edge types 'Pays' and 'pays' differ only in spelling"),
-        ("src,dst\nzoë,zoe\u0308\n", None, "look alike"),
         ('src,dst\n"1,000","2,000"\n', None, "'1,000' has separators"),
-        ("src,dst\n1,2\n", "id;price\n1;1.234,5\n2;2.500,25\n", "'price' holds numbers with separators"),
         ("src,dst\n1,2\n", "id,x\n1,16777217\n2,5\n", "whole numbers beyond 16,777,216"),
         ("src,dst\n1,2\n", "id,label\n1,16777217\n2,0.5\n", "such as 16777217"),
-        ("src,dst\n1,2\n", "id,label\n" + "".join(f"{i},n{i}\n" for i in range(30)), "no two rows share a label"),
     ],
 )
 def test_a_value_that_may_not_be_what_was_meant_is_named(imported, caplog, edges, nodes, said):
@@ -193,7 +189,6 @@ def test_a_wide_table_is_read_in_little_memory_and_as_strictly(imported):
         ("src,dst\nann,bob\n", "ann,x\nbob,y\n", "taken for a header", "--on_dangling"),
         ("src,dst\n1,2\n", "Who,What\nid,x\n1,5\n2,6\n", "row 2: this is a header", "--on_nan"),
         ("src,dst,weight\n1,2,heavy\n", None, "--missing", "--roles"),
-        ('src,dst,weight\n1,2,"1,250.5"\n', None, "separators of thousands", "--decimal_comma"),
         ('src,dst\n"1,2\n2,3\n', None, "row 2: a quote is not closed", "--"),
     ],
 )

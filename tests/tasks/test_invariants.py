@@ -1,4 +1,4 @@
-"""What must hold for every registered task, with and without times: one answer, one reading, no skill from nothing.
+"""What must hold for every registered task, with and without times: one answer, no future, one reading, no skill.
 
 Labels and edges are random, and every vertex has far more neighbours than the training draws. One model is trained
 for each task, and all tests share it.
@@ -22,6 +22,7 @@ from tfcurva.tasks.base import TASKS
 USERS, ITEMS, PURCHASES = 900, 150, 10
 FORM, START = "%d/%m/%Y %H:%M:%S", datetime.datetime(2024, 1, 1)
 LATER = START + datetime.timedelta(days=63)  # The 4th of March, which would be in April if read month first.
+CUT = START + datetime.timedelta(days=30)
 QUICK = {"hidden": 16, "epochs": 3, "l2": 0.0, "dropout": 0.0, "baselines": False, "progress": False}
 # A task that is registered but not listed here fails every test.
 OPTIONS = {
@@ -83,17 +84,21 @@ def make_shop(folder, is_timed):
     asked = [{"id": user["id"], **moment(random.integers(600 * len(buys))), "label": label()} for user in users]
     splits = ["train", "valid", "test", "train", "test"]
     write(folder / "labels.csv", [{**row, "split": splits[place % 5]} for place, row in enumerate(asked)])
-    tfcurva.import_graph(
-        folder / "store",
-        nodes=[f"user={write(folder / 'users.csv', users)}", f"item={write(folder / 'items.csv', items)}"],
-        edges=f"user:buys:item={write(folder / 'buys.csv', buys)}",
-        edge_label_column="liked",
-        with_reverse=True,
-        split_fractions=(0.4, 0.2, 0.4),
-        decimal_comma=True,
-        missing=["-999"],
-        time_column="time" if is_timed else None,
-    )
+    listings = {"store": buys}
+    if is_timed:
+        listings["cut"] = [row for row in buys if datetime.datetime.strptime(row["time"], FORM) < CUT]
+    for name, listed in listings.items():
+        tfcurva.import_graph(
+            folder / name,
+            nodes=[f"user={write(folder / 'users.csv', users)}", f"item={write(folder / 'items.csv', items)}"],
+            edges=f"user:buys:item={write(folder / 'buys.csv', listed)}",
+            edge_label_column="liked",
+            with_reverse=True,
+            split_fractions=(0.4, 0.2, 0.4),
+            decimal_comma=True,
+            missing=["-999"],
+            time_column="time" if is_timed else None,
+        )
     shop, (first, *_) = Shop(folder, users, buys, is_timed), users
     tfcurva.update(folder / "store", folder / "before", remove_nodes=f"user={write(folder / 'a.csv', [{'id': 'u0'}])}")
     nodes, edges = write(folder / "b.csv", [first]), write(folder / "c.csv", buys[:PURCHASES])
@@ -238,6 +243,22 @@ def test_raw_values_and_updates_give_the_answer_of_the_imported_row(case):
         found = case.predictor.predict_new(shop.users[0], edges, **shop.time(day_first(LATER)))
         case.predictor.move_to(case.store)
         np.testing.assert_allclose(found, expected[0], atol=2e-5)
+
+
+def test_an_answer_as_of_a_time_is_that_of_the_tables_cut_there(case):
+    if not case.shop.is_timed:
+        with pytest.raises(tfcurva.InputError, match="trained with times"):
+            case.written(as_of=CUT, embeddings=True)
+        return
+    asked, cut = [(*case.subjects[place][:-1], CUT) for place in some_places(case)], case.shop.folder / "cut"
+    expected = case.predict(asked, store=cut)
+    assert_same(case.serve(asked), expected)
+    assert np.abs(case.serve([(*keys, LATER) for *keys, _ in asked]) - expected).max() > 1e-3
+    if case.is_links:
+        users, out = [subject[0] for subject in asked], case.folder / "then.parquet"
+        tfcurva.recommend(case.folder, out, vertices=users, store=cut, as_of=CUT)
+        served = [item for best in case.predictor.recommend(users, as_of=CUT) for item, _ in best]
+        assert served == pyarrow.parquet.read_table(out)["item"].to_pylist()
 
 
 def test_nothing_is_learned_from_random_labels_or_links(case):

@@ -81,7 +81,7 @@ class SeedTimes:
     as_of: int
     at_own_time: bool
     until: int | None
-    is_forecast: bool
+    is_forecast: bool = True
 
 
 @dataclass(frozen=True)

@@ -54,7 +54,7 @@ class Dating:
         if EDGE_TIME in relation.fields:
             self._needs[relation.name] = BY_EDGE
             if undated := self._database.value("SELECT count(*) FROM edges WHERE moment IS NULL"):
-                self._tell_of_undated(f"{undated} edges of {relation.name} have", table.file, relation.name)
+                self._tell_of_undated(f"{undated} of the edges of {relation.name} have", table.file, relation.name)
         elif not table.file.is_of_database and self._come_with_an_end():
             timed = [name for name in (*relation.source_types, *relation.target_types) if self._types[name].times]
             self._needs[relation.name] = timed

@@ -21,7 +21,7 @@ from tfcurva.store.manifest import DEFAULT_FEATURE, LABEL, NO_CATEGORY, RAW_FIEL
 
 NUMERIC_ROLES = ("number", "code", "side")
 _MOST_REPORTED = 50
-_WITH_COMMA = re.compile(r"[-+]?\d*,\d+([eE][-+]?\d+)?")
+_WITH_COMMA = re.compile(r"[-+]?(\d*|\d{1,3}(\.\d{3})+),\d+([eE][-+]?\d+)?")
 _DRESSED_NUMBER = re.compile(r"[-+]?\d[\d.,'\s]*")
 
 

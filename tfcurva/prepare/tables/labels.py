@@ -156,6 +156,8 @@ class Labels:
             for test in ("true", is_marked)
         ]
         if in_splits[0] and not in_splits[1]:  # No split has such a row, so -1 is the mark of having no label.
+            for table in filter(None, tables):
+                table.file.note(table.columns[0].name, missing=[*self._codec.missing, str(UNLABELLED)])
             return "x", None
         if not gaps and self.task is None and values != [UNLABELLED, 0, 1]:
             way_out = file.options.advice("pass --missing=-1", "leave it empty")
@@ -241,10 +243,12 @@ class Labels:
     def _check_numbers(self, known: Label, number: str) -> None:
         if known.task == "regression":
             return
-        least = UNLABELLED if known.task == "multiclass" else 0
         most = MAX_CLASSES - 1 if known.task == "multiclass" else known.width - 1 if self._codec.are_indices else 1
-        is_odd = f"NOT isnan({number}) AND ({number} % 1 <> 0 OR {number} NOT BETWEEN {least} AND {most})"
-        self._refuse(is_odd, f"the store's labels are whole numbers from 0 to {most}, but this one is {{}}. Mend it.")
+        is_odd = f"NOT isnan({number}) AND ({number} % 1 <> 0 OR {number} NOT BETWEEN 0 AND {most})"
+        self._refuse(
+            is_odd,
+            f"the store's labels are whole numbers from 0 to {most}, but this one is {{}}. Mend it, or leave it empty.",
+        )
         if known.task == "multiclass":
             known.width = max(known.width, self._largest(f"nullif({self.numbers.sql}[1], 'NaN'::DOUBLE) + 1"))
 

@@ -41,6 +41,14 @@ def declared_delay(options: ImportOptions, column: str) -> str | None:
     return next((text for pattern, text in reversed(list(options.known_at.items())) if _matches(column, pattern)), None)
 
 
+def lateness_of(column: RawColumn, dates: np.ndarray, times: np.ndarray, period: str | None) -> int:
+    """The longest that its date came after its row, in these rows of the field. A bare one counts to its end."""
+    moments = np.round(dates[:, column.start].astype(np.float64) * DAY).astype(np.int64)
+    is_there = (times != NO_TIME) & dates[:, column.start : column.start + column.width].any(axis=1)
+    is_later = is_there & (moments - SAME_WRITE > known_from(times, period))
+    return int((known_from(moments[is_later], "D") - times[is_later] + SAME_WRITE).max(initial=0))
+
+
 class LateColumns:
     """Reads what a store has so far."""
 
@@ -59,8 +67,10 @@ class LateColumns:
         undeclared = []
         for column in inputs:
             if (declared := declared_delay(options, column.name)) is not None:
-                column.delay = self._read_declared(owner, column.name, declared, lateness) or None
-            elif not is_fixed(options, column.name):
+                column.delay = self._read_declared(owner, column.name, declared, lateness)
+            elif is_fixed(options, column.name):
+                column.delay = 0
+            else:
                 undeclared.append(column)
         if not (sign := max(self._signs(owner, undeclared, lateness), default=None)):
             return False
@@ -99,16 +109,12 @@ class LateColumns:
             yield _Sign(total.delay, f"{total.column!r} is a total over all of {total.relation}")
 
     def _lateness(self, owner: VertexType | EdgeType) -> dict[str, int]:
-        """For each column of dates, the longest that one came after its row. A bare date counts to its end."""
-        longest = {column.name: 0 for column in owner.columns if column.field == DATES}
-        starts = {column.name: column.start for column in owner.columns}
-        for times, dates in self._rows(owner, with_dates=True) if longest else ():
-            for name in longest:
-                moments = np.round(dates[:, starts[name]].astype(np.float64) * DAY).astype(np.int64)
-                is_there = (times != NO_TIME) & dates[:, starts[name] : starts[name] + 3].any(axis=1)
-                is_later = is_there & (moments - SAME_WRITE > known_from(times, owner.period))
-                after = known_from(moments[is_later], "D") - times[is_later] + SAME_WRITE
-                longest[name] = max(longest[name], int(after.max(initial=0)))
+        """That of each column of dates."""
+        columns = [column for column in owner.columns if column.field == DATES]
+        longest = {column.name: 0 for column in columns}
+        for times, dates in self._rows(owner, with_dates=True) if columns else ():
+            for column in columns:
+                longest[column.name] = max(longest[column.name], lateness_of(column, dates, times, owner.period))
         return longest
 
     def _read_declared(self, owner: VertexType | EdgeType, column: str, text: str, lateness: dict[str, int]) -> int:

@@ -204,6 +204,8 @@ def _write_vertex_labels(writer: StoreWriter, database: Database, labels: Labels
         if any(table.labels for table in tables):
             query = _in_order(vertex_type, [table.file.table for table in tables], labels.numbers.sql)
             rows.append((vertex_type, database.field_rows(query, labels.numbers)))
+        for table in tables:
+            vertex_type.codecs |= table.file.findings
     write_labels(writer, rows, labels.classes, labels.task)
 
 

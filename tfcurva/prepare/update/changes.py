@@ -1,6 +1,5 @@
 """Stages the tables of an update, and checks them against the store."""
 
-import dataclasses
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NoReturn
 
@@ -20,7 +19,7 @@ from tfcurva.prepare.tables.id_lists import stage_ids
 from tfcurva.prepare.tables.ids import restore_integers
 from tfcurva.prepare.tables.layout import Layout
 from tfcurva.prepare.tables.references import Reference
-from tfcurva.prepare.tables.time_column import TimeColumn, settle_times
+from tfcurva.prepare.tables.time_column import TimeColumn, coarsest, settle_times
 from tfcurva.prepare.tables.vertex_tables import VertexTable
 from tfcurva.prepare.update.columns import FittedRows, check_names
 from tfcurva.prepare.update.options import options_for
@@ -28,6 +27,7 @@ from tfcurva.store.keys import ABSENT
 from tfcurva.store.manifest import NO_TIME, EdgeType, Findings, VertexType
 from tfcurva.store.memory import format_bytes
 from tfcurva.store.open_store import OpenStore
+from tfcurva.store.schema import short_name
 
 _COPIES_HELD = 3
 _BYTES_BESIDE_FIELDS = 48
@@ -106,6 +106,12 @@ class Changes:
         tables: Sequence[Any] = self.nodes if isinstance(owner, VertexType) else self.edges
         return {name: found for one in tables if owner.name in one.types for name, found in one.file.findings.items()}
 
+    def period_of(self, owner: VertexType | EdgeType) -> str | None:
+        """What the times of its new rows stand for. A reverse has those of its relation."""
+        tables: Sequence[Any] = self.nodes if isinstance(owner, VertexType) else self.edges
+        own = {owner.name, getattr(owner, "reverse", None)}
+        return coarsest(table.time.period(self.database) for table in tables if own.intersection(table.types))
+
     def is_removed(self, number: int) -> np.ndarray:
         """For each old vertex of a type."""
         entry = self._manifest.vertex_types[number]
@@ -177,10 +183,11 @@ class Changes:
             if name is None and not has_type_column:
                 names = ", ".join(owner.name for owner in owners)
                 raise InputError(f"Say whose rows {pattern} has, as in --{kind}=TYPE=FILE. The store has: {names}.")
+            table = name if of_vertices or name is None else short_name(name)
             if self.schema:
-                options = dataclasses.replace(options, header=options.header is not False)
+                options = self.schema.get(str(table), TableSchema()).options(str(table), options)
             for file in open_shards(self.database, pattern, f"{kind}{number}", options, 1 if of_vertices else 2):
-                file.name_in_schema = name if self.schema else None
+                file.name_in_schema = str(table) if self.schema else None
                 yield name, file
 
     def _given_relations(self) -> list[EdgeType]:

@@ -15,6 +15,8 @@ from tfcurva.prepare.formats.file_arguments import Files, as_list
 from tfcurva.prepare.options import ReadOptions
 from tfcurva.prepare.related.schema import TableSchema
 from tfcurva.prepare.spool import row_chunks
+from tfcurva.prepare.tables.time_column import coarsest
+from tfcurva.prepare.update import rewritten
 from tfcurva.prepare.update.changes import MEMORY_SHARE, Changes
 from tfcurva.prepare.update.edges import ChangedEdges, EdgeMerger
 from tfcurva.prepare.update.numbering import Numbering
@@ -22,12 +24,13 @@ from tfcurva.prepare.update.removals import Removals
 from tfcurva.prepare.update.resolving import Resolver
 from tfcurva.prepare.update.vertices import VertexWriter
 from tfcurva.store.edge_reader import read_edges
-from tfcurva.store.graph import open_for_job
+from tfcurva.store.graph import Graph, open_for_job
 from tfcurva.store.inspection import info
 from tfcurva.store.keys import ABSENT
-from tfcurva.store.manifest import NO_TIME, EdgeType
+from tfcurva.store.manifest import EDGE_TIME, NO_TIME, EdgeType
 from tfcurva.store.memory import memory_bytes
 from tfcurva.store.open_store import OpenStore
+from tfcurva.store.schema import short_name
 from tfcurva.store.timelines import times_of_vertices
 from tfcurva.store.writer import StoreWriter, write_store
 
@@ -74,7 +77,7 @@ def update(
     return info(out)
 
 
-def _write_changed(writer: StoreWriter, old: OpenStore, changes: Changes) -> None:
+def _write_changed(writer: StoreWriter, old: Graph, changes: Changes) -> None:
     kept = old.manifest.without_means()
     writer.manifest.label, writer.manifest.edge_label = kept.label, kept.edge_label
     writer.manifest.split, writer.manifest.codec = kept.split, kept.codec
@@ -90,12 +93,47 @@ def _write_changed(writer: StoreWriter, old: OpenStore, changes: Changes) -> Non
         vertex_writer.write(entry)
         vertex_writers.append(vertex_writer)
     new_positions, keeps_times = _new_positions(resolver.numberings), all(one.is_same for one in vertex_writers)
-    for relation, changed in zip(kept.edge_types, changed_edges, strict=True):
-        _write_relation(writer, old, changes.database, relation, changed, new_positions, keeps_times)
-    _write_times(writer, old, vertex_writers, changes.schema)
+    writer.manifest.edge_types = copy.deepcopy(kept.edge_types)
+    for owner in writer.manifest.owners:
+        owner.period = coarsest([owner.period, changes.period_of(owner)])
+    # An edge that takes its time from its ends must wait for theirs, which wait for the references.
+    parents = [_passing_types(relation, changes.schema) for relation in kept.edge_types]
+    for is_waiting in (False, True):
+        for number, changed in enumerate(changed_edges):
+            if bool(parents[number]) == is_waiting:
+                _inherit_times(writer, changed, parents[number])
+                _write_relation(writer, old, changes.database, number, changed, new_positions, keeps_times)
+        if not is_waiting:
+            _write_times(writer, old, vertex_writers, changes.schema)
     writer.add_timelines()
+    for vertex_writer in vertex_writers:
+        vertex_writer.write_splits()
+    if time_range := writer.manifest.time_range:
+        for vertex_writer in vertex_writers:
+            vertex_writer.mark_rewritten(time_range[1])
+        for relation, changed in zip(writer.manifest.edge_types, changed_edges, strict=True):
+            for chunk in (one for one in changed.added if EDGE_TIME in one.features):
+                rewritten.mark_late(relation.name, relation, chunk.features, chunk.times, time_range[1])
     for new, owner in zip(writer.manifest.owners, kept.owners, strict=True):
         new.codecs = owner.codecs | changes.findings_of(owner)
+
+
+def _passing_types(relation: EdgeType, schema: dict[str, TableSchema]) -> list[str]:
+    """The vertex types whose time the edges of a related table take, or those of its reverse."""
+    tables = (schema.get(short_name(name), TableSchema()) for name in (relation.name, relation.reverse or ""))
+    passing = [table.references[column] for table in tables if table.edges for column in table.time_from]
+    return passing if EDGE_TIME in relation.fields else []
+
+
+def _inherit_times(writer: StoreWriter, changed: ChangedEdges, types: list[str]) -> None:
+    manifest = writer.manifest
+    spans = [own for entry, own in zip(manifest.vertex_types, manifest.positions, strict=True) if entry.name in types]
+    for chunk in changed.added if spans else ():
+        ends = np.stack([chunk.sources, chunk.targets])
+        times = times_of_vertices(writer.directory, manifest, ends.reshape(-1)).reshape(ends.shape)
+        passes = np.any([(ends >= own.start) & (ends < own.stop) for own in spans], axis=0)
+        inherited = np.where(passes, times, NO_TIME).max(axis=0)
+        chunk.features[EDGE_TIME] = np.where(chunk.times == NO_TIME, inherited, chunk.times)[:, None]
 
 
 def _prepend_history(history: list[dict[str, Any]], earlier: list[dict[str, Any]]) -> None:
@@ -129,13 +167,12 @@ def _write_relation(
     writer: StoreWriter,
     old: OpenStore,
     database: Database,
-    entry: EdgeType,
+    number: int,
     changed: ChangedEdges,
     new_positions: np.ndarray | None,
     keeps_times: bool,
 ) -> None:
-    new = copy.deepcopy(entry)
-    writer.manifest.edge_types.append(new)
+    entry, new = old.manifest.edge_types[number], writer.manifest.edge_types[number]
     if not changed and new_positions is None:
         new.timeline = entry.timeline if keeps_times else None
         writer.share(old.files, old.manifest, new.files())
@@ -147,7 +184,7 @@ def _write_relation(
     removals = Removals(database, changed.removed, is_undirected=entry.reverse == entry.name)
     merger = EdgeMerger(changed, removals, new_positions)
     writer.write_edges(new, merger.merged(read_edges(old.files, old.manifest, entry)), weighted=bool(entry.weights))
-    is_made_reverse = entry.reverse in [other.name for other in writer.manifest.edge_types[:-1]]
+    is_made_reverse = entry.reverse in [other.name for other in writer.manifest.edge_types[:number]]
     if (num_not_found := removals.finish()) and not is_made_reverse:
         notice(f"{entry.name} lacked {num_not_found} of the edges that were to be removed.")
 

@@ -13,14 +13,17 @@ from tfcurva.notices import notice
 from tfcurva.options import field_names
 from tfcurva.prepare.database import chunk_rows
 from tfcurva.prepare.spool import row_chunks
+from tfcurva.prepare.update import rewritten
 from tfcurva.prepare.update.columns import FittedRows, narrowed
 from tfcurva.prepare.update.numbering import Numbering
 from tfcurva.store.columns import PAGE_BYTES, Column, Rounding, stretches
+from tfcurva.store.graph import Graph
 from tfcurva.store.keys import ABSENT
 from tfcurva.store.manifest import LABEL, NO_TIME, SPLIT_NAMES, Feature, Owner, VertexType
-from tfcurva.store.open_store import OpenStore
 from tfcurva.store.rounding import encoded, recoded, saves_room, widened_for
+from tfcurva.store.splits import BY_TIME
 from tfcurva.store.statistics import is_labelled
+from tfcurva.store.timelines import times_of_vertices
 from tfcurva.store.writer import StoreWriter
 
 _MOST_LOOSE_SHARE = 0.1
@@ -40,7 +43,7 @@ class ChangedVertices:
 
 class VertexWriter:
     def __init__(
-        self, store: OpenStore, number: int, writer: StoreWriter, numbering: Numbering, changed: ChangedVertices
+        self, store: Graph, number: int, writer: StoreWriter, numbering: Numbering, changed: ChangedVertices
     ) -> None:
         self._store, self._number, self._writer = store, number, writer
         self._numbering, self._changed = numbering, changed
@@ -48,7 +51,7 @@ class VertexWriter:
         self.is_same = numbering.is_same and not len(changed.rows)
 
     def write(self, old: VertexType) -> None:
-        """Writes all but the times. `old` is the type in the old store, without its neighbours' means."""
+        """Writes all but the times and the splits. `old` is the old store's type, without its neighbours' means."""
         new, changed, writer = self._new, self._changed, self._writer
         if self.is_same:
             for name in (*field_names(Owner), "packed_rows"):
@@ -59,7 +62,21 @@ class VertexWriter:
             self._write_inputs(old)
             if old.weights:
                 writer.add_vertex_weights(new, self._merged(old.weights, changed.weights, 1))
-        self._write_splits()
+            new.period = old.period
+
+    def mark_rewritten(self, last: int) -> None:
+        """Call it once the new store has its times, of which this is the `last`."""
+        inputs, rows = self._changed.inputs, self._changed.rows
+        if inputs is None:
+            return
+        times, old_rows = self._times_at(rows), self._numbering.old_of_new[rows]
+        places = np.flatnonzero(old_rows != ABSENT)
+        changed = rewritten.changed_columns(self._store, self._number, old_rows[places], inputs, places)
+        rewritten.mark_changed(self._new.name, self._new, changed, times[places], last)
+        rewritten.mark_late(self._new.name, self._new, inputs.fields, times, last)
+
+    def _times_at(self, rows: np.ndarray) -> np.ndarray:
+        return times_of_vertices(self._writer.directory, self._writer.manifest, self._numbering.first + rows)
 
     def times(self) -> np.ndarray:
         return np.concatenate(list(self._merged(self._old.times, self._changed.times, NO_TIME)))[:, 0]
@@ -143,7 +160,8 @@ class VertexWriter:
             stored.head_bytes = first // column.group_rows * column.group_bytes
             stored.head = self._writer.share_as_head(store.files, store.manifest, head, file)
 
-    def _write_splits(self) -> None:
+    def write_splits(self) -> None:
+        """Call it once the new store has its times."""
         store, changed, old = self._store, self._changed, self._old
         old_ids, key_map = store.key_maps[self._number].ids, self._writer.key_map(self._new)
         members = {}
@@ -159,7 +177,7 @@ class VertexWriter:
             rows = self._rows_to_split()
             if changed.labels is not None:  # One that has lost its label leaves its split.
                 members = {name: own[~np.isin(own, changed.rows)] for name, own in members.items()}
-            shares = rule.assign(key_map.keys.at(rows))
+            shares = rule.assign(self._times_at(rows) if rule.how == BY_TIME else key_map.keys.at(rows))
             joining = {name: rows[shares == share] for share, name in enumerate(SPLIT_NAMES) if len(rows)}
         elif members and len(left_out := np.setdiff1d(self._rows_to_split(), np.hstack([*members.values()]))):
             num_new = np.count_nonzero(self._numbering.old_of_new[left_out] == ABSENT)
