@@ -1,28 +1,33 @@
 """Which split each edge belongs to: by its `split` column, or by a hash of its two ends' keys."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import xxhash
 
 from tfcurva.errors import InputError
+from tfcurva.notices import notice
 from tfcurva.store import hashing
 from tfcurva.store.columns import stretches
 from tfcurva.store.edge_writer import EdgeChunk
 from tfcurva.store.keys import as_integer
-from tfcurva.store.manifest import EDGE_SPLIT, SPLIT_NAMES
+from tfcurva.store.manifest import EDGE_LABEL, EDGE_SPLIT, EDGE_TIME, NO_TIME, SPLIT_NAMES
 from tfcurva.store.open_store import OpenStore
-from tfcurva.store.reverses import with_reverses
-from tfcurva.store.splits import AT_RANDOM, BY_COLUMN, BY_LATEST, BY_TIME, Split, checked_shares
+from tfcurva.store.splits import AT_RANDOM, BY_COLUMN, BY_LATEST, BY_TIME, DEFAULT_SHARES, Split, checked_shares
+from tfcurva.store.times import now_of
 
 TRAIN, NO_SPLIT = 0, len(SPLIT_NAMES)  # An edge's split is its place in SPLIT_NAMES.
 _KEYS_AT_ONCE = 1 << 16
+_SHARES_OF_TWO_TIMES = (0.9, 0.0, 0.1)
 
 
-def parse_edge_split(text: str | None, store: OpenStore, relations: Sequence[int]) -> Split:
+def parse_edge_split(text: str | None, store: OpenStore, relations: Sequence[int], of_labels: bool) -> Split:
     """Reads `--split_edges`. The default is the edges' own column, or else their times, or else a random split."""
     owners = [store.schema.relations[number] for number in relations]
     lacking = [owner.name for owner in owners if EDGE_SPLIT not in owner.fields]
+    timeless = [owner.name for owner in owners if not owner.has_own_times]
+    if text is None and timeless:
+        _check_no_times_are_ignored(store, relations, timeless[0])
     if text == BY_COLUMN or (text is None and len(lacking) < len(owners)):
         if lacking:
             raise InputError(
@@ -30,7 +35,6 @@ def parse_edge_split(text: str | None, store: OpenStore, relations: Sequence[int
                 "--split_edges=random."
             )
         return Split(BY_COLUMN, ())
-    timeless = without_times(store, relations)
     how, _, listed = str(text or (AT_RANDOM if timeless else BY_TIME)).partition(":")
     if how not in (AT_RANDOM, BY_TIME, BY_LATEST):
         raise InputError(
@@ -42,16 +46,68 @@ def parse_edge_split(text: str | None, store: OpenStore, relations: Sequence[int
             f"--split_edges={how} needs times, which the edges {timeless[0]} of {store.path} lack. Import them with "
             "--time_column."
         )
-    return Split(how, checked_shares(listed.split(","), "--split_edges")) if listed else Split(how)
+    shares = checked_shares(listed.split(","), "--split_edges") if listed else DEFAULT_SHARES
+    if how == AT_RANDOM:
+        return Split(how, shares)
+    count, names = _count_times(store, relations, of_labels), ", ".join(owner.name for owner in owners)
+    if count < 2:
+        notice(f"The edges {names} that are to be predicted all have one time or none, so they are split at random.")
+        return Split(AT_RANDOM, shares)
+    if count == 2 and not listed:
+        notice(f"The edges {names} have only two times, so there is `train` and `test`, but no `valid`.")
+        return Split(how, _SHARES_OF_TWO_TIMES)
+    return Split(how, shares)
 
 
-def without_times(store: OpenStore, relations: Sequence[int]) -> list[str]:
-    """Names the relations whose edges have no times of their own or, if all have some, such reverses of them."""
-    described = store.schema.relations
-    if not all(described[number].has_own_times for number in relations):
-        return [described[number].name for number in relations if not described[number].has_own_times]
-    family = [described[other] for number in relations for other in with_reverses(store, number)]
-    return [relation.name for relation in family if not relation.has_own_times]
+def have_times(store: OpenStore, relations: Sequence[int]) -> bool:
+    return all(store.schema.relations[number].has_own_times for number in relations)
+
+
+def is_snapshot(store: OpenStore, relations: Sequence[int]) -> bool:
+    """Whether the edges have one time, and the store has nothing later. Then times could only hide the whole graph."""
+    timelines = [store.manifest.edge_types[number].timeline for number in relations]
+    starts = [timeline.time_range[0] for timeline in timelines if timeline and timeline.time_range]
+    return all(start + 1 >= now_of(store.manifest) for start in starts) and _count_times(store, relations, False) < 2
+
+
+def _count_times(store: OpenStore, relations: Sequence[int], of_labels: bool) -> int:
+    """How many different times the edges have, or those of them that have labels. It stops at one for each split."""
+    times = np.empty(0, np.int64)
+    for number in relations:
+        for chunk in dated_edges(store, number, of_labels):
+            if len(times := np.union1d(times, chunk.times)) >= len(SPLIT_NAMES):
+                return len(SPLIT_NAMES)
+    return len(times)
+
+
+def dated_edges(store: OpenStore, relation: int, of_labels: bool) -> Iterator[EdgeChunk]:
+    """Those that a split by time divides."""
+    for chunk in store.edges(relation, only=[EDGE_TIME, EDGE_LABEL]):
+        is_labelled = ~np.isnan(chunk.features[EDGE_LABEL][:, 0]) if of_labels else True
+        yield chunk.where((chunk.times != NO_TIME) & is_labelled)
+
+
+def _check_no_times_are_ignored(store: OpenStore, relations: Sequence[int], timeless: str) -> None:
+    """Pairs without times see the whole store. If it says when some of them came to be, they would see their future."""
+    described, way_out = store.schema.relations, "To ignore all times, pass --split_edges=random."
+    if timed := [described[number].name for number in relations if described[number].has_own_times]:
+        raise InputError(
+            f"The edges {timed[0]} of {store.path} have times, but {timeless} have none, so together they would see "
+            f"their future. Predict them in two runs. {way_out}"
+        )
+    names = {name for number in relations for name in (described[number].name, described[number].reverse)}
+    for number, relation in enumerate(described):
+        if relation.name in names and _is_reference_of_dated_rows(store, number):
+            raise InputError(
+                f"Each edge {relation.name} of {store.path} belongs to a row that has a time, but has none of its own, "
+                f"so it would see its future. Import them as a table of edges with a column of times. {way_out}"
+            )
+
+
+def _is_reference_of_dated_rows(store: OpenStore, number: int) -> bool:
+    relation = store.schema.relations[number]
+    is_dated = any(owner.has_times and owner.name in relation.sources for owner in store.schema.vertex_types)
+    return is_dated and all(np.diff(chunk.sources).all() for chunk in store.edges(number, only=()))
 
 
 class RandomSplit:
@@ -74,10 +130,16 @@ class RandomSplit:
 
 
 class ColumnSplit:
-    """With `by_pair`, a held-out edge also withdraws every other edge between its ends, whatever that one's split."""
+    """A held-out edge withdraws the other edges between its ends from the mirrors of its relation.
 
-    def __init__(self, store: OpenStore, relations: Sequence[int], by_pair: bool) -> None:
-        self._by_pair, self._is_timed = by_pair, not without_times(store, relations)
+    With `by_pair`, it withdraws those of the predicted relations and their reverses too, whatever their split.
+    """
+
+    def __init__(self, store: OpenStore, relations: Sequence[int], by_pair: bool, is_timed: bool) -> None:
+        described = store.schema.relations
+        names = {name for number in relations for name in (described[number].name, described[number].reverse)}
+        self._as_marked = [] if by_pair else [number for number, one in enumerate(described) if one.name in names]
+        self._is_timed = is_timed
         hashes = [np.empty(0, np.uint64)]
         for number in relations:
             for chunk in store.edges(number):
@@ -90,9 +152,8 @@ class ColumnSplit:
         has_column = EDGE_SPLIT in chunk.features
         splits = chunk.features[EDGE_SPLIT][:, 0] if has_column else np.full(len(chunk.sources), NO_SPLIT)
         is_visible = ~is_held_out(splits)
-        if len(self._held_out) and (self._by_pair or not has_column):
-            hashes = self._hashes(chunk)
-            is_visible &= self._held_out.take(np.searchsorted(self._held_out, hashes), mode="clip") != hashes
+        if relation not in self._as_marked:
+            is_visible &= ~are_among(self._hashes(chunk), self._held_out)
         return np.where((splits == TRAIN) & ~is_visible, NO_SPLIT, splits), is_visible
 
     def _hashes(self, chunk: EdgeChunk) -> np.ndarray:
@@ -103,6 +164,13 @@ class ColumnSplit:
 
 def is_held_out(splits: np.ndarray) -> np.ndarray:
     return (splits != TRAIN) & (splits != NO_SPLIT)
+
+
+def are_among(values: np.ndarray, ascending: np.ndarray) -> np.ndarray:
+    """`np.isin`, which sorts nothing again."""
+    if not len(ascending):
+        return np.zeros(len(values), bool)
+    return ascending.take(np.searchsorted(ascending, values), mode="clip") == values
 
 
 def _as_numbers(keys: np.ndarray) -> np.ndarray:

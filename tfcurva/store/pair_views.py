@@ -7,10 +7,10 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
-from absl import logging
 
 from tfcurva.errors import InputError
-from tfcurva.store.edge_splits import ColumnSplit, RandomSplit, parse_edge_split, without_times
+from tfcurva.notices import notice
+from tfcurva.store.edge_splits import ColumnSplit, RandomSplit, have_times, is_snapshot, parse_edge_split
 from tfcurva.store.edge_writer import CsrWriter, EdgeChunk
 from tfcurva.store.graph import Graph, resolve_graph
 from tfcurva.store.manifest import (
@@ -25,8 +25,8 @@ from tfcurva.store.manifest import (
     Label,
     Pairs,
 )
+from tfcurva.store.mirrors import with_mirrors
 from tfcurva.store.predicted_edges import PredictedEdges
-from tfcurva.store.reverses import with_reverses
 from tfcurva.store.schema import TypeNames
 from tfcurva.store.seed_writer import SeedWriter
 from tfcurva.store.splits import AT_RANDOM, BY_LATEST, BY_TIME, Split
@@ -62,8 +62,12 @@ def split_edges(
 
 def with_split_edges(graph: Graph, edges: PredictedEdges) -> Graph:
     edges.check(graph)
-    builder = _ViewBuilder(graph, edges)
-    rule = parse_edge_split(edges.split, graph, builder.relations)
+    numbers = graph.schema.relation_numbers(edges.relations)
+    rule = parse_edge_split(edges.split, graph, numbers, edges.of_labels)
+    is_timed = have_times(graph, numbers) and not is_snapshot(graph, numbers)
+    if is_timed:
+        graph = _without_undated_mirrors(graph, numbers)
+    builder = _ViewBuilder(graph, edges, is_timed)
     splitter: Callable[[EdgeChunk, int], tuple[np.ndarray, np.ndarray]]
     if rule.how == BY_TIME:
         rule = fitted_to_edges(rule, graph, builder.relations, edges.of_labels)
@@ -75,12 +79,7 @@ def with_split_edges(graph: Graph, edges: PredictedEdges) -> Graph:
     else:
         relations = [graph.schema.relations[number] for number in builder.relations]
         is_undirected = any(relation.reverse == relation.name for relation in relations)
-        splitter = ColumnSplit(graph, builder.relations, by_pair=is_undirected or not edges.of_labels)
-    if graph.manifest.time_range and not builder.is_timed:
-        logging.warning(
-            f"{graph.path} has times, but the edges {without_times(graph, builder.relations)[0]} have none of their "
-            "own. So their pairs see the graph of all times, and the scores are not those of a forecast."
-        )
+        splitter = ColumnSplit(graph, builder.relations, is_undirected or not edges.of_labels, is_timed)
 
     def visible_edges(number: int) -> Iterator[EdgeChunk]:
         for chunk in graph.edges(number):
@@ -101,11 +100,22 @@ def with_split_edges(graph: Graph, edges: PredictedEdges) -> Graph:
         if not builder.pairs.count(name) and (name == "train" or shares.get(name)):
             kind = "labelled edges" if edges.of_labels else "edges"
             way_out = "Change the shares of --split_edges" if shares else "Mark some so in their `split` column"
+            ties = " Edges of one time stay together." if rule.how in (BY_TIME, BY_LATEST) else ""
             raise InputError(
-                f"{', '.join(edges.relations)} of {graph.path} has too few {kind} to split: none falls in `{name}`. "
-                f"{way_out}, or import more."
+                f"{', '.join(edges.relations)} of {graph.path} has too few {kind} to split: none falls in `{name}`."
+                f"{ties} {way_out}, or import more."
             )
-    return builder.finish(rule)
+    view = builder.finish(rule)
+    _tell_of_mirrors(view, builder.hidden_in)
+    if is_timed:
+        _tell_of_later_training(view)
+    elif graph.manifest.time_range and not have_times(graph, builder.relations):
+        notice(
+            f"{graph.path} has times, but some or all of the edges {', '.join(edges.relations)} have none. So the "
+            "model takes no times, and the scores are of filling in the graph as it is now, not of a forecast. For "
+            "a forecast, import those edges with a column of times."
+        )
+    return view
 
 
 def with_listed_pairs(
@@ -126,15 +136,57 @@ def with_all_edges(view: Graph) -> Graph:
     return view_of(view, manifest, [], NEARLY_ALL_MEMORY)
 
 
+def _without_undated_mirrors(graph: Graph, numbers: list[int]) -> Graph:
+    """Time alone hides a pair's future, and cannot hide that of a mirror without times. So no model gets one."""
+    relations = graph.schema.relations
+    if all(relation.has_own_times for relation in relations):
+        return graph
+    mirrors = {number for family in with_mirrors(graph, numbers) for number in family}
+    names = [relations[number].name for number in sorted(mirrors) if not relations[number].has_own_times]
+    if not names:
+        return graph
+    notice(
+        f"The edges {', '.join(names)} mostly join the same vertices as the predicted ones, but have no times, so they "
+        "are left out. Import them with their times or, for a reverse, pass --with_reverse in their place."
+    )
+    kept = [entry for entry in graph.manifest.edge_types if entry.name not in names]
+    return view_of(graph, dataclasses.replace(graph.manifest, edge_types=kept), [], 1)
+
+
+def _tell_of_mirrors(view: Graph, families: list[list[int]]) -> None:
+    relations = view.schema.relations
+    expected = {name for family in families for name in (relations[family[0]].name, relations[family[0]].reverse)}
+    names = sorted({relations[number].name for family in families for number in family} - expected)
+    if names and view.manifest.split and view.manifest.split.how != BY_TIME:
+        notice(
+            f"The edges {', '.join(names)} mostly join the same vertices as the predicted ones, so they are hidden "
+            "with them. If they come earlier, a split by time would let the model use them."
+        )
+
+
+def _tell_of_later_training(view: Graph) -> None:
+    """A pair sees only its past under any split, but the weights know whatever they were trained on."""
+    split = next((name for name in SPLIT_NAMES[:0:-1] if name in view.splits), None)
+    if split is None or view.manifest.seeds is None:
+        return
+    times = str(view.manifest.seeds.times)
+    start = min(chunk.min() for chunk in view.seed_chunks(split, times))
+    if count := sum(np.count_nonzero(chunk > start) for chunk in view.seed_chunks("train", times)):
+        notice(
+            f"{count:,} of the {view.splits['train']:,} training edges are later than the first edge of `{split}`, so "
+            "the scores are not those of a forecast. For those, pass --split_edges=time."
+        )
+
+
 class _ViewBuilder:
-    def __init__(self, graph: Graph, edges: PredictedEdges, with_times: bool = True) -> None:
+    def __init__(self, graph: Graph, edges: PredictedEdges, with_times: bool) -> None:
         self._graph, self._edges = graph, edges
         self.relations = self._graph.schema.relation_numbers(edges.relations)
-        self.is_timed = with_times and not without_times(self._graph, self.relations)
+        self.is_timed = with_times and have_times(self._graph, self.relations)
         self._manifest = self._graph.manifest.without_means()  # They cover the edges that are hidden, too.
         if not self.is_timed:
             self._manifest = self._manifest.without_times()
-        self.hidden_in = [with_reverses(self._graph, number) for number in self.relations]
+        self.hidden_in = with_mirrors(self._graph, self.relations)
         checksums = []
         for entry in (self._manifest.edge_types[number] for number in self.relations):
             files = [entry.offsets, entry.neighbors, *(feature.values for feature in entry.fields.values())]

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tfcurva.store.edge_splits import NO_SPLIT, TRAIN, is_held_out
+from tfcurva.store.edge_splits import NO_SPLIT, TRAIN, dated_edges, is_held_out
 from tfcurva.store.edge_writer import EdgeChunk, whole_lists
-from tfcurva.store.manifest import EDGE_LABEL, EDGE_TIME, NO_TIME
+from tfcurva.store.manifest import EDGE_TIME, NO_TIME
+from tfcurva.store.mirrors import mirrors_itself
 from tfcurva.store.open_store import OpenStore
 from tfcurva.store.splits import END_OF_TIME, Split
 
@@ -19,11 +20,8 @@ def fitted_to_edges(split: Split, store: OpenStore, relations: Sequence[int], of
     share_kept = _MOST_TIMES_TO_CUT / max(count, 1)
     random, samples = np.random.default_rng(0), [np.empty(0, np.int64)]
     for number in relations:
-        for chunk in store.edges(number, only=[EDGE_TIME, EDGE_LABEL]):
-            counts = (chunk.times != NO_TIME) & (random.random(len(chunk.times)) < share_kept)
-            if of_labels:
-                counts &= ~np.isnan(chunk.features[EDGE_LABEL][:, 0])
-            samples.append(chunk.times[counts])
+        for chunk in dated_edges(store, number, of_labels):
+            samples.append(chunk.times[random.random(len(chunk.times)) < share_kept])
     return split.fit(np.concatenate(samples))
 
 
@@ -33,26 +31,34 @@ def split_by_time(split: Split, chunk: EdgeChunk, relation: int) -> tuple[np.nda
 
 
 class LatestSplit:
-    """Each source's latest edges are held out, and leave the graph with their reverses."""
+    """Each source's latest edges are held out. All that its reverses and mirrors have of it from then on goes too."""
 
     def __init__(self, store: OpenStore, families: Sequence[Sequence[int]], split: Split) -> None:
-        """A family is a relation, and then its reverses."""
-        self._store, self._bounds = store, split.bounds
-        self._origin = {number: family[0] for family in families for number in family}
+        """A family is a relation, and then its mirrors."""
+        self._store, self._bounds, self._families = store, split.bounds, families
         self._cuts = {family[0]: self._find_cuts(family[0]) for family in families}
+        self._both_ways = [family[0] for family in families if mirrors_itself(store, family[0])]
 
     def __call__(self, chunk: EdgeChunk, relation: int) -> tuple[np.ndarray, np.ndarray]:
-        origin = self._origin[relation]
-        splits = self._splits(origin, chunk.sources if origin == relation else chunk.targets, chunk.times)
-        is_visible = ~is_held_out(splits)
-        described = self._store.schema.relations[relation]
-        if origin == relation and described.reverse == described.name:
-            is_visible &= ~is_held_out(self._splits(origin, chunk.targets, chunk.times))
+        is_visible, described = np.ones(len(chunk.sources), bool), self._store.schema.relations
+        for origin in (family[0] for family in self._families if relation in family):
+            ends = [chunk.sources, chunk.targets]
+            if origin not in self._both_ways and relation == origin:
+                ends = [chunk.sources]
+            elif origin not in self._both_ways and described[relation].name == described[origin].reverse:
+                ends = [chunk.targets]
+            for end in ends:
+                is_visible &= ~is_held_out(self._splits(origin, end, chunk.times))
+        if relation not in self._cuts:
+            return np.full(len(is_visible), NO_SPLIT), is_visible
+        splits = self._splits(relation, chunk.sources, chunk.times)
         return np.where((splits == TRAIN) & ~is_visible, NO_SPLIT, splits), is_visible
 
     def _splits(self, relation: int, sources: np.ndarray, times: np.ndarray) -> np.ndarray:
-        cuts = self._cuts[relation][sources - self._store.manifest.edge_types[relation].first_source]
-        return np.where(times == NO_TIME, NO_SPLIT, (times[:, None] >= cuts).sum(axis=1))
+        cuts, rows = self._cuts[relation], sources - self._store.manifest.edge_types[relation].first_source
+        splits, is_cut = np.full(len(rows), NO_SPLIT), (times != NO_TIME) & (rows >= 0) & (rows < len(cuts))
+        splits[is_cut] = (times[is_cut, None] >= cuts[rows[is_cut]]).sum(axis=1)
+        return splits
 
     def _find_cuts(self, relation: int) -> np.ndarray:
         """For each source, the time before which each share ends."""
