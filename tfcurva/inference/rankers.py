@@ -1,6 +1,6 @@
 """What scores links: a trained model, or popularity. Vertices go by their positions."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
 import numpy as np
@@ -8,7 +8,6 @@ import numpy as np
 from tfcurva.inference.answerer import Answerer
 from tfcurva.inference.forward import Traced
 from tfcurva.store.graph import Graph
-from tfcurva.store.manifest import EDGE_TIME
 
 ScoresBetween = Callable[[int, int], np.ndarray]  # Of some sources, with the candidates from one position to another.
 
@@ -50,12 +49,12 @@ class ModelRanker:
 
 
 class Popularity:
-    """A target's share of the relation's edges, or of those `before` a time."""
+    """A target's share of the relation's edges. With `of_sources`, a source's, for ranking from the other end."""
 
     values_per_score = 1
 
-    def __init__(self, graph: Graph, relations: list[int], before: int | None = None) -> None:
-        self._graph, self._relations, self._before = graph, relations, before
+    def __init__(self, graph: Graph, relations: Sequence[int], of_sources: bool = False) -> None:
+        self._graph, self._relations, self._of_sources = graph, relations, of_sources
         self._place, self._shares = -1, np.empty(0, np.float32)
 
     def shares(self, place: int) -> np.ndarray:
@@ -64,9 +63,8 @@ class Popularity:
             manifest = self._graph.manifest
             entry = manifest.edge_types[self._relations[place]]
             counts = np.zeros(manifest.num_vertices, np.uint32)
-            for chunk in self._graph.edges(self._relations[place], only=() if self._before is None else [EDGE_TIME]):
-                counted = chunk if self._before is None else chunk.where(chunk.times < self._before)
-                np.add.at(counts, counted.targets, np.uint32(1))
+            for chunk in self._graph.edges(self._relations[place], only=()):
+                np.add.at(counts, chunk.sources if self._of_sources else chunk.targets, np.uint32(1))
             self._place, self._shares = place, np.divide(counts, max(entry.count, 1), dtype=np.float32)
         return self._shares
 

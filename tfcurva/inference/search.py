@@ -8,10 +8,11 @@ import numpy as np
 import scipy.sparse
 import tensorflow as tf
 
+from tfcurva.batching.lookups import VertexRows
 from tfcurva.errors import InputError
 from tfcurva.inference.forward import Traced
+from tfcurva.inference.link_ends import Members
 from tfcurva.inference.rankers import ModelRanker
-from tfcurva.inference.stretches import Stretches
 from tfcurva.store.memory import format_bytes
 
 _FLOAT_BYTES = 4
@@ -36,16 +37,18 @@ Search = Callable[[np.ndarray, scipy.sparse.csr_array], Best]
 class ExactSearch:
     """It holds one tile of scores at a time. Among equal scores, the earlier vertex comes first."""
 
-    def __init__(self, ranker: ModelRanker, place: int, candidates: Stretches, k: int, memory: int) -> None:
+    def __init__(self, ranker: ModelRanker, place: int, candidates: Members, k: int, memory: int) -> None:
         self._rows, self._candidates, self._k = ranker.rows, candidates, k
         tile_bytes = min(memory // _TILES_IN_MEMORY, _LARGEST_TILE_BYTES)
         self._width = max(tile_bytes // (_TILE_SOURCES * _FLOAT_BYTES * ranker.values_per_score), 1)
 
-        def merge(sources: tf.Tensor, chunk: tf.Tensor, start: tf.Tensor, known: tf.Tensor, *best: tf.Tensor) -> Any:
+        def merge(
+            sources: tf.Tensor, chunk: tf.Tensor, positions: tf.Tensor, known: tf.Tensor, *best: tf.Tensor
+        ) -> Any:
             scores = ranker.scorer.against(sources, tf.fill(tf.shape(sources)[:1], place), chunk)
             scores = tf.tensor_scatter_nd_update(scores, known, tf.fill(tf.shape(known)[:1], -np.inf))
             scores, columns = tf.math.top_k(scores, tf.minimum(k, tf.shape(chunk)[0]))
-            targets = tf.concat([best[1], start + tf.cast(columns, tf.int64)], 1)
+            targets = tf.concat([best[1], tf.gather(positions, columns)], 1)
             scores, kept = tf.math.top_k(tf.concat([best[0], scores], 1), k)
             return scores, tf.gather(targets, kept, batch_dims=1)
 
@@ -54,14 +57,13 @@ class ExactSearch:
     def __call__(self, sources: np.ndarray, known: scipy.sparse.csr_array) -> Best:
         rows, shape = self._rows[sources], (len(sources), self._k)
         best = Best(np.full(shape, -np.inf, np.float32), np.zeros(shape, np.int64))
-        for start, end in self._candidates.cut(self._width):
-            chunk, known_here = tf.constant(self._rows.between(start, end)), known[:, start:end]
+        for positions in self._candidates.chunks(self._width):
+            chunk = tf.constant(_rows_at(self._rows, positions))
+            known_here = known[:, positions[0] : positions[-1] + 1][:, positions - positions[0]]
             for first in range(0, len(sources), _TILE_SOURCES):
                 tile = slice(first, first + _TILE_SOURCES)
                 left_out = np.stack(known_here[tile].nonzero(), 1).astype(np.int64)
-                merged = self._merge(
-                    rows[tile], chunk, np.int64(start), left_out, best.scores[tile], best.targets[tile]
-                )
+                merged = self._merge(rows[tile], chunk, positions, left_out, best.scores[tile], best.targets[tile])
                 best.scores[tile], best.targets[tile] = merged
         return best
 
@@ -69,7 +71,7 @@ class ExactSearch:
 class IndexSearch:
     """Faiss's inverted lists. A source for which they give too few new targets is searched exactly."""
 
-    def __init__(self, ranker: ModelRanker, place: int, candidates: Stretches, k: int, memory: int) -> None:
+    def __init__(self, ranker: ModelRanker, place: int, candidates: Members, k: int, memory: int) -> None:
         self._ranker, self._place, self._k = ranker, place, k
         self._exact = ExactSearch(ranker, place, candidates, k, memory)
         width, num_lists = ranker.rows.width, max(round(math.sqrt(candidates.count)), 1)
@@ -78,8 +80,8 @@ class IndexSearch:
         self._index.cp.min_points_per_centroid = 1  # Otherwise it warns of small graphs.
         size = min(num_lists * _TRAINING_ROWS_PER_LIST, candidates.count)
         self._index.train(ranker.rows[candidates.at(np.random.default_rng(0).choice(candidates.count, size, False))])
-        for start, end in candidates.cut(_ROWS_AT_ONCE):
-            self._index.add_with_ids(ranker.rows.between(start, end), np.arange(start, end))
+        for positions in candidates.chunks(_ROWS_AT_ONCE):
+            self._index.add_with_ids(_rows_at(ranker.rows, positions), positions)
 
     def __call__(self, sources: np.ndarray, known: scipy.sparse.csr_array) -> Best:
         queries = self._ranker.scorer.queries(self._ranker.rows[sources], tf.fill([len(sources)], self._place))
@@ -124,13 +126,19 @@ def load_faiss() -> Any:
     return faiss
 
 
-def most_popular(shares: np.ndarray, candidates: Stretches, count: int) -> np.ndarray:
+def most_popular(shares: np.ndarray, candidates: Members, count: int) -> np.ndarray:
     """Their positions. Among equals, the earlier comes first."""
     best = np.empty(0, np.int64)
-    for start, end in candidates.cut(_ROWS_AT_ONCE):
-        best = np.concatenate([best, np.arange(start, end)])
+    for positions in candidates.chunks(_ROWS_AT_ONCE):
+        best = np.concatenate([best, positions])
         best = best[np.argsort(-shares[best], kind="stable")[:count]]
     return best
+
+
+def _rows_at(rows: VertexRows, nearby_positions: np.ndarray) -> np.ndarray:
+    """In one read."""
+    start = int(nearby_positions[0])
+    return rows.between(start, int(nearby_positions[-1]) + 1)[nearby_positions - start]
 
 
 def _share_found(found: Best, exact: Best) -> float:

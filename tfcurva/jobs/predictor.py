@@ -126,6 +126,7 @@ class Predictor:
     ) -> list[list[tuple[Any, float]]]:
         """For each source, its best `k` targets that it does not have yet, each as `(id, score)`.
 
+        With `as_of`, it gives what it would give on a store that ends just before that time.
         The first call on a store, or for another time, computes every vertex's row, and so takes as long as that.
         """
         single, k = self._single, self._task.recommended(k)

@@ -24,25 +24,28 @@ from tfcurva.tasks.options import Sources
 def recommend(model_dir: str | os.PathLike, out: str | os.PathLike, **options: Any) -> dict[str, Any]:
     """Writes `id`, `rank`, `item` and `score` to Parquet. It sees every edge, and offers none that exists.
 
+    With `as_of`, it gives what it would give on a store that ends just before that time.
+
     Args:
         model_dir: That of `train --links`.
 
     Returns:
-        The numbers of `sources`, of those `without_edges`, which get the most popular items, and of `rows`.
+        The numbers of `sources`, of those `without_edges` or columns, which get the popular items, and of `rows`.
     """
     refuse_unknown(recommend, options)
     how = pick(RecommendOptions, options | {"out": out})
     check_parquet_out(Path(out), how.overwrite)
     asked, trained = pick(Sources, options), Trained.open(model_dir, **vars(pick(Opening, options)))
     graph, answerer, k = trained.graph, trained.answerer, trained.task.recommended(how.k)
-    recommender = Recommender(graph, *trained.task.relations(graph, asked.relation), k)
+    as_of = time_to_answer(graph, trained.plan, asked.as_of)
+    recommender = Recommender(graph, answerer.model, *trained.task.relations(graph, asked.relation), k, as_of)
     chosen = None if asked.vertices is None else recommender.find_sources(asked.keys(), asked.vertex_type)
     if chosen is not None and not len(chosen):
         raise InputError("There is no source to recommend to.")
-    as_of, relation = time_to_answer(graph, trained.plan, asked.as_of), recommender.relation
+    relation = recommender.relation
     results: dict[str, Any] = {"sources": 0, "without_edges": 0, "rows": 0}
     if how.approximate:
-        search, results["recall"] = recommender.index_search(answerer, as_of, chosen)
+        search, results["recall"] = recommender.index_search(answerer, chosen)
     else:
         search = recommender.exact_search(ModelRanker(answerer, graph, as_of))
 

@@ -5,16 +5,17 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from absl import logging
 
 from tfcurva.batching.inputs import table_from
 from tfcurva.batching.lookups import Adjacency
 from tfcurva.batching.pairs import around_pairs, pairs_sharing_negative
 from tfcurva.batching.spec import BoundSpec
 from tfcurva.errors import InputError
+from tfcurva.inference.link_ends import may_mix_kinds, two_kinds
 from tfcurva.inference.subjects import ListedPairs, Subjects
 from tfcurva.models.architecture import PairHead
 from tfcurva.models.registry import EMBEDDING, MLP
+from tfcurva.notices import notice
 from tfcurva.prepare.spool import row_chunks, spool
 from tfcurva.prepare.tables.pair_lists import read_pairs
 from tfcurva.store.edge_writer import EdgeChunk
@@ -65,7 +66,8 @@ class OnEdges(Task):
         return with_split_edges(graph, self.edges)
 
     def advise(self, view: Graph, plan: Plan) -> str | None:
-        _warn_of_two_kinds(view.base, self.edges)
+        if advice := _advice_on_two_kinds(view.base, self.edges):
+            notice(advice)
         sizes = ", ".join(f"{name} {size:,}" for name, size in view.splits.items())
         return f"The edges are split {_WAYS_TO_SPLIT[self.edges.split.partition(':')[0]]}: {sizes}."
 
@@ -127,25 +129,22 @@ def _check_ends_hear_each_other(graph: Graph, edges: PredictedEdges) -> None:
             continue
         if len(edges.relations) > 1 and heard & set(relation.sources):
             continue  # Among many relations of one type, some lead to dead ends.
-        _warn_of_two_kinds(graph, edges)
         alone = "" if edges.of_labels else f", or pass --model={EMBEDDING}, which needs none"
         raise InputError(
             f"No edge leads back from the targets of {relation.name}, so its ends cannot hear each other. Import "
-            f"{graph.path} with --with_reverse{alone}."
+            f"{graph.path} with --with_reverse{alone}. {_advice_on_two_kinds(graph, edges)}".strip()
         )
 
 
-def _warn_of_two_kinds(graph: Graph, edges: PredictedEdges) -> None:
-    """Users and items of one type would all count as candidates, and all get recommendations."""
-    schema = graph.schema
-    numbers = schema.relation_numbers(edges.relations)
-    relation = schema.relations[numbers[0]]
-    is_one_type = len(numbers) == 1 and relation.count and relation.sources == relation.targets
-    if is_one_type and not _targets_have_edges(graph, numbers[0], numbers):
-        logging.warning(
-            f"The sources and the targets of {relation.name} look like two kinds of vertex, but have one type. To keep "
-            f"them apart, import them with --edges=SOURCE_TYPE:{relation.short_name}:TARGET_TYPE=FILE."
-        )
+def _advice_on_two_kinds(graph: Graph, edges: PredictedEdges) -> str:
+    numbers = graph.schema.relation_numbers(edges.relations)
+    if edges.of_labels or not may_mix_kinds(graph, numbers) or two_kinds(graph, numbers[0]) is None:
+        return ""
+    relation = graph.schema.relations[numbers[0]]
+    return (
+        f"No source of {relation.name} is also a target, so no source is ranked or recommended as one. For training "
+        f"to tell the two kinds apart too, import them with --edges=SOURCE_TYPE:{relation.short_name}:TARGET_TYPE=FILE."
+    )
 
 
 def _targets_have_edges(graph: Graph, relation: int, leaving: list[int]) -> bool:
