@@ -2,15 +2,19 @@
 
 import functools
 import importlib.util
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from absl import logging
 
 from tfcurva.batching.pairs import pairs_of
+from tfcurva.notices import notice
 from tfcurva.prepare.public.ogb import ARCHIVES
+from tfcurva.prepare.public.ogb_links import listed_edges_of
+from tfcurva.store import hashing
+from tfcurva.store.columns import stretches
+from tfcurva.store.edge_splits import are_among
 from tfcurva.store.graph import Graph
 
 _PAIRS_AT_ONCE = 1 << 16
@@ -49,33 +53,42 @@ def ogb_link_scores(
     graph: Graph, split: str, paired: Callable[[int, np.ndarray, np.ndarray], np.ndarray]
 ) -> dict[str, float]:
     """Scores a set's own held-out edges against its own non-edges, where the store has both."""
-    pairs = pairs_of(graph)
-    file = (graph.manifest.edge_types[pairs.relations[0]].non_edges or {}).get(split)
-    evaluator = file and _evaluator(graph.manifest.history[0]["source"], "linkproppred")
-    if not file or not evaluator or evaluator.eval_metric == "mrr":
+    pairs, imported = pairs_of(graph), graph.manifest.history[0]
+    files = graph.manifest.edge_types[pairs.relations[0]].non_edges or {}
+    evaluator = _evaluator(imported["source"], "linkproppred") if split in files else None
+    if not evaluator or evaluator.eval_metric == "mrr":
         return {}
-    is_undirected = graph.schema.relations[pairs.relations[0]].reverse is not None
+    if listed_edges_of(split) not in files:
+        notice(f"{graph.path} does not say how the set lists its held-out edges. For OGB's own score, import it again.")
+        return {}
 
-    def scores_of(chunks: Iterable[np.ndarray]) -> np.ndarray:
-        return np.concatenate([paired(0, *ends.astype(np.int64).T) for ends in chunks])
+    def listed(name: str) -> Iterator[np.ndarray]:
+        for start, stop in stretches(0, graph.manifest.files[files[name]].rows, _PAIRS_AT_ONCE):
+            yield graph.read_file(files[name], start, stop)[:, :: -1 if imported["reverse"] else 1].T
 
-    edges = (ends[ends[:, 0] <= ends[:, 1]] if is_undirected else ends for ends in graph.seed_chunks(split, pairs.ends))
-    starts = range(0, graph.manifest.files[file].rows, _PAIRS_AT_ONCE)
-    non_edges = (graph.read_file(file, start, start + _PAIRS_AT_ONCE) for start in starts)
-    scores = evaluator.eval({"y_pred_pos": scores_of(edges), "y_pred_neg": scores_of(non_edges)})
+    def scores_of(name: str) -> np.ndarray:
+        return np.concatenate([paired(0, *ends) for ends in listed(name)])
+
+    held_out = np.sort(np.concatenate([hashing.of_arcs(*ends.T) for ends in graph.seed_chunks(split, pairs.ends)]))
+    if not all(are_among(hashing.of_arcs(*ends), held_out).all() for ends in listed(listed_edges_of(split))):
+        notice(f"Some of the set's edges of `{split}` are not held out from this model, so it has no score of OGB's.")
+        return {}
+    scores = evaluator.eval({"y_pred_pos": scores_of(listed_edges_of(split)), "y_pred_neg": scores_of(split)})
     return {f"ogb_{name.replace('@', '_')}": float(value) for name, value in scores.items()}
 
 
-@functools.cache
 def _evaluator(name: str, subpackage: str) -> Any:
-    """Loaded by its path: importing the package needs torch, and checks its version online."""
     package = importlib.util.find_spec("ogb")
     if package is None or package.origin is None:
-        logging.warning("For OGB's own scores, install the extra `ogb`.")
+        notice("For OGB's own scores, install the extra `ogb`.")
         return None
-    spec: Any = importlib.util.spec_from_file_location(
-        "evaluate", Path(package.origin).parent / subpackage / "evaluate.py"
-    )
+    return _loaded_evaluator(Path(package.origin).parent / subpackage / "evaluate.py", name)
+
+
+@functools.cache
+def _loaded_evaluator(file: Path, name: str) -> Any:
+    """Loaded by its path: importing the package needs torch, and checks its version online."""
+    spec: Any = importlib.util.spec_from_file_location("evaluate", file)
     module = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
     return module.Evaluator(name)

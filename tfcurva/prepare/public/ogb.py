@@ -14,7 +14,7 @@ from tfcurva.errors import InputError
 from tfcurva.prepare.arrays.graph import ArrayGraph, EdgeArrays, Rows, VertexArrays, Whole
 from tfcurva.prepare.database import chunk_rows
 from tfcurva.prepare.public.download import download
-from tfcurva.prepare.public.ogb_files import csv_rows, csv_table, npz_names, npz_rows
+from tfcurva.prepare.public.ogb_files import csv_rows, csv_table, folder_of_splits, npz_names, npz_rows
 from tfcurva.prepare.public.ogb_links import add_edge_splits
 from tfcurva.prepare.spool import spool
 from tfcurva.store.columns import stretches
@@ -214,10 +214,7 @@ def _read_typed_npz(raw: Path, scratch: Path) -> ArrayGraph:
 
 
 def _add_splits(graph: ArrayGraph, splits: Path, scratch: Path) -> None:
-    folders = sorted(path for path in splits.glob("*") if path.is_dir())
-    if len(folders) > 1:
-        raise InputError(f"{splits} holds several splits: {', '.join(path.name for path in folders)}. Leave one there.")
-    for folder in folders:
+    if folder := folder_of_splits(splits):
         for vertices in graph.vertices:
             own = folder / vertices.name if (folder / vertices.name).is_dir() or len(graph.vertices) > 1 else folder
             for name in SPLIT_NAMES:

@@ -16,6 +16,13 @@ from tfcurva.prepare.database import chunk_rows
 _BLOCK_BYTES = 8 << 20
 
 
+def folder_of_splits(splits: Path) -> Path | None:
+    folders = sorted(path for path in splits.glob("*") if path.is_dir())
+    if len(folders) > 1:
+        raise InputError(f"{splits} holds several splits: {', '.join(path.name for path in folders)}. Leave one there.")
+    return folders[0] if folders else None
+
+
 def csv_rows(path: Path, dtype: str) -> Rows:
     return Rows(str(path), _csv_chunks(path, dtype))
 

@@ -4,24 +4,29 @@ import itertools
 from pathlib import Path
 
 import numpy as np
-from absl import logging
 
 from tfcurva.errors import InputError
+from tfcurva.notices import notice
 from tfcurva.prepare.arrays.graph import ArrayGraph, Whole
-from tfcurva.prepare.public.ogb_files import csv_rows
+from tfcurva.prepare.public.ogb_files import csv_rows, folder_of_splits
 from tfcurva.prepare.spool import row_chunks, spool
 from tfcurva.store.manifest import EDGE_SPLIT, SPLIT_NAMES
 
 _HELD_OUT = SPLIT_NAMES[1:]
 
 
+def listed_edges_of(split: str) -> str:
+    """The key, beside a split's non-edges, of its edges as the set lists them. The store's own have reverses too."""
+    return f"{split} edges"
+
+
 def add_edge_splits(graph: ArrayGraph, splits: Path, scratch: Path) -> None:
     """From `valid.csv.gz` and `test.csv.gz`, each with an optional `NAME_neg.csv.gz`."""
-    folder = next((path for path in sorted(splits.glob("*")) if path.is_dir()), splits)
+    folder = folder_of_splits(splits) or splits
     files = {name: path for name in _HELD_OUT if (path := folder / f"{name}.csv.gz").exists()}
     if not files:
         if any(folder.glob("*.pt")):
-            logging.warning(
+            notice(
                 f"The splits in {folder} are torch pickles, which tfcurva does not open, so only the training edges "
                 "are imported. To bring them, save their `edge` and `edge_neg` there as valid.csv.gz, "
                 "valid_neg.csv.gz, test.csv.gz and test_neg.csv.gz."
@@ -46,6 +51,7 @@ def add_edge_splits(graph: ArrayGraph, splits: Path, scratch: Path) -> None:
     for name in files:
         if (path := folder / f"{name}_neg.csv.gz").exists():
             edges.non_edges[name] = _pairs(path, scratch)
+            edges.non_edges[listed_edges_of(name)] = Whole(str(files[name]), held_out[name])
 
 
 def _pairs(path: Path, scratch: Path) -> Whole:
