@@ -11,7 +11,6 @@ import duckdb
 import machine
 import numpy as np
 import peers
-import tensorflow as tf
 from absl import app, flags
 from sklearn.linear_model import LogisticRegression
 
@@ -84,31 +83,11 @@ def import_fb15k(folder: Path) -> Path:
     return folder / "store"
 
 
-def head_mrr(folder: Path, split: str) -> float:
-    """Papers average the ranks of tails, which `train` gives, with those of heads."""
-    graph, scorer = tfcurva.open_graph(folder / "store"), tfcurva.load_model(folder / "run").scorer
-    tfcurva.predict(folder / "run", folder / "rows.npy", embeddings=True, overwrite=True)
-    rows, facts = np.load(folder / "rows.npy"), duckdb.read_parquet(str(folder / "facts.parquet")).fetchnumpy()
-    heads, tails, reciprocals = graph.ids(facts["src"]), graph.ids(facts["dst"]), []
-    for place, name in enumerate(graph.edge_types):
-        known = facts["type"] == name
-        queries = scorer.queries(tf.constant(rows), tf.fill([len(rows)], place)).numpy()
-        for head, tail in zip(*(ends[known & (facts["split"] == split)] for ends in (heads, tails)), strict=True):
-            scores = queries @ rows[tail]
-            ahead = scores > scores[head]
-            ahead[heads[known][tails[known] == tail]] = False
-            reciprocals.append(1 / (1 + ahead.sum()))
-    return statistics.mean(reciprocals)
-
-
 def score_fb15k() -> None:
     with tempfile.TemporaryDirectory() as name:
         store, start = import_fb15k(Path(name)), time.perf_counter()
-        of_tails = tfcurva.train(store, links="all", model_dir=Path(name, "run"), progress=False)["test_mrr"]
-        seconds, of_heads = time.perf_counter() - start, head_mrr(Path(name), "test")
-    print(
-        f"FB15k-237 in {seconds:.0f} s: MRR {(of_tails + of_heads) / 2:.3f}, tails {of_tails:.3f}, heads {of_heads:.3f}"
-    )
+        mrr = tfcurva.train(store, links="all", progress=False)["test_mrr"]
+    print(f"FB15k-237 in {time.perf_counter() - start:.0f} s: MRR of both ends {mrr:.3f}")
 
 
 def score_cora() -> None:

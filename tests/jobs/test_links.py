@@ -13,8 +13,9 @@ from support import interrupt, random_arrays, run_python, write_parquet, write_t
 import tfcurva
 from tfcurva.batching import pairs
 from tfcurva.cli.main import main
-from tfcurva.evaluation import ranking
+from tfcurva.evaluation import questions, ranking
 from tfcurva.evaluation.common_neighbors import CommonNeighbors
+from tfcurva.evaluation.ogb import ogb_link_scores
 from tfcurva.inference.rankers import Popularity
 
 SETTINGS = {
@@ -88,6 +89,7 @@ class TableRanker:
 
 def brute_force(table, known, held_out, candidates, k):
     ranks, recalls, gains = [], [], []
+    held_out = {(source, target) for source, target in held_out if source != target}
     for source in {source for source, _ in held_out}:
         own = [target for other, target in held_out if other == source]
         others = table[source, [item for item in candidates if (source, item) not in known and item != source]]
@@ -126,10 +128,10 @@ def test_scores_and_baselines_equal_brute_force(ratings, tmp_path, is_bipartite)
 
 
 def test_a_large_split_is_ranked_for_a_sample_of_its_sources(store, monkeypatch):
-    monkeypatch.setattr(ranking, "_MOST_SOURCES", 30)
-    monkeypatch.setattr(ranking, "_LEAST_SOURCES", 30)
+    monkeypatch.setattr(questions, "_MOST_SOURCES", 30)
+    monkeypatch.setattr(questions, "_LEAST_SOURCES", 30)
     graph = tfcurva.split_edges(store, links="edge")
-    judge = ranking.Ranking(graph, "test", 5)
+    judge = questions.Questions(graph, "test")
     assert judge.num_sources == len({source for source, _ in edges_of(graph, "test")})
     assert 15 < judge.num_ranked < 45
 
@@ -286,13 +288,12 @@ def test_a_mistake_names_the_way_out(ratings, options, message):
         tfcurva.train(ratings, **options)
 
 
-def test_a_store_that_cannot_serve_is_refused(store, tmp_path, caplog):
+def test_a_store_that_cannot_serve_is_refused(store, tmp_path):
     with pytest.raises(tfcurva.InputError, match="--with_reverse, or pass --model=embedding"):
         tfcurva.train(import_ratings(tmp_path, with_reverse=False), links="rates")
     tfcurva.import_graph(tmp_path / "untyped", edges=tmp_path / "rates.parquet")
-    with pytest.raises(tfcurva.InputError, match="cannot hear each other"):
+    with pytest.raises(tfcurva.InputError, match=r"cannot hear each other.*SOURCE_TYPE:edge:TARGET_TYPE"):
         tfcurva.train(tmp_path / "untyped", links="edge")
-    assert "SOURCE_TYPE:edge:TARGET_TYPE" in caplog.text
     with pytest.raises(tfcurva.InputError, match="--edge_label_column"):
         tfcurva.train(store, edge_labels="all")
     tfcurva.rewire(store, tmp_path / "rewired", loops=2)
@@ -300,21 +301,28 @@ def test_a_store_that_cannot_serve_is_refused(store, tmp_path, caplog):
         tfcurva.train(tmp_path / "rewired", links="edge")
 
 
-def test_a_set_of_ogb_brings_its_splits_and_gets_its_own_score(tmp_path):
+@pytest.mark.parametrize("direction", ["undirected", "with_reverse", "reverse"])
+def test_a_set_of_ogb_brings_its_splits_and_gets_its_own_score(tmp_path, direction):
+    """Some test edges are training edges turned round, some are listed twice, and some both ways."""
     pytest.importorskip("pandas")
     pairs_ = np.random.default_rng(0).permutation(np.argwhere(np.triu(np.ones((60, 60)), 1)))
+    test, others = np.r_[pairs_[330:370], pairs_[:21, ::-1], pairs_[330:335], pairs_[335:342, ::-1]], pairs_[370:470]
     files = {"raw/edge": pairs_[:300], "raw/num-node-list": [[60]], "split/target/valid": pairs_[300:330]}
-    files |= {"split/target/test": pairs_[330:370], "split/target/test_neg": pairs_[370:470]}
-    for name, rows in files.items():
+    for name, rows in (files | {"split/target/test": test, "split/target/test_neg": others}).items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         np.savetxt(tmp_path / f"{name}.csv.gz", rows, "%d", ",")
-    tfcurva.import_graph(tmp_path / "store", dataset="ogbl-ddi", root=tmp_path, undirected=True)
-    assert tfcurva.split_edges(tmp_path / "store", links="all").splits == {"train": 600, "valid": 60, "test": 80}
-    options = {"model": "embedding", "epochs": 1, "model_dir": tmp_path / "run", "baselines": False}
-    results = tfcurva.train(tmp_path / "store", links="all", **options)
-    tfcurva.predict(tmp_path / "run", tmp_path / "rows.npy", embeddings=True)
-    rows = np.load(tmp_path / "rows.npy")
-    of_edges, of_others = (
-        np.sum(rows[ends[:, 0]] * rows[ends[:, 1]], 1) for ends in (pairs_[330:370], pairs_[370:470])
-    )
-    assert results["test_ogb_hits_20"] == np.mean(of_edges > np.sort(of_others)[-20])
+    tfcurva.import_graph(tmp_path / "store", dataset="ogbl-ddi", root=tmp_path, **{direction: True})
+    view = tfcurva.split_edges(tmp_path / "store", links="all")
+    copies = 2 if direction == "undirected" else 1
+    assert (view.splits["train"], view.splits["valid"]) == (copies * (300 - 21), copies * 30)
+    table = np.random.default_rng(1).random((60, 60))
+    seen = table.T if direction == "reverse" else table
+    expected = np.mean(seen[tuple(test.T)] > np.sort(seen[tuple(others.T)])[-20])
+    assert ogb_link_scores(view, "test", TableRanker(table).paired) == {"ogb_hits_20": expected}
+    if direction == "undirected":
+        options = {"model": "embedding", "epochs": 1, "model_dir": tmp_path / "run", "baselines": False}
+        results = tfcurva.train(tmp_path / "store", links="all", **options)
+        tfcurva.predict(tmp_path / "run", tmp_path / "rows.npy", embeddings=True)
+        rows = np.load(tmp_path / "rows.npy")
+        of_edges, of_others = (np.sum(rows[ends[:, 0]] * rows[ends[:, 1]], 1) for ends in (test, others))
+        assert results["test_ogb_hits_20"] == np.mean(of_edges > np.sort(of_others)[-20])

@@ -1,34 +1,27 @@
 """Scores a ranker on the held-out edges of one split. docs/links.md defines each score."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+import functools
+from collections.abc import Callable, Iterator
 
 import numpy as np
-import scipy.sparse
 
 from tfcurva.batching.lookups import Adjacency
 from tfcurva.batching.pairs import pairs_of
+from tfcurva.evaluation.questions import Questions
 from tfcurva.evaluation.tallies import Scores
+from tfcurva.inference.link_ends import Members
 from tfcurva.inference.rankers import Ranker
 from tfcurva.inference.stretches import Stretches
-from tfcurva.store import hashing
+from tfcurva.store.edge_splits import are_among
 from tfcurva.store.graph import Graph
 
 HITS_AT = 10
-# Sources are sampled, so that a ranker gives about this many scores, unless that leaves too few of them or too many.
-_MOST_SCORES, _LEAST_SOURCES, _MOST_SOURCES = 1 << 30, 200, 20_000
-MOST_AUC_EDGES, _DRAWS_PER_NON_EDGE = 20_000, 3
+_DRAWS_PER_NON_EDGE = 3
 _SOURCES_AT_ONCE, _VALUES_AT_ONCE = 256, 1 << 22
 _TIE_TOLERANCE = 1e-6  # Products of matrices and of single rows round differently.
 
-
-@dataclass
-class _Questions:
-    """One relation's. Each array has a row of two positions for a pair."""
-
-    ranked: np.ndarray  # All held-out edges of the sources that are ranked, by source.
-    edges: np.ndarray
-    non_edges: np.ndarray
+# Given some vertices' scores with the candidates from one position to another, it drops those that are no rivals.
+_Filter = Callable[[np.ndarray, int, int], None]
 
 
 class Ranking:
@@ -36,71 +29,41 @@ class Ranking:
 
     Args:
         graph: One with split edges. What counts as a known edge is in the store that it is a view of.
-
-    Attributes:
-        num_sources, num_ranked: The sources that have a held-out edge, and those among them that are ranked.
     """
 
     def __init__(self, graph: Graph, split: str, k: int) -> None:
-        self._graph, self._split, self._k = graph, split, k
-        self._pairs = pairs_of(graph)
-        self._relations = [self._graph.schema.relations[number] for number in self._pairs.relations]
-        self._known = [Adjacency(self._graph.base, [number]) for number in self._pairs.relations]
-        self.num_sources = sum(np.count_nonzero(is_first) for _, _, is_first in self._held_out())
-        most_candidates = max(Stretches(graph, relation.targets).count for relation in self._relations)
-        wanted = np.clip(_MOST_SCORES // most_candidates, _LEAST_SOURCES, _MOST_SOURCES)
-        self._questions = self._choose_questions(wanted / self.num_sources, MOST_AUC_EDGES / graph.splits[split])
-        self.num_ranked = sum(len(np.unique(questions.ranked[:, 0])) for questions in self._questions)
+        self._graph, self._k, self.questions = graph, k, Questions(graph, split)
+        numbers = pairs_of(graph).relations
+        self._relations = [graph.schema.relations[number] for number in numbers]
+        self._known = [Adjacency(graph.base, [number]) for number in numbers]
 
-    def scores(self, ranker: Ranker) -> Scores:
+    def scores(self, ranker: Ranker, of_sources: Ranker | None = None) -> Scores:
+        """With a ranker `of_sources`, which is asked from the targets' end, `mrr` and the hits cover both ends."""
         of_edges, of_non_edges = [], []
-        for place, questions in enumerate(self._questions):
-            of_edges.append(ranker.paired(place, *questions.edges.T))
-            of_non_edges.append(ranker.paired(place, *questions.non_edges.T))
-        return areas(np.concatenate(of_edges), np.concatenate(of_non_edges)) | scores_of_ranks(
-            self.ranks(ranker), self._k
-        )
+        for place, non_edges in enumerate(self._non_edges):
+            of_edges.append(ranker.paired(place, *_of_relation(self.questions.for_areas, place).T))
+            of_non_edges.append(ranker.paired(place, *non_edges.T))
+        scores = scores_of_ranks(self.ranks(ranker), self._k)
+        if of_sources is not None and len(turned := self.questions.turned()):
+            ranks = np.concatenate(list(self._filtered_ranks(of_sources, turned, is_turned=True)))
+            scores |= {name: (value + (scores[name] or 0)) / 2 for name, value in _scores_of_edges(ranks).items()}
+        return areas(np.concatenate(of_edges), np.concatenate(of_non_edges)) | scores
 
     def ranks(self, ranker: Ranker, among: np.ndarray | None = None) -> list[np.ndarray]:
         """For each source that is ranked, or each of those `among` them."""
-        ranks: list[np.ndarray] = []
-        for place, questions in enumerate(self._questions):
-            edges = questions.ranked if among is None else questions.ranked[np.isin(questions.ranked[:, 0], among)]
-            ranks += self._filtered_ranks(ranker, place, edges)
-        return ranks
+        edges = self.questions.ranked
+        return list(self._filtered_ranks(ranker, edges if among is None else edges[np.isin(edges[:, 0], among)]))
 
-    def ranked_sources(self) -> np.ndarray:
-        return np.unique(np.concatenate([questions.ranked[:, 0] for questions in self._questions]))
-
-    def _held_out(self) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-        """Chunks of pairs, with the places of their relations, and whether each is its source's first."""
-        chunks = self._graph.seed_chunks(self._split, self._pairs.ends)
-        place_chunks = self._graph.seed_chunks(self._split, self._pairs.places) if self._pairs.places else None
-        last_source, last_place = -1, -1
-        for chunk in chunks:
-            ends = chunk.astype(np.int64)
-            places = next(place_chunks)[:, 0].astype(np.int64) if place_chunks else np.zeros(len(ends), np.int64)
-            is_first = (np.diff(ends[:, 0], prepend=last_source) != 0) | (np.diff(places, prepend=last_place) != 0)
-            last_source, last_place = ends[-1, 0], places[-1]
-            yield ends, places, is_first
-
-    def _choose_questions(self, share_of_sources: float, share_of_edges: float) -> list[_Questions]:
-        random, ranked, sampled = np.random.default_rng(0), [], []
-        for ends, places, _ in self._held_out():
-            rows = np.c_[ends, places]
-            ranked.append(rows[hashing.as_fractions(hashing.of_arcs(places, ends[:, 0])) < share_of_sources])
-            sampled.append(rows[random.random(len(rows)) < share_of_edges])
-        all_ranked, all_sampled = np.unique(np.concatenate(ranked), axis=0), np.concatenate(sampled)
-        questions = []
-        for place in range(len(self._relations)):
-            edges = all_sampled[all_sampled[:, 2] == place, :2]
-            non_edges = self._draw_non_edges(place, len(edges), random)
-            questions.append(_Questions(all_ranked[all_ranked[:, 2] == place, :2], edges, non_edges))
-        return questions
+    @functools.cached_property
+    def _non_edges(self) -> list[np.ndarray]:
+        random = np.random.default_rng(0)
+        counts = np.bincount(self.questions.for_areas[:, 2], minlength=len(self._relations))
+        return [self._draw_non_edges(place, count, random) for place, count in enumerate(counts)]
 
     def _draw_non_edges(self, place: int, count: int, random: np.random.Generator) -> np.ndarray:
         relation, kept = self._relations[place], [np.empty((0, 2), np.int64)]
-        ends = [Stretches(self._graph, types) for types in (relation.sources, relation.targets)]
+        is_source, is_target = self.questions.kinds or (None, None)
+        ends = [Members(self._graph, relation.sources, is_target), Members(self._graph, relation.targets, is_source)]
         for _ in range(0, count * _DRAWS_PER_NON_EDGE, _SOURCES_AT_ONCE):
             if sum(map(len, kept)) >= count:
                 break
@@ -109,29 +72,51 @@ class Ranking:
             kept.append(np.c_[sources, targets][~is_known])
         return np.concatenate(kept)[:count]
 
-    def _filtered_ranks(self, ranker: Ranker, place: int, edges: np.ndarray) -> Iterator[np.ndarray]:
-        """For each source, its edges' ranks among the candidates that are no edge of it."""
-        sources, starts = np.unique(edges[:, 0], return_index=True)
-        own_scores = np.split(ranker.paired(place, *edges.T), starts[1:])
-        candidates = Stretches(self._graph, self._relations[place].targets)
+    def _filtered_ranks(self, ranker: Ranker, edges: np.ndarray, is_turned: bool = False) -> Iterator[np.ndarray]:
+        """For each relation and first end, the ranks of its edges' other ends among the candidates that are no edge."""
         width = max(_VALUES_AT_ONCE // (_SOURCES_AT_ONCE * ranker.values_per_score), 1)
-        for first in range(0, len(sources), _SOURCES_AT_ONCE):
-            block = slice(first, first + _SOURCES_AT_ONCE)
-            known, scores_between = (
-                self._known[place].with_selves(sources[block]),
-                ranker.against(place, sources[block]),
-            )
-            ranks = [np.ones(len(scores)) for scores in own_scores[block]]
-            for start, end in candidates.cut(width):
-                _add_those_ahead(ranks, own_scores[block], scores_between(start, end), known[:, start:end])
-            yield from ranks
+        for place in np.unique(edges[:, 2]).tolist():
+            relation, pairs = self._relations[place], _of_relation(edges, place)
+            asked, starts = np.unique(pairs[:, 0], return_index=True)
+            own_scores = np.split(ranker.paired(place, *pairs.T), starts[1:])
+            candidates = Stretches(self._graph, relation.sources if is_turned else relation.targets)
+            for first in range(0, len(asked), _SOURCES_AT_ONCE):
+                block = slice(first, first + _SOURCES_AT_ONCE)
+                drop = (self._filter_of_sources if is_turned else self._filter_of_targets)(place, asked[block])
+                scores_between = ranker.against(place, asked[block])
+                ranks = [np.ones(len(scores)) for scores in own_scores[block]]
+                for start, end in candidates.cut(width):
+                    drop(scores := scores_between(start, end), start, end)
+                    _add_those_ahead(ranks, own_scores[block], scores)
+                yield from ranks
+
+    def _filter_of_targets(self, place: int, sources: np.ndarray) -> _Filter:
+        known = self._known[place].with_selves(sources)
+
+        def drop(scores: np.ndarray, start: int, end: int) -> None:
+            scores[known[:, start:end].nonzero()] = -np.inf
+            if (is_no_candidate := self.questions.no_candidates(sources, start, end)) is not None:
+                scores[is_no_candidate] = -np.inf
+
+        return drop
+
+    def _filter_of_sources(self, place: int, ascending_targets: np.ndarray) -> _Filter:
+        """The store has no lists of a target's sources, so it reads those of the candidates."""
+
+        def drop(scores: np.ndarray, start: int, end: int) -> None:
+            candidates, reached = self._known[place].with_selves(np.arange(start, end)).nonzero()
+            is_asked = are_among(reached, ascending_targets)
+            scores[np.searchsorted(ascending_targets, reached[is_asked]), candidates[is_asked]] = -np.inf
+
+        return drop
 
 
-def _add_those_ahead(
-    ranks: list[np.ndarray], own_scores: list[np.ndarray], scores: np.ndarray, known: scipy.sparse.csr_array
-) -> None:
+def _of_relation(edges: np.ndarray, place: int) -> np.ndarray:
+    return edges[edges[:, 2] == place, :2]
+
+
+def _add_those_ahead(ranks: list[np.ndarray], own_scores: list[np.ndarray], scores: np.ndarray) -> None:
     """A tie counts as half."""
-    scores[known.nonzero()] = -np.inf
     scores.sort(axis=1)
     for source_ranks, own, others in zip(ranks, own_scores, scores, strict=True):
         margins = _TIE_TOLERANCE * np.abs(own)
@@ -141,19 +126,20 @@ def _add_those_ahead(
 
 def scores_of_ranks(ranks: list[np.ndarray], k: int) -> Scores:
     """From each source's filtered ranks. In its list, the better ones of its own edges come before an edge too."""
+    if not ranks:
+        return dict.fromkeys(["mrr", f"hits_{HITS_AT}", f"recall_{k}", f"ndcg_{k}"])
     recalls, gains = [], []
     for source_ranks in ranks:
         places = np.sort(source_ranks) + np.arange(len(source_ranks))
         best_places = np.arange(1, min(len(places), k) + 1)
         recalls.append(np.mean(places <= k))
         gains.append(np.sum(1 / np.log2(1 + places[places <= k])) / np.sum(1 / np.log2(1 + best_places)))
-    every_rank = np.concatenate(ranks)
-    return {
-        "mrr": float(np.mean(1 / every_rank)),
-        f"hits_{HITS_AT}": float(np.mean(every_rank <= HITS_AT)),
-        f"recall_{k}": float(np.mean(recalls)),
-        f"ndcg_{k}": float(np.mean(gains)),
-    }
+    of_lists = {f"recall_{k}": float(np.mean(recalls)), f"ndcg_{k}": float(np.mean(gains))}
+    return {**_scores_of_edges(np.concatenate(ranks)), **of_lists}
+
+
+def _scores_of_edges(ranks: np.ndarray) -> dict[str, float]:
+    return {"mrr": float(np.mean(1 / ranks)), f"hits_{HITS_AT}": float(np.mean(ranks <= HITS_AT))}
 
 
 def areas(of_edges: np.ndarray, of_non_edges: np.ndarray) -> Scores:

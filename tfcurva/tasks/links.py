@@ -122,8 +122,9 @@ class Links(OnEdges):
         judge = (ForecastJudge if pairs_of(view).times else LinkJudge)(answerer, view)
         return lambda split, with_baselines: judge.findings(split, self.k, with_baselines)
 
-    def verdict(self, findings: Findings, plan: Plan) -> str:
-        return verdict_on_links(findings, f"recall_{self.k}")
+    def verdict(self, findings: Findings, plan: Plan) -> str | None:
+        name = f"recall_{self.k}"
+        return None if findings.scores[name] is None else verdict_on_links(findings, name)
 
     def recommended(self, k: int | None) -> int:
         return check_integer("k", self.k if k is None else k)
@@ -155,7 +156,10 @@ def _choose_model(graph: Graph, options: ModelOptions, inputs: Inputs) -> str:
     schema, pairs = graph.schema, pairs_of(graph)
     predicted = [schema.relations[number] for number in pairs.relations]
     joins_two_types = not any(set(relation.sources) & set(relation.targets) for relation in predicted)
-    has_other_edges = len({number for family in pairs.hidden_in for number in family}) < len(schema.relations)
+    counts = [relation.count for relation in schema.relations]
+    # A mirror of a very different size is no mere copy: it says something that the links do not.
+    copies = {one for own in pairs.hidden_in for one in own if counts[own[0]] / 2 <= counts[one] <= 2 * counts[own[0]]}
+    has_other_edges = len(copies) < len(counts)
     # Where links between two types, or of several kinds, are all that is known, passing rows along them gains nothing.
     knows_only_links = (joins_two_types or len(predicted) > 1) and not has_other_edges and not any(have_columns)
     return EMBEDDING if knows_only_links and options.fanouts is None else LIGHT
