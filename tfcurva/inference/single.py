@@ -18,7 +18,7 @@ from tfcurva.inference.recommender import Recommender
 from tfcurva.inference.search import Search
 from tfcurva.inference.splicing import Batch
 from tfcurva.store.graph import Graph
-from tfcurva.store.reverses import with_reverses
+from tfcurva.store.mirrors import with_mirrors
 from tfcurva.store.times import now_of
 
 _KEPT_SPECS, _KEPT_SEARCHES = 16, 4
@@ -35,7 +35,9 @@ class SingleAnswers:
         self._pairs = functools.lru_cache(_KEPT_SPECS)(functools.partial(_pair_spec, answerer, graph))
         self._new = functools.lru_cache(_KEPT_SPECS)(functools.partial(NewVertices, self._model, graph))
         ranker = functools.lru_cache(1)(functools.partial(ModelRanker, answerer, graph))
-        self._recommender = functools.lru_cache(_KEPT_SEARCHES)(functools.partial(_recommender, graph, ranker))
+        self._recommender = functools.lru_cache(_KEPT_SEARCHES)(
+            functools.partial(_recommender, answerer, graph, ranker)
+        )
         self._ranking = threading.Lock()
         self._warm_up()
 
@@ -83,12 +85,12 @@ def _pair_spec(answerer: Answerer, graph: Graph, relation: int, as_of: int | Non
     blocks, model = answerer.blocks(graph, as_of), answerer.model
     if model.architecture.shares_rows or model.batch_inputs.time:
         return blocks
-    seeds = PairSeeds(0, 0, (tuple(with_reverses(graph, relation)),), is_apart=True, by_ids=True)
+    seeds = PairSeeds(0, 0, (tuple(with_mirrors(graph, [relation])[0]),), is_apart=True, by_ids=True)
     return BoundSpec(dataclasses.replace(blocks.spec, pairs=seeds), graph)
 
 
 def _recommender(
-    graph: Graph, ranker: Any, relations: tuple[int, ...], place: int, k: int, as_of: int | None
+    answerer: Answerer, graph: Graph, ranker: Any, relations: tuple[int, ...], place: int, k: int, as_of: int | None
 ) -> tuple[Recommender, Search]:
-    recommender = Recommender(graph, list(relations), place, k)
+    recommender = Recommender(graph, answerer.model, list(relations), place, k, as_of)
     return recommender, recommender.exact_search(ranker(as_of))

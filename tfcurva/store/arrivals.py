@@ -71,4 +71,4 @@ def arrival_times(store: OpenStore) -> np.ndarray:
 
 
 def _own_times(store: OpenStore, positions: np.ndarray) -> np.ndarray:
-    return times_of_vertices(store.files, store.manifest, positions)
+    return times_of_vertices(store.files, store.manifest, positions, as_known=True)

@@ -262,12 +262,12 @@ class TableFile:
         """A refusal in this block is listed with the import's others. `entries` settle it in a schema file."""
         return self._database.doubts.noting(self.name_in_schema, **entries)
 
-    def distinct(self, condition: str, value: str, most: int) -> list[str] | None:
-        """The `value` of the rows that meet `condition`, unless there are more than `most` different ones."""
+    def distinct(self, condition: str, value: str, most: int) -> list[str]:
+        """The `value`s of the rows that meet `condition`. More than `most` of them means that some were left out."""
         rows = self._database.rows(
             f"SELECT DISTINCT {value} FROM {self.table} WHERE {condition} ORDER BY 1 LIMIT {most + 1}"
         )
-        return [text for (text,) in rows] if len(rows) <= most else None
+        return [text for (text,) in rows]
 
     def tell(self, condition: str, value: str, complaint: str) -> None:
         """As `refuse`, but only gives notice of the first such row, and of how many there are."""
@@ -277,11 +277,11 @@ class TableFile:
         if count:
             notice(f"{self.where(row)}: {complaint.replace('{}', repr(found), 1)} Such rows: {count}.")
 
-    def values_in(self, column: TableColumn, condition: str, most: int) -> list[str] | None:
+    def values_in(self, column: TableColumn, condition: str, most: int) -> list[str]:
         """As `distinct`, for a column of the file itself, whose text `condition` calls `value`."""
         values = f"(SELECT {column.text} AS value FROM records)"
         rows = self._peek(f"SELECT DISTINCT value FROM {values} WHERE {condition} ORDER BY 1 LIMIT {most + 1}")
-        return [text for (text,) in rows] if len(rows) <= most else None
+        return [text for (text,) in rows]
 
     def value_at(self, rowid: int, sql: str) -> str:
         """What the file holds in a staged row, for a message."""

@@ -177,11 +177,11 @@ class InputColumns:
                 _refuse_word(file, row, column, column.sql)
 
 
-def settling_words(name: str, words: list[str] | None) -> dict[str, Any]:
-    """The entries of a schema for a column of numbers that has these other values, or more than can be listed."""
-    if words and all(map(_WITH_COMMA.fullmatch, words)):
+def settling_words(name: str, words: list[str]) -> dict[str, Any]:
+    """The entries of a schema for a column of numbers that has these other values."""
+    if all(map(_WITH_COMMA.fullmatch, words)):
         return {"decimal_comma": True}
-    return {"missing": words} if words else {"roles": {name: "category"}}
+    return {"missing": words} if len(words) <= MOST_MARKS else {"roles": {name: "category"}}
 
 
 def _refuse_word(file: TableFile, row: int, column: TableColumn, sql: str) -> None:

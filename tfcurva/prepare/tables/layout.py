@@ -231,7 +231,7 @@ class Layout:
         for table in self._tables:
             file, text = table.file, _text_of(table, name.lower())
             is_word = f"isinf({self._file.codec_of(name).number(text)})"
-            if (words := file.distinct(is_word, text, MOST_MARKS)) != []:
+            if words := file.distinct(is_word, text, MOST_MARKS):
                 with file.doubting(**settling_words(name, words)):
                     way_out = f"Mend it, name it in --missing, or pass --roles={name}=category."
                     file.refuse(is_word, text, f"column {name!r} must hold a number, but holds {{}}. {way_out}")
