@@ -68,7 +68,15 @@ def compare_training(store: Path, labels: Path) -> None:
     size = tfcurva.info(store)["bytes"]
     print(f"\nA store of {size >> 20:,} MiB.\n\n| `memory`, MiB | Epochs, s | Peak, MiB |\n| --- | --- | --- |")
     for memory in (size // 10, 2 * size):
-        words = ["train", store, f"--labels={labels}", f"--memory={memory}", "--epochs=3", "--nobaselines"]
+        words = [
+            "train",
+            store,
+            f"--labels={labels}",
+            "--horizon=0",
+            f"--memory={memory}",
+            "--epochs=3",
+            "--nobaselines",
+        ]
         result, peak = machine.run_tfcurva(*words)
         seconds = ", ".join(f"{one:.1f}" for one in result["epoch_seconds"])
         print(f"| {memory >> 20:,} | {seconds} | {peak >> 20:,} |", flush=True)

@@ -11,7 +11,7 @@ from tfcurva.batching.inputs import Inputs, Table, TimeRule
 from tfcurva.batching.pairs import around_rows
 from tfcurva.ops.sampling import sample_batch
 
-graph = tfcurva.with_labels(tfcurva.open_graph(JOB["store"]), JOB["labels"])
+graph = tfcurva.with_labels(tfcurva.open_graph(JOB["store"]), JOB["labels"], horizon=0)
 rows = pyarrow.parquet.read_table(JOB["labels"])
 np.savez(f"{JOB['labels']}.npz", ids=rows["id"], times=rows["time"])  # The peer has no pyarrow.
 

@@ -71,15 +71,16 @@ def _run(name: str, command: Command, words: list[str]) -> None:
     as_json = options.pop("json", False)
     result = command.run(*arguments, **options)
     if result is not None:
-        print(json.dumps(result) if as_json else "\n".join(_result_lines(result)))
+        # Any other command has shown its notices as they came.
+        print(json.dumps(result) if as_json else "\n".join(_result_lines(result, with_notices=name == "info")))
 
 
-def _result_lines(result: dict[str, Any]) -> list[str]:
+def _result_lines(result: dict[str, Any], with_notices: bool) -> list[str]:
     is_info = "column_details" in result
     shown_apart = ("rounding", "schema", "notices", *(SUMMARISED if is_info else ()))
     plain = [_show_entry(key, value) for key, value in result.items() if key not in shown_apart]
     tables = [*(summary_lines(result) if is_info else ()), *schema_lines(result.get("schema", {}))]
-    notices = [f"notice: {text}" for text in result.get("notices", ())]
+    notices = [f"notice: {text}" for text in result.get("notices", ()) if with_notices]
     return [*plain, *tables, *rounding_lines(result.get("rounding", {})), *notices]
 
 

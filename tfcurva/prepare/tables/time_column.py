@@ -149,11 +149,11 @@ def check_times(file: TableFile, text: str, name: str, codec: Codec) -> None:
             complaint = f"{value} could be day-first or month-first, and the others do not settle it. {way_out}"
             file.refuse(is_doubtful, text, complaint)
     is_unread = f"NOT {codec.is_missing_date(text)} AND {codec.time(text)} IS NULL AND NOT {is_doubtful}"
-    if (marks := file.distinct(is_unread, text, MOST_MARKS)) == []:
+    if not (marks := file.distinct(is_unread, text, MOST_MARKS)):
         return
     # A schema's marks hold for its whole table, whose other columns may have the same numbers.
     is_rare = (
-        marks
+        len(marks) <= MOST_MARKS
         and not any(map(NUMBER.fullmatch, marks))
         and file.count(is_unread) < file.count(f"{text} IS NOT NULL") / 2
     )
