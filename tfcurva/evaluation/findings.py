@@ -4,9 +4,8 @@ import functools
 from dataclasses import dataclass, field
 from typing import Any
 
-from absl import logging
-
 from tfcurva.evaluation.tallies import LOWER_IS_BETTER, Scores, Tally
+from tfcurva.notices import notice
 
 TITLES = {
     "constant": "a constant",
@@ -41,7 +40,7 @@ class Findings:
 
 
 def verdict_on_labels(findings: Findings, name: str) -> str | None:
-    """Says whether the graph helped, by the score of that name. It also warns if the model beats no constant."""
+    """Says whether the graph helped, by the score of that name. It is a notice too if the model beats no constant."""
     scores, baselines = findings.scores, findings.baselines
     if any(entry.get(name) is None for entry in (scores, *baselines.values())):
         return None
@@ -54,13 +53,13 @@ def verdict_on_labels(findings: Findings, name: str) -> str | None:
         cause = "The vertices' own columns do predict the label, so the neighbours drown them: try --model=mlp."
     else:
         cause = "Most likely neither the columns nor the edges bear on the label, or there are too few labels."
-    warning = f"The model does no better than a constant. {cause}"
-    logging.warning("%s", warning)
-    return warning
+    verdict = f"The model does no better than a constant. {cause}"
+    notice(verdict)
+    return verdict
 
 
 def verdict_on_links(findings: Findings, name: str) -> str:
-    """Says which baselines the model beats, by the score of that name. It also warns if it beats none."""
+    """Says which baselines the model beats, by the score of that name. It is a notice too if it beats none."""
     own = findings.scores[name] or 0
     unbeaten = [TITLES[key] for key, scores in findings.baselines.items() if own <= (scores[name] or 0)]
     if not unbeaten:
@@ -68,7 +67,7 @@ def verdict_on_links(findings: Findings, name: str) -> str:
         return f"By {name}, the model beats {beaten}."
     verdict = f"By {name}, the model does no better than {' or '.join(unbeaten)}."
     if len(unbeaten) == len(findings.baselines):
-        logging.warning("%s More --epochs or --negatives may help, unless the edges follow no pattern.", verdict)
+        notice(f"{verdict} More --epochs or --negatives may help, unless the edges follow no pattern.")
     return verdict
 
 

@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 import tensorflow as tf
-from absl import logging
 from tqdm import tqdm
 
 from tfcurva.batching import keys
@@ -24,6 +23,7 @@ from tfcurva.inference.forward import Traced
 from tfcurva.layers.conv.base import Prepared
 from tfcurva.layers.conv.sage import SAGEConv
 from tfcurva.models.stack import ConvolutionStack
+from tfcurva.notices import notice
 from tfcurva.store.columns import stretches
 from tfcurva.store.graph import Graph
 from tfcurva.store.memory import format_bytes
@@ -110,7 +110,7 @@ class LayerPasses:
         model, layer = self._model, self._layers[depth]
         edge_bytes = _FLOAT_BYTES * (columns.sent.width + model.encoder.edge_width) + _INDEX_BYTES_PER_EDGE
         runs = self._runs(self._types_at(depth + 1), edge_bytes)
-        self._warn_if_too_large(runs.sizes.max())
+        self._note_if_too_large(runs.sizes.max())
         view = with_rows(self._graph, columns.sent, self._order.place_of_vertex)
         spec = BoundSpec(self._hop_spec(depth, columns.sent.width), view)
         own = {name: column for name, column in columns._asdict().items() if column is not None and name != "sent"}
@@ -160,10 +160,12 @@ class LayerPasses:
 
         return Runs(costs(), self._batch_bytes)
 
-    def _warn_if_too_large(self, size: float) -> None:
+    def _note_if_too_large(self, size: float) -> None:
         if size > self._graph.memory:
-            message = "One vertex's neighbours take up to %s, which is more than --memory. They are read together."
-            logging.warning(message, format_bytes(size))
+            notice(
+                f"One vertex's neighbours take up to {format_bytes(size)}, which is more than --memory. They are read "
+                "together."
+            )
 
     def _count(self, types: Sequence[int]) -> int:
         return sum(self._graph.schema.vertex_types[number].count for number in types)

@@ -24,7 +24,9 @@ from tfcurva.store.syncing import sync
 from tfcurva.training.optimizers import state_name
 
 ROWS = "rows"  # The group of a model's stored tables.
+POINTER_FILE = "checkpoint"  # For `tf.train.latest_checkpoint`.
 _VERSION = 1
+_PART = r"((input\d+\.)?(index|data-\d+-of-\d+)|(best\d+_)?rows\d+\..+)"  # What follows a prefix and its dot.
 _SHARD = re.compile(r"(.*embeddings)_shard\d+(.*)")
 # What TensorFlow raises on a file that is cut short or changed.
 READ_ERRORS = (tf.errors.OpError, ValueError, RuntimeError, IndexError, AssertionError)
@@ -111,11 +113,7 @@ class Checkpoint:
     def copy_to(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         for path in self._files():
-            (folder / path.name).unlink(missing_ok=True)
-            try:
-                os.link(path, folder / path.name)
-            except OSError:  # Another file system, or one without links.
-                sync(Path(shutil.copy(path, folder)))
+            share_file(path, folder / path.name)
         write_json(folder / f"{self.prefix.name}.json", dataclasses.asdict(self.state))
 
     def delete(self) -> None:
@@ -127,7 +125,22 @@ class Checkpoint:
         return os.fsencode(f"{self.prefix}.{group}{number}")
 
     def _files(self) -> list[Path]:
-        return [path for path in self.prefix.parent.glob(f"{self.prefix.name}.*") if path.suffix != ".json"]
+        own = re.compile(rf"{re.escape(self.prefix.name)}\.{_PART}")
+        return [path for path in self.prefix.parent.iterdir() if own.fullmatch(path.name)]
+
+
+def is_checkpoint_file(path: Path) -> bool:
+    """Whether it is part of a checkpoint, even of one that is damaged or was never written to its end."""
+    return re.fullmatch(rf"ckpt-\d+(-\d+)?b*\.(json|{_PART})", path.name) is not None
+
+
+def share_file(source: Path, target: Path) -> None:
+    """Gives a file that never changes a second name."""
+    target.unlink(missing_ok=True)
+    try:
+        os.link(source, target)
+    except OSError:  # Another file system, or one without links.
+        sync(Path(shutil.copy(source, target)))
 
 
 def list_checkpoints(folder: Path) -> list[Checkpoint]:

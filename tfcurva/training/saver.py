@@ -10,14 +10,15 @@ from typing import Any
 import keras
 import numpy as np
 import tensorflow as tf
-from absl import logging
 
 from tfcurva.errors import InputError
 from tfcurva.layers.graph_model import GraphModel
 from tfcurva.layers.stored_embedding import Weights, stored_tables
+from tfcurva.notices import notice
 from tfcurva.store.directory import atomic_file
 from tfcurva.store.syncing import sync
 from tfcurva.training.checkpoints import (
+    POINTER_FILE,
     READ_ERRORS,
     ROWS,
     Checkpoint,
@@ -55,6 +56,7 @@ class Saver:
     ) -> None:
         self._folder, self._cluster, self._model, self._on_saved = folder, cluster, model, on_saved
         self.policy, self._last_time = policy, time.monotonic()
+        self._has_saved_each_position = True
 
     def is_due_within_epoch(self, step: int) -> bool:
         steps, seconds = self.policy.steps, self.policy.seconds
@@ -94,7 +96,7 @@ class Saver:
         set_metric_values(self._cluster, self._model, state.metrics)
         position = checkpoint.input_prefix(self._cluster.task_id)
         if not Path(f"{position}.index").exists():
-            logging.warning("%s has no position in the data, so its epoch starts again.", checkpoint.prefix)
+            notice(f"{checkpoint.prefix} has no position in the data, so its epoch starts again.")
             state.step, state.batch = state.step - state.batch, 0
             return
         try:
@@ -120,13 +122,14 @@ class Saver:
             with literal_path(Path(prefix)) as path:
                 tf.train.Checkpoint(batches=batches).write(path)
         except (tf.errors.UnimplementedError, tf.errors.FailedPreconditionError, tf.errors.InvalidArgumentError):
-            message = "This dataset's position cannot be saved, so a resumed run will start its epoch again."
-            logging.log_first_n(logging.WARNING, message, 1)
+            if self._has_saved_each_position:
+                notice("This dataset's position cannot be saved, so a resumed run will start its epoch again.")
+            self._has_saved_each_position = False
         for file in self._folder.glob(f"{Path(prefix).name}.*"):
             sync(file)
 
     def _prune(self, newest: Checkpoint) -> None:
-        with atomic_file(self._folder / "checkpoint") as pointer:  # For `tf.train.latest_checkpoint`.
+        with atomic_file(self._folder / POINTER_FILE) as pointer:
             pointer.write_text(f'model_checkpoint_path: "{newest.prefix.name}"\n')
         for old in list_checkpoints(self._folder)[: -self.policy.keep]:
             old.delete()

@@ -50,6 +50,7 @@ class Session:
         whole = {checkpoint.prefix.name: checkpoint for checkpoint in list_checkpoints(folder)}
         self.latest = next(reversed(whole.values()), None)
         if halves := sorted({path.name.split(".")[0].split("_temp")[0] for path in folder.glob("ckpt-*")} - set(whole)):
+            # No notice, since the run ends as it would have without the interruption.
             start = f"goes on from {list(whole)[-1]}" if whole else "has no other, and starts from the beginning"
             logging.warning("%s in %s was never written to its end, so training %s.", ", ".join(halves), folder, start)
         if self.latest is None:
