@@ -11,13 +11,20 @@ from tfcurva.training.cluster import Cluster
 from tfcurva.training.session import Session
 
 
+def plan_of(store, **options):
+    graph = tfcurva.open_graph(store)
+    task, settings = checked_options(graph, options)
+    view = task.view(graph)
+    return task.plan(view, settings, task.target(view))
+
+
 def untrained_run(store, folder, **options):
     """Writes what `train` would with these options, less its results, and returns the model."""
     graph, random = tfcurva.open_graph(store), np.random.default_rng(0)
     task, settings = checked_options(graph, options)
     with Session(Cluster(), folder) as session:
-        run, fitting = begin(session, task, task.view(graph), settings)
-        record_start(session, run, fitting.view, None)
+        run, fitting, trained_on = begin(session, task, task.view(graph), settings)
+        record_start(session, run, fitting.view, trained_on)
     model = fitting.model
     model.set_weights([weight + 0.1 * random.standard_normal(weight.shape) for weight in model.get_weights()])
     state = RunState(finished=True, graph=session.state.graph)

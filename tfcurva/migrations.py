@@ -1,8 +1,11 @@
-"""The one place that knows what earlier releases wrote. Each function upgrades a JSON body, in memory only."""
+"""The one place that knows what earlier releases wrote. It upgrades that in memory, and changes no file."""
 
+from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any
 
 RUN_VERSION = 3
+TRAINED_KEYS_FILE = "trained_keys.parquet"
 Body = dict[str, Any]
 _EARLIEST_UNIX_TIME = 10**14  # In microseconds, in 1973. A smaller number does not tell its unit.
 _MICROSECONDS_PER_DAY = 86_400 * 10**6
@@ -38,6 +41,19 @@ def upgraded_settings(settings: Body) -> Body:
     return {**flat, "task_name": task.pop("name"), **task, "loss_weights": settings["class_weights"]}
 
 
+def trained_keys(folder: Path) -> Callable[[], Iterator[tuple[str, Any]]] | None:
+    """What gives chunks of a type's name and its keys, if the run listed its training vertices as it once did."""
+    import pyarrow.parquet  # Slow to import.
+
+    def chunks() -> Iterator[tuple[str, Any]]:
+        with (folder / TRAINED_KEYS_FILE).open("rb") as stream:
+            file = pyarrow.parquet.ParquetFile(stream)
+            for group in filter(len, map(file.read_row_group, range(file.num_row_groups))):
+                yield group["type"][0].as_py(), group["text" if group["number"].null_count else "number"].to_numpy()
+
+    return chunks if (folder / TRAINED_KEYS_FILE).is_file() else None
+
+
 def _run_of_version_2(body: Body) -> Body:
     """Version 1 had one model: GraphSAGE on whole, unscaled features of all types alike, from uniform draws."""
     widths, model = body["features"], dict(body["model"])
@@ -67,6 +83,9 @@ def _run_of_version_3(body: Body) -> Body:
     }
     task = {**_task_of(body), "k": body.get("k")}
     most_batches = body["most_pair_batches"] if edges else None
+    how, _, shares = edges["split"].partition(":") if edges else ("", "", "")
+    if how == "random":
+        body = {**body, "split": {"how": how, "shares": list(map(float, shares.split(",")))}}
     return {**body, "task": task, "target": target, "most_batches": most_batches, "version": 3}
 
 

@@ -73,7 +73,7 @@ def test_a_type_without_labels_is_neither_trained_on_nor_predicted(tmp_path, cap
     tfcurva.import_graph(tmp_path / "store", nodes=[f"shop={shops}", f"town={towns}"], edges=f"town:has:shop={edges}")
     results = tfcurva.train(tmp_path / "store", model_dir=tmp_path, baselines=False, **{**QUICK, "epochs": 30})
     assert results["test_accuracy"] == 1 if amount == 1 else results["test_rmse"] < 0.5
-    assert "--with_reverse" in caplog.text
+    assert "also draws along their reverses" in caplog.text
     assert tfcurva.predict(tmp_path, tmp_path / "all.npy")["vertices"] == 40
     with pytest.raises(tfcurva.InputError, match="type shop, but 41 is of another"):
         tfcurva.predict(tmp_path, tmp_path / "some.npy", vertices=[1, 41])

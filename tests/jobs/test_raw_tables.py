@@ -151,6 +151,6 @@ def test_features_chooses_columns_and_a_column_that_gives_the_label_away_is_name
     columns = customers()
     store = imported(tmp_path, {**columns, "refund": 25.5 * (columns["label"] == NO)})
     tfcurva.train(store, features=["tiny", "refund"], model_dir=tmp_path / "run", **{**QUICK, "epochs": 1})
-    assert "'refund' alone gives the label away" in caplog.text and "'tiny'" not in caplog.text
+    assert "'refund' merely copies the label, and is an input" in caplog.text and "'tiny'" not in caplog.text
     assert "drawn by each vertex's key" in caplog.text
     assert "town" not in json.dumps(json.loads((tmp_path / "run" / "run.json").read_text())["model"]["inputs"])

@@ -4,18 +4,12 @@ import numpy as np
 import pytest
 from ratings import import_ratings
 from support import run_python, write_parquet
+from untrained import plan_of
 
 import tfcurva
 from tfcurva.jobs.options import checked_options
 from tfcurva.models import registry
 from tfcurva.tasks import neighborhood
-
-
-def plan_of(store, **options):
-    graph = tfcurva.open_graph(store)
-    task, settings = checked_options(graph, options)
-    view = task.view(graph)
-    return task.plan(view, settings, task.target(view))
 
 
 def test_every_task_is_planned_without_tensorflow(learnable_store, tmp_path):

@@ -33,12 +33,16 @@ def as_text(findings: Findings, model: Architecture) -> str:
     return "\n".join(filter(None, [*lines, *findings.notes, findings.verdict]))
 
 
-def write_report(folder: Path, store: str, model: Architecture, findings: Findings | None, kept: str) -> None:
+def write_report(
+    folder: Path, store: str, model: Architecture, findings: Findings | None, kept: str, notices: Sequence[str]
+) -> None:
     """`kept` is a sentence that says which epoch's weights those are."""
     parts = [f"<h1>{html.escape(model.model)} on {html.escape(Path(store).name)}</h1>"]
     if findings is not None:
         parts += ["<h2>Scores</h2>", _table(_comparison(findings, model))]
         parts += map(_paragraph, [*findings.notes, findings.verdict or ""])
+    if notices:
+        parts += ["<h2>Notices</h2>", "<ul>", *(f"<li>{html.escape(text)}</li>" for text in notices), "</ul>"]
     parts += ["<h2>Training</h2>", _paragraph(kept), _image((folder / CURVES_FILE).read_bytes(), "Each score by epoch")]
     if findings is not None and findings.by_degree:
         parts += [*_mistakes(findings), "<h2>By degree</h2>", _table(_degree_rows(findings, model))]

@@ -11,8 +11,10 @@ from tfcurva.errors import InputError
 from tfcurva.inference.files import AnswerFiles, list_column
 from tfcurva.inference.subjects import Subjects
 from tfcurva.jobs.options import OPTIONS_OF_JOBS, EmbedOptions
+from tfcurva.notices import keeping
 from tfcurva.options import pick, refuse_unknown, takes
 from tfcurva.runs.record import RUN_FILE
+from tfcurva.runs.replacement import folder_in_training
 from tfcurva.runs.training import begin
 from tfcurva.store.graph import Graph, resolve_graph
 from tfcurva.tasks.options import ModelOptions
@@ -33,17 +35,24 @@ def embed(graph: Graph | str | os.PathLike | None, out: str | os.PathLike, **opt
         graph: An open graph, or a store's directory.
 
     Returns:
-        The number of `vertices`, the `files`, each epoch's `loss`, and `epoch_seconds`.
+        The number of `vertices`, the `files`, each epoch's `loss`, `epoch_seconds`, and `notices`.
     """
     refuse_unknown(embed, options)
-    graph, how = resolve_graph(graph), pick(EmbedOptions, options | {"out": out})
+    with keeping([]) as notices:
+        graph = resolve_graph(graph)
+        results = _embed(graph, options | {"out": out})
+    return results | {"notices": list(dict.fromkeys([*graph.manifest.notices, *notices]))}
+
+
+def _embed(graph: Graph, options: dict[str, Any]) -> dict[str, Any]:
+    how = pick(EmbedOptions, options)
     folder = Path(how.model_dir) if how.model_dir else None
     task = pick(RowsAlone, options).checked(graph, ModelOptions())
-    files, subjects = AnswerFiles(Path(out), "embeddings", how.overwrite), Subjects.of_types(graph)
-    if folder and (folder / RUN_FILE).exists():
+    files, subjects = AnswerFiles(Path(how.out), "embeddings", how.overwrite), Subjects.of_types(graph)
+    if folder and (folder_in_training(folder) / RUN_FILE).exists():
         raise InputError(f"{folder} holds a run of `train`. Choose another --model_dir.")
     with Session(Cluster(), folder) as session:
-        run, fitting = begin(session, task, graph, ModelOptions())
+        run, fitting, _ = begin(session, task, graph, ModelOptions())
         fitting.fit([Progress(graph=fitting.view)] if how.progress else [])
         stretches = subjects.stretches(max(_VALUES_AT_ONCE // run.plan.target.width, 1))
         rows = (fitting.model.embeddings(np.arange(*stretch)) for stretch in stretches)

@@ -18,7 +18,7 @@ class RunOptions:
 
     Attributes:
         model_dir: Receives checkpoints, `model.keras`, `report.html` and `run.json`. An interrupted run there goes on.
-        overwrite: Discards the run in `model_dir`, and starts again.
+        overwrite: Trains a new run, which takes the place of the one in `model_dir` once it is finished.
         warm_start: The `model_dir` of an earlier run, whose model this one goes on with, on this graph.
         baselines: Whether to score simple baselines too, such as the same inputs without the graph.
         checkpoint_steps: Steps between checkpoints, beside those after each epoch and every ten minutes.

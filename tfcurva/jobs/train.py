@@ -1,6 +1,7 @@
 """`train`: a model of a store's labels or links, with defaults that need no tuning."""
 
 import os
+import time
 from pathlib import Path
 from typing import Any
 
@@ -8,16 +9,19 @@ from tfcurva.errors import InputError
 from tfcurva.evaluation.report import as_text
 from tfcurva.jobs.evaluate import evaluate
 from tfcurva.jobs.options import OPTIONS_OF_JOBS, RunOptions, checked_options
+from tfcurva.notices import keeping
 from tfcurva.options import pick, refuse_unknown, takes
 from tfcurva.runs.conclusion import conclude
-from tfcurva.runs.folder import discard_run, record_end, record_start
+from tfcurva.runs.folder import record_end, record_progress, record_start
+from tfcurva.runs.record import RUN_FILE
+from tfcurva.runs.replacement import folder_in_training, training_session
 from tfcurva.runs.training import begin
 from tfcurva.runs.warm_start import WarmStart
 from tfcurva.store.graph import Graph, resolve_graph
 from tfcurva.tasks.base import tasks_of_train
+from tfcurva.training.best_checkpoints import POLL_SECONDS
 from tfcurva.training.cluster import Cluster, implied_strategy
 from tfcurva.training.progress import Progress, tell
-from tfcurva.training.session import Session
 
 
 @takes(*OPTIONS_OF_JOBS["train"])
@@ -31,37 +35,56 @@ def train(graph: Graph | str | os.PathLike | None = None, **options: Any) -> dic
         graph: An open graph, or a store's directory.
 
     Returns:
-        Each score as `valid_NAME` and `test_NAME`, `best_epoch`, `baselines`, and `epoch_seconds`: each epoch's wall
-        time, validation included.
+        Each score as `valid_NAME` and `test_NAME`, `best_epoch`, `baselines`, `notices`, and `epoch_seconds`: each
+        epoch's wall time, validation included.
     """
     refuse_unknown(train, options, *tasks_of_train())
-    graph, how = resolve_graph(graph), pick(RunOptions, options)
+    with keeping([]) as notices:
+        return _train(resolve_graph(graph), options, notices)
+
+
+def _train(graph: Graph, options: dict[str, Any], notices: list[str]) -> dict[str, Any]:
+    how = pick(RunOptions, options)
     folder = Path(how.model_dir) if how.model_dir else None
     earlier = WarmStart(Path(how.warm_start), folder, options) if how.warm_start else None
     task, model_options = checked_options(graph, earlier.options if earlier else options)
     cluster = Cluster(how.strategy or implied_strategy(), how.worker_timeout)
     if cluster.is_evaluator:
-        if folder is None:
-            raise InputError("An evaluator task needs a --model_dir to watch.")
-        return evaluate(folder, watch=True, store=graph)
+        return _watch(folder, graph, how)
     view, is_shown = task.view(graph), how.progress and cluster.is_chief
-    if how.data_service is not None and view is not graph:
-        raise InputError(
-            f"A data service reads nothing but the store, so it needs labels on vertices and splits in {graph.path}. "
-            "Import it with --split_by_key, or leave out --data_service."
-        )
-    with Session(cluster, folder) as session:
-        if how.overwrite:
-            discard_run(session)
-        run, fitting = begin(session, task, view, model_options, earlier)
-        record_start(session, run, fitting.view, earlier.folder if earlier else None)
+    # Only the very same request goes on with an overwriting run that was interrupted.
+    request = {"task": task.to_config(), "options": vars(model_options), "workers": cluster.num_workers}
+    request |= {"store": graph.manifest.fingerprint(), "seeds": view.manifest.graph_identity()}
+    request["warm_start"] = earlier and earlier.identity
+    with training_session(cluster, folder, request if how.overwrite else None) as session:
+        run, fitting, trained_on = begin(session, task, view, model_options, earlier, how.data_service is not None)
+        run = run.with_notices([*graph.manifest.notices, *notices])
+        record_start(session, run, fitting.view, trained_on)
+
+        def record_new_notices(_: Any) -> None:
+            nonlocal run
+            if not set(notices) <= set(run.notices):
+                record_progress(session, run := run.with_notices(notices))
+
         best_epoch = fitting.fit(
             [Progress(graph=fitting.view)] if is_shown else [],
             reuse_samples=model_options.reuse_samples,
             data_service=how.data_service,
             checkpoint_steps=how.checkpoint_steps,
+            on_saved=record_new_notices,
         )
         found = conclude(fitting, how.baselines)
         if found and is_shown:
             tell(as_text(found[-1], run.plan.model))
-        return record_end(session, run, fitting.model, found, best_epoch)
+        return record_end(session, run.with_notices(notices), fitting.model, found, best_epoch)
+
+
+def _watch(folder: Path | None, graph: Graph, how: RunOptions) -> dict[str, Any]:
+    """What a cluster's evaluator does. It gives an overwriting run time to begin, so as not to score the old one."""
+    if folder is None:
+        raise InputError("An evaluator task needs a --model_dir to watch.")
+    deadline, record = time.monotonic() + how.worker_timeout, folder / RUN_FILE
+    old = record.read_bytes() if how.overwrite and record.exists() else None
+    while old and folder_in_training(folder) == folder and record.read_bytes() == old and time.monotonic() < deadline:
+        time.sleep(POLL_SECONDS)
+    return evaluate(folder, watch=True, store=graph)

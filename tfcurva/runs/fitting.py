@@ -19,6 +19,7 @@ from tfcurva.store.graph import Graph
 from tfcurva.tasks.base import Task
 from tfcurva.tasks.planning import Plan, Schedule
 from tfcurva.tasks.targets import Target
+from tfcurva.training.checkpoints import Checkpoint
 from tfcurva.training.devices import feed
 from tfcurva.training.progress import EpochClock
 from tfcurva.training.saver import SavePolicy
@@ -49,6 +50,7 @@ class Fitting:
         reuse_samples: int = 1,
         data_service: str | None = None,
         checkpoint_steps: int | None = None,
+        on_saved: Callable[[Checkpoint], None] = lambda checkpoint: None,
     ) -> int:
         """Returns the best epoch, from 1."""
         session, state, cluster = self._session, self._session.state, self._session.cluster
@@ -66,7 +68,8 @@ class Fitting:
         policy = SavePolicy(steps=checkpoint_steps, names_by_step=True)
         if stored_tables(self.model):
             policy = dataclasses.replace(policy, keep=KEPT_CHECKPOINTS)
-        if not session.run(self.model, batches, callbacks, policy, is_interrupted=session.latest is not None):
+        is_interrupted = session.latest is not None
+        if not session.run(self.model, batches, callbacks, policy, is_interrupted=is_interrupted, on_saved=on_saved):
             raise InputError(
                 f"The loss stopped being finite in epoch {state.epoch}. Look for infinite features or labels, or lower "
                 "--learning_rate."

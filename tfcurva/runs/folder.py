@@ -1,30 +1,33 @@
 """What `train` writes into its `model_dir` beside the checkpoints. In a cluster, the chief alone writes."""
 
 import dataclasses
-import shutil
-from pathlib import Path
 from typing import Any
 
 import keras
 
 from tfcurva.evaluation.findings import Findings
-from tfcurva.evaluation.report import REPORT_FILE, write_report
+from tfcurva.evaluation.report import write_report
 from tfcurva.runs.fitting import named
-from tfcurva.runs.learned_rows import KEYS_PATTERN, write_keys
-from tfcurva.runs.record import RUN_FILE, Run
-from tfcurva.runs.trained_vertices import TRAINED_FILE, write_trained
+from tfcurva.runs.learned_rows import write_keys
+from tfcurva.runs.record import Run
+from tfcurva.runs.trained_on import TrainedOn
 from tfcurva.store.directory import atomic_file
 from tfcurva.store.graph import Graph
-from tfcurva.training.checkpoints import list_checkpoints
 from tfcurva.training.loading import MODEL_FILE
 from tfcurva.training.session import Session
 
 
-def record_start(session: Session, run: Run, view: Graph, earlier_run: Path | None) -> None:
+def record_start(session: Session, run: Run, view: Graph, trained_on: TrainedOn | None) -> None:
+    """`trained_on` is None where the folder has that record already."""
     if session.folder and session.cluster.is_chief:
         write_keys(session.folder, view, run.plan.inputs)
-        if session.latest is None:
-            write_trained(session.folder, view, earlier_run)
+        if trained_on is not None:
+            trained_on.write(session.folder)
+    record_progress(session, run)
+
+
+def record_progress(session: Session, run: Run) -> None:
+    if session.folder and session.cluster.is_chief:
         run.write(session.folder, {})
 
 
@@ -39,27 +42,14 @@ def record_end(
     if last and last.baselines:
         results["baselines"] = {key: named(last.split, scores) for key, scores in last.baselines.items()}
     results |= {"best_epoch": best_epoch, "epoch_seconds": [logs["seconds"] for logs in history]}
+    results["notices"] = run.notices
     if session.folder and session.cluster.is_chief:
         target = run.plan.target.with_threshold(last.threshold if last else 0.0)
         with atomic_file(session.folder / MODEL_FILE) as partial:
             model.save(partial)
         session.draw_curves(best_epoch)
         kept = f"The weights of epoch {best_epoch} were kept, by {target.main_score}."
-        write_report(session.folder, run.store, run.plan.model, last, kept)
+        write_report(session.folder, run.store, run.plan.model, last, kept, run.notices)
         dataclasses.replace(run, plan=dataclasses.replace(run.plan, target=target)).write(session.folder, results)
     session.finish()
     return results
-
-
-def discard_run(session: Session) -> None:
-    folder = session.folder
-    if folder and session.cluster.is_chief:
-        for checkpoint in list_checkpoints(folder):
-            checkpoint.delete()
-        for pattern in (MODEL_FILE, RUN_FILE, REPORT_FILE, TRAINED_FILE, KEYS_PATTERN):
-            for file in folder.glob(pattern):
-                file.unlink()
-        for scores in (*folder.glob("eval_*"), *folder.glob("export/best_*")):
-            if (scores / "results.json").exists():
-                shutil.rmtree(scores)
-    session.cluster.barrier()

@@ -1,7 +1,9 @@
 """`Run`: what `train` records in run.json, so that the other jobs can rebuild its model. Needs no TensorFlow."""
 
+import dataclasses
 import json
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -20,6 +22,8 @@ from tfcurva.tasks.planning import Plan
 from tfcurva.tasks.targets import Target
 
 RUN_FILE = "run.json"
+# An overwriting run trains in this folder of its `model_dir`. With that mark, it counts in place of the old one.
+NEXT_FOLDER, WHOLE_MARK = ".next-run", "whole"
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,9 @@ class Run:
     Attributes:
         split: The rule that drew its splits, unless they came with the data.
         columns: For a model that takes whole features, the names of their columns, by vertex type and feature.
+        notices: Those of its store, and then its own.
+        warm_start: The folder of the run that it went on from.
+        token: Tells it from another run in the same folder. Runs of earlier releases have none.
     """
 
     store: str
@@ -36,14 +43,39 @@ class Run:
     plan: Plan
     split: Split | None = None
     columns: dict[str, Any] = field(default_factory=dict)
+    notices: list[str] = field(default_factory=list)
+    warm_start: str | None = None
+    token: str | None = None
 
     @staticmethod
     def read(model_dir: Path) -> "Run":
-        file = model_dir / RUN_FILE
-        if not file.is_file():
-            raise InputError(f"{model_dir} has no {RUN_FILE}. It must be the --model_dir of `tfcurva train`.")
+        return Run.find(model_dir)[1]
+
+    @staticmethod
+    def find(model_dir: Path) -> tuple[Path, "Run"]:
+        """The run that counts, and the folder of its files. An overwriting one counts once it is whole, or if alone."""
+        inner = model_dir / NEXT_FOLDER
+        for folder in (inner, model_dir) if (inner / WHOLE_MARK).exists() else (model_dir, inner):
+            try:
+                return folder, Run._parsed(folder / RUN_FILE, (folder / RUN_FILE).read_bytes())
+            except (FileNotFoundError, NotADirectoryError):
+                continue
+        raise InputError(f"{model_dir} has no {RUN_FILE}. It must be the --model_dir of `tfcurva train`.")
+
+    def as_recorded(self, folder: Path) -> "Run":
+        """Its record as it is now. Call it after reading its other files, since it raises if they may be another's."""
+        found, run = Run.find(folder)
+        if (found, run.token) != (folder, self.token):
+            raise InputError(f"Another run took the place of the one in {folder} while that was read. Try again.")
+        return run
+
+    def with_notices(self, notices: Iterable[str]) -> "Run":
+        return dataclasses.replace(self, notices=list(dict.fromkeys([*self.notices, *notices])))
+
+    @staticmethod
+    def _parsed(file: Path, text: bytes) -> "Run":
         try:
-            body = json.loads(file.read_bytes())
+            body = json.loads(text)
             if (version := body.get("version", 1)) > RUN_VERSION:
                 raise InputError(
                     f"{file} has format version {version}, but this release reads up to {RUN_VERSION}. Upgrade tfcurva."
@@ -52,7 +84,7 @@ class Run:
             parts = {"model": Architecture(**body["model"]), "target": Target.from_config(body["target"])}
             split = Split(**body["split"]) if body.get("split") else None
             task = Task.from_config(body["task"])
-            return Run(body["store"], task, pick(Plan, body | parts), split, body.get("columns", {}))
+            return pick(Run, body | {"task": task, "plan": pick(Plan, body | parts), "split": split})
         except InputError:
             raise
         except (ValueError, KeyError, TypeError, AttributeError) as error:
@@ -60,8 +92,9 @@ class Run:
 
     def write(self, model_dir: Path, results: dict[str, Any]) -> None:
         plan = {**vars(self.plan), "model": self.plan.model.to_config(), "target": self.plan.target.to_config()}
-        own = {"store": self.store, "task": self.task.to_config(), "split": self.split and vars(self.split)}
-        write_json(model_dir / RUN_FILE, {**results, **own, **plan, "columns": self.columns, "version": RUN_VERSION})
+        own = {name: value for name, value in vars(self).items() if name != "plan"}
+        own |= {"task": self.task.to_config(), "split": self.split and vars(self.split)}
+        write_json(model_dir / RUN_FILE, {**results, **own, **plan, "version": RUN_VERSION})
 
     def open(self, store: Graph | str | os.PathLike | None, memory: str | int | None) -> Graph:
         """The graph that it was trained on, or another, less the memory that its learned rows take."""

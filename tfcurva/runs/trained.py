@@ -19,6 +19,7 @@ from tfcurva.runs.learned_rows import LearnedKeys, for_vertices_of, move_weights
 from tfcurva.runs.record import Run
 from tfcurva.runs.table_budget import open_tables
 from tfcurva.store.graph import Graph
+from tfcurva.store.turned_views import with_relations
 from tfcurva.training.checkpoints import Checkpoint, latest_checkpoint, list_checkpoints
 
 
@@ -28,6 +29,7 @@ class Trained:
     Making one raises if the graph lacks something that the model takes. It has no weights before `load`.
 
     Attributes:
+        graph: The one that was given, with the reverses that the model draws along.
         answerer: Has the model, whose learned rows are for the vertices of `graph`.
         target: With the threshold that suits the loaded weights.
     """
@@ -45,17 +47,24 @@ class Trained:
         memory: str | int | None = None,
         checkpoint: str | os.PathLike | None = None,
     ) -> "Trained":
-        folder = Path(model_dir)
-        run, chosen = Run.read(folder), find_checkpoint(folder, checkpoint)
-        trained = Trained(folder, run, run.open(store, memory))
-        trained.load(chosen)
+        folder, run = Run.find(Path(model_dir))
+        try:
+            chosen = find_checkpoint(folder, checkpoint)
+            trained = Trained(folder, run, run.open(store, memory))
+            trained.load(chosen)
+        except (InputError, FileNotFoundError):
+            folder_now, run_now = Run.find(Path(model_dir))
+            if (folder_now, run_now.token) == (folder, run.token):
+                raise
+            return Trained.open(model_dir, store, memory, checkpoint)  # An overwriting run has just ended.
         return trained
 
     def load(self, checkpoint: Checkpoint) -> None:
         checkpoint.restore(self._as_trained.model)
+        recorded = self.run.as_recorded(self.folder)
         self._move_weights()
         # The threshold suits the final weights alone, and a run that is being watched records it last.
-        threshold = Run.read(self.folder).plan.target.threshold if checkpoint.state.finished else 0.0
+        threshold = recorded.plan.target.threshold if checkpoint.state.finished else 0.0
         self.target = self.plan.target.with_threshold(threshold)
 
     def predictions(self, subjects: Subjects) -> Iterator[np.ndarray]:
@@ -73,6 +82,7 @@ class Trained:
         return moved
 
     def _fit_to(self, graph: Graph) -> None:
+        graph = with_relations(graph, self.plan.relations)
         self.graph, self.answerer, original = graph, self._as_trained, self._as_trained.model
         model = for_vertices_of(graph, self.plan.model) if learned_tables(original) else self.plan.model
         inputs, tables = Inputs.from_config(model.inputs), stored_tables(original)

@@ -1,21 +1,27 @@
 """Begins a run, or takes up the interrupted one in a session's folder."""
 
 import dataclasses
-from typing import Any
+import os
+import secrets
+from typing import Any, NamedTuple
 
 from tfcurva.errors import InputError
+from tfcurva.evaluation.report import REPORT_FILE
 from tfcurva.models.registry import AUTO
 from tfcurva.runs import table_budget
 from tfcurva.runs.fitting import Fitting
 from tfcurva.runs.record import RUN_FILE, Run
+from tfcurva.runs.trained_on import TrainedOn, may_score_trained, without_trained
 from tfcurva.runs.warm_start import WarmStart
 from tfcurva.store.graph import Graph
 from tfcurva.store.times import parse_span
+from tfcurva.store.turned_views import with_relations
 from tfcurva.tasks.base import Task
 from tfcurva.tasks.neighborhood import with_neighborhood
 from tfcurva.tasks.options import ModelOptions
 from tfcurva.tasks.planning import Plan, Schedule
 from tfcurva.tasks.targets import Target
+from tfcurva.tasks.telling_columns import name_telling_columns
 from tfcurva.training.checkpoints import RunState
 from tfcurva.training.loading import MODEL_FILE
 from tfcurva.training.progress import tell
@@ -24,36 +30,76 @@ from tfcurva.training.session import Session
 _MOVABLE = ("epochs", "validate_every", "patience")  # An interrupted run may go on with other values of these.
 
 
+class Begun(NamedTuple):
+    """A run's record, which is not written yet, and its model, ready to `fit`.
+
+    Attributes:
+        trained_on: What is to be recorded of its seeds. None if its folder has that already, or is to keep no run.
+    """
+
+    run: Run
+    fitting: Fitting
+    trained_on: TrainedOn | None
+
+
 def begin(
-    session: Session, task: Task, view: Graph, options: ModelOptions, earlier: WarmStart | None = None
-) -> tuple[Run, Fitting]:
-    """The run's record, which is not written yet, and its model, ready to `fit`. `task` and `options` are checked."""
+    session: Session,
+    task: Task,
+    view: Graph,
+    options: ModelOptions,
+    earlier: WarmStart | None = None,
+    is_served: bool = False,
+) -> Begun:
+    """`task` and `options` are checked. `is_served` says whether a data service is to make the batches."""
     if options.patience is not None and not (options.validate_every and view.splits.get("valid")):
         raise InputError("`patience` needs a `valid` split, and a `validate_every` above 0.")
     folder, target = session.folder, task.target(view)
+    is_kept = task.keyword is not None  # `embed` keeps no run, and scores nothing.
     asked = _asked(task, options, target) | {"num_workers": session.cluster.num_workers}
     saved = session.saved_state(asked)
     if folder and (saved.finished if saved else (folder / MODEL_FILE).exists()):
         raise InputError(f"{folder} already holds a model. Pass --overwrite to replace it.")
+    if folder and is_kept and (folder / REPORT_FILE).exists() and not (folder / RUN_FILE).exists():
+        raise InputError(f"{folder} has a {REPORT_FILE} that is not of a run. Pass --overwrite to replace it.")
     session.begin(saved or RunState(), view, may_change_graph=saved is None)
+    before = None
     if saved and folder and (folder / RUN_FILE).exists():
         recorded = Run.read(folder)
+        before = TrainedOn.of_run(folder, recorded, session.state.graph, view)
+        view = with_relations(view, recorded.plan.relations)
         plan = dataclasses.replace(recorded.plan, target=target)
         run = dataclasses.replace(recorded, store=str(view.path), task=task, plan=plan)
         as_before = {"epochs": options.epochs or saved.last_epoch, "learning_rate": saved.settings["learning_rate"]}
         schedule = dataclasses.replace(task.schedule(view, options, plan), **as_before)
     else:
+        before = earlier.trained_on(view) if earlier else None
+        view = earlier.with_its_relations(view) if earlier else task.with_neighbors(view, options, not is_served)
         run = _planned(session, task, view, options, target, earlier)
         schedule = task.schedule(view, options, run.plan)
         session.state.settings = _chosen(run.plan, schedule) | asked
-        if notice := task.advise(view, run.plan):
-            tell(notice)
+        name_telling_columns(run.plan)
+        if line := task.advise(view, run.plan):
+            tell(line)
+    trained_on = None
+    if is_kept:
+        own = TrainedOn.of_view(view, run.plan.tells_types_apart)
+        if run.token is None:
+            trained_on = own.after(before, view) if before else own
+            run = dataclasses.replace(run, token=secrets.token_hex(8))
+        if may_score_trained(run, view):
+            view = without_trained(view, ("valid", "test"), [own, before] if before else [own])
+    if is_served and any(map(os.path.isabs, view.manifest.files)):
+        raise InputError(
+            f"A data service reads nothing but the store, so {view.path} itself must have the labels on vertices, "
+            "splits that the model has not trained on, and every relation that it takes. Import it with "
+            "--split_by_key or --with_reverse, or leave out --data_service."
+        )
     shapes = table_budget.stored_shapes(run.plan.model)
     table_budget.check_disk(shapes, view, folder)
     fitting = Fitting(session, task, table_budget.beside_tables(view, shapes), run.plan, schedule)
     if earlier and not saved:
         earlier.fill(fitting.model, fitting.view)
-    return run, fitting
+    return Begun(run, fitting, trained_on)
 
 
 def _planned(

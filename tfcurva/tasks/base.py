@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 import numpy as np
-from absl import logging
 
 from tfcurva.batching.block_specs import label_reads
 from tfcurva.batching.last_hop import LastHop
@@ -16,6 +15,7 @@ from tfcurva.columns.moments import parse_time
 from tfcurva.errors import InputError
 from tfcurva.evaluation.findings import Findings
 from tfcurva.inference.subjects import ListedRows, Subjects
+from tfcurva.notices import notice
 from tfcurva.options import field_names, pick
 from tfcurva.prepare.label_files import LabelSource
 from tfcurva.store.graph import Graph
@@ -72,6 +72,10 @@ class Task:
         """The graph as training sees it, with the task's seeds in its splits."""
         return graph
 
+    def with_neighbors(self, view: Graph, options: ModelOptions, may_turn: bool) -> Graph:
+        """The view with the relations that a new model draws along. `may_turn` allows reverses that the store lacks."""
+        return view
+
     def target(self, view: Graph) -> Target:
         raise NotImplementedError
 
@@ -85,7 +89,7 @@ class Task:
         return plan_schedule(self.recipe(view, plan), options, plan.steps_per_epoch(view))
 
     def advise(self, view: Graph, plan: Plan) -> str | None:
-        """Warns of what may spoil a new run, and may return a line that says how its seeds are split."""
+        """Gives a new run's notices, and may return a line that says how its seeds are split."""
         return None
 
     # Training.
@@ -106,7 +110,7 @@ class Task:
 
         last_hop = LastHop(view, model.batch_inputs, model.fanouts, model.takes_pooled, self.seed_time)
         if last_hop.is_folded and split == "train":
-            logging.warning("%s has each vertex's exact neighbour mean, so the last hop is not sampled.", view.path)
+            notice(f"{view.path} has each vertex's exact neighbour mean, so the last hop is not sampled.")
         return sampled_batches(self.spec(last_hop.bind(label_reads(view)), plan), plan, model, split, config)
 
     # After training.

@@ -12,13 +12,15 @@ from tfcurva.evaluation.findings import Findings, verdict_on_labels
 from tfcurva.inference.subjects import Subjects
 from tfcurva.models.architecture import Architecture
 from tfcurva.models.registry import AUTO, EMBEDDING, MLP, TEMPORAL, uses_neighbors
+from tfcurva.notices import notice
 from tfcurva.store.graph import Graph
-from tfcurva.tasks import advice
 from tfcurva.tasks.base import Judge, Task
+from tfcurva.tasks.directions import in_both_directions
 from tfcurva.tasks.options import ModelOptions
 from tfcurva.tasks.planning import Plan, Recipe, Schedule, first_given, plan_model, without_graph
-from tfcurva.tasks.samples import TrainingSample
+from tfcurva.tasks.samples import TrainingSample, labelled_rows
 from tfcurva.tasks.targets import ClassWeights, Flags, Target, fit_target, label_of
+from tfcurva.tasks.telling_columns import giveaways, telling_columns, without_columns
 
 if TYPE_CHECKING:
     from tfcurva.inference.answerer import Answerer
@@ -32,6 +34,7 @@ _MOST_TABLE_NUMBERS = 63  # More numbers than this are a bag of words or an embe
 _FANOUTS_FOR_TABLES, _FANOUTS_FOR_TIMES = (25, 5), (20, 5)
 _FANOUTS_FOR_EDGE_COLUMNS = (50, 5)  # What a vertex's own edges say is lost unless most of them are drawn.
 _SCARCE_DROPOUT = 0.5  # On the inputs and on attention, where there are more inputs than labels.
+_MOST_ISOLATED_SHARE = 0.5
 # These keep the model without the graph to a small part of a large run.
 _MOST_RIVAL_STEPS, _MOST_RIVAL_BATCHES, _MOST_RIVAL_VALIDATIONS = 400, 80, 25
 
@@ -57,6 +60,9 @@ class Labelled(Task):
             return self
         return dataclasses.replace(self, class_weights=",".join(map(str, self.class_weights)))
 
+    def with_neighbors(self, view: Graph, options: ModelOptions, may_turn: bool) -> Graph:
+        return view if view.manifest.pairs else in_both_directions(view, options, may_turn)
+
     def target(self, view: Graph) -> Target:
         return fit_target(view, self.class_weights)
 
@@ -67,6 +73,8 @@ class Labelled(Task):
         inputs = options.inputs(view)
         if inputs.time and self.seed_time is not None:
             inputs.time.at_own_time = False
+        telling = telling_columns(view, labelled_rows(view, inputs))
+        inputs = without_columns(view, inputs, set(giveaways(telling)) - set(options.features or ()))
         recipe = self._recipe_for(view, inputs)
         predicted = [view.vertex_types[number] for number in view.schema.labelled_types()]
         return Plan(
@@ -75,6 +83,7 @@ class Labelled(Task):
             first_given(options.batch_size, recipe.batch_size),
             options.seed,
             predicted_types=predicted if predicted and len(view.vertex_types) > 1 else None,
+            telling_columns=telling,
         )
 
     def recipe(self, view: Graph, plan: Plan) -> Recipe:
@@ -85,10 +94,10 @@ class Labelled(Task):
         return None
 
     def advise(self, view: Graph, plan: Plan) -> str | None:
-        sample = TrainingSample(view, plan.inputs)
-        if plan.model.fanouts:
-            advice.warn_of_isolated_seeds(view, sample)
-        advice.warn_of_leaks(sample)
+        if plan.model.fanouts and view.num_edges:
+            share = (TrainingSample(view, plan.inputs).degrees == 0).mean()
+            if share > _MOST_ISOLATED_SHARE:
+                notice(f"{share:.0%} of the training vertices have no neighbour to draw, and go by their own columns.")
         return None
 
     def judge(self, answerer: "Answerer", view: Graph, plan: Plan) -> Judge:

@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from tfcurva.batching.inputs import Inputs
@@ -48,6 +48,7 @@ class Plan:
     Attributes:
         predicted_types: The names of the vertex types that have labels. None for all.
         most_batches: Where an epoch takes a fresh sample of the seeds, its size.
+        telling_columns: By name, what kind each column is that alone tells the label.
     """
 
     model: Architecture
@@ -56,10 +57,24 @@ class Plan:
     seed: int
     predicted_types: list[str] | None = None
     most_batches: int | None = None
+    telling_columns: dict[str, str] = field(default_factory=dict)
 
     @property
     def inputs(self) -> Inputs:
         return Inputs.from_config(self.model.inputs)
+
+    @property
+    def column_names(self) -> set[str]:
+        inputs = self.inputs
+        return {name for table in (*inputs.vertex_types, *inputs.relations) for name in table.column_names}
+
+    @property
+    def relations(self) -> list[str]:
+        return [table["name"] for table in self.model.inputs["relations"]]
+
+    @property
+    def tells_types_apart(self) -> bool:
+        return len(self.model.inputs["vertex_types"]) > 1
 
     def steps_per_epoch(self, view: Graph) -> int:
         steps = math.ceil(view.splits["train"] / self.batch_size)
