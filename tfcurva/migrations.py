@@ -27,7 +27,11 @@ def upgraded_run(body: Body) -> Body:
     """That of a run.json."""
     if "version" not in body:
         body = _run_of_version_2(body)
-    return _run_of_version_3(body) if body["version"] == 2 else body
+    if body["version"] == 2:
+        body = _run_of_version_3(body)
+    if body["task"]["name"] == "labels in a file":  # Its splits had no gaps, and rows without a time were seeds now.
+        body = {**body, "task": {"horizon": 0, "as_of": "now", **body["task"]}}
+    return body
 
 
 def upgraded_settings(settings: Body) -> Body:

@@ -34,6 +34,7 @@ from tfcurva.store.graph import Graph, resolve_graph
 from tfcurva.store.manifest import Pairs
 from tfcurva.store.schema import TypeNames
 from tfcurva.store.times import Moment, Span
+from tfcurva.store.turned_views import with_relations
 
 DEFAULT_FANOUTS, DEFAULT_BATCH_SIZE = (10, 10), 1024
 _UINT64 = 1 << 64
@@ -93,6 +94,7 @@ class BatchRequest:
         features = [self.features] if isinstance(self.features, str) else self.features
         as_of = None if self.as_of is None else parse_time(self.as_of, "`as_of`", graph.manifest)
         inputs = inputs_of(graph, features, as_of) if model is None else model.batch_inputs
+        graph = with_relations(graph, [table.name for table in inputs.relations])
         inputs = with_time_options(graph, inputs, self.draws, self.window)
         times = [Array(keys.TIMES, "times")] if inputs.time and model is None else []
         specs = BlockSpecs(graph, inputs, as_of, is_even=self._is_for_answers)

@@ -84,7 +84,7 @@ class NewVertices:
     def _is_left_out(self, relation: str) -> bool:
         """Whether a forecast sees none of its edges, since none has a time."""
         entry = self._entry(relation)
-        return self._is_forecast and bool(entry.dated_by and entry.timeline and not entry.timeline.time_range)
+        return self._is_forecast and bool(entry.hides_undated and entry.timeline and not entry.timeline.time_range)
 
     def _age(self, values: Mapping[str, Any], relation: str) -> int:
         if "time" not in values or self._as_of is None:

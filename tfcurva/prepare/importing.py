@@ -111,12 +111,12 @@ def import_graph(
     with write_store(out, made_by=made_by, overwrite=overwrite, dtype=dtype) as writer:
         writer.manifest.codec = settings.codec_flags
         with open_database(writer.scratch, memory_bytes(memory)) as database:
-            folder, dating = Path(root or _DEFAULT_ROOT), None
+            folder = Path(root or _DEFAULT_ROOT)
             if given["edges"]:
                 follows_files = undirected is None and not with_reverse
-                dating = write_tables(writer, database, edges, nodes, settings, direction, follows_files=follows_files)
+                write_tables(writer, database, edges, nodes, settings, direction, follows_files=follows_files)
             elif tables is not None:
-                dating = write_related(writer, database, Path(tables), schema_file, settings, direction, Path(out))
+                write_related(writer, database, Path(tables), schema_file, settings, direction, Path(out))
             elif name is not None and name.startswith(hgb.PREFIX):
                 hgb.read_hgb(name, folder, writer.scratch, seed).write(writer, database, direction, settings)
             elif name is not None and name not in planetoid.NAMES:
@@ -128,8 +128,6 @@ def import_graph(
                 add_reverses(writer, database)
         for relation in writer.manifest.edge_types if writer.manifest.history[-1]["undirected"] else ():
             relation.reverse = relation.name
-        if dating:
-            dating.mark()
         writer.add_timelines()
         for file in as_list(feature_files):
             add_feature_file(writer, file, settings)

@@ -100,13 +100,12 @@ class LabelSource:
     def view(self, graph: Graph) -> Graph:
         """The labelled rows, in their splits."""
         with listed_vertices.database_beside(graph) as database:
-            rows = _StagedRows(
-                database, graph, self, None if isinstance(self.as_of, str) else self.as_of, with_labels=True
-            )
+            as_of = None if isinstance(self.as_of, str) else self.as_of
+            rows = _StagedRows(database, graph, self, as_of, with_labels=True)
             rows.check_times()
             label, field = Labels(database, [rows.targets.labels]).encoded()
             origin = json.dumps(
-                [self.vertex_type, self.until, checksum(Path(self.file)), *filter(None, [self.horizon])]
+                [self.vertex_type, self.until, checksum(Path(self.file)), *filter(None, [self.horizon, as_of])]
             )
             types = graph.schema.vertex_type_numbers(self.vertex_type)
             rows.targets.check()
@@ -263,7 +262,7 @@ class _StagedRows:
         if split.how == BY_COLUMN and self._time:
             later = [f"min({self._moment}) FILTER ({SPLIT_CODE} BETWEEN {code} AND 2)" for code in (1, 2)]
             starts = [self._file.measure(f"coalesce({first}, {END_OF_TIME})") for first in later]
-            if self._source.horizon is None:
+            if not self._source.horizon:
                 complaint = (
                     "the training label of {} is later than one that is held out, so the scores are no forecast's."
                 )
@@ -273,7 +272,7 @@ class _StagedRows:
                     f"{complaint} --horizon leaves out such rows.",
                 )
         horizon = self._source.horizon
-        return [END_OF_TIME if horizon is None else start - horizon for start in starts] + [END_OF_TIME]
+        return [start - horizon if horizon else END_OF_TIME for start in starts] + [END_OF_TIME]
 
     def _exist(self, rows: SeedRows) -> np.ndarray:
         """Whether anything was known of each row's vertex at its time."""

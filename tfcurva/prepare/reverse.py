@@ -4,15 +4,8 @@ from tfcurva.errors import InputError
 from tfcurva.prepare.database import Database
 from tfcurva.prepare.edge_order import Direction, sort_edges
 from tfcurva.store.manifest import MAX_TYPES
+from tfcurva.store.turned_views import reverse_name
 from tfcurva.store.writer import StoreWriter
-
-_PREFIX = "rev_"
-
-
-def reverse_name(name: str) -> str:
-    """`item:rev_buys:user` for `user:buys:item`."""
-    parts = name.split(":")
-    return f"{parts[2]}:{_PREFIX}{parts[1]}:{parts[0]}" if len(parts) == 3 else _PREFIX + name
 
 
 def add_reverses(writer: StoreWriter, database: Database) -> None:
@@ -31,4 +24,4 @@ def add_reverses(writer: StoreWriter, database: Database) -> None:
         relation.reverse = name
         turned = writer.manifest.edge_types[-1]
         turned.reverse, turned.columns, turned.codecs = relation.name, list(relation.columns), relation.codecs
-        turned.period = relation.period
+        turned.period, turned.dated_by = relation.period, relation.dated_by

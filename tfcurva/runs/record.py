@@ -81,9 +81,10 @@ class Run:
                     f"{file} has format version {version}, but this release reads up to {RUN_VERSION}. Upgrade tfcurva."
                 )
             body = upgraded_run(body)
-            parts = {"model": Architecture(**body["model"]), "target": Target.from_config(body["target"])}
+            target = Target.from_config(body["target"])
+            parts = {"model": Architecture(**body["model"]), "target": target}
             split = Split(**body["split"]) if body.get("split") else None
-            task = Task.from_config(body["task"])
+            task = Task.from_config(body["task"]).knowing(target)
             return pick(Run, body | {"task": task, "plan": pick(Plan, body | parts), "split": split})
         except InputError:
             raise

@@ -54,7 +54,7 @@ def _timeline_fields(relation: EdgeType) -> dict[str, Any]:
     return {
         "neighbors_by_time": timeline.neighbors,
         "stored_rows": timeline.rows,
-        "hides_timeless": bool(relation.dated_by) or None,
+        "hides_timeless": relation.hides_undated or None,
         "all_timeless": timeline.time_range is None or None,
         **_pick(timeline, "times has_timeless"),
     }

@@ -35,7 +35,6 @@ EDGE_TIME = "#time"
 WEIGHT_INPUT = "#weight"  # The column that gives an edge's weight to a model with times.
 NO_TIME = -(1 << 63)  # Times are microseconds since 1970. What has none comes before all of them.
 NEVER = 1 << 62  # As a column's `delay`: no forecast sees it.
-BY_EDGE, BY_TARGET = "edge", "target"  # What must have a time, for a forecast to see an edge.
 ALL_TIME = "all time"  # What a field `knows` if it was computed from rows of any time.
 SPLIT_NAMES = ("train", "valid", "test")
 LINKS = "links"  # The `task` of a view whose edges are themselves to be predicted.
@@ -169,7 +168,12 @@ class EdgeType(Owner):
     reverse: str | None = None
     non_edges: dict[str, str] | None = None  # By split, the pairs of positions that a public set scores against.
     timeline: Timeline | None = None
-    dated_by: str | None = None  # By default, an edge without any time can always be seen.
+    # What must have a time, for a forecast to see an edge: `EDGE_TIME`, or a target of one of these vertex types.
+    dated_by: list[str] | None = None
+
+    @property
+    def hides_undated(self) -> bool:
+        return not {EDGE_TIME, *self.target_types}.isdisjoint(self.dated_by or ())
 
     def files(self) -> list[str]:
         files = [self.offsets, self.neighbors, self.weight_offsets, *super().files()]

@@ -8,7 +8,7 @@ from tfcurva.store.columns import map_values
 from tfcurva.store.edge_reader import read_edges
 from tfcurva.store.edge_writer import AnyColumn, whole_lists
 from tfcurva.store.held_files import Folder
-from tfcurva.store.manifest import BY_EDGE, EDGE_LABEL, EDGE_SPLIT, EDGE_TIME, NO_TIME, EdgeType, Manifest, Timeline
+from tfcurva.store.manifest import EDGE_LABEL, EDGE_SPLIT, EDGE_TIME, NO_TIME, EdgeType, Manifest, Timeline
 from tfcurva.store.times import known_from, widened
 
 
@@ -32,7 +32,7 @@ def write_timeline(
     """`new_column(role, dtype)` opens a column, and `finish` gives its file. None if every edge can always be seen."""
     has_own_times = EDGE_TIME in relation.fields
     has_timed_targets = any(one.times and one.name in relation.target_types for one in manifest.vertex_types)
-    if not relation.count or not (has_own_times or has_timed_targets or relation.dated_by):
+    if not relation.count or not (has_own_times or has_timed_targets or relation.hides_undated):
         return None
     times = new_column("timeline_times", "int64")
     neighbors = new_column("timeline_neighbors", manifest.files[relation.neighbors].dtype)
@@ -42,7 +42,7 @@ def write_timeline(
     for chunk in whole_lists(read_edges(store, manifest, relation, only=[EDGE_TIME])):
         seen_from = times_of_vertices(store, manifest, chunk.targets, as_known=True)
         own = known_from(chunk.times, relation.period) if has_own_times else np.full(len(seen_from), NO_TIME)
-        seen_from = np.where((own == NO_TIME) & (relation.dated_by == BY_EDGE), NO_TIME, np.maximum(seen_from, own))
+        seen_from = np.where((own == NO_TIME) & (relation.dated_by == [EDGE_TIME]), NO_TIME, np.maximum(seen_from, own))
         order = np.lexsort((seen_from, chunk.sources))
         if rows is not None:
             rows.append(times.rows + order)

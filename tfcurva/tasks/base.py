@@ -178,6 +178,10 @@ class Task:
         """The numbers of the relations whose pairs get predictions, and the place among them of the one named."""
         raise InputError(f"This is a model of {self.name}, which scores no pairs. Call `predict` or `predict_new`.")
 
+    def knowing(self, target: Target) -> "Task":
+        """The same once a run has its target, so that other rows are read as that kind too."""
+        return self
+
     def recommended(self, k: int | None) -> int:
         """How many targets to recommend to a source."""
         raise InputError(f"This is a model of {self.name}, and no model of links. Train one with --links.")

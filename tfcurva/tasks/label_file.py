@@ -13,6 +13,7 @@ from tfcurva.tasks.base import Task, register
 from tfcurva.tasks.labelled import Labelled
 from tfcurva.tasks.options import ModelOptions, Query
 from tfcurva.tasks.planning import Plan
+from tfcurva.tasks.targets import Target
 
 
 @register
@@ -32,7 +33,7 @@ class LabelFile(Labelled):
 
     name, keyword = "labels in a file", "labels"
     inherited = ("vertex_type", "task", "date_format")
-    movable = (*Labelled.movable, "labels")  # The rows themselves must stay the same.
+    movable = (*Labelled.movable, "labels", "horizon", "as_of")  # The rows themselves must stay the same.
 
     labels: str | os.PathLike | None = None
     vertex_type: int | str | None = None
@@ -72,6 +73,9 @@ class LabelFile(Labelled):
         self, graph: Graph, plan: Plan, query: Query, as_of: int | None, date_format: Any = None
     ) -> Subjects:
         return super().listed_rows(graph, plan, query, as_of, self.date_format)
+
+    def knowing(self, target: Target) -> Task:
+        return dataclasses.replace(self, task=target.label.task)
 
     def with_labels(self, file: Any) -> Task:
         return dataclasses.replace(self, labels=str(file))

@@ -70,9 +70,7 @@ class Labelled(Task):
         return view.schema.labelled_types()
 
     def plan(self, view: Graph, options: ModelOptions, target: Target) -> Plan:
-        inputs = options.inputs(view)
-        if inputs.time and self.seed_time is not None:
-            inputs.time.at_own_time = False
+        inputs = options.inputs(view, self.seed_time)
         telling = telling_columns(view, labelled_rows(view, inputs))
         inputs = without_columns(view, inputs, set(giveaways(telling)) - set(options.features or ()))
         recipe = self._recipe_for(view, inputs)

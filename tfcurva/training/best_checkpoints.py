@@ -57,11 +57,16 @@ class BestCheckpointsExporter:
                 copy.delete()
 
 
-def follow(model_dir: Path, score: Callable[[Checkpoint], Result], timeout: float) -> Iterator[Result]:
+def follow(
+    model_dir: Path,
+    score: Callable[[Checkpoint], Result],
+    timeout: float,
+    newest: Callable[[Path], Checkpoint | None] = latest_checkpoint,
+) -> Iterator[Result]:
     """Scores the newest checkpoint whenever there is a new one, up to the run's last."""
     seen, deadline = -1, time.monotonic() + timeout
     while True:
-        checkpoint = latest_checkpoint(model_dir)
+        checkpoint = newest(model_dir)
         if checkpoint is None or checkpoint.state.serial == seen:
             if time.monotonic() > deadline:
                 raise InputError(f"{model_dir} got no new checkpoint in {timeout:g} s. Is its training still running?")

@@ -17,7 +17,6 @@ from tfcurva.prepare.related.drafts import draft_settling
 from tfcurva.prepare.related.finding_schema import complete_schema
 from tfcurva.prepare.related.folder import key_text, list_tables
 from tfcurva.prepare.related.schema import TableSchema, read_schema_file, schema_text
-from tfcurva.prepare.tables.dating import Dating
 from tfcurva.prepare.tables.edge_tables import EdgeTable
 from tfcurva.prepare.tables.references import Reference
 from tfcurva.prepare.tables.stage import write_staged
@@ -51,7 +50,7 @@ class RelatedTables:
     def describe(self) -> dict[str, dict[str, Any]]:
         return {name: table.to_config() for name, table in self.schema.items()}
 
-    def write(self, writer: StoreWriter, direction: Direction) -> Dating:
+    def write(self, writer: StoreWriter, direction: Direction) -> None:
         writer.manifest.history[-1]["schema"] = self.describe()
         nodes: list[VertexTable] = []
         edges: list[EdgeTable] = []
@@ -81,10 +80,9 @@ class RelatedTables:
             notice(
                 f"No reference joins these tables to another: {', '.join(alone)}. A schema can give their `references`."
             )
-        dating = write_staged(writer, self._database, nodes, edges, self._options, direction, references=references)
+        write_staged(writer, self._database, nodes, edges, self._options, direction, references=references)
         for owner in writer.manifest.owners:
             self._record_own_flags(owner, owner.name if owner.name in used else short_name(owner.name))
-        return dating
 
     def _record_own_flags(self, owner: VertexType | EdgeType, name: str) -> None:
         """What the schema says of how a table is written holds for each of its columns, wherever it is read again."""
@@ -126,18 +124,17 @@ def write_related(
     options: ImportOptions,
     direction: Direction,
     out: Path,
-) -> Dating:
+) -> None:
     """A refusal comes with a schema file beside `out`, if that can settle any of its doubts."""
     tables = None
     try:
         with database.doubts.gathered():
             tables = RelatedTables(database, folder, schema_file, options)
-            dating = tables.write(writer, direction)
+            tables.write(writer, direction)
     except DoubtsError as error:
         if tables is None or not any(doubt.entries for doubt in error.doubts):
             raise
         raise InputError(f"{error}\n{draft_settling(tables.schema, error.doubts, out)}") from None
-    return dating
 
 
 def _check_columns(file: TableFile, table: TableSchema) -> None:

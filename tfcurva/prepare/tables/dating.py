@@ -10,7 +10,7 @@ from tfcurva.prepare.formats.table_file import TableFile
 from tfcurva.prepare.tables.edge_tables import EdgeTable
 from tfcurva.prepare.tables.late_columns import SAME_WRITE, declared_delay, is_fixed
 from tfcurva.prepare.tables.references import Reference
-from tfcurva.store.manifest import BY_EDGE, BY_TARGET, EDGE_TIME, EdgeType, Manifest
+from tfcurva.store.manifest import EDGE_TIME, EdgeType, Manifest
 from tfcurva.store.schema import short_name
 from tfcurva.store.times import DAY
 
@@ -28,10 +28,7 @@ class _Ends(NamedTuple):
 
 
 class Dating:
-    """Judges each relation while its edges are in the table `edges`, and marks the manifest once the reverses exist.
-
-    It does nothing in a store without times.
-    """
+    """Sets each relation's `dated_by`, from its edges in the table `edges`. It does nothing in a store without times."""
 
     def __init__(
         self, database: Database, manifest: Manifest, edges: Sequence[EdgeTable], references: Sequence[Reference]
@@ -46,20 +43,19 @@ class Dating:
         self._undated = {name: count - timed.get(name, 0) for name, count in self._listed.items()}
         self._always_known = self._referred_to(edges, references)
         self._measured: list[tuple[Reference, _Ends]] = []
-        self._needs: dict[str, str | Collection[str]] = {}  # `BY_EDGE`, or the types whose rows date the edges.
 
     def judge_edges(self, relation: EdgeType, table: EdgeTable) -> None:
         if not self.has_times or _is_timeless(table.file, relation.name):
             return
         if EDGE_TIME in relation.fields:
-            self._needs[relation.name] = BY_EDGE
+            relation.dated_by = [EDGE_TIME]
             if undated := self._database.value("SELECT count(*) FROM edges WHERE moment IS NULL"):
                 self._tell_of_undated(f"{undated} of the edges of {relation.name} have", table.file, relation.name)
         elif not table.file.is_of_database and self._come_with_an_end():
             timed = [name for name in (*relation.source_types, *relation.target_types) if self._types[name].times]
-            self._needs[relation.name] = timed
+            self._date_by_rows(relation, sorted(set(timed)))
         else:
-            self._needs[relation.name] = BY_EDGE
+            relation.dated_by = [EDGE_TIME]
             self._tell_of_undated(f"The edges of {relation.name} have", table.file, relation.name)
 
     def measure_reference(self, reference: Reference) -> None:
@@ -73,27 +69,23 @@ class Dating:
 
     def _judge_reference(self, reference: Reference, ends: _Ends, is_rewritten: bool) -> None:
         child, file = self._types[reference.child], reference.file
+        (relation,) = (one for one in self._manifest.edge_types if one.name == reference.relation)
         if cause := self._why_late(reference, ends, is_rewritten):
-            self._needs[reference.relation] = BY_EDGE
+            relation.dated_by = [EDGE_TIME]
             notice(
                 f"Column {reference.column.name!r} of table {child.name} may have been filled in after its row, since "
                 f"{cause}. A forecast leaves it out. If it was there from the start, list it as `fixed` in a schema."
             )
         elif not _is_timeless(file, child.name) and (child.times or child.name not in self._always_known):
-            self._needs[reference.relation] = [child.name]
+            self._date_by_rows(relation, [child.name])
             if (undated := self._undated[child.name]) > 0:
                 rows = f"{undated} rows" if child.times else "The rows"
                 self._tell_of_undated(f"{rows} of table {child.name} have", file, child.name)
 
-    def mark(self) -> None:
-        for relation in self._manifest.edge_types:
-            need = self._needs.get(relation.name) or self._needs.get(relation.reverse or "", ())
-            if need == BY_EDGE:
-                relation.dated_by = BY_EDGE
-            elif dating := set(need).intersection(relation.target_types):
-                # An undirected relation also leads to the other end, which needs no time.
-                is_mixed = len(relation.target_types) > len(dating)
-                relation.dated_by = BY_TARGET if not is_mixed or any(map(self._undated.get, dating)) else None
+    def _date_by_rows(self, relation: EdgeType, types: list[str]) -> None:
+        # An undirected relation also leads to the other end, which needs no time and would be hidden too.
+        is_mixed = set(relation.target_types).intersection(types) and set(relation.target_types).difference(types)
+        relation.dated_by = types if not is_mixed or any(self._undated[name] > 0 for name in types) else None
 
     def _why_late(self, reference: Reference, ends: _Ends, is_rewritten: bool) -> str | None:
         name, options = reference.column.name, reference.file.options

@@ -42,14 +42,13 @@ def write_tables(
     direction: Direction,
     *,
     follows_files: bool,
-) -> Dating:
+) -> None:
     """With `follows_files`, an edge that its file calls undirected gets its reverse."""
     with database.doubts.gathered():
         nodes = [VertexTable(database, *shard) for shard in _open(database, node_files, "nodes", options)]
         listed_types = {name for table in nodes for name in table.types}
         edges = [EdgeTable(database, *shard, listed_types) for shard in _open(database, edge_files, "edges", options)]
-        dating = write_staged(writer, database, nodes, edges, options, direction, follows_files=follows_files)
-    return dating
+        write_staged(writer, database, nodes, edges, options, direction, follows_files=follows_files)
 
 
 def write_staged(
@@ -62,8 +61,8 @@ def write_staged(
     *,
     follows_files: bool = False,
     references: Sequence[Reference] = (),
-) -> Dating:
-    """Once it has a doubt, it writes no more, and only looks for others. `mark` the result after the reverses."""
+) -> None:
+    """Once it has a doubt, it writes no more, and only looks for others."""
     _check_options_were_used(options, nodes, edges)
     times = [table.time for table in nodes] + [table.time for table in edges]
     settle_times(database, times)
@@ -114,7 +113,6 @@ def write_staged(
     if dating.has_times:
         late = LateColumns(writer)
         dating.judge_references({owner.name for owner, own in described if late.delay(owner, own)})
-    return dating
 
 
 def _are_all_undirected(edges: list[EdgeTable]) -> bool:
