@@ -28,7 +28,7 @@ class _Ends(NamedTuple):
 
 
 class Dating:
-    """Sets each relation's `dated_by`, from its edges in the table `edges`. It does nothing in a store without times."""
+    """Sets each relation's `dated_by`, from its edges in the table `edges`, if the store has times."""
 
     def __init__(
         self, database: Database, manifest: Manifest, edges: Sequence[EdgeTable], references: Sequence[Reference]
