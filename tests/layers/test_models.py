@@ -6,6 +6,7 @@ import pytest
 import scipy.special
 import tensorflow as tf
 from support import REPOSITORY, run_python, to_numpy
+from untrained import untrained_run
 from user_models import Classifier, batches, functional_model
 
 import tfcurva
@@ -73,6 +74,13 @@ def test_the_reported_loss_weighs_each_seed_alike(learnable_store, kind):
     accuracy = np.mean(logits.argmax(1) == labels.argmax(1))
     scores = model.evaluate(data, verbose=0, return_dict=True)
     np.testing.assert_allclose([scores.pop("loss"), *scores.values()], [loss, accuracy], rtol=1e-4)
+
+
+@pytest.mark.parametrize("task", [{}, {"links": "all"}], ids=["labels", "links"])
+def test_l2_is_half_the_sum_of_the_squared_weights_of_the_convolutions(learnable_store, tmp_path, task):
+    model = untrained_run(learnable_store, tmp_path, l2=0.3, normalization=True, **task)
+    weights = [weight.numpy() for weight in model.vertex_model().trainable_weights if weight.name != "gamma"]
+    assert float(sum(model.losses)) == pytest.approx(0.15 * sum(np.square(one).sum() for one in weights), rel=1e-5)
 
 
 def test_unlabelled_vertices_do_not_count_as_class_0():

@@ -94,6 +94,15 @@ def test_dense_gradients_and_the_state_are_those_of_keras(case):
     np.testing.assert_equal(*states)
 
 
+def test_adam_on_many_variables_follows_its_formula():
+    variables, optimizer = [keras.Variable(START) for _ in range(70)], LazyAdam(RATE, beta_2=0.5)
+    expected, state = np.array([START] * 70, float), {}
+    for step, gradients in enumerate(np.random.default_rng(0).uniform(1, 2, (3, 70, 6, 2)).astype("float32"), 1):
+        optimizer.apply(list(map(tf.constant, gradients)), variables)
+        expected += adam(state, gradients, step)
+    np.testing.assert_allclose([variable.numpy() for variable in variables], expected, atol=1e-5)
+
+
 @pytest.mark.parametrize("kind", [LazyAdam, LazyAdagrad, LazySGD])
 def test_no_tensor_of_a_step_has_the_size_of_the_table(kind):
     model = tfcurva.VertexEmbedding(1009, 4)

@@ -20,6 +20,7 @@ class Recurrence(keras.layers.Layer):
         self.relation_biases = self.add_weight((num_relations, _HIDDEN), "zeros", name="relation_biases")
         self.output_kernel = self.add_weight((_HIDDEN,), name="output_kernel")
         self.gain = self.add_weight((), "ones", name="gain")
+        self.supports_jit = False  # Its shapes follow from a batch's values.
         self.built = True
 
     def scores(self, block: Block, ids: tf.Tensor, sources: tf.Tensor, candidates: tf.Tensor) -> tf.Tensor:

@@ -46,6 +46,8 @@ class GraphEncoder(keras.layers.Layer):
         self.width = hidden if self.projections else max(self.vertex_encoders[0].width, 1)
         self._columns_width = sum(encoder.width for encoder in self.edge_encoders if encoder.table.has_values)
         self.edge_width = self._columns_width + inputs.has_totals
+        # Without columns, the number of a type's rows follows from a batch's values, and XLA needs it beforehand.
+        self.supports_jit = all(encoder.width for encoder in self.vertex_encoders)
         self.built = True
 
     def vertex_rows(self, blocks: Blocks) -> tf.Tensor:
@@ -80,15 +82,16 @@ class GraphEncoder(keras.layers.Layer):
         width = self._columns_width
         if len(self.edge_encoders) == 1:
             return self.edge_encoders[0](blocks.edges(hop))
-        relations, by_relation, start = blocks.hop(hop).relations, [], 0
+        # All edges without columns share the first part, which is one row of zeros.
+        parts, part_of_relation, start = [tf.zeros([1, width])], [], 0
         for (number, table), encoder in zip(numbered(self.batch_inputs.relations), self.edge_encoders, strict=True):
+            part_of_relation.append(len(parts) if table.has_values else 0)
             if table.has_values:
                 end = start + encoder.width
-                by_relation.append(tf.pad(encoder(blocks.edges(hop, number)), [[0, 0], [start, width - end]]))
+                parts.append(tf.pad(encoder(blocks.edges(hop, number)), [[0, 0], [start, width - end]]))
                 start = end
-            else:
-                by_relation.append(tf.zeros([tf.reduce_sum(tf.cast(relations == number, tf.int32)), width]))
-        return _interleave(by_relation, relations, blocks.relation_rows(hop))
+        owners = tf.gather(part_of_relation, blocks.hop(hop).relations)
+        return _interleave(parts, owners, tf.where(owners > 0, blocks.relation_rows(hop), 0))
 
 
 def _interleave(parts: list[tf.Tensor], owners: tf.Tensor, rows: tf.Tensor) -> tf.Tensor:

@@ -48,6 +48,14 @@ class JobModel(LabelledModel):
         """Whether it also takes batches that have `pooled` in place of their last hop."""
         return False
 
+    @property
+    def losses(self) -> list[tf.Tensor]:
+        return [*super().losses, *self.vertex_model().penalties()]
+
+    def penalties(self) -> list[tf.Tensor]:
+        """What its weights add to the loss."""
+        return []
+
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "architecture": self.architecture.to_config()}
 

@@ -34,11 +34,6 @@ class ConvolutionStack(JobModel):
             layer.build((None, None, None, None, edge_shape), (None, width))
             self.convolutions.append(layer)
             width = layer.units
-        learned = {id(encoder.learned) for encoder in self.encoder.vertex_encoders}
-        for weight in self.trainable_weights if plan.l2 else ():
-            # On the learned rows, this kind of penalty would make each step go over all of them.
-            if id(weight) not in learned and weight.name != "gamma":
-                weight.regularizer = keras.regularizers.L2(plan.l2 / 2)
         self.built = True
 
     def call(self, inputs: Any, training: bool | None = None) -> tf.Tensor:
@@ -47,6 +42,15 @@ class ConvolutionStack(JobModel):
     def embed(self, inputs: Any) -> tf.Tensor:
         """The seeds' rows as the last layer takes them. With one layer, those are their encoded features."""
         return self._seed_rows(inputs, self.convolutions[:-1], training=False)
+
+    def penalties(self) -> list[tf.Tensor]:
+        """One term for all weights. A Keras regularizer on each would trace several times as many ops."""
+        # On the learned rows, this kind of penalty would make each step go over all of them.
+        learned = {id(encoder.learned) for encoder in self.encoder.vertex_encoders}
+        weights = [one for one in self.trainable_weights if id(one) not in learned and one.name != "gamma"]
+        if not (weights and self.architecture.l2):
+            return []
+        return [self.architecture.l2 * tf.add_n([tf.nn.l2_loss(weight.value) for weight in weights])]
 
     def _new_layer(self, layer_class: type, is_first: bool, is_last: bool) -> Convolution:
         plan = self.architecture

@@ -14,18 +14,33 @@ from tfcurva.ops.scatter.reductions import gather_reduce
 
 def matmul_before_relu(x: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
     """`x @ kernel`. A zero in the gradient adds nothing to the kernel's, even where `x` is not finite."""
-    if x.shape.rank != 2 or not has_float32_kernel(x):
-        return tf.matmul(x, kernel)
-    return with_own_gradient(_matmul, x, kernel)
+    return matmul_in_runs(x, None, [kernel], before_relu=True)
 
 
-def _matmul(x: tf.Tensor, kernel: tf.Tensor) -> tuple[tf.Tensor, Callable]:
-    def gradients(upstream: Any) -> tuple[tf.Tensor, tf.Tensor]:
-        upstream = tf.convert_to_tensor(upstream)
-        to_kernel = tf.ensure_shape(kernels.tfcurva_weight_gradient(x, upstream), kernel.shape)
-        return tf.matmul(upstream, kernel, transpose_b=True), to_kernel
+def matmul_in_runs(x: tf.Tensor, sizes: tf.Tensor | None, factors: list[tf.Tensor], before_relu: bool) -> tf.Tensor:
+    """Multiplies each run of `sizes[i]` rows of `x` by `factors[i]`. It traces few ops for each run."""
 
-    return tf.matmul(x, kernel), gradients
+    def runs_of(rows: tf.Tensor) -> list[tf.Tensor]:
+        return [rows] if len(factors) == 1 else tf.split(rows, sizes, num=len(factors))
+
+    def products(runs: list[tf.Tensor], factors: Sequence[tf.Tensor], **options: bool) -> tf.Tensor:
+        parts = [tf.matmul(*pair, **options) for pair in zip(runs, factors, strict=True)]
+        return parts[0] if len(parts) == 1 else tf.concat(parts, 0)
+
+    def trained(x: tf.Tensor, *factors: tf.Tensor) -> tuple[tf.Tensor, Callable]:
+        runs = runs_of(x)
+
+        def gradients(upstream: Any) -> list[tf.Tensor]:
+            parts = runs_of(tf.convert_to_tensor(upstream))
+            to_factors = map(kernels.tfcurva_weight_gradient, runs, parts)
+            shapes = (factor.shape for factor in factors)
+            return [products(parts, factors, transpose_b=True), *map(tf.ensure_shape, to_factors, shapes)]
+
+        return products(runs, factors), gradients
+
+    if before_relu and x.shape.rank == 2 and has_float32_kernel(x):
+        return with_own_gradient(trained, x, *factors)
+    return products(runs_of(x), factors)
 
 
 @tf.RegisterGradient("TfcurvaWeightGradient")

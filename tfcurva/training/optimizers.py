@@ -3,7 +3,7 @@
 The gradient of a lookup is a `tf.IndexedSlices`: some rows, and their indices. Keras's own optimizers go over the
 whole table for it, so their steps slow down as the table grows. These sum the gradients of repeated indices, and
 apply the same formula to those rows alone. The other rows, and their state in the optimizer, stay as they are. Any
-other gradient is left to Keras, and the state has the same variables in the same order.
+other gradient takes Keras's formula, and the state has the same variables in the same order.
 
 Whatever makes every row take part still costs the whole table: a regularizer or a constraint on it, `use_ema`,
 `gradient_accumulation_steps`, and `weight_decay` unless the table is excluded from it.
@@ -17,6 +17,8 @@ import tensorflow as tf
 from tfcurva.ops.placement import is_for_xla
 
 _register = keras.saving.register_keras_serializable(package="tfcurva")
+_MANY_VARIABLES = 64  # Fewer take Keras's own ops, and get its results to the last bit.
+_ADAM_SCALARS = ("beta1_power", "beta2_power", "lr", "beta1", "beta2", "epsilon")
 
 
 class _LazyRows(keras.optimizers.Optimizer):
@@ -49,6 +51,28 @@ class LazyAdam(_LazyRows, keras.optimizers.Adam):
 
     The bias correction counts all steps, as in PyTorch's `SparseAdam`.
     """
+
+    _shared_inputs: list[tf.Tensor] | None = None  # During a step, those of TensorFlow's one op for Adam.
+
+    def _backend_update_step(self, gradients: Any, variables: Any, learning_rate: Any) -> None:
+        """Keras traces dozens of ops for each variable. With hundreds of relations, those take hundreds of MiB."""
+        if len(variables) >= _MANY_VARIABLES and not (self.amsgrad or tf.distribute.has_strategy()):
+            step = tf.cast(self.iterations + 1, tf.float32)
+            scalars = (self.beta_1**step, self.beta_2**step, learning_rate, self.beta_1, self.beta_2, self.epsilon)
+            self._shared_inputs = [tf.cast(scalar, tf.float32) for scalar in scalars]
+        try:
+            super()._backend_update_step(gradients, variables, learning_rate)
+        finally:
+            self._shared_inputs = None
+
+    def update_step(self, gradient: Any, variable: Any, learning_rate: Any) -> None:
+        if self._shared_inputs is None or isinstance(gradient, tf.IndexedSlices) or variable.dtype != tf.float32:
+            super().update_step(gradient, variable, learning_rate)
+            return
+        number = self._get_variable_index(variable)
+        inputs = dict(zip(_ADAM_SCALARS, self._shared_inputs, strict=True))
+        state = {"m": self._momentums[number].handle, "v": self._velocities[number].handle}
+        tf.raw_ops.ResourceApplyAdam(var=variable.handle, grad=tf.cast(gradient, tf.float32), **state, **inputs)
 
     def _row_change(self, number: int, indices: tf.Tensor, gradient: tf.Tensor, rate: tf.Tensor) -> tf.Tensor:
         momentum = _read_rows(self._momentums[number], indices)

@@ -4,8 +4,9 @@ import keras
 import tensorflow as tf
 
 from tfcurva.batching.blocks import Block
-from tfcurva.layers.conv.base import Convolution, neighbor_mean, target_rows
+from tfcurva.layers.conv.base import Convolution, ends_in_relu, neighbor_mean, target_rows
 from tfcurva.ops.attention import edge_targets
+from tfcurva.ops.dense import matmul_in_runs
 from tfcurva.ops.placement import is_for_xla
 
 
@@ -46,15 +47,13 @@ class RelationalConv(Convolution):
         num_drawn = block.offsets[-1]  # The rest is padding.
         starts = tf.cast(tf.where(starts_group[:num_drawn])[:, 0], tf.int32)
         pooled = neighbor_mean(block._replace(offsets=tf.concat([starts, [num_drawn]], 0)), rows)
-        members = tf.dynamic_partition(
-            tf.range(tf.size(starts)), tf.gather(block.relations, starts), self.num_relations
-        )
-        messages = [
-            self.multiply(tf.gather(pooled, chosen), kernel, training)
-            for chosen, kernel in zip(members, self.relation_kernels, strict=True)
-        ]
-        receivers = tf.gather(targets, tf.gather(starts, tf.concat(members, 0)))
-        return tf.math.unsorted_segment_sum(tf.concat(messages, 0), receivers, tf.size(block.offsets) - 1)
+        relations = tf.gather(block.relations, starts)
+        order = tf.concat(tf.dynamic_partition(tf.range(tf.size(starts)), relations, self.num_relations), 0)
+        sizes = tf.math.unsorted_segment_sum(tf.ones_like(relations), relations, self.num_relations)
+        factors = list(map(tf.convert_to_tensor, self.relation_kernels))
+        messages = matmul_in_runs(tf.gather(pooled, order), sizes, factors, bool(training) and ends_in_relu(self))
+        receivers = tf.gather(targets, tf.gather(starts, order))
+        return tf.math.unsorted_segment_sum(messages, receivers, tf.size(block.offsets) - 1)
 
     def _sum_by_relation(self, block: Block, rows: tf.Tensor) -> tf.Tensor:
         """The same sum with a pass for each relation, since XLA takes no shape that depends on the data."""
