@@ -2,22 +2,28 @@
 
 Everything before the activation is linear, so the inputs' scaling, the bias and a residual all go into one kernel. One
 op then takes the product, the relu and the next layer's dropout. Its gradient comes straight from that layer's means.
+
+The scaling stays out of the kernel where the product would round raw numbers: a GPU's TensorFloat-32 keeps 10 bits of
+each factor, and float32 itself loses the gradient of a column that lies far from zero.
 """
 
 from typing import Any, NamedTuple
 
+import numpy as np
 import tensorflow as tf
 
 from tfcurva.batching.blocks import Block
 from tfcurva.layers.conv.base import Convolution, drawn_counts, ends_in_relu
 from tfcurva.layers.conv.sage import SAGEConv
 from tfcurva.ops.dense import Pooling, dense_relu
+from tfcurva.ops.placement import must_lower
 
 _NO_KEY = (0, 0)
+_MOST_FOLDED_SHIFT = 16  # In a column's spreads. Such a shift takes 4 of a product's 24 bits.
 
 
 class Scaling(NamedTuple):
-    """Says that rows stand for `rows * scale + shift`."""
+    """Says that rows stand for `rows * scale + shift`. Both are constants."""
 
     scale: tf.Tensor
     shift: tf.Tensor
@@ -76,8 +82,15 @@ def _pooled(block: Block, segments: tf.Tensor) -> Pooled:
     return Pooled(own, means, drawn_counts(block, segments.dtype))
 
 
+def _scaled(pooled: Pooled, scaling: Scaling) -> Pooled:
+    means = pooled.means * scaling.scale + tf.minimum(pooled.counts, 1) * scaling.shift
+    return Pooled(pooled.own * scaling.scale + scaling.shift, means, pooled.counts)
+
+
 def _as_one_product(layer: Any, pooled: Pooled, scaling: Scaling | None) -> tuple[list[tf.Tensor], tf.Tensor]:
     """Matrices side by side, and the kernel that takes them to the layer's result before its activation."""
+    if scaling is not None and (must_lower() or np.abs(tf.get_static_value(scaling.shift)).max() > _MOST_FOLDED_SHIFT):
+        pooled, scaling = _scaled(pooled, scaling), None
     ones, kernel = tf.ones_like(pooled.counts), tf.convert_to_tensor(layer.kernel)
     # A term's rows, its weights, and which targets have it. Without neighbours, a mean is zeros that no shift moves.
     if layer.aggregator == "gcn":
