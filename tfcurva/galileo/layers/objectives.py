@@ -33,6 +33,11 @@ def neg_cross_entropy(logits: tf.Tensor, negative_logits: tf.Tensor) -> tf.Tenso
     return tf.reduce_mean(tf.reduce_sum(tf.nn.softplus(tf.concat([-logits, negative_logits], -1)), -1))
 
 
+def softmax_cross_entropy(logits: tf.Tensor, negative_logits: tf.Tensor) -> tf.Tensor:
+    """The mean over rows of `-log softmax(positive, negatives)[0]`, of `[..., 1]` and `[..., K]`."""
+    return -tf.reduce_mean(tf.nn.log_softmax(tf.concat([logits, negative_logits], -1))[..., 0])
+
+
 @_register
 class NegCrossentropy(keras.losses.Loss):
     def call(self, logits: tf.Tensor, negative_logits: tf.Tensor) -> tf.Tensor:

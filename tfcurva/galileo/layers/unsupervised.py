@@ -6,14 +6,12 @@ from typing import Any
 
 import keras
 import tensorflow as tf
-from absl import logging
 
 from tfcurva.galileo.layers.gcn import GCNLayer
 from tfcurva.galileo.layers.module import BaseModule, ModuleModel, as_prediction
+from tfcurva.galileo.layers.objectives import NegCrossentropy, neg_cross_entropy, softmax_cross_entropy
 from tfcurva.galileo.layers.sage import SAGELayer
-
-# Ops that only pick or rearrange the values of their first input.
-_REARRANGING = ("Cast", "EnsureShape", "ExpandDims", "GatherV2", "Identity", "Reshape", "Squeeze", "StridedSlice")
+from tfcurva.notices import notice
 
 
 class BaseUnsupervised(BaseModule):
@@ -58,6 +56,8 @@ class Unsupervised(ModuleModel, BaseUnsupervised):
     `{target, context, negative}` gives a dict of `loss` and each metric. `{target}` gives `{ids, embeddings}`, and
     so does `{target_ids, target}`, where `target` holds the ids' features. Unknown keywords are ignored.
 
+    If a SAGE or GCN layer has an activation, a softmax over the logits takes the place of negative cross-entropy.
+
     Args:
         loss_name, metric_names: As for `Supervised`. They take the positive and the negative logits.
         is_add_metrics: Accepted, and changes nothing.
@@ -71,22 +71,41 @@ class Unsupervised(ModuleModel, BaseUnsupervised):
         **kwargs: Any,
     ) -> None:
         super().__init__(loss_name, metric_names, **kwargs)
-        self._is_encoder_checked = False
+        self._has_told_of_softmax = False
 
     def call(self, inputs: Any, training: bool | None = None) -> dict[str, tf.Tensor]:
         target, context, negative, ids = self.unpack_sample(inputs)
         encoded = self.target_encoder(target)
         if ids is not None:
             return as_prediction(ids, encoded)
-        if training and not self._is_encoder_checked:
-            self._is_encoder_checked = True
-            _warn_of_relu(self, encoded)
         logits = (self.compute_logits(encoded, self.context_encoder(others)) for others in (context, negative))
         return self.loss_and_metrics(*logits)
 
     def loss_and_metrics(self, logits: tf.Tensor, negative_logits: tf.Tensor) -> dict[str, tf.Tensor]:
-        loss = tf.reduce_mean(self._replica_loss(logits, negative_logits))
+        if self._takes_softmax():
+            loss = softmax_cross_entropy(logits, negative_logits)
+        else:
+            loss = tf.reduce_mean(self._replica_loss(logits, negative_logits))
         return {"loss": loss, **self._update_own_metrics(logits, negative_logits)}
+
+    def _takes_softmax(self) -> bool:
+        """Negative cross-entropy wants a random pair's logit below 0, but one encoder's products average 0 or more.
+
+        So its first steps shrink every output. A linear encoder, which is what Galileo makes of a named activation,
+        recovers, but relu units are switched off for good. A softmax cares only how the logits differ.
+        """
+        if self._loss_function is not neg_cross_entropy and not isinstance(self._loss_function, NegCrossentropy):
+            return False
+        layers = [layer for layer in self._flatten_layers() if isinstance(layer, (SAGELayer, GCNLayer))]
+        if all(layer.activation is keras.activations.linear for layer in layers):
+            return False
+        if not self._has_told_of_softmax:
+            self._has_told_of_softmax = True
+            notice(
+                f"A SAGE or GCN layer of {type(self).__name__} has an activation, which negative cross-entropy would "
+                "switch off. So the loss is the softmax cross-entropy of each context among its negatives."
+            )
+        return True
 
 
 @keras.saving.register_keras_serializable(package="tfcurva")
@@ -109,28 +128,3 @@ class VertexEmbedding(Unsupervised):
 
 def _look_up(table: keras.layers.Embedding, ids: tf.Tensor) -> tf.Tensor:
     return tf.gather(table.embeddings.value, ids)  # Keras would count a negative id from the end.
-
-
-def _warn_of_relu(model: keras.Model, encoded: tf.Tensor) -> None:
-    """Looks for the two ways in which relu keeps an unsupervised model at chance."""
-    layers = [layer for layer in model._flatten_layers() if isinstance(layer, (SAGELayer, GCNLayer))]
-    if _comes_from_relu(encoded):
-        logging.warning(
-            f"The encoder of {type(model).__name__} ends in relu, so no dot product can be negative, and training may "
-            "stay at chance. Leave out the last layer's `activation`. Galileo ignores one that is given by name."
-        )
-    elif any(layer.activation is keras.activations.relu for layer in layers):
-        logging.warning(
-            f'The encoder of {type(model).__name__} applies activation="relu", which Galileo ignores. Without labels, '
-            "its units can all die in the first steps, and the loss then stays at chance. Leave it out to train as "
-            "Galileo does, or pass `tf.nn.relu` to keep it without this warning."
-        )
-
-
-def _comes_from_relu(tensor: tf.Tensor) -> bool:
-    if not tf.is_symbolic_tensor(tensor):  # An eager tensor does not know its op.
-        return False
-    op = tensor.op
-    while op.type in _REARRANGING:
-        op = op.inputs[0].op
-    return op.type == "Relu"
