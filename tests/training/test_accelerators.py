@@ -4,9 +4,13 @@ import keras
 import numpy as np
 import pytest
 import tensorflow as tf
+from history import History
+from support import random_arrays
+from untrained import untrained_run
 from user_models import batches
 
 import tfcurva
+from tfcurva.ops import placement
 from tfcurva.training import devices
 
 VALUES = tf.data.Dataset.from_tensor_slices({"x": np.arange(1, 7, dtype=np.float32)}).batch(1)
@@ -92,3 +96,49 @@ def test_a_model_that_was_never_compiled_predicts_without_xla(monkeypatch):
     monkeypatch.setattr(tf.config, "list_physical_devices", lambda *_: [gpu])
     assert Scale().jit_compile  # The stand-in is enough for Keras.
     assert not tfcurva.GraphSAGE(4).jit_compile and not tfcurva.VertexEmbedding(9, 4).jit_compile
+
+
+def to_ten_bits(factor):
+    bits = tf.bitcast(tf.convert_to_tensor(factor, tf.float32), tf.int32)
+    return tf.bitcast(tf.bitwise.bitwise_and(bits + (1 << 12), -(1 << 13)), tf.float32)
+
+
+@pytest.fixture(scope="module", params=[12, 4000], ids="{} spreads from zero".format)
+def off_centre(request, tmp_path_factory):
+    arrays, store = random_arrays(), tmp_path_factory.mktemp("far") / "store"
+    tfcurva.import_graph(store, arrays=arrays | {"feat": arrays["feat"] + np.float32(request.param)})
+    return store
+
+
+@pytest.mark.parametrize("options", [{}, {"fanouts": [3]}, {"aggregator": "gcn", "residual": True}], ids=str)
+def test_tensor_float_32_hardly_moves_an_answer(off_centre, options, tmp_path, monkeypatch):
+    model = untrained_run(off_centre, tmp_path, model="sage", **options)
+    batch, _ = next(iter(tfcurva.numpy_batches(off_centre, model=model)))
+    exact, product = model(batch).numpy(), tf.matmul
+
+    def rounded_product(left, right):
+        return product(to_ten_bits(left), to_ten_bits(right))
+
+    monkeypatch.setattr(placement, "is_on_gpu", lambda: True)
+    monkeypatch.setattr(tf, "matmul", rounded_product)
+    monkeypatch.setattr(tf.Tensor, "__matmul__", rounded_product)
+    assert model.takes_pooled and 0 < np.std(model(batch) - exact) < 3 * 2**-11 * exact.std()  # Three roundings.
+
+
+def test_a_model_whose_shapes_follow_from_values_tells_keras_that_it_cannot_use_xla(tmp_path):
+    model = untrained_run(History(tmp_path, 0).store, tmp_path / "run", links="all", model="mlp")
+    timed = untrained_run(tmp_path / "store", tmp_path / "timed", links="all")
+    model.compile(jit_compile=True)
+    with pytest.warns(UserWarning, match="jit_compile"):
+        timed.compile(jit_compile=True)
+    assert model.jit_compile and not timed.jit_compile
+
+
+def test_an_evaluator_takes_a_gpus_memory_as_it_needs_it(monkeypatch):
+    gpus, grown = [tf.config.PhysicalDevice(f"/physical_device:GPU:{number}", "GPU") for number in range(2)], {}
+    monkeypatch.setattr(tf.config, "list_physical_devices", lambda *_: gpus)
+    devices.share_gpus()  # TensorFlow refuses these stand-ins, as it does a GPU that is in use already.
+    monkeypatch.setattr(tf.config.experimental, "set_memory_growth", grown.__setitem__)
+    monkeypatch.setenv("TF_CONFIG", '{"cluster": {"evaluator": ["localhost:1"]}, "task": {"type": "evaluator"}}')
+    tfcurva.KerasTrainer(Scale)
+    assert grown == dict.fromkeys(gpus, True)

@@ -137,7 +137,8 @@ def _load_tensorflow_quietly() -> None:
         os.dup2(notes.fileno(), _STDERR)
         gc.disable()  # Collections take a quarter of the import, and find nothing.
         try:
-            importlib.import_module("tensorflow").config.list_physical_devices()
+            # A training that took the whole card would leave none of it to `evaluate --watch`.
+            importlib.import_module("tfcurva.training.devices").share_gpus()
         except BaseException:
             notes.seek(0)
             os.write(stderr, notes.read())

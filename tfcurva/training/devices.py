@@ -1,4 +1,6 @@
-"""Readies a dataset for where its model runs: few distinct shapes for XLA, and batches copied ahead to a GPU."""
+"""Readies a process and its datasets for where the model runs: on a GPU that others use too, or under XLA."""
+
+import contextlib
 
 import tensorflow as tf
 
@@ -7,6 +9,14 @@ from tfcurva.datasets.buckets import pad_to_buckets
 
 def first_gpu() -> str | None:
     return "/GPU:0" if tf.config.get_visible_devices("GPU") else None
+
+
+def share_gpus() -> None:
+    """Takes each GPU's memory as it is needed. By default, TensorFlow's first op takes nearly all of it."""
+    for gpu in tf.config.list_physical_devices("GPU"):
+        # TensorFlow refuses once it has run an op, and where the user has given the GPU a limit.
+        with contextlib.suppress(RuntimeError, ValueError):
+            tf.config.experimental.set_memory_growth(gpu, True)
 
 
 def feed(dataset: tf.data.Dataset, jit_compile: bool, one_device: bool = True) -> tf.data.Dataset:
