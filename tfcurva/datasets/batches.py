@@ -7,6 +7,7 @@ import tensorflow as tf
 
 from tfcurva.batching.blocks import with_labels_apart
 from tfcurva.batching.loaders import BatchRequest, SeedOrder
+from tfcurva.batching.room import check_room
 from tfcurva.batching.spec import BoundSpec
 from tfcurva.datasets.pipeline import dataset_pipeline
 from tfcurva.datasets.read_plan import ReadPlan
@@ -29,7 +30,10 @@ def batches(graph: Graph | str | os.PathLike | None = None, **options: Any) -> t
     refuse_unknown(batches, options)
     graph = resolve_graph(graph)
     order = pick(SeedOrder, options).checked(graph)
-    return epochs_of(pick(BatchRequest, options).spec(graph, order.batch_size), **vars(order))
+    spec = pick(BatchRequest, options).spec(graph, order.batch_size)
+    if graph.base is not None:
+        check_room(spec, order.batch_size, [order.split])
+    return epochs_of(spec, **vars(order))
 
 
 def epochs_of(spec: BoundSpec, **config: Any) -> tf.data.Dataset:

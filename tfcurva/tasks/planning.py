@@ -48,6 +48,7 @@ class Plan:
     Attributes:
         predicted_types: The names of the vertex types that have labels. None for all.
         most_batches: Where an epoch takes a fresh sample of the seeds, its size.
+        batch_memory: The bytes of `memory` that stored tables must leave to its batches.
     """
 
     model: Architecture
@@ -56,6 +57,7 @@ class Plan:
     seed: int
     predicted_types: list[str] | None = None
     most_batches: int | None = None
+    batch_memory: int = 0
 
     @property
     def inputs(self) -> Inputs:
@@ -77,6 +79,11 @@ class Schedule:
     validate_every: int = 0
     patience: int | None = None
     most_batches: int | None = None
+
+
+def sampled_splits(view: Graph) -> list[str]:
+    """Those of which a training takes batches."""
+    return [split for split in ("train", "valid") if view.splits.get(split)]
 
 
 def plan_schedule(recipe: Recipe, options: ModelOptions, steps: int) -> Schedule:

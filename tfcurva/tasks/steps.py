@@ -8,13 +8,14 @@ import tensorflow as tf
 
 from tfcurva.batching import keys
 from tfcurva.batching.inputs import numbered
+from tfcurva.batching.room import check_room
 from tfcurva.batching.spec import BoundSpec
 from tfcurva.datasets.batches import epochs_of
 from tfcurva.layers.stored_embedding import stored_tables
 from tfcurva.models.job_model import JobModel
 from tfcurva.models.learned_rows import learned_tables
 from tfcurva.models.pair_model import new_model
-from tfcurva.tasks.planning import Plan
+from tfcurva.tasks.planning import Plan, sampled_splits
 from tfcurva.training.optimizers import LazyAdam
 
 _BYTES_PER_HIDDEN_VALUE = 6  # A float32, and its share of the later layers' rows and gradients.
@@ -37,6 +38,8 @@ def sampled_batches(
         config = {"most_batches": _MOST_VALIDATION_BATCHES if split == "valid" else plan.most_batches, **config}
     if model.takes_pooled:  # Each vertex of such a batch gets a hidden row.
         config = {**config, "model_bytes_per_vertex": _BYTES_PER_HIDDEN_VALUE * model.hidden}
+    if not config.get("data_service"):  # A training's refusal must cover its validation too.
+        check_room(spec, plan.batch_size, sampled_splits(spec.graph) if split == "train" else [split])
     batches = epochs_of(spec, split=split, batch_size=plan.batch_size, seed=plan.seed, **config)
     tables = learned_tables(model)
     for place, (number, table) in enumerate(numbered(model.batch_inputs.vertex_types)):
