@@ -20,6 +20,7 @@ SCHEMA = json.dumps(
 )
 VERTICES, EDGES = "0\t1\t1\t0.5,2\n0\t2\t1\t3,4\n", "0\t1\t2\t1\n"
 ROWS = np.random.default_rng(0).random((4, 5), np.float32)
+PARTS = {"target": 1, "context": 1, "negative": 5}
 
 
 def convert(folder, vertices=VERTICES, edges=EDGES, schema=SCHEMA):
@@ -107,7 +108,7 @@ def test_sparse_aggregators_take_a_python_list_of_indices(name):
 class Encoder(gt.Unsupervised):
     def __init__(self, inner, outer):
         super().__init__()
-        self.inner, self.outer = gt.SAGELayer(4, activation=inner), gt.SAGELayer(4, activation=outer)
+        self.inner, self.outer = gt.SAGELayer(16, activation=inner), gt.SAGELayer(16, activation=outer)
 
     def target_encoder(self, inputs):
         hops = gt.BipartiteTransform([1, 1]).transform({"feature": inputs})
@@ -116,19 +117,53 @@ class Encoder(gt.Unsupervised):
     context_encoder = target_encoder
 
 
-@pytest.mark.parametrize(
-    ("inner", "outer", "warning"),
-    [
-        ("relu", "relu", "ends in relu"),
-        (None, tf.nn.relu, "ends in relu"),
-        ("relu", None, "which Galileo ignores"),
-        (tf.nn.relu, None, None),
-    ],
-)
-def test_relu_in_an_unsupervised_encoder_is_warned_of_once(inner, outer, warning, caplog):
-    model = Encoder(inner, outer)
-    model.compile(keras.optimizers.SGD())
-    batch = dict.fromkeys(("target", "context", "negative"), tf.ones((2, 1, 3, 5)))
-    tf.function(model.train_step, autograph=False).get_concrete_function(batch)
-    warnings = [message for message in caplog.messages if "relu" in message]
-    assert [warning in message for message in warnings] == ([True] if warning else [])
+@pytest.mark.parametrize(("inner", "outer"), [("relu", None), (None, tf.nn.relu), (None, None)])
+def test_an_activation_makes_the_loss_a_softmax_and_that_is_said_once(inner, outer, caplog):
+    model, random = Encoder(inner, outer), np.random.default_rng(0)
+    batch = {key: random.random((2, count, 3, 5), np.float32) for key, count in PARTS.items()}
+    target, *others = (model.target_encoder(tf.constant(trees)).numpy() for trees in batch.values())
+    logits = np.sum(target * np.concatenate(others, 1), -1)
+    if inner or outer:
+        expected = np.log(np.exp(logits).sum(1)) - logits[:, 0]
+    else:
+        expected = np.logaddexp(0, logits * [-1, 1, 1, 1, 1, 1]).sum(1)
+    for _ in range(2):
+        assert float(model(batch)["loss"]) == pytest.approx(expected.mean(), rel=1e-5)
+    assert sum("softmax" in message for message in caplog.messages) == bool(inner or outer)
+
+
+@pytest.mark.parametrize("outer", [None, "relu"])
+def test_an_unsupervised_encoder_with_relu_learns_from_bags_of_words(outer, tmp_path, capsys):
+    """A context is of its target's topic, and a negative of any of 20. Chance is an MRR of 0.41."""
+    random = np.random.default_rng(0)
+    topics = random.integers(20, size=(80, 32, 7))
+    topics[..., 1] = topics[..., 0]
+    chances = 0.1 + 0.5 * (random.random((20, 300)) < 0.05)
+    trees = np.float32(random.random((*topics.shape, 1, 300)) < chances[topics][..., None, :]).repeat(3, -2)
+    data = tf.data.Dataset.from_tensor_slices(dict(zip(PARTS, np.split(trees, [1, 2], 2), strict=True)))
+    trainer = gt.KerasTrainer(Encoder, model_args={"inner": "relu", "outer": outer}, seed=0)
+    run = {"model_dir": tmp_path, "inputs_fn": lambda mode, **_: data.skip(8) if mode == "train" else data.take(8)}
+    trainer.train(**run, num_epochs=2, learning_rate=0.01, train_verbose=0, save_checkpoint_epochs=0)
+    loss, mrr = trainer.evaluate(**run)
+    assert mrr > 0.6
+    assert capsys.readouterr().out == f"evaluation: loss {loss:.4f}, mrr {mrr:.4f}\n"
+
+
+def test_a_model_that_overwrites_the_list_of_its_layers_is_refused(tmp_path):
+    class Model(keras.Model):
+        def __init__(self):
+            super().__init__()
+            self.head = gt.Dense(1)
+            self._layers = [gt.Dense(2)]
+
+        def call(self, inputs):
+            return {"loss": tf.reduce_sum(self.head(self._layers[0](inputs)))}
+
+    with pytest.raises(g.InputError, match=r"weights of `head` in Model.*`self._layers`"):
+        gt.KerasTrainer(Model).train(model_dir=tmp_path, inputs_fn=lambda **_: tf.data.Dataset.from_tensors(ROWS))
+
+
+def test_the_store_records_the_string_attributes_that_it_left_out(tmp_path):
+    schema = SCHEMA.replace('"attrs": []', '"attrs": [{"name": "remark", "dtype": "DT_STRING"}]')
+    store = convert(tmp_path, edges="0\t1\t2\t1\thello\n", schema=schema)
+    assert any(text.endswith("left out: remark") for text in g.open_graph(store).manifest.notices)

@@ -8,17 +8,11 @@ from absl import logging
 
 from tfcurva.batching.seeds import PipelineOptions
 from tfcurva.datasets.data_service import from_service
+from tfcurva.datasets.keywords import checks_spelling
 from tfcurva.datasets.nodes import batch_dataset, find_behind, keep_epochs
 from tfcurva.datasets.read_plan import ReadPlan, read_plan_of
-from tfcurva.datasets.settings import (
-    Shard,
-    ShardedDataset,
-    check_replays,
-    choose_seed,
-    epoch_keys,
-    warn_of_near_misses,
-)
-from tfcurva.datasets.sources import BatchedSource, EdgeDataset, PairDataset, VertexDataset
+from tfcurva.datasets.settings import ORDER_KEYS, Shard, ShardedDataset, check_replays, choose_seed, epoch_keys
+from tfcurva.datasets.sources import BatchedSource
 from tfcurva.errors import InputError, check_integer
 from tfcurva.ops.keys import key_scope
 from tfcurva.ops.sampling import as_id_tensor
@@ -27,6 +21,7 @@ from tfcurva.ops.sampling import as_id_tensor
 _OWN_FUNCTION_BATCHES = 2
 
 
+@checks_spelling("split", "graph", *ORDER_KEYS)
 def dataset_pipeline(
     base_dataset_fun: Callable[..., tf.data.Dataset], transform: Callable | None = None, **kwargs: Any
 ) -> tf.data.Dataset:
@@ -46,9 +41,6 @@ def dataset_pipeline(
             `dataset_prefetch_size`, `dataset_num_parallel`: the most batches to make ahead, and at once.
             `data_service`: the address of a `tfcurva serve`, whose workers then make the batches, in any order.
     """
-    suspects = warn_of_near_misses(kwargs)
-    if base_dataset_fun in (VertexDataset, EdgeDataset, PairDataset):  # Those would warn again.
-        kwargs = {key: value for key, value in kwargs.items() if key not in suspects}
     plan = read_plan_of(transform)
     config = {**kwargs, "seed": choose_seed(kwargs)}
     if config.get("graph") is None:

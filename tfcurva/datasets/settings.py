@@ -2,10 +2,8 @@
 
 import contextlib
 import contextvars
-import difflib
 import numbers
 import random
-import warnings
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -15,14 +13,8 @@ import tensorflow as tf
 from tfcurva.datasets.nodes import DerivedDataset, KeyDataset
 from tfcurva.errors import InputError, check_integer
 
-# The keys whose misspelling would change the batches without a word.
-_KNOWN_KEYS = (
-    *("split", "vertex_type", "edge_types", "batch_size", "repeat", "shuffle", "seed", "graph", "start_epoch"),
-    *("num_epochs", "reuse_samples", "num_workers", "task_id", "input_context", "data_service", "layout"),
-)
-# Keys that are meant for others, and come close to one of those.
-_OTHERS_KEYS = ("edge_type", "vertex_types", "batch_num", "num_ps", "task_type", "input_file", "vertex_ids")
-_NEAR_MISS_RATIO = 0.8
+# The keys of a config that decide which batches a source or a pipeline gives.
+ORDER_KEYS = ("seed", "start_epoch", "reuse_samples", "num_workers", "task_id", "input_context")
 _seed_source: contextvars.ContextVar[random.Random | None] = contextvars.ContextVar("seed_source", default=None)
 
 
@@ -50,17 +42,6 @@ class ShardedDataset(DerivedDataset):
     def __init__(self, source: tf.data.Dataset, share: Shard) -> None:
         super().__init__(source)
         self.share = share
-
-
-def warn_of_near_misses(config: Mapping[str, Any]) -> list[str]:
-    """Returns the keys that it warned of. A config may hold keys for others, so only a near miss is suspect."""
-    suspects = []
-    for key in sorted(config.keys() - {*_KNOWN_KEYS, *_OTHERS_KEYS}):
-        for known in difflib.get_close_matches(key.lower(), _KNOWN_KEYS, 1, _NEAR_MISS_RATIO):
-            if config.get(known) is None:
-                warnings.warn(f"The keyword {key!r} is ignored. Did you mean {known!r}?", stacklevel=3)
-                suspects.append(key)
-    return suspects
 
 
 @contextlib.contextmanager

@@ -1,4 +1,4 @@
-"""Sources of seeds. Each ignores keywords that it does not know, since programs pass one config to all."""
+"""Sources of seeds. Programs pass one config to all, so each ignores other keywords, but for near misses of its own."""
 
 import math
 from typing import Any
@@ -6,13 +6,15 @@ from typing import Any
 import tensorflow as tf
 
 from tfcurva.batching.seeds import PairNumbers, VertexSeeds, differ_in_weight, order_fields
+from tfcurva.datasets.keywords import checks_spelling
 from tfcurva.datasets.nodes import DerivedDataset, find_behind, keep_epochs
-from tfcurva.datasets.settings import Shard, epoch_keys, warn_of_near_misses
+from tfcurva.datasets.settings import ORDER_KEYS, Shard, epoch_keys
 from tfcurva.errors import InputError, check_integer
 from tfcurva.ops.sampling import query
 from tfcurva.store.description import record
 from tfcurva.store.graph import Graph, resolve_graph
 from tfcurva.store.schema import TypeNames
+from tfcurva.store.time_guard import refuse_held_out_edges
 
 
 class BatchedSource(DerivedDataset):
@@ -28,6 +30,7 @@ class BatchedSource(DerivedDataset):
         return next(find_behind(dataset, BatchedSource), None)
 
 
+@checks_spelling(*ORDER_KEYS)
 def VertexDataset(
     vertex_type: TypeNames | None = None,
     batch_size: int | None = None,
@@ -52,13 +55,13 @@ def VertexDataset(
         shuffle: If False, keeps the store's order.
         **config: `seed`, `start_epoch`, `reuse_samples` and the keys for sharding, as `dataset_pipeline` takes them.
     """
-    warn_of_near_misses({**config, "split": split, "vertex_type": vertex_type, "batch_size": batch_size})
     graph = resolve_graph(graph)
     seeds = VertexSeeds(graph, vertex_type, split, batch_size, repeat, shuffle)
     items = _read_items(graph, seeds.description, 1, seeds.count, seeds.batch_size, repeat, config)
     return BatchedSource(items, graph, seeds.description)
 
 
+@checks_spelling(*ORDER_KEYS)
 def PairDataset(
     batch_size: int | None = None,
     *,
@@ -73,7 +76,6 @@ def PairDataset(
 
     Without `repeat`, a pass ends after `most_batches`, and the next one starts on another permutation.
     """
-    warn_of_near_misses({**config, "split": split, "batch_size": batch_size})
     graph = resolve_graph(graph)
     seeds = PairNumbers(graph, split, batch_size, repeat, shuffle)
     count = seeds.count
@@ -83,18 +85,29 @@ def PairDataset(
     return BatchedSource(items, graph, seeds.description)
 
 
+@checks_spelling(*ORDER_KEYS)
 def EdgeDataset(
     edge_types: TypeNames | None = None,
     batch_size: int | None = None,
     *,
     graph: Graph | None = None,
+    split: str | None = None,
     repeat: bool = True,
     shuffle: bool = True,
     **config: Any,
 ) -> tf.data.Dataset:
-    """`VertexDataset` for edges: `(src, dst, type)` of int64, int64 and uint8, each `[1, batch_size]`."""
-    warn_of_near_misses({**config, "edge_types": edge_types, "batch_size": batch_size})
+    """`VertexDataset` for edges: `(src, dst, type)` of int64, int64 and uint8, each `[1, batch_size]`.
+
+    It gives all edges of its graph. So the only `split` that it takes is `train`, of a graph that `split_edges` gave.
+    """
     graph, batch_size = resolve_graph(graph), check_integer("batch_size", batch_size)
+    refuse_held_out_edges(graph)
+    if split is not None and not (split == "train" and graph.manifest.pairs):
+        raise InputError(
+            f"`EdgeDataset` gives all edges of its graph, so it cannot keep to split={split!r}. For the training "
+            "edges, pass it `graph=split_edges(graph, links=...)`. `PairDataset` and `batches` give that graph's other "
+            "splits."
+        )
     types = graph.schema.relation_numbers([] if edge_types is None else edge_types)
     stored = graph.manifest.edge_types
     count = sum(stored[number].count for number in set(types) or range(len(stored)))

@@ -25,17 +25,18 @@ def start_service(
     daemon: bool = False,
     *,
     memory: str | int | None = None,
+    ignore_times: bool = False,
 ) -> Graph:
     """Opens the store at `root_dir` or `root_dir/binary`, makes it the default graph, and returns it.
 
-    The other positional arguments describe Galileo's cluster, and are not used.
+    The other positional arguments describe Galileo's cluster, and are not used. The keywords are `open_graph`'s.
     """
     if hdfs_addr:
         raise InputError(f"tfcurva reads local files only, but `hdfs_addr` is {hdfs_addr!r}. Copy the store here.")
     if zk_server or zk_path or (shard_index, shard_count, hdfs_port, thread_num, port, daemon) != (0, 1, 0, 2, 0, 0):
         logging.log_first_n(logging.WARNING, "tfcurva needs no server: the cluster's arguments are not used.", 1)
     nested = Path(root_dir, "binary")
-    graph = open_graph(nested if is_store(nested) else root_dir, memory)
+    graph = open_graph(nested if is_store(nested) else root_dir, memory, ignore_times=ignore_times)
     set_default_graph(graph)
     return graph
 

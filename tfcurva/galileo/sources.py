@@ -6,6 +6,7 @@ from typing import Any
 
 import tensorflow as tf
 
+from tfcurva.datasets.keywords import checks_spelling, refuse_split
 from tfcurva.datasets.settings import Shard, ShardedDataset, choose_seed
 from tfcurva.errors import InputError, check_integer
 
@@ -17,15 +18,18 @@ _PADDING = r"^\x{feff}|[\s,;]+$"  # A byte-order mark, and the empty cells with 
 
 def RangeDataset(start: int, end: int, step: int = 1, **config: Any) -> tf.data.Dataset:
     """The int64 numbers from `start` up to, and without, `end`."""
+    refuse_split("`RangeDataset`", config)
     return tf.data.Dataset.range(start, end, step)
 
 
 def TensorDataset(tensor: Any, **config: Any) -> tf.data.Dataset:
     """The slices of `tensor` along its first axis, in order."""
+    refuse_split("`TensorDataset`", config)
     is_empty_list = isinstance(tensor, list) and not tensor  # TensorFlow would take it for floats.
     return tf.data.Dataset.from_tensor_slices(tf.zeros([0], tf.int64) if is_empty_list else tensor)
 
 
+@checks_spelling("seed", "num_workers", "task_id")
 def TextLineDataset(
     input_file: str | os.PathLike,
     input_file_num_cols: int,
@@ -44,6 +48,7 @@ def TextLineDataset(
         repeat: Whether to go on without end.
         **config: `seed`, and `num_workers` and `task_id`. Workers get whole files, or lines if files are too few.
     """
+    refuse_split("`TextLineDataset`", config)
     path, shard, seed = Path(input_file), Shard.from_config(config), choose_seed(config)
     columns = check_integer("input_file_num_cols", input_file_num_cols)
     files = [str(file) for file in (sorted(path.glob(file_pattern)) if path.is_dir() else [path]) if file.is_file()]

@@ -11,6 +11,7 @@ from tfcurva.ops.sampling import flat_ids, query
 from tfcurva.ops.scatter.segments import length_of
 from tfcurva.store.description import record
 from tfcurva.store.graph import Graph, resolve_graph
+from tfcurva.store.time_guard import refuse_held_out_edges
 
 _VERTEX_TYPE = "vtype"
 
@@ -34,6 +35,8 @@ def get_pod_feature(
         raise InputError(f"Each of the names {list(fnames)} needs one dim and one type, but got {dims} and {ftypes}.")
     inputs, dtypes = list(map(flat_ids, parts)), list(map(tf.as_dtype, ftypes))
     of_vertices = len(inputs) == 1
+    if not of_vertices:
+        refuse_held_out_edges(graph)
     stored = {
         place: _plan_read(graph, of_vertices, name, dims[place], dtypes[place])
         for place, name in enumerate(fnames)

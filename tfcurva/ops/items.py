@@ -9,6 +9,7 @@ from tfcurva.ops.sampling import query
 from tfcurva.store.description import record
 from tfcurva.store.graph import Graph, resolve_graph
 from tfcurva.store.schema import TypeNames
+from tfcurva.store.time_guard import refuse_held_out_edges
 
 
 def sample_vertices(types: TypeNames, count: Any, *, graph: Graph | None = None, seed: Any = None) -> list[tf.Tensor]:
@@ -19,7 +20,7 @@ def sample_vertices(types: TypeNames, count: Any, *, graph: Graph | None = None,
 
 def sample_edges(types: TypeNames, count: Any, *, graph: Graph | None = None, seed: Any = None) -> list[tf.Tensor]:
     """`[src, dst, type]` of int64, int64 and uint8, each shaped as for `sample_vertices`."""
-    graph = resolve_graph(graph)
+    refuse_held_out_edges(graph := resolve_graph(graph))
     src, dst, numbers = draw_items(graph, "edge", graph.schema.relation_numbers(types) or [[]], count, seed)
     return [src, dst, tf.cast(numbers, tf.uint8)]
 

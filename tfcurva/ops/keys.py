@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from typing import Any
 
 import tensorflow as tf
-from absl import logging
 
+from tfcurva.notices import notice
 from tfcurva.ops.library import kernels
 
 # Far from any difference between two seeds that a person would choose. The core hashes the result.
@@ -41,11 +41,7 @@ def resolve_key(seed: Any) -> tf.Tensor:
         key, call_sites = scope
         if _is_tracing(key.graph):
             return key + tf.constant([as_int64(next(call_sites) * _CALL_SITE_STRIDE), 0], tf.int64)
-        logging.log_first_n(
-            logging.WARNING,
-            "A sampling op in a nested tf.function draws afresh, whatever the pipeline's seed. Drop the decorator.",
-            1,
-        )
+        notice("A sampling op in a nested tf.function draws afresh, whatever the pipeline's seed. Drop the decorator.")
     return kernels.tfcurva_fresh_key()
 
 

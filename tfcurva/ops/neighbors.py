@@ -13,6 +13,7 @@ from tfcurva.ops.scatter.segments import length_of
 from tfcurva.store.description import record
 from tfcurva.store.graph import Graph, resolve_graph
 from tfcurva.store.schema import TypeNames
+from tfcurva.store.time_guard import refuse_timed_seeds
 
 
 def sample_seq_by_multi_hop(
@@ -28,7 +29,8 @@ def sample_seq_by_multi_hop(
     """`[ids]` or `[ids, weights]`: each vertex's tree, breadth first. `counts` is another name for `fanouts`."""
     if (fanouts := counts if fanouts is None else fanouts) is None:
         raise InputError("`sample_seq_by_multi_hop` needs `fanouts`.")
-    spec = MetapathRequest(metapath, fanouts, "dense", has_weight).bind(resolve_graph(graph))
+    refuse_timed_seeds(graph := resolve_graph(graph))
+    spec = MetapathRequest(metapath, fanouts, "dense", has_weight).bind(graph)
     batch = sample_batch(spec, vertices, seed)
     return [batch[keys.IDS], batch[keys.TREE_WEIGHTS]] if has_weight else [batch[keys.IDS]]
 
@@ -59,6 +61,7 @@ def get_topk_neighbors(
     Between equal weights the smaller id wins. A short row is padded at the front with the vertex, at weight 0.
     """
     graph, vertices, k = resolve_graph(graph), flat_ids(vertices), check_integer("k", k, 0)
+    refuse_timed_seeds(graph)
     text = record("heaviest_neighbors", edge_type=graph.schema.relation_numbers(edge_types), k=k)
     results = query(graph, text, [vertices], [tf.int64, tf.float32])
     return [tf.reshape(result, [length_of(vertices, 0), k]) for result in results[: 2 if has_weight else 1]]
@@ -69,6 +72,7 @@ def get_full_neighbors(
 ) -> list[tf.Tensor]:
     """`[ids, index]` or `[ids, weights, index]`: all edges, flat, and each vertex's int32 (start, count) in them."""
     graph, vertices = resolve_graph(graph), flat_ids(vertices)
+    refuse_timed_seeds(graph)
     text = record("full_neighbors", edge_type=graph.schema.relation_numbers(edge_types))
     ids, weights, offsets = query(graph, text, [vertices], [tf.int64, tf.float32, tf.int64])
     index = tf.cast(tf.stack([offsets[:-1], offsets[1:] - offsets[:-1]], 1), tf.int32)

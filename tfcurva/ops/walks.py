@@ -12,6 +12,7 @@ from tfcurva.ops.scatter.segments import length_of
 from tfcurva.store.description import record
 from tfcurva.store.graph import Graph, resolve_graph
 from tfcurva.store.schema import TypeNames
+from tfcurva.store.time_guard import refuse_timed_seeds
 
 
 def sample_seq_by_random_walk(
@@ -30,6 +31,7 @@ def sample_seq_by_random_walk(
     no neighbour of the one before. At a dead end a walk stays put for that step.
     """
     graph, vertices, repetition = resolve_graph(graph), flat_ids(vertices), check_integer("repetition", repetition)
+    refuse_timed_seeds(graph, learns_edges=True)
     if not (0 < p < math.inf and 0 < q < math.inf):
         raise InputError(f"`p` and `q` must be positive and finite, but are {p} and {q}.")
     text = record("walks", repetition=repetition, p=float(p), q=float(q))

@@ -112,6 +112,7 @@ def open_graph(
     scratch: str | os.PathLike | None = None,
     reader: str = "auto",
     q_depth: int = DEFAULT_Q_DEPTH,
+    ignore_times: bool = False,
 ) -> Graph:
     """Opens a store.
 
@@ -124,8 +125,11 @@ def open_graph(
             temporary directory.
         reader: `io_uring`, `pread`, or `auto` for the first where the system allows it.
         q_depth: The most reads in flight on each ring.
+        ignore_times: Lets Galileo's transforms and the graph ops show a vertex that has a time its later edges too.
+            `batches` and the jobs heed times all the same.
     """
     graph = open_for_job(path, memory, plan=plan, scratch=scratch, reader=reader, q_depth=q_depth)
+    graph.ignores_times = ignore_times
     identity = (graph.path, graph.manifest.fingerprint(), reader, q_depth)
     if getattr(_latest_opened.get(identity), "memory", None) != graph.memory:
         _latest_opened[identity] = graph

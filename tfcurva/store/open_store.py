@@ -44,10 +44,13 @@ class OpenStore:
         self.kept_alive: list[Any] = []  # What a view of a store needs for as long as it is open.
         self.spare_memory = 0  # What it leaves of the memory that the user gave, for embedding tables.
         self.base: Any = None  # The graph that it is a view of.
+        self.ignores_times = False  # Whether what cannot heed times may draw around seeds that have them.
 
     def opened_with(self, manifest: Manifest, memory: int, **settings: Any) -> Self:
         """A graph on the same files, as another manifest describes them."""
-        return type(self)(self.path, manifest, memory, self.plan, self.scratch, **(self._settings | settings))
+        graph = type(self)(self.path, manifest, memory, self.plan, self.scratch, **(self._settings | settings))
+        graph.ignores_times = self.ignores_times
+        return graph
 
     def reopened(self, memory: str | int | None = None) -> Self:
         """The same store, with readers and a cache of its own. By default it has as much `memory` as this one."""

@@ -10,6 +10,7 @@ from tfcurva.batching.inputs import Inputs, Table
 from tfcurva.errors import InputError, check_integer
 from tfcurva.models.architecture import Architecture
 from tfcurva.store.graph import Graph
+from tfcurva.store.time_guard import refuse_held_out_edges
 from tfcurva.store.views import by_position
 from tfcurva.tasks.base import Task, register
 from tfcurva.tasks.options import ModelOptions, check_counts
@@ -61,6 +62,7 @@ class RowsAlone(Task):
         check_integer("dim", self.dim, 2)
         if not all(0 < number < math.inf for number in (self.p, self.q, self.learning_rate)):
             raise InputError("`p`, `q` and `learning_rate` must be positive and finite.")
+        refuse_held_out_edges(graph)
         if not graph.num_edges:
             raise InputError(f"{graph.path} has no edges to learn from.")
         return self
@@ -100,6 +102,7 @@ class RowsAlone(Task):
         from tfcurva.ops.walks import sample_seq_by_random_walk
 
         graph, size, steps = by_position(view), plan.batch_size, math.ceil(view.num_vertices / plan.batch_size)
+        graph.ignores_times = True  # Its rows describe the graph as it is now.
         config = {"graph": graph, "seed": self.seed, "start_epoch": config["start_epoch"]}
         if self.method == LINE:
             size, at_once = size * _EDGES_FOR_WALK, min(steps, _STEPS_DRAWN_AT_ONCE)

@@ -9,6 +9,7 @@ from absl import logging
 from tfcurva.errors import InputError
 from tfcurva.galileo.data.schema import read_schema
 from tfcurva.galileo.data.text_lines import ParsedType, TextLines
+from tfcurva.notices import notice
 from tfcurva.prepare.database import Database, open_database, to_matrix
 from tfcurva.prepare.edge_order import Direction, EdgeRelation, write_edges
 from tfcurva.store.inspection import info
@@ -49,7 +50,10 @@ def convert(
         write_store(output_binary_path, made_by={"stage": "convert"}, overwrite=overwrite) as writer,
         open_database(writer.scratch, memory_bytes(memory)) as database,
     ):
-        writer.exact_features |= {entry.name for entries in vertex_types + edge_types for entry in entries}
+        attributes = [entry for entries in vertex_types + edge_types for entry in entries]
+        if texts := [entry.name for entry in attributes if entry.is_text]:
+            notice(f"No op reads string attributes, so these are left out: {', '.join(texts)}")
+        writer.exact_features |= {entry.name for entry in attributes}
         lines = TextLines(database, Path(vertex_source_path), "vertex_lines", field_separator, array_separator)
         _write_vertices(writer, database, lines, lines.parse(vertex_types, ["id"]))
         lines = TextLines(database, Path(edge_source_path), "edge_lines", field_separator, array_separator)

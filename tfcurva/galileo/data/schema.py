@@ -5,8 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from absl import logging
-
 from tfcurva.errors import InputError
 from tfcurva.store.manifest import MAX_TYPES
 
@@ -54,8 +52,6 @@ def read_schema(path: Path) -> tuple[list[list[Attribute]], list[list[Attribute]
         raise InputError(f"{path} is not a Galileo schema: {error}.") from None
     except KeyError as error:
         raise InputError(f"{path} is not a Galileo schema: it lacks the key {error}.") from None
-    if texts := [entry.name for entries in vertices + edges for entry in entries if entry.is_text]:
-        logging.warning("No op reads string attributes, so these are left out: %s", ", ".join(texts))
     return vertices, edges
 
 

@@ -37,9 +37,10 @@ class EstimatorTrainer(ModelTrainer):
     train_and_evaluate = train
 
     def evaluate(self, **kwargs: Any) -> dict[str, Any]:
-        """One full pass. Returns `loss`, each metric and `global_step`."""
+        """One full pass. Prints and returns `loss`, each metric and `global_step`."""
         self._configure(kwargs)
-        return self._report(self._chosen_checkpoint())
+        self._show(results := self._report(self._chosen_checkpoint()))
+        return results
 
     def predict(self, **kwargs: Any) -> tuple[list[dict[str, np.ndarray]], int]:
         """Returns `(a dict for each example, task id)`, and saves `ids` and `embeddings` as `KerasTrainer` does."""

@@ -16,9 +16,10 @@ class KerasTrainer(ModelTrainer):
         self._train(kwargs)
 
     def evaluate(self, **kwargs: Any) -> list[float]:
-        """One full pass. Returns `[loss, metric, ...]`, each over all examples."""
+        """One full pass. Prints and returns `[loss, metric, ...]`, each over all examples."""
         self._configure(kwargs)
         results = self._evaluate(self._chosen_checkpoint())
+        self._show(results)
         return [results.pop("loss"), *results.values()]
 
     def predict(self, **kwargs: Any) -> tuple[dict[str, np.ndarray], int]:

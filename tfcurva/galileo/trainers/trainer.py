@@ -11,6 +11,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from tfcurva.datasets.keywords import refuse_near_misses
 from tfcurva.datasets.settings import seeds_drawn_from
 from tfcurva.datasets.sources import BatchedSource
 from tfcurva.errors import InputError, check_integer
@@ -25,7 +26,7 @@ from tfcurva.training.best_checkpoints import WATCH_TIMEOUT, Result, follow
 from tfcurva.training.checkpoints import Checkpoint, RunState, latest_checkpoint
 from tfcurva.training.cluster import WORKER_TIMEOUT, Cluster
 from tfcurva.training.curves import Summaries
-from tfcurva.training.devices import feed
+from tfcurva.training.devices import feed, share_gpus
 from tfcurva.training.optimizers import LazyAdagrad, LazyAdam, LazySGD
 from tfcurva.training.saver import SavePolicy
 from tfcurva.training.session import Session, make_ready
@@ -38,6 +39,11 @@ _OPTIMIZERS = {
     "adagrad": lambda rate, _: LazyAdagrad(rate),
 }
 _OPTIMIZER_KEYS = ("optimizer", "learning_rate", "momentum")
+# The other keywords on which a result depends.
+_RUN_KEYS = (
+    *("model_dir", "checkpoint_path", "warm_start", "batch_size", "batch_num", "max_id", "num_epochs", "start_epoch"),
+    *("early_stop_patience", "split"),
+)
 
 
 class ModelTrainer(BaseTrainer):
@@ -75,6 +81,8 @@ class ModelTrainer(BaseTrainer):
         tf.config.set_soft_device_placement(soft_device_placement)
         tf.debugging.set_log_device_placement(log_device_placement)
         self._cluster = Cluster(distribution_strategy, worker_timeout)
+        if self._cluster.is_evaluator:
+            share_gpus()
         if seed is not None:
             keras.utils.set_random_seed(seed)
         with self._cluster.scope():
@@ -101,7 +109,17 @@ class ModelTrainer(BaseTrainer):
         return _OPTIMIZERS[name](self.config.get("learning_rate", 0.001), self.config.get("momentum", 0.9))
 
     def _configure(self, config: dict[str, Any]) -> None:
+        refuse_near_misses(config, (*_OPTIMIZER_KEYS, *_RUN_KEYS))
+        if self.inputs is not None and config.get("split") is not None:
+            raise InputError("A trainer passes no `split` on to its `inputs`. Choose it in their methods instead.")
         self.config = config
+
+    def _show(self, results: Mapping[str, Any]) -> None:
+        if self._cluster.is_chief and self.config.get("train_verbose", 1):
+            scores = (
+                f"{name} {one:.4f}" if isinstance(one, float) else f"{name} {one}" for name, one in results.items()
+            )
+            print("evaluation:", ", ".join(scores))
 
     def _plan_epochs(self, state: RunState, steps_per_epoch: int | None, interrupted: bool) -> None:
         """Sets where the run starts and ends."""
@@ -258,6 +276,7 @@ class ModelTrainer(BaseTrainer):
                 runner.optimizer, runner.train_function = self._new_optimizer(), None
         is_traced = mode == "evaluate" and self._evaluation and self._evaluation.spec == dataset.element_spec
         is_fresh = not is_traced and make_ready(self._cluster, runner, dataset, mode)
+        _refuse_lost_layers(self.model)
         if checkpoint is None:
             return
         wanted = (checkpoint.prefix.parent, checkpoint.state.serial)
@@ -279,6 +298,18 @@ class ModelTrainer(BaseTrainer):
         folder = Path(self.config.get("model_dir") or "./").resolve()
         folder.mkdir(parents=True, exist_ok=True)
         return folder
+
+
+def _refuse_lost_layers(model: keras.Model) -> None:
+    """Galileo's programs may assign `self._layers`, in which Keras 3 lists the layers that it trains and saves."""
+    layers, weights = model._flatten_layers(), {id(weight) for weight in model.weights}
+    for layer in layers:
+        for name, part in vars(layer).items():
+            if isinstance(part, keras.Layer) and any(id(weight) not in weights for weight in part.weights):
+                raise InputError(
+                    f"Keras has lost the weights of `{name}` in {type(layer).__name__}, and would neither train nor "
+                    "save them. If that class assigns `self._layers`, give the attribute another name."
+                )
 
 
 def _refuse_endless(dataset: tf.data.Dataset, remedy: str) -> None:

@@ -1,7 +1,7 @@
 """Transforms that sample each seed's neighbourhood, read its features, and add labels or negatives.
 
 `B` is the seeds in a batch, `F` the vertices in one seed's tree, `U` the distinct vertices, `D` the feature width.
-Every constructor ignores keywords that it does not know.
+Every constructor ignores keywords that it does not know, but for near misses of its own.
 """
 
 import dataclasses
@@ -14,6 +14,7 @@ import tensorflow as tf
 from tfcurva.batching import keys
 from tfcurva.batching.blocks import with_labels_apart
 from tfcurva.batching.requests import FeatureRead, MetapathRequest
+from tfcurva.datasets.keywords import checks_spelling
 from tfcurva.datasets.read_plan import PlannedTransform, ReadPlan
 from tfcurva.errors import InputError, check_integer
 from tfcurva.galileo.transforms.base import BaseTransform
@@ -21,7 +22,9 @@ from tfcurva.galileo.transforms.fanouts import get_fanouts_list
 from tfcurva.ops.neighbors import sample_seq_by_multi_hop
 from tfcurva.ops.sampling import Tensors
 from tfcurva.store.graph import Graph, resolve_graph
+from tfcurva.store.manifest import LABEL
 from tfcurva.store.schema import TypeNames
+from tfcurva.store.time_guard import refuse_timed_seeds
 
 Names = str | Sequence[str] | None
 Dims = int | Sequence[int] | None
@@ -40,6 +43,9 @@ class MultiHopNeighborTransform(PlannedTransform, BaseTransform):
     seeds, of any shape. `seed` is an int64[2] key; with none, draws are fresh.
     """
 
+    _learns_edges = False
+
+    @checks_spelling()
     def __init__(
         self,
         metapath: Sequence[TypeNames],
@@ -66,10 +72,12 @@ class MultiHopNeighborTransform(PlannedTransform, BaseTransform):
     def _change_request(self, **changes: Any) -> None:
         self._request = dataclasses.replace(self._request, **changes)
         if self._graph is not None:
-            self._read_plan()  # Reports what the graph lacks now, rather than at the first batch.
+            self._request.bind(self._graph)  # Reports what the graph lacks now, rather than at the first batch.
 
     def _read_plan(self) -> ReadPlan:
-        return ReadPlan(self._request.bind(resolve_graph(self._graph)), self._arrange)
+        graph = resolve_graph(self._graph)
+        refuse_timed_seeds(graph, label=self.config.get("label_name", LABEL), learns_edges=self._learns_edges)
+        return ReadPlan(self._request.bind(graph), self._arrange)
 
     def _arrange(self, outputs: dict) -> Any:
         return {name: value for name, value in outputs.items() if name != keys.SEED_IDS}
@@ -82,6 +90,7 @@ class MultiHopFeatureTransform(MultiHopNeighborTransform):
     None takes it whole. A "sparse feature" is one int64 category per vertex. A type that lacks a feature gives zeros.
     """
 
+    @checks_spelling()
     def __init__(
         self,
         metapath: Sequence[TypeNames],
@@ -154,7 +163,7 @@ class MultiHopFeatureNegTransform(MultiHopFeatureTransform):
     The other arguments are those of `MultiHopFeatureTransform`, from `edge_weight` on.
     """
 
-    _layout = "dense"
+    _layout, _learns_edges = "dense", True
 
     def __init__(
         self,

@@ -9,17 +9,21 @@ from typing import Any
 
 import tensorflow as tf
 
+from tfcurva.batching import keys
+from tfcurva.batching.requests import MetapathRequest
+from tfcurva.datasets.keywords import checks_spelling
 from tfcurva.errors import InputError, check_integer
 from tfcurva.galileo.transforms.base import BaseTransform
 from tfcurva.ops.items import draw_items
-from tfcurva.ops.neighbors import sample_neighbors
-from tfcurva.ops.sampling import Tensors, flat_ids
+from tfcurva.ops.sampling import Tensors, flat_ids, sample_batch
 from tfcurva.ops.walks import sample_pairs_by_random_walk
 from tfcurva.store.graph import Graph, resolve_graph
 from tfcurva.store.schema import TypeNames
+from tfcurva.store.time_guard import refuse_timed_seeds
 
 
 class _NegativeTransform(BaseTransform):
+    @checks_spelling()
     def __init__(self, vertex_type: TypeNames, negative_num: int, *, graph: Graph | None = None, **kwargs: Any) -> None:
         super().__init__({"vertex_type": vertex_type, "negative_num": check_integer("negative_num", negative_num)})
         self._graph = None if graph is None else resolve_graph(graph)
@@ -50,13 +54,15 @@ class NeighborNegTransform(_NegativeTransform):
         self.config.update(edge_types=edge_types)
 
     def transform(self, inputs: Any) -> Tensors:
-        (contexts,) = sample_neighbors(inputs, self.config["edge_types"], 1, graph=self._graph)
-        return self._with_negatives(inputs, contexts)
+        refuse_timed_seeds(graph := resolve_graph(self._graph), learns_edges=True)
+        trees = sample_batch(MetapathRequest([self.config["edge_types"]], [1], "dense").bind(graph), inputs)
+        return self._with_negatives(inputs, trees[keys.IDS][:, 1])
 
 
 class RandomWalkNegTransform(_NegativeTransform):
     """A row for each pair of `sample_pairs_by_random_walk`. `metapath` is by default `[edge_types] * walk_length`."""
 
+    @checks_spelling()
     def __init__(
         self,
         vertex_type: TypeNames,

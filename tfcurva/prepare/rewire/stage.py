@@ -4,9 +4,9 @@ import os
 from typing import Any
 
 import numpy as np
-from absl import logging
 
 from tfcurva.errors import InputError, check_integer
+from tfcurva.notices import notice
 from tfcurva.prepare.rewire import report
 from tfcurva.prepare.rewire.edits import ADDED, edited, is_among
 from tfcurva.prepare.rewire.topology import load_flow
@@ -30,6 +30,7 @@ def rewire(
     memory: str | int | None = None,
     threads: int | None = None,
     plot: str | os.PathLike | None = None,
+    ignore_times: bool = False,
     overwrite: bool = False,
 ) -> dict[str, Any]:
     """Runs SDRF (Topping and colleagues, 2022) and then the degree cap. docs/rewiring.md says when that helps.
@@ -48,6 +49,7 @@ def rewire(
         memory: The most memory to use, such as 2GiB. By default, half of what is free.
         threads: How many to use. By default, one for each core. The result does not depend on it.
         plot: An image file for the distributions. The command's default is rewiring.png in the new store.
+        ignore_times: Takes a store with times. The new store has none, so it serves no forecast.
         overwrite: Replaces a store that is in the way.
 
     Returns:
@@ -62,6 +64,12 @@ def rewire(
         max_degree = min(check_integer("max_degree", max_degree), max(graph.num_vertices, 1))
     if plot is not None:
         report.check_plot_path(plot)
+    if graph.manifest.time_range and not ignore_times:
+        raise InputError(
+            f"{graph.path} has times, which `rewire` cannot heed: the edges that it adds follow from those of all "
+            "times, so a model would see the future. Train on this store as it is. If your task is no forecast, pass "
+            "--ignore_times for a rewired store without times."
+        )
     chosen = _choose_type(graph, edge_type)
     settings = {"loops": loops, "tau": str(tau), "removal_bound": removal_bound, "batch": batch, "seed": seed}
     made_by = {"stage": "rewire", "edge_type": graph.edge_types[chosen], "max_degree": max_degree, **settings}
@@ -99,9 +107,9 @@ def _choose_type(graph: Graph, edge_type: int | str | None) -> int:
 def _write_edited(writer: StoreWriter, graph: Graph, number: int, added: np.ndarray, removed: np.ndarray) -> None:
     manifest = graph.manifest.without_means()
     if manifest != graph.manifest:
-        logging.warning("The neighbours' means were of the old edges. `pack --neighbor_mean` makes them again.")
+        notice("The neighbours' means were of the old edges. `pack --neighbor_mean` makes them again.")
     if manifest.time_range:
-        logging.warning("Curvature knows the edges of all times, so the rewired store keeps no times.")
+        notice("Curvature knows the edges of all times, so the rewired store keeps no times, and serves no forecast.")
         manifest = manifest.without_times()
     old = manifest.edge_types[number]
     if ADDED in old.features and manifest.files[old.features[ADDED].values].dtype != "uint8":

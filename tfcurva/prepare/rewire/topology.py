@@ -10,6 +10,7 @@ from tfcurva.kernels import _engine
 from tfcurva.store.graph import Graph, resolve_graph
 from tfcurva.store.memory import format_bytes, memory_bytes
 from tfcurva.store.schema import TypeNames
+from tfcurva.store.time_guard import refuse_held_out_edges
 
 _MAX_VERTICES = (1 << 31) - 1
 # Both ends' lists, the counts, the two queues, and the arrays that are compared and reported.
@@ -54,6 +55,7 @@ def load_flow(
     graph: Graph, relations: Sequence[int], budget: int, threads: int | None, growth: int = 0
 ) -> tuple[np.ndarray, _engine.Flow]:
     """The ascending pairs, and the graph of them with its curvature. `growth` is how many edges may be added."""
+    refuse_held_out_edges(graph)
     threads = threads or len(os.sched_getaffinity(0))
     if graph.num_vertices > _MAX_VERTICES:
         raise InputError(
