@@ -19,7 +19,7 @@ from tfcurva.ops.dense import Pooling, dense_relu
 from tfcurva.ops.placement import must_lower
 
 _NO_KEY = (0, 0)
-_MOST_FOLDED_SHIFT = 16  # In a column's spreads. Such a shift takes 4 of a product's 24 bits.
+_MOST_FOLDED_SHIFT = 1024  # In a column's spreads. Such a shift takes 10 of a product's 24 bits.
 
 
 class Scaling(NamedTuple):
