@@ -10,6 +10,8 @@ ALL_NEIGHBORS = -1  # As a fanout.
 class InputError(ValueError):
     """An argument or an input file is wrong. The message names the cause and the way out."""
 
+    ag_pass_through = True  # Or AutoGraph would turn one that is raised in a traced function into its StagingError.
+
 
 class StoreError(InputError):
     """A directory is not a store, is damaged, or was written by a newer release."""

@@ -88,7 +88,7 @@ def test_a_vertex_is_a_seed_at_its_own_time_or_else_now(history):
 def test_the_stored_lists_stay_in_order_of_id(history):
     expected = sorted(zip(history.sources.tolist(), history.targets.tolist(), strict=True))
     assert RawStore(history.store).edges() == expected
-    tfcurva.start_service(history.store)
+    tfcurva.start_service(history.store, ignore_times=True)
     neighbors = tfcurva.ops.get_full_neighbors([0], [0])[0]
     assert neighbors.numpy().tolist() == [target for source, target in expected if source == 0]
 
@@ -169,6 +169,6 @@ def test_a_mean_over_all_time_is_recorded_as_such_and_reaches_no_seed(history, t
 def test_rewiring_drops_the_times_aloud(history, tmp_path, caplog):
     edges = write_parquet(tmp_path / "e.parquet", src=history.sources, dst=history.targets, at=history.times.clip(0))
     tfcurva.import_graph(tmp_path / "s", edges=edges, time_column="at", undirected=True)
-    tfcurva.rewire(tmp_path / "s", tmp_path / "rewired", loops=2)
+    tfcurva.rewire(tmp_path / "s", tmp_path / "rewired", loops=2, ignore_times=True)
     assert "keeps no times" in caplog.text and "times" not in tfcurva.info(tmp_path / "rewired")
     tfcurva.verify(tmp_path / "rewired")

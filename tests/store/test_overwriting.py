@@ -14,6 +14,7 @@ from support import write_text
 
 import tfcurva
 from tfcurva.prepare.pack import stage as pack_stage
+from tfcurva.prepare.rewire import stage as rewire_stage
 from tfcurva.store import workspace
 from tfcurva.store.writer import StoreWriter
 
@@ -142,14 +143,15 @@ def test_without_locks_the_later_of_two_writers_is_refused(monkeypatch):
     assert tfcurva.info("shop")["num_vertices"] == 20
 
 
-def test_a_stage_does_not_undo_a_change_that_came_before_its_turn(monkeypatch):
-    before_the_first_call(monkeypatch, pack_stage, "write_store", lambda: STAGES["update"]("shop", "shop"))
+@pytest.mark.parametrize(("stage", "module"), [("pack", pack_stage), ("rewire", rewire_stage)])
+def test_a_stage_does_not_undo_a_change_that_came_before_its_turn(stage, module, monkeypatch):
+    before_the_first_call(monkeypatch, module, "write_store", lambda: STAGES["update"]("shop", "shop"))
     with pytest.raises(tfcurva.InputError, match="has changed since it was opened"):
-        STAGES["pack"]("shop", "shop")
+        STAGES[stage]("shop", "shop")
     assert tfcurva.info("shop")["num_edges"] == 2 * 1500
 
 
-@pytest.mark.parametrize("stage", ["update", "pack"])
+@pytest.mark.parametrize("stage", ["update", "pack", "rewire"])
 def test_a_stage_ends_on_the_store_that_it_opened(stage, monkeypatch):
     STAGES["update"]("shop", "shop")
     STAGES[stage]("shop", "undisturbed")

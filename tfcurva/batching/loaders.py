@@ -23,6 +23,7 @@ from tfcurva.batching.pairs import (
     pairs_sharing_negative,
     predicts_links,
 )
+from tfcurva.batching.room import check_room
 from tfcurva.batching.runs import stream_batches
 from tfcurva.batching.seeds import PairNumbers, PipelineOptions, VertexSeeds
 from tfcurva.batching.spec import Array, BoundSpec
@@ -138,6 +139,8 @@ def numpy_batches(graph: Graph | str | os.PathLike | None = None, **options: Any
     graph = resolve_graph(graph)
     order = pick(SeedOrder, options).checked(graph)
     spec = pick(BatchRequest, options).spec(graph, order.batch_size)
+    if graph.base is not None:
+        check_room(spec, order.batch_size, [order.split])
     epoch = (order.split, order.batch_size, False, order.shuffle)
     seeds = PairNumbers(graph, *epoch) if spec.spec.pairs else VertexSeeds(graph, order.vertex_type, *epoch)
     seed = random.getrandbits(63) if order.seed is None else check_integer("seed", order.seed, -_UINT64)

@@ -13,6 +13,7 @@ from tfcurva.errors import InputError
 from tfcurva.store.graph import DEFAULT_Q_DEPTH, Graph, as_ids, open_graph
 from tfcurva.store.manifest import DEFAULT_FEATURE
 from tfcurva.store.schema import TypeNames
+from tfcurva.store.time_guard import refuse_timed_seeds
 
 
 class RingEngine:
@@ -55,6 +56,7 @@ class RingEngine:
             metapath: The edge types of each hop. By default, all.
             edge_weight: Whether to add `weights_h`.
         """
+        refuse_timed_seeds(self.graph)
         request = MetapathRequest([[]] * len(fanouts) if metapath is None else metapath, fanouts, "blocks", edge_weight)
         batch = request.bind(self.graph).maker.sample(as_ids(ids).reshape(-1), *_as_key(seed))
         del batch[keys.SEED_IDS]

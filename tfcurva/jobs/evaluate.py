@@ -24,6 +24,7 @@ from tfcurva.store.graph import Graph
 from tfcurva.training.best_checkpoints import POLL_SECONDS, BestCheckpointsExporter, follow
 from tfcurva.training.checkpoints import Checkpoint
 from tfcurva.training.curves import Summaries
+from tfcurva.training.devices import share_gpus
 from tfcurva.training.progress import tell
 
 _READ_ONLY = (errno.EACCES, errno.EPERM, errno.EROFS)
@@ -50,6 +51,8 @@ def _evaluate(model_dir: Path, asked: EvaluateOptions, notices: list[str]) -> di
     split = asked.split or ("valid" if watch else "test")
     if watch and asked.checkpoint:
         raise InputError("--watch follows every new checkpoint, so it takes no --checkpoint.")
+    if watch:
+        share_gpus()
     while watch and not (folder_in_training(model_dir) / RUN_FILE).exists() and time.monotonic() < deadline:
         time.sleep(POLL_SECONDS)
     folder, run = Run.find(folder_in_training(model_dir) if watch else model_dir)

@@ -6,8 +6,6 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from tfcurva.layers.stored_embedding import Weights, stored_tables
-
 
 class GraphModel(keras.Model):
     """Compiles without XLA unless asked, because XLA compiles again for each new number of rows."""
@@ -18,14 +16,6 @@ class GraphModel(keras.Model):
 
     def compile(self, *args: Any, jit_compile: Any = False, **kwargs: Any) -> None:
         super().compile(*args, jit_compile=jit_compile, **kwargs)
-
-    def get_weights(self) -> list[Any]:
-        return Weights(super().get_weights(), [layer.table.snapshot() for layer in stored_tables(self)])
-
-    def set_weights(self, weights: list[Any]) -> None:
-        super().set_weights(weights)
-        for layer, snapshot in zip(stored_tables(self), getattr(weights, "snapshots", ()), strict=False):
-            layer.table.restore(snapshot)
 
     def _resolve_auto_jit_compile(self) -> bool:
         # Keras asks this for a model that was never compiled, and its own answer is yes wherever there is a GPU.

@@ -111,15 +111,20 @@ class StoredEmbedding(keras.layers.Layer):
     def compute_output_shape(self, input_shape: Any) -> tuple:
         return (*input_shape, self.output_dim)
 
-    def read_ahead(self, dataset: tf.data.Dataset, rows_of: Callable[..., tf.Tensor]) -> tf.data.Dataset:
-        """Makes a dataset load each batch's rows while earlier batches train. `rows_of` finds them in a batch."""
+    def read_ahead(
+        self, dataset: tf.data.Dataset, rows_of: Callable[..., tf.Tensor], *, queues: bool = True
+    ) -> tf.data.Dataset:
+        """Makes a dataset load each batch's rows while earlier batches train. `rows_of` finds them in a batch.
+
+        Where several tables read ahead of one dataset, only the last needs to queue batches.
+        """
 
         def expect(*batch: Any) -> Any:
             rows = tf.cast(rows_of(*batch), tf.int64)
             with tf.control_dependencies([kernels.tfcurva_expect_rows(self._open_name(), rows)]):
                 return tf.nest.map_structure(tf.identity, batch if len(batch) > 1 else batch[0])
 
-        return dataset.map(expect).prefetch(_BATCHES_AHEAD)
+        return dataset.map(expect).prefetch(_BATCHES_AHEAD) if queues else dataset.map(expect)
 
     def read(self, rows: Any) -> np.ndarray:
         return self.table.read(np.ascontiguousarray(rows, np.int64).reshape(-1))
@@ -211,11 +216,3 @@ class _Anchor(keras.Variable):
 
 def stored_tables(model: keras.Layer) -> list[StoredEmbedding]:
     return [layer for layer in model._flatten_layers() if isinstance(layer, StoredEmbedding)]
-
-
-class Weights(list):
-    """What `get_weights` gives, with a snapshot of each stored table."""
-
-    def __init__(self, arrays: Any, snapshots: list[Any]) -> None:
-        super().__init__(arrays)
-        self.snapshots = snapshots

@@ -96,7 +96,9 @@ def begin(
         )
     shapes = table_budget.stored_shapes(run.plan.model)
     table_budget.check_disk(shapes, view, folder)
-    fitting = Fitting(session, task, table_budget.beside_tables(view, shapes), run.plan, schedule)
+    fitting = Fitting(
+        session, task, table_budget.beside_tables(view, shapes, run.plan.batch_memory), run.plan, schedule
+    )
     if earlier and not saved:
         earlier.fill(fitting.model, fitting.view)
     return Begun(run, fitting, trained_on)
@@ -108,7 +110,8 @@ def _planned(
     run = Run(str(view.path), task, task.plan(view, options, target), view.manifest.split)
     run = earlier.adopted(run, view, options) if earlier else run
     model = table_budget.with_placed_rows(run.plan.model, view, is_distributed=session.cluster.strategy is not None)
-    return dataclasses.replace(run, plan=dataclasses.replace(run.plan, model=with_neighborhood(view, model)))
+    plan = dataclasses.replace(run.plan, model=with_neighborhood(view, model))
+    return dataclasses.replace(run, plan=table_budget.with_batch_memory(plan, task, view))
 
 
 def _asked(task: Task, options: ModelOptions, target: Target) -> dict[str, Any]:

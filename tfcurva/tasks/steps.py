@@ -42,10 +42,11 @@ def sampled_batches(
         check_room(spec, plan.batch_size, sampled_splits(spec.graph) if split == "train" else [split])
     batches = epochs_of(spec, split=split, batch_size=plan.batch_size, seed=plan.seed, **config)
     tables = learned_tables(model)
-    for place, (number, table) in enumerate(numbered(model.batch_inputs.vertex_types)):
-        if table.is_stored and place in tables:
-            key = keys.of_vertices(keys.POSITIONS, number)
-            batches = tables[place].read_ahead(batches, lambda features, _, key=key: features[key])
+    types = enumerate(numbered(model.batch_inputs.vertex_types))
+    stored = {number: tables[place] for place, (number, table) in types if table.is_stored and place in tables}
+    for count, (number, table) in enumerate(stored.items(), 1):
+        key = keys.of_vertices(keys.POSITIONS, number)
+        batches = table.read_ahead(batches, lambda features, _, key=key: features[key], queues=count == len(stored))
     return batches
 
 

@@ -19,6 +19,11 @@ def share_gpus() -> None:
             tf.config.experimental.set_memory_growth(gpu, True)
 
 
+def multiply_exactly() -> None:
+    """TensorFloat-32 keeps 10 bits of each factor, too few for raw numbers in a model that does not centre them."""
+    tf.config.experimental.enable_tensor_float_32_execution(False)
+
+
 def feed(dataset: tf.data.Dataset, jit_compile: bool, one_device: bool = True) -> tf.data.Dataset:
     """Must come last in a pipeline."""
     options = tf.data.Options()

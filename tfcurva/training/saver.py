@@ -12,8 +12,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfcurva.errors import InputError
-from tfcurva.layers.graph_model import GraphModel
-from tfcurva.layers.stored_embedding import Weights, stored_tables
+from tfcurva.layers.stored_embedding import WithRows, stored_tables
 from tfcurva.notices import notice
 from tfcurva.store.directory import atomic_file
 from tfcurva.store.syncing import sync
@@ -74,8 +73,10 @@ class Saver:
             groups = variables_of(self._model, self._model.optimizer)
             snapshots = {ROWS: [layer.table.snapshot() for layer in stored_tables(self._model)]}
             for number, stopper in enumerate(stoppers):
-                snapshots[f"best{number}_{ROWS}"] = getattr(stopper.best_weights, "snapshots", [])
-                groups[f"best{number}"] = [tf.Variable(weight) for weight in stopper.best_weights or ()]
+                best = stopper.best_weights or ()
+                places = _places_of_tables(self._model) if best else []
+                snapshots[f"best{number}_{ROWS}"] = [best[place].snapshot for place in places]
+                groups[f"best{number}"] = [tf.Variable(weight) for weight in best]
             with self._cluster.waiting():
                 checkpoint.write(groups, snapshots)
             self._prune(checkpoint)
@@ -88,11 +89,13 @@ class Saver:
         for number, (stopper, fields) in enumerate(zip(stoppers, state.stoppers, strict=False)):
             vars(stopper).update(fields)
             if checkpoint.shapes(f"best{number}"):
-                best = [tf.Variable(weight.numpy()) for weight in self._model.weights]
+                best = [tf.Variable(weight.value.numpy()) for weight in self._model.weights]
                 checkpoint.fill({f"best{number}": best})
-                num_tables = len(stored_tables(self._model)) if isinstance(self._model, GraphModel) else 0
-                snapshots = checkpoint.snapshots(f"best{number}_{ROWS}", num_tables)
-                stopper.best_weights = Weights((weight.numpy() for weight in best), snapshots)
+                stopper.best_weights, places = [weight.numpy() for weight in best], _places_of_tables(self._model)
+                for place, snapshot in zip(
+                    places, checkpoint.snapshots(f"best{number}_{ROWS}", len(places)), strict=True
+                ):
+                    stopper.best_weights[place] = WithRows.of(stopper.best_weights[place], snapshot)
         set_metric_values(self._cluster, self._model, state.metrics)
         position = checkpoint.input_prefix(self._cluster.task_id)
         if not Path(f"{position}.index").exists():
@@ -133,6 +136,12 @@ class Saver:
             pointer.write_text(f'model_checkpoint_path: "{newest.prefix.name}"\n')
         for old in list_checkpoints(self._folder)[: -self.policy.keep]:
             old.delete()
+
+
+def _places_of_tables(model: keras.Model) -> list[int]:
+    """Where each stored table is among the model's weights."""
+    places = {id(weight): place for place, weight in enumerate(model.weights)}
+    return [places[id(table.anchor)] for table in stored_tables(model)]
 
 
 def metric_values(cluster: Cluster, model: keras.Model) -> list[Any]:

@@ -17,6 +17,7 @@ from tfcurva.store.graph import Graph
 from tfcurva.training.checkpoints import Checkpoint, RunState, list_checkpoints
 from tfcurva.training.cluster import Cluster
 from tfcurva.training.curves import CURVES_FILE, draw_curves
+from tfcurva.training.devices import multiply_exactly
 from tfcurva.training.loop import Loop
 from tfcurva.training.saver import SavePolicy, Saver
 from tfcurva.training.steps import build_model
@@ -32,6 +33,7 @@ class Session:
         self.cluster, self.folder = cluster, folder
         self.latest: Checkpoint | None = None
         self._cleanup = contextlib.ExitStack()
+        multiply_exactly()
 
     def __enter__(self) -> "Session":
         if self.folder is not None:

@@ -11,6 +11,7 @@ import tensorflow as tf
 from tfcurva.batching import keys
 from tfcurva.batching.blocks import Blocks, is_blocks
 from tfcurva.errors import InputError
+from tfcurva.store.directory import atomic_file
 
 
 def seed_ids(batch: Mapping[str, Any]) -> tf.Tensor:
@@ -32,5 +33,11 @@ def save_embedding(ids: Any, embedding: Any, save_embedding_dir: str | os.PathLi
         raise InputError(f"There are {len(ids)} ids, but the embeddings have shape {embedding.shape}.")
     folder = Path(save_embedding_dir)
     folder.mkdir(parents=True, exist_ok=True)
-    np.save(folder / f"ids_{worker_id}.npy", ids)
-    np.save(folder / f"embedding_{worker_id}.npy", embedding.reshape(len(ids), -1 if len(ids) else embedding.shape[-1]))
+    rows = embedding.reshape(len(ids), -1 if len(ids) else embedding.shape[-1])
+    with (
+        atomic_file(folder / f"ids_{worker_id}.npy") as of_ids,
+        atomic_file(folder / f"embedding_{worker_id}.npy") as of_rows,
+    ):
+        for path, values in ((of_ids, ids), (of_rows, rows)):
+            with path.open("wb") as stream:
+                np.save(stream, values)

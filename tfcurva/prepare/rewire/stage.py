@@ -73,7 +73,7 @@ def rewire(
     chosen = _choose_type(graph, edge_type)
     settings = {"loops": loops, "tau": str(tau), "removal_bound": removal_bound, "batch": batch, "seed": seed}
     made_by = {"stage": "rewire", "edge_type": graph.edge_types[chosen], "max_degree": max_degree, **settings}
-    with write_store(out, made_by=made_by, overwrite=overwrite) as writer:
+    with write_store(out, made_by=made_by, overwrite=overwrite, source=graph) as writer:
         old, flow = load_flow(graph, [chosen], memory_bytes(memory), threads, growth=loops)
         before = report.Snapshot.of(flow)
         loops = flow.run(min(loops, 1 << 62), min(batch, 1 << 62), tau, removal_bound, seed)
@@ -116,10 +116,10 @@ def _write_edited(writer: StoreWriter, graph: Graph, number: int, added: np.ndar
         raise InputError(
             f"The edge feature {ADDED!r} of {graph.path} is in the way of the record. Import it under another name."
         )
-    writer.carry_over(graph.path, manifest, leave_out=set(old.files()) - set((old.non_edges or {}).values()))
+    writer.carry_over(graph.files, manifest, leave_out=set(old.files()) - set((old.non_edges or {}).values()))
     writer.exact_features |= set(old.features)
     mean_weight = 1.0
     if old.weight_offsets and old.count:
         mean_weight = graph.read_file(old.weight_offsets, old.num_sources, old.num_sources + 1)[0, 0] / old.count
-    chunks = edited(read_edges(graph.path, manifest, old), added, removed, mean_weight)
+    chunks = edited(read_edges(graph.files, manifest, old), added, removed, mean_weight)
     writer.write_edges(writer.manifest.edge_types[number], chunks, weighted=old.weights is not None)
