@@ -12,6 +12,8 @@ from user_models import batches
 import tfcurva
 from tfcurva.ops import placement
 from tfcurva.training import devices
+from tfcurva.training.cluster import Cluster
+from tfcurva.training.session import Session
 
 VALUES = tf.data.Dataset.from_tensor_slices({"x": np.arange(1, 7, dtype=np.float32)}).batch(1)
 TINY = 2.0**-30  # float16 rounds such a gradient to 0, unless the loss is scaled.
@@ -123,6 +125,12 @@ def test_tensor_float_32_hardly_moves_an_answer(off_centre, options, tmp_path, m
     monkeypatch.setattr(tf, "matmul", rounded_product)
     monkeypatch.setattr(tf.Tensor, "__matmul__", rounded_product)
     assert model.takes_pooled and 0 < np.std(model(batch) - exact) < 3 * 2**-11 * exact.std()  # Three roundings.
+
+
+def test_training_turns_tensor_float_32_off():
+    tf.config.experimental.enable_tensor_float_32_execution(True)
+    Session(Cluster(), None)
+    assert not tf.config.experimental.tensor_float_32_execution_enabled()
 
 
 def test_a_model_whose_shapes_follow_from_values_tells_keras_that_it_cannot_use_xla(tmp_path):
