@@ -61,7 +61,8 @@ def test_attention_over_metapaths_learns_acm(tmp_path, capsys):
 
 
 def test_one_program_goes_from_tables_through_every_stage(tmp_path, capsys):
-    rows = [f"{i},{i % 2},{i % 2},{'test' if i % 5 == 0 else 'train'}" for i in range(60)]
+    x = [i % 2 != (i % 10 in (1, 2) and i < 30) for i in range(60)]  # A plain copy of the label would be left out.
+    rows = [f"{i},{int(x[i])},{i % 2},{'test' if i % 5 == 0 else 'train'}" for i in range(60)]
     nodes = write_text(tmp_path / "nodes.csv", "\n".join(["id,x,label,split", *rows]))
     edges = write_text(tmp_path / "edges.csv", "\n".join(f"{i},{i // 3}" for i in range(1, 60)))
     run_example(

@@ -132,6 +132,12 @@ def test_edges_without_times_are_seen_if_they_came_with_their_source(pairs, coun
     assert seen("store", "2030-01-01", fanouts=[-1])["offsets_0"][-1] == count
 
 
+def test_steps_and_dates_are_not_put_in_one_order():
+    write("nodes.csv", "id,at", [(0, START), (1, START)])
+    with pytest.raises(tfcurva.InputError, match=r"'time' counts steps, but 'at' of nodes.csv has dates"):
+        edges_seen("now", [7], nodes="nodes.csv", vertex_time_column="at", time_column="time")
+
+
 def payments(**options):
     rows = [(n, START + n, n + 0.5, 1738368000 if n == 390 else "", 1.5, START + n + 30) for n in range(400)]
     write("nodes.csv", "id,at,amount,refunded_at,fee,due_date", rows)

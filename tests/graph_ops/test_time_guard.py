@@ -77,7 +77,7 @@ def test_a_refusal_within_a_pipelines_function_is_an_input_error_too(stores):
 
 def test_rows_of_labels_with_times_are_such_seeds(stores, tmp_path):
     labels = write_parquet(tmp_path / "l.parquet", id=np.arange(40) % 4, time=DAYS + 1, label=np.arange(40) % 2)
-    assert refused(tfcurva.with_labels(stores / "timed edges", labels)) == {*AROUND_SEEDS, *LEARNING_EDGES}
+    assert refused(tfcurva.with_labels(stores / "timed edges", labels, horizon=0)) == {*AROUND_SEEDS, *LEARNING_EDGES}
 
 
 def test_held_out_edges_reach_nothing_even_where_times_are_ignored(stores):

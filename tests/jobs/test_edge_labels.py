@@ -54,7 +54,8 @@ def test_a_number_is_learned_from_the_other_edges_of_both_ends(tmp_path):
     ("labels", "options", "task", "classes", "stored"),
     [
         ("ok,fraud,,ok", {}, "multiclass", ["fraud", "ok"], [1, 0, np.nan, 1]),
-        ("0,1,NA,-1", {}, "multiclass", None, [0, 1, np.nan, np.nan]),
+        ("0,1,NA,-1", {}, "multiclass", ["-1", "0", "1"], [1, 2, np.nan, 0]),
+        ("0,1,NA,-1", {"missing": ["-1"]}, "multiclass", None, [0, 1, np.nan, np.nan]),
         ("-1,1,1,\\N", {}, "multiclass", ["-1", "1"], [0, 1, 1, np.nan]),
         ("0.5,2,NaN,3", {}, "regression", None, [0.5, 2, np.nan, 3]),
         ("1,2,5,5", {"task": "regression"}, "regression", None, [1, 2, 5, 5]),

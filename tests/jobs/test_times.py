@@ -28,14 +28,19 @@ def signed_history(folder, shift, rows=3000):
 @pytest.mark.parametrize("shift", [1, 0])
 def test_an_edge_at_or_just_after_the_seed_tells_nothing(tmp_path, shift):
     store, labels = signed_history(tmp_path, shift)
-    assert abs(tfcurva.train(store, labels=labels, degrees=True, **QUICK)["test_roc_auc"] - 0.5) < 0.1
+    assert abs(tfcurva.train(store, labels=labels, horizon=0, degrees=True, **QUICK)["test_roc_auc"] - 0.5) < 0.1
 
 
 @pytest.fixture(scope="module")
 def told(tmp_path_factory):
     folder = tmp_path_factory.mktemp("told")
     store, labels = signed_history(folder, -1)
-    return store, labels, folder / "run", tfcurva.train(store, labels=labels, model_dir=folder / "run", **QUICK)
+    return (
+        store,
+        labels,
+        folder / "run",
+        tfcurva.train(store, labels=labels, horizon=0, model_dir=folder / "run", **QUICK),
+    )
 
 
 def test_an_edge_just_before_the_seed_tells_all(told):
@@ -70,7 +75,7 @@ def test_predictions_are_for_each_rows_time_or_for_now(told, tmp_path):
 
 def test_a_run_goes_on_from_disk_as_if_never_stopped(told, tmp_path, monkeypatch):
     store, labels, _, results = told
-    settings = QUICK | {"labels": labels, "progress": True}
+    settings = QUICK | {"labels": labels, "horizon": 0, "progress": True}
     interrupt(store, tmp_path, monkeypatch, **settings)
     resumed = tfcurva.train(tfcurva.open_graph(store, "4MiB", plan="sweep"), model_dir=tmp_path, **settings)
     assert resumed["test_loss"] == pytest.approx(results["test_loss"], rel=1e-4)
@@ -110,7 +115,7 @@ def test_bad_labels_are_refused(told, tmp_path, text, message):
         tfcurva.with_labels(told[0], write_text(tmp_path / "labels.csv", text))
 
 
-def test_labels_before_every_edge_get_a_warning(told, tmp_path, caplog):
+def test_labels_before_every_edge_get_a_notice(told, tmp_path, caplog):
     day = datetime.date(2001, 1, 1)
     tfcurva.with_labels(told[0], write_parquet(tmp_path / "l.parquet", id=[1, 2], time=[day, day], label=[0, 1]))
     assert "dated before every edge" in caplog.text

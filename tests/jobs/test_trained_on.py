@@ -78,7 +78,10 @@ def test_a_label_without_a_time_stands_for_all_times(tmp_path):
     store, labels = import_day(tmp_path, 0, is_timed=True)
     timeless = pyarrow.parquet.read_table(labels).drop("time").slice(0, 120).to_pydict()
     with_times = view_of(store, labels=labels)
-    for without in (view_of(store), view_of(store, labels=write_parquet(tmp_path / "plain.parquet", **timeless))):
+    for without in (
+        view_of(store),
+        view_of(store, labels=write_parquet(tmp_path / "plain.parquet", **timeless), as_of="now"),
+    ):
         for trained, scored in ((without, with_times), (with_times, without)):
             ids = {seed[0] for seed in seeds_of(trained, "train")}
             kept = without_trained(scored, ["test"], [TrainedOn.of_view(trained, is_typed=False)])

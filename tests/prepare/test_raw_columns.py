@@ -135,13 +135,13 @@ def test_pack_moves_the_fields_and_keeps_their_values(shop, tmp_path):
     tfcurva.pack(shop, tmp_path, fanouts=[2], batch_size=8, dtype="bfloat16")
     before, after = (tfcurva.open_graph(store) for store in (shop, tmp_path))
     assert after.schema.vertex_types[0].columns == before.schema.vertex_types[0].columns
-    for name in ("feature", "#categories", "#dates", "#text", "#missing"):
-        assert after.manifest.vertex_types[0].stored[name].row_of_vertex
+    for name in ("#categories", "#dates", "#text", "#missing"):
+        assert after.manifest.vertex_types[0].fields[name].row_of_vertex
         np.testing.assert_array_equal(*(store.read_field(np.arange(ROWS), name) for store in (before, after)))
 
 
 def test_undirected_edges_keep_their_columns_and_rewired_ones_have_none(tables, tmp_path):
-    tfcurva.import_graph(tmp_path / "both", edges=tables["edges"], undirected=True)
+    tfcurva.import_graph(tmp_path / "both", edges=tables["edges"], undirected=True, roles={"joined": "date"})
     tfcurva.rewire(tmp_path / "both", tmp_path / "rewired", loops=3)
     raw = RawStore(tmp_path / "rewired")
     added = raw.feature("added", "edge_types")[:, 0].tolist()
@@ -242,3 +242,9 @@ def test_a_set_in_the_layout_of_hgb_is_read_from_its_archive(tmp_path):
     np.testing.assert_array_equal(raw.feature("label"), [[0, 1, 0], [np.nan] * 3, [1, 0, 1]])
     sizes = read_manifest(raw.path).split_sizes()
     assert (sizes["train"] + sizes["valid"], tfcurva.open_graph(raw.path).split("test").tolist()) == (1, [0])
+
+
+def test_numbers_that_begin_after_the_first_rows_get_a_field_of_their_own(load):
+    store = load("id,late\n" + "".join(f"{i},{i + 0.5 if i > 1100 else ''}\n" for i in range(1, 1200)))
+    assert tfcurva.info(store)["column_details"]["vertex"][1]["field"] == "#numbers"
+    assert values_of(store, "late")[0][-1].tolist() == [1199.5]

@@ -70,7 +70,10 @@ def test_the_neighbourhood_is_capped_only_where_an_answer_would_read_too_much(
     [
         ({"negatives": 3}, "--negatives goes with --links, but this run predicts labels on vertices"),
         ({"links": 0, "degrees": True}, "--degrees goes with .*--labels.*, but this run predicts links"),
-        ({"links": 0, "as_of": "now"}, "--as_of goes with the store's own labels on vertices, but .* predicts links"),
+        (
+            {"links": 0, "as_of": "now"},
+            "--as_of goes with --labels or the store's own labels on vertices, but .* predicts links",
+        ),
         ({"edge_labels": 0, "task": "regression"}, "--task goes with --labels, but this run predicts labels on edges"),
         ({"model": "embedding"}, "--model=embedding goes with --links, but this run predicts labels on vertices"),
         ({"links": 0, "labels": "labels.csv"}, "Give only one of --links and --labels"),

@@ -56,7 +56,7 @@ def _evaluate(model_dir: Path, asked: EvaluateOptions, notices: list[str]) -> di
     while watch and not (folder_in_training(model_dir) / RUN_FILE).exists() and time.monotonic() < deadline:
         time.sleep(POLL_SECONDS)
     folder, run = Run.find(folder_in_training(model_dir) if watch else model_dir)
-    task, plan = run.task if labels is None else run.task.with_labels(labels), run.plan
+    task, plan = (run.task if labels is None else run.task.with_labels(labels)).knowing(run.plan.target), run.plan
     whole = task.view(run.open(asked.store, asked.memory))
     trained = Trained(folder, run, whole)
     whole.check_split(split)

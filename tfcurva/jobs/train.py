@@ -13,7 +13,7 @@ from tfcurva.notices import keeping
 from tfcurva.options import pick, refuse_unknown, takes
 from tfcurva.runs.conclusion import conclude
 from tfcurva.runs.folder import record_end, record_progress, record_start
-from tfcurva.runs.record import RUN_FILE
+from tfcurva.runs.record import RUN_FILE, Run
 from tfcurva.runs.replacement import folder_in_training, training_session
 from tfcurva.runs.training import begin
 from tfcurva.runs.warm_start import WarmStart
@@ -21,6 +21,7 @@ from tfcurva.store.graph import Graph, resolve_graph
 from tfcurva.tasks.base import tasks_of_train
 from tfcurva.training.best_checkpoints import POLL_SECONDS
 from tfcurva.training.cluster import Cluster, implied_strategy
+from tfcurva.training.loading import MODEL_FILE
 from tfcurva.training.progress import Progress, tell
 
 
@@ -51,6 +52,8 @@ def _train(graph: Graph, options: dict[str, Any], notices: list[str]) -> dict[st
     cluster = Cluster(how.strategy or implied_strategy(), how.worker_timeout)
     if cluster.is_evaluator:
         return _watch(folder, graph, how)
+    if folder and not how.overwrite and (folder / RUN_FILE).is_file() and not (folder / MODEL_FILE).exists():
+        task = task.going_on_from(Run.read(folder).task)
     view, is_shown = task.view(graph), how.progress and cluster.is_chief
     # Only the very same request goes on with an overwriting run that was interrupted.
     request = {"task": task.to_config(), "options": vars(model_options), "workers": cluster.num_workers}

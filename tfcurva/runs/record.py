@@ -81,10 +81,9 @@ class Run:
                     f"{file} has format version {version}, but this release reads up to {RUN_VERSION}. Upgrade tfcurva."
                 )
             body = upgraded_run(body)
-            target = Target.from_config(body["target"])
-            parts = {"model": Architecture(**body["model"]), "target": target}
+            parts = {"model": Architecture(**body["model"]), "target": Target.from_config(body["target"])}
             split = Split(**body["split"]) if body.get("split") else None
-            task = Task.from_config(body["task"]).knowing(target)
+            task = Task.from_config(body["task"])
             return pick(Run, body | {"task": task, "plan": pick(Plan, body | parts), "split": split})
         except InputError:
             raise

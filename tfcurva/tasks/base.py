@@ -68,6 +68,10 @@ class Task:
         """The same with plain values, such as times in microseconds. It raises for any mistake that is quick to see."""
         return self
 
+    def going_on_from(self, interrupted: "Task") -> "Task":
+        """The same with the options of its view that were not given again."""
+        return self
+
     def view(self, graph: Graph) -> Graph:
         """The graph as training sees it, with the task's seeds in its splits."""
         return graph

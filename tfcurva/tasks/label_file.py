@@ -64,6 +64,10 @@ class LabelFile(Labelled):
             as_of=rows.as_of,
         )
 
+    def going_on_from(self, interrupted: Task) -> Task:
+        names = [name for name in ("horizon", "as_of") if getattr(self, name) is None]
+        return dataclasses.replace(self, **{name: getattr(interrupted, name, None) for name in names})
+
     def view(self, graph: Graph) -> Graph:
         task: Any = self
         how = task.visible_until, self.task, self.date_format, task.horizon, task.as_of

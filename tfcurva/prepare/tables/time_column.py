@@ -85,10 +85,13 @@ class TimeColumn:
             self.sql = f"({self.sql} + {_OFFSET})"
 
     @cached_property
+    def lie_near_1970(self) -> bool:
+        return not self.file.first(f"abs({self.sql}) >= {dates.LEAST_UNIX_TIME * SECOND}", "1")
+
+    @property
     def are_steps(self) -> bool:
         """Whether its times are small numbers, which have an order but no place in the calendar."""
-        is_large = f"abs({self.sql}) >= {dates.LEAST_UNIX_TIME * SECOND}"
-        return self.codec.unit in dates.UNIT_BOUNDS and not self.file.first(is_large, "1")
+        return self.codec.unit in dates.UNIT_BOUNDS and self.lie_near_1970
 
     def period(self, database: Database) -> str | None:
         """What a time stands for, as the manifest records it."""
@@ -127,9 +130,11 @@ def settle_times(database: Database, columns: Sequence[TimeColumn]) -> None:
 
 def check_one_clock(columns: Sequence[TimeColumn]) -> None:
     """Steps would all lie in 1970, before every date."""
-    by_kind = {column.are_steps: column for column in columns if column and column.file.count(f"{_STAGED} IS NOT NULL")}
-    if len(by_kind) > 1:
-        steps, dated = by_kind[True], by_kind[False]
+    timed = [column for column in columns if column]
+    if len(timed) < 2:
+        return
+    steps = next((column for column in timed if column.are_steps), None)
+    if steps and (dated := next((column for column in timed if not column.lie_near_1970), None)):
         with steps.file.doubting():
             raise InputError(
                 f"{steps.file.path}: column {steps.name!r} counts steps, but {dated.name!r} of {dated.file.path} has "
