@@ -102,6 +102,14 @@ def test_a_time_is_known_when_its_period_ends(written, unknown_at, known_at):
     assert seen("store", known_at, fanouts=[-1])["offsets_0"][1] == 1
 
 
+@pytest.mark.parametrize(
+    ("written", "is_time"), [("45292", True), ("1704067200", True), ("20240101", True), ("7", False)]
+)
+def test_numbers_under_a_name_of_times_are_found_if_they_are_plausible(written, is_time):
+    info = tfcurva.import_graph("store", edges=write("edges.csv", "src,dst,time", [(0, 1, written)]))
+    assert info.get("times") == ({"edge": "2024-01-01 to 2024-01-01"} if is_time else None)
+
+
 def test_times_are_printed_as_they_were_written():
     edges_seen("now", ["2015", "2017"], time_column="time")
     assert tfcurva.info("store")["times"] == {"edge": "2015 to 2017"}

@@ -208,6 +208,7 @@ def test_whole_quantities_are_no_classes(imported, draw):
         ("src,dst\n1,2\n", "id;price\n1;1.234,5\n2;2.500,25\n", "--decimal_comma"),
         ("src,dst\n1,2\n", labels([0.01, "T", 0.05], "id,rain"), "row 3: column 'rain'"),
         ("src,dst\n1,2\n", labels(f"n{n}" for n in range(30)), "no two rows share a label"),
+        ("src,dst\n1,2\n", labels([0, 1, 1, "#REF!"]), "row 5: the label '#REF!' is no number"),
         ("src,dst\n1,2\n", labels([0, 1, 2, -1]), "row 5: the label '-1' could be a class"),
         ("src,dst\n1,2\n", labels(["train", "trian"], "id,split"), "row 3: the split 'trian'"),
     ],

@@ -29,6 +29,7 @@ _UNITS = (
 _AMOUNT = re.compile(
     rf"\(?[-+]?(?P<before>{_CURRENCY})?\s?(?P<digits>-?\d[\d.,'\s]*?)\s?(?P<after>{_CURRENCY}|{_UNITS})?\)?"
 )
+_RECENT_SHEET_DAYS = range(32_874, 51_136)  # From 1990 to 2039.
 _LONGEST_AMOUNT = 40
 _LIKE_A_DATE = re.compile(r"\d+[-/. ]\w+[-/. ]\d+|\b(19|20)\d\d\b")
 _DATE_LENGTHS, _DATES_TRIED = range(4, 46), 30
@@ -64,7 +65,13 @@ def are_times(name: str, values: Sequence[str]) -> bool:
         return False
     words = set(names.words(name))
     low, high = min(numbers), max(numbers)
-    if words & {"date", "at", "on"} and dates.SHEET_RANGE.start <= low and high < dates.SHEET_RANGE.stop:
+    # Under a name such as `time` or `joined`, such numbers could be seconds or amounts too.
+    sheet_days = dates.SHEET_RANGE if words & {"date", "at", "on"} else _RECENT_SHEET_DAYS
+    if (
+        (len(words) == 1 or names.is_time_like(name) or "on" in words)
+        and sheet_days.start <= low
+        and high < sheet_days.stop
+    ):
         return True
     if all(re.fullmatch(r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d(\d{4}|\d{6})?", f"{number:.0f}") for number in numbers):
         return True

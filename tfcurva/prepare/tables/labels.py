@@ -11,6 +11,7 @@ from tfcurva.columns.sql import as_number, literal
 from tfcurva.errors import InputError
 from tfcurva.notices import notice
 from tfcurva.prepare.database import Database, StoredField
+from tfcurva.prepare.formats.first_values import COMMON_WORDS, LEAST_WORDS
 from tfcurva.prepare.formats.table_column import TableColumn
 from tfcurva.prepare.formats.table_file import TableFile, staged_rows
 from tfcurva.prepare.index_lists import multi_hot
@@ -22,6 +23,7 @@ from tfcurva.store.manifest import LABEL, Label
 _MOST_NUMBERS_BESIDE_NAMES = 20
 _LEAST_CAPTIONS = 20
 _NUMBER = as_number("x")
+_OPEN_ENDED = r"\d+\+|[<>]=? ?\d+"
 _OPEN_CASE = "?"
 _LARGEST_LABEL = float(np.finfo(np.float32).max)
 
@@ -188,7 +190,7 @@ class Labels:
         commas = file.options.advice("pass --decimal_comma", "write them with a point")
         if self._is_single and self.task is None:
             self._check_words_among_numbers(is_word, with_words, commas)
-        if all(name.lstrip("-").replace(",", "", 1).isdecimal() for name in classes):
+        if "," in "".join(classes) and all(name.lstrip("-").replace(",", "", 1).isdecimal() for name in classes):
             raise InputError(
                 f"The labels of {file.path} are numbers with commas, such as {max(classes, key=len)!r}. If those are "
                 f"fractions, {commas}. A vertex's list of labels needs --task=multilabel."
@@ -214,9 +216,12 @@ class Labels:
         if has_fraction or values > _MOST_NUMBERS_BESIDE_NAMES:
             self._refuse(r"regexp_full_match(x, '-?\d*,\d+')", f"the label {{}} has a comma. For fractions, {commas}.")
             self._refuse(is_word, f"{complaint} For classes, pass --task=multiclass.")
+        if with_words < max(COMMON_WORDS * (count + with_words), LEAST_WORDS):
+            is_stray = f"{is_word} AND NOT regexp_full_match(x, '{_OPEN_ENDED}')"
+            self._refuse(is_stray, f"{complaint} For a class, pass --task=multiclass.")
         for file in self._files:
             file.tell(
-                f"len({_matching(is_word)}) > 0", f"{_matching(is_word)}[1]", f"{complaint} For now it is a class."
+                f"len({_matching(is_word)}) > 0", f"{_matching(is_word)}[1]", "the label {} is a class beside numbers."
             )
 
     def _known_classes(self, known: Label, is_word: str) -> tuple[str, list[str] | None]:
