@@ -64,7 +64,7 @@ def test_a_word_among_targets_makes_no_classes_unless_asked(imported, caplog):
     assert imported(nodes=nodes, missing="tbd").info["label"]["task"] == "regression"
     assert imported(nodes=nodes, task="multiclass").info["label"]["width"] == 3
     assert imported(nodes="id,label\n1,1\n2,2\n3,3+\n").values("label") == {1: "1", 2: "2", 3: "3+"}
-    assert "'3+' is no number" in caplog.text
+    assert "'3+' is a class beside numbers" in caplog.text
 
 
 def test_jsons_late_fractions_and_late_keys_are_kept(imported):
