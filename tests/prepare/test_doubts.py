@@ -94,6 +94,25 @@ def test_references_are_checked_against_the_values(related):
     assert schema["flights"]["references"] == {"origin": "dim_airports", "onward_id": "flights", "gate_id": "gate"}
 
 
+@pytest.mark.parametrize(
+    ("column", "others", "parent"), [("buyer_id", 90, "kinds"), ("shelf_id", 90, "shelf"), ("buyer_id", 7, None)]
+)
+def test_a_few_small_numbers_refer_to_a_table_only_if_all_else_agrees(related, column, others, parent):
+    tables = {"kinds": table("id", [[n] for n in range(1, 6)]), "staff": table("id", [[n] for n in range(1, others)])}
+    schema = related(tables | {"sales": table(f"id,staff_id,{column}", [(n, 1, 3 + n % 3) for n in range(200, 220)])})[
+        "schema"
+    ]
+    assert schema["sales"]["references"].get(column) == parent
+
+
+def test_a_season_is_dated_by_its_year_and_not_by_its_players_first_day(related):
+    people = table("playerID,debut", [(f"p{n}", f"{2000 + n}-04-11") for n in range(9)])
+    info = related(
+        {"people": people, "batting": table("playerID,yearID,runs", [(f"p{n}", 2000 + n, 5.5) for n in range(9)] * 2)}
+    )
+    assert (info["times"]["batting"], info["notices"]) == ("2000 to 2008", [])
+
+
 def test_of_two_tables_with_one_key_the_older_is_the_parent(related):
     days = np.datetime64("2025-01-01") + np.arange(30)
     tables = {name: table("deal_id,at", enumerate(days + wait)) for name, wait in (("zbills", 5), ("asales", 0))}

@@ -103,6 +103,12 @@ def names_a_kind(column: str) -> bool:
     return subject(column).endswith(_KINDS)
 
 
+def names_a_role(column: str) -> bool:
+    """As `buyer_id` and `home_id` do, which some table's rows play."""
+    parts = words(subject(column))
+    return any(word.endswith(_DOERS) or word in _OF_ENDS + _PEOPLE for word in parts)
+
+
 def names_two_things(one: str, other: str) -> bool:
     """As `user_id` and `movie_id` do, and `payer` and `payee` or `user_id` and `friend_id` do not."""
     first, second = (words(re.sub(r"\d", "", subject(name))) for name in (one, other))

@@ -1,4 +1,4 @@
-"""One table: its columns, the roles claimed for them, its staged copy, and errors that name its rows."""
+"""One table: its columns, the roles claimed for them, and the staging of its rows."""
 
 import contextlib
 import csv
@@ -19,7 +19,6 @@ import pyarrow as pa
 from tfcurva.columns.codec import BETWEEN_NUMBERS, Codec
 from tfcurva.columns.sql import literal
 from tfcurva.errors import InputError
-from tfcurva.notices import notice
 from tfcurva.prepare.database import Database, is_disk_fault, opened
 from tfcurva.prepare.formats import conventions
 from tfcurva.prepare.formats.csv_records import ENCODING_WAY_OUT, CsvRecords
@@ -28,8 +27,9 @@ from tfcurva.prepare.formats.file_arguments import shards
 from tfcurva.prepare.formats.first_values import numbers_among
 from tfcurva.prepare.formats.json_records import NODE_LINK_WAY_IN
 from tfcurva.prepare.formats.names import says_text
+from tfcurva.prepare.formats.staged_table import StagedTable
 from tfcurva.prepare.formats.table_column import TableColumn, list_of
-from tfcurva.prepare.options import ImportOptions, report_mended
+from tfcurva.prepare.options import ImportOptions
 
 _SAMPLE_ROWS = 1000
 _MOST_SAMPLED_FIELDS = 500_000
@@ -39,7 +39,7 @@ _SPARSE = 0.5
 _COPIES = "copies"
 
 
-class TableFile:
+class TableFile(StagedTable):
     """Columns are claimed one by one for their roles. Those left over become a model's inputs.
 
     Attributes:
@@ -243,40 +243,6 @@ class TableFile:
         self._drop_comments()
         self.listed_rows = self.count()
 
-    def count(self, condition: str = "true") -> int:
-        return self._database.value(f"SELECT count(*) FROM {self.table} WHERE {condition}")
-
-    def measure(self, aggregate: str) -> Any:
-        return self._database.value(f"SELECT {aggregate} FROM {self.table}")
-
-    def first(self, condition: str, value: str) -> tuple | None:
-        """The `rowid` and the `value` of the first staged row that meets `condition`."""
-        return self._database.first(f"SELECT rowid, {value} FROM {self.table} WHERE {condition} ORDER BY rowid")
-
-    def refuse(self, condition: str, value: str, complaint: str) -> None:
-        """Raises at the first staged row that meets `condition`. `complaint` gets its `value` in place of `{}`."""
-        if found := self.first(condition, value):
-            raise InputError(f"{self.where(found[0])}: {complaint.replace('{}', repr(found[1]), 1)}")
-
-    def doubting(self, **entries: Any) -> contextlib.AbstractContextManager[None]:
-        """A refusal in this block is listed with the import's others. `entries` settle it in a schema file."""
-        return self._database.doubts.noting(self.name_in_schema, **entries)
-
-    def distinct(self, condition: str, value: str, most: int) -> list[str]:
-        """The `value`s of the rows that meet `condition`. More than `most` of them means that some were left out."""
-        rows = self._database.rows(
-            f"SELECT DISTINCT {value} FROM {self.table} WHERE {condition} ORDER BY 1 LIMIT {most + 1}"
-        )
-        return [text for (text,) in rows]
-
-    def tell(self, condition: str, value: str, complaint: str) -> None:
-        """As `refuse`, but only gives notice of the first such row, and of how many there are."""
-        ((count, row, found),) = self._database.rows(
-            f"SELECT count(*), min(rowid), arg_min({value}, rowid) FROM {self.table} WHERE {condition}"
-        )
-        if count:
-            notice(f"{self.where(row)}: {complaint.replace('{}', repr(found), 1)} Such rows: {count}.")
-
     def values_in(self, column: TableColumn, condition: str, most: int) -> list[str]:
         """As `distinct`, for a column of the file itself, whose text `condition` calls `value`."""
         values = f"(SELECT {column.text} AS value FROM records)"
@@ -286,13 +252,6 @@ class TableFile:
     def value_at(self, rowid: int, sql: str) -> str:
         """What the file holds in a staged row, for a message."""
         return str(self._peek(f"SELECT {sql}::VARCHAR FROM records LIMIT 1 OFFSET {rowid}")[0][0]).strip()
-
-    def update(self, staged: str, value: str, condition: str) -> int:
-        """Sets a staged field in the rows that meet `condition`, and returns their number."""
-        return self._database.value(f"UPDATE {self.table} SET {staged} = {value} WHERE {condition}")
-
-    def drop(self, condition: str, what: str) -> None:
-        report_mended(self.path, self._database.value(f"DELETE FROM {self.table} WHERE {condition}"), f"dropped {what}")
 
     def where(self, rowid: int) -> str:
         return f"{self.path}, {self._records.row_name} {rowid + self._records.first_row}"

@@ -17,6 +17,7 @@ _ALL_BUT_A_FEW, _NEARLY_ALL, _MOST = 0.98, 0.9, 0.5
 _LONGEST_KEY, _VALUES_TRIED = 64, 200
 # Among sparse integers, chance would make a column miss so many times as often as it may, and at least so many values.
 _BEYOND_CHANCE, _LEAST_MISSES = 5, 10
+_MANY_VALUES = 30
 _LAYERS = ("dim", "fact", "tbl", "stg", "raw")  # What warehouses put before a table's name.
 _EDIT = "A schema can say otherwise."
 
@@ -197,10 +198,7 @@ class KeyFinder:
             holders = [name for name in matches if name != table or names.is_key_like(column)]
         elif names.is_key_like(column):
             holders = [name for name, match in matches.items() if _is_beyond_chance(values, match, self._keys[name])]
-            dense = (
-                name for name, one in matches.items() if one.distinct >= _ALL_BUT_A_FEW and one.reach >= _NEARLY_ALL
-            )
-            holders = holders or [name for name in dense if name != table]
+            holders = holders or _dense_holders(table, column, values, matches)
         else:
             return None
         said, implied = f"Column {column!r} of table {table} names no table", names.subject(column)
@@ -232,6 +230,15 @@ def _nearly_unique(values: Values) -> bool:
     return values.distinct >= _NEARLY_ALL * values.present or (
         values.distinct > 1 and is_rare(values.present - values.distinct, values.present)
     )
+
+
+def _dense_holders(table: str, column: str, values: Values, matches: dict[str, Match]) -> list[str]:
+    """Keys from 1 on hold any small integers. One table alone must fit them, closely, and a few values need a name too."""
+    holders = [
+        name for name, one in matches.items() if name != table and one.distinct >= _ALL_BUT_A_FEW and one.reach > _MOST
+    ]
+    is_telling = values.distinct >= _MANY_VALUES or names.names_a_role(column)
+    return holders if len(holders) != 1 or (is_telling and matches[holders[0]].reach >= _NEARLY_ALL) else []
 
 
 def _is_beyond_chance(values: Values, match: Match, keys: Values) -> bool:

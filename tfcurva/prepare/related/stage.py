@@ -56,7 +56,7 @@ class RelatedTables:
         edges: list[EdgeTable] = []
         references: list[Reference] = []
         used = {name: table for name, table in self.schema.items() if not table.skip}
-        is_whole = {name: False for name in used}
+        staged = []
         for name, table in used.items():
             with self._database.doubts.noting():
                 rows_before = 0
@@ -67,8 +67,8 @@ class RelatedTables:
                     else:
                         nodes.append(stage_vertices(self._database, name, table, file, rows_before, references))
                         rows_before = 0 if table.key else file.measure("max(key::BIGINT)") or rows_before
-                is_whole[name] = True
-        if not all(is_whole.values()):
+                staged.append(name)
+        if len(staged) < len(used):
             self._database.doubts.refuse()
         if not edges and not references:
             raise InputError(

@@ -15,6 +15,7 @@ from tfcurva.store.schema import short_name
 from tfcurva.store.times import DAY
 
 _MOST, _NEARLY_ALL, _A_FEW = 0.5, 0.9, 0.01
+_DAYS: dict[str | None, int] = {"M": 31, "Y": 366}
 
 
 class _Ends(NamedTuple):
@@ -60,7 +61,7 @@ class Dating:
 
     def measure_reference(self, reference: Reference) -> None:
         if self.has_times:
-            self._measured.append((reference, self._ends()))
+            self._measured.append((reference, self._ends(self._types[reference.child].period)))
 
     def judge_references(self, rewritten: Collection[str]) -> None:
         """Those that were measured. The `rewritten` tables are those whose rows show signs of that."""
@@ -108,8 +109,9 @@ class Dating:
         counts = self._database.rows("SELECT count(DISTINCT source), count(DISTINCT target) FROM edges")[0]
         return any(timed and count == ends.edges for timed, count in zip(ends[1:3], counts, strict=True))
 
-    def _ends(self) -> _Ends:
-        slack = f"CASE WHEN head.moment % {DAY} = 0 THEN {DAY} ELSE {SAME_WRITE} END"
+    def _ends(self, period: str | None = None) -> _Ends:
+        """`period` is that of the sources. A row of the same day, month or year did not come later."""
+        slack = f"CASE WHEN head.moment % {DAY} = 0 THEN {_DAYS.get(period, 1) * DAY} ELSE {SAME_WRITE} END"
         (counts,) = self._database.rows(f"""
             SELECT count(*), count(head.moment), count(tail.moment), count(head.moment < tail.moment),
                 count(*) FILTER (tail.moment >= head.moment + {slack})
