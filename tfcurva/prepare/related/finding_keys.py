@@ -233,7 +233,7 @@ def _nearly_unique(values: Values) -> bool:
 
 
 def _dense_holders(table: str, column: str, values: Values, matches: dict[str, Match]) -> list[str]:
-    """Keys from 1 on hold any small integers. One table alone must fit them, closely, and a few values need a name too."""
+    """Keys from 1 on hold any small integers. One table alone must fit them closely, and few need a name too."""
     holders = [
         name for name, one in matches.items() if name != table and one.distinct >= _ALL_BUT_A_FEW and one.reach > _MOST
     ]
