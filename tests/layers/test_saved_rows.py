@@ -16,6 +16,9 @@ import tensorflow as tf
 from support import REPOSITORY
 
 import tfcurva
+from tfcurva.training.checkpoints import RunState, latest_checkpoint
+from tfcurva.training.cluster import Cluster
+from tfcurva.training.saver import SavePolicy, Saver
 
 IDS = np.arange(50)
 
@@ -92,6 +95,27 @@ def test_early_stopping_and_checkpoints_keep_the_rows_of_the_best_epoch():
     loaded = new_model()
     loaded.load_weights("best.weights.h5")
     np.testing.assert_array_equal([rows_of(model), rows_of(loaded)], [by_epoch[0]] * 2)
+
+
+@pytest.mark.parametrize("has_best_rows", [True, False])
+def test_a_resumed_stopper_gets_its_best_weights_only_with_their_rows(tmp_path, has_best_rows):
+    model = filled()
+    saved, resumed = (keras.callbacks.EarlyStopping("loss", restore_best_weights=True) for _ in range(2))
+    model.fit(IDS, IDS % 2, verbose=0, callbacks=[saved])
+    best_rows, saver = rows_of(model), Saver(tmp_path, Cluster(), model, SavePolicy())
+    model.fit(IDS, IDS % 2, verbose=0)
+    saver.save(RunState(), None, [saved])
+    if not has_best_rows:  # As an earlier release saved a plain Keras model.
+        for file in list(tmp_path.glob("*.best0_rows*")):
+            file.unlink()
+    checkpoint = latest_checkpoint(tmp_path)
+    saver.resume(checkpoint, checkpoint.state, None, [resumed])
+    if has_best_rows:
+        assert resumed.best == saved.best and not np.array_equal(rows_of(model), best_rows)
+        model.set_weights(resumed.best_weights)
+        np.testing.assert_array_equal(rows_of(model), best_rows)
+    else:
+        assert resumed.best is None and resumed.best_weights is None
 
 
 def test_rows_pass_neither_through_the_temporary_folder_nor_through_memory(tmp_path, monkeypatch):

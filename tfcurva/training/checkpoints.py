@@ -86,6 +86,9 @@ class Checkpoint:
         with _reading(self.prefix, OSError):
             return [_engine.Snapshot(self._table_prefix(group, number)) for number in range(count)]
 
+    def has_rows(self, group: str) -> bool:
+        return any(path.name.startswith(f"{self.prefix.name}.{group}") for path in self._files())
+
     def shapes(self, group: str) -> list[list[int]]:
         with _reading(self.prefix, *READ_ERRORS), literal_path(self.prefix) as prefix:
             saved = dict(tf.train.list_variables(prefix))

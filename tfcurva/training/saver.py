@@ -87,15 +87,7 @@ class Saver:
     def resume(self, checkpoint: Checkpoint, state: RunState, batches: tf.data.Iterator, stoppers: Stoppers) -> None:
         """Puts back all that an interrupted run had beside its weights and its optimizer."""
         for number, (stopper, fields) in enumerate(zip(stoppers, state.stoppers, strict=False)):
-            vars(stopper).update(fields)
-            if checkpoint.shapes(f"best{number}"):
-                best = [tf.Variable(weight.value.numpy()) for weight in self._model.weights]
-                checkpoint.fill({f"best{number}": best})
-                stopper.best_weights, places = [weight.numpy() for weight in best], _places_of_tables(self._model)
-                for place, snapshot in zip(
-                    places, checkpoint.snapshots(f"best{number}_{ROWS}", len(places)), strict=True
-                ):
-                    stopper.best_weights[place] = WithRows.of(stopper.best_weights[place], snapshot)
+            self._resume_stopper(checkpoint, f"best{number}", stopper, fields)
         set_metric_values(self._cluster, self._model, state.metrics)
         position = checkpoint.input_prefix(self._cluster.task_id)
         if not Path(f"{position}.index").exists():
@@ -110,6 +102,22 @@ class Saver:
                 f"{position} is damaged, or is of another input pipeline: {str(error)[:300]}. Delete its files to "
                 "start that epoch again."
             ) from None
+
+    def _resume_stopper(
+        self, checkpoint: Checkpoint, group: str, stopper: keras.callbacks.EarlyStopping, fields: dict[str, Any]
+    ) -> None:
+        if checkpoint.shapes(group):
+            places, rows = _places_of_tables(self._model), f"{group}_{ROWS}"
+            # Some releases saved no best rows for a plain Keras model. Its best weights do not fit other rows.
+            if places and not checkpoint.has_rows(rows):
+                notice(f"{checkpoint.prefix} has no stored rows of its best epoch, so early stopping starts again.")
+                return
+            best = [tf.Variable(weight.value.numpy()) for weight in self._model.weights]
+            checkpoint.fill({group: best})
+            stopper.best_weights = [weight.numpy() for weight in best]
+            for place, snapshot in zip(places, checkpoint.snapshots(rows, len(places)), strict=True):
+                stopper.best_weights[place] = WithRows.of(stopper.best_weights[place], snapshot)
+        vars(stopper).update(fields)
 
     def _free_prefix(self, state: RunState) -> Path:
         """A whole checkpoint is never written over, because its files cannot be replaced together."""
