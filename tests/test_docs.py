@@ -98,9 +98,9 @@ def test_the_code_on_the_page_runs(page, tmp_path, monkeypatch):
     (tmp_path / "ratings.csv").write_text("userId,movieId,timestamp\n1,7,900\n1,8,800\n")
     purchases = [f"c{i % 23},p{i % 17},{i % 9},{i % 9 > 5}" for i in range(200)]
     (tmp_path / "purchases.csv").write_text("\n".join(["src,dst,amount,returned", *purchases]))
-    events = [f"c{i % 23},p{i % 17},{1_700_000_000 + 3600 * i},{i % 9},{i % 9 > 5}" for i in range(200)]
+    events = [f"c{i % 23},p{i % 17},{1_700_000_000 + 86400 * i},{i % 9},{i % 9 > 5}" for i in range(200)]
     (tmp_path / "events.csv").write_text("\n".join(["src,dst,time,amount,returned", *events]))
-    labels = [f"c{i % 23},{1_700_100_000 + 9000 * i},{i % 2}" for i in range(60)]
+    labels = [f"c{i % 23},{1_702_400_000 + 216000 * i},{i % 2}" for i in range(60)]
     (tmp_path / "labels.csv").write_text("\n".join(["id,time,label", *labels]))
     (tmp_path / "tables").mkdir()
     (tmp_path / "tables" / "customers.csv").write_text("customer_id,age\n1,30\n2,40\n")
