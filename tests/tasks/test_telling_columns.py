@@ -71,6 +71,13 @@ def test_a_flag_for_each_class_is_a_copy_and_that_of_one_class_is_evidence(tmp_p
     assert plan_of(store, features=["is_a"]).telling_columns == {}
 
 
+def test_a_list_is_a_copy_only_if_it_is_no_more_than_the_label(tmp_path):
+    label = np.random.default_rng(0).choice(["young", "old"], COUNT)
+    lists = {"alone": [[one] for one in label], "tags": [["member", one] for one in label]}
+    plan = plan_of(imported(tmp_path, **{name: pa.array(rows) for name, rows in lists.items()}, label=label))
+    assert plan.telling_columns == {"alone": COPY, "tags": STRONG}
+
+
 def test_one_of_several_flags_is_not_given_away(tmp_path):
     flags = np.random.default_rng(0).random((COUNT, 3)) < 0.4
     columns = {"second": np.where(flags[:, 1], "y", "n"), "x": IDS % 7 / 3}

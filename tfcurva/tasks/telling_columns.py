@@ -31,6 +31,7 @@ class _Column(NamedTuple):
     name: str
     values: np.ndarray  # Ranks, in which the empty rows come last.
     is_empty: np.ndarray
+    has_several_items: bool  # In every row.
 
 
 def telling_columns(view: Graph, samples: Iterable[LabelledRows]) -> dict[str, str]:
@@ -94,6 +95,8 @@ def _judged(sample: LabelledRows, kind: str) -> Iterator[tuple[str, str]]:
             shares = _shares_explained(values, told, are_classes)
             best = max(best, shares.max())
             is_copy = is_copy or any(_copies(values, one, are_classes) for one in told.T[shares > _TELLS_ALL])
+        # A list may hold a single label among its items, but is more than a copy of it.
+        is_copy = is_copy and (kind == "multilabel" or not column.has_several_items)
         if column.name in may_go and is_copy:
             yield column.name, COPY
         elif column.name in may_go and best > _TELLS_HALF and _is_filled_later(sample, column, best):
@@ -130,7 +133,8 @@ def _columns(table: Table, rows: TableRows, chosen: np.ndarray | slice) -> Itera
             else:
                 is_empty = ~values.any(axis=1) & (column.role in ("text", "date"))
                 is_empty |= False if rows.missing is None else rows.missing[chosen, number] > 0
-            yield _Column(column.name, np.where(is_empty, len(values), _ranks(values)), is_empty)
+            has_several = stored is rows.sparse and bool(((values != NO_CATEGORY).sum(axis=1) > 1).all())
+            yield _Column(column.name, np.where(is_empty, len(values), _ranks(values)), is_empty, has_several)
 
 
 def _shares_explained(values: np.ndarray, targets: np.ndarray, are_classes: bool) -> np.ndarray:
