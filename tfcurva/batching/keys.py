@@ -24,6 +24,9 @@ FULL_DEGREES = "full_degrees"
 POOLED, POOLED_COUNTS = "pooled", "pooled_counts"
 # Where the seeds are pairs: the relation of each, by its place among those that are predicted.
 PAIR_RELATIONS = "pair_relations"
+# A row for each seed, and a flag for each value that is missing there.
+SUMMARIES, SUMMARY_MISSING = "summaries", "summary_missing"
+
 # Trees.
 TREE_ROWS, TREE_WEIGHTS = "indices", "edge_weight"
 

@@ -46,7 +46,7 @@ def whole_feature_read(store: OpenStore, table: Table, items: Items) -> Read:
 def _reads_of_owner(
     store: OpenStore, table: Table, owner: Owner, items: Items, key_of: Callable[[str], str], time: SeedTimes | None
 ) -> list[Read]:
-    finder, reads = _Finder(store, owner), []
+    finder, reads = ColumnFinder(store, owner), []
     late = functools.partial(_late_places, owner, bool(time and time.is_forecast))
     if table.numbers:
         numbers = [None if column.role == UNUSED else finder.find(column) for column in table.numbers]
@@ -97,7 +97,9 @@ def _late_places(
     )
 
 
-class _Finder:
+class ColumnFinder:
+    """Finds a model's columns among those of one vertex type or relation."""
+
     def __init__(self, store: OpenStore, owner: Owner) -> None:
         self._store, self._owner = store, owner
         self._columns = stored_columns(store, owner)

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from tfcurva.store.columns import Column, Rounding
-from tfcurva.store.manifest import EDGE_TIME, LABEL, EdgeType, Manifest
+from tfcurva.store.manifest import EDGE_TIME, LABEL, SUMMARY_FIELDS, EdgeType, Manifest
 
 
-def record(kind: str, **fields: Any) -> bytes:
+def record(kind: str, /, **fields: Any) -> bytes:
     """One record. A field that is None is left out, and a list repeats its name."""
     words = [kind]
     for name, values in fields.items():
@@ -29,7 +29,7 @@ def describe_graph(path: Path, manifest: Manifest, **settings: Any) -> bytes:
     for vertex_type in manifest.vertex_types:
         records.append(record("vertex_type", **_pick(vertex_type, vertex_fields)))
         for name, feature in vertex_type.stored.items():
-            records.append(record("feature", name=name, is_label=name == LABEL, **dataclasses.asdict(feature)))
+            records.append(record("feature", name=name, is_label=name in (LABEL, *SUMMARY_FIELDS), **dataclasses.asdict(feature)))
         records += [record("split", name=name, ids=file) for name, file in vertex_type.splits.items()]
     edge_fields = "name count first_source num_sources offsets neighbors weights cumulative_weights weight_offsets"
     for edge_type in manifest.edge_types:

@@ -32,6 +32,7 @@ MISSING_FLAGS = "#missing"
 # An edge's class or number, which is NaN if it has none, and the place of its split in SPLIT_NAMES.
 EDGE_LABEL, EDGE_SPLIT = "#label", "#split"
 EDGE_TIME = "#time"
+SUMMARY_FIELDS = ("#summaries", "#summary missing")  # Only a view has them, and only for its seeds.
 WEIGHT_INPUT = "#weight"  # The column that gives an edge's weight to a model with times.
 NO_TIME = -(1 << 63)  # Times are microseconds since 1970. What has none comes before all of them.
 NEVER = 1 << 62  # As a column's `delay`: no forecast sees it.

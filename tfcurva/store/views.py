@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import xxhash
 
-from tfcurva.store.columns import Column, numpy_dtype
+from tfcurva.store.columns import Column, numpy_dtype, stretches
 from tfcurva.store.graph import Graph
 from tfcurva.store.manifest import Feature, Manifest, VertexType
 from tfcurva.store.memory import warn_if_in_memory
@@ -82,6 +82,17 @@ class ScratchFiles:
         self.columns.append(column)
         self.described[column.path] = column.finish(checksum)
         return column.path
+
+
+def row_numbers(folder: Path, vertices: range, positions: np.ndarray) -> ScratchColumn:
+    """For each of the `vertices`, its place among `positions`, from 1, or else 0."""
+    column, order = ScratchColumn(folder, "uint32", 1), np.argsort(positions)
+    ascending = positions[order]
+    for start, stop in stretches(vertices.start, vertices.stop, _LARGE_WRITE_BYTES // 32):
+        numbers, here = np.zeros(stop - start, np.uint32), slice(*np.searchsorted(ascending, [start, stop]))
+        numbers[ascending[here] - start] = 1 + order[here]
+        column.append(numbers)
+    return column
 
 
 def with_splits(graph: Graph, splits: list[dict[str, np.ndarray]], rule: Split | None = None) -> Graph:

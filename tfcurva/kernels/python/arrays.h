@@ -61,6 +61,7 @@ inline Seeds ToSeeds(const Input<int64_t>& ids, uint64_t seed, uint64_t counter)
 void DefineBatches(py::module_& module);
 void DefineCurvature(py::module_& module);
 void DefinePacking(py::module_& module);
+void DefineSummaries(py::module_& module);
 void DefineTables(py::module_& module);
 
 }  // namespace tfcurva

@@ -121,6 +121,7 @@ PYBIND11_MODULE(_engine, module) {
   DefineBatches(module);
   DefineCurvature(module);
   DefinePacking(module);
+  DefineSummaries(module);
   DefineTables(module);
   module.def("permute", Permute);
   module.def("cumulate_groups", CumulateGroups);

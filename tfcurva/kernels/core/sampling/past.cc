@@ -1,17 +1,11 @@
 #include "core/sampling/past.h"
 
-#include "core/graph/search.h"
-
 namespace tfcurva {
-namespace {
 
-// Finds the first edge whose time is not below `time - margin`.
-Search<Time> FirstFrom(Edges list, Time time, uint64_t margin = 0) {
+Search<Time> FirstFrom(Edges list, Time time, uint64_t margin) {
   const __int128 last_before = static_cast<__int128>(time) - margin - 1;
   return {list.first, list.first + list.degree, static_cast<Time>(std::max<__int128>(last_before, kNoTime))};
 }
-
-}  // namespace
 
 void CutAtTimes(std::span<const Frontier> frontiers, const DrawRule& rule, size_t type_index,
                 std::vector<Candidates>& candidates) {

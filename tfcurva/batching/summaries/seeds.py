@@ -1,0 +1,152 @@
+"""Finds seeds for the summarizer: their vertices and times, their labels, and the view that has their summaries."""
+
+import copy
+import dataclasses
+import secrets
+from collections.abc import Callable, Iterable, Iterator
+
+import numpy as np
+
+from tfcurva.batching import keys
+from tfcurva.batching.block_specs import BlockSpecs
+from tfcurva.batching.inputs import Inputs
+from tfcurva.batching.pairs import around_subjects
+from tfcurva.batching.requests import VERTEX_IDS
+from tfcurva.batching.spec import PAIRS, SEEDS, Array, BoundSpec, Part, Read
+from tfcurva.batching.summaries.figures import Summaries
+from tfcurva.batching.summaries.known_labels import KnownLabels
+from tfcurva.batching.summaries.summarizer import Places, Summarizer, as_features
+from tfcurva.store.columns import stretches
+from tfcurva.store.graph import Graph
+from tfcurva.store.manifest import LABEL, SUMMARY_FIELDS, Feature
+from tfcurva.store.statistics import is_labelled
+from tfcurva.store.variants import variant_of
+from tfcurva.store.views import ScratchColumn, ScratchFiles, row_numbers
+
+MOST_LABEL_VALUES = 1 << 22  # Of more training labels than this, summaries take an even sample.
+_SEEDS_AT_ONCE = 1 << 16
+_KEYS = (keys.SUMMARIES, keys.SUMMARY_MISSING)
+
+
+class SeedFinder:
+    """Gives the places of seeds, just as the sampler takes them. `around` makes a spec of blocks take those seeds.
+
+    Attributes:
+        is_forecast: None where they have no times.
+    """
+
+    def __init__(
+        self,
+        graph: Graph,
+        inputs: Inputs,
+        as_of: int | None = None,
+        around: Callable[[BoundSpec], BoundSpec] = around_subjects,
+    ) -> None:
+        outputs = [VERTEX_IDS, *([Array(keys.TIMES, "times")] if inputs.time else [])]
+        self._spec = around(BoundSpec(BlockSpecs(graph, inputs, as_of).spec([], outputs), graph))  # type: ignore[arg-type]
+        self.graph, self.is_forecast = graph, self._spec.spec.time and self._spec.spec.time.is_forecast
+
+    def places(self, seeds: np.ndarray) -> Places:
+        positions, times = [], []
+        for start, stop in stretches(0, len(seeds), _SEEDS_AT_ONCE):
+            batch = self._spec.maker.sample(seeds[start:stop], 0, 0)
+            rows = batch[keys.SEED_ROWS].reshape(-1, stop - start).T
+            positions.append(self.graph.positions_of(batch[keys.IDS])[rows])
+            times += [batch[keys.TIMES][rows[:, 0]]] if keys.TIMES in batch else []
+        return np.concatenate(positions), np.concatenate(times) if times else None
+
+    def summarizer(self, summaries: Summaries, labels: KnownLabels | None) -> Summarizer:
+        return Summarizer(self.graph, summaries, labels, self.is_forecast)
+
+    def rows(self, summarizer: Summarizer, seeds: np.ndarray | range, by_fold: bool) -> Iterator[np.ndarray]:
+        return summarizer.chunks(lambda start, end: self.places(_as_array(seeds[start:end])), len(seeds), by_fold)
+
+
+def seeds_of(view: Graph, split: str) -> np.ndarray | range:
+    """Numbers of rows in the view's table of seeds, or else the ids of the split's vertices of labelled types."""
+    if view.manifest.seeds:
+        view.check_split(split)
+        first, count = view.manifest.seeds.splits[split]
+        return range(first, first + count)
+    labelled = view.schema.labelled_types()
+    parts = [ids for ids in view.split_parts(split) if len(ids) and view.types_of(ids[:1])[0] in labelled]
+    return np.concatenate(parts) if parts else view.split(split)
+
+
+def some_seeds(view: Graph, split: str, most: int) -> np.ndarray:
+    """Up to `most` of a split's, in their order."""
+    seeds = seeds_of(view, split)
+    if len(seeds) <= most:
+        return _as_array(seeds)
+    places = (np.arange(most) * len(seeds) + np.random.default_rng(0).integers(len(seeds), size=most)) // most
+    return np.unique(places) + seeds.start if isinstance(seeds, range) else seeds[np.unique(places)]
+
+
+def stored_labels(view: Graph, seeds: np.ndarray) -> np.ndarray:
+    """As the store has them: a class is its number."""
+    table = view.manifest.seeds
+    if table is None:
+        return view.read_field(seeds, LABEL)
+    parts = np.split(seeds, np.flatnonzero(np.diff(seeds // _SEEDS_AT_ONCE)) + 1)
+    return np.concatenate([view.read_file(table.fields[LABEL].values, one[0], one[-1] + 1)[one - one[0]] for one in parts])
+
+
+def training_labels(finder: SeedFinder, horizon: int | None) -> KnownLabels | None:
+    """None if there are none, or if a row of labels with a time may look ahead by an unknown `horizon`."""
+    view, label = finder.graph, finder.graph.manifest.label
+    is_of_file = view.manifest.seeds is not None and view.manifest.pairs is None
+    if label is None or not view.splits.get("train") or (finder.is_forecast and is_of_file and horizon is None):
+        return None
+    if view.manifest.seeds and LABEL not in view.manifest.seeds.fields:
+        return None
+    seeds = some_seeds(view, "train", MOST_LABEL_VALUES // (1 if label.task == "multiclass" else label.width))
+    values = stored_labels(view, seeds)
+    if not (is_known := is_labelled(label, values)).any():
+        return None
+    positions, times = finder.places(seeds[is_known])
+    has_times = finder.is_forecast or (view.manifest.pairs is not None and times is not None)
+    return KnownLabels.of(view, positions, times if has_times else None, values[is_known])
+
+
+def with_summaries(view: Graph, parts: Iterable[tuple[np.ndarray | range, Iterable[np.ndarray]]], width: int) -> Graph:
+    """The view, in which `summary_read` finds these seeds' rows. Rows of a table come in ascending ranges."""
+    manifest, files = copy.deepcopy(view.manifest), ScratchFiles(secrets.token_hex())
+    columns, listed = [ScratchColumn(view.scratch, dtype, width) for dtype in ("float32", "uint8")], []
+
+    def append(rows: np.ndarray, first: int | None = None) -> None:
+        for column, values in zip(columns, as_features(rows).values(), strict=True):
+            column.skip_to(column.rows if first is None else first)
+            column.append(values)
+
+    blank = np.full((1, width), np.nan, np.float32)
+    append(blank[: manifest.seeds is None])  # The row of all other vertices.
+    for seeds, chunks in parts:
+        if isinstance(seeds, range):
+            append(blank[:0], seeds.start)
+        else:
+            listed.append(view.positions_of(seeds))
+        for rows in chunks:
+            append(rows)
+    if manifest.seeds:
+        append(blank, manifest.files[manifest.seeds.ends].rows)
+        manifest.seeds.fields |= {name: Feature(files.add(one)) for name, one in zip(SUMMARY_FIELDS, columns, strict=True)}
+        return variant_of(view, manifest, files)
+    paths, positions = [files.add(column) for column in columns], np.concatenate(listed)
+    for entry, own in zip(manifest.vertex_types, manifest.positions, strict=True):
+        if ((positions >= own.start) & (positions < own.stop)).any():
+            numbers = files.add(row_numbers(view.scratch, own, positions))
+            entry.fields |= {name: Feature(path, numbers) for name, path in zip(SUMMARY_FIELDS, paths, strict=True)}
+    return variant_of(view, manifest, files)
+
+
+def reading_summaries(spec: BoundSpec, width: int) -> BoundSpec:
+    """The same batches, with the summaries that `with_summaries` gave the spec's graph."""
+    items = PAIRS if spec.graph.manifest.seeds else SEEDS
+    reads = [
+        Read(key, "float32", items, (Part("values", width, name),)) for key, name in zip(_KEYS, SUMMARY_FIELDS, strict=True)
+    ]
+    return BoundSpec(dataclasses.replace(spec.spec, outputs=(*spec.spec.outputs, *reads)), spec.graph)
+
+
+def _as_array(seeds: np.ndarray | range) -> np.ndarray:
+    return np.arange(seeds.start, seeds.stop) if isinstance(seeds, range) else seeds

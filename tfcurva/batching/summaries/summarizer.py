@@ -1,0 +1,92 @@
+"""`Summarizer`: computes summaries on one store, for one seed within milliseconds or for many in passes."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from tfcurva.batching import keys
+from tfcurva.batching.room import too_little_memory
+from tfcurva.batching.summaries.figures import Summaries
+from tfcurva.batching.summaries.known_labels import KnownLabels
+from tfcurva.batching.summaries.steps import Steps
+from tfcurva.errors import InputError
+from tfcurva.kernels import _engine
+from tfcurva.store.columns import stretches
+from tfcurva.store.graph import Graph
+
+# Of `memory`: for the passes, and for the seeds that share them. More than so many bytes gain nothing.
+_SHARE_FOR_PASSES, _SHARE_FOR_SEEDS, _MOST_BYTES = 0.375, 0.375, 1 << 30
+_BYTES_PER_SEED, _ROWS_AT_ONCE = 128, 1 << 13
+_NOTHING = -1
+
+# The positions of some seeds' vertices, as `[count, ends]`, and their times if they have any.
+Places = tuple[np.ndarray, np.ndarray | None]
+
+
+class Summarizer:
+    """Its rows have NaN where there is nothing to take a figure of. Any thread may call it.
+
+    Args:
+        is_forecast: None where seeds have no times.
+
+    Attributes:
+        steps: Those from each end of a seed.
+    """
+
+    def __init__(
+        self, graph: Graph, summaries: Summaries, labels: KnownLabels | None, is_forecast: bool | None
+    ) -> None:
+        if summaries.takes_labels and labels is None:
+            raise InputError("The model has lost its training labels. Load it with `tfcurva.load_model`.")
+        self._graph, self._summaries, self._placed = graph, summaries, None
+        if summaries.takes_labels and labels is not None:
+            # Labels without times describe the present, so no forecast sees them.
+            self._placed = labels.on(graph, summaries.horizon, shows_none=bool(is_forecast) and not labels.has_times)
+        num_ends = 1 + max((one.end for one in summaries.figures), default=0)
+        self.steps = [Steps(graph, summaries, end, labels, is_forecast) for end in range(num_ends)]
+        native_labels = self._placed.graph.native if self._placed else None
+        self._engines = [_engine.Summarizer(graph.native, native_labels, steps.text()) for steps in self.steps]
+        self._pass_bytes = min(int(graph.memory * _SHARE_FOR_PASSES), _MOST_BYTES)
+        if (least := max(engine.least_bytes() for engine in self._engines)) > self._pass_bytes:
+            raise too_little_memory(graph, 1.01 * least / _SHARE_FOR_PASSES, "the summaries", ", or pass --nosummaries")
+
+    def of_few(self, places: Places, given: Sequence[Any] = ()) -> np.ndarray:
+        """`given` are edges that the store lacks: each one's step, source, target, time and values by input."""
+        return next(self._rows(places, False, list(given), len(places[0])))
+
+    def chunks(self, places_between: Callable[[int, int], Places], count: int, by_fold: bool) -> Iterator[np.ndarray]:
+        """The rows of `count` seeds in order. With `by_fold`, they are fit to train on."""
+        seed_bytes = _BYTES_PER_SEED + np.dtype(np.float32).itemsize * len(self._summaries)
+        at_once = max(min(int(self._graph.memory * _SHARE_FOR_SEEDS), _MOST_BYTES) // seed_bytes, 1)
+        _reservation = self._graph.native.reserve(self._pass_bytes + min(count, at_once) * seed_bytes)
+        for stretch in stretches(0, count, at_once):
+            yield from self._rows(places_between(*stretch), by_fold, [], _ROWS_AT_ONCE)
+
+    def _rows(self, places: Places, by_fold: bool, given: list[Any], size: int) -> Iterator[np.ndarray]:
+        positions, times = places
+        times = np.zeros(len(positions), np.int64) if times is None else times
+        by_end = [
+            engine.run(positions[:, end].copy(), times, self._hidden(positions, end), by_fold, self._pass_bytes, given)
+            for end, engine in enumerate(self._engines)
+        ]
+        for start, stop in stretches(0, len(positions), size):
+            rows = np.empty((stop - start, len(self._summaries)), np.float32)
+            for steps, (distinct, row_of_seed) in zip(self.steps, by_end, strict=True):
+                if steps.places:
+                    rows[:, steps.places] = distinct[row_of_seed[start:stop]]
+            yield rows.clip(np.finfo(np.float32).min, np.finfo(np.float32).max, rows)
+
+    def _hidden(self, positions: np.ndarray, end: int) -> np.ndarray:
+        if self._summaries.hidden_relations:
+            return positions[:, 1 - end].copy()
+        labelled = self._placed.positions if self._placed else positions[:0, 0]
+        places = np.searchsorted(labelled, positions[:, 0])
+        has_label = np.searchsorted(labelled, positions[:, 0], "right") > places
+        return np.where(has_label, positions[:, 0], _NOTHING)
+
+
+def as_features(rows: np.ndarray) -> dict[str, np.ndarray]:
+    """As a batch has them: like any column, a missing value is 0 and a flag."""
+    is_missing = np.isnan(rows)
+    return {keys.SUMMARIES: np.where(is_missing, np.float32(0), rows), keys.SUMMARY_MISSING: is_missing.astype(np.float32)}
