@@ -85,6 +85,7 @@ class RawColumn:
     # A forecast sees it from so many microseconds after its row's time, and only after an update last rewrote it.
     delay: int | None = None
     rewritten_at: int | None = None
+    names: dict[str, str] | None = None  # The commonest values that import hashed: their text, by the stored integer.
 
     @property
     def is_late(self) -> bool:

@@ -14,6 +14,7 @@ from tfcurva.prepare.database import Database, StoredField, to_matrix
 from tfcurva.prepare.formats.first_values import MOST_MARKS
 from tfcurva.prepare.index_lists import multi_hot
 from tfcurva.prepare.tables import text_roles
+from tfcurva.prepare.tables.common_values import common_values, is_sampled
 from tfcurva.prepare.tables.input_columns import NUMERIC_ROLES, InputColumns, Part, settling_words
 from tfcurva.prepare.tables.number_roles import (
     LARGEST_EXACT_INTEGER,
@@ -49,6 +50,7 @@ class Layout:
         self._lists: dict[str, list[str]] = {}
         self._widths: dict[str, int] = {}
         self._flags: list[str] = []
+        self._hashed: list[tuple[RawColumn, str]] = []  # Each with the list of its texts.
         self.columns: list[RawColumn] = []
 
         others = {column.name.lower(): column.name for table in tables for column in table.others}
@@ -58,7 +60,10 @@ class Layout:
         for number, part in enumerate(tables[0].parts):
             self._add_part(part, max(table.parts[number].width for table in tables))
         if others:
-            self._add_texts(list(others.values()))
+            count = database.value(f"SELECT count(*) FROM {self._rows}")
+            self._add_texts(list(others.values()), count)
+            if self._hashed and self._file.options.findings is None:  # An update keeps the names of the import.
+                self._name_values(type_name, list(others), count)
         self._add_unstored_columns()
         self.findings = {name: found for table in tables for name, found in table.file.findings.items()}
         self.fields = {name: self._field(name) for name in self._lists}
@@ -145,8 +150,7 @@ class Layout:
             )
         return role
 
-    def _add_texts(self, names: list[str]) -> None:
-        count = self._database.value(f"SELECT count(*) FROM {self._rows}")
+    def _add_texts(self, names: list[str], count: int) -> None:
         profiles = text_roles.profile_texts(self._database, self._rows, len(names), self._file.options.codec)
         for place, (name, profile) in enumerate(zip(names, profiles, strict=True), 1):
             text = f"texts[{place}]"
@@ -191,6 +195,14 @@ class Layout:
         elif column.role in ("category", "list"):
             column.field, column.width = CATEGORIES, max(longest, 1)
             column.start = self._reserve(CATEGORIES, encodings.category_hashes(items, column.width), column.width)
+            self._hashed.append((column, items))
+
+    def _name_values(self, type_name: str, others: list[str], count: int) -> None:
+        picked = is_sampled(count, self._widths[CATEGORIES])
+        samples = (f"SELECT texts FROM {_rows_of(table, type_name, others, picked)}" for table in self._tables)
+        found = common_values(self._database, f"({' UNION ALL '.join(samples)})", [items for _, items in self._hashed])
+        for (column, _), names in zip(self._hashed, found, strict=True):
+            column.names = names or None
 
     def _finite_number(self, name: str, text: str) -> str:
         number = self._file.codec_of(name).number(text)
@@ -251,13 +263,13 @@ def _text_of(table: InputColumns, name: str) -> str:
     return next((f"texts[{place}]" for place in places), "NULL::VARCHAR")
 
 
-def _rows_of(table: InputColumns, type_name: str, others: list[str]) -> str:
+def _rows_of(table: InputColumns, type_name: str, others: list[str], condition: str = "true") -> str:
     """Its `texts` has the columns `others`, whichever of them the table has and in whatever order."""
     selected = "*"
     if others != [column.name.lower() for column in table.others]:
         kept = "* EXCLUDE (texts)" if table.others else "*"
         selected = f"{kept}, [{', '.join(_text_of(table, name) for name in others)}] AS texts"
-    return f"(SELECT {selected} FROM {table.file.table} WHERE type = {literal(type_name)})"
+    return f"(SELECT {selected} FROM {table.file.table} WHERE type = {literal(type_name)} AND {condition})"
 
 
 def _check_alike(tables: Sequence[InputColumns], type_name: str) -> None:
