@@ -14,6 +14,7 @@ _MARKERS = ("\\N", "NULL", "NaN", "#N/A", "<NA>", "NaT")
 _ABBREVIATIONS = ("NA", "N/A", "n/a", "null", "nan")
 # Among numbers there is no doubt, in any letter case. Among names, `none` is a name.
 WORDS_AMONG_NUMBERS = ("na", "n/a", "nan", "null", "none", "#n/a", "n.a.", "unknown", "?", "-", "--", ".")
+NON_BREAKING_SPACE = r"[\x{A0}\x{202F}\x{2007}]"
 MOST_CHARACTERS = 4096  # Of one value. It bounds the memory of a chunk of rows.
 
 
@@ -30,6 +31,7 @@ class Codec:
         unit: What the column's times count, or the format that they spell, if they are numbers.
         in_america: Whether other names of zones have shown that CST and AST are America's.
         reaches_1970: Whether it has times so early that a small number is one of them, and not of another unit.
+        plain_spaces: Whether a non-breaking space among words is a plain one. Older stores hashed it as it was.
         is_unknown: Whether the store failed to record what import found. Only unmistakable values are read then.
     """
 
@@ -44,6 +46,7 @@ class Codec:
     unit: str | None = None
     in_america: bool = False
     reaches_1970: bool = False
+    plain_spaces: bool = False
     is_unknown: bool = False
 
     def __post_init__(self) -> None:
@@ -94,9 +97,18 @@ class Codec:
         return f"""CASE WHEN {self.is_missing_number(text)} THEN ({if_missing})::BIGINT
             WHEN {whole} = {number} THEN {whole} END"""
 
+    def staged(self, text: str) -> str:
+        """A value whose role is still open. It keeps its spaces, which a date's format or an affix may have too."""
+        return f"nfc_normalize(left({self.or_null(text)}, {MOST_CHARACTERS}))"
+
+    def respaced(self, staged: str) -> str:
+        plain = self.or_null(f"regexp_replace({staged}, '{NON_BREAKING_SPACE}', ' ', 'g')")
+        either = f"CASE WHEN regexp_matches({staged}, '{NON_BREAKING_SPACE}') THEN {plain} ELSE {staged} END"
+        return either if self.plain_spaces else staged
+
     def words(self, text: str) -> str:
         """A category, a list of them or free text, as it is hashed."""
-        return f"nfc_normalize(left({self.or_null(text)}, {MOST_CHARACTERS}))"
+        return self.respaced(self.staged(text))
 
     def items(self, text: str) -> str:
         """A list of texts. Without a separator, the text is its one item."""

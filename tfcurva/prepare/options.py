@@ -34,7 +34,7 @@ COLUMN_FLAGS = {
     "vertex_time_column": "nodes",
 }
 _SAID_BY_SCHEMA = tuple(name for name in COLUMN_FLAGS if not name.endswith("label_column"))
-_OF_CODEC = ("missing", "not_missing", "decimal_comma", "date_format")
+_OF_CODEC = ("missing", "not_missing", "decimal_comma", "date_format", "plain_spaces")
 _SHORT_FORMS = {"%F": "%Y-%m-%d", "%T": "%H:%M:%S", "%D": "%m/%d/%y", "%R": "%H:%M", "%e": "%d"}
 _RARE_SHARE = 0.05
 _FOR_ARRAYS = ("index_dtype", "feature_dim")
@@ -131,6 +131,7 @@ class ImportOptions(ReadOptions):
     by_table: Mapping[str, Sequence[str | None]] = field(default_factory=dict)
     time_plus: Mapping[str, str] = field(default_factory=dict)  # As in a schema file.
     findings: Findings | None = None  # Those of a store's import, for a table that comes after it.
+    plain_spaces: bool = True  # As in a codec. Only an update of an older store turns it off.
     is_listing: bool = False  # Whether the table lists vertices for a job, which has none of these options.
 
     def __post_init__(self) -> None:
@@ -179,7 +180,7 @@ class ImportOptions(ReadOptions):
 
     @property
     def codec_flags(self) -> dict[str, Any]:
-        """The fields of a codec that were given, and so hold for every column."""
+        """The fields of a codec that hold for every column, and that the values need not show."""
         return {name: value for name in _OF_CODEC if (value := getattr(self, name))}
 
     @cached_property

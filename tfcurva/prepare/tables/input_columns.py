@@ -109,7 +109,7 @@ class InputColumns:
         fields = {part.staged: part.sql for part in self.parts}
         if self.others:
             texts = ", ".join(column.text for column in self.others)
-            fields["texts"] = f"list_transform([{texts}], lambda x: {self.file.options.codec.words('x')})"
+            fields["texts"] = f"list_transform([{texts}], lambda x: {self.file.options.codec.staged('x')})"
         return fields
 
     def check(self, database: Database) -> None:

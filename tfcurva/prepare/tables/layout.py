@@ -169,6 +169,11 @@ class Layout:
                         f"{self._path}: column {name!r} holds numbers whose units or separators differ, so it gets the "
                         f"role {role}. Save them as plain numbers if they are quantities."
                     )
+                if profile.non_breaking:
+                    text = self._file.codec_of(name).respaced(text)
+                    ((column.distinct, column.missing),) = self._database.rows(
+                        f"SELECT count(DISTINCT x), avg((x IS NULL)::INT) FROM (SELECT {text} AS x FROM {self._rows})"
+                    )
                 self._place_words(column, text, profile)
                 self._add(column, f"{text} IS NULL")
 

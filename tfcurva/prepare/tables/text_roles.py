@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from tfcurva.columns.codec import BRACKETS, MOST_CHARACTERS, Codec, is_bracketed
+from tfcurva.columns.codec import BRACKETS, MOST_CHARACTERS, NON_BREAKING_SPACE, Codec, is_bracketed
 from tfcurva.columns.sql import literal
 from tfcurva.prepare.database import Database
 from tfcurva.prepare.formats.conventions import GROUPED_NUMBER
@@ -34,6 +34,7 @@ class TextProfile:
     dressed_numbers: int = 0
     dates: int = 0
     cut: int = 0
+    non_breaking: int = 0
     lists: dict[str, int] = field(default_factory=dict)  # By separator.
 
     @property
@@ -57,6 +58,7 @@ def profile_texts(database: Database, rows: str, count: int, codec: Codec) -> li
         f"regexp_full_match(value, {literal(_DRESSED_NUMBER)})",
         codec.is_date("value"),
         f"len(value) >= {MOST_CHARACTERS}",
+        f"regexp_matches(value, {literal(NON_BREAKING_SPACE)})",
         is_bracketed("value"),
         *(f"contains(value, {literal(separator)})" for separator in _SEPARATORS),
     ]

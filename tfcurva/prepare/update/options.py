@@ -15,7 +15,8 @@ def options_for(
     manifest: Manifest, owners: Sequence[VertexType] | Sequence[EdgeType], given: Mapping[str, Any]
 ) -> ImportOptions:
     """For a table of any of these types or relations. What the user has `given` comes first."""
-    of_vertices, options = isinstance(owners[0], VertexType), dict(manifest.codec)
+    of_vertices = isinstance(owners[0], VertexType)
+    options: dict[str, Any] = {"plain_spaces": False, **manifest.codec}
     for owner in owners:
         keys = manifest.history[0].get("id_columns" if of_vertices else "end_columns", {}).get(owner.name, ())
         options |= zip(("id_column",) if of_vertices else ("src_column", "dst_column"), keys, strict=False)
