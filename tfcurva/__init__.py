@@ -89,6 +89,7 @@ _PUBLIC_NAMES = {
     "jobs.evaluate": "evaluate",
     "jobs.predict": "predict",
     "jobs.predictor": "Predictor",
+    "jobs.summarize": "summarize",
     "jobs.recommend": "recommend",
 }
 _MODULE_OF = {name: module for module, names in _PUBLIC_NAMES.items() for name in names.split()}

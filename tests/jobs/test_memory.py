@@ -38,7 +38,7 @@ def read_batches(store, memory, **options):
     graph = tfcurva.open_graph(store, memory)
     task, settings = checked_options(graph, options)
     with Session(Cluster(), None) as session:
-        _, fitting, _ = begin(session, task, task.view(graph), settings)
+        _, fitting, *_ = begin(session, task, task.view(graph), settings)
     for split in ("train", "valid"):
         next(iter(fitting.batches(split)))
     return fitting.view

@@ -11,7 +11,7 @@ import tfcurva
 from tfcurva.batching.blocks import Blocks
 from tfcurva.batching.last_hop import LastHop
 from tfcurva.jobs.options import checked_options
-from tfcurva.models.pair_model import new_model
+from tfcurva.models.blend import new_model
 
 SEEDS = np.arange(0, 300, 7)
 

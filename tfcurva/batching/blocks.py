@@ -58,6 +58,8 @@ class Blocks:
         self.types, self.type_rows = batch.get(keys.TYPES), batch.get(keys.TYPE_ROWS)
         self.full_degrees = batch.get(keys.FULL_DEGREES)
         self.pair_relations: Any = batch.get(keys.PAIR_RELATIONS)
+        self.summaries: Any = batch.get(keys.SUMMARIES)
+        self.summary_missing: Any = batch.get(keys.SUMMARY_MISSING)
 
     def hop(self, number: int) -> Block:
         """That hop's block. A model adds the edges' rows and the degrees."""

@@ -214,7 +214,7 @@ def table_of(store: OpenStore, owner: Vertices | Relation, features: Sequence[st
             if column.role not in _INPUT_ROLES and (column.name in features or column.role != UNUSED):
                 column = dataclasses.replace(column, role="number")
         if column.role in CATEGORY_ROLES and stored.holds_integers:
-            table.categories.append(column)
+            table.categories.append(dataclasses.replace(column, names=None))  # A model keeps no text.
         elif column.role in _INPUT_ROLES or (column.role == UNUSED and not stored.holds_integers):
             table.numbers.append(column)
     table.has_missing = any(column.flag is not None for column in table.numbers)

@@ -53,6 +53,11 @@ def is_offsets(key: str) -> bool:
     return key.startswith(f"{OFFSETS}_")
 
 
+def is_per_seed(key: str) -> bool:
+    """Whether it has an entry for each seed, where a pair is one."""
+    return key in (SEED_IDS, LABELS, SUMMARIES, SUMMARY_MISSING) or key.startswith(of_pairs(""))
+
+
 def is_per_row_or_edge(key: str) -> bool:
     """Whether it has an entry for each distinct vertex or each drawn edge. A key that a user added has neither."""
     of_hops = "|".join([NEIGHBORS, WEIGHTS, SHARES, RELATIONS, RELATION_ROWS, TOTALS])

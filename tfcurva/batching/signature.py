@@ -35,6 +35,10 @@ def pair_signature(own: Table | None) -> Signature:
     return {keys.PAIR_RELATIONS: _INDICES, **(_table_signature(own, keys.of_pairs) if own else {})}
 
 
+def summary_signature(width: int) -> Signature:
+    return {key: ("float32", [None, width]) for key in (keys.SUMMARIES, keys.SUMMARY_MISSING) if width}
+
+
 def optional_signatures(inputs: Inputs, num_hops: int, own: Table | None) -> list[Signature]:
     """What another store can add to a batch, in groups that come together: a table's `missing`, or all hops' shares."""
     hops = range(num_hops)

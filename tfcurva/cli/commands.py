@@ -170,6 +170,13 @@ COMMANDS = {
     ),
     "rewire": _calling("rewire", "Relieve a graph's bottlenecks, found by curvature.", "STORE", run=_rewire),
     "pack": _calling("pack", "Reorder a store's feature rows, for the same results from fewer reads.", "STORE"),
+    "summarize": _calling(
+        "summarize",
+        "Write exact figures of each vertex's edges and neighbours, for any other learner.",
+        "STORE",
+        "shop --vertex_type=customers --labels=churn.parquet --horizon=28d --out=summaries.parquet",
+        "out vertex_type labels horizon memory",
+    ),
     "train": _job(
         "train",
         "Train a model of a store's labels or links, or of a small generated graph's.\n"

@@ -30,10 +30,12 @@ def batches(graph: Graph | str | os.PathLike | None = None, **options: Any) -> t
     refuse_unknown(batches, options)
     graph = resolve_graph(graph)
     order = pick(SeedOrder, options).checked(graph)
-    spec = pick(BatchRequest, options).spec(graph, order.batch_size)
+    spec, names = pick(BatchRequest, options).spec_for(graph, order)
     if graph.base is not None:
         check_room(spec, order.batch_size, [order.split])
-    return epochs_of(spec, **vars(order))
+    dataset = epochs_of(spec, **vars(order))
+    dataset.summary_names = names
+    return dataset
 
 
 def epochs_of(spec: BoundSpec, **config: Any) -> tf.data.Dataset:

@@ -4,16 +4,17 @@ import functools
 from dataclasses import dataclass, field
 from typing import Any
 
-from tfcurva.evaluation.tallies import LOWER_IS_BETTER, Scores, Tally
+from tfcurva.evaluation.tallies import Scores, Tally
 from tfcurva.notices import notice
 
 TITLES = {
     "constant": "a constant",
     "no_graph": "without the graph",
+    "own_past": "own past",
+    "boosting": "boosting",
     "popularity": "popularity",
     "common_neighbors": "common neighbours",
 }
-_NOISE = 0.01  # A gain below this share of the baseline's score is no gain.
 
 
 @dataclass
@@ -22,6 +23,7 @@ class Findings:
 
     Attributes:
         classes: The names of the rows of the tally's confusion matrix.
+        upset: Says which baselines beat the model, if any does. It is shown before all else.
     """
 
     split: str
@@ -32,30 +34,12 @@ class Findings:
     by_degree: dict[str, Tally] = field(default_factory=dict)
     baselines: dict[str, Scores] = field(default_factory=dict)
     verdict: str | None = None
+    upset: str | None = None
     notes: list[str] = field(default_factory=list)
 
     @functools.cached_property
     def scores(self) -> Scores:
         return self.tally.scores(self.threshold) | self.further
-
-
-def verdict_on_labels(findings: Findings, name: str) -> str | None:
-    """Says whether the graph helped, by the score of that name. It is a notice too if the model beats no constant."""
-    scores, baselines = findings.scores, findings.baselines
-    if any(entry.get(name) is None for entry in (scores, *baselines.values())):
-        return None
-    beaten = {key for key, entry in baselines.items() if _is_better(name, scores[name], entry[name])}
-    if "no_graph" in beaten and "constant" in beaten:
-        return "The graph helped: the model beats the same inputs without it."
-    if "constant" in beaten:
-        return "The model beats a constant, but the graph did not help: the same inputs do as well without it."
-    if _is_better(name, baselines["no_graph"][name], baselines["constant"][name]):
-        cause = "The vertices' own columns do predict the label, so the neighbours drown them: try --model=mlp."
-    else:
-        cause = "Most likely neither the columns nor the edges bear on the label, or there are too few labels."
-    verdict = f"The model does no better than a constant. {cause}"
-    notice(verdict)
-    return verdict
 
 
 def verdict_on_links(findings: Findings, name: str) -> str:
@@ -69,8 +53,3 @@ def verdict_on_links(findings: Findings, name: str) -> str:
     if len(unbeaten) == len(findings.baselines):
         notice(f"{verdict} More --epochs or --negatives may help, unless the edges follow no pattern.")
     return verdict
-
-
-def _is_better(name: str, score: Any, other: Any) -> bool:
-    gain = other - score if name in LOWER_IS_BETTER else score - other
-    return gain > _NOISE * abs(other)

@@ -1,7 +1,7 @@
-"""Scores a model's answers against their subjects' labels: overall, by degree, and beside a constant."""
+"""Scores a model's answers against their subjects' labels: overall, and by degree."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import keras
@@ -41,19 +41,13 @@ def score_batches(answerer: Answerer, batches: Iterable[Any], outcome: Outcome) 
 
 
 def judge_labels(
-    answerer: Answerer,
-    subjects: Subjects,
-    split: str,
-    new_tally: Callable[[], Tally],
-    loss: Any,
-    constant: Sequence[float] | None,
+    answerer: Answerer, subjects: Subjects, split: str, new_tally: Callable[[], Tally], loss: Any
 ) -> Findings:
-    """With a `constant` output, that is a baseline."""
     graph, specs = subjects.graph, BlockSpecs(subjects.graph, answerer.model.batch_inputs, subjects.as_of)
     facts = subjects.spec(
         BoundSpec(specs.spec([], [*label_reads(graph), specs.degree_read(keys.SEED_DEGREES, SEEDS)]), graph)
     )
-    outcome, ogb, of_constant = Outcome(new_tally(), loss), OgbScores(graph), new_tally()
+    outcome, ogb = Outcome(new_tally(), loss), OgbScores(graph)
     by_bucket: dict[int, Tally] = defaultdict(new_tally)
     end = 0
     for outputs in answerer.outputs(subjects):
@@ -62,15 +56,12 @@ def judge_labels(
         labels = batch[keys.LABELS]
         outcome.add(labels, outputs)
         ogb.add(labels, outputs)
-        if constant is not None:
-            of_constant.add(labels, np.broadcast_to(constant, outputs.shape))
         degrees = batch[keys.SEED_DEGREES].sum(axis=1)[: len(labels)]  # Of pairs, the sources'.
         buckets = np.searchsorted(_DEGREE_FACTOR ** np.arange(24), degrees, "right")
         for bucket in np.unique(buckets).tolist():
             by_bucket[bucket].add(labels[buckets == bucket], outputs[buckets == bucket])
     findings = Findings(split, {**ogb.scores(), **outcome.loss()}, outcome.tally)
     findings.by_degree = {_degrees_in(bucket): tally for bucket, tally in sorted(by_bucket.items()) if tally.count}
-    findings.baselines = {} if constant is None else {"constant": of_constant.scores()}
     return findings
 
 

@@ -26,20 +26,31 @@ img { max-width: 100% }
 """
 
 
-def as_text(findings: Findings, model: Architecture) -> str:
-    rows = _comparison(findings, model)
+def as_text(findings: Findings, chosen: str) -> str:
+    """`chosen` is the model's name."""
+    rows = _comparison(findings, chosen)
     first = max(len(row[0]) for row in rows)
     lines = [row[0].ljust(first) + "".join(cell.rjust(12) for cell in row[1:]) for row in rows]
-    return "\n".join(filter(None, [*lines, *findings.notes, findings.verdict]))
+    return "\n".join(filter(None, [findings.upset, *lines, *findings.notes, findings.verdict]))
 
 
 def write_report(
-    folder: Path, store: str, model: Architecture, findings: Findings | None, kept: str, notices: Sequence[str]
+    folder: Path,
+    store: str,
+    model: Architecture,
+    chosen: str,
+    findings: Findings | None,
+    kept: str,
+    notices: Sequence[str],
 ) -> None:
     """`kept` is a sentence that says which epoch's weights those are."""
-    parts = [f"<h1>{html.escape(model.model)} on {html.escape(Path(store).name)}</h1>"]
+    parts = [f"<h1>{html.escape(chosen)} on {html.escape(Path(store).name)}</h1>"]
     if findings is not None:
-        parts += ["<h2>Scores</h2>", _table(_comparison(findings, model))]
+        parts += [
+            *map(_paragraph, filter(None, [findings.upset])),
+            "<h2>Scores</h2>",
+            _table(_comparison(findings, chosen)),
+        ]
         parts += map(_paragraph, [*findings.notes, findings.verdict or ""])
     if notices:
         parts += ["<h2>Notices</h2>", "<ul>", *(f"<li>{html.escape(text)}</li>" for text in notices), "</ul>"]
@@ -52,9 +63,9 @@ def write_report(
         partial.write_text("\n".join([head, *parts, "</html>"]), "utf-8", "replace")
 
 
-def _comparison(findings: Findings, model: Architecture) -> list[list[str]]:
+def _comparison(findings: Findings, chosen: str) -> list[list[str]]:
     names = [name for name, value in findings.scores.items() if value is not None and name not in _NO_SCORES]
-    rows = {model.model: findings.scores} | {TITLES[key]: scores for key, scores in findings.baselines.items()}
+    rows = {chosen: findings.scores} | {TITLES[key]: scores for key, scores in findings.baselines.items()}
     cells = [[title, *(_number(scores.get(name)) for name in names)] for title, scores in rows.items()]
     return [[findings.split, *names], *cells]
 
@@ -105,6 +116,9 @@ def _input_rows(model: Architecture) -> list[list[str]]:
     if model.pairs and not model.pairs["scorer"]:
         own = table_from(model.pairs["own_table"]) if model.pairs["own_table"] else Table("")
         rows.append(["The labelled edge itself", ", ".join(own.column_names) or "none"])
+    if summaries := model.taken_summaries:
+        of_labels = sum(one.is_of_labels for one in summaries.figures)
+        rows.append(["Summaries", f"{len(summaries)}, of which {of_labels} are of the training labels"])
     return rows
 
 

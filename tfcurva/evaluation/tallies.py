@@ -1,5 +1,7 @@
 """Scores that are gathered batch by batch, in memory that does not grow with a split. Needs no TensorFlow."""
 
+from typing import Any
+
 import numpy as np
 
 Scores = dict[str, float | None]  # A score that the labels leave undefined is None.
@@ -158,24 +160,30 @@ class Decisions(Tally):
 
 
 class Errors(Tally):
-    """Tallies regression. `kept` has the first pairs of a target and its prediction."""
+    """Tallies regression. Scores are means over the targets. `kept` has the first values and their predictions."""
 
     def __init__(self) -> None:
-        self._values, self._squares, self._distances = 0, 0.0, 0.0
+        self._sums: Any = 0.0  # For each target: values, squared and absolute errors, and two moments about `_origin`.
+        self._origin: np.ndarray | None = None
         self.kept = np.empty((0, 2))
 
     def add(self, labels: np.ndarray, outputs: np.ndarray) -> None:
-        known = ~np.isnan(labels)
-        errors = labels[known].astype(np.float64) - outputs[known]
+        known, labels = ~np.isnan(labels), labels.astype(np.float64)
+        if self._origin is None and known.any():
+            self._origin = np.nansum(labels, axis=0) / known.sum(axis=0).clip(1)
+        errors, distances = labels - outputs, labels - (0 if self._origin is None else self._origin)
+        self._sums += np.nansum([known, errors**2, abs(errors), distances, distances**2], axis=1)
         self.count += int(known.any(axis=1).sum())
-        self._values += len(errors)
-        self._squares += float(np.sum(errors**2))
-        self._distances += float(np.sum(abs(errors)))
         self.kept = np.concatenate([self.kept, np.c_[labels[known], outputs[known]][: _KEPT_ERRORS - len(self.kept)]])
 
     def scores(self, threshold: float = 0.0) -> Scores:
-        rmse = (self._squares / self._values) ** 0.5 if self._values else None
-        return {"rmse": rmse, "mae": _ratio(self._distances, self._values)}
+        if not self.count:
+            return dict.fromkeys(("rmse", "mae", "r2"))
+        counts, *sums = self._sums[:, self._sums[0] > 0]
+        squares, distances, means, second_moments = sums / counts
+        varies = (variances := second_moments - means**2) > 0
+        r2 = _ratio(np.sum(1 - squares[varies] / variances[varies]), varies.sum())
+        return {"rmse": float(np.sqrt(squares).mean()), "mae": float(distances.mean()), "r2": r2}
 
 
 def _macro_f1(hits: np.ndarray, actual: np.ndarray, guessed: np.ndarray) -> float | None:

@@ -16,10 +16,14 @@ from tfcurva.batching.last_hop import LastHop
 from tfcurva.batching.lookups import VertexRows
 from tfcurva.batching.runs import batches_in_order
 from tfcurva.batching.spec import BoundSpec
+from tfcurva.batching.summaries.known_labels import KnownLabels
+from tfcurva.batching.summaries.seeds import SeedFinder
+from tfcurva.batching.summaries.summarizer import Summarizer, as_features
 from tfcurva.errors import InputError
 from tfcurva.inference.forward import Traced
 from tfcurva.inference.layerwise import LayerPasses
 from tfcurva.inference.subjects import Subjects
+from tfcurva.models.blend import Blend
 from tfcurva.models.job_model import JobModel
 from tfcurva.models.stack import ConvolutionStack
 from tfcurva.store.graph import Graph
@@ -36,17 +40,25 @@ class Answerer:
 
     Attributes:
         forward: Gives the model's outputs for one batch.
+        summaries: Those that such a batch must have, if any.
     """
 
-    def __init__(self, model: JobModel, batch_size: int) -> None:
-        self.model, self._batch_size = model, batch_size
+    def __init__(self, model: JobModel, batch_size: int, known_labels: KnownLabels | None = None) -> None:
+        self.model, self._batch_size, self._known_labels = model, batch_size, known_labels or model.known_labels
         self.forward, self._embed = Traced(functools.partial(model.__call__, training=False)), Traced(model.embed)
-        self._of_rows = Traced(model.of_rows)
+        self._of_rows, self.summaries = Traced(model.of_rows), model.architecture.taken_summaries
+        # Convolutions have quicker ways to many answers than a blend's own batches are.
+        parts = (model.first, model.rest) if isinstance(model, Blend) and model.fanouts else ()
+        self._parts = [Answerer(part, batch_size, self._known_labels) for part in parts]
 
     def blocks(self, graph: Graph, as_of: int | None) -> BoundSpec:
         """The spec of the model's neighbourhood around vertices."""
         model = self.model
         return LastHop(graph, model.batch_inputs, model.neighborhood, model.takes_pooled, as_of, is_even=True).bind([])
+
+    def summarizer(self, finder: SeedFinder) -> Summarizer:
+        assert self.summaries is not None
+        return finder.summarizer(self.summaries, self._known_labels)
 
     def outputs(self, subjects: Subjects) -> Iterator[np.ndarray]:
         """Chunks of logits, regression values or scores, in the subjects' order."""
@@ -66,6 +78,10 @@ class Answerer:
         return VertexRows(graph, column)
 
     def _chunks(self, subjects: Subjects, embeds: bool) -> Iterator[np.ndarray]:
+        if self._parts:
+            return self._parts[0].embeddings(subjects) if embeds else self._sums_of_parts(subjects)
+        if self.summaries:
+            return map(self._embed if embeds else self.forward, self._batches_with_summaries(subjects))
         model, stack, graph = self.model, self.model.vertex_model(), subjects.graph
         can_pass = isinstance(stack, ConvolutionStack) and not model.batch_inputs.time
         if isinstance(stack, ConvolutionStack) and can_pass and subjects.whole_types:
@@ -79,6 +95,27 @@ class Answerer:
         batches = batches_in_order(spec, subjects.seeds, subjects.count, batch_size)
         features = ({key: array for key, array in batch.items() if key != keys.LABELS} for batch in batches)
         return map(self._embed if embeds else self.forward, features)
+
+    def _sums_of_parts(self, subjects: Subjects) -> Iterator[np.ndarray]:
+        """One after the other, so that each has all of `memory`."""
+        first, rest = self._parts
+        added, end = ScratchColumn(subjects.graph.scratch, "float32", self.model.num_classes), 0
+        for rows in rest.outputs(subjects):
+            added.append(rows)
+        for rows in first.outputs(subjects):
+            start, end = end, end + len(rows)
+            yield rows + added.read(start, end)
+
+    def _batches_with_summaries(self, subjects: Subjects) -> Iterator[dict[str, np.ndarray]]:
+        spec = subjects.spec(self.blocks(subjects.graph, subjects.as_of), self.model.own_table)
+        finder, end = SeedFinder(subjects.graph, self.model.batch_inputs, subjects.as_of, subjects.spec), 0
+        chunks = self.summarizer(finder).chunks(
+            lambda *ends: finder.places(subjects.seeds(*ends)), subjects.count, False
+        )
+        for rows in chunks:
+            start, end = end, end + len(rows)
+            batch = spec.maker.sample(subjects.seeds(start, end), 0, 0)
+            yield {key: array for key, array in batch.items() if key != keys.LABELS} | as_features(rows)
 
     def _from_rows(self, subjects: Subjects, embeds: bool) -> Iterator[np.ndarray]:
         rows = self.rows_of_all(subjects.graph, embeds=embeds or self.model.vertex_model() is not self.model)

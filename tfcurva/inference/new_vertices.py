@@ -11,11 +11,12 @@ from tfcurva.batching.block_specs import BlockSpecs
 from tfcurva.batching.spec import SEEDS, VERTICES, Array, Draw, Read
 from tfcurva.columns.moments import parse_time
 from tfcurva.errors import InputError
+from tfcurva.inference.new_summaries import ListedEdge
 from tfcurva.inference.raw_values import RawValues
 from tfcurva.inference.splicing import Batch, NewEdge, Splicer
 from tfcurva.models.job_model import JobModel
 from tfcurva.store.graph import Graph
-from tfcurva.store.manifest import EdgeType
+from tfcurva.store.manifest import NO_TIME, EdgeType
 from tfcurva.store.times import known_from
 
 
@@ -37,19 +38,23 @@ class NewVertices:
             extras += [Array(keys.of_hop(keys.WEIGHTS, hop), keys.WEIGHTS, hop) for hop in range(len(further))]
         self._around = specs.bind(further, extras)
 
-    def batch(self, type_name: str, columns: Mapping[str, Any], edges: Mapping[str, Any]) -> Batch:
+    def listed(self, type_name: str, edges: Mapping[str, Any]) -> list[ListedEdge]:
+        """Those of a caller's edges that the vertex may see."""
+        return [
+            self._listed(type_name, name, entry)
+            for name, given in edges.items()
+            if not self._is_left_out(name)
+            for entry in _as_list(name, given)
+        ]
+
+    def batch(self, type_name: str, columns: Mapping[str, Any], edges: list[ListedEdge]) -> Batch:
         tables = self._inputs.vertex_types
         number = 0 if len(tables) == 1 else [table.name for table in tables].index(type_name)
         if tables[number].learned_rows:
             raise InputError(f"The model knows a {type_name} by its learned row, so a new one must come with `update`.")
         # A vertex that has a time comes at its seed's, so no neighbour can see it yet.
         is_seen = not tables[number].has_ages
-        listed = [
-            self._edge(type_name, name, entry, is_seen)
-            for name, given in edges.items()
-            if not self._is_left_out(name)
-            for entry in _as_list(name, given)
-        ]
+        listed = [self._edge(edge, is_seen) for edge in edges if self._draws]
         around = self._around.maker.sample(np.array([edge.neighbor_id for edge in listed], np.int64), 0, 0)
         batch = Splicer(self._inputs, around, listed).batch(
             number, self._raw.rows(tables[number], columns, 0 if self._is_forecast else None), self._draws
@@ -58,19 +63,25 @@ class NewVertices:
         absent: dict[str, Any] = {name: form for name, form in self._whole.outputs.items() if name not in batch}
         return batch | {name: np.zeros((0, *shape[1:]), dtype) for name, (dtype, shape) in absent.items()}
 
-    def _edge(self, type_name: str, name: str, entry: Any, is_seen: bool) -> NewEdge:
-        schema, tables = self._graph.schema, self._inputs.relations
-        relation = schema.relations[schema.relation_numbers(name)[0]]
+    def _listed(self, type_name: str, name: str, entry: Any) -> ListedEdge:
+        (number,) = self._graph.schema.relation_numbers(name)
+        relation = self._graph.schema.relations[number]
         values = dict(entry) if isinstance(entry, Mapping) else {"id": entry}
         if type_name not in relation.sources or "id" not in values:
             raise InputError(
                 f"The edges of a new {type_name} leave it, and name an `id`. Those of {relation.name} do not."
             )
-        place, neighbor = self._place(relation.name), int(self._graph.ids([values["id"]], list(relation.targets))[0])
-        age = self._age(values, relation.name) if tables[place].has_ages else 0
+        neighbor = int(self._graph.ids([values["id"]], list(relation.targets))[0])
+        time = self._time(values, relation.name) if relation.has_own_times else NO_TIME
+        return ListedEdge(number, neighbor, time, _weight(values) if relation.is_weighted else 1.0, values)
+
+    def _edge(self, listed: ListedEdge, is_seen: bool) -> NewEdge:
+        relation, tables, values = self._graph.schema.relations[listed.relation], self._inputs.relations, listed.values
+        place = self._place(relation.name)
+        age = self._as_of - listed.time if self._as_of is not None and tables[place].has_ages else 0
         ages, waited = {keys.AGES: np.array([age])} if age else {}, age if self._is_forecast else None
-        weight = _weight(values) if self._follows_weights and relation.is_weighted else 1.0
-        edge = NewEdge(neighbor, weight, place, self._raw.rows(tables[place], values, waited) | ages)
+        weight = listed.weight if self._follows_weights else 1.0
+        edge = NewEdge(listed.neighbor_id, weight, place, self._raw.rows(tables[place], values, waited) | ages)
         if relation.reverse is None or not is_seen or self._is_left_out(relation.reverse):
             return edge
         reverse = self._place(relation.reverse)
@@ -86,14 +97,14 @@ class NewVertices:
         entry = self._entry(relation)
         return self._is_forecast and bool(entry.hides_undated and entry.timeline and not entry.timeline.time_range)
 
-    def _age(self, values: Mapping[str, Any], relation: str) -> int:
-        if "time" not in values or self._as_of is None:
-            return 1
+    def _time(self, values: Mapping[str, Any], relation: str) -> int:
+        """From when on an edge is known: by default, just before the vertex's own time."""
+        if self._as_of is None or "time" not in values:
+            return NO_TIME if self._as_of is None else self._as_of - 1
         time = parse_time(values["time"], "An edge's `time`", self._graph.manifest)
-        age = self._as_of - int(known_from(np.array(time), self._entry(relation).period))
-        if age <= 0:
+        if (known := int(known_from(np.array(time), self._entry(relation).period))) >= self._as_of:
             raise InputError(f"An edge's `time` must be before `as_of`, but one is {values['time']!r}.")
-        return age
+        return known
 
     def _place(self, relation: str) -> int:
         """Among the model's relations, which may all count as one."""

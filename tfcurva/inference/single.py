@@ -10,7 +10,10 @@ import numpy as np
 
 from tfcurva.batching import keys
 from tfcurva.batching.spec import BoundSpec, PairSeeds
+from tfcurva.batching.summaries.seeds import SeedFinder
+from tfcurva.batching.summaries.summarizer import Summarizer, as_features
 from tfcurva.inference.answerer import Answerer, finite
+from tfcurva.inference.new_summaries import summaries_of_new
 from tfcurva.inference.new_vertices import NewVertices
 from tfcurva.inference.rankers import ModelRanker
 from tfcurva.inference.raw_values import RawValues
@@ -38,11 +41,15 @@ class SingleAnswers:
         self._recommender = functools.lru_cache(_KEPT_SEARCHES)(
             functools.partial(_recommender, answerer, graph, ranker)
         )
+        self._finder = functools.lru_cache(_KEPT_SPECS)(functools.partial(SeedFinder, graph, self._model.batch_inputs))
+        self._summarizers: dict[bool | None, Summarizer] = {}
         self._ranking = threading.Lock()
         self._warm_up()
 
     def of_vertex(self, vertex: int, as_of: int | None) -> np.ndarray:
-        return self._output(self._blocks(as_of).maker.sample(np.array([vertex]), *_KEY))
+        return self._output(
+            self._blocks(as_of).maker.sample(np.array([vertex]), *_KEY) | self._summaries([vertex], as_of)
+        )
 
     def of_pair(
         self, ends: list[int], relation: int, place: int, columns: Mapping[str, Any], as_of: int | None
@@ -52,16 +59,34 @@ class SingleAnswers:
         if own := self._model.own_table:
             rows = RawValues(self.graph, self._seed_time(as_of)).rows(own, columns)
             batch |= {keys.of_pairs(part): row for part, row in rows.items()}
-        return self._output(batch | {keys.PAIR_RELATIONS: np.array([place], np.int32)})
+        return self._output(batch | {keys.PAIR_RELATIONS: np.array([place], np.int32)} | self._summaries(ends, as_of))
 
     def of_new_vertex(
         self, type_name: str, columns: Mapping[str, Any], edges: Mapping[str, Any], as_of: int | None
     ) -> np.ndarray:
-        return self._output(self._new(self._seed_time(as_of)).batch(type_name, columns, edges))
+        time = self._seed_time(as_of)
+        new = self._new(time)
+        listed = new.listed(type_name, edges)
+        batch = new.batch(type_name, columns, listed)
+        if self._answerer.summaries:
+            batch |= as_features(summaries_of_new(self._summarizer(time), self.graph, type_name, columns, listed, time))
+        return self._output(batch)
 
     def recommender(self, relations: list[int], place: int, k: int, as_of: int | None) -> tuple[Recommender, Search]:
         with self._ranking:  # Otherwise each thread that waits for the vertices' rows would compute them too.
             return self._recommender(tuple(relations), place, k, as_of)
+
+    def _summaries(self, ends: list[int], as_of: int | None) -> Batch:
+        if not self._answerer.summaries:
+            return {}
+        positions, times = self._finder(as_of).places(np.array(ends))
+        return as_features(self._summarizer(as_of).of_few((positions.T, None if times is None else times[:1])))
+
+    def _summarizer(self, as_of: int | None) -> Summarizer:
+        finder = self._finder(as_of)
+        if finder.is_forecast not in self._summarizers:
+            self._summarizers[finder.is_forecast] = self._answerer.summarizer(finder)
+        return self._summarizers[finder.is_forecast]
 
     def _seed_time(self, as_of: int | None) -> int | None:
         return now_of(self.graph.manifest) if as_of is None and self._model.batch_inputs.time else as_of

@@ -1,5 +1,6 @@
 """`Subjects`: what is to get an answer, in order: vertices, vertices at given times, or pairs. Needs no TensorFlow."""
 
+import copy
 from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
@@ -13,6 +14,8 @@ from tfcurva.store.columns import stretches
 from tfcurva.store.graph import Graph
 from tfcurva.store.schema import Relation
 from tfcurva.store.times import as_datetimes
+
+_SEEDS_AT_ONCE = 1 << 20
 
 
 class Subjects:
@@ -47,6 +50,13 @@ class Subjects:
         numbers = sorted(range(len(graph.vertex_types)) if types is None else types)
         chosen = Stretches(graph, [graph.vertex_types[number] for number in numbers])
         return Subjects(graph, chosen.count, lambda *ends: graph.ids_at(chosen.at(np.arange(*ends))), as_of, numbers)
+
+    def at(self, places: np.ndarray) -> "Subjects":
+        """Some of them, by their ascending places."""
+        parts, some = np.split(places, np.flatnonzero(np.diff(places // _SEEDS_AT_ONCE)) + 1), copy.copy(self)
+        seeds = np.concatenate([self.seeds(one[0], one[-1] + 1)[one - one[0]] if len(one) else one for one in parts])
+        some.count, some.seeds, some.whole_types = len(seeds), lambda start, end: seeds[start:end], None
+        return some
 
     def stretches(self, size: int) -> Iterator[tuple[int, int]]:
         return stretches(0, self.count, size)

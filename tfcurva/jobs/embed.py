@@ -52,7 +52,7 @@ def _embed(graph: Graph, options: dict[str, Any]) -> dict[str, Any]:
     if folder and (folder_in_training(folder) / RUN_FILE).exists():
         raise InputError(f"{folder} holds a run of `train`. Choose another --model_dir.")
     with Session(Cluster(), folder) as session:
-        run, fitting, _ = begin(session, task, graph, ModelOptions())
+        run, fitting, *_ = begin(session, task, graph, ModelOptions())
         fitting.fit([Progress(graph=fitting.view)] if how.progress else [])
         stretches = subjects.stretches(max(_VALUES_AT_ONCE // run.plan.target.width, 1))
         rows = (fitting.model.embeddings(np.arange(*stretch)) for stretch in stretches)

@@ -36,8 +36,8 @@ def train(graph: Graph | str | os.PathLike | None = None, **options: Any) -> dic
         graph: An open graph, or a store's directory.
 
     Returns:
-        Each score as `valid_NAME` and `test_NAME`, `best_epoch`, `baselines`, `notices`, and `epoch_seconds`: each
-        epoch's wall time, validation included.
+        Each score as `valid_NAME` and `test_NAME`, the model that was `chosen`, `best_epoch`, `baselines`,
+        `notices`, and `epoch_seconds`: each epoch's wall time, validation included.
     """
     refuse_unknown(train, options, *tasks_of_train())
     with keeping([]) as notices:
@@ -60,9 +60,11 @@ def _train(graph: Graph, options: dict[str, Any], notices: list[str]) -> dict[st
     request |= {"store": graph.manifest.fingerprint(), "seeds": view.manifest.graph_identity()}
     request["warm_start"] = earlier and earlier.identity
     with training_session(cluster, folder, request if how.overwrite else None) as session:
-        run, fitting, trained_on = begin(session, task, view, model_options, earlier, how.data_service is not None)
+        run, fitting, trained_on, candidates = begin(
+            session, task, view, model_options, earlier, how.data_service is not None
+        )
         run = run.with_notices([*graph.manifest.notices, *notices])
-        record_start(session, run, fitting.view, trained_on)
+        record_start(session, run, fitting, trained_on)
 
         def record_new_notices(_: Any) -> None:
             nonlocal run
@@ -76,10 +78,10 @@ def _train(graph: Graph, options: dict[str, Any], notices: list[str]) -> dict[st
             checkpoint_steps=how.checkpoint_steps,
             on_saved=record_new_notices,
         )
-        found = conclude(fitting, how.baselines)
-        if found and is_shown:
-            tell(as_text(found[-1], run.plan.model))
-        return record_end(session, run.with_notices(notices), fitting.model, found, best_epoch)
+        conclusion = conclude(fitting, candidates, how.baselines)
+        if conclusion.found and is_shown:
+            tell(as_text(conclusion.found[-1], conclusion.chosen))
+        return record_end(session, run.with_notices(notices), conclusion, best_epoch)
 
 
 def _watch(folder: Path | None, graph: Graph, how: RunOptions) -> dict[str, Any]:

@@ -4,7 +4,11 @@ import math
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
 from tfcurva.batching.fanouts import scaled
+from tfcurva.batching.summaries.figures import Summaries
+from tfcurva.models.registry import DENSE_MODELS, TREE_MODELS
 
 
 @dataclass
@@ -48,6 +52,8 @@ class Architecture:
         pairs: The config of its `PairHead`, if its seeds are pairs.
         neighborhood: The fanouts of every answer, whose draws are even. By default all neighbours where seeds can
             share their vertices' rows, and otherwise `fanouts`.
+        summaries: The config of the `Summaries` that it takes, if any.
+        added: The architecture of another model, which draws no neighbour, and whose outputs are added to its own.
     """
 
     model: str
@@ -68,6 +74,8 @@ class Architecture:
     output_shift: Any = 0.0
     pairs: dict[str, Any] | None = None
     neighborhood: list[Any] = field(default_factory=list)
+    summaries: dict[str, Any] | None = None
+    added: dict[str, Any] | None = None
 
     def __post_init__(self) -> None:
         if not self.neighborhood:
@@ -77,6 +85,26 @@ class Architecture:
     def shares_rows(self) -> bool:
         """Whether a vertex has the same row for every seed. Not so with times, nor where a pair hides its own edge."""
         return not self.inputs.get("time") and (self.pairs is None or self.pairs["scorer"] is not None)
+
+    @property
+    def is_on_seeds(self) -> bool:
+        """Whether it is one of the models that take nothing but their seeds' columns and summaries."""
+        return self.model in (*DENSE_MODELS, *TREE_MODELS)
+
+    @property
+    def taken_summaries(self) -> Summaries | None:
+        """Its own or those of what is added to it, which are the same."""
+        if self.summaries is None and self.added is not None:
+            return Architecture(**self.added).taken_summaries
+        return None if self.summaries is None else Summaries.from_config(self.summaries)
+
+    @property
+    def takes_labels(self) -> bool:
+        return (summaries := self.taken_summaries) is not None and summaries.takes_labels
+
+    def range_times(self, scale: float, shift: np.ndarray) -> list[Any]:
+        """The `output_scale` and `output_shift` that make its outputs `scale * outputs + shift`."""
+        return [(scale * np.array(self.output_scale)).tolist(), (scale * np.array(self.output_shift) + shift).tolist()]
 
     def to_config(self) -> dict[str, Any]:
         return dict(vars(self))

@@ -1,12 +1,15 @@
 """What the jobs need of any model that `train` makes."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
+import keras
 import numpy as np
 import tensorflow as tf
 
 from tfcurva.batching.inputs import Inputs, Table
+from tfcurva.batching.summaries.known_labels import LABELS_FILE, KnownLabels
 from tfcurva.layers.labelled_model import LabelledModel
 from tfcurva.models.architecture import Architecture
 
@@ -19,10 +22,12 @@ class JobModel(LabelledModel):
         fanouts, neighborhood: The fanouts that it trains with, and those that it answers from.
         own_table: The columns that it takes of a pair's own edge, if any.
         takes_ids: Whether it reads a batch's ids.
+        known_labels: The training labels that its summaries are of, if any.
     """
 
     own_table: Table | None = None
     takes_ids = False
+    known_labels: KnownLabels | None = None
 
     def __init__(self, architecture: Mapping[str, Any], **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -55,6 +60,20 @@ class JobModel(LabelledModel):
     def penalties(self) -> list[tf.Tensor]:
         """What its weights add to the loss."""
         return []
+
+    def weight_penalty(self, weights: list[keras.Variable]) -> list[tf.Tensor]:
+        """One term for all of them. A Keras regularizer on each would trace several times as many ops."""
+        if not (weights and self.architecture.l2):
+            return []
+        return [self.architecture.l2 * tf.add_n([tf.nn.l2_loss(weight.value) for weight in weights])]
+
+    def save_assets(self, folder: str) -> None:
+        if self.known_labels is not None:
+            self.known_labels.write(Path(folder, LABELS_FILE))
+
+    def load_assets(self, folder: str | None) -> None:
+        if folder and Path(folder, LABELS_FILE).exists():
+            self.known_labels = KnownLabels.read(Path(folder, LABELS_FILE))
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "architecture": self.architecture.to_config()}

@@ -8,8 +8,8 @@ import numpy as np
 
 from tfcurva.errors import InputError
 from tfcurva.layers.stored_embedding import StoredEmbedding, stored_tables
+from tfcurva.models.blend import new_model
 from tfcurva.models.job_model import JobModel
-from tfcurva.models.pair_model import new_model
 from tfcurva.models.stack import ConvolutionStack
 from tfcurva.store.columns import stretches
 from tfcurva.store.memory import format_bytes, memory_bytes

@@ -16,7 +16,7 @@ from tfcurva.layers.labelled_model import features_of
 from tfcurva.layers.link_scorers import SCORERS
 from tfcurva.layers.objectives import LinkLoss
 from tfcurva.layers.recurrence import Recurrence
-from tfcurva.models.architecture import Architecture, PairHead
+from tfcurva.models.architecture import PairHead
 from tfcurva.models.job_model import JobModel
 from tfcurva.models.own_model import new_vertex_model
 from tfcurva.models.stack import ConvolutionStack
@@ -116,9 +116,3 @@ class EdgeLabelModel(PairModel):
             parts.append(self.own_encoder(blocks.pairs()))
         hidden = self.dropout(self.hidden_layer(tf.concat(parts, 1)), training=training)
         return self.in_target_units(self.output_layer(hidden))
-
-
-def new_model(architecture: Architecture) -> JobModel:
-    if architecture.pairs is None:
-        return new_vertex_model(architecture)
-    return (LinkModel if PairHead(**architecture.pairs).scorer else EdgeLabelModel)(architecture.to_config())

@@ -7,6 +7,9 @@ import sys
 from tfcurva.errors import InputError
 
 AUTO, EMBEDDING, TEMPORAL, LIGHT, MLP = "auto", "embedding", "temporal", "lightgcn", "mlp"
+# The models on the seeds alone, which only `auto` tries.
+DENSE_MODELS = COLUMNS, SUMMARIES = "columns", "summaries"
+TREE_MODELS = BOOSTED_COLUMNS, BOOSTED_SUMMARIES = "boosted_columns", "boosted_summaries"
 SCORER_NAMES = ("dot", "distmult", "complex", "mlp")
 MODELS = {
     "sage": "tfcurva.layers.conv.sage:SAGEConv",

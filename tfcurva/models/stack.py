@@ -44,13 +44,10 @@ class ConvolutionStack(JobModel):
         return self._seed_rows(inputs, self.convolutions[:-1], training=False)
 
     def penalties(self) -> list[tf.Tensor]:
-        """One term for all weights. A Keras regularizer on each would trace several times as many ops."""
         # On the learned rows, this kind of penalty would make each step go over all of them.
         learned = {id(encoder.learned) for encoder in self.encoder.vertex_encoders}
         weights = [one for one in self.trainable_weights if id(one) not in learned and one.name != "gamma"]
-        if not (weights and self.architecture.l2):
-            return []
-        return [self.architecture.l2 * tf.add_n([tf.nn.l2_loss(weight.value) for weight in weights])]
+        return self.weight_penalty(weights)
 
     def _new_layer(self, layer_class: type, is_first: bool, is_last: bool) -> Convolution:
         plan = self.architecture

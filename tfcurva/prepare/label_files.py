@@ -13,6 +13,7 @@ from tfcurva.prepare.tables.labels import Labels
 from tfcurva.store.columns import checksum
 from tfcurva.store.graph import Graph, resolve_graph
 from tfcurva.store.label_views import with_seed_rows
+from tfcurva.store.manifest import LABEL
 from tfcurva.store.times import NOW, Moment, Span, parse_span
 
 
@@ -101,6 +102,7 @@ class LabelSource:
                 until=self.until,
                 split=split,
                 is_forecast=rows.is_forecast,
+                horizon=self.horizon,
             )
         if not view.splits.get("train"):
             way_out = (
@@ -110,6 +112,12 @@ class LabelSource:
             )
             raise InputError(f"{self.file} has no labelled row to train on. {way_out}")
         return view
+
+    def has_splits(self, graph: Graph) -> bool:
+        """Whether the file has labels, and says which of them are for training: by a column, or by time."""
+        with listed_vertices.database_beside(graph) as database:
+            file = listed_vertices.open_listing(database, Path(self.file), graph, least_columns=1)
+            return bool(file.find(LABEL) and (file.find("split") or self.horizon is not None))
 
     def listed(self, graph: Graph, as_of: int | None) -> Graph:
         """All rows, in the file's order, as one split without labels."""

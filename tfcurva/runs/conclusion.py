@@ -1,41 +1,81 @@
-"""Scores a model that has been trained: its threshold on `valid`, its baselines, and the verdict."""
+"""Ends a run whose network is trained: chooses and calibrates what is kept, and scores that beside its baselines."""
 
 import dataclasses
+from typing import NamedTuple
 
 from tfcurva.evaluation.findings import Findings
+from tfcurva.evaluation.mixtures import Mixture
+from tfcurva.inference.answerer import Answerer
+from tfcurva.models.blend import blended
+from tfcurva.models.job_model import JobModel
+from tfcurva.runs.baselines import compare_with_baselines
+from tfcurva.runs.candidates import Candidates
 from tfcurva.runs.fitting import Fitting
-from tfcurva.tasks.planning import Plan, Schedule
-from tfcurva.training.checkpoints import RunState
-from tfcurva.training.cluster import Cluster
-from tfcurva.training.session import Session
+from tfcurva.runs.kept import Kept
+from tfcurva.training.optimizers import LazyAdam
 
 
-def conclude(fitting: Fitting, with_baselines: bool) -> list[Findings]:
-    """Those of `valid` and of `test`, where the view has them. The last has the baselines and the verdict."""
-    task, plan = fitting.task, fitting.plan
+class Conclusion(NamedTuple):
+    """What a run ends with.
+
+    Attributes:
+        added: What `model` has beside the network.
+        chosen: The names of its parts, joined by `+`.
+        found: The scores on `valid` and on `test`, where the view has them. The last has the baselines and the verdict.
+    """
+
+    model: JobModel
+    kept: Kept | None
+    added: JobModel | None
+    chosen: str
+    found: list[Findings]
+
+
+def conclude(fitting: Fitting, candidates: Candidates | None, with_baselines: bool) -> Conclusion:
+    """`candidates` is None for a task that has none."""
+    task, plan, network = fitting.task, fitting.plan, fitting.plan.model.model
     splits = [name for name in ("valid", "test") if fitting.view.splits.get(name)]
-    found = _judged(fitting, splits, with_baselines) if splits else []
-    if found and with_baselines:
-        last = found[-1]
-        for name, (rival, schedule) in task.rivals(plan, fitting.schedule).items():
-            last.baselines[name] = (last if rival is plan else _rival(fitting, rival, schedule, splits)).scores
-        last.verdict = task.verdict(last, plan)
-    return found
+    if candidates is None or not splits:
+        found = _judged(fitting, fitting.answerer, splits, with_baselines)
+        if found and with_baselines:
+            found[-1].verdict = task.verdict(found[-1])
+        return Conclusion(fitting.model, None, None, network, found)
+
+    candidates.enter(network, fitting.answerer)
+    tries_others = plan.is_choosing and candidates.can_validate
+    mixture = candidates.mixture(list(dict.fromkeys([network, *(candidates.names if tries_others else [])])), network)
+    compared = compare_with_baselines(candidates, fitting, mixture, splits[-1]) if with_baselines else None
+    kept, added = _kept(candidates, network, mixture)
+    model = kept.model(fitting.model, added)
+    if model is not fitting.model:
+        model.compile(LazyAdam(), plan.target.loss(), metrics=plan.target.metrics())
+    model.known_labels = candidates.samples.labels if model.architecture.takes_labels else None
+    found = _judged(fitting, Answerer(model, plan.batch_size), splits, with_baselines=False)
+    if compared is not None:
+        found[-1].baselines, found[-1].verdict, found[-1].upset = compared.scores, compared.verdict, compared.upset
+        found[-1].notes += compared.notes
+    return Conclusion(model, kept, added, "+".join(sorted(mixture.scales, key=lambda name: name != network)), found)
 
 
-def _judged(fitting: Fitting, splits: list[str], with_baselines: bool) -> list[Findings]:
-    judge = fitting.task.judge(fitting.answerer, fitting.view, fitting.plan)
+def _kept(candidates: Candidates, network: str, mixture: Mixture) -> tuple[Kept, JobModel | None]:
+    """Gives each part its share, and the first the shift."""
+    ranges = {
+        name: candidates.model(name).architecture.range_times(scale, mixture.shift * (place == 0))
+        for place, (name, scale) in enumerate(mixture.scales.items())
+    }
+    others = [candidates.model(name) for name in ranges if name != network]
+    for model in others:
+        model.architecture.output_scale, model.architecture.output_shift = ranges[model.architecture.model]
+    added = blended(*others) if others else None
+    return Kept(ranges.get(network), added and added.architecture.to_config()), added
+
+
+def _judged(fitting: Fitting, answerer: Answerer, splits: list[str], with_baselines: bool) -> list[Findings]:
+    if not splits:
+        return []
+    judge = fitting.task.judge(answerer, fitting.view, fitting.plan)
     found = [judge(split, with_baselines and split == splits[-1]) for split in splits]
     if not fitting.plan.target.wants_threshold or splits[0] != "valid" or not found[0].tally.count:
         return found
     threshold = found[0].tally.best_threshold()
     return [dataclasses.replace(findings, threshold=threshold) for findings in found]
-
-
-def _rival(fitting: Fitting, plan: Plan, schedule: Schedule, splits: list[str]) -> Findings:
-    """Trains a baseline, and chooses its best epoch and its threshold as the model's were chosen."""
-    session = Session(Cluster(), None)
-    session.begin(RunState(), fitting.view, may_change_graph=True)
-    rival = Fitting(session, fitting.task, fitting.view, plan, schedule)
-    rival.fit([])
-    return _judged(rival, splits if plan.target.wants_threshold else splits[-1:], with_baselines=False)[-1]

@@ -77,8 +77,7 @@ class Fitting:
         return state.epoch if selection.best_weights is None else selection.best_epoch + 1
 
     def batches(self, split: str, **config: Any) -> Any:
-        batches = self.task.batches(self.view, self.plan, self.model, split, **config)
-        return batches if self.schedule.most_batches is None else batches.take(self.schedule.most_batches)
+        return self.task.batches(self.view, self.plan, self.model, split, **config)
 
     def _learning_rate(self) -> float | keras.optimizers.schedules.LearningRateSchedule:
         schedule = self.schedule

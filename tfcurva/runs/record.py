@@ -12,6 +12,7 @@ from tfcurva.errors import InputError
 from tfcurva.migrations import RUN_VERSION, upgraded_run
 from tfcurva.models.architecture import Architecture
 from tfcurva.options import pick
+from tfcurva.runs.kept import Kept
 from tfcurva.runs.table_budget import beside_tables, stored_shapes
 from tfcurva.store.directory import write_json
 from tfcurva.store.graph import Graph, open_for_job
@@ -36,6 +37,7 @@ class Run:
         notices: Those of its store, and then its own.
         warm_start: The folder of the run that it went on from.
         token: Tells it from another run in the same folder. Runs of earlier releases have none.
+        kept: What a finished run answers with, unless that is its network as it was trained.
     """
 
     store: str
@@ -46,6 +48,7 @@ class Run:
     notices: list[str] = field(default_factory=list)
     warm_start: str | None = None
     token: str | None = None
+    kept: Kept | None = None
 
     @staticmethod
     def read(model_dir: Path) -> "Run":
@@ -83,8 +86,9 @@ class Run:
             body = upgraded_run(body)
             parts = {"model": Architecture(**body["model"]), "target": Target.from_config(body["target"])}
             split = Split(**body["split"]) if body.get("split") else None
+            kept = Kept(**body["kept"]) if body.get("kept") else None
             task = Task.from_config(body["task"])
-            return pick(Run, body | {"task": task, "plan": pick(Plan, body | parts), "split": split})
+            return pick(Run, body | {"task": task, "plan": pick(Plan, body | parts), "split": split, "kept": kept})
         except InputError:
             raise
         except (ValueError, KeyError, TypeError, AttributeError) as error:
@@ -93,7 +97,11 @@ class Run:
     def write(self, model_dir: Path, results: dict[str, Any]) -> None:
         plan = {**vars(self.plan), "model": self.plan.model.to_config(), "target": self.plan.target.to_config()}
         own = {name: value for name, value in vars(self).items() if name != "plan"}
-        own |= {"task": self.task.to_config(), "split": self.split and vars(self.split)}
+        own |= {
+            "task": self.task.to_config(),
+            "split": self.split and vars(self.split),
+            "kept": self.kept and vars(self.kept),
+        }
         write_json(model_dir / RUN_FILE, {**results, **own, **plan, "version": RUN_VERSION})
 
     def open(self, store: Graph | str | os.PathLike | None, memory: str | int | None) -> Graph:

@@ -13,8 +13,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from tfcurva.batching.summaries.known_labels import LABELS_FILE
 from tfcurva.evaluation.report import REPORT_FILE
 from tfcurva.migrations import TRAINED_KEYS_FILE
+from tfcurva.runs.kept import ADDED_FILE
 from tfcurva.runs.learned_rows import KEYS_PATTERN
 from tfcurva.runs.record import NEXT_FOLDER, RUN_FILE, WHOLE_MARK
 from tfcurva.runs.trained_on import TRAINED_FILE
@@ -114,7 +116,9 @@ def _delete_all_but_the_last_files(model_dir: Path) -> None:
 
 
 def _is_of_run(file: Path) -> bool:
-    is_record = file.name in (TRAINED_FILE, TRAINED_KEYS_FILE) or bool(_KEYS_FILE.fullmatch(file.name))
+    is_record = file.name in (TRAINED_FILE, TRAINED_KEYS_FILE, ADDED_FILE, LABELS_FILE) or bool(
+        _KEYS_FILE.fullmatch(file.name)
+    )
     return is_record or is_checkpoint_file(file)
 
 

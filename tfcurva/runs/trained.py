@@ -9,12 +9,16 @@ import numpy as np
 
 from tfcurva.batching.block_specs import BlockSpecs
 from tfcurva.batching.inputs import Inputs
+from tfcurva.batching.summaries.known_labels import LABELS_FILE, KnownLabels
 from tfcurva.errors import InputError
 from tfcurva.inference.answerer import Answerer
 from tfcurva.inference.subjects import Subjects
 from tfcurva.layers.stored_embedding import stored_tables
+from tfcurva.models.architecture import Architecture
+from tfcurva.models.blend import new_model
+from tfcurva.models.job_model import JobModel
 from tfcurva.models.learned_rows import learned_tables
-from tfcurva.models.pair_model import new_model
+from tfcurva.runs.kept import Kept
 from tfcurva.runs.learned_rows import LearnedKeys, for_vertices_of, move_weights
 from tfcurva.runs.record import Run
 from tfcurva.runs.table_budget import open_tables
@@ -30,14 +34,15 @@ class Trained:
 
     Attributes:
         graph: The one that was given, with the reverses that the model draws along.
-        answerer: Has the model, whose learned rows are for the vertices of `graph`.
+        answerer: Has the model, whose learned rows are for the vertices of `graph`. It is there after `load`.
         target: With the threshold that suits the loaded weights.
     """
 
     def __init__(self, folder: Path, run: Run, graph: Graph) -> None:
         self.folder, self.run, self.task, self.plan, self.target = folder, run, run.task, run.plan, run.plan.target
-        self._keys = LearnedKeys(folder)
-        self._as_trained = Answerer(new_model(self.plan.model), self.plan.batch_size)
+        self._keys, self._as_trained = LearnedKeys(folder), new_model(self.plan.model)
+        self._added: JobModel | None = None
+        self._labels: KnownLabels | None = None
         self._fit_to(graph)
 
     @staticmethod
@@ -60,41 +65,50 @@ class Trained:
         return trained
 
     def load(self, checkpoint: Checkpoint) -> None:
-        checkpoint.restore(self._as_trained.model)
-        recorded = self.run.as_recorded(self.folder)
-        self._move_weights()
-        # The threshold suits the final weights alone, and a run that is being watched records it last.
-        threshold = recorded.plan.target.threshold if checkpoint.state.finished else 0.0
-        self.target = self.plan.target.with_threshold(threshold)
+        checkpoint.restore(self._as_trained)
+        # What was chosen at the end suits the final weights alone, and a run that is being watched records it last.
+        final = self.run.as_recorded(self.folder) if checkpoint.state.finished else None
+        self.target = self.plan.target.with_threshold(final.plan.target.threshold if final else 0.0)
+        self._kept = (final and final.kept) or _as_it_is(self.plan.model)
+        self._added = self._kept.read_added(self.folder)
+        if any(model.architecture.takes_labels for model in (self._as_trained, self._added) if model):
+            self._labels = KnownLabels.read(self.folder / LABELS_FILE)
+        self.run.as_recorded(self.folder)
+        self._take_weights()
 
     def predictions(self, subjects: Subjects) -> Iterator[np.ndarray]:
         """Chunks of probabilities, values or scores, in the subjects' order."""
         return map(self.target.predictions, self.answerer.outputs(subjects))
 
     def embeddings(self, subjects: Subjects) -> Iterator[np.ndarray]:
-        return self.answerer.embeddings(subjects)
+        return Answerer(self._network, self.plan.batch_size, self._labels).embeddings(subjects)
 
     def on(self, graph: Graph) -> "Trained":
         """The same weights on another graph. This one stays as it is."""
         moved = copy.copy(self)
         moved._fit_to(self.run.open(graph, None))
-        moved._move_weights()
+        moved._take_weights()
         return moved
 
     def _fit_to(self, graph: Graph) -> None:
         graph = with_relations(graph, self.plan.relations)
-        self.graph, self.answerer, original = graph, self._as_trained, self._as_trained.model
+        self.graph, self._network, original = graph, self._as_trained, self._as_trained
         model = for_vertices_of(graph, self.plan.model) if learned_tables(original) else self.plan.model
         inputs, tables = Inputs.from_config(model.inputs), stored_tables(original)
         BlockSpecs(graph, inputs).bind(model.fanouts)
         if inputs != self.plan.inputs:
-            self.answerer = Answerer(new_model(model), self.plan.batch_size)
-            tables += stored_tables(self.answerer.model)
+            self._network = new_model(model)
+            tables += stored_tables(self._network)
         open_tables(tables, graph)
 
-    def _move_weights(self) -> None:
-        if self.answerer is not self._as_trained:
-            move_weights(self._keys, self._as_trained.model, self.answerer.model, self.graph)
+    def _take_weights(self) -> None:
+        if self._network is not self._as_trained:
+            move_weights(self._keys, self._as_trained, self._network, self.graph)
+        self.answerer = Answerer(self._kept.model(self._network, self._added), self.plan.batch_size, self._labels)
+
+
+def _as_it_is(network: Architecture) -> Kept:
+    return Kept([network.output_scale, network.output_shift])
 
 
 def find_checkpoint(model_dir: Path, name: str | os.PathLike | None) -> Checkpoint:

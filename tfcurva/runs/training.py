@@ -8,7 +8,9 @@ from typing import Any, NamedTuple
 from tfcurva.errors import InputError
 from tfcurva.evaluation.report import REPORT_FILE
 from tfcurva.models.registry import AUTO
+from tfcurva.notices import notice
 from tfcurva.runs import table_budget
+from tfcurva.runs.candidates import Candidates
 from tfcurva.runs.fitting import Fitting
 from tfcurva.runs.record import RUN_FILE, Run
 from tfcurva.runs.trained_on import TrainedOn, may_score_trained, without_trained
@@ -17,6 +19,7 @@ from tfcurva.store.graph import Graph
 from tfcurva.store.times import parse_span
 from tfcurva.store.turned_views import with_relations
 from tfcurva.tasks.base import Task
+from tfcurva.tasks.labelled import Labelled
 from tfcurva.tasks.neighborhood import with_neighborhood
 from tfcurva.tasks.options import ModelOptions
 from tfcurva.tasks.planning import Plan, Schedule
@@ -28,6 +31,10 @@ from tfcurva.training.progress import tell
 from tfcurva.training.session import Session
 
 _MOVABLE = ("epochs", "validate_every", "patience")  # An interrupted run may go on with other values of these.
+_OF_CONVOLUTIONS = (
+    *("model_options", "fanouts", "batch_size", "hidden", "residual", "normalization", "l2", "dropout"),
+    *("draws", "window"),
+)
 
 
 class Begun(NamedTuple):
@@ -35,11 +42,13 @@ class Begun(NamedTuple):
 
     Attributes:
         trained_on: What is to be recorded of its seeds. None if its folder has that already, or is to keep no run.
+        candidates: The other models that it can try, if its task has any.
     """
 
     run: Run
     fitting: Fitting
     trained_on: TrainedOn | None
+    candidates: Candidates | None
 
 
 def begin(
@@ -62,8 +71,8 @@ def begin(
     if folder and is_kept and (folder / REPORT_FILE).exists() and not (folder / RUN_FILE).exists():
         raise InputError(f"{folder} has a {REPORT_FILE} that is not of a run. Pass --overwrite to replace it.")
     session.begin(saved or RunState(), view, may_change_graph=saved is None)
-    before = None
-    if saved and folder and (folder / RUN_FILE).exists():
+    before, is_resumed = None, bool(saved and folder and (folder / RUN_FILE).exists())
+    if is_resumed and saved and folder:
         recorded = Run.read(folder)
         before = TrainedOn.of_run(folder, recorded, session.state.graph, view)
         view = with_relations(view, recorded.plan.relations)
@@ -76,7 +85,6 @@ def begin(
         view = earlier.with_its_relations(view) if earlier else task.with_neighbors(view, options, not is_served)
         run = _planned(session, task, view, options, target, earlier)
         schedule = task.schedule(view, options, run.plan)
-        session.state.settings = _chosen(run.plan, schedule) | asked
         name_telling_columns(run.plan)
         if line := task.advise(view, run.plan):
             tell(line)
@@ -96,12 +104,33 @@ def begin(
         )
     shapes = table_budget.stored_shapes(run.plan.model)
     table_budget.check_disk(shapes, view, folder)
-    fitting = Fitting(
-        session, task, table_budget.beside_tables(view, shapes, run.plan.batch_memory), run.plan, schedule
+    view = table_budget.beside_tables(view, shapes, run.plan.batch_memory)
+    candidates = Candidates(task, view, run.plan, options) if isinstance(task, Labelled) else None
+    # Each process of a cluster would decide for itself, and a data service reads no summaries.
+    is_open = not (is_resumed or earlier or is_served or session.cluster.strategy) and _leaves_network_open(
+        run.plan, options
     )
+    if candidates and is_open and candidates.outdo_convolutions(run.plan, schedule):
+        notice(
+            f"In a short trial, {run.plan.model.model} added nothing to the summaries, so dense layers on those "
+            f"take its place. To train it in full, pass --fanouts or --model={run.plan.model.model}."
+        )
+        run = dataclasses.replace(run, plan=candidates.with_summaries)
+        schedule = task.schedule(view, options, run.plan)
+    if candidates and run.plan.model.summaries:
+        view = candidates.samples.view_with_summaries()
+    if not is_resumed:
+        session.state.settings = _chosen(run.plan, schedule) | asked
+    fitting = Fitting(session, task, view, run.plan, schedule)
+    if candidates and run.plan.model.takes_labels:
+        fitting.model.known_labels = candidates.samples.labels
     if earlier and not saved:
         earlier.fill(fitting.model, fitting.view)
-    return Begun(run, fitting, trained_on)
+    return Begun(run, fitting, trained_on, candidates)
+
+
+def _leaves_network_open(plan: Plan, options: ModelOptions) -> bool:
+    return plan.is_choosing and all(getattr(options, name) is None for name in _OF_CONVOLUTIONS)
 
 
 def _planned(

@@ -7,8 +7,8 @@ from typing import Any
 
 from tfcurva.errors import InputError
 from tfcurva.layers.stored_embedding import stored_tables
+from tfcurva.models.blend import new_model
 from tfcurva.models.job_model import JobModel
-from tfcurva.models.pair_model import new_model
 from tfcurva.models.registry import AUTO
 from tfcurva.runs.learned_rows import LearnedKeys, for_vertices_of, move_weights
 from tfcurva.runs.record import Run
@@ -76,7 +76,12 @@ class WarmStart:
             counts = {name: self._given[name] for name in ("negatives", "hard_negatives") if name in self._given}
             changed["pairs"] = model.pairs | counts
         batch_size = self._given.get("batch_size", old.plan.batch_size)
-        plan = dataclasses.replace(new.plan, model=dataclasses.replace(model, **changed), batch_size=batch_size)
+        plan = dataclasses.replace(
+            new.plan,
+            model=dataclasses.replace(model, **changed),
+            batch_size=batch_size,
+            is_choosing=old.plan.is_choosing and new.plan.is_choosing,
+        )
         return dataclasses.replace(new, plan=plan, columns=old.columns, warm_start=str(self.folder.resolve()))
 
     def fill(self, model: JobModel, view: Graph) -> None:

@@ -29,7 +29,9 @@ def describe_graph(path: Path, manifest: Manifest, **settings: Any) -> bytes:
     for vertex_type in manifest.vertex_types:
         records.append(record("vertex_type", **_pick(vertex_type, vertex_fields)))
         for name, feature in vertex_type.stored.items():
-            records.append(record("feature", name=name, is_label=name in (LABEL, *SUMMARY_FIELDS), **dataclasses.asdict(feature)))
+            records.append(
+                record("feature", name=name, is_label=name in (LABEL, *SUMMARY_FIELDS), **dataclasses.asdict(feature))
+            )
         records += [record("split", name=name, ids=file) for name, file in vertex_type.splits.items()]
     edge_fields = "name count first_source num_sources offsets neighbors weights cumulative_weights weight_offsets"
     for edge_type in manifest.edge_types:

@@ -30,13 +30,16 @@ def with_seed_rows(
     until: int | None = None,
     split: Split | None = None,
     is_forecast: bool = True,
+    horizon: int | None = None,
 ) -> Graph:
     """These rows take the place of the graph's labels and splits. Rows of the same `origin` count as the same."""
     files = ScratchFiles(origin)
     writer = SeedWriter(graph, files)
     for chunk in chunks:
         writer.add(chunk.split, [chunk.positions], chunk.times, {} if chunk.labels is None else {LABEL: chunk.labels})
-    seeds = dataclasses.replace(writer.finish(), vertex_types=list(vertex_types), until=until, is_forecast=is_forecast)
+    seeds = dataclasses.replace(
+        writer.finish(), vertex_types=list(vertex_types), until=until, is_forecast=is_forecast, horizon=horizon
+    )
     manifest = dataclasses.replace(graph.manifest.without_labels(), label=label, seeds=seeds, split=split)
     manifest.files |= files.described
     return view_of(graph, manifest, files.columns, NEARLY_ALL_MEMORY)

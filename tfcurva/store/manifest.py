@@ -193,6 +193,7 @@ class SeedTable:
         vertex_types: The numbers of the rows' vertex types. Empty for pairs.
         until: A row that is later is a seed at this time instead.
         is_forecast: False if all rows are seeds now, and so may see all that the store has.
+        horizon: How far a label looks ahead, if that is known.
     """
 
     ends: str
@@ -202,6 +203,7 @@ class SeedTable:
     vertex_types: list[int] = field(default_factory=list)
     until: int | None = None
     is_forecast: bool = True
+    horizon: int | None = None
 
 
 @dataclass
@@ -251,6 +253,10 @@ class Manifest:
     @property
     def pairs(self) -> Pairs | None:
         return self.seeds if isinstance(self.seeds, Pairs) else None
+
+    @property
+    def horizon(self) -> int | None:
+        return self.seeds.horizon if self.seeds else None
 
     @property
     def time_range(self) -> tuple[int, int] | None:

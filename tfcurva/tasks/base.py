@@ -11,6 +11,7 @@ from tfcurva.batching.block_specs import label_reads
 from tfcurva.batching.last_hop import LastHop
 from tfcurva.batching.pairs import around_subjects
 from tfcurva.batching.spec import BoundSpec
+from tfcurva.batching.summaries.seeds import reading_summaries
 from tfcurva.columns.moments import parse_time
 from tfcurva.errors import InputError
 from tfcurva.evaluation.findings import Findings
@@ -115,7 +116,10 @@ class Task:
         last_hop = LastHop(view, model.batch_inputs, model.fanouts, model.takes_pooled, self.seed_time)
         if last_hop.is_folded and split == "train":
             notice(f"{view.path} has each vertex's exact neighbour mean, so the last hop is not sampled.")
-        return sampled_batches(self.spec(last_hop.bind(label_reads(view)), plan), plan, model, split, config)
+        spec, summaries = self.spec(last_hop.bind(label_reads(view)), plan), plan.model.taken_summaries
+        return sampled_batches(
+            reading_summaries(spec, len(summaries)) if summaries else spec, plan, model, split, config
+        )
 
     # After training.
 
@@ -123,11 +127,8 @@ class Task:
         """What scores the model's answers, with its weights as they are now."""
         raise NotImplementedError
 
-    def rivals(self, plan: Plan, schedule: Schedule) -> dict[str, tuple[Plan, Schedule]]:
-        """The baselines that must be trained. One whose plan is the model's own has the model's scores."""
-        return {}
-
-    def verdict(self, findings: Findings, plan: Plan) -> str | None:
+    def verdict(self, findings: Findings) -> str | None:
+        """On the baselines that its judge scores."""
         return None
 
     def subjects(self, graph: Graph, plan: Plan, query: Query) -> Subjects:
@@ -137,7 +138,10 @@ class Task:
                 "--pairs and --relation go with a model of links or of labels on edges, and no --embeddings."
             )
         as_of = time_to_answer(graph, plan, query.as_of)
-        types = self.vertex_types(graph, plan) if not query.embeddings else graph.vertex_types
+        # A model on the seeds alone has learned nothing about the other types.
+        types = (
+            graph.vertex_types if query.embeddings and not plan.model.is_on_seeds else self.vertex_types(graph, plan)
+        )
         if query.labels is not None:
             return self.listed_rows(graph, plan, query, as_of)
         if query.split is not None:

@@ -77,6 +77,10 @@ class OnEdges(Task):
         return around_pairs(blocks, head.negatives, head.hard_negatives, own, pairs_sharing_negative(plan.batch_size))
 
     def subjects(self, graph: Graph, plan: Plan, query: Query) -> Subjects:
+        if query.embeddings and plan.model.is_on_seeds:
+            raise InputError(
+                "This model goes by summaries, and has no row for a vertex. For those, train with --fanouts."
+            )
         if query.embeddings:
             return super().subjects(graph, plan, query)
         if query.vertices is not None or query.split is not None or query.labels is not None:

@@ -1,24 +1,28 @@
-"""What the tasks with labels share: their plan, their judge and their baselines. docs/train.md has the defaults."""
+"""What the tasks with labels share: their plan, their summaries and their judge. docs/train.md has the defaults."""
 
 import dataclasses
-import math
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from tfcurva.batching.inputs import NUMBER_ROLES, Inputs, Table, relations_from
 from tfcurva.batching.loaders import DEFAULT_FANOUTS
+from tfcurva.batching.summaries.choice import choose_summaries
+from tfcurva.batching.summaries.figures import Summaries
+from tfcurva.batching.summaries.known_labels import KnownLabels
+from tfcurva.batching.summaries.seeds import SeedFinder, training_labels
 from tfcurva.errors import InputError
-from tfcurva.evaluation.findings import Findings, verdict_on_labels
+from tfcurva.evaluation.findings import Findings
 from tfcurva.inference.subjects import Subjects
 from tfcurva.models.architecture import Architecture
-from tfcurva.models.registry import AUTO, EMBEDDING, MLP, TEMPORAL, uses_neighbors
+from tfcurva.models.registry import AUTO, EMBEDDING, TEMPORAL, uses_neighbors
 from tfcurva.notices import notice
 from tfcurva.store.graph import Graph
 from tfcurva.tasks.base import Judge, Task
 from tfcurva.tasks.directions import in_both_directions
 from tfcurva.tasks.options import ModelOptions
-from tfcurva.tasks.planning import Plan, Recipe, Schedule, first_given, plan_model, without_graph
+from tfcurva.tasks.planning import Plan, Recipe, first_given, plan_model, without_graph
 from tfcurva.tasks.samples import TrainingSample, labelled_rows
+from tfcurva.tasks.seed_plans import ON_SEEDS
 from tfcurva.tasks.targets import ClassWeights, Flags, Target, fit_target, label_of
 from tfcurva.tasks.telling_columns import giveaways, telling_columns, without_columns
 
@@ -35,8 +39,6 @@ _FANOUTS_FOR_TABLES, _FANOUTS_FOR_TIMES = (25, 5), (20, 5)
 _FANOUTS_FOR_EDGE_COLUMNS = (50, 5)  # What a vertex's own edges say is lost unless most of them are drawn.
 _SCARCE_DROPOUT = 0.5  # On the inputs and on attention, where there are more inputs than labels.
 _MOST_ISOLATED_SHARE = 0.5
-# These keep the model without the graph to a small part of a large run.
-_MOST_RIVAL_STEPS, _MOST_RIVAL_BATCHES, _MOST_RIVAL_VALIDATIONS = 400, 80, 25
 
 
 @dataclass(frozen=True)
@@ -46,12 +48,14 @@ class Labelled(Task):
     Attributes:
         class_weights: `balanced`, or a weight for each class, or for each label's positives, such as `1,5`.
         degrees: Whether the labelled vertices' degrees are inputs beside their columns. By default, for a table.
+        summaries: Whether `auto` tries summaries, and the baseline of boosting gets them. By default they do.
     """
 
     movable: ClassVar[tuple[str, ...]] = ("class_weights",)  # The weights that it stands for must stay the same.
 
     class_weights: ClassWeights = None
     degrees: bool | None = None
+    summaries: bool | None = None
 
     def checked(self, graph: Graph, options: ModelOptions) -> "Labelled":
         if options.model == EMBEDDING:
@@ -70,9 +74,8 @@ class Labelled(Task):
         return view.schema.labelled_types()
 
     def plan(self, view: Graph, options: ModelOptions, target: Target) -> Plan:
-        inputs = options.inputs(view, self.seed_time)
-        telling = telling_columns(view, labelled_rows(view, inputs))
-        inputs = without_columns(view, inputs, set(giveaways(telling)) - set(options.features or ()))
+        telling = telling_columns(view, labelled_rows(view, options.inputs(view, self.seed_time)))
+        inputs = self._inputs(view, options, telling)
         recipe = self._recipe_for(view, inputs)
         predicted = [view.vertex_types[number] for number in view.schema.labelled_types()]
         return Plan(
@@ -82,10 +85,11 @@ class Labelled(Task):
             options.seed,
             predicted_types=predicted if predicted and len(view.vertex_types) > 1 else None,
             telling_columns=telling,
+            is_choosing=options.model == AUTO and options.aggregator is None,
         )
 
     def recipe(self, view: Graph, plan: Plan) -> Recipe:
-        return self._recipe_for(view, plan.inputs)
+        return ON_SEEDS if plan.model.is_on_seeds else self._recipe_for(view, plan.inputs)
 
     def head(self, view: Graph, inputs: Inputs) -> dict[str, Any] | None:
         """The config of the model's `PairHead`, if its seeds are pairs."""
@@ -108,8 +112,7 @@ class Labelled(Task):
             )
 
         def findings(split: str, with_baselines: bool) -> Findings:
-            constant = target.constant if with_baselines else None
-            found = judge_labels(answerer, self.scored(view, plan, split), split, target.tally, target.loss(), constant)
+            found = judge_labels(answerer, self.scored(view, plan, split), split, target.tally, target.loss())
             found.classes = ["no", "yes"] if isinstance(target, Flags) else target.class_names
             return found
 
@@ -119,23 +122,20 @@ class Labelled(Task):
         """The subjects whose answers a split's scores are of."""
         return self.split_subjects(view, split, self.vertex_types(view, plan))
 
-    def rivals(self, plan: Plan, schedule: Schedule) -> dict[str, tuple[Plan, Schedule]]:
-        """Dense layers on each vertex's own columns."""
-        if not plan.model.fanouts:
-            return {"no_graph": (plan, schedule)}
-        layers = max(len(plan.model.fanouts) + plan.model.dense_layers, 2)
-        inputs = without_graph(plan.inputs).to_config()
-        model = dataclasses.replace(
-            plan.model, model=MLP, inputs=inputs, fanouts=[], neighborhood=[], dense_layers=layers, options={}
-        )
-        batches = min(schedule.steps_per_epoch, _MOST_RIVAL_BATCHES)
-        epochs = min(schedule.epochs, math.ceil(_MOST_RIVAL_STEPS / batches))
-        every = schedule.validate_every and math.ceil(epochs / _MOST_RIVAL_VALIDATIONS)
-        short = Schedule(epochs, batches, schedule.learning_rate, False, every, most_batches=batches)
-        return {"no_graph": (dataclasses.replace(plan, model=model), short)}
+    def known_labels(self, view: Graph, inputs: Inputs) -> KnownLabels | None:
+        return None if self.summaries is False else training_labels(SeedFinder(view, inputs, self.seed_time))
 
-    def verdict(self, findings: Findings, plan: Plan) -> str | None:
-        return verdict_on_labels(findings, "f1" if plan.target.main_score == "loss" else plan.target.main_score)
+    def offered_summaries(
+        self, view: Graph, options: ModelOptions, plan: Plan, labels: KnownLabels | None
+    ) -> Summaries:
+        if self.summaries is False:
+            return Summaries([], {})
+        inputs = self._inputs(view, options, plan.telling_columns)
+        return choose_summaries(view, dataclasses.replace(inputs, time=plan.inputs.time), labels, view.manifest.horizon)
+
+    def _inputs(self, view: Graph, options: ModelOptions, telling: dict[str, str]) -> Inputs:
+        left_out = set(giveaways(telling)) - set(options.features or ())
+        return without_columns(view, options.inputs(view, self.seed_time), left_out)
 
     def _architecture(
         self, view: Graph, options: ModelOptions, recipe: Recipe, inputs: Inputs, target: Target

@@ -122,7 +122,7 @@ class Links(OnEdges):
         judge = (ForecastJudge if pairs_of(view).times else LinkJudge)(answerer, view)
         return lambda split, with_baselines: judge.findings(split, self.k, with_baselines)
 
-    def verdict(self, findings: Findings, plan: Plan) -> str | None:
+    def verdict(self, findings: Findings) -> str | None:
         name = f"recall_{self.k}"
         return None if findings.scores[name] is None else verdict_on_links(findings, name)
 

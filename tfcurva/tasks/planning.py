@@ -50,6 +50,7 @@ class Plan:
         most_batches: Where an epoch takes a fresh sample of the seeds, its size.
         telling_columns: By name, what kind each column is that alone tells the label.
         batch_memory: The bytes of `memory` that stored tables must leave to its batches.
+        is_choosing: Whether the run also tries other models, and keeps what does best on `valid`.
     """
 
     model: Architecture
@@ -60,6 +61,7 @@ class Plan:
     most_batches: int | None = None
     telling_columns: dict[str, str] = field(default_factory=dict)
     batch_memory: int = 0
+    is_choosing: bool = False
 
     @property
     def inputs(self) -> Inputs:
@@ -85,7 +87,7 @@ class Plan:
 
 @dataclass(frozen=True)
 class Schedule:
-    """How long and how fast a model trains. `most_batches` cuts each of its epochs and validations short."""
+    """How long and how fast a model trains."""
 
     epochs: int
     steps_per_epoch: int
@@ -93,7 +95,6 @@ class Schedule:
     decays: bool
     validate_every: int = 0
     patience: int | None = None
-    most_batches: int | None = None
 
 
 def sampled_splits(view: Graph) -> list[str]:

@@ -12,9 +12,9 @@ from tfcurva.batching.room import check_room
 from tfcurva.batching.spec import BoundSpec
 from tfcurva.datasets.batches import epochs_of
 from tfcurva.layers.stored_embedding import stored_tables
+from tfcurva.models.blend import new_model
 from tfcurva.models.job_model import JobModel
 from tfcurva.models.learned_rows import learned_tables
-from tfcurva.models.pair_model import new_model
 from tfcurva.tasks.planning import Plan, sampled_splits
 from tfcurva.training.optimizers import LazyAdam
 

@@ -10,7 +10,8 @@ import pyarrow as pa
 import scipy.special
 
 from tfcurva.errors import InputError
-from tfcurva.evaluation import tallies
+from tfcurva.evaluation import mixtures, tallies
+from tfcurva.evaluation.comparison import Comparison
 from tfcurva.inference.files import list_column
 from tfcurva.prepare.spool import row_chunks
 from tfcurva.store.graph import Graph
@@ -81,6 +82,24 @@ class Target:
     def tally(self) -> tallies.Tally:
         return tallies.Tally()
 
+    def row_losses(self, labels: np.ndarray, outputs: np.ndarray) -> np.ndarray:
+        """Without smoothing."""
+        return np.asarray(dataclasses.replace(self, smoothing=0.0).loss().call(labels, outputs), np.float64)
+
+    def calibration(self, labels: np.ndarray, outputs: np.ndarray) -> mixtures.Calibration:
+        """What makes its probabilities true to these labels. Class weights tilt them on purpose, and then they stay."""
+        if self.kind not in (Classes.kind, Flags.kind) or set(self.loss_weights or [1]) != {1}:
+            return 1.0, np.zeros(self.width)
+        return mixtures.calibration(labels, outputs, are_classes=self.kind == Classes.kind)
+
+    def comparison(self, labels: np.ndarray, vertices: np.ndarray) -> Comparison:
+        """Of models' outputs for these labels, by the score that a verdict is about."""
+        return Comparison("f1" if self.main_score == "loss" else self.main_score, labels, vertices)
+
+    def expected(self, sums: np.ndarray, counts: np.ndarray) -> np.ndarray:
+        """The outputs for subjects that had so many labels with these sums. The `constant` stands in for none."""
+        raise NotImplementedError
+
     def predictions(self, outputs: np.ndarray) -> np.ndarray:
         """Probabilities, values or scores, from a model's outputs."""
         return outputs
@@ -124,13 +143,17 @@ class Classes(Target):
     def tally(self) -> tallies.Tally:
         return tallies.Decisions(1, is_binary=True) if self.width == 2 else tallies.Classes(self.width)
 
+    def expected(self, sums: np.ndarray, counts: np.ndarray) -> np.ndarray:
+        return np.log((sums + np.exp(self.constant)) / (counts + 1))
+
     def predictions(self, outputs: np.ndarray) -> np.ndarray:
         return scipy.special.softmax(outputs, axis=1)
 
     def columns(self, predictions: np.ndarray) -> dict[str, pa.Array]:
         says_yes = predictions[:, 1] > scipy.special.expit(self.threshold)
         guesses = says_yes.astype(np.int64) if self.width == 2 else predictions.argmax(axis=1)
-        return {"class": pa.array(self.class_names).take(guesses), **super().columns(predictions)}
+        of_yes = {"probability": pa.array(predictions[:, 1])} if self.width == 2 else {}
+        return {"class": pa.array(self.class_names).take(guesses), **super().columns(predictions), **of_yes}
 
     def description(self) -> dict[str, Any]:
         threshold = {"threshold": float(scipy.special.expit(self.threshold))} if self.width == 2 else {}
@@ -192,6 +215,9 @@ class Numbers(Target):
 
     def tally(self) -> tallies.Tally:
         return tallies.Errors()
+
+    def expected(self, sums: np.ndarray, counts: np.ndarray) -> np.ndarray:
+        return np.where(counts > 0, sums / counts.clip(1), self.constant)
 
 
 class Ranks(Target):

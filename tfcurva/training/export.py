@@ -11,11 +11,18 @@ import keras
 import tensorflow as tf
 
 from tfcurva.batching import keys
-from tfcurva.batching.signature import ID_SIGNATURE, Signature, optional_signatures, pair_signature, signature_of
+from tfcurva.batching.signature import (
+    ID_SIGNATURE,
+    Signature,
+    optional_signatures,
+    pair_signature,
+    signature_of,
+    summary_signature,
+)
 from tfcurva.errors import InputError
 from tfcurva.models.job_model import JobModel
 from tfcurva.models.learned_rows import held_in_variables
-from tfcurva.models.stack import ConvolutionStack
+from tfcurva.models.own_model import OwnModel
 from tfcurva.ops.placement import portable_ops
 from tfcurva.store.directory import FULL_DISK, atomic_directory, atomic_file
 from tfcurva.store.syncing import sync
@@ -89,10 +96,11 @@ def _signatures_of(model: Any) -> tuple[Signature, list[Signature]]:
         return model.batch_signature(), []
     inputs, num_hops, own_table = model.batch_inputs, len(model.fanouts), model.own_table
     needed = signature_of(inputs, num_hops, with_ids=model.takes_ids)
-    needed |= {} if model.vertex_model() is model else pair_signature(own_table)
+    needed |= pair_signature(own_table) if model.architecture.pairs else {}
+    needed |= summary_signature(len(model.architecture.taken_summaries or ()))
     # There is no telling what a user's whole model makes of further keys, so its export refuses them.
-    is_stack = isinstance(model.vertex_model(), ConvolutionStack)
-    return needed, optional_signatures(inputs, num_hops, own_table) if is_stack else []
+    is_ours = not isinstance(model.vertex_model(), OwnModel)
+    return needed, optional_signatures(inputs, num_hops, own_table) if is_ours else []
 
 
 def _serve_blocks(run: Any, needed: Signature, groups: list[Signature]) -> tuple[Callable, dict[str, Callable]]:

@@ -20,7 +20,7 @@ from tfcurva.batching import keys
 from tfcurva.errors import InputError
 from tfcurva.layers import saved_rows
 from tfcurva.layers.stored_embedding import stored_tables
-from tfcurva.models import pair_model  # noqa: F401  Registers the models of `train`, which have no public names.
+from tfcurva.models import blend  # noqa: F401  Registers the models of `train`, which have no public names.
 
 MODEL_FILE = "model.keras"
 

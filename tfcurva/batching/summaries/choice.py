@@ -1,8 +1,8 @@
-"""Chooses a store's summaries: all that its relations and columns allow, or else a bounded number, the plainest first."""
+"""Chooses a store's summaries: all that it allows, or else a bounded number, the plainest first."""
 
 import functools
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,9 +27,12 @@ _USUAL_SPANS = np.array([SECOND, 60 * SECOND, 3600 * SECOND, DAY, 7 * DAY, 28 * 
 _PARTS_OF_ALL_TIME = 256
 
 
-def choose_summaries(view: Graph, inputs: Inputs, labels: KnownLabels | None, horizon: int | None) -> Summaries:
-    """For the view's seeds, of the columns in `inputs`. `horizon` is how far their labels look ahead, if known."""
-    chooser, chosen = _Chooser(view, inputs, labels, horizon), {}
+def choose_summaries(
+    view: Graph, inputs: Inputs, labels: KnownLabels | None, horizon: int | None, seed_types: Sequence[str] = ()
+) -> Summaries:
+    """Of the columns in `inputs`, for the view's seeds or for `seed_types`. `horizon` is that of the labels."""
+    chooser = _Chooser(view, inputs, labels, horizon, [seed_types] if seed_types else _types_of_ends(view))
+    chosen: dict[Summary, None] = {}
     is_cut = False
     for kind, most in chooser.kinds():
         room = min(most, MOST_SUMMARIES - len(chosen))
@@ -58,13 +61,20 @@ class _Path(NamedTuple):
 class _Chooser:
     """Each kind of summary is a lazy stream, in which the paths take turns."""
 
-    def __init__(self, view: Graph, inputs: Inputs, labels: KnownLabels | None, horizon: int | None) -> None:
+    def __init__(
+        self,
+        view: Graph,
+        inputs: Inputs,
+        labels: KnownLabels | None,
+        horizon: int | None,
+        ends: Sequence[Sequence[str]],
+    ) -> None:
         self._view, self._inputs, self._labels, self._relations = view, inputs, labels, view.schema.relations
         self._windows = [count * (horizon or _usual_span(view)) for count in _HORIZONS_IN_WINDOWS]
         self.columns: dict[tuple[str, str], RawColumn] = {}
         self._is_single = functools.cache(self._has_single_edges)
         self._commonest = functools.cache(self._commonest_values)
-        self._ends = _types_of_ends(view)
+        self._ends = ends
         self._first = [_Path(end, (one,)) for end, types in enumerate(self._ends) for one in self._leaving(types)]
         second = list(itertools.islice(_in_turns(map(self._further, self._first)), _MOST_PATHS))
         # Past a reference there is one vertex, whose own edges get every figure.
@@ -137,8 +147,8 @@ class _Chooser:
         if labels is None or not (path.relations or labels.has_times or labels.of_pairs):
             return
         types = self._relations[path.relations[-1]].targets if path.relations else self._ends[path.end]
-        for kind, owners in zip((of.LABELS, of.ARRIVING_LABELS), self._ends, strict=False):
-            if not set(types) & set(owners):
+        for end, kind in enumerate((of.LABELS, of.ARRIVING_LABELS)[: 1 + labels.of_pairs]):
+            if len(self._view.vertex_types) > 1 and not set(types) & labels.types(end):
                 continue
             yield self._summary(path, "known", kind)
             if labels.are_classes:

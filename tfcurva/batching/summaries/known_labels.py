@@ -14,7 +14,7 @@ from tfcurva.errors import InputError
 from tfcurva.store.edge_writer import CsrWriter, EdgeChunk
 from tfcurva.store.graph import Graph
 from tfcurva.store.keys import ABSENT
-from tfcurva.store.manifest import LABEL, EdgeType, Feature, Timeline, VertexType
+from tfcurva.store.manifest import LABEL, EdgeType, Feature, Label, Timeline, VertexType
 from tfcurva.store.views import ScratchColumn, ScratchFiles, row_numbers, view_of
 
 LABELS_FILE = "kept_labels.parquet"
@@ -40,7 +40,8 @@ class KnownLabels:
     def __init__(self, table: pa.Table) -> None:
         self._table = table
         self._facts = json.loads(table.schema.metadata[b"facts"])
-        self.are_classes, self.width = self._facts["are_classes"], table["label"].type.list_size
+        self.label = Label(**self._facts["label"])
+        self.are_classes, self.width = self.label.task == "multiclass", table["label"].type.list_size
         self.has_times, self.of_pairs = "time" in table.column_names, "key_1" in table.column_names
 
     @staticmethod
@@ -58,7 +59,7 @@ class KnownLabels:
         filled = np.where(np.isnan(values), means, values).astype(np.float32)
         columns["label"] = pa.FixedSizeListArray.from_arrays(filled.reshape(-1), values.shape[1])
         facts = {
-            "are_classes": view.manifest.label is not None and view.manifest.label.task == "multiclass",
+            "label": vars(view.manifest.label),
             "types": [[name, view.keys_identity(number)] for number, name in enumerate(view.vertex_types)],
         }
         return KnownLabels(pa.table(columns, metadata={"facts": json.dumps(facts)}))
@@ -69,11 +70,16 @@ class KnownLabels:
             with file.open("rb") as stream:
                 return KnownLabels(pyarrow.parquet.read_table(stream))
         except (OSError, pa.ArrowException):
-            raise InputError(f"{file} is missing or damaged, and has labels that the model takes. Put it back.") from None
+            raise InputError(
+                f"{file} is missing or damaged, and has labels that the model takes. Put it back."
+            ) from None
 
     def write(self, file: Path) -> None:
         with file.open("wb") as stream:
             pyarrow.parquet.write_table(self._table, stream)
+
+    def types(self, end: int) -> set[str]:
+        return {self._facts["types"][place][0] for place in self._table[f"type_{end}"].unique().to_pylist()}
 
     def telling_classes(self) -> list[int]:
         """The commonest. Of two, one tells the other."""

@@ -4,6 +4,7 @@ from collections import Counter
 
 from tfcurva.batching.summaries import figures as of
 from tfcurva.batching.summaries.figures import LATEST_TIME, Summaries, Summary
+from tfcurva.batching.summaries.known_labels import KnownLabels
 from tfcurva.store.graph import Graph
 from tfcurva.store.times import span_as_text
 
@@ -11,26 +12,29 @@ _FIGURES = {"known": "count", "times": "distinct_times", "first_age": "days_sinc
 _SUBJECTS = {of.WEIGHT: "weight", of.LABELS: "label", of.ARRIVING_LABELS: "arriving_label", of.FAR_ID: "id"}
 
 
-def summary_names(graph: Graph, summaries: Summaries) -> list[str]:
-    """`graph` is the view that they were chosen for. A name that would come twice gets a number."""
+def summary_names(graph: Graph, summaries: Summaries, labels: KnownLabels | None) -> list[str]:
+    """A name that would come twice gets a number."""
     ends = Counter((relation.sources, relation.targets) for relation in graph.schema.relations)
     hops = {
         relation.name: relation.targets[0]
-        if len(relation.targets) == ends[relation.sources, relation.targets] == 1 and relation.sources != relation.targets
+        if len(relation.targets) == ends[relation.sources, relation.targets] == 1
+        and relation.sources != relation.targets
         else relation.short_name
         for relation in graph.schema.relations
     }
     names, seen = [], Counter[str]()
     for one in summaries.figures:
         end = [("src", "dst")[one.end]] if graph.manifest.pairs else []
-        name = ".".join(filter(None, [*end, *map(hops.get, one.path), _subject(graph, summaries, one), _figure(one)]))
+        name = ".".join(
+            filter(None, [*end, *map(hops.get, one.path), _subject(graph, summaries, one, labels), _figure(one)])
+        )
         seen[name.lower()] += 1
         names.append(name if seen[name.lower()] == 1 else f"{name}_{seen[name.lower()]}")
     return names
 
 
-def _subject(graph: Graph, summaries: Summaries, summary: Summary) -> str:
-    subject, label = _SUBJECTS.get(summary.of, summary.column), graph.manifest.label
+def _subject(graph: Graph, summaries: Summaries, summary: Summary, labels: KnownLabels | None) -> str:
+    subject, label = _SUBJECTS.get(summary.of, summary.column), labels.label if labels else None
     if summary.is_of_labels and label is not None:
         if summary.figure == "known" or label.width == 1:
             return subject

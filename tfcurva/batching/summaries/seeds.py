@@ -19,6 +19,7 @@ from tfcurva.batching.summaries.summarizer import Places, Summarizer, as_feature
 from tfcurva.store.columns import stretches
 from tfcurva.store.graph import Graph
 from tfcurva.store.manifest import LABEL, SUMMARY_FIELDS, Feature
+from tfcurva.store.schema import TypeNames
 from tfcurva.store.statistics import is_labelled
 from tfcurva.store.variants import variant_of
 from tfcurva.store.views import ScratchColumn, ScratchFiles, row_numbers
@@ -44,9 +45,11 @@ class SeedFinder:
     ) -> None:
         outputs = [VERTEX_IDS, *([Array(keys.TIMES, "times")] if inputs.time else [])]
         self._spec = around(BoundSpec(BlockSpecs(graph, inputs, as_of).spec([], outputs), graph))  # type: ignore[arg-type]
-        self.graph, self.is_forecast = graph, self._spec.spec.time and self._spec.spec.time.is_forecast
+        self.graph, self.is_forecast = graph, time.is_forecast if (time := self._spec.spec.time) else None
 
     def places(self, seeds: np.ndarray) -> Places:
+        if not len(seeds):
+            return np.empty((0, 1), np.int64), None
         positions, times = [], []
         for start, stop in stretches(0, len(seeds), _SEEDS_AT_ONCE):
             batch = self._spec.maker.sample(seeds[start:stop], 0, 0)
@@ -62,24 +65,35 @@ class SeedFinder:
         return summarizer.chunks(lambda start, end: self.places(_as_array(seeds[start:end])), len(seeds), by_fold)
 
 
-def seeds_of(view: Graph, split: str) -> np.ndarray | range:
-    """Numbers of rows in the view's table of seeds, or else the ids of the split's vertices of labelled types."""
-    if view.manifest.seeds:
+def all_seeds(view: Graph, split: str | None, vertex_types: TypeNames | None = None) -> np.ndarray | range:
+    """Numbers of rows in the view's table of seeds, or else the ids of those types: by default, the labelled ones."""
+    if split is not None:
         view.check_split(split)
-        first, count = view.manifest.seeds.splits[split]
+    if view.manifest.seeds:
+        first, count = (0, sum(view.splits.values())) if split is None else view.manifest.seeds.splits[split]
         return range(first, first + count)
-    labelled = view.schema.labelled_types()
-    parts = [ids for ids in view.split_parts(split) if len(ids) and view.types_of(ids[:1])[0] in labelled]
-    return np.concatenate(parts) if parts else view.split(split)
+    schema = view.schema
+    numbers = schema.labelled_types() if vertex_types is None else schema.vertex_type_numbers(vertex_types)
+    if split is None:
+        chosen = [view.manifest.positions[number] for number in numbers] or view.manifest.positions
+        return view.ids_at(np.concatenate(list(map(_as_array, chosen))))
+    parts = [
+        ids for ids in view.split_parts(split) if len(ids) and (not numbers or view.types_of(ids[:1])[0] in numbers)
+    ]
+    return np.concatenate([np.empty(0, np.int64), *parts])
 
 
 def some_seeds(view: Graph, split: str, most: int) -> np.ndarray:
     """Up to `most` of a split's, in their order."""
-    seeds = seeds_of(view, split)
-    if len(seeds) <= most:
-        return _as_array(seeds)
-    places = (np.arange(most) * len(seeds) + np.random.default_rng(0).integers(len(seeds), size=most)) // most
-    return np.unique(places) + seeds.start if isinstance(seeds, range) else seeds[np.unique(places)]
+    seeds = all_seeds(view, split)
+    places = some_places(len(seeds), most)
+    return places + seeds.start if isinstance(seeds, range) else seeds[places]
+
+
+def some_places(count: int, most: int) -> np.ndarray:
+    """Up to `most` ascending numbers below `count`: a random one from each of as many equal parts."""
+    bounds = np.arange(min(count, most) + 1) * count // max(min(count, most), 1)
+    return np.random.default_rng(0).integers(bounds[:-1], bounds[1:])
 
 
 def stored_labels(view: Graph, seeds: np.ndarray) -> np.ndarray:
@@ -88,14 +102,16 @@ def stored_labels(view: Graph, seeds: np.ndarray) -> np.ndarray:
     if table is None:
         return view.read_field(seeds, LABEL)
     parts = np.split(seeds, np.flatnonzero(np.diff(seeds // _SEEDS_AT_ONCE)) + 1)
-    return np.concatenate([view.read_file(table.fields[LABEL].values, one[0], one[-1] + 1)[one - one[0]] for one in parts])
+    return np.concatenate(
+        [view.read_file(table.fields[LABEL].values, one[0], one[-1] + 1)[one - one[0]] for one in parts]
+    )
 
 
-def training_labels(finder: SeedFinder, horizon: int | None) -> KnownLabels | None:
-    """None if there are none, or if a row of labels with a time may look ahead by an unknown `horizon`."""
+def training_labels(finder: SeedFinder) -> KnownLabels | None:
+    """None if there are none, or if a row of labels with a time may look ahead by an unknown horizon."""
     view, label = finder.graph, finder.graph.manifest.label
-    is_of_file = view.manifest.seeds is not None and view.manifest.pairs is None
-    if label is None or not view.splits.get("train") or (finder.is_forecast and is_of_file and horizon is None):
+    may_look_ahead = view.manifest.seeds and not view.manifest.pairs and view.manifest.horizon is None
+    if label is None or not view.splits.get("train") or (finder.is_forecast and may_look_ahead):
         return None
     if view.manifest.seeds and LABEL not in view.manifest.seeds.fields:
         return None
@@ -109,7 +125,7 @@ def training_labels(finder: SeedFinder, horizon: int | None) -> KnownLabels | No
 
 
 def with_summaries(view: Graph, parts: Iterable[tuple[np.ndarray | range, Iterable[np.ndarray]]], width: int) -> Graph:
-    """The view, in which `summary_read` finds these seeds' rows. Rows of a table come in ascending ranges."""
+    """The view, in which `reading_summaries` finds these seeds' rows. Rows of a table come in ascending ranges."""
     manifest, files = copy.deepcopy(view.manifest), ScratchFiles(secrets.token_hex())
     columns, listed = [ScratchColumn(view.scratch, dtype, width) for dtype in ("float32", "uint8")], []
 
@@ -129,7 +145,9 @@ def with_summaries(view: Graph, parts: Iterable[tuple[np.ndarray | range, Iterab
             append(rows)
     if manifest.seeds:
         append(blank, manifest.files[manifest.seeds.ends].rows)
-        manifest.seeds.fields |= {name: Feature(files.add(one)) for name, one in zip(SUMMARY_FIELDS, columns, strict=True)}
+        manifest.seeds.fields |= {
+            name: Feature(files.add(one)) for name, one in zip(SUMMARY_FIELDS, columns, strict=True)
+        }
         return variant_of(view, manifest, files)
     paths, positions = [files.add(column) for column in columns], np.concatenate(listed)
     for entry, own in zip(manifest.vertex_types, manifest.positions, strict=True):
@@ -143,7 +161,8 @@ def reading_summaries(spec: BoundSpec, width: int) -> BoundSpec:
     """The same batches, with the summaries that `with_summaries` gave the spec's graph."""
     items = PAIRS if spec.graph.manifest.seeds else SEEDS
     reads = [
-        Read(key, "float32", items, (Part("values", width, name),)) for key, name in zip(_KEYS, SUMMARY_FIELDS, strict=True)
+        Read(key, "float32", items, (Part("values", width, name),))
+        for key, name in zip(_KEYS, SUMMARY_FIELDS, strict=True)
     ]
     return BoundSpec(dataclasses.replace(spec.spec, outputs=(*spec.spec.outputs, *reads)), spec.graph)
 

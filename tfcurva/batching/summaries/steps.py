@@ -147,8 +147,10 @@ class Steps:
         yield record("step", depth=depth, most_edges=most_edges, **settings, **step.way._asdict())
         for one in step.inputs.values():
             flag = one.stored.flag if one.stored.role in NUMBER_ROLES else None
-            place = {"field": one.stored.field, "start": one.stored.start, "width": one.stored.width, "flag": flag}
-            yield record("input", of=one.of, kind=one.kind, vertex_type=one.vertex_type, value=sorted(one.values), **place)
+            where = {"field": one.stored.field, "start": one.stored.start, "width": one.stored.width, "flag": flag}
+            yield record(
+                "input", of=one.of, kind=one.kind, vertex_type=one.vertex_type, value=sorted(one.values), **where
+            )
         numbers = {key: number for number, key in enumerate(step.inputs)}
         for place, key, value in step.figures:
             summary = self._summaries.figures[place]

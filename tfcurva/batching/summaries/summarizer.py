@@ -17,7 +17,7 @@ from tfcurva.store.graph import Graph
 
 # Of `memory`: for the passes, and for the seeds that share them. More than so many bytes gain nothing.
 _SHARE_FOR_PASSES, _SHARE_FOR_SEEDS, _MOST_BYTES = 0.375, 0.375, 1 << 30
-_BYTES_PER_SEED, _ROWS_AT_ONCE = 128, 1 << 13
+_BYTES_PER_SEED, _ROWS_AT_ONCE = 128, 1 << 10
 _NOTHING = -1
 
 # The positions of some seeds' vertices, as `[count, ends]`, and their times if they have any.
@@ -55,13 +55,15 @@ class Summarizer:
         """`given` are edges that the store lacks: each one's step, source, target, time and values by input."""
         return next(self._rows(places, False, list(given), len(places[0])))
 
-    def chunks(self, places_between: Callable[[int, int], Places], count: int, by_fold: bool) -> Iterator[np.ndarray]:
-        """The rows of `count` seeds in order. With `by_fold`, they are fit to train on."""
+    def chunks(
+        self, places_between: Callable[[int, int], Places], count: int, by_fold: bool, size: int = _ROWS_AT_ONCE
+    ) -> Iterator[np.ndarray]:
+        """The rows of `count` seeds in order, up to `size` at a time. With `by_fold`, they are fit to train on."""
         seed_bytes = _BYTES_PER_SEED + np.dtype(np.float32).itemsize * len(self._summaries)
         at_once = max(min(int(self._graph.memory * _SHARE_FOR_SEEDS), _MOST_BYTES) // seed_bytes, 1)
         _reservation = self._graph.native.reserve(self._pass_bytes + min(count, at_once) * seed_bytes)
         for stretch in stretches(0, count, at_once):
-            yield from self._rows(places_between(*stretch), by_fold, [], _ROWS_AT_ONCE)
+            yield from self._rows(places_between(*stretch), by_fold, [], size)
 
     def _rows(self, places: Places, by_fold: bool, given: list[Any], size: int) -> Iterator[np.ndarray]:
         positions, times = places
@@ -89,4 +91,7 @@ class Summarizer:
 def as_features(rows: np.ndarray) -> dict[str, np.ndarray]:
     """As a batch has them: like any column, a missing value is 0 and a flag."""
     is_missing = np.isnan(rows)
-    return {keys.SUMMARIES: np.where(is_missing, np.float32(0), rows), keys.SUMMARY_MISSING: is_missing.astype(np.float32)}
+    return {
+        keys.SUMMARIES: np.where(is_missing, np.float32(0), rows),
+        keys.SUMMARY_MISSING: is_missing.astype(np.float32),
+    }
