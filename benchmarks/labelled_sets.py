@@ -16,6 +16,7 @@ class LabelledSet(NamedTuple):
     folder: str
     import_flags: str
     score: str = "accuracy"
+    has_split_column: bool = False
 
 
 def _planetoid(name: str, more_flags: str = "") -> LabelledSet:
@@ -54,6 +55,10 @@ SETS = {
     "acm-one-way": LabelledSet("acm", _ACM),
     "imdb": LabelledSet("hgb-imdb", "--dataset=hgb-imdb --root=.", "f1"),
     "molbace-atoms": LabelledSet("ogb/ogbg_molbace", "--dataset=ogbg-molbace --root=.", "roc_auc"),
+    "us-counties": LabelledSet("us-counties", "--edges=edges.csv --nodes=nodes.csv --undirected", "r2", True),
+    "facebook-pages": LabelledSet(
+        "facebook-pages", "--edges=edges.csv.gz --nodes=nodes.csv --undirected", "accuracy", True
+    ),
 }
 
 
@@ -64,7 +69,7 @@ def import_set(name: str, out: Path) -> None:
     if not folder.is_dir():
         raise SystemExit(f"{folder} is missing, and benchmarks download nothing.")
     words = ["import", *labelled.import_flags.split(), f"--out={out.resolve()}"]
-    if not any(word.startswith(("--dataset", "--split_file")) for word in words):
+    if not labelled.has_split_column and not any(word.startswith(("--dataset", "--split_file")) for word in words):
         words.append("--split_by_key")
     with contextlib.chdir(folder), contextlib.redirect_stdout(io.StringIO()):
         run_command(words)
