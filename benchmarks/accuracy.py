@@ -4,12 +4,14 @@ import statistics
 import tempfile
 from pathlib import Path
 
+import boosting
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet
 from absl import app, flags
-from boosting import Tables, boosted_score
+from default_runs import print_headings, print_row
 from labelled_sets import SETS, import_set
+from neighbor_aggregates import vertex_problem
 
 import tfcurva
 
@@ -17,8 +19,9 @@ EDGE_AMOUNTS = "edge-amounts"
 CHOSEN = flags.DEFINE_list("sets", [*SETS, EDGE_AMOUNTS], "The data sets to run.")
 MODEL = flags.DEFINE_string("model", "auto", "The `--model` of `train`.")
 SEEDS = flags.DEFINE_integer("seeds", 3, "Runs of each model.")
-BOOSTING = flags.DEFINE_bool("boosting", True, "Whether to run gradient boosting too.")
-_COLUMNS = ("Graph", "Score", "Validation", "Test", "Range", "Boosting", "With neighbour means")
+OURS = flags.DEFINE_bool("ours", True, "Whether to run `train`.")
+BOOSTING = flags.DEFINE_bool("boosting", True, "Whether to run gradient boosting.")
+_OUR_HEADINGS = ("Validation", "Test", "Range", "Kept")
 
 
 def import_edge_amounts(out: Path, vertices: int = 6000, degree: int = 10) -> None:
@@ -37,30 +40,29 @@ def import_edge_amounts(out: Path, vertices: int = 6000, degree: int = 10) -> No
     tfcurva.import_graph(out, **files, split_by_key=True)
 
 
-def boosted_scores(store: Path, score: str) -> list[str]:
-    tables, cells = Tables(store), []
-    for columns in (tables.columns, tables.with_neighbors()):
-        scores = [boosted_score(tables, columns, score, seed) for seed in range(SEEDS.value)]
-        cells.append("" if None in scores else f"{statistics.mean(scores):.3f}")
-    return cells
+def our_cells(store: Path, score: str) -> list[str]:
+    options = {"model": MODEL.value, "baselines": False, "progress": False}
+    runs = [tfcurva.train(store, seed=seed, **options) for seed in range(SEEDS.value)]
+    valid, test = ([run[f"{split}_{score}"] for run in runs] for split in ("valid", "test"))
+    kept = ", ".join(str(run.get("chosen")) for run in runs if run.get("chosen"))
+    return [
+        f"{statistics.mean(valid):.3f}",
+        f"{statistics.mean(test):.3f}",
+        f"{min(test):.3f} to {max(test):.3f}",
+        kept,
+    ]
 
 
 def row_of(name: str, store: Path) -> list[str]:
     score = SETS[name].score if name in SETS else "accuracy"
-    options = {"model": MODEL.value, "baselines": False, "progress": False}
-    runs = [tfcurva.train(store, seed=seed, **options) for seed in range(SEEDS.value)]
-    valid, test = ([run[f"{split}_{score}"] for run in runs] for split in ("valid", "test"))
-    ours = [f"{statistics.mean(valid):.3f}", f"{statistics.mean(test):.3f}", f"{min(test):.3f} to {max(test):.3f}"]
-    return [name, score, *ours, *(boosted_scores(store, score) if BOOSTING.value else ("", ""))]
-
-
-def print_row(cells: list[str]) -> None:
-    print(f"| {' | '.join(cells)} |", flush=True)
+    ours = our_cells(store, score) if OURS.value else []
+    peer = boosting.boosted_cells(vertex_problem(store), score, SEEDS.value) if BOOSTING.value else []
+    return [name, score, *ours, *peer]
 
 
 def main(_: list[str]) -> None:
-    print_row(list(_COLUMNS))
-    print_row(["---"] * len(_COLUMNS))
+    ours, peer = _OUR_HEADINGS if OURS.value else (), boosting.HEADINGS if BOOSTING.value else ()
+    print_headings(["Graph", "Score", *ours, *peer])
     for name in CHOSEN.value:
         with tempfile.TemporaryDirectory() as folder:
             store = Path(folder, "store")

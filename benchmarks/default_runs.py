@@ -11,18 +11,31 @@ import tfcurva
 
 # Imports the named set into a store. Returns what `train` is to be told, and the score to show.
 Preparation = Callable[[str, Path], tuple[dict[str, Any], str]]
+HEADINGS = ("Test", "Range", "Baselines", "Seconds a run")
+
+
+def print_row(cells: Sequence[str]) -> None:
+    print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def print_headings(headings: Sequence[str]) -> None:
+    print_row(headings)
+    print_row(["---"] * len(headings))
+
+
+def trained_cells(store: Path, options: dict[str, Any], score: str, seeds: int) -> list[str]:
+    start = time.perf_counter()
+    runs = [tfcurva.train(store, seed=seed, progress=False, **options) for seed in range(seeds)]
+    seconds = (time.perf_counter() - start) / seeds
+    scores = [run[f"test_{score}"] for run in runs]
+    baselines = ", ".join(f"{key} {entry[f'test_{score}']:.3f}" for key, entry in runs[0]["baselines"].items())
+    return [f"{statistics.mean(scores):.3f}", f"{min(scores):.3f} to {max(scores):.3f}", baselines, f"{seconds:.0f}"]
 
 
 def print_scores(heading: str, names: Sequence[str], prepare: Preparation, seeds: int) -> None:
-    print(f"| {heading} | Score | Test | Range | Baselines | Seconds a run |\n| --- | --- | --- | --- | --- | --- |")
+    print_headings([heading, "Score", *HEADINGS])
     for name in names:
         with tempfile.TemporaryDirectory() as folder:
             store = Path(folder, "store")
             options, score = prepare(name, store)
-            start = time.perf_counter()
-            runs = [tfcurva.train(store, seed=seed, progress=False, **options) for seed in range(seeds)]
-            seconds = (time.perf_counter() - start) / seeds
-        scores = [run[f"test_{score}"] for run in runs]
-        baselines = ", ".join(f"{key} {entry[f'test_{score}']:.3f}" for key, entry in runs[0]["baselines"].items())
-        cells = [name, score, f"{statistics.mean(scores):.3f}", f"{min(scores):.3f} to {max(scores):.3f}", baselines]
-        print(f"| {' | '.join(cells)} | {seconds:.0f} |", flush=True)
+            print_row([name, score, *trained_cells(store, options, score, seeds)])
