@@ -1,30 +1,61 @@
-"""The default models with times, on real graphs: python benchmarks/forecasts.py --data=DIR"""
+"""The default models with times beside gradient boosting, on real graphs: python benchmarks/forecasts.py --data=DIR"""
 
 import datetime
-import functools
+import tempfile
 import zipfile
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+import boosting
 import default_runs
 import duckdb
+import past_aggregates
 from absl import app, flags
 
 import tfcurva
 
-_SETS = ("bitcoin", "collegemsg", "dnf", "top3", "position")
+
+class Forecast(NamedTuple):
+    score: str
+    horizon: int = 0  # The days that a label looks ahead.
+    peer: past_aggregates.Database | None = None
+
+
+# The tasks named `relbench` follow its rule that no row after 2009 is seen. In the others a row sees all its past.
+_FORECASTS = {
+    "bitcoin": Forecast("roc_auc", 0, past_aggregates.BITCOIN),
+    "collegemsg": Forecast("pr_auc"),
+    "dnf": Forecast("roc_auc", 30, past_aggregates.FORMULA_1),
+    "top3": Forecast("roc_auc", 30, past_aggregates.FORMULA_1),
+    "position": Forecast("mae", 60, past_aggregates.FORMULA_1),
+    "dnf-relbench": Forecast("roc_auc", 30),
+    "top3-relbench": Forecast("roc_auc", 30),
+    "position-relbench": Forecast("mae", 60),
+    "spend": Forecast("rmse", 28, past_aggregates.SHOP),
+    "lapse": Forecast("roc_auc", 28, past_aggregates.SHOP),
+    "travel": Forecast("roc_auc", 91, past_aggregates.TRAVEL),
+    "travel-by-hand": Forecast("roc_auc", 91),
+    "flights": Forecast("roc_auc"),
+}
 DATA = flags.DEFINE_string("data", None, "Holds a folder for each set, and labels/.", required=True)
-CHOSEN = flags.DEFINE_list("sets", [*_SETS, "travel", "travel-by-hand", "flights"], "The tasks to run.")
+CHOSEN = flags.DEFINE_list("sets", list(_FORECASTS), "The tasks to run.")
 SEEDS = flags.DEFINE_integer("seeds", 3, "Runs of each model.")
+OURS = flags.DEFINE_bool("ours", True, "Whether to run `train`.")
+BOOSTING = flags.DEFINE_bool("boosting", True, "Whether to run gradient boosting, on the tasks that have queries.")
 _SPLIT = "time:0.7,0.15,0.15"
 _BITCOIN = """
     SELECT column0 AS src, column1 AS dst, column2 AS rating, column2 < 0 AS is_negative, column3 AS time
     FROM read_csv($file, header = false, types = {'column3': 'VARCHAR'})"""
-# RelBench's rel-f1: each task's days, table of events, and label.
+_BITCOIN_LABELS = f"""
+    SELECT src AS id, dst, rating, is_negative::INT AS label, make_timestamp((time::DOUBLE * 1e6)::BIGINT) AS time,
+        CASE WHEN share <= 0.7 THEN 'train' WHEN share <= 0.85 THEN 'valid' ELSE 'test' END AS split
+    FROM (SELECT *, cume_dist() OVER (ORDER BY time::DOUBLE) AS share FROM ({_BITCOIN}))"""
+_RATINGS_FILE = "bitcoin-otc/soc-sign-bitcoinotc.csv.gz"
+# RelBench's rel-f1: each task's table of events, and label.
 _FORMULA_1 = {
-    "dnf": (30, "results", "max((statusId <> 1)::INT)"),
-    "top3": (30, "qualifying", "(min(position) <= 3)::INT"),
-    "position": (60, "results", "avg(positionOrder)"),
+    "dnf": ("results", "max((statusId <> 1)::INT)"),
+    "top3": ("qualifying", "(min(position) <= 3)::INT"),
+    "position": ("results", "avg(positionOrder)"),
 }
 # What someone who knows the site would leave out, as written after its row.
 _TRAVEL_BY_HAND = """
@@ -70,7 +101,7 @@ _FIRST_RACE, _MOST_CUT_OFFS = datetime.datetime(1950, 5, 13), 40
 
 
 def write_formula_1_labels(folder: Path, task: str, out: Path) -> None:
-    days, events, label = _FORMULA_1[task]
+    days, (events, label) = _FORECASTS[task].horizon, _FORMULA_1[task]
     step = datetime.timedelta(days)
     train = [_VALID_START - step * number for number in range(1, (_VALID_START - _FIRST_RACE) // step + 1)]
     valid = [
@@ -95,34 +126,69 @@ def import_tables(store: Path, folder: Path, schema: str) -> None:
     tfcurva.import_graph(store, tables=folder, schema=store.with_suffix(".toml"))
 
 
-def prepare(data: Path, name: str, store: Path) -> tuple[dict[str, Any], str]:
-    """Imports the set. Returns what `train` is to be told, and the score to show."""
+def label_file(data: Path, name: str, out: Path) -> Path:
+    """Finds the task's labels among the data, or writes them to `out`."""
+    if name in ("spend", "lapse"):
+        return data / f"labels/completejourney-{name}.parquet"
+    if name.startswith("travel"):
+        return data / "labels/stack-travel-active.parquet"
+    if name == "bitcoin":
+        duckdb.sql(_BITCOIN_LABELS, params={"file": str(data / _RATINGS_FILE)}).write_parquet(str(out))
+    elif name == "flights":
+        with zipfile.ZipFile(data / "nycflights13/flights.csv.zip") as archive:
+            flights = archive.extract("flights.csv", out.parent)
+        duckdb.sql(_LATE_FLIGHTS, params={"file": flights}).write_parquet(str(out))
+    else:
+        write_formula_1_labels(data / "ergast-f1", name.removesuffix("-relbench"), out)
+    return out
+
+
+def prepare(data: Path, name: str, store: Path) -> dict[str, Any]:
+    """Imports the set, and returns what `train` is to be told."""
     table = store.with_suffix(".parquet")
     if name == "bitcoin":
-        ratings = data / "bitcoin-otc/soc-sign-bitcoinotc.csv.gz"
-        duckdb.sql(_BITCOIN, params={"file": str(ratings)}).write_parquet(str(table))
+        duckdb.sql(_BITCOIN, params={"file": str(data / _RATINGS_FILE)}).write_parquet(str(table))
         tfcurva.import_graph(store, edges=table, edge_label_column="is_negative", time_column="time", with_reverse=True)
-        return {"edge_labels": "all", "split_edges": _SPLIT}, "roc_auc"
+        return {"edge_labels": "all", "split_edges": _SPLIT}
     if name == "collegemsg":
         tfcurva.import_graph(store, edges=data / "collegemsg/CollegeMsg.txt.gz", time_column="2", with_reverse=True)
-        return {"links": "all", "split_edges": _SPLIT}, "pr_auc"
-    if name.startswith("travel"):
-        import_tables(store, data / "stack-travel", _TRAVEL_BY_HAND if name == "travel-by-hand" else "")
-        return {"labels": data / "labels/stack-travel-active.parquet", "vertex_type": "Users"}, "roc_auc"
+        return {"links": "all", "split_edges": _SPLIT}
+    labels = label_file(data, name, table)
     if name == "flights":
         import_tables(store, data / "nycflights13", _FLIGHTS)
-        with zipfile.ZipFile(data / "nycflights13/flights.csv.zip") as archive:
-            flights = archive.extract("flights.csv", store.parent)
-        duckdb.sql(_LATE_FLIGHTS, params={"file": flights}).write_parquet(str(table))
-        return {"labels": table, "vertex_type": "flights"}, "roc_auc"
+        return {"labels": labels, "vertex_type": "flights"}
+    options = {"labels": labels, "horizon": f"{_FORECASTS[name].horizon}d"}
+    if name in ("spend", "lapse"):
+        tfcurva.import_graph(store, tables=data / "completejourney")
+        return {**options, "vertex_type": "demographics"}  # Households take the name of the table that they key.
+    if name.startswith("travel"):
+        import_tables(store, data / "stack-travel", _TRAVEL_BY_HAND if name == "travel-by-hand" else "")
+        return {**options, "vertex_type": "Users"}
     tfcurva.import_graph(store, tables=data / "ergast-f1")
-    write_formula_1_labels(data / "ergast-f1", name, table)
-    options = {"labels": table, "vertex_type": "drivers", "visible_until": _TEST_START}
-    return options, "mae" if name == "position" else "roc_auc"
+    rule = {"visible_until": _TEST_START} if name.endswith("-relbench") else {}
+    return {**options, "vertex_type": "drivers", **rule}
+
+
+def row_of(data: Path, name: str, folder: Path) -> list[str]:
+    (score, horizon, peer), store = _FORECASTS[name], folder / "store"
+    cells = [name, score]
+    if OURS.value:
+        cells += default_runs.trained_cells(store, prepare(data, name, store), score, SEEDS.value)
+    if BOOSTING.value and peer:
+        labels = label_file(data, name, folder / "labels.parquet")
+        problem = past_aggregates.forecast_problem(peer, data, labels, horizon)
+        cells += boosting.boosted_cells(problem, score, SEEDS.value)
+    elif BOOSTING.value:
+        cells += [""] * len(boosting.HEADINGS)
+    return cells
 
 
 def main(_: list[str]) -> None:
-    default_runs.print_scores("Task", CHOSEN.value, functools.partial(prepare, Path(DATA.value)), SEEDS.value)
+    ours, peer = default_runs.HEADINGS if OURS.value else (), boosting.HEADINGS if BOOSTING.value else ()
+    default_runs.print_headings(["Task", "Score", *ours, *peer])
+    for name in CHOSEN.value:
+        with tempfile.TemporaryDirectory() as folder:
+            default_runs.print_row(row_of(Path(DATA.value), name, Path(folder)))
 
 
 if __name__ == "__main__":
