@@ -24,7 +24,7 @@ def untrained_run(store, folder, **options):
     task, settings = checked_options(graph, options)
     with Session(Cluster(), folder) as session:
         run, fitting, trained_on, _ = begin(session, task, task.view(graph), settings)
-        record_start(session, run, fitting.view, trained_on)
+        record_start(session, run, fitting, trained_on)
     model = fitting.model
     model.set_weights([weight + 0.1 * random.standard_normal(weight.shape) for weight in model.get_weights()])
     state = RunState(finished=True, graph=session.state.graph)

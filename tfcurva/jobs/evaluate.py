@@ -24,7 +24,7 @@ from tfcurva.store.graph import Graph
 from tfcurva.training.best_checkpoints import POLL_SECONDS, BestCheckpointsExporter, follow
 from tfcurva.training.checkpoints import Checkpoint
 from tfcurva.training.curves import Summaries
-from tfcurva.training.devices import share_gpus
+from tfcurva.training.devices import feed, share_gpus
 from tfcurva.training.progress import tell
 
 _READ_ONLY = (errno.EACCES, errno.EPERM, errno.EROFS)
@@ -94,7 +94,7 @@ def _evaluate(model_dir: Path, asked: EvaluateOptions, notices: list[str]) -> di
         scores = dataclasses.replace(findings, threshold=trained.target.threshold).scores
         if plan.target.main_score not in scores:  # Then it is of sampled batches, as each epoch's validation is.
             batches = task.batches(view, plan, trained.answerer.model, split, num_epochs=1)
-            scores = sampled_scores(trained.answerer, plan.target, batches) | scores
+            scores = sampled_scores(trained.answerer, plan.target, feed(batches, jit_compile=False)) | scores
         result = {**scores, "checkpoint": chosen.prefix.name, "global_step": chosen.state.step, "notices": notices}
         if is_own_graph and (trained.folder / RUN_FILE).exists():
             records(trained.folder).add(chosen, result)

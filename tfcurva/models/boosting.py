@@ -1,5 +1,6 @@
 """Grows the trees of a `TreeModel`, by scikit-learn's gradient boosting."""
 
+from threadpoolctl import threadpool_limits
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -9,7 +10,7 @@ MOST_OUTPUTS = 64  # Each has trees of its own.
 # These bound the time: an iteration's trees look at so many values in all, and there are only so many trees.
 _MOST_COLUMNS, _LEAST_COLUMNS, _MOST_VALUES = 256, 32, 1 << 24
 _MOST_TREES, _MOST_ITERATIONS, _PATIENCE = 1600, 400, 20
-_LEARNING_RATE, _LEAVES, _DEPTH, _SHARE_OF_COLUMNS, _BINS = 0.06, 15, 7, 0.25, 63
+_LEARNING_RATE, _LEAVES, _DEPTH, _SHARE_OF_COLUMNS, _BINS = 0.08, 10, 6, 0.15, 63
 _ROWS_IN_LEAF, _LEAST_ROWS_IN_LEAF, _LEAST_LEAVES = 30, 3, 40
 _UNSEEN_LOGIT = -20.0
 
@@ -99,7 +100,8 @@ def _fitted(
         n_iter_no_change=_PATIENCE,
         random_state=seed % (1 << 32),
     )
-    return model.fit(columns, values, **extras)
+    with threadpool_limits(1):  # On so few rows, more threads mostly wait for each other.
+        return model.fit(columns, values, **extras)
 
 
 def _most_telling(train: Examples, most: int) -> np.ndarray:

@@ -1,5 +1,6 @@
 """What the jobs need of any model that `train` makes."""
 
+from tfcurva.models.registry import is_users
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -43,6 +44,11 @@ class JobModel(LabelledModel):
     @property
     def neighborhood(self) -> tuple[Any, ...]:
         return tuple(self.architecture.neighborhood)
+
+    @property
+    def needs_autograph(self) -> bool:
+        """Our own layers branch on no tensor, and converting their code would take most of the time of tracing."""
+        return is_users(self.architecture.model)
 
     def vertex_model(self) -> "JobModel":
         """The part that gives an output for each vertex."""

@@ -24,8 +24,12 @@ MODELS = {
 }
 
 
+def is_users(name: str) -> bool:
+    return name.count(":") == 1
+
+
 def check_model_name(name: str) -> None:
-    if not isinstance(name, str) or (name not in (AUTO, *MODELS) and name.count(":") != 1):
+    if not isinstance(name, str) or (name not in (AUTO, *MODELS) and not is_users(name)):
         raise InputError(f"Unknown model {name!r}. There are: {AUTO}, {', '.join(MODELS)}, or package.module:Class.")
 
 

@@ -45,6 +45,16 @@ class SeedModel(JobModel):
             self.encoders.append(TableEncoder(self.own_table, Statistics.from_config(head.own_statistics), 0, 0.0))
             self.own_width += self.encoders[-1].width
 
+    def _fix_categories(self, of_any_size: bool) -> None:
+        """Gives a category a flag for each of its commonest values, and the rank of any, in place of learned rows."""
+        for embedding in (one for encoder in self.encoders for one in (*encoder.categories, *encoder.codes)):
+            table = np.eye(*embedding.table.shape, dtype=np.float32)
+            if len(table) > embedding.width:
+                table[:, -1] = np.arange(len(table))
+            if of_any_size or len(table) == embedding.width:
+                embedding.table.assign(table)
+                embedding.trainable = False
+
     def own_rows(self, blocks: Blocks) -> tf.Tensor:
         seeds = blocks.seed_rows
         parts = [_of_seeds(encoder, blocks, number) for encoder, number in zip(self.encoders, self._type_numbers)]  # noqa: B905
@@ -79,14 +89,14 @@ def _of_seeds(encoder: TableEncoder, blocks: Blocks, number: int | None) -> tf.T
 
 @keras.saving.register_keras_serializable(package="tfcurva")
 class DenseModel(SeedModel):
-    """Dense layers. A summary comes in as its rank among the training seeds, and in standard deviations."""
+    """Dense layers. A summary comes in twice: in standard deviations, and tamed to something like its rank."""
 
     def __init__(self, architecture: Mapping[str, Any], **kwargs: Any) -> None:
         super().__init__(architecture, **kwargs)
         plan, width = self.architecture, self.own_width
         if plan.summaries:
             scales = SummaryScales(**plan.statistics["summaries"][0])
-            width += 2 * len(scales.centres) + len(scales.flagged)
+            width += 2 * len(scales.measures) + len(scales.flagged)
         self.dropouts, self.dense_layers = [], []
         for depth in range(plan.dense_layers):
             units, activation = (plan.num_classes, None) if depth + 1 == plan.dense_layers else (plan.hidden, "relu")
@@ -94,6 +104,7 @@ class DenseModel(SeedModel):
             self.dense_layers.append(RowDense(units, activation, dtype="float32"))
             self.dense_layers[-1].build((None, width))
             width = units
+        self._fix_categories(of_any_size=False)  # Where flags lose nothing, they spare each step an update.
         self.built = True
 
     def call(self, inputs: Any, training: bool | None = None) -> tf.Tensor:
@@ -114,11 +125,9 @@ class DenseModel(SeedModel):
 
     def _summaries(self, blocks: Blocks) -> list[tf.Tensor]:
         scales = SummaryScales(**self.architecture.statistics["summaries"][0])
-        values, knots = blocks.summaries, np.array(scales.knots, np.float32).T
-        lengths = np.diff(knots, axis=0).clip(np.finfo(np.float32).tiny)
-        ranks = tf.reduce_mean(tf.clip_by_value((values[:, None] - knots[:-1]) / lengths, 0, 1), 1)
-        deviations = (values - np.array(scales.centres, np.float32)) * np.array(scales.scales, np.float32)
-        scaled = [3 * ranks - 1.5, tf.clip_by_value(deviations, -_MOST_DEVIATIONS, _MOST_DEVIATIONS)]
+        medians, spreads, means, deviations = np.array(scales.measures, np.float32).T
+        tamed = 2 * tf.nn.softsign((blocks.summaries - medians) / spreads)
+        scaled = [tamed, tf.clip_by_value((blocks.summaries - means) / deviations, -_MOST_DEVIATIONS, _MOST_DEVIATIONS)]
         flags = tf.gather(blocks.summary_missing, np.array(scales.flagged, np.int32), axis=1)
         return [*(part * (1 - blocks.summary_missing) for part in scaled), flags]
 
@@ -140,13 +149,7 @@ class TreeModel(SeedModel):
         sizes = self.architecture.options
         self.nodes = self.add_weight((5, sizes["nodes"]), "zeros", dtype="float32", trainable=False, name="nodes")
         self.trees = self.add_weight((2, sizes["trees"]), "zeros", dtype="float32", trainable=False, name="trees")
-        for encoder in self.encoders:
-            encoder.trainable = False
-            for embedding in (*encoder.categories, *encoder.codes):
-                # A flag for each of the commonest values, and the rank of any.
-                table = np.eye(*embedding.table.shape, dtype=np.float32)
-                table[:, -1] = np.arange(len(table))
-                embedding.table.assign(table)
+        self._fix_categories(of_any_size=True)
         self.built = True
 
     def columns(self, inputs: Any) -> tf.Tensor:

@@ -4,34 +4,30 @@ from dataclasses import dataclass
 
 import numpy as np
 
-_KNOTS = 9
 _MOST_DRIFTING_SHARE = 0.5
 
 
 @dataclass
 class SummaryScales:
-    """For each summary.
+    """Of the training seeds.
 
     Attributes:
-        knots: The values that part the training seeds into equal shares.
-        centres, scales: Its mean, and the inverse of its deviation.
+        measures: Each summary's median, its typical distance from that, its mean and its deviation.
         flagged: The places of those whose gaps are an input. Others have none, or the same as one of these.
     """
 
-    knots: list[list[float]]
-    centres: list[float]
-    scales: list[float]
+    measures: list[list[float]]
     flagged: list[int]
 
 
 def fit_summary_scales(rows: np.ndarray) -> SummaryScales:
-    scales, gaps = SummaryScales([], [], [], []), {bytes(len(rows))}
+    scales, gaps = SummaryScales([], []), {bytes(len(rows))}
     for place, column in enumerate(rows.T):
         is_missing = np.isnan(column)
         values = np.array([0.0] if is_missing.all() else column[~is_missing], np.float64)
-        scales.knots.append(np.quantile(values, np.linspace(0, 1, _KNOTS)).astype(np.float32).tolist())
-        scales.centres.append(float(values.mean()))
-        scales.scales.append(float(1 / (values.std() or 1)))
+        distances = np.abs(values - (median := np.median(values)))
+        spread = np.median(distances[distances > 0]) if distances.any() else 1.0
+        scales.measures.append([float(one) for one in (median, spread, values.mean(), values.std() or 1.0)])
         if is_missing.tobytes() not in gaps:
             gaps.add(is_missing.tobytes())
             scales.flagged.append(place)

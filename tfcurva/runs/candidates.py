@@ -30,7 +30,7 @@ from tfcurva.training.cluster import Cluster
 from tfcurva.training.session import Session
 
 # Convolutions whose training would make more rows than this must first hold their own in a short trial.
-_MOST_ROWS_WITHOUT_TRIAL = 8_000_000
+_MOST_ROWS_WITHOUT_TRIAL = 3_000_000
 _TRIAL_SHARE, _LEAST_TRIAL_STEPS, _TRIAL_SEEDS = 0.08, 32, 2048
 _VALIDATIONS, _PATIENCE = 12, 4
 
@@ -75,7 +75,7 @@ class Candidates:
         if (name, split) not in self._outputs:
             answerer, sample = self[name].answerer, self.samples[split]
             is_on_seeds = answerer.model.architecture.is_on_seeds
-            chunks = map(answerer.forward, sample.batches()) if is_on_seeds else answerer.outputs(sample.subjects)
+            chunks = (answerer.forward(batch) for batch, _ in sample.batches()) if is_on_seeds else answerer.outputs(sample.subjects)
             self._outputs[name, split] = finite(np.concatenate(list(chunks)))
         return self._outputs[name, split]
 
@@ -136,7 +136,7 @@ class Candidates:
             return TreeModel(plan.model.to_config() | settings | {"options": sizes, "output_shift": shift})
 
         def examples(split: str) -> boosting.Examples:
-            columns = [reader.columns(batch).numpy() for batch in self.samples[split].batches()]
+            columns = [reader.columns(batch).numpy() for batch, _ in self.samples[split].batches()]
             return boosting.Examples(np.concatenate(columns), self.samples[split].labels)
 
         reader, target = new_trees(1, 1, 0, 0.0), self._target
@@ -152,12 +152,17 @@ class Candidates:
 
 
 class _SampleFitting(Fitting):
+    """Its epochs are parts of one stream of batches, since starting a pass would take longer than the pass."""
+
     samples: SeedSamples
+    has_one_pass = True
 
     def batches(self, split: str, **config: Any) -> tf.data.Dataset:
-        if split == "valid":
-            return self.samples[split].dataset(self.samples[split].count)
-        return self.samples[split].dataset(self.plan.batch_size, self.schedule.steps_per_epoch, self.plan.seed)
+        steps = self.schedule.epochs * self.schedule.steps_per_epoch
+        return self.samples[split].shuffled(self.plan.batch_size, steps, self.plan.seed)
+
+    def validation_batches(self, **config: Any) -> Any:
+        return list(self.samples["valid"].batches())
 
 
 def _session() -> Session:

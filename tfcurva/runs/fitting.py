@@ -32,6 +32,8 @@ _TIE_BREAK = 1e-7
 class Fitting:
     """Made within a session that has begun. It goes on from that session's latest checkpoint."""
 
+    has_one_pass = False  # Whether one pass over its batches holds all epochs.
+
     def __init__(self, session: Session, task: Task, view: Graph, plan: Plan, schedule: Schedule) -> None:
         self._session, self.task, self.view, self.plan, self.schedule = session, task, view, plan, schedule
         keras.utils.set_random_seed(plan.seed % (1 << 32))
@@ -68,8 +70,8 @@ class Fitting:
         policy = SavePolicy(steps=checkpoint_steps, names_by_step=True)
         if stored_tables(self.model):
             policy = dataclasses.replace(policy, keep=KEPT_CHECKPOINTS)
-        is_interrupted = session.latest is not None
-        if not session.run(self.model, batches, callbacks, policy, is_interrupted=is_interrupted, on_saved=on_saved):
+        is_interrupted, steps = session.latest is not None, self.schedule.steps_per_epoch if self.has_one_pass else None
+        if not session.run(self.model, batches, callbacks, policy, is_interrupted=is_interrupted, steps_per_epoch=steps, on_saved=on_saved):
             raise InputError(
                 f"The loss stopped being finite in epoch {state.epoch}. Look for infinite features or labels, or lower "
                 "--learning_rate."
@@ -78,6 +80,9 @@ class Fitting:
 
     def batches(self, split: str, **config: Any) -> Any:
         return self.task.batches(self.view, self.plan, self.model, split, **config)
+
+    def validation_batches(self, **config: Any) -> Any:
+        return feed(self.batches("valid", **config), jit_compile=False)
 
     def _learning_rate(self) -> float | keras.optimizers.schedules.LearningRateSchedule:
         schedule = self.schedule
@@ -92,14 +97,14 @@ class Fitting:
         if every:
             done, total = self._session.state.epoch // every, math.ceil(self.schedule.epochs / every)
             passes = {"start_epoch": done, "num_epochs": max(total - done, 1), "reuse_samples": reuse_samples}
-            valid = self.batches("valid", shares_sweep=True, **passes)
+            valid = self.validation_batches(shares_sweep=True, **passes)
         return _Selection(
             target.main_score, self.schedule.patience, every, lambda: sampled_scores(self.answerer, target, valid)
         )
 
 
 def sampled_scores(answerer: Answerer, target: Target, batches: Any) -> Scores:
-    return score_batches(answerer, feed(batches, jit_compile=False), Outcome(target.tally(), target.loss()))
+    return score_batches(answerer, batches, Outcome(target.tally(), target.loss()))
 
 
 def named(split: str, scores: Scores) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """Bounded samples of a run's splits, held in memory with their summaries. They never depend on `memory`."""
 
+import math
 import functools
 from collections.abc import Iterator
 from typing import Any
@@ -26,7 +27,7 @@ from tfcurva.tasks.planning import Plan
 
 _MOST_VALUES, _MOST_OUTPUTS = 1 << 23, 1 << 18
 _MOST_ROWS, _LEAST_ROWS = {"train": 1 << 16, "valid": 1 << 13, "test": 1 << 14}, 1 << 10
-_ROWS_AT_ONCE = 1 << 10
+_ROWS_AT_ONCE = 1 << 12
 
 
 class SeedSample:
@@ -53,17 +54,20 @@ class SeedSample:
         self.positions, self.times = self.finder.places(self.seeds)
         self.summaries = np.empty((self.count, num_summaries), np.float32)
 
-    def batches(self) -> Iterator[dict[str, Any]]:
-        """The features, in order."""
+    def batches(self) -> Iterator[tuple[dict[str, tf.Tensor], tf.Tensor]]:
+        """Features and labels, in order."""
         tensors = self._tensors()
-        return (self._some(tensors, tf.range(*stretch))[0] for stretch in stretches(0, self.count, _ROWS_AT_ONCE))
+        return (self._some(tensors, tf.range(*stretch)) for stretch in stretches(0, self.count, _ROWS_AT_ONCE))
 
-    def dataset(self, batch_size: int, num_batches: int | None = None, seed: int = 0) -> tf.data.Dataset:
-        """Each pass has all seeds in order or else `num_batches`, which go on through one shuffle after another."""
-        rows, tensors = tf.data.Dataset.range(self.count, output_type=tf.int32), self._tensors()
-        if num_batches is not None:
-            rows = rows.shuffle(self.count, seed).repeat().take(num_batches * min(batch_size, self.count))
-        return rows.batch(min(batch_size, self.count)).map(functools.partial(self._some, tensors))
+    def shuffled(self, batch_size: int, num_batches: int, seed: int) -> tf.data.Dataset:
+        """So many batches, which go through one shuffle after another."""
+        random, size = np.random.default_rng(seed % (1 << 64)), min(batch_size, self.count)
+        passes = [random.permutation(self.count) for _ in range(math.ceil(num_batches * size / self.count))]
+        rows = np.concatenate(passes)[: num_batches * size].reshape(-1, size).astype(np.int32)
+        options = tf.data.Options()  # Optimising it would copy all of its tensors several times.
+        options.experimental_optimization.apply_default_optimizations = options.autotune.enabled = False
+        batches = tf.data.Dataset.from_tensor_slices(rows).map(functools.partial(self._some, self._tensors()))
+        return batches.with_options(options)
 
     def _tensors(self) -> dict[str, tf.Tensor]:
         arrays = self.features | as_features(self.summaries) | {keys.LABELS: self.labels}

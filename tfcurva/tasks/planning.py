@@ -40,6 +40,9 @@ class Recipe:
     decays: bool = False
     stops_early: bool = True
 
+    def l2(self, num_seeds: int) -> float:
+        return min(self.penalized_seeds / num_seeds, _MOST_L2)
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -119,7 +122,7 @@ def plan_model(
     defaults: dict[str, Any] = {
         "hidden": HIDDEN,
         "dropout": recipe.dropout,
-        "l2": min(recipe.penalized_seeds / view.splits["train"], _MOST_L2),
+        "l2": recipe.l2(view.splits["train"]),
         "learned_l2": recipe.learned_l2,
     }
     names = ("hidden", "dropout", "l2", "residual", "normalization")

@@ -50,7 +50,8 @@ class Steps:
             return {name: tf.convert_to_tensor(value).numpy().tolist() for name, value in results.items()}
 
     def _traced(self, function: Callable, signature: list) -> Callable:
-        return function if self._model.run_eagerly else tf.function(function, input_signature=signature)
+        autograph = getattr(self._model, "needs_autograph", True)
+        return function if self._model.run_eagerly else tf.function(function, signature, autograph=autograph)
 
 
 class _ReplicaSteps(Steps):
