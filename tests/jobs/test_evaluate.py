@@ -30,7 +30,9 @@ def test_evaluate_repeats_the_trainings_score_and_keeps_the_best(trained, tmp_pa
 def test_watch_follows_a_training_that_starts_after_it(learnable_store, tmp_path):
     with ThreadPoolExecutor(1) as pool:
         watching = pool.submit(tfcurva.evaluate, tmp_path, watch=True, timeout=120)
-        tfcurva.train(learnable_store, model_dir=tmp_path, epochs=5, batch_size=100, baselines=False, progress=False)
+        tfcurva.train(
+            learnable_store, model_dir=tmp_path, model="sage", epochs=5, batch_size=100, baselines=False, progress=False
+        )
     scored = json.loads((tmp_path / "eval_valid" / "results.json").read_text())
     assert scored[-1]["global_step"] == 20
     assert watching.result()["accuracy"] == max(entry["accuracy"] for entry in scored)
@@ -65,6 +67,6 @@ def test_an_ogb_set_is_scored_by_ogbs_evaluator(tmp_path, name, own, ogbs):
         with gzip.open(path, "wt") as text:
             np.savetxt(text, rows, "%d", ",")
     tfcurva.import_graph(tmp_path / "store", dataset=f"ogbn-{name}", root=tmp_path)
-    results = tfcurva.train(tmp_path / "store", epochs=1, baselines=False, progress=False)
+    results = tfcurva.train(tmp_path / "store", model="sage", epochs=1, baselines=False, progress=False)
     assert results[f"test_ogb_{ogbs}"] == pytest.approx(results[f"test_{own}"])
     assert "ogb" not in sys.modules  # Importing it would check its version online.

@@ -40,7 +40,7 @@ def test_a_rare_class_gets_a_threshold_that_every_job_uses(tmp_path):
     random = np.random.default_rng(0)
     labels = (random.random(4000) < 0.04).astype(int)
     store = random_graph(tmp_path / "store", random.normal(1.2 * labels)[:, None], labels)
-    results = tfcurva.train(store, model_dir=tmp_path / "run", baselines=False, **QUICK)
+    results = tfcurva.train(store, model_dir=tmp_path / "run", baselines=False, model="sage", **QUICK)
     assert json.loads((tmp_path / "run" / "run.json").read_text())["target"]["main_score"] == "roc_auc"
     assert results["test_roc_auc"] > 0.7 and results["test_f1"] > 0.53  # Never saying yes gives 0.49.
     assert tfcurva.evaluate(tmp_path / "run")["f1"] == results["test_f1"]

@@ -23,7 +23,15 @@ from tfcurva.store.writer import write_store
 from tfcurva.training.progress import Progress
 
 # As many steps as the old run has, so that their checkpoints have the same names.
-NEW = {"fanouts": [2], "hidden": 4, "epochs": 4, "batch_size": 100, "baselines": False, "overwrite": True}
+NEW = {
+    "model": "sage",
+    "fanouts": [2],
+    "hidden": 4,
+    "epochs": 4,
+    "batch_size": 100,
+    "baselines": False,
+    "overwrite": True,
+}
 OWN_FILES = ["notes.txt", "ckpt-16.notes", "eval_test/mine.csv", "eval_mine/results.json", "learned_keys_x.parquet"]
 
 

@@ -8,7 +8,15 @@ from support import run_python
 
 import tfcurva
 
-SETTINGS = {"fanouts": [4, 3], "epochs": 4, "batch_size": 40, "checkpoint_steps": 3, "seed": 5, "baselines": False}
+SETTINGS = {
+    "model": "sage",
+    "fanouts": [4, 3],
+    "epochs": 4,
+    "batch_size": 40,
+    "checkpoint_steps": 3,
+    "seed": 5,
+    "baselines": False,
+}
 KILLED = """
 import json, os, signal, sys, tfcurva
 from tfcurva.training.progress import Progress

@@ -9,7 +9,15 @@ from support import interrupt, write_parquet, write_text
 
 import tfcurva
 
-QUICK = {"baselines": False, "progress": False, "fanouts": [3], "hidden": 16, "learning_rate": 0.03, "epochs": 3}
+QUICK = {
+    "model": "temporal",
+    "baselines": False,
+    "progress": False,
+    "fanouts": [3],
+    "hidden": 16,
+    "learning_rate": 0.03,
+    "epochs": 3,
+}
 SECOND, START = 10**6, 1_700_000_000 * 10**6
 
 

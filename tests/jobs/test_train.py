@@ -50,7 +50,7 @@ def relabelled(learnable_store, out, make_labels, **options):
     return out
 
 
-QUICK = {"fanouts": [4, 3], "epochs": 6, "batch_size": 100, "baselines": False, "progress": False}
+QUICK = {"model": "sage", "fanouts": [4, 3], "epochs": 6, "batch_size": 100, "baselines": False, "progress": False}
 
 
 def test_regression_is_in_the_targets_units_and_passes_over_missing_ones(learnable_store, tmp_path):

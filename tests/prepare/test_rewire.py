@@ -84,9 +84,9 @@ def test_rewiring_brings_a_barbells_far_side_into_reach(tmp_path):
     tfcurva.import_graph(tmp_path / "plain", arrays=barbells(100), undirected=True)
     tfcurva.rewire(tmp_path / "plain", tmp_path / "rewired", loops=400, batch=100)
     plain, rewired = (
-        tfcurva.train(tmp_path / name, hidden=32, epochs=80, validate_every=0, baselines=False, progress=False)[
-            "test_accuracy"
-        ]
+        tfcurva.train(
+            tmp_path / name, model="sage", hidden=32, epochs=80, validate_every=0, baselines=False, progress=False
+        )["test_accuracy"]
         for name in ("plain", "rewired")
     )
     assert plain < 0.45 and rewired >= 0.9

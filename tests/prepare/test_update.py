@@ -113,7 +113,7 @@ def test_the_exact_predictions_are_those_of_a_fresh_import(tmp_path_factory):
         ledger = Ledger(folder := tmp_path_factory.mktemp("ledger"), seed, "v{}", undirected=bool(seed))
         store = ledger.fresh()
         if not run.exists():
-            tfcurva.train(store, model_dir=run, epochs=1, baselines=False, progress=False)
+            tfcurva.train(store, model_dir=run, model="sage", epochs=1, baselines=False, progress=False)
         tfcurva.pack(store, folder / "packed")
         store = ledger.updated(ledger.updated(folder / "packed"))
         for name, graph in {"updated": store, "fresh": ledger.fresh()}.items():

@@ -1,13 +1,14 @@
 """What must hold for every registered task, with and without times: one answer, no future, one reading, no skill.
 
 Labels and edges are random, and every vertex has far more neighbours than the training draws. One model is trained
-for each task, and all tests share it.
+for each task, and all tests share it. It keeps every candidate that `auto` tries.
 """
 
 import csv
 import datetime
 from pathlib import Path
 from typing import NamedTuple
+from unittest import mock
 
 import numpy as np
 import pyarrow.parquet
@@ -17,19 +18,26 @@ import tensorflow as tf
 from sklearn.metrics import roc_auc_score
 
 import tfcurva
+from tfcurva.evaluation.mixtures import Mixture
 from tfcurva.tasks.base import TASKS
 
 USERS, ITEMS, PURCHASES = 900, 150, 10
 FORM, START = "%d/%m/%Y %H:%M:%S", datetime.datetime(2024, 1, 1)
 LATER = START + datetime.timedelta(days=63)  # The 4th of March, which would be in April if read month first.
 CUT = START + datetime.timedelta(days=30)
-QUICK = {"hidden": 16, "epochs": 3, "l2": 0.0, "dropout": 0.0, "baselines": False, "progress": False}
+QUICK = {"hidden": 16, "epochs": 3, "l2": 0.0, "dropout": 0.0, "progress": False}
 # A task that is registered but not listed here fails every test.
 OPTIONS = {
     "labels on vertices": {"fanouts": [3, 2], "batch_size": 128},
-    "labels in a file": {"labels": "labels.csv", "vertex_type": "user", "fanouts": [3], "batch_size": 256},
+    "labels in a file": {
+        "labels": "labels.csv",
+        "vertex_type": "user",
+        "horizon": 0,
+        "fanouts": [3],
+        "batch_size": 256,
+    },
     "labels on edges": {"edge_labels": "buys", "fanouts": [3, 2], "batch_size": 1024},
-    "links": {"links": "buys", "fanouts": [3], "negatives": 16, "k": 5, "batch_size": 1024},
+    "links": {"links": "buys", "fanouts": [3], "negatives": 16, "k": 5, "batch_size": 1024, "baselines": False},
     "rows alone": None,
 }
 CASES = [(name, is_timed) for name in TASKS for is_timed in (False, True) if OPTIONS[name] is not None]
@@ -82,7 +90,7 @@ def make_shop(folder, is_timed):
         for item in random.choice(ITEMS, PURCHASES, replace=False)
     ]
     asked = [{"id": user["id"], **moment(random.integers(600 * len(buys))), "label": label()} for user in users]
-    splits = ["train", "valid", "test", "train", "test"]
+    splits = ["test", "valid", "train", "train", "test"]
     write(folder / "labels.csv", [{**row, "split": splits[place % 5]} for place, row in enumerate(asked)])
     listings = {"store": buys}
     if is_timed:
@@ -111,6 +119,10 @@ def shops(tmp_path_factory):
     return {is_timed: make_shop(tmp_path_factory.mktemp("shop"), is_timed) for is_timed in (False, True)}
 
 
+def every_candidate(target, labels, outputs, favourite=""):
+    return Mixture(dict.fromkeys(outputs, 0.5), np.zeros(target.width))
+
+
 class Case:
     """A trained run. Its `subjects` are those of the `test` split, each as its keys and then its time or None."""
 
@@ -119,12 +131,15 @@ class Case:
         self.options = options = options | ({"labels": shop.folder / "labels.csv"} if "labels" in options else {})
         self.view, self.is_links = tfcurva.open_graph(self.store), "links" in options
         if self.is_links or "edge_labels" in options:
-            options["split_edges"] = f"{'time' if shop.is_timed else 'random'}:0.8,0,0.2"
+            options["split_edges"] = (
+                f"{'time' if shop.is_timed else 'random'}:{'0.8,0' if self.is_links else '0.6,0.2'},0.2"
+            )
             relations = {name: options.get(name) for name in ("links", "edge_labels")}
             self.view = tfcurva.split_edges(self.store, **relations, split=options["split_edges"])
         elif "labels" in options:
             self.view = tfcurva.with_labels(self.store, options["labels"], vertex_type="user")
-        self.results = tfcurva.train(self.store, model_dir=self.folder, **QUICK | options)
+        with mock.patch("tfcurva.runs.candidates.best_mixture", every_candidate):
+            self.results = tfcurva.train(self.store, model_dir=self.folder, **QUICK | options)
         self.model, self.predictor = tfcurva.load_model(self.folder), tfcurva.Predictor(self.folder)
         self.has_pairs = "split_edges" in options
         plain = {"fanouts": [], "batch_size": 9999, "shuffle": False} | ({"negatives": 0} if self.has_pairs else {})
@@ -263,6 +278,10 @@ def test_an_answer_as_of_a_time_is_that_of_the_tables_cut_there(case):
 
 def test_nothing_is_learned_from_random_labels_or_links(case):
     assert case.results["test_roc_auc"] == pytest.approx(0.5, abs=0.08)
+    if not case.is_links:
+        report = (case.folder / "report.html").read_text()
+        assert "boosted_summaries" in case.results["chosen"] and case.model.architecture.takes_labels
+        assert "no better than a constant" in report and "helped" not in report and "beats" not in report
 
 
 @pytest.mark.parametrize("is_timed", [False, True])

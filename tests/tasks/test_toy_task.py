@@ -33,7 +33,16 @@ class FeatureValue(Labelled):
 
 def test_it_trains_resumes_and_is_evaluated_predicted_exported_and_served(learnable_store, tmp_path, monkeypatch):
     monkeypatch.setitem(TASKS, FeatureValue.name, FeatureValue)
-    options = {"place": 3, "gain": 100.0, "fanouts": [2], "hidden": 32, "dropout": 0.0, "epochs": 8, "batch_size": 40}
+    options = {
+        "model": "sage",
+        "place": 3,
+        "gain": 100.0,
+        "fanouts": [2],
+        "hidden": 32,
+        "dropout": 0.0,
+        "epochs": 8,
+        "batch_size": 40,
+    }
     with pytest.raises(tfcurva.InputError, match="--gain goes with --place, but this run predicts labels on vertices"):
         tfcurva.train(learnable_store, gain=2.0)
     interrupt(learnable_store, tmp_path, monkeypatch, **options)

@@ -1,10 +1,10 @@
 """Grows the trees of a `TreeModel`, by scikit-learn's gradient boosting."""
 
-from threadpoolctl import threadpool_limits
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 MOST_OUTPUTS = 64  # Each has trees of its own.
 # These bound the time: an iteration's trees look at so many values in all, and there are only so many trees.

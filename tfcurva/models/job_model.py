@@ -1,6 +1,5 @@
 """What the jobs need of any model that `train` makes."""
 
-from tfcurva.models.registry import is_users
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -13,6 +12,7 @@ from tfcurva.batching.inputs import Inputs, Table
 from tfcurva.batching.summaries.known_labels import LABELS_FILE, KnownLabels
 from tfcurva.layers.labelled_model import LabelledModel
 from tfcurva.models.architecture import Architecture
+from tfcurva.models.registry import is_users
 
 
 class JobModel(LabelledModel):

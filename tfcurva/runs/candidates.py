@@ -75,7 +75,11 @@ class Candidates:
         if (name, split) not in self._outputs:
             answerer, sample = self[name].answerer, self.samples[split]
             is_on_seeds = answerer.model.architecture.is_on_seeds
-            chunks = (answerer.forward(batch) for batch, _ in sample.batches()) if is_on_seeds else answerer.outputs(sample.subjects)
+            chunks = (
+                (answerer.forward(batch) for batch, _ in sample.batches())
+                if is_on_seeds
+                else answerer.outputs(sample.subjects)
+            )
             self._outputs[name, split] = finite(np.concatenate(list(chunks)))
         return self._outputs[name, split]
 

@@ -71,7 +71,15 @@ class Fitting:
         if stored_tables(self.model):
             policy = dataclasses.replace(policy, keep=KEPT_CHECKPOINTS)
         is_interrupted, steps = session.latest is not None, self.schedule.steps_per_epoch if self.has_one_pass else None
-        if not session.run(self.model, batches, callbacks, policy, is_interrupted=is_interrupted, steps_per_epoch=steps, on_saved=on_saved):
+        if not session.run(
+            self.model,
+            batches,
+            callbacks,
+            policy,
+            is_interrupted=is_interrupted,
+            steps_per_epoch=steps,
+            on_saved=on_saved,
+        ):
             raise InputError(
                 f"The loss stopped being finite in epoch {state.epoch}. Look for infinite features or labels, or lower "
                 "--learning_rate."

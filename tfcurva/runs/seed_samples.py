@@ -1,7 +1,7 @@
 """Bounded samples of a run's splits, held in memory with their summaries. They never depend on `memory`."""
 
-import math
 import functools
+import math
 from collections.abc import Iterator
 from typing import Any
 

@@ -179,6 +179,9 @@ class Labelled(Task):
             "options": layer_options,
             "pairs": head,
         }
+        # The loss is the mean over the outputs. Penalties that did not shrink with it would outweigh many labels.
+        penalties = {"l2": recipe.l2(view.splits["train"]), "learned_l2": recipe.learned_l2}
+        chosen |= {name: penalty / target.num_losses for name, penalty in penalties.items()}
         return plan_model(view, options, recipe, inputs, chosen | target.output_range)
 
     def degrees_matter(self, view: Graph, inputs: Inputs) -> bool:

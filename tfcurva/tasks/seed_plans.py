@@ -9,7 +9,9 @@ from tfcurva.models.registry import COLUMNS, SUMMARIES
 from tfcurva.models.summary_scales import SummaryScales
 from tfcurva.tasks.planning import Plan, Recipe, without_graph
 
-ON_SEEDS = Recipe(0.003, dropout=0.2, learned_l2=0.0, least_steps=600, most_epochs=120, batch_size=256, penalized_seeds=5, decays=True)
+ON_SEEDS = Recipe(
+    0.003, dropout=0.2, learned_l2=0.0, least_steps=600, most_epochs=120, batch_size=256, penalized_seeds=5, decays=True
+)
 _HIDDEN, _LAYERS = 128, 3
 _SUMMARY_DROPOUT = 0.1
 _SCARCE_DROPOUT = 0.5  # Where there are more inputs than labels.
@@ -33,7 +35,7 @@ def plan_on_columns(plan: Plan, seed_types: Sequence[int], num_seeds: int) -> Pl
         options={},
         summaries=None,
         hidden=_HIDDEN,
-        l2=ON_SEEDS.l2(num_seeds),
+        l2=ON_SEEDS.l2(num_seeds) / plan.target.num_losses,
         dense_layers=_LAYERS,
         dropout=_SCARCE_DROPOUT if is_scarce else ON_SEEDS.dropout,
         input_dropout=_SCARCE_DROPOUT * is_scarce,

@@ -66,8 +66,13 @@ class Target:
         return list(self.classes or range(self.width))
 
     @property
+    def num_losses(self) -> int:
+        """How many a subject's loss is the mean of."""
+        return self.width
+
+    @property
     def output_range(self) -> dict[str, Any]:
-        """What the model needs to give values in the labels' own units."""
+        """What the model needs to give values in the labels' own units, and to start from the `constant`."""
         return {}
 
     def loss(self) -> Any:
@@ -135,6 +140,10 @@ class Classes(Target):
             wants_threshold=bool(is_binary and is_uneven and not class_weights),
         )
 
+    @property
+    def num_losses(self) -> int:
+        return 1
+
     def metrics(self) -> list[Any]:
         from tfcurva.layers.objectives import LabelledAccuracy
 
@@ -177,6 +186,10 @@ class Flags(Target):
             constant=scipy.special.logit(shares).tolist(),
             wants_threshold=not class_weights,
         )
+
+    @property
+    def output_range(self) -> dict[str, Any]:
+        return {"output_shift": self.constant}
 
     def tally(self) -> tallies.Tally:
         return tallies.Decisions(self.width, is_binary=False)
