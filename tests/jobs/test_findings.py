@@ -32,7 +32,13 @@ def test_a_graph_that_helps_is_told_from_its_baselines(trained, learnable_store)
 def test_a_model_that_beats_nothing_gets_a_warning(tmp_path, caplog):
     random = np.random.default_rng(0)
     labels = random.choice(3, 2000, p=[0.6, 0.2, 0.2])
-    tfcurva.train(random_graph(tmp_path / "store", random.normal(size=(2000, 3)), labels), **QUICK)
+    tfcurva.train(
+        random_graph(tmp_path / "store", random.normal(size=(2000, 3)), labels),
+        model_dir=tmp_path / "run",
+        model="sage",
+        **QUICK,
+    )
+    assert "test_accuracy" in json.loads((tmp_path / "run" / "run.json").read_text())
     assert "no better than a constant. Most likely neither the columns nor the edges" in caplog.text
 
 
