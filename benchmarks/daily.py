@@ -83,7 +83,7 @@ def compare_update(store: Path) -> None:
 
 def time_predictor(store: Path) -> None:
     run, memory = Path(WORK.value, "run"), tfcurva.info(store)["bytes"] // 10
-    options = ["--fanouts=10,10", "--hidden=256", "--epochs=1", "--nobaselines", "--overwrite"]
+    options = ["--model=sage", "--fanouts=10,10", "--hidden=256", "--epochs=1", "--nobaselines", "--overwrite"]
     machine.run_tfcurva("train", store, f"--model_dir={run}", f"--memory={memory}", *options)
     predictor, ids = (
         tfcurva.Predictor(run, memory=memory),

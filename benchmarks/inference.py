@@ -33,7 +33,9 @@ def main(_: list[str]) -> None:
         plain, packed, run, count = Path(name, "plain"), Path(name, "packed"), Path(name, "run"), VERTICES.value
         memory = tfcurva.generate(plain, vertices=count, dim=128)["bytes"] // 10
         tfcurva.pack(plain, packed, memory=memory)
-        tfcurva.train(tfcurva.open_graph(plain, 5 * memory), hidden=256, epochs=1, model_dir=run, progress=False)
+        tfcurva.train(
+            tfcurva.open_graph(plain, 5 * memory), model="sage", hidden=256, epochs=1, model_dir=run, progress=False
+        )
         print(f"{machine.describe()}; {count:,} vertices; memory {memory >> 20} MiB")
         for store in (plain, packed):
             start = time.perf_counter()

@@ -73,6 +73,7 @@ def compare_training(store: Path, labels: Path) -> None:
             store,
             f"--labels={labels}",
             "--horizon=0",
+            "--model=temporal",
             f"--memory={memory}",
             "--epochs=3",
             "--nobaselines",

@@ -183,10 +183,14 @@ def test_the_example_answers_over_http(shop):
 
 
 def test_a_warm_start_begins_where_the_earlier_run_ended(shop, tmp_path):
-    _, later, run, _, expected = shop
-    settings = {"epochs": 1, "learning_rate": 1e-9, "baselines": False, "progress": False}
+    _, later, run, *_ = shop
+    settings = {"model": "relational", "epochs": 1, "learning_rate": 1e-9, "baselines": False, "progress": False}
     tfcurva.train(later, warm_start=run, model_dir=tmp_path / "run", **settings)
-    np.testing.assert_allclose(written(tmp_path / "run", tmp_path / "p.parquet")["new"], expected["new"], atol=1e-5)
+    old, new = (  # The probabilities are calibrated anew.
+        written(folder, tmp_path / f"{number}.parquet", "embedding", embeddings=True, store=later)["new"]
+        for number, folder in enumerate((run, tmp_path / "run"))
+    )
+    np.testing.assert_allclose(new, old, atol=1e-5)
     with pytest.raises(tfcurva.InputError, match="Leave out --hidden"):
         tfcurva.train(later, warm_start=run, hidden=9)
 

@@ -128,7 +128,7 @@ def test_the_trees_in_keras_answer_as_those_of_scikit_learn(tmp_path, monkeypatc
     monkeypatch.setattr(boosting, "_fitted", recorded)
     task, options = checked_options(graph, {})
     plan = task.plan(graph, options, task.target(graph))
-    outputs = candidates.Candidates(task, graph, plan, options).outputs("boosted_summaries", "valid")
+    outputs = candidates.Candidates(task, graph, plan, options, False).outputs("boosted_summaries", "valid")
     stages = [
         list((model.staged_predict if kind == "numbers" else model.staged_predict_proba)(rows))
         for model, rows in fitted

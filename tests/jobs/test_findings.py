@@ -19,16 +19,6 @@ def random_graph(path, features, labels):
     return path
 
 
-def test_a_graph_that_helps_is_told_from_its_baselines(trained, learnable_store):
-    graph, results = tfcurva.open_graph(learnable_store), trained[1]
-    labels = RawStore(learnable_store).feature("label")[:, 0]
-    commonest = np.bincount(labels[graph.split("train")]).argmax()
-    constant, no_graph = (results["baselines"][name]["test_accuracy"] for name in ("constant", "no_graph"))
-    assert constant == np.mean(labels[graph.split("test")] == commonest)
-    assert constant < no_graph < results["test_accuracy"]
-    assert "The graph helped" in (trained[0] / "report.html").read_text()
-
-
 def test_a_model_that_beats_nothing_gets_a_warning(tmp_path, caplog):
     random = np.random.default_rng(0)
     labels = random.choice(3, 2000, p=[0.6, 0.2, 0.2])

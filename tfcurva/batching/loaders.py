@@ -201,9 +201,14 @@ class NumpyBatches:
     """Each pass over it is the next epoch. Its arrays own the engine's buffers, uncopied."""
 
     def __init__(
-        self, spec: BoundSpec, seeds: VertexSeeds | PairNumbers, seed: int, start_epoch: int, summary_names: list[str]
+        self,
+        spec: BoundSpec,
+        seeds: VertexSeeds | PairNumbers,
+        seed: int,
+        start_epoch: int,
+        summary_names: Sequence[str] = (),
     ) -> None:
-        self.summary_names, self._graph = summary_names, spec.graph
+        self.summary_names, self._view = list(summary_names), spec.graph  # It keeps the file of the summaries open.
         self._seeds, self._seed, self._epochs = seeds, seed, itertools.count(start_epoch)
         options = PipelineOptions(seeds.num_batches, source=seeds.description).text(spec.graph)
         self._planner = _engine.Planner(spec.graph.description, spec.text, options)

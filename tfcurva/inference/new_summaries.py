@@ -51,6 +51,8 @@ def summaries_of_new(
 
     def given() -> Iterator[tuple]:
         for number, (_, step) in enumerate(summarizer.steps[0].listed):
+            if step.way.of_labels:
+                continue
             for edge, neighbor, arrival in zip(edges, neighbors.tolist(), known_from.tolist(), strict=True):
                 ways = [(own, neighbor, arrival)] * (step.way.relation == edge.relation)
                 ways += [(neighbor, own, own_time)] * (

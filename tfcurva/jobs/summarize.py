@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from tfcurva.batching.inputs import inputs_of
@@ -20,7 +21,7 @@ from tfcurva.notices import keeping, notice
 from tfcurva.prepare.label_files import LabelSource
 from tfcurva.store.graph import Graph, open_for_job
 from tfcurva.store.pair_views import LISTED
-from tfcurva.store.times import Moment, Span, parse_span
+from tfcurva.store.times import Moment, Span, as_datetimes, parse_span
 from tfcurva.tasks.samples import labelled_rows
 from tfcurva.tasks.telling_columns import giveaways, telling_columns, without_columns
 
@@ -106,6 +107,8 @@ def summarize(
                 columns = (pa.array(column, from_pandas=True) for column in rows.T.copy())
                 keys = subjects.columns(start, end)
                 keys.pop("type", None)
+                if inputs.time and not subjects.has_times:
+                    keys["time"] = pa.array(as_datetimes(np.asarray(finder.places(subjects.seeds(start, end))[1])))
                 yield pa.table(keys | dict(zip(names, columns, strict=True)))
 
         write_tables(Path(out), tables(), {})

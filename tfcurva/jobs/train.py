@@ -61,7 +61,7 @@ def _train(graph: Graph, options: dict[str, Any], notices: list[str]) -> dict[st
     request["warm_start"] = earlier and earlier.identity
     with training_session(cluster, folder, request if how.overwrite else None) as session:
         run, fitting, trained_on, candidates = begin(
-            session, task, view, model_options, earlier, how.data_service is not None
+            session, task, view, model_options, earlier, how.data_service is not None, how.baselines
         )
         run = run.with_notices([*graph.manifest.notices, *notices])
         record_start(session, run, fitting, trained_on)

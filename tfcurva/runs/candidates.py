@@ -10,6 +10,7 @@ import tensorflow as tf
 
 from tfcurva.batching import keys
 from tfcurva.batching.block_specs import BlockSpecs
+from tfcurva.batching.summaries.figures import Summaries
 from tfcurva.batching.summaries.seeds import some_places, some_seeds
 from tfcurva.evaluation.mixtures import Mixture, best_mixture
 from tfcurva.inference.answerer import Answerer, finite
@@ -43,12 +44,17 @@ class Candidate(NamedTuple):
 
 
 class Candidates:
-    """Each is trained when it is first wanted, on the sample of `train`. `plan` is that of the run's network."""
+    """Each is trained when it is first wanted, on the sample of `train`. `plan` is that of the run's network.
 
-    def __init__(self, task: Labelled, view: Graph, plan: Plan, options: ModelOptions) -> None:
+    A run that neither chooses nor has baselines only calibrates, and so gets no summaries.
+    """
+
+    def __init__(self, task: Labelled, view: Graph, plan: Plan, options: ModelOptions, with_baselines: bool) -> None:
         self._task, self._view, self._target = task, view, plan.target
+        self._epochs, self._network_steps = options.epochs, plan.steps_per_epoch(view)
         self._on_columns = plan_on_columns(plan, task.labelled_types(view), view.splits["train"])
-        self.samples = SeedSamples(task, view, self._on_columns, options, plan.model.taken_summaries)
+        summaries = plan.model.taken_summaries or (None if plan.is_choosing or with_baselines else Summaries([], {}))
+        self.samples = SeedSamples(task, view, self._on_columns, options, summaries)
         self._trained: dict[str, Candidate] = {}
         self._outputs: dict[tuple[str, str], np.ndarray] = {}
 
@@ -122,10 +128,13 @@ class Candidates:
 
     def _dense(self, name: str) -> Candidate:
         plan, sample = self._on_columns if name == COLUMNS else self.with_summaries, self.samples["train"]
-        whole = plan_schedule(ON_SEEDS, ModelOptions(), math.ceil(sample.count / plan.batch_size))
-        steps = math.ceil(whole.epochs * whole.steps_per_epoch / _VALIDATIONS)
-        every = int(self.can_validate)
-        schedule = Schedule(_VALIDATIONS, steps, whole.learning_rate, whole.decays, every, _PATIENCE)
+        steps = math.ceil(sample.count / plan.batch_size)
+        total = steps * plan_schedule(ON_SEEDS, ModelOptions(), steps).epochs
+        if self._epochs is not None:  # But never fewer steps than the network's.
+            total = min(total, self._epochs * max(steps, self._network_steps))
+        parts = min(total, _VALIDATIONS)
+        rate, every = ON_SEEDS.learning_rate, int(self.can_validate)
+        schedule = Schedule(parts, math.ceil(total / parts), rate, ON_SEEDS.decays, every, _PATIENCE)
         fitting = _SampleFitting(_session(), self._task, self._view, plan, schedule)
         fitting.samples = self.samples
         fitting.fit([])

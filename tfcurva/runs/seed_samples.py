@@ -11,6 +11,7 @@ import tensorflow as tf
 from tfcurva.batching import keys
 from tfcurva.batching.block_specs import BlockSpecs, label_reads
 from tfcurva.batching.inputs import table_from
+from tfcurva.batching.summaries.choice import MOST_SUMMARIES
 from tfcurva.batching.summaries.figures import Summaries
 from tfcurva.batching.summaries.known_labels import KnownLabels
 from tfcurva.batching.summaries.seeds import SeedFinder, all_seeds, some_places, with_summaries
@@ -23,7 +24,7 @@ from tfcurva.store.manifest import LABEL
 from tfcurva.store.statistics import is_labelled
 from tfcurva.tasks.labelled import Labelled
 from tfcurva.tasks.options import ModelOptions
-from tfcurva.tasks.planning import Plan
+from tfcurva.tasks.planning import Plan, sampled_splits
 
 _MOST_VALUES, _MOST_OUTPUTS = 1 << 23, 1 << 18
 _MOST_ROWS, _LEAST_ROWS = {"train": 1 << 16, "valid": 1 << 13, "test": 1 << 14}, 1 << 10
@@ -86,7 +87,7 @@ class SeedSamples:
     """Each is made when it is first wanted. `plan` is that of a model on the seeds' own columns.
 
     Args:
-        summaries: Those that the run's network takes already, if any.
+        summaries: Those that they are to have. By default, they are chosen.
     """
 
     def __init__(
@@ -102,10 +103,11 @@ class SeedSamples:
     @functools.cached_property
     def summaries(self) -> Summaries:
         """Without those that tell nothing about the training seeds."""
-        offered = self._given or self._task.offered_summaries(self.view, self._options, self._plan, self.labels)
-        if self._given or not offered:
+        if self._given is not None:
+            return self._given
+        if not (offered := self._task.offered_summaries(self.view, self._options, self._plan, self.labels)):
             return offered
-        splits = [split for split in ("train", "valid") if self.view.splits.get(split)]
+        splits = sampled_splits(self.view)
         train, *valid = samples = [self._sample(split, offered) for split in splits]
         later = valid[0].summaries if valid and train.times is not None else None
         own = (
@@ -133,11 +135,13 @@ class SeedSamples:
                 return seeds, [sample.summaries]
             return seeds, sample.finder.rows(self._summarizer(sample, self.summaries), seeds, split == "train")
 
-        return with_summaries(self.view, map(rows_of, ("train", "valid")), len(self.summaries))
+        return with_summaries(self.view, map(rows_of, sampled_splits(self.view)), len(self.summaries))
 
     def _sample(self, split: str, summaries: Summaries) -> SeedSample:
         tables = self._plan.inputs.vertex_types
-        width = len(summaries) + sum(table.dense_width + 16 * len(table.categories) for table in tables)
+        # Only `train` goes by the summaries that there are, so that no calibration depends on them.
+        width = len(summaries) if split == "train" else MOST_SUMMARIES
+        width += sum(table.dense_width + 16 * len(table.categories) for table in tables)
         outputs = _MOST_VALUES if split == "train" else _MOST_OUTPUTS
         most = min(
             _MOST_ROWS[split], max(min(_MOST_VALUES // (width + 1), outputs // self._plan.target.width), _LEAST_ROWS)

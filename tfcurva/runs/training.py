@@ -58,6 +58,7 @@ def begin(
     options: ModelOptions,
     earlier: WarmStart | None = None,
     is_served: bool = False,
+    with_baselines: bool = False,
 ) -> Begun:
     """`task` and `options` are checked. `is_served` says whether a data service is to make the batches."""
     if options.patience is not None and not (options.validate_every and view.splits.get("valid")):
@@ -105,7 +106,7 @@ def begin(
     shapes = table_budget.stored_shapes(run.plan.model)
     table_budget.check_disk(shapes, view, folder)
     view = table_budget.beside_tables(view, shapes, run.plan.batch_memory)
-    candidates = Candidates(task, view, run.plan, options) if isinstance(task, Labelled) else None
+    candidates = Candidates(task, view, run.plan, options, with_baselines) if isinstance(task, Labelled) else None
     # Each process of a cluster would decide for itself, and a data service reads no summaries.
     is_open = not (is_resumed or earlier or is_served or session.cluster.strategy) and _leaves_network_open(
         run.plan, options

@@ -161,8 +161,7 @@ class Classes(Target):
     def columns(self, predictions: np.ndarray) -> dict[str, pa.Array]:
         says_yes = predictions[:, 1] > scipy.special.expit(self.threshold)
         guesses = says_yes.astype(np.int64) if self.width == 2 else predictions.argmax(axis=1)
-        of_yes = {"probability": pa.array(predictions[:, 1])} if self.width == 2 else {}
-        return {"class": pa.array(self.class_names).take(guesses), **super().columns(predictions), **of_yes}
+        return {"class": pa.array(self.class_names).take(guesses), **super().columns(predictions)}
 
     def description(self) -> dict[str, Any]:
         threshold = {"threshold": float(scipy.special.expit(self.threshold))} if self.width == 2 else {}

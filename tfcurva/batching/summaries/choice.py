@@ -152,7 +152,7 @@ class _Chooser:
                 continue
             yield self._summary(path, "known", kind)
             if labels.are_classes:
-                yield from (self._summary(path, "mean", kind, value=value) for value in labels.telling_classes())
+                yield from (self._summary(path, "mean", kind, value=value) for value in labels.telling_classes)
             else:
                 places = range(min(labels.width, MOST_LABEL_PLACES))
                 yield from (self._summary(path, "mean", kind, place=place) for place in places)

@@ -1,6 +1,7 @@
 """`KnownLabels`: the training labels that summaries are of. They go by the users' own keys, and so suit any store."""
 
 import dataclasses
+import functools
 import json
 import secrets
 from pathlib import Path
@@ -81,6 +82,7 @@ class KnownLabels:
     def types(self, end: int) -> set[str]:
         return {self._facts["types"][place][0] for place in self._table[f"type_{end}"].unique().to_pylist()}
 
+    @functools.cached_property
     def telling_classes(self) -> list[int]:
         """The commonest. Of two, one tells the other."""
         classes, counts = np.unique(self._values().astype(np.int64), return_counts=True)

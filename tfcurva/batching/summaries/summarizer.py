@@ -38,7 +38,10 @@ class Summarizer:
         self, graph: Graph, summaries: Summaries, labels: KnownLabels | None, is_forecast: bool | None
     ) -> None:
         if summaries.takes_labels and labels is None:
-            raise InputError("The model has lost its training labels. Load it with `tfcurva.load_model`.")
+            raise InputError(
+                "The model takes summaries of training labels, but has none. Load it with `tfcurva.load_model` or, "
+                "for a warm start on a file of labels, pass --horizon."
+            )
         self._graph, self._summaries, self._placed = graph, summaries, None
         if summaries.takes_labels and labels is not None:
             # Labels without times describe the present, so no forecast sees them.
