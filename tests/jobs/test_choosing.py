@@ -65,6 +65,9 @@ def test_summaries_take_the_place_of_convolutions_that_add_nothing(tmp_path, mon
 def test_a_named_model_is_kept_though_a_baseline_wins_and_the_run_says_that_first(tmp_path, capsys):
     results = tfcurva.train(import_counts(tmp_path), model="sage", fanouts=[2], epochs=2, model_dir=tmp_path / "run")
     assert results["chosen"] == "sage" and results["baselines"]["boosting"]["test_r2"] > results["test_r2"] + 0.5
+    graph = tfcurva.open_graph(tmp_path / "store0")
+    train, test = (graph.read_field(graph.split(split), "label") for split in ("train", "test"))
+    assert results["baselines"]["constant"]["test_mae"] == pytest.approx(np.abs(test - train.mean()).mean())
     printed = capsys.readouterr().err
     assert printed.index("A baseline wins. The model is behind") < printed.index("without the graph  ")
     assert tfcurva.load_model(tmp_path / "run").architecture.taken_summaries is None

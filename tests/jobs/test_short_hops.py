@@ -107,7 +107,7 @@ def test_means_of_other_edges_or_weights_are_not_used(graphs):
 def test_a_folded_run_says_so_and_serves_every_job(learnable_store, tmp_path, caplog):
     tfcurva.pack(learnable_store, tmp_path / "store", dtype="int8", neighbor_mean=True)
     graph = tfcurva.open_graph(tmp_path / "store", "200KB", plan="sweep")
-    options = {"fanouts": [-1, 2], "batch_size": 32, "epochs": 3, "baselines": False}
+    options = {"model": "sage", "fanouts": [-1, 2], "batch_size": 32, "epochs": 3, "baselines": False}
     results = tfcurva.train(graph, model_dir=tmp_path / "run", **options)
     assert "last hop is not sampled" in caplog.text and results["test_accuracy"] > 0.8
     assert graph.stats()["bytes_written"] > 0

@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 from sklearn import metrics
 from support import RawStore
-from user_models import batches
 
 import tfcurva
 from tfcurva.evaluation import tallies
@@ -19,7 +18,8 @@ def test_a_run_is_repeatable_and_keeps_its_best_model(learnable_store, tmp_path)
     assert len(first.pop("epoch_seconds")) == len(again.pop("epoch_seconds")) == 4
     assert first == again
     assert first.items() <= json.loads((tmp_path / "run.json").read_text()).items()
-    assert tfcurva.load_model(tmp_path).evaluate(batches(learnable_store, "blocks"), verbose=0)[1] > 0.85
+    model = tfcurva.load_model(tmp_path)
+    assert model.evaluate(tfcurva.batches(learnable_store, split="test", model=model), verbose=0)[1] > 0.85
     with pytest.raises(tfcurva.InputError, match="--overwrite"):
         tfcurva.train(learnable_store, model_dir=tmp_path)
 

@@ -142,12 +142,15 @@ class Case:
             self.results = tfcurva.train(self.store, model_dir=self.folder, **QUICK | options)
         self.model, self.predictor = tfcurva.load_model(self.folder), tfcurva.Predictor(self.folder)
         self.has_pairs = "split_edges" in options
+        self.subjects, self.truth = self.listed("test")
+
+    def listed(self, split):
         plain = {"fanouts": [], "batch_size": 9999, "shuffle": False} | ({"negatives": 0} if self.has_pairs else {})
-        ((batch, labels),) = tfcurva.numpy_batches(self.view, split="test", **plain)
+        ((batch, labels),) = tfcurva.numpy_batches(self.view, split=split, **plain)
         rows = batch["seed_rows"].reshape(1 + self.has_pairs, -1)
-        has_own_times = shop.is_timed and bool(self.view.manifest.seeds)
+        has_own_times = self.shop.is_timed and bool(self.view.manifest.seeds)
         times = batch["times"][rows[0]].astype("datetime64[us]").tolist() if has_own_times else [None] * len(labels)
-        self.subjects, self.truth = list(zip(*self.view.keys(batch["ids"][rows]), times, strict=True)), labels[:, -1]
+        return list(zip(*self.view.keys(batch["ids"][rows]), times, strict=True)), labels[:, -1]
 
     def predict(self, subjects, spell=datetime.datetime.isoformat, **options):
         names = ["src", "dst"] if self.has_pairs else ["id"]
@@ -226,7 +229,8 @@ def test_the_reported_score_is_that_of_the_answers(case, tmp_path):
 
 
 def without_held_out(case, folder):
-    held_out = write(folder / "gone.csv", [{"src": source, "dst": target} for source, target, _ in case.subjects])
+    pairs = [pair for split in ("valid", "test") if split in case.view.splits for pair in case.listed(split)[0]]
+    held_out = write(folder / "gone.csv", [{"src": source, "dst": target} for source, target, _ in pairs])
     tfcurva.update(case.store, folder / "trained on", remove_edges=f"buys={held_out}")
     return folder / "trained on"
 

@@ -24,10 +24,12 @@ class Mixture(NamedTuple):
         return (sum(scale * outputs_of(name) for name, scale in self.scales.items()) + self.shift).astype(np.float32)
 
 
-def best_mixture(target: Any, labels: np.ndarray, outputs: Mapping[str, np.ndarray], favourite: str = "") -> Mixture:
+def best_mixture(
+    target: Any, labels: np.ndarray, outputs: Mapping[str, np.ndarray], favourite: str = "", errors: float = 1.0
+) -> Mixture:
     """Starts from the candidate with the least loss, and adds the one that helps most while one does.
 
-    The `favourite` stays alone, unless the others gain more than one standard error.
+    The `favourite` stays alone, unless the others gain more than so many standard `errors`.
     """
     calibrations = {name: target.calibration(labels, own) for name, own in outputs.items()}
 
@@ -48,7 +50,7 @@ def best_mixture(target: Any, labels: np.ndarray, outputs: Mapping[str, np.ndarr
         picks = best
     if favourite:
         gains = losses([favourite]) - losses(picks)
-        picks = picks if gains.mean() > gains.std() / np.sqrt(len(gains)) else [favourite]
+        picks = picks if gains.mean() > errors * gains.std() / np.sqrt(len(gains)) else [favourite]
     mixture = averaged(picks)
     if len(mixture.scales) == 1:
         return mixture

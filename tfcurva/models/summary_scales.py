@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-_MOST_DRIFTING_SHARE = 0.5
+_MOST_DRIFTING_SHARE, _MOST_FURTHER_GAPS = 0.5, 0.2
 
 
 @dataclass
@@ -49,3 +49,8 @@ def telling_summaries(rows: np.ndarray, own_columns: np.ndarray, later: np.ndarr
         if np.sum(drifts) <= _MOST_DRIFTING_SHARE * np.size(drifts):
             kept.append(place)
     return kept
+
+
+def go_stale(rows: np.ndarray, later: np.ndarray) -> bool:
+    """Whether some of these summaries of labels are missing far more often for later seeds, as new vertices come."""
+    return bool(np.any(np.isnan(later).mean(axis=0) - np.isnan(rows).mean(axis=0) > _MOST_FURTHER_GAPS))

@@ -33,6 +33,7 @@ from tfcurva.training.session import Session
 # Convolutions whose training would make more rows than this must first hold their own in a short trial.
 _MOST_ROWS_WITHOUT_TRIAL = 3_000_000
 _TRIAL_SHARE, _LEAST_TRIAL_STEPS, _TRIAL_SEEDS = 0.08, 32, 2048
+_ERRORS_TO_LOSE_TRIAL = 3.0  # A short trial is unfair to them, so only a clear loss counts.
 _VALIDATIONS, _PATIENCE = 12, 4
 
 
@@ -123,8 +124,11 @@ class Candidates:
             plan.model.model: np.concatenate(list(trial.answerer.outputs(valid.subjects.at(places)))),
             BOOSTED_SUMMARIES: self.outputs(BOOSTED_SUMMARIES, "valid")[places],
         }
-        kept = [list(best_mixture(self._target, valid.labels[places], outputs, name).scales) for name in outputs]
-        return kept[0] != [plan.model.model] and kept[1] == [BOOSTED_SUMMARIES]
+
+        def stays_alone(name: str, errors: float) -> bool:
+            return list(best_mixture(self._target, valid.labels[places], outputs, name, errors).scales) == [name]
+
+        return not stays_alone(plan.model.model, _ERRORS_TO_LOSE_TRIAL) and stays_alone(BOOSTED_SUMMARIES, 1.0)
 
     def _dense(self, name: str) -> Candidate:
         plan, sample = self._on_columns if name == COLUMNS else self.with_summaries, self.samples["train"]

@@ -17,7 +17,7 @@ from tfcurva.batching.summaries.known_labels import KnownLabels
 from tfcurva.batching.summaries.seeds import SeedFinder, all_seeds, some_places, with_summaries
 from tfcurva.batching.summaries.summarizer import Summarizer, as_features
 from tfcurva.inference.subjects import Subjects
-from tfcurva.models.summary_scales import telling_summaries
+from tfcurva.models.summary_scales import go_stale, telling_summaries
 from tfcurva.store.columns import stretches
 from tfcurva.store.graph import Graph
 from tfcurva.store.manifest import LABEL
@@ -109,13 +109,16 @@ class SeedSamples:
             return offered
         splits = sampled_splits(self.view)
         train, *valid = samples = [self._sample(split, offered) for split in splits]
-        later = valid[0].summaries if valid and train.times is not None else None
+        later = valid[0].summaries if valid and valid[0].count and train.times is not None else None
         own = (
             train.features[keys.DENSE][train.features[keys.SEED_ROWS]]
             if keys.DENSE in train.features
             else np.empty((0, 0))
         )
         kept = telling_summaries(train.summaries, own, later)
+        of_labels = [place for place in kept if offered.figures[place].is_of_labels]
+        if later is not None and go_stale(train.summaries[:, of_labels], later[:, of_labels]):
+            kept = [place for place in kept if place not in of_labels]
         for split, sample in zip(splits, samples, strict=True):
             sample.summaries, self._samples[split] = sample.summaries[:, kept], sample
         return offered.only(kept)
