@@ -107,6 +107,18 @@ def test_the_summaries_of_labelled_edges_equal_brute_force(tmp_path, is_timed):
     assert_as_expected(summaries, rows, seeds, expected)
 
 
+def test_seeds_that_need_several_passes_keep_their_order(tmp_path):
+    market = Market(tmp_path, 6, is_timed=True)
+    write_labels(tmp_path, market, 4000)
+    views = [
+        tfcurva.with_labels(tfcurva.open_graph(market.store, memory), tmp_path / "labels.parquet", horizon="2h")
+        for memory in ("1GiB", "3MiB")
+    ]
+    at_once, in_passes = (summarized(view)[1] for view in views)
+    assert at_once.nbytes > views[1].memory / 2
+    np.testing.assert_allclose(in_passes, at_once, rtol=1e-6)
+
+
 def test_a_column_that_is_written_late_counts_only_from_then_on(tmp_path):
     market = Market(tmp_path, 4, is_timed=True, known_at={"amount": "3h"})
     write_labels(tmp_path, market, 100)

@@ -1,11 +1,13 @@
 #include "exercise.h"
 
+#include <bit>
 #include <fstream>
 #include <iterator>
 
 #include "core/base/error.h"
 #include "core/pipeline/batch_stream.h"
 #include "core/queries/query.h"
+#include "core/summaries/summarizer.h"
 
 namespace tfcurva {
 namespace {
@@ -62,6 +64,17 @@ const std::string kVertexQueries[] = {
     R"(vertex_features ; feature name "feature" width "3" dtype "float64" ;)",
     R"(walks repetition "4" p "0.1" q "9" ; step ; step edge_type "0" ; step ;)",
 };
+// Two hops, of which the second hides each seed from itself.
+const std::string kSummarySteps = R"(
+    step depth "0" relation "0" of_labels "0" by_time "0" is_forecast "0" by_weight "1" delay "0" hiding "nothing"
+         most_edges "2" ;
+    input of "edge" kind "number" vertex_type "0" field "feature" start "0" width "1" ;
+    figure kind "count" input "0" place "0" window "0" is_total "0" ;
+    figure kind "std" input "0" place "0" window "0" is_total "0" ;
+    step depth "1" relation "1" of_labels "0" by_time "0" is_forecast "0" by_weight "0" delay "0" hiding "targets"
+         most_edges "0" ;
+    input of "target" kind "vector" vertex_type "0" field "feature" start "0" width "3" ;
+    figure kind "mean" input "0" place "2" window "0" is_total "0" ;)";
 
 uint64_t Hash(uint64_t hash, const Batch& batch) {
   for (const Array& array : batch)
@@ -103,6 +116,17 @@ uint64_t Exercise(const std::string& description, const std::string& plan, const
   };
   for (const std::string& query : kVertexQueries) ask(query, kIds);
   for (const char* query : {"sample_vertices ; row ;", "sample_edges ; row ;"}) ask(query, std::vector<int64_t>{20});
+  for (const bool by_fold : {false, true}) {
+    attempt([&] {
+      std::vector<Question> questions;
+      for (Vertex vertex = 0; vertex < std::min<Vertex>(graph->num_vertices(), 20); ++vertex) {
+        questions.push_back({vertex, 0, vertex, 0});
+      }
+      const Summarizer summarizer(graph, nullptr, kSummarySteps);
+      const Answers answers = summarizer.Run(questions, {by_fold, summarizer.LeastBytes(), {}});
+      for (const float figure : answers.rows) hash = Derive(hash, std::bit_cast<uint32_t>(figure));
+    });
+  }
 
   const std::string options = Concat("pipeline plan \"", plan, "\" scratch \"", scratch,
                                      R"(" prefetch "0" epoch_batches "12" replays "1" last_epoch "-1" ;)");

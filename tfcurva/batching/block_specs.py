@@ -37,12 +37,15 @@ class BlockSpecs:
     Args:
         as_of: The time of all seeds that bring none, for inputs that have times.
         is_even: Whether a vertex draws evenly spaced edges, which depend on it alone, in place of random ones.
+
+    Attributes:
+        time: Which time each seed has, if the inputs have times.
     """
 
     def __init__(self, graph: Graph, inputs: Inputs, as_of: int | None = None, is_even: bool = False) -> None:
         self._graph, self._schema, self._inputs = graph, graph.schema, inputs
         self._is_even = is_even
-        self._time = self._seed_times(as_of)
+        self.time = self._seed_times(as_of)
         # The store's numbers for the model's types and relations. None are listed where all count as one.
         self._vertex_types: tuple[int, ...] = ()
         self._relations: tuple[int, ...] = ()
@@ -66,7 +69,7 @@ class BlockSpecs:
             listed.append(self.degree_read(keys.FULL_DEGREES, VERTICES))
         hops = tuple(map(self._hop, fanouts))
         numbers: dict[str, Any] = {"vertex_types": self._vertex_types, "relations": self._relations}
-        return BatchSpec(hops, (*listed, *outputs), time=self._time, **numbers)
+        return BatchSpec(hops, (*listed, *outputs), time=self.time, **numbers)
 
     def topology(self, fanouts: Sequence[HopFanout]) -> BoundSpec:
         """The same draws with no columns, for measuring how far they reach."""
@@ -100,7 +103,7 @@ class BlockSpecs:
                     "other vertices. `evaluate` and `predict` with --store match the rows by your own ids."
                 )
             key_of = functools.partial(keys.of_vertices, type_number=number)
-            outputs += table_reads(self._graph, table, owners, Items("vertices", stored), key_of, self._time)
+            outputs += table_reads(self._graph, table, owners, Items("vertices", stored), key_of, self.time)
         return outputs
 
     def degree_read(self, name: str, items: Items) -> Read:
@@ -149,7 +152,7 @@ class BlockSpecs:
                 stored = self._relations[number or 0]
                 key_of = functools.partial(keys.of_edges, hop=hop, relation_number=number)
                 owners = [self._schema.relations[stored]]
-                outputs += table_reads(self._graph, table, owners, Items("edges", stored, hop), key_of, self._time)
+                outputs += table_reads(self._graph, table, owners, Items("edges", stored, hop), key_of, self.time)
         return outputs
 
 

@@ -108,7 +108,7 @@ class Answerer:
 
     def _batches_with_summaries(self, subjects: Subjects) -> Iterator[dict[str, np.ndarray]]:
         spec = subjects.spec(self.blocks(subjects.graph, subjects.as_of), self.model.own_table)
-        finder, end = SeedFinder(subjects.graph, self.model.batch_inputs, subjects.as_of, subjects.spec), 0
+        finder, end = SeedFinder(subjects.graph, self.model.batch_inputs, subjects.as_of), 0
         chunks = self.summarizer(finder).chunks(
             lambda *ends: finder.places(subjects.seeds(*ends)), subjects.count, False
         )

@@ -92,7 +92,7 @@ def summarize(
                 f"No edge leaves a {type_name} of {graph.path}, so there is nothing to summarize. Import it with "
                 "--with_reverse or --undirected."
             )
-        finder, names = SeedFinder(view, inputs, subjects.as_of, subjects.spec), summary_names(graph, summaries, known)
+        finder, names = SeedFinder(view, inputs, subjects.as_of), summary_names(graph, summaries, known)
         summarizer = finder.summarizer(summaries, known)
 
         def tables() -> Iterator[pa.Table]:

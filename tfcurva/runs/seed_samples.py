@@ -51,7 +51,7 @@ class SeedSample:
         blocks = BlockSpecs(graph, plan.inputs, subjects.as_of).bind([], label_reads(graph))
         self.features = subjects.spec(blocks, table_from(own) if own else None).maker.sample(self.seeds, 0, 0)
         self.labels = self.features.pop(keys.LABELS)
-        self.finder = SeedFinder(graph, plan.inputs, subjects.as_of, subjects.spec)
+        self.finder = SeedFinder(graph, plan.inputs, subjects.as_of)
         self.positions, self.times = self.finder.places(self.seeds)
         self.summaries = np.empty((self.count, num_summaries), np.float32)
 

@@ -3,24 +3,22 @@
 import copy
 import dataclasses
 import secrets
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
 from tfcurva.batching import keys
 from tfcurva.batching.block_specs import BlockSpecs
 from tfcurva.batching.inputs import Inputs
-from tfcurva.batching.pairs import around_subjects
-from tfcurva.batching.requests import VERTEX_IDS
-from tfcurva.batching.spec import PAIRS, SEEDS, Array, BoundSpec, Part, Read
+from tfcurva.batching.spec import PAIRS, SEEDS, BoundSpec, Part, Read
 from tfcurva.batching.summaries.figures import Summaries
 from tfcurva.batching.summaries.known_labels import KnownLabels
 from tfcurva.batching.summaries.summarizer import Places, Summarizer, as_features
-from tfcurva.store.columns import stretches
 from tfcurva.store.graph import Graph
-from tfcurva.store.manifest import LABEL, SUMMARY_FIELDS, Feature
+from tfcurva.store.manifest import LABEL, NO_TIME, SUMMARY_FIELDS, Feature
 from tfcurva.store.schema import TypeNames
 from tfcurva.store.statistics import is_labelled
+from tfcurva.store.timelines import times_of_vertices
 from tfcurva.store.variants import variant_of
 from tfcurva.store.views import ScratchColumn, ScratchFiles, row_numbers
 
@@ -30,33 +28,25 @@ _KEYS = (keys.SUMMARIES, keys.SUMMARY_MISSING)
 
 
 class SeedFinder:
-    """Gives the places of seeds, just as the sampler takes them. `around` makes a spec of blocks take those seeds.
+    """Gives the places of seeds, as the sampler takes them: rows of the graph's table of seeds, or else ids.
 
     Attributes:
         is_forecast: None where they have no times.
     """
 
-    def __init__(
-        self,
-        graph: Graph,
-        inputs: Inputs,
-        as_of: int | None = None,
-        around: Callable[[BoundSpec], BoundSpec] = around_subjects,
-    ) -> None:
-        outputs = [VERTEX_IDS, *([Array(keys.TIMES, "times")] if inputs.time else [])]
-        self._spec = around(BoundSpec(BlockSpecs(graph, inputs, as_of).spec([], outputs), graph))  # type: ignore[arg-type]
-        self.graph, self.is_forecast = graph, time.is_forecast if (time := self._spec.spec.time) else None
+    def __init__(self, graph: Graph, inputs: Inputs, as_of: int | None = None) -> None:
+        self.graph, self._time = graph, BlockSpecs(graph, inputs, as_of).time
+        self.is_forecast = None if self._time is None else self._time.is_forecast
 
     def places(self, seeds: np.ndarray) -> Places:
-        if not len(seeds):
-            return np.empty((0, 1), np.int64), None
-        positions, times = [], []
-        for start, stop in stretches(0, len(seeds), _SEEDS_AT_ONCE):
-            batch = self._spec.maker.sample(seeds[start:stop], 0, 0)
-            rows = batch[keys.SEED_ROWS].reshape(-1, stop - start).T
-            positions.append(self.graph.positions_of(batch[keys.IDS])[rows])
-            times += [batch[keys.TIMES][rows[:, 0]]] if keys.TIMES in batch else []
-        return np.concatenate(positions), np.concatenate(times) if times else None
+        graph, table, time = self.graph, self.graph.manifest.seeds, self._time
+        positions = _rows_of(graph, table.ends, seeds).astype(np.int64) if table else graph.positions_of(seeds)[:, None]
+        if time is None:
+            return positions, None
+        if table and table.times:
+            return positions, _rows_of(graph, table.times, seeds)[:, 0].clip(None, time.until)
+        own = times_of_vertices(graph.files, graph.manifest, positions[:, 0]) if time.at_own_time else NO_TIME
+        return positions, np.where(own == NO_TIME, np.full(len(seeds), time.as_of), own)
 
     def summarizer(self, summaries: Summaries, labels: KnownLabels | None) -> Summarizer:
         return Summarizer(self.graph, summaries, labels, self.is_forecast)
@@ -99,12 +89,13 @@ def some_places(count: int, most: int) -> np.ndarray:
 def stored_labels(view: Graph, seeds: np.ndarray) -> np.ndarray:
     """As the store has them: a class is its number."""
     table = view.manifest.seeds
-    if table is None:
-        return view.read_field(seeds, LABEL)
-    parts = np.split(seeds, np.flatnonzero(np.diff(seeds // _SEEDS_AT_ONCE)) + 1)
-    return np.concatenate(
-        [view.read_file(table.fields[LABEL].values, one[0], one[-1] + 1)[one - one[0]] for one in parts]
-    )
+    return view.read_field(seeds, LABEL) if table is None else _rows_of(view, table.fields[LABEL].values, seeds)
+
+
+def _rows_of(view: Graph, file: str, ascending: np.ndarray) -> np.ndarray:
+    parts = np.split(ascending, np.flatnonzero(np.diff(ascending // _SEEDS_AT_ONCE)) + 1)
+    rows = [view.read_file(file, one[0], one[-1] + 1)[one - one[0]] for one in parts if len(one)]
+    return np.concatenate([view.read_file(file, 0, 1)[:0], *rows])
 
 
 def training_labels(finder: SeedFinder) -> KnownLabels | None:

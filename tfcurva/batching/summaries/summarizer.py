@@ -14,10 +14,11 @@ from tfcurva.errors import InputError
 from tfcurva.kernels import _engine
 from tfcurva.store.columns import stretches
 from tfcurva.store.graph import Graph
+from tfcurva.store.views import ScratchColumn
 
 # Of `memory`: for the passes, and for the seeds that share them. More than so many bytes gain nothing.
 _SHARE_FOR_PASSES, _SHARE_FOR_SEEDS, _MOST_BYTES = 0.375, 0.375, 1 << 30
-_BYTES_PER_SEED, _ROWS_AT_ONCE = 128, 1 << 10
+_BYTES_PER_SEED, _BYTES_TO_SORT_SEED, _ROWS_AT_ONCE = 128, 32, 1 << 10
 _NOTHING = -1
 
 # The positions of some seeds' vertices, as `[count, ends]`, and their times if they have any.
@@ -65,8 +66,29 @@ class Summarizer:
         seed_bytes = _BYTES_PER_SEED + np.dtype(np.float32).itemsize * len(self._summaries)
         at_once = max(min(int(self._graph.memory * _SHARE_FOR_SEEDS), _MOST_BYTES) // seed_bytes, 1)
         _reservation = self._graph.native.reserve(self._pass_bytes + min(count, at_once) * seed_bytes)
+        # Seeds in no order would make each pass read all lists, so they are sorted where their places fit in memory.
+        if at_once < count <= at_once * seed_bytes // _BYTES_TO_SORT_SEED // 2:
+            yield from self._by_way_of_order(places_between(0, count), at_once // 2, by_fold, size)
+            return
         for stretch in stretches(0, count, at_once):
             yield from self._rows(places_between(*stretch), by_fold, [], size)
+
+    def _by_way_of_order(self, places: Places, at_once: int, by_fold: bool, size: int) -> Iterator[np.ndarray]:
+        """Each pass takes a range of vertices, and deals its rows to a file for each stretch of the seeds."""
+        (positions, times), count = places, len(places[0])
+        order, bounds = np.argsort(positions[:, 0], kind="stable"), list(stretches(0, count, at_once))
+        files = [ScratchColumn(self._graph.scratch, "float32", len(self._summaries)) for _ in bounds]
+        for start, stop in bounds:
+            order[start:stop].sort()
+            seeds, end = order[start:stop], 0
+            for rows in self._rows((positions[seeds], None if times is None else times[seeds]), by_fold, [], size):
+                first, end = end, end + len(rows)
+                cuts = np.searchsorted(seeds[first:end], [later for later, _ in bounds[1:]])
+                for file, part in zip(files, np.split(rows, cuts), strict=True):
+                    file.append(part)
+        for file, (start, stop) in zip(files, bounds, strict=True):
+            rows, arrived = file.read(0, stop - start), np.argsort(order[(order >= start) & (order < stop)])
+            yield from (rows[arrived[first:end]] for first, end in stretches(0, len(rows), size))
 
     def _rows(self, places: Places, by_fold: bool, given: list[Any], size: int) -> Iterator[np.ndarray]:
         positions, times = places

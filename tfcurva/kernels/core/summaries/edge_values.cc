@@ -1,6 +1,7 @@
 #include "core/summaries/edge_values.h"
 
 #include "core/base/error.h"
+#include "core/summaries/row_range.h"
 
 namespace tfcurva {
 namespace {
@@ -64,13 +65,14 @@ bool EdgeValues::HasTargetsInMemory() const {
 uint64_t EdgeValues::BytesPerEdge() const {
   uint64_t flags = 0;
   for (const Field& field : fields_) flags = std::max<uint64_t>(flags, field.flags.values ? field.inputs.size() : 0);
-  return 56 + flags;  // The piece, and a list of rows while it is sorted.
+  return 72 + flags;  // The piece, its rows in a field, and their list or range.
 }
 
 void EdgeValues::Add(const EdgePiece& piece, SegmentTotals& totals) const {
   if (needs_times_) {
-    const std::vector<Time> times = relation_.times->Gather<Time>(piece.rows);
-    for (size_t edge = 0; edge < times.size(); ++edge) layout_.AddTime(times[edge], totals.row(piece.totals[edge]));
+    VisitRows(*relation_.times, piece.rows, [&](size_t edge, const char* time) {
+      layout_.AddTime(Load<Time>(time), totals.row(piece.totals[edge]));
+    });
   }
   std::vector<float> weights;
   if (needs_weights_) {
@@ -90,24 +92,20 @@ void EdgeValues::Add(const EdgePiece& piece, SegmentTotals& totals) const {
   for (const Field& field : fields_) AddField(field, piece, weights, totals);
 }
 
-RowList EdgeValues::RowsOf(const Field& field, Feature feature, const EdgePiece& piece) const {
-  const std::vector<uint64_t>& items = field.owner ? piece.targets : piece.rows;
-  const uint64_t first = field.owner ? field.owner->first : 0;
-  RowList rows;
-  rows.Reserve(items.size());
-  for (size_t edge = 0; edge < items.size(); ++edge) {
-    if (!field.owner || field.owner->Holds(items[edge])) rows.Add(items[edge] - first, edge);
+std::vector<uint64_t> EdgeValues::RowsOf(const Field& field, Feature feature, const EdgePiece& piece) const {
+  std::vector<uint64_t> rows = field.owner ? piece.targets : piece.rows;
+  if (const VertexType* const owner = field.owner) {
+    for (uint64_t& row : rows) row = owner->Holds(row) ? row - owner->first : kNoRow;
   }
-  if (feature.row_of_vertex) feature.row_of_vertex->Follow({&rows, 1}, feature.values->rows());
+  if (feature.row_of_vertex) FollowRows(*feature.row_of_vertex, rows, feature.values->rows());
   return rows;
 }
 
 std::vector<uint8_t> EdgeValues::ReadFlags(const Field& field, const EdgePiece& piece) const {
   if (field.flags.values == nullptr) return {};
   std::vector<uint8_t> flags(piece.totals.size() * field.inputs.size());
-  RowList rows = RowsOf(field, field.flags, piece);
-  field.flags.values->Visit({&rows, 1}, [&](size_t, size_t i, const char* stored) {
-    uint8_t* flag = &flags[rows.slot(i) * field.inputs.size()];
+  VisitRows(*field.flags.values, RowsOf(field, field.flags, piece), [&](size_t edge, const char* stored) {
+    uint8_t* flag = &flags[edge * field.inputs.size()];
     for (const size_t number : field.inputs) {
       const std::optional<uint64_t>& place = step_.inputs[number].flag;
       *flag++ = place && stored[*place];
@@ -127,15 +125,15 @@ void EdgeValues::AddField(const Field& field, const EdgePiece& piece, std::span<
   std::vector<float> floats(count);
   std::vector<int64_t> integers(count);
 
-  RowList rows = RowsOf(field, field.values, piece);
-  column.Visit({&rows, 1}, [&](size_t, size_t i, const char* stored) {
+  const bool is_plain = column.dtype() == DType::kFloat32 && !column.rounding();
+  VisitRows(column, RowsOf(field, field.values, piece), [&](size_t edge, const char* stored) {
+    const float* const values = is_plain ? reinterpret_cast<const float*>(stored + offset) : floats.data();
     if (column.rounding()) {
       column.rounding()->Decode(stored, field.start, count, floats.data());
-    } else {
+    } else if (!is_plain) {
       to_floats(stored + offset, reinterpret_cast<char*>(floats.data()), count);
     }
     if (holds_integers) to_integers(stored + offset, reinterpret_cast<char*>(integers.data()), count);
-    const uint32_t edge = rows.slot(i);
     const double weight = weights.empty() ? 1 : weights[edge];
     double* const row = totals.row(piece.totals[edge]);
     for (size_t place = 0; place < field.inputs.size(); ++place) {
@@ -144,10 +142,10 @@ void EdgeValues::AddField(const Field& field, const EdgePiece& piece, std::span<
       const StepInput& input = step_.inputs[number];
       const uint64_t at = input.start - field.start;
       if (input.kind != StepInput::Kind::kCategory) {
-        layout_.AddValues(number, &floats[at], weight, row);
+        layout_.AddValues(number, values + at, weight, row);
         continue;
       }
-      if (!holds_integers) std::transform(&floats[at], &floats[at] + input.width, &integers[at], AsCategory);
+      if (!holds_integers) std::transform(values + at, values + at + input.width, &integers[at], AsCategory);
       layout_.AddCategory(number, {&integers[at], input.width}, weight, row);
     }
   });

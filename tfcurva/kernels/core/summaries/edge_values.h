@@ -37,7 +37,7 @@ class EdgeValues {
   };
 
   void AddInput(size_t number, const VertexType* owner);
-  RowList RowsOf(const Field& field, Feature feature, const EdgePiece& piece) const;
+  std::vector<uint64_t> RowsOf(const Field& field, Feature feature, const EdgePiece& piece) const;
   // For each edge, whether each of the field's inputs is missing.
   std::vector<uint8_t> ReadFlags(const Field& field, const EdgePiece& piece) const;
   void AddField(const Field& field, const EdgePiece& piece, std::span<const float> weights,

@@ -1,12 +1,20 @@
 #include "core/summaries/sight.h"
 
+#include <ranges>
+
 #include "core/sampling/hidden_edges.h"
 #include "core/sampling/past.h"
+#include "core/summaries/row_range.h"
 
 namespace tfcurva {
+namespace {
+
+constexpr uint64_t kUsualBytesOfTimes = 8 * kMiB;
+
+}  // namespace
 
 Sights::Sights(const Graph& graph, const EdgeType& relation, const StepSpec& step, std::span<const int64_t> windows,
-               std::span<const Question> questions, GivenEdges given, bool finds_gaps)
+               std::span<const Question> questions, GivenEdges given, bool finds_gaps, uint64_t bytes)
     : relation_(relation), step_(step), windows_(windows), questions_(questions), given_(given) {
   std::vector<Vertex> vertices(questions.size());
   std::ranges::transform(questions, vertices.begin(), &Question::vertex);
@@ -16,7 +24,12 @@ Sights::Sights(const Graph& graph, const EdgeType& relation, const StepSpec& ste
     starts_.push_back(!relation.times && HidesTimeless(questions[i]) ? end : lists[i].first);
     starts_.insert(starts_.end(), windows.size() - 1, end);
   }
-  if (relation.times) CutAtTimes(lists);
+  latest_times_.resize(std::ranges::count(windows, kLatestTime) * questions.size(), kNoTime);
+  for (size_t first = 0, end = 0; relation.times && first < lists.size(); first = end) {
+    const uint64_t last_row = lists[first].first + std::min(bytes, kUsualBytesOfTimes) / sizeof(Time);
+    while (end < lists.size() && (vertices[end] == vertices[first] || ends_[end] <= last_row)) ++end;
+    CutAtTimes(first, end);
+  }
   if (!finds_gaps) return;
 
   std::vector<Arc> arcs;
@@ -39,45 +52,55 @@ bool Sights::HidesTimeless(const Question& question) const {
   return (step_.is_forecast && relation_.hides_timeless) || step_.delay > 0 || Limit(question) == kNoTime;
 }
 
-void Sights::CutAtTimes(std::span<const Edges> lists) {
+void Sights::CutAtTimes(size_t first, size_t end) {
+  // On disk, each step of a search would be a read of its own.
+  constexpr uint64_t kVisitsOfSearches = 256;
+  const Column& column = *relation_.times;
+  const uint64_t first_row = start(first, 0), end_row = *std::max_element(&ends_[first], &ends_[end - 1] + 1);
+  std::optional<RowRange> held;
+  const bool is_one_hub = (end_row - first_row) * sizeof(Time) > kUsualBytesOfTimes;
+  if (!column.IsResident() && !is_one_hub &&
+      RowRange::Suits(column, first_row, end_row, kVisitsOfSearches * (end - first))) {
+    held.emplace(column, first_row, end_row);
+  }
   const auto search_each = [&](auto search_of, auto take) {
-    std::vector<Search<Time>> searches(lists.size());
-    for (size_t i = 0; i < lists.size(); ++i) searches[i] = search_of(i);
-    UpperBounds<Time>(*relation_.times, searches);
-    for (size_t i = 0; i < lists.size(); ++i) take(i, searches[i].low);
+    std::vector<Search<Time>> searches;
+    for (size_t i = first; i < end; ++i) searches.push_back(search_of(i));
+    if (!held) UpperBounds<Time>(column, searches);
+    for (size_t i = first; i < end; ++i) {
+      const Search<Time>& search = searches[i - first];
+      const auto is_earlier = [&](uint64_t row) { return Load<Time>((*held)[row]) <= search.target; };
+      const auto rows = std::views::iota(search.low, search.high);
+      take(i, search.low + (std::ranges::partition_point(rows, is_earlier) - rows.begin()));
+    }
   };
   const auto seen = [&](size_t i) { return Edges{start(i, 0), ends_[i] - start(i, 0)}; };
 
-  search_each([&](size_t i) { return FirstFrom(lists[i], Limit(questions_[i])); },
+  search_each([&](size_t i) { return FirstFrom(seen(i), Limit(questions_[i])); },
               [&](size_t i, uint64_t row) { ends_[i] = row; });
   if (relation_.has_timeless) {
     search_each(
         [&](size_t i) { return FirstFrom(HidesTimeless(questions_[i]) ? seen(i) : Edges{start(i, 0)}, kNoTime); },
         [&](size_t i, uint64_t row) { starts_[i * windows_.size()] = row; });
   }
+  if (!latest_times_.empty()) {
+    std::vector<uint64_t> last_rows;
+    for (size_t i = first; i < end; ++i) {
+      last_rows.push_back(held || seen(i).degree == 0 ? kNoRow : ends_[i] - 1);
+      if (held && seen(i).degree > 0) latest_times_[i] = Load<Time>((*held)[ends_[i] - 1]);
+    }
+    VisitRows(column, last_rows, [&](size_t i, const char* time) { latest_times_[first + i] = Load<Time>(time); });
+    for (size_t i = first; i < end && !given_.empty(); ++i) {
+      for (const size_t edge : Given(i, 0)) latest_times_[i] = std::max(latest_times_[i], given_[edge].time);
+    }
+  }
   for (size_t window = 1; window < windows_.size(); ++window) {
-    const bool is_latest = windows_[window] == kLatestTime;
-    if (is_latest) FindLatestTimes();
     search_each(
         [&](size_t i) {
-          return is_latest ? FirstFrom(seen(i), latest_times_[i])
-                           : FirstFrom(seen(i), Limit(questions_[i]), windows_[window]);
+          return windows_[window] == kLatestTime ? FirstFrom(seen(i), latest_times_[i])
+                                                 : FirstFrom(seen(i), Limit(questions_[i]), windows_[window]);
         },
         [&](size_t i, uint64_t row) { starts_[i * windows_.size() + window] = row; });
-  }
-}
-
-void Sights::FindLatestTimes() {
-  RowList last_edges;
-  for (size_t i = 0; i < questions_.size(); ++i) {
-    if (ends_[i] > start(i, 0)) last_edges.Add(ends_[i] - 1, i);
-  }
-  latest_times_.assign(questions_.size(), kNoTime);
-  relation_.times->Visit({&last_edges, 1}, [&](size_t, size_t i, const char* bytes) {
-    latest_times_[last_edges.slot(i)] = Load<Time>(bytes);
-  });
-  for (size_t i = 0; i < questions_.size() && !given_.empty(); ++i) {
-    for (const size_t edge : Given(i, 0)) latest_times_[i] = std::max(latest_times_[i], given_[edge].time);
   }
 }
 
@@ -87,7 +110,7 @@ std::vector<size_t> Sights::Given(size_t question, size_t window) const {
   const auto is_seen = [&](Time time) {
     if (!step_.by_time || time == kNoTime) return length == kWholePast && !HidesTimeless(asked);
     if (time >= Limit(asked)) return false;
-    if (length == kLatestTime) return latest_times_.empty() || time == latest_times_[question];
+    if (length == kLatestTime) return time == latest_times_[question];
     return length == kWholePast || static_cast<__int128>(time) + length >= Limit(asked);
   };
   std::vector<size_t> places;

@@ -32,9 +32,10 @@ using GivenEdges = std::span<const GivenEdge>;
 
 class Sights {
  public:
-  // `windows` begins with kWholePast. With `finds_gaps`, the edges to each question's `hidden` are found.
+  // `windows` begins with kWholePast. With `finds_gaps`, the edges to each question's `hidden` are found. It may
+  // hold so many `bytes` of the edges' times at once.
   Sights(const Graph& graph, const EdgeType& relation, const StepSpec& step, std::span<const int64_t> windows,
-         std::span<const Question> questions, GivenEdges given, bool finds_gaps);
+         std::span<const Question> questions, GivenEdges given, bool finds_gaps, uint64_t bytes);
 
   // These are rows of the relation. A window holds those from its start to the end, less the gap.
   uint64_t start(size_t question, size_t window) const { return starts_[question * windows_.size() + window]; }
@@ -48,8 +49,8 @@ class Sights {
   // The time before which a question's edges lie. It is kNoTime if it may see none.
   Time Limit(const Question& question) const;
   bool HidesTimeless(const Question& question) const;
-  void CutAtTimes(std::span<const Edges> lists);
-  void FindLatestTimes();
+  // For the questions from `first` to before `end`, whose lists are still whole.
+  void CutAtTimes(size_t first, size_t end);
 
   const EdgeType& relation_;
   const StepSpec& step_;

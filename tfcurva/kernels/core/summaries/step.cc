@@ -5,12 +5,13 @@
 #include "core/base/cancellation.h"
 #include "core/base/error.h"
 #include "core/base/random.h"
+#include "core/summaries/row_range.h"
 
 namespace tfcurva {
 namespace {
 
-// Where no larger piece saves a pass, this many edges stay in the processor's cache.
-constexpr uint64_t kEdgesInCache = 1 << 17;
+// Where no larger piece saves a pass, this many edges make long enough reads.
+constexpr uint64_t kEdgesInUsualPiece = 1 << 19;
 constexpr uint64_t kIndexBytesPerQuestion = 192;
 
 const Graph& GraphOfStep(const Graph& graph, const Graph* labels, const StepSpec& spec) {
@@ -39,7 +40,7 @@ class Step::Pass {
     for (size_t edge = 0; edge < given.size(); ++edge) given_rows_.push_back(totals_.AddTree(1).first_row);
     totals_.Allocate();
     const uint64_t most_edges = HowManyFit(call.bytes / 2, step.values_.BytesPerEdge());
-    AddStoredEdges(step.values_.HasTargetsInMemory() ? std::min(most_edges, kEdgesInCache) : most_edges);
+    AddStoredEdges(step.values_.HasTargetsInMemory() ? std::min(most_edges, kEdgesInUsualPiece) : most_edges);
     AddGivenEdges();
   }
 
@@ -88,11 +89,14 @@ class Step::Pass {
       for (size_t cut = list.first_cut; cut + 1 < list.end_cut; ++cut) {
         const uint32_t segment = list.tree.RowOfLeaf(cut - list.first_cut);
         if (!by_fold_) totals_.row(segment)[TotalsLayout::kEdges] = cuts_[cut + 1] - cuts_[cut];
-        for (uint64_t row = cuts_[cut]; row < cuts_[cut + 1] && !only_counts; ++row) {
-          piece_.rows.push_back(row);
-          piece_.totals.push_back(segment);
-          if (by_fold_) sources_.push_back(questions_[list.first_question].vertex);
-          if (piece_.rows.size() == most_edges) AddPiece();
+        for (uint64_t row = cuts_[cut]; row < cuts_[cut + 1] && !only_counts;) {
+          const uint64_t had = piece_.rows.size(), size = std::min(had + cuts_[cut + 1] - row, most_edges);
+          piece_.rows.resize(size);
+          std::iota(piece_.rows.begin() + had, piece_.rows.end(), row);
+          piece_.totals.resize(size, segment);
+          if (by_fold_) sources_.resize(size, questions_[list.first_question].vertex);
+          row += size - had;
+          if (size == most_edges) AddPiece();
         }
       }
     }
@@ -101,8 +105,10 @@ class Step::Pass {
 
   void AddPiece() {
     CheckCancelled();
-    if (by_fold_ || step_.values_.needs_targets())
-      piece_.targets = TargetsOf(step_.graph_, step_.relation_, piece_.rows);
+    if (by_fold_ || step_.values_.needs_targets()) {
+      piece_.targets = piece_.rows;
+      FollowRows(*step_.relation_.neighbors, piece_.targets, step_.graph_.num_vertices());
+    }
     for (size_t edge = 0; edge < sources_.size(); ++edge) {
       const Vertex target = piece_.targets[edge];
       piece_.totals[edge] += FoldOf(step_.spec_.hiding == Hiding::kPairs ? sources_[edge] : target, target);
@@ -194,7 +200,7 @@ void Step::Run(std::span<const Question> questions, const SummaryCall& call, flo
   for (size_t first = 0; first < questions.size(); first += most) {
     const std::span<const Question> some = questions.subspan(first, std::min(most, questions.size() - first));
     const bool finds_gaps = spec_.hiding != Hiding::kNothing && !call.by_fold;
-    const Sights sights(graph_, relation_, spec_, windows_, some, given, finds_gaps);
+    const Sights sights(graph_, relation_, spec_, windows_, some, given, finds_gaps, call.bytes / 4);
     float* const rows = out + first * stride;
     if (!spec_.figures.empty()) Pass(*this, some, sights, given, call).Write(rows, stride);
     if (next_.width() > 0) AverageNext(some, sights, given, call, rows + spec_.figures.size(), stride);
