@@ -16,15 +16,15 @@ from tfcurva.cli.main import COMMANDS
 PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
 WITH_OWN_TABLES = [PAGES[0], *sorted((REPOSITORY / "docs").glob("tutorial-*.md"))]
 
-
 SCORE = re.compile(r"\b\d\.\d{3}\b")
+CHOSEN = re.compile(r"^\S*(sage|temporal|summaries)\S*")
 
 
 def shape_of(line):
-    """Its words, without what varies with training: a score's digits, and a query's results but for their ids."""
+    """Its words, without what varies with training: the choice, a score, and a query's results but their ids."""
     if line.startswith("│") and re.search(r"\d", line) and not re.search(r"int64|varchar", line):
         return line.split()[:2]
-    return SCORE.sub("SCORE", line).split()
+    return SCORE.sub("SCORE", CHOSEN.sub("CHOSEN", line)).split()
 
 
 def assert_printed_as_shown(page, printed):
@@ -49,7 +49,7 @@ def check_readme(names):
 
 def check_vertices(names):
     rows = duckdb.sql("SELECT id, class = 'leaves' AS leaves FROM 'predictions.parquet' ORDER BY id").fetchnumpy()
-    assert rows["id"].tolist() == list(range(2000)) and Path("runs/gym/report.html").exists()
+    assert rows["id"].tolist() == list(range(2000)) and "The graph helped" in Path("runs/gym/report.html").read_text()
     assert (rows["leaves"] == names["leaves"])[9::10].mean() > 0.8  # The members whose labels were left empty.
 
 

@@ -25,3 +25,9 @@ def keep_freed_memory() -> None:
     mallopt(_TOP_PAD, _HEAP_BYTES)
     # Each arena now keeps the most that it ever held, and more of them than cores would spare few waits.
     mallopt(_ARENA_MAX, len(os.sched_getaffinity(0)))
+
+
+def return_freed_memory() -> None:
+    """For when one model is done with, since the next one seldom fits the holes that it leaves."""
+    if malloc_trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        malloc_trim(0)

@@ -19,6 +19,7 @@ from tfcurva.models.job_model import JobModel
 from tfcurva.models.registry import BOOSTED_COLUMNS, BOOSTED_SUMMARIES, COLUMNS, DENSE_MODELS, SUMMARIES
 from tfcurva.models.seed_models import TreeModel
 from tfcurva.models.summary_scales import fit_summary_scales
+from tfcurva.ops.allocator import return_freed_memory
 from tfcurva.runs.fitting import Fitting
 from tfcurva.runs.seed_samples import SeedSamples
 from tfcurva.store.graph import Graph
@@ -70,6 +71,7 @@ class Candidates:
 
     def __getitem__(self, name: str) -> Candidate:
         if name not in self._trained:
+            return_freed_memory()
             self._trained[name] = self._dense(name) if name in DENSE_MODELS else self._boosted(name)
         return self._trained[name]
 
@@ -81,6 +83,7 @@ class Candidates:
         """For the sample of that split."""
         if (name, split) not in self._outputs:
             answerer, sample = self[name].answerer, self.samples[split]
+            return_freed_memory()
             is_on_seeds = answerer.model.architecture.is_on_seeds
             chunks = (
                 (answerer.forward(batch) for batch, _ in sample.batches())

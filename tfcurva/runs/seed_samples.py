@@ -28,7 +28,7 @@ from tfcurva.tasks.planning import Plan, sampled_splits
 
 _MOST_VALUES, _MOST_OUTPUTS = 1 << 23, 1 << 18
 _MOST_ROWS, _LEAST_ROWS = {"train": 1 << 16, "valid": 1 << 13, "test": 1 << 14}, 1 << 10
-_ROWS_AT_ONCE = 1 << 12
+_ROWS_AT_ONCE = 1 << 10
 
 
 class SeedSample:
