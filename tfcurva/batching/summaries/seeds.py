@@ -44,7 +44,8 @@ class SeedFinder:
         if time is None:
             return positions, None
         if table and table.times:
-            return positions, _rows_of(graph, table.times, seeds)[:, 0].clip(None, time.until)
+            times = _rows_of(graph, table.times, seeds)[:, 0]
+            return positions, times if time.until is None else np.minimum(times, time.until)
         own = times_of_vertices(graph.files, graph.manifest, positions[:, 0]) if time.at_own_time else NO_TIME
         return positions, np.where(own == NO_TIME, np.full(len(seeds), time.as_of), own)
 
