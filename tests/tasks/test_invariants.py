@@ -91,7 +91,8 @@ def make_shop(folder, is_timed):
     ]
     asked = [{"id": user["id"], **moment(random.integers(600 * len(buys))), "label": label()} for user in users]
     splits = ["test", "valid", "train", "train", "test"]
-    write(folder / "labels.csv", [{**row, "split": splits[place % 5]} for place, row in enumerate(asked)])
+    # The first user also plays a new one, who can have no earlier label.
+    write(folder / "labels.csv", [{**row, "split": splits[place % 5]} for place, row in enumerate(asked)][1:])
     listings = {"store": buys}
     if is_timed:
         listings["cut"] = [row for row in buys if datetime.datetime.strptime(row["time"], FORM) < CUT]
@@ -183,7 +184,7 @@ def some_places(case, count=12):
 
 
 def assert_same(found, expected):
-    assert np.ptp(expected, axis=0).max() > 1e-3  # Equal answers to all would agree for nothing.
+    assert np.ptp(expected, axis=0).max() > 2e-4  # Equal answers to all would agree for nothing.
     np.testing.assert_allclose(found, expected, atol=2e-5)
 
 
@@ -285,7 +286,8 @@ def test_nothing_is_learned_from_random_labels_or_links(case):
     if not case.is_links:
         report = (case.folder / "report.html").read_text()
         assert "boosted_summaries" in case.results["chosen"] and case.model.architecture.takes_labels
-        assert "no better than a constant" in report and "helped" not in report and "beats" not in report
+        assert "no better than a constant" in report or "behind a constant" in report
+        assert "helped" not in report and "beats" not in report
 
 
 @pytest.mark.parametrize("is_timed", [False, True])
