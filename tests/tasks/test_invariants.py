@@ -91,8 +91,7 @@ def make_shop(folder, is_timed):
     ]
     asked = [{"id": user["id"], **moment(random.integers(600 * len(buys))), "label": label()} for user in users]
     splits = ["test", "valid", "train", "train", "test"]
-    # The first user also plays a new one, who can have no earlier label.
-    write(folder / "labels.csv", [{**row, "split": splits[place % 5]} for place, row in enumerate(asked)][1:])
+    write(folder / "labels.csv", [{**row, "split": splits[place % 5]} for place, row in enumerate(asked)])
     listings = {"store": buys}
     if is_timed:
         listings["cut"] = [row for row in buys if datetime.datetime.strptime(row["time"], FORM) < CUT]

@@ -21,6 +21,19 @@ const Graph& GraphOfStep(const Graph& graph, const Graph* labels, const StepSpec
 
 uint64_t HowManyFit(uint64_t bytes, uint64_t each) { return std::clamp<uint64_t>(bytes / each, 1, kMaxSlots); }
 
+// Leaves those of the `added` edges that would be among the latest `most`, if they joined the `stored` ones.
+void KeepAmongLatest(const EdgeType& relation, Edges stored, GivenEdges given, uint64_t most,
+                     std::vector<size_t>& added) {
+  if (added.empty() || relation.times == nullptr || stored.degree + added.size() <= most) return;
+  std::vector<uint64_t> rows(std::min(stored.degree, most));
+  std::iota(rows.begin(), rows.end(), stored.first + stored.degree - rows.size());
+  const std::vector<Time> times = relation.times->Gather<Time>(rows);
+  for (; !added.empty(); added.erase(added.begin())) {
+    const uint64_t later = times.end() - std::ranges::upper_bound(times, given[added.front()].time);
+    if (later + added.size() <= most) return;
+  }
+}
+
 }  // namespace
 
 uint32_t FoldOf(Vertex one, Vertex other) { return Derive(std::min(one, other), std::max(one, other)) % kFolds; }
@@ -239,31 +252,31 @@ void Step::AverageNext(std::span<const Question> questions, const Sights& sights
     rows.clear();
   };
 
-  // Given edges are the latest, so they take the first of the places.
-  std::vector<uint64_t> room(questions.size(), spec_.most_edges ? spec_.most_edges : UINT64_MAX);
+  std::vector<uint32_t> askers_of_given;
   std::vector<Vertex> given_targets;
-  for (size_t question = 0; question < questions.size() && !given.empty(); ++question) {
-    for (std::vector<size_t> edges = sights.Given(question, 0); !edges.empty() && room[question]; --room[question]) {
-      askers.push_back(question);
-      given_targets.push_back(given[edges.back()].target);
-      edges.pop_back();
-    }
-  }
-  if (!given_targets.empty()) ask(given_targets);
-
   for (size_t question = 0; question < questions.size(); ++question) {
     const Edges gap = sights.gap(question);
-    const uint64_t first = sights.start(question, 0), degree = sights.end(question) - first - gap.degree;
-    const uint64_t count = std::min(degree, room[question]);
+    const uint64_t first = sights.start(question, 0), stored = sights.end(question) - first - gap.degree;
+    const uint64_t most = spec_.most_edges ? spec_.most_edges : UINT64_MAX;
+    std::vector<size_t> added = given.empty() ? std::vector<size_t>() : sights.Given(question, 0);
+    if (relation_.has_dated) KeepAmongLatest(relation_, {first, stored}, given, most, added);
+    const uint64_t degree = stored + added.size(), count = std::min(degree, most);
     for (uint64_t i = 0; i < count; ++i) {
       const uint64_t spaced = count == degree ? i : (2 * i + 1) * degree / (2 * count);
-      const uint64_t row = first + (relation_.has_dated ? degree - count + i : spaced);
+      const uint64_t rank = relation_.has_dated ? degree - count + i : spaced, row = first + rank;
+      if (rank >= stored) {
+        askers_of_given.push_back(question);
+        given_targets.push_back(given[added[rank - stored]].target);
+        continue;
+      }
       askers.push_back(question);
       rows.push_back(row < gap.first ? row : row + gap.degree);
       if (rows.size() == most_at_once) ask(TargetsOf(graph_, relation_, rows));
     }
   }
   ask(TargetsOf(graph_, relation_, rows));
+  askers = std::move(askers_of_given);
+  if (!askers.empty()) ask(given_targets);
 
   for (size_t question = 0, at = 0; question < questions.size(); ++question) {
     for (size_t place = 0; place < width; ++place, ++at) {
