@@ -3,9 +3,11 @@ import pytest
 import tensorflow as tf
 
 import tfcurva
-from tfcurva.ops.dense import Pooling, dense_relu, matmul_before_relu
+from tfcurva.ops.dense import matmul_before_relu
+from tfcurva.ops.dense_relu import dense_relu
 from tfcurva.ops.dropout import dropout
 from tfcurva.ops.library import kernels
+from tfcurva.ops.pooling import Pooling
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,8 @@ import numpy as np
 import tensorflow as tf
 
 import tfcurva
-from tfcurva.ops.dense import dense_relu, matmul_before_relu
+from tfcurva.ops.dense import matmul_before_relu
+from tfcurva.ops.dense_relu import dense_relu
 
 ROWS = tf.constant([[1.0, 2.0]])
 # Each op that brings its own gradient, and the gradient of its sum for a kernel that is all 3.

@@ -11,6 +11,7 @@ from tfcurva.errors import InputError
 from tfcurva.layers.conv import fused_sage
 from tfcurva.layers.conv.base import Convolution
 from tfcurva.layers.conv.rowwise import RowwiseConv
+from tfcurva.layers.conv.sage_maths import Pooled
 from tfcurva.layers.labelled_model import features_of
 from tfcurva.models.graph_encoder import GraphEncoder
 from tfcurva.models.job_model import JobModel
@@ -79,12 +80,7 @@ class ConvolutionStack(JobModel):
                 rows = layer(self.encoder.block(blocks, hop) if hop >= 0 else None, rows, training=training)
                 continue
             pooled = pooled or fused_sage.pool(layer, blocks.hop(hop), rows, bool(training))
-            if depth + 1 < len(layers) and fused_sage.can_fuse(following := layers[depth + 1]):
-                block = blocks.hop(hop - 1)
-                pooled = fused_sage.convolve_and_pool(layer, pooled, scaling, following, block, bool(training))
-            else:
-                rows, pooled = fused_sage.convolve(layer, pooled, scaling, bool(training)), None
-            scaling = None
+            rows, pooled, scaling = fused_sage.convolve(layer, pooled, scaling, bool(training)), None, None
         return tf.gather(rows, blocks.seed_rows)
 
     @property
@@ -114,7 +110,7 @@ class ConvolutionStack(JobModel):
         return blocks
 
 
-def _pooled_by_engine(blocks: Blocks, rows: tf.Tensor) -> fused_sage.Pooled:
+def _pooled_by_engine(blocks: Blocks, rows: tf.Tensor) -> Pooled:
     counts: Any = blocks.pooled_counts  # A store's means come with a degree for each relation.
     counts = counts[:, None] if len(counts.shape) == 1 else tf.reduce_sum(counts, 1, keepdims=True)
-    return fused_sage.Pooled(rows, blocks.pooled, counts)
+    return Pooled(rows, blocks.pooled, counts)

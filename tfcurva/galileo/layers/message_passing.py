@@ -19,6 +19,13 @@ def as_hops(inputs: Any) -> list[Hop]:
     return [dict(hop) for hop in ([inputs] if isinstance(inputs, Mapping) else inputs)]
 
 
+def one_hop_fewer(hops: list[Hop], levels: list[Any]) -> list[Hop]:
+    """`levels` has the new rows of each dense hop's parents."""
+    if len(hops) == 1:
+        return [{"src_feature": levels[0]}]
+    return [{**hop, "src_feature": levels[i + 1], "dst_feature": levels[i]} for i, hop in enumerate(hops[1:])]
+
+
 class _AlreadyALayer(type(keras.layers.Layer)):  # type: ignore[misc]
     """Galileo's layers have the bases `(Layer, BaseMessagePassing)`, an order that Python would refuse here."""
 
@@ -63,10 +70,7 @@ class BaseMessagePassing(keras.layers.Layer, metaclass=_AlreadyALayer):
             if len(hops) == 1:
                 return [{"src_feature": tf.gather(hidden, hops[0]["seed_rows"])[:, None]}]
             return [{**hops[1], "feature": hidden}, *hops[2:]]
-        levels = [self._propagate(dict(hop), training) for hop in hops]
-        if len(hops) == 1:
-            return [{"src_feature": levels[0]}]
-        return [{**hop, "src_feature": levels[i + 1], "dst_feature": levels[i]} for i, hop in enumerate(hops[1:])]
+        return one_hop_fewer(hops, [self._propagate(dict(hop), training) for hop in hops])
 
     def _propagate(self, hop: Hop, training: bool | None) -> Any:
         if type(self).message_and_aggregate is not BaseMessagePassing.message_and_aggregate:

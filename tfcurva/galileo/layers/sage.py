@@ -7,8 +7,14 @@ import keras
 import tensorflow as tf
 
 from tfcurva.galileo.layers.aggregators import BaseAggregator, get_aggregator, get_aggregator_sparse
-from tfcurva.galileo.layers.message_passing import BaseMessagePassing, Hop, as_hops
+from tfcurva.galileo.layers.fused import FusedSage, can_fuse
+from tfcurva.galileo.layers.message_passing import BaseMessagePassing, Hop, as_hops, one_hop_fewer
+from tfcurva.galileo.transforms.trees import Trees
 from tfcurva.layers.dropout import Dropout
+from tfcurva.ops.deferred import count_of, on_demand
+from tfcurva.ops.pooling import Pooling
+
+_HOOKS = ("message", "aggregate", "message_and_aggregate", "update")
 
 
 @keras.saving.register_keras_serializable(package="tfcurva")
@@ -82,6 +88,13 @@ class SAGELayer(BaseMessagePassing):
         if hasattr(self.aggregator, "dense"):
             self.aggregator.dense.precedes_relu = self.activation is keras.activations.relu
 
+    def call(self, inputs: Any, training: bool | None = None) -> Any:
+        hops = as_hops(inputs)
+        if not self._is_plain(SAGELayer) or (trees := Trees.behind(hops)) is None:
+            return super().call(inputs, training)
+        levels = trees.shorter(self._fused_hop(trees.as_one_hop(hops), training)).levels[::-1]
+        return one_hop_fewer(hops, [self._finished(level) for level in levels])
+
     def message(self, inputs: Hop, training: bool | None = None) -> Any:
         weights = inputs.get("edge_weight")
         if "offsets" in inputs:
@@ -103,6 +116,28 @@ class SAGELayer(BaseMessagePassing):
         outputs = self.activation(inputs)
         return outputs if self.normalization is None else self.normalization(outputs)
 
+    def _propagate(self, hop: Hop, training: bool | None) -> Any:
+        if "offsets" in hop and self._is_plain(SAGELayer):
+            return self._finished(self._fused_hop(hop, training))
+        return super()._propagate(hop, training)
+
+    def _is_plain(self, base: type) -> bool:
+        """Whether the fused ops compute just what the hooks would."""
+        return can_fuse(self.aggregator) and all(getattr(type(self), hook) is getattr(base, hook) for hook in _HOOKS)
+
+    def _fused(self, training: bool | None, drops_targets: bool) -> FusedSage:
+        with_relu = self.activation is keras.activations.relu
+        return FusedSage(self.aggregator, self.dropout.draw(training), drops_targets, with_relu, bool(training))
+
+    def _fused_hop(self, hop: Hop, training: bool | None) -> tf.Tensor:
+        edges = Pooling(hop["neighbors"], hop["offsets"], hop.get("edge_weight"))
+        targets = hop["targets"] if "targets" in hop else tf.range(tf.size(hop["offsets"]) - 1)
+        return self._fused(training, drops_targets=True)(hop["feature"], targets, edges)
+
+    def _finished(self, fused: tf.Tensor) -> tf.Tensor:
+        is_done = self.normalization is None and self.activation in (keras.activations.relu, keras.activations.linear)
+        return fused if is_done else self.update(fused)
+
 
 @keras.saving.register_keras_serializable(package="tfcurva")
 class SAGESparseLayer(SAGELayer):
@@ -111,6 +146,8 @@ class SAGESparseLayer(SAGELayer):
     It maps `{relation_indices [2, E], feature [U, D], relation_weight [E, 1] or None}`, as `RelationTransform`
     makes them, to `[U, output_dim]`. Put that back as `feature` for the next layer, and at the end gather
     `target_indices`. Dropout falls on neighbours only. The aggregators are also `mean-1k` and `mean-2k`.
+
+    In a traced model without `normalization`, each layer computes only the rows that the final gather needs.
     """
 
     _get_aggregator = staticmethod(get_aggregator_sparse)
@@ -119,7 +156,18 @@ class SAGESparseLayer(SAGELayer):
         super().build({"feature": input_shape["feature"]})
 
     def call(self, inputs: Hop, training: bool | None = None) -> tf.Tensor:
-        return self._propagate(inputs, training)
+        if not self._is_plain(SAGESparseLayer):
+            return self._propagate(inputs, training)
+        rows, fused = inputs["feature"], self._fused(training, drops_targets=False)
+        parents, children = inputs["relation_indices"][0], inputs["relation_indices"][1]
+        weights = inputs.get("relation_weight")
+        weights = None if weights is None else tf.reshape(weights, [-1])
+        edges = Pooling(children, None, weights, parents, count_of(rows))
+        whole = tf.identity(rows)  # All its rows are read, so none is to be computed again.
+        outputs = self._finished(fused(whole, tf.range(edges.num_segments), edges))
+        if self.normalization is not None or not getattr(self.activation, "__module__", "").startswith("keras."):
+            return outputs  # A row may depend on the others.
+        return on_demand(outputs, edges.num_segments, lambda targets: self._finished(fused.at(rows, targets, edges)))
 
     def message(self, inputs: Hop, training: bool | None = None) -> Any:
         parents, children = inputs["relation_indices"][0], inputs["relation_indices"][1]

@@ -5,12 +5,13 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import keras
-import numpy as np
+import tensorflow as tf
 
 from tfcurva.batching.blocks import Blocks, is_blocks
 from tfcurva.errors import InputError
 from tfcurva.galileo.transforms.base import BaseTransform
-from tfcurva.galileo.transforms.fanouts import check_tree_size, get_fanouts_list
+from tfcurva.galileo.transforms.fanouts import check_tree_size, get_fanouts_dim, get_fanouts_list
+from tfcurva.galileo.transforms.trees import Trees, levels_of, outermost_hop
 
 
 class BipartiteTransform(BaseTransform):
@@ -32,10 +33,9 @@ class BipartiteTransform(BaseTransform):
     def transform(self, inputs: Mapping[str, Any]) -> list[dict[str, Any]]:
         if is_blocks(inputs):
             return split_blocks(inputs)
-        bounds = list(itertools.accumulate(self.fanouts_list, initial=0))
         if "indices" in inputs:
-            return self._split_sparse(inputs, bounds[1:])
-        levels = [slice(start, end) for start, end in itertools.pairwise(bounds)]
+            return self._split_sparse(inputs)
+        levels = levels_of(self.config["fanouts"])
         hops: list[dict[str, Any]] = [{} for _ in levels[1:]]
         for key, parents_key, children_key in (
             ("ids", "src", "dst"),
@@ -45,30 +45,31 @@ class BipartiteTransform(BaseTransform):
             if (tensor := inputs.get(key)) is None:
                 continue
             check_tree_size(self.config["fanouts"], key, tensor.shape[-2 if key == "feature" else -1])
-            parts = [tensor[..., level, :] if key == "feature" else tensor[..., level] for level in levels]
+            parts = self._feature_levels(tensor) if key == "feature" else [tensor[..., level] for level in levels]
             for hop, (parents, children) in zip(hops, itertools.pairwise(parts), strict=True):
                 hop.update({children_key: children} | ({parents_key: parents} if parents_key else {}))
         return hops[::-1]
 
-    def _split_sparse(self, inputs: Mapping[str, Any], tree_sizes: list[int]) -> list[dict[str, Any]]:
-        """In breadth-first order a tree's children lie parent after parent, so each tree is CSR already."""
-        ops = keras.ops
-        check_tree_size(self.config["fanouts"], "indices", inputs["indices"].shape[-1])
-        rows = ops.reshape(inputs["indices"], (-1, tree_sizes[-1]))
-        degrees = np.repeat(self.config["fanouts"], self.fanouts_list[:-1]).astype(np.int32)
+    def _feature_levels(self, feature: Any) -> list[Any]:
+        fanouts = self.config["fanouts"]
+        if not (tf.is_symbolic_tensor(feature) and feature.shape[-1]):
+            return [feature[..., level, :] for level in levels_of(fanouts)]
+        shape = keras.ops.shape(feature)
+        return Trees(tf.reshape(feature, [-1, shape[-1]]), shape[:-2], fanouts).levels
+
+    def _split_sparse(self, inputs: Mapping[str, Any]) -> list[dict[str, Any]]:
+        ops, fanouts = keras.ops, self.config["fanouts"]
+        check_tree_size(fanouts, "indices", inputs["indices"].shape[-1])
+        rows = ops.reshape(inputs["indices"], (-1, get_fanouts_dim(fanouts)))
         hops: list[dict[str, Any]] = []
-        for size, parents in itertools.pairwise(tree_sizes[::-1]):
-            ones = ops.ones_like(rows[:, :parents], "int32")
-            hop = {
-                "targets": ops.reshape(rows[:, :parents], (-1,)),
-                "neighbors": ops.reshape(rows[:, 1:size], (-1,)),
-                "offsets": ops.pad(ops.cumsum(ones * degrees[:parents]), [(1, 0)]),
-            }
+        for depth in range(len(fanouts), 0, -1):
+            hops.append(outermost_hop(rows, fanouts[:depth]))
             if inputs.get("edge_weight") is not None:
-                weights = ops.reshape(inputs["edge_weight"], (-1, tree_sizes[-1]))
-                hop["edge_weight"] = ops.reshape(weights[:, 1:size], (-1,))
-            hops.append(hop)
-            rows = ops.reshape(ops.cumsum(ones) - 1, (-1, parents))  # This hop's results are the next one's rows.
+                weights = ops.reshape(inputs["edge_weight"], (-1, get_fanouts_dim(fanouts)))
+                hops[-1]["edge_weight"] = ops.reshape(weights[:, 1 : rows.shape[1]], (-1,))
+            parents = get_fanouts_dim(fanouts[: depth - 1])
+            # This hop's results are the next one's rows.
+            rows = ops.reshape(ops.cumsum(ops.ones_like(rows[:, :parents], "int32")) - 1, (-1, parents))
         hops[0]["feature"] = inputs["feature"]
         hops[-1]["seed_rows"] = rows[:, 0]
         return hops

@@ -8,6 +8,7 @@
 #include "core/dense/dense_relu.h"
 #include "core/dense/input_gradient.h"
 #include "core/dense/weight_gradient.h"
+#include "core/dense/winners.h"
 #include "core/scatter/reduce.h"
 #include "core/scatter/spread.h"
 #include "tensorflow/core/framework/common_shape_fns.h"
@@ -550,6 +551,65 @@ REGISTER_OP("TfcurvaDenseReluInputGradient")
     .Output("to_input: float")
     .SetShapeFn(tf::shape_inference::UnknownShape);
 REGISTER_KERNEL_BUILDER(Name("TfcurvaDenseReluInputGradient").Device(tf::DEVICE_CPU), DenseReluInputGradientOp);
+
+// Of inputs 1 to 3: the gradient of each segment's largest values, the edges that won them, and each edge's row.
+Winners WinnersOf(tf::OpKernelContext* context, int64_t num_rows) {
+  const tf::Tensor &gradient = context->input(1), &edges = context->input(2), &rows = context->input(3);
+  Require(context->input(0).dims() == 2 && gradient.dims() == 2 && edges.shape() == gradient.shape(),
+          "The gradient of a largest value needs matrices, and a winner for each of its values.");
+  CheckedRows(rows, num_rows, WorkersOf(context));
+  return {gradient.dim_size(0), gradient.dim_size(1), FloatsOf(gradient), SpanOf<int32_t>(edges).data(),
+          SpanOf<int32_t>(rows)};
+}
+
+class WinnersKernelGradientOp : public GuardedKernel {
+ public:
+  using GuardedKernel::GuardedKernel;
+
+ private:
+  absl::Status Run(tf::OpKernelContext* context) override {
+    const JoinedRows x = JoinedInputs(context, 1);
+    const Winners winners = WinnersOf(context, x.rows);
+    float* const out = static_cast<float*>(NewOutput(context, 0, {x.Width(), winners.units}));
+    WinnersKernelGradient(x.parts[0].values, x.Width(), winners, out, WorkersOf(context));
+    return absl::OkStatus();
+  }
+};
+
+REGISTER_OP("TfcurvaWinnersKernelGradient")
+    .Input("x: float")
+    .Input("gradient: float")
+    .Input("edges: int32")
+    .Input("indices: int32")
+    .Output("to_kernel: float")
+    .SetShapeFn(tf::shape_inference::UnknownShape);
+REGISTER_KERNEL_BUILDER(Name("TfcurvaWinnersKernelGradient").Device(tf::DEVICE_CPU), WinnersKernelGradientOp);
+
+class WinnersInputGradientOp : public GuardedKernel {
+ public:
+  using GuardedKernel::GuardedKernel;
+
+ private:
+  absl::Status Run(tf::OpKernelContext* context) override {
+    const tf::Tensor& kernel = context->input(0);
+    const int64_t num_rows = ScalarOf(context->input(4), "num_rows");
+    const Winners winners = WinnersOf(context, num_rows);
+    Require(kernel.dim_size(1) == winners.units, "The kernel needs a column for each unit.");
+    float* const out = static_cast<float*>(NewOutput(context, 0, {num_rows, kernel.dim_size(0)}));
+    WinnersInputGradient(FloatsOf(kernel), kernel.dim_size(0), winners, num_rows, out, WorkersOf(context));
+    return absl::OkStatus();
+  }
+};
+
+REGISTER_OP("TfcurvaWinnersInputGradient")
+    .Input("kernel: float")
+    .Input("gradient: float")
+    .Input("edges: int32")
+    .Input("indices: int32")
+    .Input("num_rows: int32")
+    .Output("to_input: float")
+    .SetShapeFn(tf::shape_inference::UnknownShape);
+REGISTER_KERNEL_BUILDER(Name("TfcurvaWinnersInputGradient").Device(tf::DEVICE_CPU), WinnersInputGradientOp);
 
 class WeightGradientOp : public GuardedKernel {
  public:

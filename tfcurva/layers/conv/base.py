@@ -9,7 +9,8 @@ import tensorflow as tf
 from tfcurva.batching.blocks import Block
 from tfcurva.errors import InputError, check_integer
 from tfcurva.layers.dropout import Dropout
-from tfcurva.ops.dense import Pooling, matmul_before_relu
+from tfcurva.ops.dense import matmul_before_relu
+from tfcurva.ops.pooling import Pooling
 
 
 class Prepared(NamedTuple):
@@ -156,7 +157,11 @@ def target_rows(block: Block | None, rows: tf.Tensor) -> tf.Tensor:
 
 def neighbor_mean(block: Block, rows: tf.Tensor) -> tf.Tensor:
     """Averages each target's neighbours, weighted by the edges' shares. A target without any gets zeros."""
-    return Pooling(block.neighbors, block.offsets, block.shares)(rows)
+    return pooling_of(block)(rows)
+
+
+def pooling_of(block: Block) -> Pooling:
+    return Pooling(block.neighbors, block.offsets, block.shares)
 
 
 def drawn_counts(block: Block, dtype: Any) -> tf.Tensor:

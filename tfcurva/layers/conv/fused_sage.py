@@ -13,12 +13,11 @@ import numpy as np
 import tensorflow as tf
 
 from tfcurva.batching.blocks import Block
-from tfcurva.layers.conv.base import Convolution, drawn_counts, ends_in_relu
+from tfcurva.layers.conv.base import Convolution, ends_in_relu, pooling_of
 from tfcurva.layers.conv.sage import SAGEConv
-from tfcurva.ops.dense import Pooling, dense_relu
+from tfcurva.layers.conv.sage_maths import Pooled, own_and_means, product
 from tfcurva.ops.placement import must_lower
 
-_NO_KEY = (0, 0)
 _MOST_FOLDED_SHIFT = 1024  # In a column's spreads. Such a shift takes 10 of a product's 24 bits.
 
 
@@ -29,14 +28,6 @@ class Scaling(NamedTuple):
     shift: tf.Tensor
 
 
-class Pooled(NamedTuple):
-    """For each of `T` targets: its own row, the mean of its neighbours' rows, and `(T, 1)`, how many those are."""
-
-    own: tf.Tensor
-    means: tf.Tensor
-    counts: tf.Tensor
-
-
 def can_fuse(layer: Convolution) -> bool:
     """Not a subclass, which may compute something else, nor a residual that needs the rows from before dropout."""
     if type(layer) is not SAGEConv or layer.aggregator not in ("mean", "gcn") or layer.edge_kernel is not None:
@@ -45,45 +36,17 @@ def can_fuse(layer: Convolution) -> bool:
 
 
 def pool(layer: Convolution, block: Block, rows: tf.Tensor, training: bool) -> Pooled:
-    return _pooled(block, _pooling(block)(layer.dropout(rows, training=training)))
+    targets = tf.range(tf.size(block.offsets) - 1)
+    return own_and_means(rows, targets, pooling_of(block), layer.dropout.draw(training))
 
 
 def convolve(layer: Any, pooled: Pooled, scaling: Scaling | None, training: bool) -> tf.Tensor:
-    parts, kernel = _as_one_product(layer, pooled, scaling)
-    if ends_in_relu(layer):
-        return dense_relu(parts, kernel, 0.0, _NO_KEY, None, training)
-    kernels = tf.split(kernel, [part.shape[1] for part in parts])
-    return layer.activate(tf.add_n([tf.matmul(*pair) for pair in zip(parts, kernels, strict=True)]))
-
-
-def convolve_and_pool(
-    layer: Any, pooled: Pooled, scaling: Scaling | None, following: Convolution, block: Block, training: bool
-) -> Pooled:
-    """`convolve`, and then `pool` for the following layer."""
-    if not ends_in_relu(layer):
-        return pool(following, block, convolve(layer, pooled, scaling, training), training)
-    rate = following.dropout.rate if training else 0.0
-    key = following.dropout.seed_generator.next() if rate else _NO_KEY
-    return _pooled(block, dense_relu(*_as_one_product(layer, pooled, scaling), rate, key, _pooling(block), training))
-
-
-def _pooling(block: Block) -> Pooling:
-    """Pools each target's own row as a segment of one, and then its neighbours, so that the rows get one gradient."""
-    num_targets = tf.size(block.offsets) - 1
-    targets = tf.range(num_targets)
-    indices = tf.concat([targets, tf.cast(block.neighbors, tf.int32)], 0)
-    offsets = tf.concat([targets, num_targets + tf.cast(block.offsets, tf.int32)], 0)
-    weights = None if block.shares is None else tf.concat([tf.ones([num_targets]), block.shares], 0)
-    return Pooling(indices, offsets, weights)
-
-
-def _pooled(block: Block, segments: tf.Tensor) -> Pooled:
-    own, means = tf.split(segments, 2)
-    return Pooled(own, means, drawn_counts(block, segments.dtype))
+    rows = product(*_as_one_product(layer, pooled, scaling), ends_in_relu(layer), training)
+    return rows if ends_in_relu(layer) else layer.activate(rows)
 
 
 def _scaled(pooled: Pooled, scaling: Scaling) -> Pooled:
-    means = pooled.means * scaling.scale + tf.minimum(pooled.counts, 1) * scaling.shift
+    means = pooled.others * scaling.scale + tf.minimum(pooled.counts, 1) * scaling.shift
     return Pooled(pooled.own * scaling.scale + scaling.shift, means, pooled.counts)
 
 
@@ -91,13 +54,13 @@ def _as_one_product(layer: Any, pooled: Pooled, scaling: Scaling | None) -> tupl
     """Matrices side by side, and the kernel that takes them to the layer's result before its activation."""
     if scaling is not None and (must_lower() or np.abs(tf.get_static_value(scaling.shift)).max() > _MOST_FOLDED_SHIFT):
         pooled, scaling = _scaled(pooled, scaling), None
-    ones, kernel = tf.ones_like(pooled.counts), tf.convert_to_tensor(layer.kernel)
+    kernel = tf.convert_to_tensor(layer.kernel)
     # A term's rows, its weights, and which targets have it. Without neighbours, a mean is zeros that no shift moves.
     if layer.aggregator == "gcn":
-        terms = [((pooled.own + pooled.counts * pooled.means) / (pooled.counts + 1), kernel, None)]
+        terms = [(pooled.mean_of_all(), kernel, None)]
     else:
         own, others = tf.split(kernel, 2)
-        terms = [(pooled.own, own, None), (pooled.means, others, tf.minimum(pooled.counts, 1))]
+        terms = [(pooled.own, own, None), (pooled.others, others, tf.minimum(pooled.counts, 1))]
     if layer.residual:
         skip = tf.eye(layer.units) if layer.residual_kernel is None else tf.convert_to_tensor(layer.residual_kernel)
         terms.append((pooled.own, skip, None))
@@ -111,5 +74,4 @@ def _as_one_product(layer: Any, pooled: Pooled, scaling: Scaling | None) -> tupl
         elif scaling is not None:
             parts.append(is_present)
             kernels.append(scaling.shift[None] @ weights)
-    # As the weights of a column of ones, the bias needs no pass of its own, forward or back.
-    return [*parts, ones], tf.concat([*kernels, bias], 0)
+    return parts, tf.concat([*kernels, bias], 0)

@@ -7,7 +7,8 @@ import tensorflow as tf
 
 from tfcurva.batching.blocks import Block
 from tfcurva.errors import InputError
-from tfcurva.layers.conv.base import Convolution, Prepared, drawn_counts, neighbor_mean, target_rows
+from tfcurva.layers.conv.base import Convolution, Prepared, drawn_counts, neighbor_mean, pooling_of, target_rows
+from tfcurva.layers.conv.sage_maths import Pooled, kernel_of, pooled_messages
 from tfcurva.layers.dense import RowDense
 from tfcurva.ops.scatter.reductions import gather_reduce
 
@@ -40,13 +41,18 @@ class SAGEConv(Convolution):
             self.pool.build((None, width))
 
     def convolve(self, block: Block, rows: tf.Tensor, training: bool | None = None) -> tf.Tensor:
-        own, pooled = target_rows(block, rows), self._pooled(block, self._messages(rows))
+        if self.pool is None:
+            pooled = neighbor_mean(block, rows)
+        else:
+            reduction = self.aggregator.removesuffix("pool")
+            pooled = pooled_messages(rows, kernel_of(self.pool), pooling_of(block), reduction, bool(training))
+        own = target_rows(block, rows)
         joined = self._mean_with(block, own, pooled) if self.aggregator == "gcn" else tf.concat([own, pooled], 1)
         return self.add_edges(self.multiply(joined, self.kernel, training), block)
 
     def narrow(self, rows: tf.Tensor) -> Prepared:
         own, others = self._halves()
-        messages = self._messages(rows)
+        messages = rows if self.pool is None else self.pool(rows)
         return Prepared(messages @ others if self._narrows_messages else messages, rows @ own)
 
     def convolve_narrowed(self, block: Block, prepared: Prepared) -> tf.Tensor:
@@ -65,14 +71,10 @@ class SAGEConv(Convolution):
         kernel = tf.convert_to_tensor(self.kernel)
         return kernel[: self.width], kernel[-self.width :]
 
-    def _messages(self, rows: tf.Tensor) -> tf.Tensor:
-        return rows if self.pool is None else self.pool(rows)
-
     def _pooled(self, block: Block, messages: tf.Tensor) -> tf.Tensor:
         if self.aggregator == "maxpool":
             return gather_reduce(messages, block.neighbors, offsets=block.offsets, reduce="max")
         return neighbor_mean(block, messages)
 
     def _mean_with(self, block: Block, own: tf.Tensor, pooled: tf.Tensor) -> tf.Tensor:
-        counts = drawn_counts(block, own.dtype)
-        return (own + counts * pooled) / (counts + 1)
+        return Pooled(own, pooled, drawn_counts(block, own.dtype)).mean_of_all()

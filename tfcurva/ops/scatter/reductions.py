@@ -83,7 +83,17 @@ def gather_reduce(
         weights: `[E]`, optional. The mean still divides by the number of edges.
         reduce: sum, mean, min or max.
     """
-    reduction = _named(reduce, _SEGMENT_REDUCTIONS)
+    return _gathered(rows, indices, segments, offsets, dim_size, weights, _named(reduce, _SEGMENT_REDUCTIONS))[0]
+
+
+def gather_max(rows: Any, indices: Any, segments: Any, offsets: Any, dim_size: Any) -> tuple[tf.Tensor, Any]:
+    """`gather_reduce` by `max`, and the edge that won each value, or else the number of edges."""
+    return _gathered(rows, indices, segments, offsets, dim_size, None, "max")
+
+
+def _gathered(
+    rows: Any, indices: Any, segments: Any, offsets: Any, dim_size: Any, weights: Any, reduction: str
+) -> tuple[tf.Tensor, tf.Tensor | None]:
     rows, indices = as_values(rows, "rows"), as_index(indices, "indices")
     if (segments is None) == (offsets is None):
         raise ValueError("Give either `segments` or `offsets`.")
@@ -100,7 +110,7 @@ def gather_reduce(
         size = length_of(grouping.values, 0) - 1
     if weights is not None:
         weights = _one_per_edge(as_values(weights, "weights", like=rows), indices, "weights")
-    return primitives.reduce(rows, grouping, size, reduction, indices, weights)[0]
+    return primitives.reduce(rows, grouping, size, reduction, indices, weights)
 
 
 def scatter_sum(src: Any, index: Any, dim: int = -1, out: Any = None, dim_size: Any = None) -> tf.Tensor:
