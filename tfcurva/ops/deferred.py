@@ -1,7 +1,7 @@
 """Rows that the next layer can compute for itself, so that separate Keras layers still fuse.
 
-A layer returns an ordinary tensor. While it is traced, that tensor also tells how it was made. A layer that takes it may
-then make just what it needs from the same operands, and TensorFlow drops the tensor if nothing else reads it.
+A layer returns an ordinary tensor. While it is traced, that tensor also tells how it was made. A layer that takes it
+may then make just what it needs from the same operands, and TensorFlow drops the tensor if nothing else reads it.
 """
 
 from collections.abc import Callable, Sequence

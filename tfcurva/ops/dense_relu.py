@@ -110,7 +110,7 @@ def _second_gradients(op: tf.Operation, gradient: Any, product: Callable[..., tf
     def plain(upstream: tf.Tensor, weights: tf.Tensor, *factors: tf.Tensor) -> tf.Tensor:
         if offsets.shape != [0]:
             pooling = Pooling(indices, offsets, None if weights.shape == [0] else weights)
-            (upstream,) = _pulled_back(pooling, [result], upstream)
+            (upstream,) = _pulled_back(pooling.__call__, [result], upstream)
         return product(tf.raw_ops.ReluGrad(gradients=upstream, features=result) / (1 - op.get_attr("rate")), *factors)
 
     to_upstream, to_weights, *to_factors = _pulled_back(plain, [upstream, weights, *factors], gradient)

@@ -1,5 +1,7 @@
 """Edges whose end is no listed vertex. The advice depends on the likely cause, so that it drops no good edge."""
 
+from collections.abc import Sequence
+
 from tfcurva.columns.sql import literal
 from tfcurva.errors import InputError
 from tfcurva.prepare.database import Database
@@ -13,7 +15,23 @@ def vertices_at(table: EdgeTable | Reference, end: str) -> str:
     return f"(FROM vertices WHERE type = {literal(table.end_types[end])})" if table.end_types else "vertices"
 
 
-def check_ends(database: Database, table: EdgeTable | Reference, nodes: list[VertexTable]) -> None:
+def check_ends(database: Database, tables: Sequence[EdgeTable | Reference], nodes: list[VertexTable]) -> None:
+    """Each lookup hashes all vertices, so the tables are asked one by one only once some end is known to dangle."""
+    keys_by_vertices: dict[str, list[str]] = {}
+    for table in tables:
+        for end in table.ends:
+            keys_by_vertices.setdefault(vertices_at(table, end), []).append(
+                f"SELECT {end} AS key FROM {table.file.table}"
+            )
+    if any(
+        database.first(f"SELECT 1 FROM ({' UNION ALL '.join(keys)}) ANTI JOIN {vertices} USING (key) WHERE key NOTNULL")
+        for vertices, keys in keys_by_vertices.items()
+    ):
+        for table in tables:
+            _check_table(database, table, nodes)
+
+
+def _check_table(database: Database, table: EdgeTable | Reference, nodes: list[VertexTable]) -> None:
     file, may_drop = table.file, table.file.options.on_dangling == "drop"
     for end, column in table.ends.items():
         dangles = f"{end} IS NOT NULL AND NOT EXISTS (FROM {vertices_at(table, end)} WHERE key = {end})"

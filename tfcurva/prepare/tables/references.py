@@ -1,5 +1,6 @@
 """Foreign keys: columns of a staged table whose values are the keys of vertices."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from tfcurva.columns.sql import literal
@@ -35,10 +36,11 @@ class Reference:
     def relation(self) -> str:
         return f"{self.child}:{self.column.name.replace(':', '_')}:{self.parent}"
 
-    @property
-    def edges(self) -> str:
-        """A query for their `source` and `target` positions."""
-        return f"""
-            SELECT head.position AS source, tail.position AS target FROM {self.file.table} AS listed
-            JOIN vertices AS head ON head.type = {literal(self.child)} AND head.key = listed.key
-            JOIN vertices AS tail ON tail.type = {literal(self.parent)} AND tail.key = listed.{self.staged}"""
+
+def edges_of(shards: Sequence[Reference]) -> str:
+    """A query for the `source` and `target` positions of the references of one relation."""
+    listed = " UNION ALL ".join(f"SELECT key, {one.staged} AS parent FROM {one.file.table}" for one in shards)
+    return f"""
+        SELECT head.position AS source, tail.position AS target FROM ({listed}) AS listed
+        JOIN vertices AS head ON head.type = {literal(shards[0].child)} AND head.key = listed.key
+        JOIN vertices AS tail ON tail.type = {literal(shards[0].parent)} AND tail.key = listed.parent"""

@@ -21,7 +21,7 @@ from tfcurva.prepare.tables.ids import IdColumns, restore_integers
 from tfcurva.prepare.tables.labels import Labels
 from tfcurva.prepare.tables.late_columns import LateColumns
 from tfcurva.prepare.tables.layout import Layout
-from tfcurva.prepare.tables.references import Reference
+from tfcurva.prepare.tables.references import Reference, edges_of
 from tfcurva.prepare.tables.time_column import check_one_clock, coarsest, settle_times
 from tfcurva.prepare.tables.vertex_numbering import number_vertices
 from tfcurva.prepare.tables.vertex_tables import VertexTable
@@ -72,8 +72,8 @@ def write_staged(
     id_columns: list[IdColumns] = [(table.file, {"key": table.key}) for table in nodes]
     restore_integers(database, id_columns + [(table.file, table.ends) for table in with_ends])
     types = number_vertices(writer, database, nodes, with_ends)
-    for table in with_ends if nodes or len(types) > 1 else ():
-        check_ends(database, table, nodes)
+    if nodes or len(types) > 1:
+        check_ends(database, with_ends, nodes)
     stage = writer.manifest.history[-1]  # By these, `update` knows the columns again.
     stage["id_columns"] = {name: [table.key.name] for table in nodes for name in table.types}
     stage["end_columns"] = {name: [one.name for one in table.ends.values()] for table in edges for name in table.types}
@@ -104,9 +104,7 @@ def write_staged(
     for reference in references:
         by_relation.setdefault(reference.relation, []).append(reference)
     for name, shards in by_relation.items():
-        database.run(
-            f"CREATE TABLE edges AS {' UNION ALL '.join(one.edges for one in shards)}", f"joining {name} edges"
-        )
+        database.run(f"CREATE TABLE edges AS {edges_of(shards)}", f"joining {name} edges")
         write_edges(writer, database, name, EdgeRelation("edges"), direction)
         dating.measure_reference(shards[0])
         database.run("DROP TABLE edges")
@@ -191,7 +189,7 @@ def _write_vertex_data(
     if any(table.weight for table in tables):
         writer.add_vertex_weights(vertex_type, database.values(_in_order(vertex_type, layout.sources, "weight")))
     for split in staged_splits(database, [table.file for table in tables], vertex_type.name, known=()):
-        ids = database.values(_in_order(vertex_type, layout.sources, "id", f"split = {literal(split)}"))
+        ids = database.values(_in_order(vertex_type, layout.sources, "NULL", f"split = {literal(split)}", "id"))
         writer.add_split(vertex_type, split, ids)
 
 
@@ -207,14 +205,13 @@ def _write_vertex_labels(writer: StoreWriter, database: Database, labels: Labels
     write_labels(writer, rows, labels.classes, labels.task)
 
 
-def _in_order(vertex_type: VertexType, sources: list[str], field: str, condition: str = "true") -> str:
+def _in_order(
+    vertex_type: VertexType, sources: list[str], field: str, condition: str = "true", selected: str = "value"
+) -> str:
     """A query for one field of a type's vertices in these staged tables, in the order of the store."""
-    rows = " UNION ALL ".join(
-        f"""SELECT position, {field} AS value FROM {source} JOIN vertices USING (type, key)
-            WHERE type = {literal(vertex_type.name)} AND {condition}"""
-        for source in sources
-    )
-    return f"SELECT value FROM ({rows}) ORDER BY position"
+    is_wanted = f"type = {literal(vertex_type.name)} AND {condition}"
+    rows = " UNION ALL ".join(f"SELECT type, key, {field} AS value FROM {one} WHERE {is_wanted}" for one in sources)
+    return f"SELECT {selected} FROM ({rows}) JOIN vertices USING (type, key) ORDER BY position"
 
 
 def _write_edge_type(
@@ -250,14 +247,19 @@ def _write_edge_type(
         marks_undirected=follows_files and any(table.file.count("is_undirected") for table in tables),
         to_rows={feature: field.to_rows for feature, field in fields.items()},
     )
-    columns = ["head.position AS source", "tail.position AS target", *["weight"] * edges.weighted]
+    columns = ["source_key", "target_key", *["weight"] * edges.weighted]
     columns += ["is_undirected"] * edges.marks_undirected + ["moment"] * is_timed
     columns += [f"{field.sql} AS feature{number}" for number, field in enumerate(fields.values())]
+    by_ends: dict[tuple[str, str], list[str]] = {}  # Each join hashes all vertices, so shards share one.
+    for table, source in zip(tables, layout.sources, strict=True):
+        rows = f"SELECT {', '.join(columns)} FROM (SELECT *, {_moment_of(table)} AS moment FROM {source})"
+        by_ends.setdefault((vertices_at(table, "source_key"), vertices_at(table, "target_key")), []).append(rows)
+    others = "listed.* EXCLUDE (source_key, target_key)" if columns[2:] else ""
     joined = " UNION ALL ".join(
-        f"""SELECT {", ".join(columns)} FROM (SELECT *, {_moment_of(table)} AS moment FROM {source})
-            JOIN {vertices_at(table, "source_key")} AS head ON head.key = source_key
-            JOIN {vertices_at(table, "target_key")} AS tail ON tail.key = target_key"""
-        for table, source in zip(tables, layout.sources, strict=True)
+        f"""SELECT head.position AS source, tail.position AS target, {others}
+            FROM ({" UNION ALL ".join(rows)}) AS listed
+            JOIN {heads} AS head ON head.key = source_key JOIN {tails} AS tail ON tail.key = target_key"""
+        for (heads, tails), rows in by_ends.items()
     )
     database.run(f"CREATE TABLE edges AS {joined}", f"joining {name} edges")
     write_edges(writer, database, name, edges, direction)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from tfcurva.columns.sql import literal
 from tfcurva.errors import InputError
 from tfcurva.prepare.database import Database
-from tfcurva.prepare.tables.references import Reference
+from tfcurva.prepare.tables.references import Reference, edges_of
 from tfcurva.prepare.tables.time_column import coarsest
 from tfcurva.prepare.tables.vertex_tables import VertexTable
 from tfcurva.store.manifest import NO_TIME
@@ -28,7 +28,7 @@ def write_vertex_times(
             entries[name].period = coarsest([entries[name].period, table.time.period(database)])
     for name in _parents_first(passing):
         own = [reference for reference in passing if reference.child == name]
-        if edges := " UNION ALL ".join(reference.edges for reference in own):
+        if edges := " UNION ALL ".join(edges_of([reference]) for reference in own):
             entries[name].period = coarsest(entries[one].period for one in (name, *(one.parent for one in own)))
             database.run(f"""
                 INSERT INTO times SELECT source, max(moment) FROM ({edges}) JOIN times ON position = target
