@@ -15,6 +15,7 @@ _PACKAGES = {
     "pyg": ["pyg-lib=0.4.0=cpu*", "pytorch_scatter=*=cpu*", "pytorch_geometric"],
     "dgl": ["dgl=2.3.0=py311h1772aec_0", "torchdata<0.8", "pydantic", "pandas", "pyyaml", "pytorch=*=cpu*"],
 }
+_FROM_PYPI = {"kumo": ["kumo-engine[text]==1.0.0", "torch==2.13.0"]}
 # With these, glibc keeps large tensors instead of faulting their pages in again. They double some peers' speed.
 TUNED_MALLOC = {"MALLOC_MMAP_THRESHOLD_": str(1 << 30), "MALLOC_TRIM_THRESHOLD_": str(1 << 32)}
 THREADS = len(os.sched_getaffinity(0))
@@ -25,6 +26,9 @@ def python_of(environment: str | None) -> str:
     if environment is None:
         return sys.executable
     folder = Path(PEERS.value, environment).resolve()
+    if environment in _FROM_PYPI and not folder.exists():
+        subprocess.run([sys.executable, "-m", "venv", folder], check=True)
+        subprocess.run([folder / "bin" / "pip", "install", *_FROM_PYPI[environment]], check=True, stdout=sys.stderr)
     if not (folder / "bin" / "python").exists():
         if shutil.which("micromamba") is None:
             raise SystemExit("The peers come from conda-forge. Install micromamba, so that they can be set up.")

@@ -3,7 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-JOB = {"model": "sage", "fanouts": [10, 10], "batch_size": 1024, "hidden": 256, "plan": "auto", "epochs": 3}
+JOB = {"model": "sage", "aggregator": "mean", "fanouts": [10, 10], "batch_size": 1024, "hidden": 256}
+JOB |= {"plan": "auto", "epochs": 3}
 _EPOCH_STEPS = 196
 
 
@@ -12,6 +13,7 @@ class Case:
     """Ours unless `peer` is set. `memory` is in stores of float32. Without `pack`, it takes the store as imported."""
 
     peer: str | None = None
+    runner: str = "ours"
     pack: dict[str, Any] | None = None
     memory: float = 0.1
     job: dict[str, Any] = field(default_factory=dict)

@@ -7,17 +7,18 @@ import dgl.graphbolt as gb
 import torch
 import torch_common
 from dgl.nn import GATConv, SAGEConv
-from torch_common import DROPOUT, JOB
+from protocol import DROPOUT, JOB
 
 
 class Sage(torch.nn.Module):
     def __init__(self, widths: list[int]) -> None:
         super().__init__()
-        self.layers = torch.nn.ModuleList(SAGEConv(a, b, "mean") for a, b in itertools.pairwise(widths))
+        aggregator = {"maxpool": "pool"}.get(JOB["aggregator"], JOB["aggregator"])
+        self.layers = torch.nn.ModuleList(SAGEConv(a, b, aggregator) for a, b in itertools.pairwise(widths))
 
     def forward(self, blocks: list, rows: torch.Tensor) -> torch.Tensor:
         for layer, block in zip(self.layers[:-1], blocks, strict=False):
-            rows = torch.nn.functional.dropout(layer(block, rows).relu(), DROPOUT)
+            rows = torch.nn.functional.dropout(layer(block, rows).relu(), DROPOUT, self.training)
         return self.layers[-1](blocks[-1], rows)
 
 
@@ -34,7 +35,7 @@ class Gat(torch.nn.Module):
 
     def forward(self, blocks: list, rows: torch.Tensor) -> torch.Tensor:
         for layer, block in zip(self.layers[:-1], blocks, strict=False):
-            rows = torch.nn.functional.dropout(layer(block, rows).flatten(1).relu(), DROPOUT)
+            rows = torch.nn.functional.dropout(layer(block, rows).flatten(1).relu(), DROPOUT, self.training)
         return self.layers[-1](blocks[-1], rows).mean(1)
 
 

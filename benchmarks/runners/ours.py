@@ -7,7 +7,7 @@ from typing import Any
 
 import keras
 import numpy as np
-from protocol import JOB, TEST_BATCHES, Clock, held_out
+from protocol import DROPOUT, JOB, TEST_BATCHES, Clock, held_out
 
 import tfcurva
 from tfcurva.batching.block_specs import label_reads
@@ -20,7 +20,7 @@ from tfcurva.training.cluster import Cluster
 from tfcurva.training.session import Session
 
 _LINK_TASK = {"links": "all", "split_edges": "random:1,0,0", "l2": 0.0}
-_PEERS_DROPOUT, _UNSEEN_EPOCH = 0.5, 99
+_UNSEEN_EPOCH = 99
 
 
 def main() -> None:
@@ -28,14 +28,14 @@ def main() -> None:
     graph = tfcurva.open_graph(JOB["store"], JOB["memory"], plan=JOB["plan"])
     # One more epoch than is run: the last one timed must pay for the next one's window, as every other does.
     options = {"epochs": JOB["epochs"] + 1, "validate_every": int(JOB.get("validate", False))}
-    options["model_options"] = {"heads": JOB["heads"]} if "heads" in JOB else None
+    options |= {"model_options": {"heads": JOB["heads"]}, "aggregator": None} if "heads" in JOB else {}
     has_links = "negatives" in JOB
     task, settings = checked_options(graph, {**JOB, **options, **(_LINK_TASK if has_links else {})})
     graph = task.view(graph)
     plan = task.plan(graph, settings, task.target(graph))
     if has_links:
         plan = dataclasses.replace(plan, most_batches=JOB["epoch_batches"])
-        plan.model.dropout = _PEERS_DROPOUT
+        plan.model.dropout = DROPOUT
     session = Session(Cluster(), None)
     session.begin(RunState(), graph, may_change_graph=True)
     fitting = Fitting(session, task, graph, plan, task.schedule(graph, settings, plan))

@@ -11,7 +11,7 @@ from typing import Any
 import psutil
 
 JOB = json.loads(sys.argv[1])
-GOAL_ACCURACY = 0.94
+GOAL_ACCURACY, DROPOUT, LEARNING_RATE = 0.94, 0.5, 0.01
 VALID_BATCHES, TEST_BATCHES = 5, 10  # Each side scores the same first vertices of those splits.
 _STEPS_BETWEEN_COPIES, _MOST_COPIES = 5, 20  # The copies count in the peak.
 

@@ -11,10 +11,9 @@ from typing import Any
 
 import numpy as np
 import torch
-from protocol import JOB, Clock, held_out
+from protocol import JOB, LEARNING_RATE, Clock, held_out
 from store_arrays import map_store
 
-DROPOUT, LEARNING_RATE = 0.5, 0.01
 _SMOOTHED_LABELS = 200  # As `tfcurva train` has it.
 _WARM_UP_STEPS = 3
 _STEPS_IN_A_BLOCK, _STEADY_GAIN = 5, 0.05
@@ -65,10 +64,11 @@ def time_steps(
         """Returns what a step cost."""
         start = _CLOCK.read()
         for _ in range(steps):
-            optimizer.zero_grad()
-            outputs = forward(next(batches))
-            torch.nn.functional.cross_entropy(*outputs, label_smoothing=smoothing).backward()
-            optimizer.step()
+            batch = next(batches)
+            if JOB.get("trains", True):
+                optimizer.zero_grad()
+                torch.nn.functional.cross_entropy(*forward(batch), label_smoothing=smoothing).backward()
+                optimizer.step()
             _CLOCK.count_step()
         return {name: (value - start[name]) / steps for name, value in _CLOCK.read().items()}
 

@@ -1,0 +1,22 @@
+"""Times `numpy_batches` alone, which is what bounds a GPU."""
+
+import itertools
+
+from protocol import JOB, Clock
+
+import tfcurva
+
+
+def main() -> None:
+    clock, marks = Clock(lambda: None), []
+    graph = tfcurva.open_graph(JOB["store"], JOB["memory"])
+    batches = tfcurva.numpy_batches(graph, split="train", fanouts=JOB["fanouts"], batch_size=JOB["batch_size"])
+    for _ in range(JOB["epochs"]):
+        for _ in batches:
+            clock.count_step()
+        marks.append({**graph.stats(), **clock.read()})
+    later = [{key: end[key] - start[key] for key in end} for start, end in itertools.pairwise(marks)]
+    clock.report({"first": marks[0], "later": later}, lambda *_: 0.0)
+
+
+main()
