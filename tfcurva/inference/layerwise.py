@@ -34,6 +34,7 @@ _BATCHES_IN_MEMORY, _LARGEST_BATCH_BYTES = 48, 16 << 20
 _LEAST_BATCH_ROWS = 16
 _INDEX_BYTES_PER_EDGE = 48
 _FLOAT_BYTES = 4
+_PASS_SHARE = 0.85  # Of `memory`. The rest is for the model's own tensors.
 
 Chunks = Iterator[tuple[int, Any]]  # The place of a run of vertices, and what was computed for them.
 
@@ -111,8 +112,10 @@ class LayerPasses:
         edge_bytes = _FLOAT_BYTES * (columns.sent.width + model.encoder.edge_width) + _INDEX_BYTES_PER_EDGE
         runs = self._runs(self._types_at(depth + 1), edge_bytes)
         self._note_if_too_large(runs.sizes.max())
-        view = with_rows(self._graph, columns.sent, self._order.place_of_vertex)
+        view = with_rows(self._graph, columns.sent, self._order.place_of_vertex, _PASS_SHARE)
         spec = BoundSpec(self._hop_spec(depth, columns.sent.width), view)
+        if spec.spec.hops[0].is_pooled and columns.kept is None:  # The batch lacks the targets' own rows.
+            columns = columns._replace(kept=columns.sent)
         own = {name: column for name, column in columns._asdict().items() if column is not None and name != "sent"}
 
         def convolve(batch: dict[str, tf.Tensor], own_rows: dict[str, tf.Tensor]) -> Any:

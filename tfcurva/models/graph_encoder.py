@@ -11,6 +11,7 @@ from tfcurva.layers.dense import RowDense
 from tfcurva.models.architecture import Architecture
 from tfcurva.models.statistics import Statistics
 from tfcurva.models.table_encoder import TableEncoder
+from tfcurva.ops.scatter.reductions import take_rows
 
 _LOG_OF_USUAL_TOTAL = 2.5
 
@@ -97,4 +98,4 @@ class GraphEncoder(keras.layers.Layer):
 def _interleave(parts: list[tf.Tensor], owners: tf.Tensor, rows: tf.Tensor) -> tf.Tensor:
     """Item `i` gets `parts[owners[i]][rows[i]]`."""
     starts = tf.cumsum([tf.shape(part)[0] for part in parts], exclusive=True)
-    return tf.gather(tf.concat(parts, 0), tf.gather(starts, owners) + rows)
+    return take_rows(tf.concat(parts, 0), tf.gather(starts, owners) + rows)

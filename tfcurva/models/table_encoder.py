@@ -13,6 +13,7 @@ from tfcurva.errors import InputError
 from tfcurva.layers.conv.fused_sage import Scaling
 from tfcurva.layers.stored_embedding import StoredEmbedding
 from tfcurva.models.statistics import Scaler, Statistics
+from tfcurva.ops.scatter.reductions import take_rows
 from tfcurva.store.manifest import NO_CATEGORY
 
 _CATEGORY_WIDTH = 16
@@ -34,7 +35,8 @@ class CategoryEmbedding(keras.layers.Layer):
     def call(self, values: tf.Tensor) -> tf.Tensor:
         places = tf.reshape(tf.searchsorted(self._sorted, tf.reshape(values, [-1])), tf.shape(values))
         rows = tf.where(tf.gather(self._sorted, places) == values, tf.gather(self._rows, places), self._rows[-1])
-        embedded = tf.ensure_shape(tf.gather(tf.convert_to_tensor(self.table), rows), [*values.shape, self.width])
+        embedded = take_rows(tf.convert_to_tensor(self.table), tf.reshape(rows, [-1]))
+        embedded = tf.reshape(embedded, [tf.shape(values)[0], values.shape[1], self.width])
         if values.shape[1] == 1:
             return embedded[:, 0]
         is_repeat = tf.pad(values[:, 1:] == values[:, :-1], [[0, 0], [1, 0]])

@@ -8,6 +8,7 @@ from tfcurva.layers.conv.base import Convolution, ends_in_relu, neighbor_mean, t
 from tfcurva.ops.attention import edge_targets
 from tfcurva.ops.dense import matmul_in_runs
 from tfcurva.ops.placement import is_for_xla
+from tfcurva.ops.scatter.reductions import scatter_sum, take_rows
 
 
 @keras.saving.register_keras_serializable(package="tfcurva")
@@ -51,9 +52,9 @@ class RelationalConv(Convolution):
         order = tf.concat(tf.dynamic_partition(tf.range(tf.size(starts)), relations, self.num_relations), 0)
         sizes = tf.math.unsorted_segment_sum(tf.ones_like(relations), relations, self.num_relations)
         factors = list(map(tf.convert_to_tensor, self.relation_kernels))
-        messages = matmul_in_runs(tf.gather(pooled, order), sizes, factors, bool(training) and ends_in_relu(self))
+        messages = matmul_in_runs(take_rows(pooled, order), sizes, factors, bool(training) and ends_in_relu(self))
         receivers = tf.gather(targets, tf.gather(starts, order))
-        return tf.math.unsorted_segment_sum(messages, receivers, tf.size(block.offsets) - 1)
+        return scatter_sum(messages, receivers, 0, dim_size=tf.size(block.offsets) - 1)
 
     def _sum_by_relation(self, block: Block, rows: tf.Tensor) -> tf.Tensor:
         """The same sum with a pass for each relation, since XLA takes no shape that depends on the data."""

@@ -53,14 +53,19 @@ class SAGEConv(Convolution):
     def narrow(self, rows: tf.Tensor) -> Prepared:
         own, others = self._halves()
         messages = rows if self.pool is None else self.pool(rows)
-        return Prepared(messages @ others if self._narrows_messages else messages, rows @ own)
+        if self._narrows_messages:
+            return Prepared(messages @ others, rows @ own)
+        return Prepared(messages, None if self.pool is None else rows)
 
     def convolve_narrowed(self, block: Block, prepared: Prepared) -> tf.Tensor:
+        own = target_rows(block, prepared.sent) if prepared.kept is None else prepared.kept
         pooled = self._pooled(block, prepared.sent)
+        if self.aggregator == "gcn":
+            joined = self._mean_with(block, own, pooled)
+            return self.add_edges(joined if self._narrows_messages else joined @ self.kernel, block)
         if not self._narrows_messages:
-            pooled = pooled @ self._halves()[1]
-        joined = self._mean_with(block, prepared.kept, pooled) if self.aggregator == "gcn" else prepared.kept + pooled
-        return self.add_edges(joined, block)
+            own, pooled = map(tf.matmul, (own, pooled), self._halves())
+        return self.add_edges(own + pooled, block)
 
     @property
     def _narrows_messages(self) -> bool:

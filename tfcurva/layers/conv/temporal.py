@@ -7,6 +7,8 @@ from tfcurva.batching.blocks import Block
 from tfcurva.layers.conv.base import target_rows
 from tfcurva.layers.conv.relational import RelationalConv
 from tfcurva.ops.attention import edge_softmax
+from tfcurva.ops.dense import matmul_before_relu
+from tfcurva.ops.scatter.reductions import take_rows
 
 _ATTENTION_GAIN = 4  # It starts even, and must be able to single out one edge of many within a few hundred steps.
 _LEAST_MESSAGE_WIDTH = 32  # A last layer may have a single output.
@@ -32,9 +34,9 @@ class TemporalConv(RelationalConv):
         self.create_relation_kernels(message_width)
 
     def convolve(self, block: Block, rows: tf.Tensor, training: bool | None = None) -> tf.Tensor:
-        messages = tf.gather(tf.nn.bias_add(tf.matmul(rows, self.neighbor_kernel), self.message_bias), block.neighbors)
+        messages = take_rows(tf.nn.bias_add(tf.matmul(rows, self.neighbor_kernel), self.message_bias), block.neighbors)
         if self.message_kernel is not None:
-            messages += tf.matmul(block.edge_rows, self.message_kernel)
+            messages += matmul_before_relu(block.edge_rows, tf.convert_to_tensor(self.message_kernel))
             logits = _ATTENTION_GAIN * tf.cast(tf.matmul(block.edge_rows, self.attention_kernel), tf.float32)
             block = block._replace(
                 shares=tf.cast(edge_softmax(block.offsets, block.neighbors, logits)[:, 0], rows.dtype)

@@ -86,6 +86,13 @@ def gather_reduce(
     return _gathered(rows, indices, segments, offsets, dim_size, weights, _named(reduce, _SEGMENT_REDUCTIONS))[0]
 
 
+def take_rows(rows: tf.Tensor, indices: tf.Tensor) -> tf.Tensor:
+    """`tf.gather(rows, indices)` for a vector of indices, with a gradient that is several times as fast."""
+    if must_lower():
+        return tf.gather(rows, indices)
+    return primitives.spread(rows, Segments(indices, INDEX, 0, "indices"), length_of(indices, 0))
+
+
 def gather_max(rows: Any, indices: Any, segments: Any, offsets: Any, dim_size: Any) -> tuple[tf.Tensor, Any]:
     """`gather_reduce` by `max`, and the edge that won each value, or else the number of edges."""
     return _gathered(rows, indices, segments, offsets, dim_size, None, "max")

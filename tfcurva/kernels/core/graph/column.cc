@@ -8,6 +8,7 @@ namespace {
 
 // One request costs about as much as 7 to 16 KiB more of a sequential read, on the disks measured.
 constexpr uint64_t kMaxGapBytes = 7 * kKiB;
+constexpr uint64_t kLargePinsBytes = 16 * kMiB;
 constexpr uint64_t kMaxGroupBytes = uint64_t{1} << 30;
 
 std::optional<Rounding> RoundingOf(const Record& column) {
@@ -53,6 +54,7 @@ std::shared_lock<std::shared_mutex> Column::LockPins() const {
     std::unique_lock lock(pins_mutex_);
     if (loaded_rows_ < pin_target_) {
       const uint64_t end = layout_.Bytes(pin_target_);
+      if (end >= kLargePinsBytes) ReturnFreeHeap();  // What earlier work left there would come on top of `memory`.
       if (pins_.size() < end) {
         loaded_rows_ = 0;
         pins_ = Pages(end);
