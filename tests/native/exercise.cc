@@ -66,12 +66,12 @@ const std::string kVertexQueries[] = {
 };
 // Two hops, of which the second hides each seed from itself.
 const std::string kSummarySteps = R"(
-    step depth "0" relation "0" of_labels "0" by_time "0" is_forecast "0" by_weight "1" delay "0" hiding "nothing"
+    step depth "0" relation "0" of_labels "0" by_time "0" is_forecast "0" delay "0" hiding "nothing"
          most_edges "2" ;
     input of "edge" kind "number" vertex_type "0" field "feature" start "0" width "1" ;
     figure kind "count" input "0" place "0" window "0" is_total "0" ;
     figure kind "std" input "0" place "0" window "0" is_total "0" ;
-    step depth "1" relation "1" of_labels "0" by_time "0" is_forecast "0" by_weight "0" delay "0" hiding "targets"
+    step depth "1" relation "1" of_labels "0" by_time "0" is_forecast "0" delay "0" hiding "targets"
          most_edges "0" ;
     input of "target" kind "vector" vertex_type "0" field "feature" start "0" width "3" ;
     figure kind "mean" input "0" place "2" window "0" is_total "0" ;)";

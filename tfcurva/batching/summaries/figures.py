@@ -49,14 +49,12 @@ class Summaries:
         columns: By owner and name, those that the figures are of, as the first store kept them.
         horizon: A label counts from so long after its time. It is None where labels have no times.
         hidden_relations: Those in which a labelled pair without times must not see its own edge.
-        by_weight: Whether means follow the edges' weights.
     """
 
     figures: list[Summary]
     columns: dict[str, dict[str, RawColumn]]
     horizon: int | None = None
     hidden_relations: list[str] = dataclasses.field(default_factory=list)
-    by_weight: bool = False
 
     def __len__(self) -> int:
         return len(self.figures)

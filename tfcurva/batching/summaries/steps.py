@@ -143,7 +143,7 @@ class Steps:
     def _records(self, depth: int, step: Step) -> Iterator[bytes]:
         is_bounded = step.way.by_time or bool(self._summaries.hidden_relations)
         most_edges = (MOST_FURTHER_ENDS if depth else MOST_FAR_ENDS) if is_bounded else 0
-        settings = {"is_forecast": bool(self._is_forecast), "by_weight": self._summaries.by_weight}
+        settings = {"is_forecast": bool(self._is_forecast)}
         yield record("step", depth=depth, most_edges=most_edges, **settings, **step.way._asdict())
         for one in step.inputs.values():
             flag = one.stored.flag if one.stored.role in NUMBER_ROLES else None

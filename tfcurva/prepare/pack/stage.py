@@ -103,7 +103,7 @@ def pack(
             del visits, signatures
             rows = inverse(rows)
             memory = budget - manifest.num_vertices * _BYTES_PER_AVERAGED_VERTEX - chunk_bytes
-            add_means(writer, vertex_type, rows, memory)
+            add_means(writer, vertex_type, rows, topology.degrees(), memory)
     after = _measure(open_for_job(out, pinned), seed_ids, fanouts, batch_size)
     report: dict[str, Any] = {key: {"before": before[key], "after": after[key]} for key in before}
     return {**report, "unreached_vertices": unreached, **encodings_of(writer.manifest)}

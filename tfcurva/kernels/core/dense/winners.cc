@@ -90,7 +90,7 @@ void WinnersInputGradient(const float* kernel, int64_t inputs, const Winners& wi
         for (int64_t unit = 0; unit < winners.units; ++unit, ++at) {
           if (!HasWinner(winners, at)) continue;
           float* __restrict to = out + winners.rows[winners.edges[at]] * inputs + first;
-          const float *__restrict from = by_unit.data() + unit * count, factor = winners.gradient[at];
+          const float* __restrict from = by_unit.data() + unit * count, factor = winners.gradient[at];
           for (int64_t i = 0; i < count; ++i) to[i] += factor * from[i];
         }
       }

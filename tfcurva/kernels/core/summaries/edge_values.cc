@@ -24,7 +24,7 @@ int64_t AsCategory(float value) { return std::abs(value) < 0x1p62f ? static_cast
 
 EdgeValues::EdgeValues(const Graph& graph, const Graph* labels, const EdgeType& relation, const StepSpec& step,
                        const TotalsLayout& layout)
-    : relation_(relation), step_(step), layout_(layout), needs_weights_(step.by_weight) {
+    : relation_(relation), step_(step), layout_(layout) {
   using Of = StepInput::Of;
   for (size_t number = 0; number < step.inputs.size(); ++number) {
     const StepInput& input = step.inputs[number];
@@ -81,15 +81,14 @@ void EdgeValues::Add(const EdgePiece& piece, SegmentTotals& totals) const {
   for (size_t number = 0; number < step_.inputs.size(); ++number) {
     const StepInput::Of of = step_.inputs[number].of;
     for (size_t edge = 0; of == StepInput::Of::kWeight && edge < weights.size(); ++edge) {
-      layout_.AddValues(number, &weights[edge], 1, totals.row(piece.totals[edge]));
+      layout_.AddValues(number, &weights[edge], totals.row(piece.totals[edge]));
     }
     for (size_t edge = 0; of == StepInput::Of::kIdentity && edge < piece.targets.size(); ++edge) {
       const int64_t position = piece.targets[edge];
-      layout_.AddCategory(number, {&position, 1}, 1, totals.row(piece.totals[edge]));
+      layout_.AddCategory(number, {&position, 1}, totals.row(piece.totals[edge]));
     }
   }
-  if (!step_.by_weight) weights.clear();
-  for (const Field& field : fields_) AddField(field, piece, weights, totals);
+  for (const Field& field : fields_) AddField(field, piece, totals);
 }
 
 std::vector<uint64_t> EdgeValues::RowsOf(const Field& field, Feature feature, const EdgePiece& piece) const {
@@ -114,8 +113,7 @@ std::vector<uint8_t> EdgeValues::ReadFlags(const Field& field, const EdgePiece& 
   return flags;
 }
 
-void EdgeValues::AddField(const Field& field, const EdgePiece& piece, std::span<const float> weights,
-                          SegmentTotals& totals) const {
+void EdgeValues::AddField(const Field& field, const EdgePiece& piece, SegmentTotals& totals) const {
   const Column& column = *field.values.values;
   const uint64_t count = field.end - field.start, offset = field.start * SizeOf(column.dtype());
   const bool holds_integers = !IsFloat(column.dtype());
@@ -134,7 +132,6 @@ void EdgeValues::AddField(const Field& field, const EdgePiece& piece, std::span<
       to_floats(stored + offset, reinterpret_cast<char*>(floats.data()), count);
     }
     if (holds_integers) to_integers(stored + offset, reinterpret_cast<char*>(integers.data()), count);
-    const double weight = weights.empty() ? 1 : weights[edge];
     double* const row = totals.row(piece.totals[edge]);
     for (size_t place = 0; place < field.inputs.size(); ++place) {
       if (!flags.empty() && flags[edge * field.inputs.size() + place]) continue;
@@ -142,11 +139,11 @@ void EdgeValues::AddField(const Field& field, const EdgePiece& piece, std::span<
       const StepInput& input = step_.inputs[number];
       const uint64_t at = input.start - field.start;
       if (input.kind != StepInput::Kind::kCategory) {
-        layout_.AddValues(number, values + at, weight, row);
+        layout_.AddValues(number, values + at, row);
         continue;
       }
       if (!holds_integers) std::transform(values + at, values + at + input.width, &integers[at], AsCategory);
-      layout_.AddCategory(number, {&integers[at], input.width}, weight, row);
+      layout_.AddCategory(number, {&integers[at], input.width}, row);
     }
   });
 }

@@ -40,14 +40,13 @@ class EdgeValues {
   std::vector<uint64_t> RowsOf(const Field& field, Feature feature, const EdgePiece& piece) const;
   // For each edge, whether each of the field's inputs is missing.
   std::vector<uint8_t> ReadFlags(const Field& field, const EdgePiece& piece) const;
-  void AddField(const Field& field, const EdgePiece& piece, std::span<const float> weights,
-                SegmentTotals& totals) const;
+  void AddField(const Field& field, const EdgePiece& piece, SegmentTotals& totals) const;
 
   const EdgeType& relation_;
   const StepSpec& step_;
   const TotalsLayout& layout_;
   std::vector<Field> fields_;
-  bool needs_targets_ = false, needs_weights_, needs_times_ = false;
+  bool needs_targets_ = false, needs_weights_ = false, needs_times_ = false;
 };
 
 }  // namespace tfcurva

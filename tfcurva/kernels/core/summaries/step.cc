@@ -147,7 +147,7 @@ class Step::Pass {
         const std::vector<float>& values = one.values[input];
         if (values.empty()) continue;
         if (values.size() != step_.spec_.inputs[input].Places()) Fail(Fault::kArgument, "A value has a wrong width.");
-        step_.layout_.AddValues(input, values.data(), 1, row);
+        step_.layout_.AddValues(input, values.data(), row);
       }
     }
     if (!given_.empty()) step_.values_.Add(piece, totals_);

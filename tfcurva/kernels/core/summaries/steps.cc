@@ -30,14 +30,13 @@ void RequireOfSteps(bool holds, const char* rule) {
 }
 
 StepSpec ParseStep(const Record& record, size_t number) {
-  record.AllowOnly({"depth", "relation", "of_labels", "by_time", "is_forecast", "by_weight", "delay", "after", "hiding",
-                    "most_edges"});
+  record.AllowOnly(
+      {"depth", "relation", "of_labels", "by_time", "is_forecast", "delay", "after", "hiding", "most_edges"});
   StepSpec step{.number = number,
                 .relation = record.Integer("relation"),
                 .of_labels = record.Integer("of_labels") != 0,
                 .by_time = record.Integer("by_time") != 0,
                 .is_forecast = record.Integer("is_forecast") != 0,
-                .by_weight = record.Integer("by_weight") != 0,
                 .delay = static_cast<int64_t>(record.Count("delay")),
                 .after = record.Has("after") ? record.Integer("after") : INT64_MIN,
                 .hiding = record.Choose("hiding", kHidings),

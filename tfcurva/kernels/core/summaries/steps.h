@@ -77,7 +77,6 @@ struct StepSpec {
   bool of_labels;    // Whether the relation is one of the graph of the labels.
   bool by_time;      // Whether only edges before a seed's time count.
   bool is_forecast;  // Whether edges of unknown time are then left out.
-  bool by_weight;    // Whether means follow the edges' weights.
   int64_t delay;     // An edge counts only from so long after its time,
   int64_t after;     // and only for a seed that is later than this.
   Hiding hiding;

@@ -25,16 +25,16 @@ void TotalsLayout::Merge(const double* __restrict from, double* __restrict into)
   for (size_t i = num_sums_; i < width_; ++i) into[i] = std::min(into[i], from[i]);
 }
 
-void TotalsLayout::AddCategory(size_t input, std::span<const int64_t> slots, double weight, double* row) const {
+void TotalsLayout::AddCategory(size_t input, std::span<const int64_t> slots, double* row) const {
   constexpr int64_t kNoCategory = INT64_MIN;
   if (slots[0] == kNoCategory) return;
   const std::vector<int64_t>& values = inputs_[input].values;
   double* const sums = row + places_[input].sums;
-  sums[0] += weight;
+  ++sums[0];
   for (auto slot = slots.begin(); slot != slots.end(); ++slot) {
     const auto found = std::ranges::lower_bound(values, *slot);
     if (found == values.end() || *found != *slot || std::find(slots.begin(), slot, *slot) != slot) continue;
-    sums[1 + (found - values.begin())] += weight;
+    ++sums[1 + (found - values.begin())];
   }
 }
 

@@ -30,19 +30,19 @@ class TotalsLayout {
   }
 
   // `values` has each of the input's places. NaN in the first stands for no value.
-  void AddValues(size_t input, const float* values, double weight, double* row) const {
+  void AddValues(size_t input, const float* values, double* row) const {
     if (std::isnan(values[0])) return;
     const Places& at = places_[input];
     double* const sums = row + at.sums;
-    sums[0] += weight;
-    for (size_t place = 0; place < at.count; ++place) sums[1 + place] += weight * values[place];
+    ++sums[0];
+    for (size_t place = 0; place < at.count; ++place) sums[1 + place] += values[place];
     if (at.extremes == 0) return;
-    sums[2] += weight * values[0] * values[0];
+    sums[2] += double{values[0]} * values[0];
     AddExtremes(values[0], row + at.extremes);
   }
 
   // `slots` are one edge's values of a category. One that comes twice counts once.
-  void AddCategory(size_t input, std::span<const int64_t> slots, double weight, double* row) const;
+  void AddCategory(size_t input, std::span<const int64_t> slots, double* row) const;
 
   float Value(const Figure& figure, const double* row, Time now) const;
 
