@@ -138,3 +138,4 @@ def test_of_epochs_with_equal_scores_the_one_with_the_least_loss_is_kept(tmp_pat
     perfect = [logs for logs in history if logs["valid_roc_auc"] == 1]
     assert len(perfect) > 2
     assert results["best_epoch"] == min(perfect, key=lambda logs: logs["valid_loss"])["epoch"] > perfect[0]["epoch"]
+    assert results["valid_loss"] < 0.1  # That of the calibrated probabilities, against labels that are not smoothed.
