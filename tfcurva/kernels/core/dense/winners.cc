@@ -8,7 +8,7 @@ namespace {
 // The rows of a group of segments stay in the cache while each unit adds up its winners in the vector registers.
 constexpr int64_t kGroupSegments = 16, kSlabInputs = 64;
 // The segments are cut by their number alone, so that the order of each sum does not depend on the threads.
-constexpr int64_t kSegmentsPerShare = 256, kMostShares = 8;
+constexpr int64_t kSegmentsPerShare = 256, kMostSegmentShares = 8;
 
 bool HasWinner(const Winners& winners, int64_t at) {
   return (winners.gradient[at] != 0) & (static_cast<uint32_t>(winners.edges[at]) < winners.rows.size());
@@ -54,7 +54,7 @@ void AddGroup(const float* x, int64_t inputs, const Winners& winners, int64_t fi
 
 void WinnersKernelGradient(const float* x, int64_t inputs, const Winners& winners, float* out, const Workers& workers) {
   const int64_t segments = winners.rows.empty() ? 0 : winners.segments, size = winners.units * inputs;
-  const int64_t shares = std::clamp<int64_t>(segments / kSegmentsPerShare, 1, kMostShares);
+  const int64_t shares = std::clamp<int64_t>(segments / kSegmentsPerShare, 1, kMostSegmentShares);
   std::vector<float> sums(shares * size);
   workers.Run(shares, [&](int64_t share) {
     Vectorized([&]<int64_t kLanes>(Lanes<kLanes>) {
