@@ -18,7 +18,7 @@ from training_cases import JOB, Case
 import tfcurva
 
 PEER_MEMORY = flags.DEFINE_integer("peer_memory", 4 << 30, "Bytes left to a mapped peer, topology and torch included.")
-_LEAST_MEMORY = 256 << 20  # Three batches must fit.
+_LEAST_MEMORY, _LEAST_MEMORY_PER_FEATURE = 256 << 20, 1 << 20  # Three batches must fit.
 _ARRAY_NAMES = {"offsets": "indptr", "neighbors": "indices", "feature": "feat"}
 
 
@@ -28,13 +28,14 @@ class Stores:
     def __init__(self, folder: Path, seconds: dict[str, float], shape: dict[str, Any]) -> None:
         """`shape` has the options of `generate`."""
         self._folder, self._seconds = folder, seconds
+        self._least_memory = max(_LEAST_MEMORY, _LEAST_MEMORY_PER_FEATURE * shape["dim"])
         self.plain = folder / "plain"
         if not self.plain.exists():
             self._import_raw_arrays(shape)
         self.size = sum(file.stat().st_size for file in self.plain.glob("*.bin"))
 
     def memory_of(self, case: Case) -> int:
-        return max(int(case.memory * self.size), _LEAST_MEMORY)
+        return max(int(case.memory * self.size), self._least_memory)
 
     def get(self, case: Case) -> tuple[Path, float]:
         """Also the seconds that it takes to make from raw arrays. A peer reads those, which the plain store holds."""
@@ -44,7 +45,7 @@ class Stores:
         path = self._folder / "-".join(map(str, ["packed", *_words_of(case.pack), *fanouts]))
         if not path.exists():
             drop_from_page_cache(self.plain)
-            options = {"memory": max(self.size // 10, _LEAST_MEMORY), "fanouts": fanouts, **case.pack}
+            options = {"memory": self.memory_of(case), "fanouts": fanouts, **case.pack}
             self._time(path.name, lambda: tfcurva.pack(self.plain, path, **options))
         return path, self._seconds["import"] + self._seconds[path.name]
 
