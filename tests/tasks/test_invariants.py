@@ -183,7 +183,7 @@ def some_places(case, count=12):
 
 
 def assert_same(found, expected):
-    assert np.ptp(expected, axis=0).max() > 2e-4  # Equal answers to all would agree for nothing.
+    assert np.ptp(expected, axis=0).max() > 1e-3  # Equal answers to all would agree for nothing.
     np.testing.assert_allclose(found, expected, atol=2e-5)
 
 
@@ -252,7 +252,7 @@ def test_the_exported_model_gives_the_same_answers(case, tmp_path):
 def test_raw_values_and_updates_give_the_answer_of_the_imported_row(case):
     shop, day_first = case.shop, lambda time: time.strftime(FORM)
     time = LATER if shop.is_timed else None
-    asked = [("u0", "i1", time), ("u1", "i2", time)] if case.has_pairs else [("u0", time), ("u1", time)]
+    asked = [("u0", "i1", time), ("u1", "i2", time)] if case.has_pairs else [(f"u{n}", time) for n in range(4)]
     expected = case.serve(asked)
     assert_same(case.predict(asked, spell=day_first, store=shop.folder / "after"), expected)
     assert_same(case.serve(asked, spell=day_first), expected)
