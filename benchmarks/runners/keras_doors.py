@@ -1,14 +1,13 @@
 """Times the Keras interfaces as a user writes them: `dataset_pipeline` with a trainer, and `batches` with `fit`."""
 
 import functools
-import itertools
 import tempfile
 from typing import Any
 
 import keras
 import numpy as np
 import tensorflow as tf
-from protocol import DROPOUT, JOB, LEARNING_RATE, Clock, held_out
+from protocol import DROPOUT, JOB, LEARNING_RATE, Clock, by_epoch, held_out
 
 import tfcurva
 
@@ -74,8 +73,7 @@ def main() -> None:
         hits = [np.argmax(logits_of(batch), 1) == np.argmax(labels, 1) for batch, labels in batches_of(split)]
         return float(np.concatenate(hits).mean())
 
-    later = [{key: end[key] - start[key] for key in end} for start, end in itertools.pairwise(marks)]
-    clock.report({"first": marks[0], "later": later}, accuracy)
+    clock.report(by_epoch(marks), accuracy)
 
 
 main()

@@ -1,8 +1,6 @@
 """Times `numpy_batches` alone, which is what bounds a GPU."""
 
-import itertools
-
-from protocol import JOB, Clock
+from protocol import JOB, Clock, by_epoch
 
 import tfcurva
 
@@ -15,8 +13,7 @@ def main() -> None:
         for _ in batches:
             clock.count_step()
         marks.append({**graph.stats(), **clock.read()})
-    later = [{key: end[key] - start[key] for key in end} for start, end in itertools.pairwise(marks)]
-    clock.report({"first": marks[0], "later": later}, lambda *_: 0.0)
+    clock.report(by_epoch(marks), lambda *_: 0.0)
 
 
 main()

@@ -2,12 +2,11 @@
 
 import dataclasses
 import functools
-import itertools
 from typing import Any
 
 import keras
 import numpy as np
-from protocol import DROPOUT, JOB, TEST_BATCHES, Clock, held_out
+from protocol import DROPOUT, JOB, TEST_BATCHES, Clock, by_epoch, held_out
 
 import tfcurva
 from tfcurva.batching.block_specs import label_reads
@@ -67,8 +66,7 @@ def main() -> None:
         hits = [np.argmax(fitting.model(batch), 1) == np.argmax(labels, 1) for batch, labels in batches_of(split)]
         return float(np.concatenate(hits).mean())
 
-    later = [{key: end[key] - start[key] for key in end} for start, end in itertools.pairwise(marks)]
-    clock.report({"first": marks[0], "later": later, "is_folded": last_hop.is_folded}, accuracy)
+    clock.report({**by_epoch(marks), "is_folded": last_hop.is_folded}, accuracy)
 
 
 main()

@@ -1,5 +1,6 @@
 """How every side's training is timed and scored. It needs psutil alone, so each peer's environment can import it."""
 
+import itertools
 import json
 import re
 import sys
@@ -51,6 +52,12 @@ class Clock:
         io = psutil.Process().io_counters()
         times = {"seconds": time.perf_counter(), "cpu_seconds": time.process_time()}
         return {**times, "read_bytes": io.read_bytes, "written_bytes": io.write_bytes}
+
+
+def by_epoch(marks: list[dict[str, float]]) -> dict[str, Any]:
+    """From the totals at each epoch's end, what the first and each later one took."""
+    later = [{key: end[key] - start[key] for key in end} for start, end in itertools.pairwise(marks)]
+    return {"first": marks[0], "later": later}
 
 
 def held_out(ids: Any, split: str) -> Any:

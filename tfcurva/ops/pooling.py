@@ -30,6 +30,10 @@ class Pooling(NamedTuple):
             return scatter_sum(tf.ones_like(self.segments), self.segments, dim_size=self.num_segments)
         return self.offsets[1:] - self.offsets[:-1]
 
+    def counts(self, dtype: Any) -> tf.Tensor:
+        """The `sizes` as a column, to scale the segments' rows by."""
+        return tf.cast(self.sizes(), dtype)[:, None]
+
     def in_order(self) -> "Pooling":
         """The same pooling with `offsets`, in int32."""
         if self.offsets is not None:

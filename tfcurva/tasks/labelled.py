@@ -112,9 +112,9 @@ class Labelled(Task):
             )
 
         def findings(split: str, with_baselines: bool) -> Findings:
-            # Smoothing is for training. It would count a calibrated model's certainty against it.
-            loss = dataclasses.replace(target, smoothing=0.0).loss()
-            found = judge_labels(answerer, self.scored(view, plan, split), split, target.tally, loss)
+            found = judge_labels(
+                answerer, self.scored(view, plan, split), split, target.tally, target.unsmoothed_loss()
+            )
             found.classes = ["no", "yes"] if isinstance(target, Flags) else target.class_names
             return found
 

@@ -80,6 +80,10 @@ class Target:
 
         return TargetLoss(self.kind, self.loss_weights or [1.0] * self.width, self.smoothing)
 
+    def unsmoothed_loss(self) -> Any:
+        """For judging a model. Smoothing would count a calibrated one's certainty against it."""
+        return dataclasses.replace(self, smoothing=0.0).loss()
+
     def metrics(self) -> list[Any] | None:
         """The Keras metrics that training shows beside its loss."""
         return None
@@ -89,7 +93,7 @@ class Target:
 
     def row_losses(self, labels: np.ndarray, outputs: np.ndarray) -> np.ndarray:
         """Without smoothing."""
-        return np.asarray(dataclasses.replace(self, smoothing=0.0).loss().call(labels, outputs), np.float64)
+        return np.asarray(self.unsmoothed_loss().call(labels, outputs), np.float64)
 
     def calibration(self, labels: np.ndarray, outputs: np.ndarray) -> mixtures.Calibration:
         """What makes its probabilities true to these labels. Class weights tilt them on purpose, and then they stay."""

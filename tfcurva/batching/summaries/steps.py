@@ -143,8 +143,9 @@ class Steps:
     def _records(self, depth: int, step: Step) -> Iterator[bytes]:
         is_bounded = step.way.by_time or bool(self._summaries.hidden_relations)
         most_edges = (MOST_FURTHER_ENDS if depth else MOST_FAR_ENDS) if is_bounded else 0
-        settings = {"is_forecast": bool(self._is_forecast)}
-        yield record("step", depth=depth, most_edges=most_edges, **settings, **step.way._asdict())
+        yield record(
+            "step", depth=depth, most_edges=most_edges, is_forecast=bool(self._is_forecast), **step.way._asdict()
+        )
         for one in step.inputs.values():
             flag = one.stored.flag if one.stored.role in NUMBER_ROLES else None
             where = {"field": one.stored.field, "start": one.stored.start, "width": one.stored.width, "flag": flag}

@@ -5,7 +5,7 @@ from typing import Any
 import tensorflow as tf
 
 from tfcurva.galileo.layers.aggregators import BaseAggregator, get_aggregator, get_aggregator_sparse
-from tfcurva.layers.conv.sage_maths import Pooled, counts_of, kernel_of, own_and_means, pooled_messages, product
+from tfcurva.layers.conv.sage_maths import Pooled, kernel_of, own_and_means, pooled_messages, product
 from tfcurva.ops.deferred import Drop, dropped, is_on_demand, rows_at
 from tfcurva.ops.pooling import Pooling
 
@@ -59,7 +59,7 @@ class FusedSage:
         if self._drops_targets:
             pooled = own_and_means(rows, targets, edges, self._drop)
         else:
-            pooled = Pooled(rows_at(rows, targets), dropped(rows, self._drop, edges), counts_of(edges, rows.dtype))
+            pooled = Pooled(rows_at(rows, targets), dropped(rows, self._drop, edges), edges.counts(rows.dtype))
         return pooled if edges.weights is None else pooled._replace(others=pooled.others / tf.maximum(pooled.counts, 1))
 
     def _messages(self, rows: tf.Tensor, targets: tf.Tensor, edges: Pooling) -> Pooled:
@@ -69,4 +69,4 @@ class FusedSage:
             sent = tf.gather(sent, edges.indices) * edges.weights[:, None]
             edges = edges._replace(indices=tf.range(tf.shape(sent)[0]), weights=None)
         others = pooled_messages(sent, self._pool_kernel, edges, self._name.removesuffix("pool"), self._training)
-        return Pooled(own, others, counts_of(edges, rows.dtype))
+        return Pooled(own, others, edges.counts(rows.dtype))

@@ -166,7 +166,7 @@ def pooling_of(block: Block) -> Pooling:
 
 def drawn_counts(block: Block, dtype: Any) -> tf.Tensor:
     """`(T, 1)`: how many edges each target has in the block."""
-    return tf.cast(block.offsets[1:] - block.offsets[:-1], dtype)[:, None]
+    return pooling_of(block).counts(dtype)
 
 
 def scaled_mean(block: Block, rows: tf.Tensor, source_scales: tf.Tensor, target_scales: tf.Tensor) -> tf.Tensor:

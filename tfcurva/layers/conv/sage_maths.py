@@ -24,14 +24,10 @@ class Pooled(NamedTuple):
         return share * self.own + (self.counts * share) * self.others
 
 
-def counts_of(edges: Pooling, dtype: tf.DType) -> tf.Tensor:
-    return tf.cast(edges.sizes(), dtype)[:, None]
-
-
 def own_and_means(rows: tf.Tensor, targets: tf.Tensor, edges: Pooling, drop: Drop) -> Pooled:
     """One pooling takes both, so that the rows get one gradient."""
     own, means = tf.split(dropped(rows, drop, edges.after_single_rows(targets)), 2)
-    return Pooled(own, means, counts_of(edges, means.dtype))
+    return Pooled(own, means, edges.counts(means.dtype))
 
 
 def pooled_messages(rows: tf.Tensor, kernel: tf.Tensor, edges: Pooling, reduction: str, training: bool) -> tf.Tensor:
