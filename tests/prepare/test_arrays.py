@@ -98,3 +98,13 @@ def test_edges_that_need_no_sorting_give_the_same_store(tmp_path, monkeypatch):
         tfcurva.import_graph(tmp_path / name, arrays={**arrays, "num_vertices": 300})
         assert RawStore(tmp_path / name).edges() == list(zip(sources[order], targets[order], strict=True))
         assert RawStore(tmp_path / name).checksums() == RawStore(tmp_path / "shuffled").checksums()
+
+
+def test_a_bad_edge_ends_the_writing_of_features(load, monkeypatch):
+    def endless(rows, options):
+        while True:
+            yield np.ones((1, 2), np.float32)
+
+    monkeypatch.setattr("tfcurva.prepare.arrays.graph.checked_features", endless)
+    with pytest.raises(tfcurva.InputError, match="holds 5"):
+        load({"edge_index": [[0], [5]], "feat": np.ones((3, 2))})

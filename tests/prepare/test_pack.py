@@ -105,3 +105,29 @@ def test_bad_settings_are_refused_at_once(plain, tmp_path, options, message):
     with pytest.raises(tfcurva.InputError, match=message):
         tfcurva.pack(plain, tmp_path / "packed", **options)
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(("dtype", "memory"), [("float32", "700KiB"), ("int8", "1GiB")])
+def test_packing_on_import_gives_the_files_of_importing_and_packing(sparse_arrays, tmp_path, dtype, memory):
+    arrays = {**sparse_arrays, "feat_zone": np.arange(2000) % 7}
+    options = {"arrays": arrays, "dtype": dtype, "with_reverse": True}
+    tfcurva.import_graph(tmp_path / "plain", **options)
+    tfcurva.pack(tmp_path / "plain", tmp_path / "twice", fanouts=[3, 2])
+    tfcurva.import_graph(tmp_path / "once", pack=[3, 2], memory=memory, **options)
+    once, twice = RawStore(tmp_path / "once"), RawStore(tmp_path / "twice")
+    assert sorted(once.checksums().values()) == sorted(twice.checksums().values())
+    for name in ("feature", "zone"):
+        rows = [tfcurva.open_graph(tmp_path / one).read_field(np.arange(2000), name) for one in ("once", "plain")]
+        np.testing.assert_array_equal(*rows)
+
+
+def test_packing_on_import_follows_splits_that_are_drawn(sparse_arrays, tmp_path):
+    arrays = {name: sparse_arrays[name] for name in ("edge_index", "feat", "label")}
+    tfcurva.import_graph(tmp_path / "store", arrays=arrays, split_fractions=[0.01, 0.5, 0.49], pack=[2])
+    visits = expected_visits({**arrays, "train": tfcurva.open_graph(tmp_path / "store").split("train")}, [2])
+    assert set(rows_of(tmp_path / "store")[visits > 0]) == set(range(np.count_nonzero(visits)))
+
+
+def test_tables_are_not_packed_on_import(tmp_path):
+    with pytest.raises(tfcurva.InputError, match="run `tfcurva pack` next"):
+        tfcurva.import_graph(tmp_path / "store", edges="edges.csv", pack=[10])

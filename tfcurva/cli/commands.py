@@ -92,7 +92,7 @@ def _train(store: str | None = None, **options: Any) -> dict[str, Any]:
                 tfcurva.generate(store)
         graph = _opened(store, options)
         if "warm_start" not in options:  # That run says what is to be predicted.
-            checked_options(graph, options)
+            checked_options(graph, options)[0].start_reading(graph)
         _load_tensorflow_quietly()
         return tfcurva.train(graph, **options)
 

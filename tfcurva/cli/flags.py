@@ -47,8 +47,8 @@ class CommandFlags:
             flag, define, parse = "feature", flags.DEFINE_multi_string, _named_columns
         elif option.name == "model_options":
             parse = _json_object
-        elif option.name == "fanouts":
-            define, parse = _define_list, _fanouts
+        elif option.name in ("fanouts", "pack"):
+            define, parse = _define_list, functools.partial(_fanouts, flag)
         elif option.name in _BY_COLUMN:
             define, parse = _define_list, functools.partial(_by_column, option.name)
         elif option.annotation == Files or option.name in COLUMN_FLAGS:
@@ -75,7 +75,7 @@ def _joined(lists: list[list[str]]) -> list[str]:
     return [entry for entries in lists for entry in entries]
 
 
-def _fanouts(lists: list[list[str]]) -> list[int | dict[str, int]]:
+def _fanouts(flag: str, lists: list[list[str]]) -> list[int | dict[str, int]]:
     """Each hop is like `10`, or `buys=5+knows=2`."""
 
     def by_relation(hop: str) -> dict[str, int]:
@@ -84,7 +84,7 @@ def _fanouts(lists: list[list[str]]) -> list[int | dict[str, int]]:
     try:
         return [by_relation(hop) if "=" in hop else int(hop) for hop in lists[-1]]
     except ValueError:
-        raise InputError(f"--fanouts must be integers, such as 10,10, but is {','.join(lists[-1])}.") from None
+        raise InputError(f"--{flag} must be integers, such as 10,10, but is {','.join(lists[-1])}.") from None
 
 
 def _by_column(flag: str, lists: list[list[str]]) -> dict[str, str]:

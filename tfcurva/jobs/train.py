@@ -49,6 +49,7 @@ def _train(graph: Graph, options: dict[str, Any], notices: list[str]) -> dict[st
     folder = Path(how.model_dir) if how.model_dir else None
     earlier = WarmStart(Path(how.warm_start), folder, options) if how.warm_start else None
     task, model_options = checked_options(graph, earlier.options if earlier else options)
+    task.start_reading(graph)
     cluster = Cluster(how.strategy or implied_strategy(), how.worker_timeout)
     if cluster.is_evaluator:
         return _watch(folder, graph, how)

@@ -5,13 +5,15 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from tfcurva.errors import InputError
+from tfcurva.errors import InputError, check_fanouts
 from tfcurva.options import refuse_unknown, takes
+from tfcurva.prepare.arrays.graph import ArrayGraph
 from tfcurva.prepare.arrays.source import read_arrays
 from tfcurva.prepare.database import open_database
 from tfcurva.prepare.edge_order import Direction
 from tfcurva.prepare.formats.file_arguments import Files, as_list
 from tfcurva.prepare.options import ImportOptions
+from tfcurva.prepare.pack.on_import import HotFirst
 from tfcurva.prepare.public import hgb, ogb, planetoid
 from tfcurva.prepare.related.stage import draft_schema, write_related
 from tfcurva.prepare.reverse import add_reverses
@@ -48,6 +50,7 @@ def import_graph(
     reverse: bool = False,
     with_reverse: bool | None = None,
     dtype: str = "float32",
+    pack: Sequence[int] = (),
     memory: str | int | None = None,
     overwrite: bool = False,
     **options: Any,
@@ -76,6 +79,8 @@ def import_graph(
         with_reverse: Gives each relation a reverse relation of its own, such as item:rev_buys:user. It is the
             default for related tables.
         dtype: How float features are stored: float32, float16, bfloat16, or int8 for the features of vertices.
+        pack: The fanouts of training, such as 10,10. The features of arrays or a data set are then written in the
+            order that the command `pack` would give them.
         memory: The most memory to use, such as 2GiB. By default, half of what is free. The rest goes to disk.
         overwrite: Replaces a store that is in the way.
     """
@@ -88,6 +93,10 @@ def import_graph(
         )
     if tables is None and (schema or write_schema):
         raise InputError("--schema and --write_schema go with --tables only.")
+    if pack and (given["edges"] or given["tables"] or as_list(feature_files)):
+        raise InputError("--pack goes with --arrays or --dataset alone. Leave it out, and run `tfcurva pack` next.")
+    if pack:
+        check_fanouts(pack)
     settings = ImportOptions(**options)
     shares = DEFAULT_SHARES if split_fractions is None else checked_shares(split_fractions, "--split_fractions")
     split = Split(BY_KEY, shares, seed)
@@ -111,19 +120,14 @@ def import_graph(
     with write_store(out, made_by=made_by, overwrite=overwrite, dtype=dtype) as writer:
         writer.manifest.codec = settings.codec_flags
         with open_database(writer.scratch, memory_bytes(memory)) as database:
-            folder = Path(root or _DEFAULT_ROOT)
             if given["edges"]:
                 follows_files = undirected is None and not with_reverse
                 write_tables(writer, database, edges, nodes, settings, direction, follows_files=follows_files)
             elif tables is not None:
                 write_related(writer, database, Path(tables), schema_file, settings, direction, Path(out))
-            elif name is not None and name.startswith(hgb.PREFIX):
-                hgb.read_hgb(name, folder, writer.scratch, seed).write(writer, database, direction, settings)
-            elif name is not None and name not in planetoid.NAMES:
-                ogb.read_ogb(name, folder, writer.scratch).write(writer, database, direction, settings)
             else:
-                source: Any = planetoid.read_planetoid(name, folder) if name else arrays
-                read_arrays(source, writer.scratch, settings).write(writer, database, direction, settings)
+                graph = _read_array_graph(name, arrays, Path(root or _DEFAULT_ROOT), writer.scratch, settings, seed)
+                (graph.write_all_but_features if pack else graph.write)(writer, database, direction, settings)
             if with_reverse:
                 add_reverses(writer, database)
         for relation in writer.manifest.edge_types if writer.manifest.history[-1]["undirected"] else ():
@@ -131,12 +135,24 @@ def import_graph(
         writer.add_timelines()
         for file in as_list(feature_files):
             add_feature_file(writer, file, settings)
-        names = {*writer.manifest.feature_widths(writer.manifest.vertex_types), settings.label_column or LABEL}
-        names |= {name or LABEL for name in settings.by_table.get("label_column", ())}
-        if unused := [entry for entry in settings.index_lists if entry not in names]:
-            raise InputError(f"--index_lists names {unused[0]!r}, which is no column, feature or label.")
         for file in as_list(split_files):
             add_split_file(writer, file)
         if split_by_key or split_fractions is not None:
             draw_splits(writer, split)
+        if pack:
+            graph.write_packed_features(writer, HotFirst(writer, pack, memory_bytes(memory)), settings)
+        names = {*writer.manifest.feature_widths(writer.manifest.vertex_types), settings.label_column or LABEL}
+        names |= {name or LABEL for name in settings.by_table.get("label_column", ())}
+        if unused := [entry for entry in settings.index_lists if entry not in names]:
+            raise InputError(f"--index_lists names {unused[0]!r}, which is no column, feature or label.")
     return info(out)
+
+
+def _read_array_graph(
+    dataset: str | None, arrays: Any, root: Path, scratch: Path, settings: ImportOptions, seed: int
+) -> ArrayGraph:
+    if dataset is None or dataset in planetoid.NAMES:
+        return read_arrays(planetoid.read_planetoid(dataset, root) if dataset else arrays, scratch, settings)
+    if dataset.startswith(hgb.PREFIX):
+        return hgb.read_hgb(dataset, root, scratch, seed)
+    return ogb.read_ogb(dataset, root, scratch)

@@ -7,7 +7,7 @@ import functools
 import itertools
 import os
 import shutil
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -128,17 +128,23 @@ class StoreWriter:
             vertex_type.first_key = vertex_type.keys = None
         return vertex_type
 
-    def add_vertex_feature(self, vertex_type: VertexType, name: str, chunks: Iterable[np.ndarray]) -> None:
-        """Takes `(rows, width)` chunks in the order of the vertices. Integers keep their type.
+    def add_vertex_feature(
+        self,
+        vertex_type: VertexType,
+        name: str,
+        chunks: Iterable[np.ndarray],
+        in_order: Callable[[Iterable[np.ndarray]], Iterable[np.ndarray]] = iter,
+    ) -> None:
+        """Takes `(rows, width)` chunks in the order of the vertices, which `in_order` may change.
 
-        Here and for edges, a name among `RAW_FIELDS` makes a field, and any other a feature.
+        Integers keep their type. Here and for edges, a name among `RAW_FIELDS` makes a field, and any other a feature.
         """
         chunks = (self.narrow(name, chunk) for chunk in chunks)
         head = list(itertools.islice(chunks, 1))
         chunks, rounding = itertools.chain(head, chunks), None
         if head and head[0].dtype == np.float32 and head[0].shape[1] and self.rounds(name):
             rounding, chunks = surveyed(name, chunks, vertex_type.count, self.scratch)
-        self.add_stored_feature(vertex_type, name, encoded(chunks, rounding), rounding)
+        self.add_stored_feature(vertex_type, name, in_order(encoded(chunks, rounding)), rounding)
 
     def add_stored_feature(
         self, vertex_type: VertexType, name: str, chunks: Iterable[np.ndarray], rounding: Rounding | None

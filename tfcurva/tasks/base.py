@@ -69,6 +69,9 @@ class Task:
         """The same with plain values, such as times in microseconds. It raises for any mistake that is quick to see."""
         return self
 
+    def start_reading(self, graph: Graph) -> None:
+        """Begins in the background what training is sure to read, while TensorFlow loads and the model is traced."""
+
     def going_on_from(self, interrupted: "Task") -> "Task":
         """The same with the options of its view that were not given again."""
         return self

@@ -14,6 +14,7 @@ from tfcurva.prepare.database import chunk_rows
 from tfcurva.prepare.splits import split_of_vertex_times
 from tfcurva.store.columns import stretches
 from tfcurva.store.graph import Graph
+from tfcurva.store.loading import start_loading
 from tfcurva.store.manifest import LABEL, SPLIT_NAMES
 from tfcurva.store.splits import BY_KEY, BY_TIME, Split
 from tfcurva.store.statistics import is_labelled
@@ -59,6 +60,10 @@ class Vertices(Labelled):
             )
         as_of = None if self.as_of is None else parse_time(self.as_of, "--as_of", graph.manifest)
         return dataclasses.replace(task, as_of=as_of)
+
+    def start_reading(self, graph: Graph) -> None:
+        if graph.splits:  # Or else a view is read, which pins rows of its own.
+            start_loading(graph)
 
     def view(self, graph: Graph) -> Graph:
         if graph.splits:

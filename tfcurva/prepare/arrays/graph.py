@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 
 from tfcurva.errors import InputError
+from tfcurva.prepare.alongside import Guard, alongside
 from tfcurva.prepare.arrays.roles import check_roles_name_arrays, record_array_roles, role_of_array
 from tfcurva.prepare.database import Database, chunk_rows
 from tfcurva.prepare.edge_order import Direction, sort_edges
 from tfcurva.prepare.labels import write_labels
 from tfcurva.prepare.options import ImportOptions, report_mended
+from tfcurva.prepare.pack.on_import import HotFirst
 from tfcurva.prepare.spool import row_chunks
 from tfcurva.prepare.tables.number_roles import warning_of_rounding
 from tfcurva.store.edge_writer import EdgeChunk
@@ -66,13 +68,50 @@ class ArrayGraph:
     role_of_extras: str | None = None  # The role of every feature but the default one.
 
     def write(self, writer: StoreWriter, database: Database, direction: Direction, options: ImportOptions) -> None:
+        """The vertices' features wait for the disk and the edges for the processor, so both are written at once."""
+        self._add_vertices(writer, options)
+        with alongside(lambda until_stopped: self._write_features(writer, options, until_stopped)):
+            self._write_edges(writer, database, direction, options)
+        self._write_labels_and_splits(writer, options)
+        self._finish(writer, options)
+
+    def write_all_but_features(
+        self, writer: StoreWriter, database: Database, direction: Direction, options: ImportOptions
+    ) -> None:
+        self._add_vertices(writer, options)
+        self._write_edges(writer, database, direction, options)
+        self._write_labels_and_splits(writer, options)
+
+    def write_packed_features(self, writer: StoreWriter, order: HotFirst, options: ImportOptions) -> None:
+        for vertex_type, entry in zip(writer.manifest.vertex_types, self.vertices, strict=True):
+            if features := {name: checked_features(rows, options) for name, rows in entry.features.items()}:
+                order.add_features(vertex_type, features)
+        self._finish(writer, options)
+
+    def _add_vertices(self, writer: StoreWriter, options: ImportOptions) -> None:
         self._drop_ignored(options)
-        keys_are_ids = len(self.vertices) == 1
-        types = [writer.add_vertex_type(one.name, range(one.count), keys_are_ids=keys_are_ids) for one in self.vertices]
-        for vertex_type, entry in zip(types, self.vertices, strict=True):
-            _write_vertex_data(writer, vertex_type, entry, options)
-        labelled = [(t, entry.label.chunks) for t, entry in zip(types, self.vertices, strict=True) if entry.label]
-        write_labels(writer, labelled, task=options.task)
+        for entry in self.vertices:
+            writer.add_vertex_type(entry.name, range(entry.count), keys_are_ids=len(self.vertices) == 1)
+
+    def _write_features(self, writer: StoreWriter, options: ImportOptions, until_stopped: Guard) -> None:
+        for vertex_type, entry in zip(writer.manifest.vertex_types, self.vertices, strict=True):
+            for name, rows in entry.features.items():
+                writer.add_vertex_feature(vertex_type, name, until_stopped(checked_features(rows, options)))
+
+    def _write_labels_and_splits(self, writer: StoreWriter, options: ImportOptions) -> None:
+        entries = list(zip(writer.manifest.vertex_types, self.vertices, strict=True))
+        for vertex_type, entry in entries:
+            if entry.weights:
+                writer.add_vertex_weights(vertex_type, _checked(entry.weights, _check_weights))
+            for name, split in entry.splits.items():
+                ids = _check_indices(split.origin, 0, np.asarray(split.array).reshape(-1), vertex_type)
+                writer.add_split(vertex_type, name, row_chunks(ids))
+        write_labels(writer, [(one, entry.label.chunks) for one, entry in entries if entry.label], task=options.task)
+
+    def _write_edges(
+        self, writer: StoreWriter, database: Database, direction: Direction, options: ImportOptions
+    ) -> None:
+        types = writer.manifest.vertex_types
         for edges in self.edges:
             if direction == Direction() and _need_no_sorting(edges, _edge_chunks(edges, types, options)):
                 writer.add_edge_type(edges.name, _edge_chunks(edges, types, options))
@@ -81,8 +120,13 @@ class ArrayGraph:
             for split, pairs in edges.non_edges.items():
                 chunks = (_check_indices(pairs.origin, 0, chunk, types[0]) for chunk in row_chunks(pairs.array))
                 writer.add_non_edges(writer.manifest.edge_types[-1], split, chunks)
-        for owner in writer.manifest.owners:
-            record_array_roles(writer.manifest, owner, options, self.role_of_extras)
+        for relation in writer.manifest.edge_types:
+            record_array_roles(writer.manifest, relation, options, self.role_of_extras)
+
+    def _finish(self, writer: StoreWriter, options: ImportOptions) -> None:
+        for vertex_type in writer.manifest.vertex_types:
+            record_array_roles(writer.manifest, vertex_type, options, self.role_of_extras)
+        writer.manifest.files = dict(sorted(writer.manifest.files.items()))  # Not as the threads happened to end.
 
     def _drop_ignored(self, options: ImportOptions) -> None:
         features = [entry.features for entry in self.vertices] + [entry.features for entry in self.edges]
@@ -90,18 +134,6 @@ class ArrayGraph:
         for named in features:
             for name in [name for name in named if role_of_array(name, options) == "ignored"]:
                 del named[name]
-
-
-def _write_vertex_data(
-    writer: StoreWriter, vertex_type: VertexType, entry: VertexArrays, options: ImportOptions
-) -> None:
-    for name, rows in entry.features.items():
-        writer.add_vertex_feature(vertex_type, name, checked_features(rows, options))
-    if entry.weights:
-        writer.add_vertex_weights(vertex_type, _checked(entry.weights, _check_weights))
-    for name, split in entry.splits.items():
-        ids = _check_indices(split.origin, 0, np.asarray(split.array).reshape(-1), vertex_type)
-        writer.add_split(vertex_type, name, row_chunks(ids))
 
 
 def _need_no_sorting(edges: EdgeArrays, chunks: Iterator[EdgeChunk]) -> bool:

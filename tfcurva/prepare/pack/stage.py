@@ -9,20 +9,17 @@ import numpy as np
 from tfcurva.errors import InputError, check_fanouts
 from tfcurva.prepare.pack.features import FeatureMover
 from tfcurva.prepare.pack.means import add_means, averaged_fields
-from tfcurva.prepare.pack.order import MAX_VERTICES, inverse, rows_by_heat
+from tfcurva.prepare.pack.order import chunk_bytes_for, inverse, rows_by_heat
 from tfcurva.prepare.pack.visits import Topology, minhash_values
 from tfcurva.prepare.spool import row_chunks
 from tfcurva.store.columns import numpy_dtype
 from tfcurva.store.graph import Graph, open_for_job
 from tfcurva.store.inspection import encodings_of
 from tfcurva.store.manifest import LABEL, Manifest
-from tfcurva.store.memory import format_bytes, memory_bytes
+from tfcurva.store.memory import memory_bytes
 from tfcurva.store.writer import StoreWriter, write_store
 
-# A vertex's visits, its sort key and its row, and its signature if there is one. Chunks share the rest of `memory`.
-_BYTES_PER_VERTEX, _SIGNATURE_BYTES, _LEAST_CHUNK_BYTES = 16, 4, 1 << 16
 _BYTES_PER_AVERAGED_VERTEX = 8  # Its place in the order, and its degree.
-_CHUNKS_IN_MEMORY, _LARGEST_CHUNK_BYTES = 10, 128 << 20
 _PINNED_SHARE = 0.5  # About how much of `memory` training leaves to hot rows.
 _MEASURED_BATCHES, _MOST_MEASURED_SEEDS = 3, 1 << 16
 
@@ -72,7 +69,7 @@ def pack(
     if neighbor_mean:
         manifest = manifest.without_means()
         averaged_fields(manifest)
-    chunk_bytes = _chunk_bytes(manifest, budget, minhash)
+    chunk_bytes = chunk_bytes_for(manifest.num_vertices, budget, minhash)
     graph = source.reopened()
     seed_ids = _training_ids(graph, split, batch_size, links)
     seeds = _positions(graph, seed_ids)
@@ -112,18 +109,6 @@ def pack(
 def _moved_files(manifest: Manifest) -> set[str]:
     moved = [feature for entry in manifest.vertex_types for name, feature in entry.stored.items() if name != LABEL]
     return {file for one in moved for file in (one.values, one.row_of_vertex, manifest.files[one.values].head) if file}
-
-
-def _chunk_bytes(manifest: Manifest, budget: int, minhash: bool) -> int:
-    if manifest.num_vertices > MAX_VERTICES:
-        raise InputError(f"`pack` takes at most {MAX_VERTICES} vertices, but the store has {manifest.num_vertices}.")
-    arrays = manifest.num_vertices * (_BYTES_PER_VERTEX + _SIGNATURE_BYTES * minhash)
-    if budget < (needed := arrays + _CHUNKS_IN_MEMORY * _LEAST_CHUNK_BYTES):
-        raise InputError(
-            f"Packing {manifest.num_vertices} vertices needs --memory of {format_bytes(needed * 1.01)} or more."
-        )
-    # The sort keys are gone by the time that rows move.
-    return min(max(budget - arrays, arrays // 4) // _CHUNKS_IN_MEMORY, _LARGEST_CHUNK_BYTES)
 
 
 def _training_ids(graph: Graph, split: str | None, batch_size: int, links: bool) -> np.ndarray:
