@@ -27,11 +27,14 @@ KEPT_OBJECTS = Path("build/objects")
 MAX_JOBS = 8  # A file that includes TensorFlow's headers takes about 1 GB to compile.
 
 
-def find_tensorflow() -> tuple[Path, str]:
-    """Returns TensorFlow's folder and version, without the seconds that importing it takes."""
+def find_tensorflow() -> tuple[Path | None, str]:
+    """Returns TensorFlow's folder and version, without the seconds that importing it takes.
+
+    It is absent only under --no-build-isolation. Then the core and its NumPy binding are built alone.
+    """
     spec = importlib.util.find_spec("tensorflow")
     if spec is None or spec.origin is None:
-        raise SystemExit("Building tfcurva needs TensorFlow: install it, or leave out --no-build-isolation.")
+        return None, "none"
     folder = Path(spec.origin).parent
     (version,) = {
         match[1]
@@ -104,25 +107,18 @@ class BuildKernels(build_ext):
 
 
 tensorflow, tensorflow_version = find_tensorflow()
-setup(
-    cmdclass={"build_ext": BuildKernels},
-    ext_modules=[
-        library(CORE, "core", ["-fno-semantic-interposition"], ["-Wl,-soname,libtfcurva_core.so"]),
-        library(
-            "tfcurva.kernels._engine",
-            "python",
-            [
-                f"-isystem{pybind11.get_include()}",
-                "-fvisibility=hidden",
-                f"-DTFCURVA_TENSORFLOW_VERSION={tensorflow_version}",
-            ],
-            [],
-        ),
-        library(
-            "tfcurva.kernels._ops",
-            "tf",
-            [f"-isystem{tensorflow / 'include'}", "-O2", "-D_GLIBCXX_USE_CXX11_ABI=1", "-DEIGEN_MAX_ALIGN_BYTES=64"],
-            [f"-L{tensorflow}", "-l:libtensorflow_framework.so.2"],
-        ),
-    ],
-)
+engine_flags = [
+    f"-isystem{pybind11.get_include()}",
+    "-fvisibility=hidden",
+    f"-DTFCURVA_TENSORFLOW_VERSION={tensorflow_version}",
+]
+libraries = [
+    library(CORE, "core", ["-fno-semantic-interposition"], ["-Wl,-soname,libtfcurva_core.so"]),
+    library("tfcurva.kernels._engine", "python", engine_flags, []),
+]
+if tensorflow:
+    op_flags = [f"-isystem{tensorflow / 'include'}", "-O2", "-D_GLIBCXX_USE_CXX11_ABI=1", "-DEIGEN_MAX_ALIGN_BYTES=64"]
+    libraries += [
+        library("tfcurva.kernels._ops", "tf", op_flags, [f"-L{tensorflow}", "-l:libtensorflow_framework.so.2"])
+    ]
+setup(cmdclass={"build_ext": BuildKernels}, ext_modules=libraries)

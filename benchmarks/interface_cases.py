@@ -48,6 +48,7 @@ DOORS = {
     "`batches` with `fit`": _keras("blocks", trainer="fit"),
     "`KerasTrainer`, dense": _keras("dense")._replace(is_on_every_graph=True),
     "`KerasTrainer`, dense, from disk": _keras("dense", is_from_disk=True),
+    "`EstimatorTrainer`, dense": _keras("dense", trainer="EstimatorTrainer"),
     "`KerasTrainer`, sparse": _keras("sparse"),
     "`KerasTrainer`, blocks": _keras("blocks"),
     "`KerasTrainer`, `SAGESparseLayer`": _keras("edges"),

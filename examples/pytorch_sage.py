@@ -11,6 +11,7 @@ import tfcurva
 STORE = flags.DEFINE_string("store", None, "A store of one vertex type, with classes and splits.", required=True)
 MEMORY = flags.DEFINE_string("memory", None, "The most memory for the graph, such as 2GiB.")
 EPOCHS = flags.DEFINE_integer("epochs", 20, "Passes over the training vertices.")
+DEVICE = flags.DEFINE_string("device", "cpu", "Where the model runs, such as cuda.")
 FANOUTS = [10, 10]
 HIDDEN = 64
 
@@ -20,8 +21,8 @@ class Sage(torch.nn.Module):
         super().__init__()
         self.layers = torch.nn.ModuleList(torch.nn.Linear(2 * old, new) for old, new in itertools.pairwise(widths))
 
-    def forward(self, features: dict[str, np.ndarray]) -> torch.Tensor:
-        blocks = tfcurva.Blocks({key: torch.from_numpy(values) for key, values in features.items()})
+    def forward(self, features: dict[str, torch.Tensor]) -> torch.Tensor:
+        blocks = tfcurva.Blocks(features)
         rows = blocks.vertices().dense
         for hop, layer in zip(reversed(range(blocks.num_hops)), self.layers, strict=True):
             block = blocks.hop(hop)
@@ -32,22 +33,28 @@ class Sage(torch.nn.Module):
         return rows[blocks.seed_rows]
 
 
+def on_device(features: dict[str, np.ndarray], labels: np.ndarray, device: str) -> tuple[dict, torch.Tensor]:
+    tensors = {key: torch.as_tensor(values, device=device) for key, values in features.items()}
+    return tensors, torch.as_tensor(labels, device=device)
+
+
 def main(_: list[str]) -> None:
     graph = tfcurva.open_graph(STORE.value, memory=MEMORY.value)
     options = {"fanouts": FANOUTS, "features": ["feature"], "seed": 0}
     train, test = (tfcurva.numpy_batches(graph, split=split, **options) for split in ("train", "test"))
     torch.manual_seed(0)
-    model = Sage([graph.features["feature"], HIDDEN, graph.num_classes])
+    model = Sage([graph.features["feature"], HIDDEN, graph.num_classes]).to(DEVICE.value)
     optimizer = torch.optim.Adam(model.parameters(), 0.01)
     for _ in range(EPOCHS.value):
-        for features, labels in train:
+        for features, labels in (on_device(*batch, DEVICE.value) for batch in train):
             optimizer.zero_grad()
-            torch.nn.functional.cross_entropy(model(features), torch.from_numpy(labels)).backward()
+            torch.nn.functional.cross_entropy(model(features), labels).backward()
             optimizer.step()
     model.eval()
     with torch.no_grad():
-        hits = [model(features).argmax(1).numpy() == labels.argmax(1) for features, labels in test]
-    print("test accuracy:", np.concatenate(hits).mean())
+        batches = (on_device(*batch, DEVICE.value) for batch in test)
+        hits = torch.cat([model(features).argmax(1) == labels.argmax(1) for features, labels in batches])
+    print("test accuracy:", hits.double().mean().item())
 
 
 if __name__ == "__main__":

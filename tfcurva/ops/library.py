@@ -21,9 +21,9 @@ def check_tensorflow_version(built: str, running: str) -> None:
         )
 
 
-check_tensorflow_version(_engine.TENSORFLOW_VERSION, tf.__version__)
 _spec = importlib.util.find_spec("tfcurva.kernels._ops")
 if _spec is None:
     raise ImportError("tfcurva's op library is not built. In its source folder, run: pip install -e .")
+check_tensorflow_version(_engine.TENSORFLOW_VERSION, tf.__version__)
 kernels = tf.load_op_library(_spec.origin)
 keep_freed_memory()

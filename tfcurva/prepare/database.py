@@ -159,6 +159,8 @@ def open_database(scratch: Path, memory: int) -> Iterator[Database]:
             database = Database(connection, scratch, max(memory, _LEAST_BYTES))
             # A log is of no use for a file that is thrown away, and DuckDB misnames it where the path has a `?`.
             database.run(f"ATTACH '{folder}/import.duckdb' AS staged (RECOVERY_MODE 'no_wal_writes'); USE staged")
+            # Trying to compress floats takes a quarter of the time of staging them, and saves an eighth of their room.
+            database.run("SET disabled_compression_methods = 'alp,alprd'")
             threads = f"least(current_setting('threads'), {max(limit // _BYTES_PER_THREAD, 1)})"
             # Each shard and each column adds a level to some expression.
             database.run(f"""
