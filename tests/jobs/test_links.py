@@ -14,12 +14,13 @@ import tfcurva
 from tfcurva.batching import pairs
 from tfcurva.cli.main import main
 from tfcurva.evaluation import questions, ranking
-from tfcurva.evaluation.common_neighbors import CommonNeighbors
 from tfcurva.evaluation.ogb import ogb_link_scores
 from tfcurva.inference.rankers import Popularity
+from tfcurva.inference.shortlists import Shortlists
 
 SETTINGS = {
     "links": "rates",
+    "model": "embedding",
     "hidden": 8,
     "epochs": 6,
     "batch_size": 128,
@@ -117,21 +118,35 @@ def test_scores_and_baselines_equal_brute_force(ratings, tmp_path, is_bipartite)
     judge, candidates = ranking.Ranking(graph, "test", 5), range(61 * is_bipartite, graph.num_vertices)
     for ranker, table in [
         (TableRanker(random), random),
-        (Popularity(graph, listed.relations), np.tile(counts.sum(0), (len(counts), 1))),
-        (CommonNeighbors(graph, listed.hidden_in), counts @ counts.T @ counts if is_bipartite else counts @ counts),
+        (
+            Popularity(graph, lambda place: graph.edges(listed.relations[place])),
+            np.tile(counts.sum(0), (len(counts), 1)),
+        ),
     ]:
-        scores, expected = judge.scores(ranker), brute_force(table, train | valid | test, test, candidates, 5)
+        scores, expected = (
+            judge.scores(judge.ranks(ranker)),
+            brute_force(table, train | valid | test, test, candidates, 5),
+        )
         assert {name: scores[name] for name in expected} == pytest.approx(expected)
+    sources = np.unique(judge.questions.ranked[:, 0])
+    is_listed = np.random.default_rng(1).random((len(sources), graph.num_vertices)) < 0.5
+    is_listed[:, : candidates.start] = False
+    owners, targets = np.nonzero(is_listed)
+    lists, table = Shortlists(sources, np.r_[0, np.cumsum(is_listed.sum(1))], targets, None), np.full_like(random, -1)
+    table[sources[owners], targets] = random[sources[owners], targets]
+    scores = judge.scores(
+        judge.ranks_in(0, lists, table[sources[owners], targets], np.isin(range(graph.num_vertices), candidates))
+    )
+    assert scores == pytest.approx(brute_force(table, train | valid | test, test, candidates, 5))
     is_edge = np.zeros_like(counts)
     is_edge[tuple(np.array(list(train | valid | test)).T)] = 1
-    assert [judge.scores(TableRanker(table))["roc_auc"] for table in (is_edge, 0 * is_edge)] == [1, 0.5]
+    assert [judge.areas(TableRanker(table).paired)["roc_auc"] for table in (is_edge, 0 * is_edge)] == [1, 0.5]
 
 
 def test_a_large_split_is_ranked_for_a_sample_of_its_sources(store, monkeypatch):
-    monkeypatch.setattr(questions, "_MOST_SOURCES", 30)
     monkeypatch.setattr(questions, "_LEAST_SOURCES", 30)
     graph = tfcurva.split_edges(store, links="edge")
-    judge = questions.Questions(graph, "test")
+    judge = questions.Questions(graph, "test", most_sources=30)
     assert judge.num_sources == len({source for source, _ in edges_of(graph, "test")})
     assert 15 < judge.num_ranked < 45
 
@@ -314,7 +329,7 @@ def test_a_set_of_ogb_brings_its_splits_and_gets_its_own_score(tmp_path, directi
     tfcurva.import_graph(tmp_path / "store", dataset="ogbl-ddi", root=tmp_path, **{direction: True})
     view = tfcurva.split_edges(tmp_path / "store", links="all")
     copies = 2 if direction == "undirected" else 1
-    assert (view.splits["train"], view.splits["valid"]) == (copies * (300 - 21), copies * 30)
+    assert (view.splits["train"], view.splits["valid"]) == (2 * (300 - 21) if copies == 2 else 300, copies * 30)
     table = np.random.default_rng(1).random((60, 60))
     seen = table.T if direction == "reverse" else table
     expected = np.mean(seen[tuple(test.T)] > np.sort(seen[tuple(others.T)])[-20])

@@ -142,11 +142,13 @@ def test_the_mrr_of_facts_is_that_of_both_ends(tmp_path):
                 ranks.append(1 + np.sum(rivals > own) + np.sum(rivals == own) / 2)
         return np.mean(1 / np.array(ranks))
 
-    assert results["test_mrr"] == pytest.approx(mrr(*[np.einsum("sd,rd,td->rst", rows, weights, rows)] * 2))
+    rows, weights = (np.split(one, 2, axis=1)[0] + 1j * np.split(one, 2, axis=1)[1] for one in (rows, weights))
+    scores = np.einsum("sd,rd,td->rst", rows, weights, rows.conj()).real
+    assert results["test_mrr"] == pytest.approx(mrr(scores[:3], scores[3:].transpose(0, 2, 1)))
     degrees = (np.broadcast_to(trained.sum(axis, keepdims=True), known.shape) for axis in (1, 2))
     assert results["baselines"]["popularity"]["test_mrr"] == pytest.approx(mrr(*degrees))
     offered = recommended(tmp_path / "run", vertices=[20], relation="0")  # The model knows it from other relations.
-    assert offered["score"] == pytest.approx(rows[offered["item"]] @ (rows[20] * weights[0]), abs=1e-5)
+    assert offered["score"] == pytest.approx(scores[0, 20, offered["item"]], abs=1e-5)
 
 
 def test_readers_and_books_of_one_type_are_ranked_and_recommended_as_two_kinds(tmp_path):
@@ -156,7 +158,9 @@ def test_readers_and_books_of_one_type_are_ranked_and_recommended_as_two_kinds(t
     is_book = view.keys(view.ids_at(np.arange(view.num_vertices))) >= 100
     knows_kinds = np.float32(~is_book[:, None] & is_book)[None]
     ranking = Ranking(view, "test", 5)
-    assert ranking.scores(TableRanker(knows_kinds)) == ranking.scores(TableRanker(0 * knows_kinds))
+    rankers = [TableRanker(knows_kinds), TableRanker(0 * knows_kinds)]
+    knowing, blind = (ranking.areas(one.paired) | ranking.scores(ranking.ranks(one)) for one in rankers)
+    assert knowing == blind
     tfcurva.train(tmp_path / "s", links="edge", model="embedding", model_dir=tmp_path / "run", baselines=False, **QUICK)
     found = recommended(tmp_path / "run", k=999)
     assert (set(found["id"]), set(found["item"])) == (set(SOURCES), set(100 + TARGETS))

@@ -6,6 +6,8 @@ from support import write_parquet, write_text
 
 import tfcurva
 from tfcurva.notices import keeping
+from tfcurva.store.pair_views import with_split_edges
+from tfcurva.store.predicted_edges import PredictedEdges
 
 COUNT, START = 1500, 1_700_000_000
 _random = np.random.default_rng(0)
@@ -169,3 +171,37 @@ def test_a_split_that_trains_on_later_edges_says_how_many(tmp_path):
     later = np.count_nonzero(TIMES[SPLITS == "train"] > TIMES[SPLITS == "test"].min())
     assert split(tmp_path / "mixed", links="buys")[1].startswith(f"{later:,} of the ")
     assert not split(tmp_path / "in_order", links="buys")[1]
+
+
+def arcs_in(view, relation):
+    (chunk,) = view.edges(view.schema.relation_numbers(relation)[0])
+    return sorted(zip(*(view.keys(view.ids_at(end)).tolist() for end in (chunk.sources, chunk.targets)), strict=True))
+
+
+def test_a_column_is_taken_as_given_but_for_copies_of_a_held_out_edge(tmp_path):
+    rows = [
+        "src,type,dst,split",
+        "1,knows,2,test",
+        "2,knows,1,train",
+        "1,knows,2,train",
+        "1,likes,2,train",
+        "3,knows,4,train",
+    ]
+    tfcurva.import_graph(tmp_path / "s", edges=write_text(tmp_path / "e.csv", "\n".join(rows)))
+    view, said = split(tmp_path / "s", links="all")
+    assert (arcs_in(view, "knows"), arcs_in(view, "likes")) == ([(2, 1), (3, 4)], [(1, 2)])
+    assert view.splits["train"] == 3 and "runs the other way" in said
+
+
+@pytest.mark.parametrize("how", ["column:0.9,0.1,0", "random:0.6,0.2,0.2"])
+@pytest.mark.parametrize("repeats", [False, True])
+def test_a_reverse_keeps_just_the_edges_that_its_relation_keeps(tmp_path, how, repeats):
+    tfcurva.import_graph(tmp_path / "s", edges=table(tmp_path / "buys", BUYS // 8, split=SPLITS), with_reverse=True)
+    view = with_split_edges(
+        tfcurva.open_graph(tmp_path / "s"), PredictedEdges(["user:buys:item"], False, how, [], repeats)
+    )
+    kept = arcs_in(view, "buys")
+    assert kept == sorted(arc[::-1] for arc in arcs_in(view, "rev_buys")) and len(kept) == view.splits["train"]
+    for name in ("valid", "test"):
+        assert bool(pairs_in(view, name) & edges_in(view, "buys")) == repeats
+    assert how.startswith("random") or view.splits["test"] == np.count_nonzero(SPLITS == "test")

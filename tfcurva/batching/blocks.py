@@ -37,6 +37,7 @@ class TableRows(NamedTuple):
     degrees: Any = None
     positions: Any = None
     ages: Any = None
+    new_row: Any = None
 
 
 class Blocks:
@@ -76,7 +77,8 @@ class Blocks:
 
     def vertices(self, type_number: int | None = None) -> TableRows:
         """Give the type's number where there are several types."""
-        return TableRows(*(self._batch.get(keys.of_vertices(part, type_number)) for part in keys.TABLE_PARTS))
+        parts = (*keys.TABLE_PARTS, keys.NEW_ROW)
+        return TableRows(*(self._batch.get(keys.of_vertices(part, type_number)) for part in parts))
 
     def totals(self, hop: int) -> Any:
         """`[E]`: how many edges of its relation each edge's target could see. None where seeds have no times."""

@@ -98,6 +98,11 @@ class Inputs:
         time = TimeRule(**config["time"]) if config.get("time") else None
         return Inputs(**{**config, **tables, "time": time})
 
+    def stored_number(self, graph: Graph, number: int) -> int:
+        """The store's number for one of the vertex types."""
+        is_alone = len(self.vertex_types) == len(graph.vertex_types) == 1
+        return 0 if is_alone else graph.schema.vertex_type_numbers(self.vertex_types[number].name)[0]
+
     def to_config(self) -> dict[str, Any]:
         return dataclasses.asdict(self)
 

@@ -13,6 +13,7 @@ TYPES, TYPE_ROWS = "types", "type_rows"
 DENSE, SPARSE, MISSING, DEGREES, POSITIONS = "dense", "sparse", "missing", "degrees", "positions"
 AGES = "elapsed"  # Its plain name would sort before `SEED_IDS`.
 TABLE_PARTS = (DENSE, SPARSE, MISSING, DEGREES, POSITIONS, AGES)
+NEW_ROW = "new_row"  # The learned row of the first vertex of its type, where the store lacks that one.
 # Where seeds have times: that of the seed from which each row was reached, and how many edges each draw chose from.
 TIMES, TOTALS = "times", "totals"
 # What a hop can have.

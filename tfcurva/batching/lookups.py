@@ -36,6 +36,12 @@ class Adjacency:
         return scipy.sparse.csr_array(entries, (len(distinct), self._graph.num_vertices))[rows]
 
 
+def selves(positions: np.ndarray, num_vertices: int) -> scipy.sparse.csr_array:
+    """For each position, a row that is above 0 in that column alone."""
+    entries = (np.ones(len(positions), np.float32), positions, np.arange(len(positions) + 1))
+    return scipy.sparse.csr_array(entries, (len(positions), num_vertices))
+
+
 class VertexRows:
     """A scratch column with a row for each vertex."""
 

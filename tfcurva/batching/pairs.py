@@ -34,9 +34,7 @@ def predicts_links(graph: Graph) -> bool:
 
 def end_types(graph: Graph) -> list[int]:
     """The vertex types at either end of the pairs."""
-    schema = graph.schema
-    relations = [schema.relations[number] for number in pairs_of(graph).relations]
-    return sorted(schema.vertex_type_numbers(list({name for one in relations for name in one.sources + one.targets})))
+    return graph.schema.end_types(pairs_of(graph).relations)
 
 
 def own_table(graph: Graph) -> Table | None:

@@ -81,7 +81,7 @@ def _opened(store: str, options: dict[str, Any]) -> Any:
 
 
 def _train(store: str | None = None, **options: Any) -> dict[str, Any]:
-    from tfcurva.jobs.options import checked_options
+    from tfcurva.jobs.options import checked_options, on_store
 
     with contextlib.ExitStack() as cleanup:
         if store is None:
@@ -92,6 +92,7 @@ def _train(store: str | None = None, **options: Any) -> dict[str, Any]:
                 tfcurva.generate(store)
         graph = _opened(store, options)
         if "warm_start" not in options:  # That run says what is to be predicted.
+            graph, options = on_store(graph, options)
             checked_options(graph, options)[0].start_reading(graph)
         _load_tensorflow_quietly()
         return tfcurva.train(graph, **options)

@@ -14,6 +14,8 @@ TITLES = {
     "boosting": "boosting",
     "popularity": "popularity",
     "common_neighbors": "common neighbours",
+    "item_knn": "item-kNN",
+    "own_history": "own history",
 }
 
 
@@ -47,8 +49,8 @@ def verdict_on_links(findings: Findings, name: str) -> str:
     own = findings.scores[name] or 0
     unbeaten = [TITLES[key] for key, scores in findings.baselines.items() if own <= (scores[name] or 0)]
     if not unbeaten:
-        beaten = "both popularity and common neighbours" if len(findings.baselines) > 1 else "popularity"
-        return f"By {name}, the model beats {beaten}."
+        *others, last = (TITLES[key] for key in findings.baselines)
+        return f"By {name}, the model beats {' and '.join(filter(None, [', '.join(others), last]))}."
     verdict = f"By {name}, the model does no better than {' or '.join(unbeaten)}."
     if len(unbeaten) == len(findings.baselines):
         notice(f"{verdict} More --epochs or --negatives may help, unless the edges follow no pattern.")

@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 
 import numpy as np
+import scipy.sparse
 
 from tfcurva.batching.pairs import pairs_of
-from tfcurva.inference.link_ends import may_mix_kinds, two_kinds
+from tfcurva.inference.link_ends import Members, may_mix_kinds, two_kinds
 from tfcurva.inference.stretches import Stretches
 from tfcurva.store import hashing
 from tfcurva.store.arrivals import arrival_times, edges_as_known
@@ -15,7 +16,7 @@ from tfcurva.store.splits import END_OF_TIME
 
 MOST_AUC_EDGES = 20_000
 # Sources are sampled, so that a ranker gives about this many scores, unless that leaves too few of them or too many.
-_MOST_SCORES, _LEAST_SOURCES, _MOST_SOURCES = 1 << 30, 200, 20_000
+_MOST_SCORES, _LEAST_SOURCES, MOST_SOURCES = 1 << 30, 200, 20_000
 
 
 class Questions:
@@ -23,9 +24,12 @@ class Questions:
 
     Args:
         graph: One with split edges. What exists, and since when, is in the store that it is a view of.
+        most_sources: Beyond about so many, a sample is ranked.
+        repeats: Whether a source can be offered a target that it has.
 
     Attributes:
         ranked: The distinct held-out edges of the sampled sources that could have been offered, in ascending order.
+        copies: How many held-out edges each of those stands for.
         num_left_out: How many others those sources have.
         num_sources, num_ranked: The sources that have a held-out edge, and those that have a ranked one.
         for_areas: A sample of all held-out edges but loops.
@@ -33,26 +37,42 @@ class Questions:
         kinds: Which vertices are sources and which are targets, if they are two kinds within one type.
     """
 
-    def __init__(self, graph: Graph, split: str) -> None:
+    def __init__(self, graph: Graph, split: str, most_sources: int = MOST_SOURCES, repeats: bool = False) -> None:
         self._graph, self._split, self._pairs = graph, split, pairs_of(graph)
         numbers, relations = self._pairs.relations, graph.schema.relations
         self.num_sources = sum(np.count_nonzero(is_first) for _, is_first in self._held_out())
         most_candidates = max(Stretches(graph, relations[number].targets).count for number in numbers)
-        self._wanted = np.clip(_MOST_SCORES // most_candidates, _LEAST_SOURCES, _MOST_SOURCES)
+        self._wanted = max(min(_MOST_SCORES // most_candidates, most_sources), _LEAST_SOURCES)
         edges, self.for_areas = self._sample(self._wanted / self.num_sources, MOST_AUC_EDGES / graph.splits[split])
+        edges, copies = np.unique(edges, axis=0, return_counts=True)
         self._sources = np.unique(edges[:, 0])
         self._times, self.start = self._first_times()
         self._arrivals = arrival_times(graph.base) if self._pairs.times else None
         self.kinds = two_kinds(graph.base, numbers[0]) if may_mix_kinds(graph.base, numbers) else None
         can_be_offered = edges[:, 0] != edges[:, 1]
         if self._arrivals is not None:
-            can_be_offered &= (self._arrivals[edges[:, 1]] < self.times_of(edges[:, 0])) & ~self._are_repeats(edges)
+            can_be_offered &= self._arrivals[edges[:, 1]] < self.times_of(edges[:, 0])
+            can_be_offered &= repeats or ~self._are_repeats(edges)
+        self.copies = copies[can_be_offered]
         self.ranked, self.num_left_out = edges[can_be_offered], np.count_nonzero(~can_be_offered)
         self.num_ranked = len(np.unique(self.ranked[:, [0, 2]], axis=0))
 
     def times_of(self, sources: np.ndarray) -> np.ndarray:
         """Each source is asked about as of its first edge in the split."""
         return self._times[np.searchsorted(self._sources, sources)]
+
+    def candidates(self, place: int, time: int) -> Members:
+        """The targets that a source could be offered at that time."""
+        masks = [] if self.kinds is None else [self.kinds[0]]
+        masks += [] if self._arrivals is None else [self._arrivals >= time]
+        relation = self._graph.schema.relations[self._pairs.relations[place]]
+        return Members(self._graph, relation.targets, np.logical_or.reduce(masks) if masks else None)
+
+    def held_out(self, place: int, sources: np.ndarray) -> scipy.sparse.csr_array:
+        """For each of these ascending sources, a row with the `copies` of its ranked edges."""
+        is_asked = (self.ranked[:, 2] == place) & are_among(self.ranked[:, 0], sources)
+        entries = np.searchsorted(sources, self.ranked[is_asked, 0]), self.ranked[is_asked, 1]
+        return scipy.sparse.csr_array((self.copies[is_asked], entries), (len(sources), self._graph.num_vertices))
 
     def no_candidates(self, sources: np.ndarray, start: int, end: int) -> np.ndarray | None:
         """For each source, which positions from `start` to `end` are of its own kind, or do not exist yet."""
@@ -85,7 +105,7 @@ class Questions:
         for edges, _ in self._held_out():
             of_sources.append(edges[hashing.as_fractions(hashing.of_arcs(edges[:, 2], edges[:, 0])) < share_of_sources])
             sampled.append(edges[(random.random(len(edges)) < share_of_edges) & (edges[:, 0] != edges[:, 1])])
-        return np.unique(np.concatenate(of_sources), axis=0), np.concatenate(sampled)
+        return np.concatenate(of_sources), np.concatenate(sampled)
 
     def _first_times(self) -> tuple[np.ndarray, int]:
         firsts, start = np.full(len(self._sources), END_OF_TIME), END_OF_TIME

@@ -1,16 +1,19 @@
 """Scores a ranker on the held-out edges of one split. docs/links.md defines each score."""
 
 import functools
+import itertools
 from collections.abc import Callable, Iterator
 
 import numpy as np
+import scipy.sparse
 
-from tfcurva.batching.lookups import Adjacency
+from tfcurva.batching.lookups import Adjacency, selves
 from tfcurva.batching.pairs import pairs_of
-from tfcurva.evaluation.questions import Questions
+from tfcurva.evaluation.questions import MOST_SOURCES, Questions
 from tfcurva.evaluation.tallies import Scores
 from tfcurva.inference.link_ends import Members
 from tfcurva.inference.rankers import Ranker
+from tfcurva.inference.shortlists import Shortlists
 from tfcurva.inference.stretches import Stretches
 from tfcurva.store.edge_splits import are_among
 from tfcurva.store.graph import Graph
@@ -31,23 +34,48 @@ class Ranking:
         graph: One with split edges. What counts as a known edge is in the store that it is a view of.
     """
 
-    def __init__(self, graph: Graph, split: str, k: int) -> None:
-        self._graph, self._k, self.questions = graph, k, Questions(graph, split)
+    def __init__(
+        self, graph: Graph, split: str, k: int, most_sources: int = MOST_SOURCES, repeats: bool = False
+    ) -> None:
+        self._graph, self._k, self._repeats = graph, k, repeats
+        self.split, self.questions = split, Questions(graph, split, most_sources, repeats)
         numbers = pairs_of(graph).relations
         self._relations = [graph.schema.relations[number] for number in numbers]
         self._known = [Adjacency(graph.base, [number]) for number in numbers]
 
-    def scores(self, ranker: Ranker, of_sources: Ranker | None = None) -> Scores:
-        """With a ranker `of_sources`, which is asked from the targets' end, `mrr` and the hits cover both ends."""
+    def areas(self, paired: Callable[[int, np.ndarray, np.ndarray], np.ndarray]) -> Scores:
+        """`paired` is that of a `Ranker`."""
         of_edges, of_non_edges = [], []
         for place, non_edges in enumerate(self._non_edges):
-            of_edges.append(ranker.paired(place, *_of_relation(self.questions.for_areas, place).T))
-            of_non_edges.append(ranker.paired(place, *non_edges.T))
-        scores = scores_of_ranks(self.ranks(ranker), self._k)
+            edges = _of_relation(self.questions.for_areas, place)
+            scores = paired(place, *np.concatenate([edges, non_edges]).T)
+            of_edges.append(scores[: len(edges)])
+            of_non_edges.append(scores[len(edges) :])
+        return areas(np.concatenate(of_edges), np.concatenate(of_non_edges))
+
+    def scores(self, ranks: list[np.ndarray], of_sources: Ranker | None = None) -> Scores:
+        """With a ranker `of_sources`, which is asked from the targets' end, `mrr` and the hits cover both ends."""
+        scores = scores_of_ranks(ranks, self._k)
         if of_sources is not None and len(turned := self.questions.turned()):
-            ranks = np.concatenate(list(self._filtered_ranks(of_sources, turned, is_turned=True)))
-            scores |= {name: (value + (scores[name] or 0)) / 2 for name, value in _scores_of_edges(ranks).items()}
-        return areas(np.concatenate(of_edges), np.concatenate(of_non_edges)) | scores
+            others = np.concatenate(list(self._filtered_ranks(of_sources, turned, is_turned=True)))
+            scores |= {name: (value + (scores[name] or 0)) / 2 for name, value in _scores_of_edges(others).items()}
+        return scores
+
+    def ranks_in(self, place: int, lists: Shortlists, scores: np.ndarray, is_candidate: np.ndarray) -> list[np.ndarray]:
+        """As `ranks`, by the scores of some sources' shortlists. All other candidates tie for the last place."""
+        held_out, no_rivals = self.questions.held_out(place, lists.sources), self._no_rivals(place, lists.sources)
+        no_rivals.sum_duplicates()
+        pairs = lists.owners, lists.targets
+        is_own, is_rival = values_at(held_out, *pairs) > 0, values_at(no_rivals, *pairs) == 0
+        rows, columns = no_rivals.nonzero()
+        num_rivals = np.count_nonzero(is_candidate) - np.bincount(rows, is_candidate[columns], len(lists.sources))
+        ranks = []
+        for row, (start, end) in enumerate(itertools.pairwise(lists.offsets)):
+            own, rivals = scores[start:end][is_own[start:end]], scores[start:end][is_rival[start:end]]
+            _add_those_ahead([listed := np.ones(len(own))], [own], rivals[None])
+            num_missed = held_out.indptr[row + 1] - held_out.indptr[row] - len(own)
+            ranks.append(np.r_[listed, np.full(num_missed, 1 + (len(rivals) + max(num_rivals[row], len(rivals))) / 2)])
+        return ranks
 
     def ranks(self, ranker: Ranker, among: np.ndarray | None = None) -> list[np.ndarray]:
         """For each source that is ranked, or each of those `among` them."""
@@ -90,8 +118,14 @@ class Ranking:
                     _add_those_ahead(ranks, own_scores[block], scores)
                 yield from ranks
 
+    def _no_rivals(self, place: int, sources: np.ndarray) -> scipy.sparse.csr_array:
+        """With repeats, a target that a source has is a rival like any other."""
+        if self._repeats:
+            return self.questions.held_out(place, sources) + selves(sources, self._graph.num_vertices)
+        return self._known[place].with_selves(sources)
+
     def _filter_of_targets(self, place: int, sources: np.ndarray) -> _Filter:
-        known = self._known[place].with_selves(sources)
+        known = self._no_rivals(place, sources)
 
         def drop(scores: np.ndarray, start: int, end: int) -> None:
             scores[known[:, start:end].nonzero()] = -np.inf
@@ -109,6 +143,11 @@ class Ranking:
             scores[np.searchsorted(ascending_targets, reached[is_asked]), candidates[is_asked]] = -np.inf
 
         return drop
+
+
+def values_at(matrix: scipy.sparse.csr_array, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """SciPy gives no array where there is nothing to look up."""
+    return matrix[rows, columns] if len(rows) else np.empty(0, matrix.dtype)
 
 
 def _of_relation(edges: np.ndarray, place: int) -> np.ndarray:

@@ -6,6 +6,7 @@ same whatever else is asked, and whether it is computed in batches or layer by l
 
 import functools
 from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -29,6 +30,9 @@ from tfcurva.models.stack import ConvolutionStack
 from tfcurva.store.graph import Graph
 from tfcurva.store.views import ScratchColumn
 
+if TYPE_CHECKING:
+    from tfcurva.inference.list_ranker import ListRanker
+
 _MEASURED_SUBJECTS, _ROWS_AT_ONCE = 16, 1 << 14
 _LEAST_BATCH_EDGES = 1 << 15
 # Passes over the whole graph cost about so many times as much for each edge, and so many edges' time to set up.
@@ -39,13 +43,16 @@ class Answerer:
     """`batch_size` is that of the training. No batch holds many more edges than a training batch did.
 
     Attributes:
-        forward: Gives the model's outputs for one batch.
+        forward, embed: Give the model's outputs, and its `embeddings`, for one batch.
         summaries: Those that such a batch must have, if any.
+        list_ranker: What orders the lists of a model of links, unless its rows alone do.
     """
+
+    list_ranker: "ListRanker | None" = None
 
     def __init__(self, model: JobModel, batch_size: int, known_labels: KnownLabels | None = None) -> None:
         self.model, self._batch_size, self._known_labels = model, batch_size, known_labels or model.known_labels
-        self.forward, self._embed = Traced(functools.partial(model.__call__, training=False)), Traced(model.embed)
+        self.forward, self.embed = Traced(functools.partial(model.__call__, training=False)), Traced(model.embed)
         self._of_rows, self.summaries = Traced(model.of_rows), model.architecture.taken_summaries
         # Convolutions have quicker ways to many answers than a blend's own batches are.
         parts = (model.first, model.rest) if isinstance(model, Blend) and model.fanouts else ()
@@ -68,20 +75,25 @@ class Answerer:
         """The rows that the last layer takes or, in a model of pairs, that its head takes."""
         return map(finite, self._chunks(subjects, embeds=True))
 
-    def rows_of_all(self, graph: Graph, as_of: int | None = None, embeds: bool = True) -> VertexRows:
-        """Computes every vertex's embedding or output, and keeps them in a scratch file."""
-        column = None
-        for rows in self._chunks(Subjects.of_types(graph, as_of=as_of), embeds):
+    def rows_of_all(
+        self, graph: Graph, as_of: int | None = None, embeds: bool = True, types: list[int] | None = None
+    ) -> VertexRows:
+        """Computes every vertex's embedding or output, and keeps them in a scratch file. Other `types` get zeros."""
+        subjects, end = Subjects.of_types(graph, types, as_of), 0
+        column: Any = None
+        for rows in self._chunks(subjects, embeds):
             column = column or ScratchColumn(graph.scratch, "float32", rows.shape[1])
-            column.append(finite(rows))
-        assert column is not None
+            start, end = end, end + len(rows)
+            column.put(graph.positions_of(subjects.ids(start, end)), finite(rows))
+        if column.rows < graph.num_vertices:
+            column.put(np.array([graph.num_vertices - 1]), np.zeros((1, column.width)))
         return VertexRows(graph, column)
 
     def _chunks(self, subjects: Subjects, embeds: bool) -> Iterator[np.ndarray]:
         if self._parts:
             return self._parts[0].embeddings(subjects) if embeds else self._sums_of_parts(subjects)
         if self.summaries:
-            return map(self._embed if embeds else self.forward, self._batches_with_summaries(subjects))
+            return map(self.embed if embeds else self.forward, self._batches_with_summaries(subjects))
         model, stack, graph = self.model, self.model.vertex_model(), subjects.graph
         can_pass = isinstance(stack, ConvolutionStack) and not model.batch_inputs.time
         if isinstance(stack, ConvolutionStack) and can_pass and subjects.whole_types:
@@ -94,7 +106,7 @@ class Answerer:
         spec = subjects.spec(self.blocks(graph, subjects.as_of), model.own_table)
         batches = batches_in_order(spec, subjects.seeds, subjects.count, batch_size)
         features = ({key: array for key, array in batch.items() if key != keys.LABELS} for batch in batches)
-        return map(self._embed if embeds else self.forward, features)
+        return map(self.embed if embeds else self.forward, features)
 
     def _sums_of_parts(self, subjects: Subjects) -> Iterator[np.ndarray]:
         """One after the other, so that each has all of `memory`."""

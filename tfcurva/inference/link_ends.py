@@ -8,6 +8,7 @@ import numpy as np
 from tfcurva.inference.stretches import Stretches
 from tfcurva.store.arrivals import first_edge_times
 from tfcurva.store.graph import Graph
+from tfcurva.store.schema import Relation
 
 if TYPE_CHECKING:
     from tfcurva.models.job_model import JobModel
@@ -20,6 +21,7 @@ class Members:
 
     def __init__(self, graph: Graph, type_names: Sequence[str], is_left_out: np.ndarray | None = None) -> None:
         self._all, self._is_left_out = Stretches(graph, type_names), is_left_out
+        self._num_vertices = graph.num_vertices
         self.count = self._all.count if is_left_out is None else sum(map(len, self.chunks(_VERTICES_AT_ONCE)))
 
     def chunks(self, size: int) -> Iterator[np.ndarray]:
@@ -28,6 +30,13 @@ class Members:
             positions = np.arange(start, end)
             if len(kept := positions if self._is_left_out is None else positions[~self._is_left_out[start:end]]):
                 yield kept
+
+    def mask(self) -> np.ndarray:
+        """By position, whether a vertex is one of them."""
+        mask = np.zeros(self._num_vertices, bool)
+        for positions in self.chunks(_VERTICES_AT_ONCE):
+            mask[positions] = True
+        return mask
 
     def at(self, numbers: np.ndarray) -> np.ndarray:
         """The positions of those with these numbers, which count from 0 to `count`."""
@@ -45,6 +54,11 @@ def may_mix_kinds(graph: Graph, relations: Sequence[int]) -> bool:
     """Whether one relation is predicted, within one type. Among many, as in a knowledge graph, types are not wanted."""
     relation = graph.schema.relations[relations[0]]
     return len(relations) == 1 and relation.count > 0 and relation.sources == relation.targets
+
+
+def joins_equals(relation: Relation, kinds: object) -> bool:
+    """Whether a target can be a source too. `kinds` is what `two_kinds` found."""
+    return kinds is None and not set(relation.sources).isdisjoint(relation.targets)
 
 
 def two_kinds(graph: Graph, relation: int) -> tuple[np.ndarray, np.ndarray] | None:

@@ -15,6 +15,7 @@ from tfcurva.inference.new_summaries import ListedEdge
 from tfcurva.inference.raw_values import RawValues
 from tfcurva.inference.splicing import Batch, NewEdge, Splicer
 from tfcurva.models.job_model import JobModel
+from tfcurva.models.learned_rows import learned_tables, rows_in
 from tfcurva.store.graph import Graph
 from tfcurva.store.manifest import NO_TIME, EdgeType
 from tfcurva.store.times import known_from
@@ -24,7 +25,7 @@ class NewVertices:
     """`as_of` is their time as seeds, if the model has times."""
 
     def __init__(self, model: JobModel, graph: Graph, as_of: int | None) -> None:
-        self._inputs, self._graph, self._as_of = model.batch_inputs, graph, as_of
+        self._model, self._inputs, self._graph, self._as_of = model, model.batch_inputs, graph, as_of
         self._raw = RawValues(graph, as_of)
         specs, further = BlockSpecs(graph, self._inputs, as_of, is_even=True), model.neighborhood[1:]
         self._whole = specs.bind(model.neighborhood)
@@ -50,8 +51,6 @@ class NewVertices:
     def batch(self, type_name: str, columns: Mapping[str, Any], edges: list[ListedEdge]) -> Batch:
         tables = self._inputs.vertex_types
         number = 0 if len(tables) == 1 else [table.name for table in tables].index(type_name)
-        if tables[number].learned_rows:
-            raise InputError(f"The model knows a {type_name} by its learned row, so a new one must come with `update`.")
         # A vertex that has a time comes at its seed's, so no neighbour can see it yet.
         is_seen = not tables[number].has_ages
         listed = [self._edge(edge, is_seen) for edge in edges if self._draws]
@@ -59,9 +58,25 @@ class NewVertices:
         batch = Splicer(self._inputs, around, listed).batch(
             number, self._raw.rows(tables[number], columns, 0 if self._is_forecast else None), self._draws
         )
+        if tables[number].learned_rows:
+            batch[keys.of_vertices(keys.NEW_ROW, number if len(tables) > 1 else None)] = self._mean_row(edges)
         # A hop may have no edge of some relation.
         absent: dict[str, Any] = {name: form for name, form in self._whole.outputs.items() if name not in batch}
         return batch | {name: np.zeros((0, *shape[1:]), dtype) for name, (dtype, shape) in absent.items()}
+
+    def _mean_row(self, edges: list[ListedEdge]) -> np.ndarray:
+        """That of the neighbours' learned rows, which the vertex would get on a store that has it."""
+        graph, rows = self._graph, [np.zeros((0, self._model.hidden), np.float32)]
+        positions = graph.positions_of(np.array([edge.neighbor_id for edge in edges if edge.weight > 0], np.int64))
+        for number, table in learned_tables(self._model).items():
+            owner = graph.schema.vertex_types[self._inputs.stored_number(graph, number)]
+            rows.append(
+                rows_in(
+                    table, positions[(positions >= owner.first) & (positions < owner.first + owner.count)] - owner.first
+                )
+            )
+        found = np.concatenate(rows)
+        return found.sum(axis=0, keepdims=True) / np.float32(max(len(found), 1))
 
     def _listed(self, type_name: str, name: str, entry: Any) -> ListedEdge:
         (number,) = self._graph.schema.relation_numbers(name)

@@ -6,17 +6,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse
-import tensorflow as tf
 
 from tfcurva.batching.lookups import VertexRows
 from tfcurva.errors import InputError
-from tfcurva.inference.forward import Traced
 from tfcurva.inference.link_ends import Members
 from tfcurva.inference.rankers import ModelRanker
+from tfcurva.kernels import _engine
 from tfcurva.store.memory import format_bytes
 
 _FLOAT_BYTES = 4
-_TILE_SOURCES, _LARGEST_TILE_BYTES, _TILES_IN_MEMORY = 256, 16 << 20, 16
+_LARGEST_CHUNK_BYTES, _CHUNKS_IN_MEMORY = 8 << 20, 32
 _INDEX_SHARE = 0.5
 _TRAINING_ROWS_PER_LIST, _ROWS_AT_ONCE = 40, 1 << 16
 _WANTED_RECALL = 0.95
@@ -30,42 +29,28 @@ class Best(NamedTuple):
     targets: np.ndarray
 
 
-# Takes the sources' positions, and for each a row of the targets to leave out.
+# Takes the model's rows of some sources, and for each a row that is above 0 for the targets to leave out.
 Search = Callable[[np.ndarray, scipy.sparse.csr_array], Best]
 
 
 class ExactSearch:
-    """It holds one tile of scores at a time. Among equal scores, the earlier vertex comes first."""
+    """It holds one chunk of the targets' rows at a time. Among equal scores, the earlier vertex comes first."""
 
     def __init__(self, ranker: ModelRanker, place: int, candidates: Members, k: int, memory: int) -> None:
-        self._rows, self._candidates, self._k = ranker.rows, candidates, k
-        tile_bytes = min(memory // _TILES_IN_MEMORY, _LARGEST_TILE_BYTES)
-        self._width = max(tile_bytes // (_TILE_SOURCES * _FLOAT_BYTES * ranker.values_per_score), 1)
+        self._ranker, self._place, self._candidates, self._k = ranker, place, candidates, k
+        self._chunk_bytes = min(memory // _CHUNKS_IN_MEMORY, _LARGEST_CHUNK_BYTES)
 
-        def merge(
-            sources: tf.Tensor, chunk: tf.Tensor, positions: tf.Tensor, known: tf.Tensor, *best: tf.Tensor
-        ) -> Any:
-            scores = ranker.scorer.against(sources, tf.fill(tf.shape(sources)[:1], place), chunk)
-            scores = tf.tensor_scatter_nd_update(scores, known, tf.fill(tf.shape(known)[:1], -np.inf))
-            scores, columns = tf.math.top_k(scores, tf.minimum(k, tf.shape(chunk)[0]))
-            targets = tf.concat([best[1], tf.gather(positions, columns)], 1)
-            scores, kept = tf.math.top_k(tf.concat([best[0], scores], 1), k)
-            return scores, tf.gather(targets, kept, batch_dims=1)
-
-        self._merge = Traced(merge)
-
-    def __call__(self, sources: np.ndarray, known: scipy.sparse.csr_array) -> Best:
-        rows, shape = self._rows[sources], (len(sources), self._k)
-        best = Best(np.full(shape, -np.inf, np.float32), np.zeros(shape, np.int64))
-        for positions in self._candidates.chunks(self._width):
-            chunk = tf.constant(_rows_at(self._rows, positions))
-            known_here = known[:, positions[0] : positions[-1] + 1][:, positions - positions[0]]
-            for first in range(0, len(sources), _TILE_SOURCES):
-                tile = slice(first, first + _TILE_SOURCES)
-                left_out = np.stack(known_here[tile].nonzero(), 1).astype(np.int64)
-                merged = self._merge(rows[tile], chunk, positions, left_out, best.scores[tile], best.targets[tile])
-                best.scores[tile], best.targets[tile] = merged
-        return best
+    def __call__(self, rows: np.ndarray, known: scipy.sparse.csr_array) -> Best:
+        ranker, top = self._ranker, _engine.TopScores(as_lists(known), self._k)
+        if ranker.scorer.is_inner_product:
+            queries = ranker.queries(self._place, rows)
+            for positions in self._candidates.chunks(max(self._chunk_bytes // _FLOAT_BYTES // ranker.rows.width, 1)):
+                top.add_products(queries, _rows_at(ranker.rows, positions), positions)
+        else:
+            size = self._chunk_bytes // (_FLOAT_BYTES * len(rows) * ranker.values_per_score)
+            for positions in self._candidates.chunks(max(size, 1)):
+                top.add_scores(ranker.of_rows(self._place, rows, _rows_at(ranker.rows, positions)), positions)
+        return Best(*top.best())
 
 
 class IndexSearch:
@@ -83,27 +68,28 @@ class IndexSearch:
         for positions in candidates.chunks(_ROWS_AT_ONCE):
             self._index.add_with_ids(_rows_at(ranker.rows, positions), positions)
 
-    def __call__(self, sources: np.ndarray, known: scipy.sparse.csr_array) -> Best:
-        queries = self._ranker.scorer.queries(self._ranker.rows[sources], tf.fill([len(sources)], self._place))
+    def __call__(self, rows: np.ndarray, known: scipy.sparse.csr_array) -> Best:
         spare = min(int(np.diff(known.indptr).max()), _MOST_SPARE)
-        scores, targets = self._index.search(np.asarray(queries), self._k + spare)
-        source_rows = np.repeat(np.arange(len(sources)), targets.shape[1])
+        scores, targets = self._index.search(self._ranker.queries(self._place, rows), self._k + spare)
+        source_rows = np.repeat(np.arange(len(rows)), targets.shape[1])
         is_known = known[source_rows, targets.clip(0).reshape(-1)].reshape(targets.shape) > 0
         scores[is_known | (targets < 0)] = -np.inf
         order = np.argsort(-scores, axis=1, kind="stable")[:, : self._k]
         best = Best(np.take_along_axis(scores, order, 1), np.take_along_axis(targets, order, 1))
         if len(short := np.flatnonzero(np.isinf(best.scores[:, -1]))):
-            best.scores[short], best.targets[short] = self._exact(sources[short], known[short])
+            best.scores[short], best.targets[short] = self._exact(rows[short], known[short])
         return best
 
-    def tune(self, sources: np.ndarray, known: scipy.sparse.csr_array) -> None:
-        """Looks into more lists until these sources get nearly their exact targets."""
-        exact = self._exact(sources, known)
-        while _share_found(self(sources, known), exact) < _WANTED_RECALL and self._index.nprobe < self._index.nlist:
+    def tune(self, recall: Callable[[], float]) -> None:
+        """Looks into more lists until some sources get nearly their exact targets."""
+        while recall() < _WANTED_RECALL and self._index.nprobe < self._index.nlist:
             self._index.nprobe *= 2
 
-    def recall(self, sources: np.ndarray, known: scipy.sparse.csr_array) -> float:
-        return _share_found(self(sources, known), self._exact(sources, known))
+
+def as_lists(matrix: scipy.sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:
+    """The offsets and the ascending columns of its rows."""
+    matrix.sort_indices()
+    return matrix.indptr, matrix.indices
 
 
 def check_index(is_inner_product: bool, width: int, num_candidates: int, memory: int) -> None:
@@ -141,7 +127,7 @@ def _rows_at(rows: VertexRows, nearby_positions: np.ndarray) -> np.ndarray:
     return rows.between(start, int(nearby_positions[-1]) + 1)[nearby_positions - start]
 
 
-def _share_found(found: Best, exact: Best) -> float:
+def share_found(found: Best, exact: Best) -> float:
     exists = np.isfinite(exact.scores)
     hits = [np.isin(wanted, given) for wanted, given in zip(exact.targets, found.targets, strict=True)]
     return float(np.mean(np.array(hits)[exists])) if exists.any() else 1.0

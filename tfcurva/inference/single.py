@@ -13,12 +13,11 @@ from tfcurva.batching.spec import BoundSpec, PairSeeds
 from tfcurva.batching.summaries.seeds import SeedFinder
 from tfcurva.batching.summaries.summarizer import Summarizer, as_features
 from tfcurva.inference.answerer import Answerer, finite
-from tfcurva.inference.new_summaries import summaries_of_new
+from tfcurva.inference.new_summaries import ListedEdge, summaries_of_new
 from tfcurva.inference.new_vertices import NewVertices
 from tfcurva.inference.rankers import ModelRanker
 from tfcurva.inference.raw_values import RawValues
-from tfcurva.inference.recommender import Recommender
-from tfcurva.inference.search import Search
+from tfcurva.inference.recommender import Recommender, Wanted
 from tfcurva.inference.splicing import Batch
 from tfcurva.store.graph import Graph
 from tfcurva.store.mirrors import with_mirrors
@@ -72,9 +71,17 @@ class SingleAnswers:
             batch |= as_features(summaries_of_new(self._summarizer(time), self.graph, type_name, columns, listed, time))
         return self._output(batch)
 
-    def recommender(self, relations: list[int], place: int, k: int, as_of: int | None) -> tuple[Recommender, Search]:
+    def recommender(self, wanted: Wanted, among: np.ndarray | None) -> Recommender:
         with self._ranking:  # Otherwise each thread that waits for the vertices' rows would compute them too.
-            return self._recommender(tuple(relations), place, k, as_of)
+            return self._recommender(wanted, None if among is None else np.unique(among).tobytes())
+
+    def row_of_new(
+        self, type_name: str, columns: Mapping[str, Any], edges: Mapping[str, Any], as_of: int | None
+    ) -> tuple[np.ndarray, list[ListedEdge]]:
+        """What the scorer of links takes of a vertex that the store lacks, and its edges as they were read."""
+        new = self._new(self._seed_time(as_of))
+        listed = new.listed(type_name, edges)
+        return finite(self._answerer.embed(new.batch(type_name, columns, listed))), listed
 
     def _summaries(self, ends: list[int], as_of: int | None) -> Batch:
         if not self._answerer.summaries:
@@ -114,8 +121,7 @@ def _pair_spec(answerer: Answerer, graph: Graph, relation: int, as_of: int | Non
     return BoundSpec(dataclasses.replace(blocks.spec, pairs=seeds), graph)
 
 
-def _recommender(
-    answerer: Answerer, graph: Graph, ranker: Any, relations: tuple[int, ...], place: int, k: int, as_of: int | None
-) -> tuple[Recommender, Search]:
-    recommender = Recommender(graph, answerer.model, list(relations), place, k, as_of)
-    return recommender, recommender.exact_search(ranker(as_of))
+def _recommender(answerer: Answerer, graph: Graph, ranker: Any, wanted: Wanted, among: bytes | None) -> Recommender:
+    recommender = Recommender(graph, answerer, wanted, None if among is None else np.frombuffer(among, np.int64))
+    recommender.prepare(ranker(wanted.relations, wanted.as_of))
+    return recommender

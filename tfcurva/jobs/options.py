@@ -8,7 +8,7 @@ from typing import Any
 from tfcurva.options import pick
 from tfcurva.store.graph import Graph
 from tfcurva.tasks.base import Task, chosen_task, tasks_of_train
-from tfcurva.tasks.options import ModelOptions, Query, Sources
+from tfcurva.tasks.options import Keys, ModelOptions, Query, Sources
 from tfcurva.tasks.rows import RowsAlone
 
 
@@ -88,9 +88,11 @@ class RecommendOptions(Writing):
         out: `NAME.parquet`.
         k: Items for each source. By default, the `k` of the training.
         approximate: Searches an index, and measures its `recall` of the exact items on a sample. It needs faiss.
+        candidates: The only items to offer, as ids or a file of them.
     """
 
     k: int | None = None
+    candidates: Keys | str | os.PathLike | None = None
     approximate: bool = False
 
 
@@ -120,7 +122,13 @@ OPTIONS_OF_JOBS: dict[str, tuple[type, ...]] = {
 }
 
 
+def on_store(graph: Graph, options: Mapping[str, Any]) -> tuple[Graph, dict[str, Any]]:
+    """The graph that the keywords of `train` take a store for, and those keywords in that graph's names."""
+    task, graph = chosen_task(options).on_store(graph)
+    return graph, {**options, **{name: value for name, value in vars(task).items() if name in options}}
+
+
 def checked_options(graph: Graph, options: Mapping[str, Any]) -> tuple[Task, ModelOptions]:
-    """What the keywords of `train` ask to predict, and with what model."""
+    """What the keywords of `train` ask to predict, and with what model. Both come from `on_store`."""
     task, model_options = chosen_task(options), pick(ModelOptions, options).checked(graph)
     return task.checked(graph, model_options), model_options

@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 
 from tfcurva.errors import InputError
+from tfcurva.inference.recommender import Recommender, find_candidates
+from tfcurva.inference.search import Best
 from tfcurva.inference.single import SingleAnswers
 from tfcurva.runs.record import Run
 from tfcurva.runs.trained import Trained
@@ -122,22 +124,45 @@ class Predictor:
         return self._predictions([single.of_pair(ids, numbers[place], place, values, time) for *ids, values in pairs])
 
     def recommend(
-        self, ids: Keys, k: int | None = None, *, relation: str | None = None, as_of: Moment | None = None
+        self,
+        ids: Keys,
+        k: int | None = None,
+        *,
+        relation: str | None = None,
+        as_of: Moment | None = None,
+        candidates: Keys | None = None,
     ) -> list[list[tuple[Any, float]]]:
-        """For each source, its best `k` targets that it does not have yet, each as `(id, score)`.
+        """For each source, the `k` targets that `tfcurva.recommend` gives it, each as `(id, score)`.
 
-        With `as_of`, it gives what it would give on a store that ends just before that time.
         The first call on a store, or for another time, computes every vertex's row, and so takes as long as that.
+        The first with other `candidates` or another `k` passes over the edges.
         """
-        single, k = self._single, self._task.recommended(k)
-        graph, time = single.graph, time_to_answer(single.graph, self._plan, as_of)
-        recommender, search = single.recommender(*self._task.relations(graph, relation), k, time)
-        lists = []
-        for _, best, _ in recommender.best(search, recommender.find_sources(as_keys(ids)), self._plan.model.hidden):
-            for scores, targets in zip(*best, strict=True):
-                items = graph.keys(graph.ids_at(targets[np.isfinite(scores)]))
-                lists.append(list(zip(items.tolist(), scores.tolist(), strict=False)))
-        return lists
+        single = self._single
+        recommender, _ = self._recommender(single, k, relation, as_of, candidates)
+        blocks = recommender.best(recommender.find_sources(as_keys(ids)))
+        return [items for _, best, _ in blocks for items in _by_keys(single.graph, best)]
+
+    def recommend_new(
+        self,
+        columns: Mapping[str, Any] | None = None,
+        edges: Mapping[str, Any] | None = None,
+        k: int | None = None,
+        *,
+        relation: str | None = None,
+        as_of: Moment | None = None,
+        candidates: Keys | None = None,
+    ) -> list[tuple[Any, float]]:
+        """One list, for a source that the store does not have. Its `columns` and `edges` are as for `predict_new`."""
+        single = self._single
+        recommender, time = self._recommender(single, k, relation, as_of, candidates)
+        row, listed = single.row_of_new(recommender.relation.sources[0], columns or {}, edges or {}, time)
+        return _by_keys(single.graph, recommender.best_for_new(row, listed))[0]
+
+    def _recommender(
+        self, single: SingleAnswers, k: int | None, relation: str | None, as_of: Moment | None, candidates: Keys | None
+    ) -> tuple[Recommender, int | None]:
+        wanted = self._task.wanted(single.graph, self._plan, k, relation, as_of)
+        return single.recommender(wanted, find_candidates(single.graph, wanted, candidates)), wanted.as_of
 
     def _opened(self, store: Graph | str | os.PathLike) -> Graph:
         if isinstance(store, Graph):
@@ -146,3 +171,11 @@ class Predictor:
 
     def _predictions(self, outputs: list[np.ndarray]) -> np.ndarray:
         return self._target.predictions(np.array(outputs, np.float32).reshape(-1, self._plan.model.num_classes))
+
+
+def _by_keys(graph: Graph, best: Best) -> list[list[tuple[Any, float]]]:
+    lists = []
+    for scores, targets in zip(*best, strict=True):
+        items = graph.keys(graph.ids_at(targets[np.isfinite(scores)]))
+        lists.append(list(zip(items.tolist(), scores.tolist(), strict=False)))
+    return lists

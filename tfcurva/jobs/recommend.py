@@ -1,4 +1,4 @@
-"""`recommend`: each source's best new targets, by a model of links."""
+"""`recommend`: each source's best targets, by a model of links."""
 
 import os
 from collections.abc import Iterator
@@ -11,20 +11,20 @@ import pyarrow as pa
 from tfcurva.errors import InputError
 from tfcurva.inference.files import check_parquet_out, write_tables
 from tfcurva.inference.rankers import ModelRanker
-from tfcurva.inference.recommender import Recommender
+from tfcurva.inference.recommender import Recommender, find_candidates
 from tfcurva.inference.subjects import key_columns
 from tfcurva.jobs.options import OPTIONS_OF_JOBS, Opening, RecommendOptions
 from tfcurva.options import pick, refuse_unknown, takes
 from tfcurva.runs.trained import Trained
-from tfcurva.tasks.base import time_to_answer
 from tfcurva.tasks.options import Sources
 
 
 @takes(*OPTIONS_OF_JOBS["recommend"])
 def recommend(model_dir: str | os.PathLike, out: str | os.PathLike, **options: Any) -> dict[str, Any]:
-    """Writes `id`, `rank`, `item` and `score` to Parquet. It sees every edge, and offers none that exists.
+    """Writes `id`, `rank`, `item` and `score` to Parquet. It sees every edge.
 
-    With `as_of`, it gives what it would give on a store that ends just before that time.
+    It offers a target that a source has only if the run was trained with `repeats`. With `as_of`, it gives what it
+    would give on a store that ends just before that time.
 
     Args:
         model_dir: That of `train --links`.
@@ -36,21 +36,22 @@ def recommend(model_dir: str | os.PathLike, out: str | os.PathLike, **options: A
     how = pick(RecommendOptions, options | {"out": out})
     check_parquet_out(Path(out), how.overwrite)
     asked, trained = pick(Sources, options), Trained.open(model_dir, **vars(pick(Opening, options)))
-    graph, answerer, k = trained.graph, trained.answerer, trained.task.recommended(how.k)
-    as_of = time_to_answer(graph, trained.plan, asked.as_of)
-    recommender = Recommender(graph, answerer.model, *trained.task.relations(graph, asked.relation), k, as_of)
+    graph, answerer = trained.graph, trained.answerer
+    wanted = trained.task.wanted(graph, trained.plan, how.k, asked.relation, asked.as_of)
+    recommender = Recommender(graph, answerer, wanted, find_candidates(graph, wanted, how.candidates))
     chosen = None if asked.vertices is None else recommender.find_sources(asked.keys(), asked.vertex_type)
     if chosen is not None and not len(chosen):
         raise InputError("There is no source to recommend to.")
     relation = recommender.relation
     results: dict[str, Any] = {"sources": 0, "without_edges": 0, "rows": 0}
     if how.approximate:
-        search, results["recall"] = recommender.index_search(answerer, chosen)
-    else:
-        search = recommender.exact_search(ModelRanker(answerer, graph, as_of))
+        recommender.check_index()
+    recommender.prepare(ModelRanker(answerer, graph, wanted.relations, wanted.as_of))
+    if how.approximate:
+        results["recall"] = recommender.use_index(chosen)
 
     def tables() -> Iterator[pa.Table]:
-        for sources, best, without_edges in recommender.best(search, chosen, answerer.model.hidden):
+        for sources, best, without_edges in recommender.best(chosen):
             rows, ranks = np.nonzero(np.isfinite(best.scores))
             results["sources"] += len(sources)
             results["without_edges"] += without_edges

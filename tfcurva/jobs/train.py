@@ -8,7 +8,7 @@ from typing import Any
 from tfcurva.errors import InputError
 from tfcurva.evaluation.report import as_text
 from tfcurva.jobs.evaluate import evaluate
-from tfcurva.jobs.options import OPTIONS_OF_JOBS, RunOptions, checked_options
+from tfcurva.jobs.options import OPTIONS_OF_JOBS, RunOptions, checked_options, on_store
 from tfcurva.notices import keeping
 from tfcurva.options import pick, refuse_unknown, takes
 from tfcurva.runs.conclusion import conclude
@@ -48,7 +48,8 @@ def _train(graph: Graph, options: dict[str, Any], notices: list[str]) -> dict[st
     how = pick(RunOptions, options)
     folder = Path(how.model_dir) if how.model_dir else None
     earlier = WarmStart(Path(how.warm_start), folder, options) if how.warm_start else None
-    task, model_options = checked_options(graph, earlier.options if earlier else options)
+    graph, options = on_store(graph, earlier.options if earlier else options)
+    task, model_options = checked_options(graph, options)
     task.start_reading(graph)
     cluster = Cluster(how.strategy or implied_strategy(), how.worker_timeout)
     if cluster.is_evaluator:

@@ -6,6 +6,7 @@ import keras
 import tensorflow as tf
 
 _RELATION_SPREAD = 0.1
+_TINY = 1e-12  # The slope of a root is infinite at 0.
 
 
 class LinkScorer(keras.layers.Layer):
@@ -53,6 +54,24 @@ class DistMult(LinkScorer):
     def queries(self, sources: tf.Tensor, relations: tf.Tensor) -> tf.Tensor:
         return sources * _rows_of(self.relation_rows, relations)
 
+    def of_relations(self, sources: tf.Tensor, targets: tf.Tensor) -> tf.Tensor:
+        """`[B, R]`, for each pair under every relation."""
+        return tf.matmul(self._products(sources, targets), self.relation_rows.value, transpose_b=True)
+
+    def cubes(self, rows: tf.Tensor) -> tf.Tensor:
+        """`[B]`: the sum of the cubed sizes of each row's numbers."""
+        squares = self._squares(rows)
+        return tf.reduce_sum(squares * tf.sqrt(squares + _TINY), 1)
+
+    def relation_cubes(self, relations: tf.Tensor) -> tf.Tensor:
+        return _rows_of(self.cubes(self.relation_rows.value), relations)
+
+    def _products(self, sources: tf.Tensor, targets: tf.Tensor) -> tf.Tensor:
+        return sources * targets
+
+    def _squares(self, rows: tf.Tensor) -> tf.Tensor:
+        return tf.square(rows)
+
 
 class ComplEx(DistMult):
     """The real part of `sum(source * relation * conj(target))` (Trouillon et al., 2016). It tells the two ways apart.
@@ -64,6 +83,13 @@ class ComplEx(DistMult):
         real, imaginary = tf.split(sources, 2, axis=1)
         by_real, by_imaginary = tf.split(_rows_of(self.relation_rows, relations), 2, axis=1)
         return tf.concat([real * by_real - imaginary * by_imaginary, real * by_imaginary + imaginary * by_real], 1)
+
+    def _products(self, sources: tf.Tensor, targets: tf.Tensor) -> tf.Tensor:
+        (real, imaginary), (to_real, to_imaginary) = tf.split(sources, 2, axis=1), tf.split(targets, 2, axis=1)
+        return tf.concat([real * to_real + imaginary * to_imaginary, real * to_imaginary - imaginary * to_real], 1)
+
+    def _squares(self, rows: tf.Tensor) -> tf.Tensor:
+        return tf.add(*tf.split(tf.square(rows), 2, axis=1))
 
 
 class Perceptron(DistMult):

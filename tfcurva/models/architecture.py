@@ -22,6 +22,8 @@ class PairHead:
         ranks_sources: Whether it also learns to tell each target's source from the negatives.
         query_l2: Adds so many times the squared length of both ends' queries (Zhang et al., 2020). Without it, the
             relations' weights would grow to undo the penalty on the rows.
+        reciprocal: Whether each relation has weights of its own for being asked from its targets' end.
+        cubed_penalty: Adds so many times the cubes of a pair's rows and of its relation's (Lacroix et al., 2018).
     """
 
     num_relations: int
@@ -32,6 +34,13 @@ class PairHead:
     own_statistics: dict[str, Any] = field(default_factory=dict)
     ranks_sources: bool = False
     query_l2: float = 0.0
+    reciprocal: bool = False
+    cubed_penalty: float = 0.0
+
+    @property
+    def first_turned_place(self) -> int:
+        """What to add to a relation's place, to ask it from its targets' end."""
+        return self.num_relations * self.reciprocal
 
 
 @dataclass

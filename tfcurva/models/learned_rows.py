@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+import tensorflow as tf
 
 from tfcurva.errors import InputError
 from tfcurva.layers.stored_embedding import StoredEmbedding, stored_tables
@@ -49,6 +50,11 @@ class LearnedRows:
         for rows in self.chunks():
             other.write(rows, self.read(rows))
         other.finish()
+
+
+def rows_in(table: Any, rows: np.ndarray) -> np.ndarray:
+    """A few rows of a variable or a `StoredEmbedding`, without a copy of the rest."""
+    return table.read(rows) if isinstance(table, StoredEmbedding) else tf.gather(table.value, rows).numpy()
 
 
 def learned_tables(model: JobModel) -> dict[int, Any]:

@@ -62,7 +62,9 @@ class LinkModel(PairModel):
 
     def __init__(self, architecture: Mapping[str, Any], **kwargs: Any) -> None:
         super().__init__(architecture, **kwargs)
-        self.scorer = SCORERS[str(self.head.scorer)](self.hidden, self.head.num_relations)
+        self.scorer = SCORERS[str(self.head.scorer)](
+            self.hidden, self.head.first_turned_place + self.head.num_relations
+        )
         self.recurrence = None
         if self.batch_inputs.has_totals and isinstance(self.ends, ConvolutionStack):
             self.recurrence = Recurrence(self.ends.encoder.edge_width, len(self.batch_inputs.relations))
@@ -74,9 +76,7 @@ class LinkModel(PairModel):
         own = self.scorer.paired(sources, blocks.pair_relations, targets)
         scores = tf.concat([own[:, None], self.scorer.against(sources, blocks.pair_relations, negatives)], 1)
         if training and self.head.ranks_sources:
-            turned = tf.concat([own[:, None], self.scorer.against(targets, blocks.pair_relations, negatives)], 1)
-            losses = LinkLoss().call(tf.zeros_like(turned), turned)
-            self.add_loss(tf.reduce_sum(losses) / tf.cast(tf.maximum(tf.size(losses), 1), tf.float32))
+            self.add_loss(self._loss_of_facts(sources, blocks.pair_relations, targets, negatives))
         if training and self.head.query_l2:
             queries = [self.scorer.queries(end, blocks.pair_relations) for end in (sources, targets)]
             num_pairs = tf.cast(tf.maximum(tf.size(own), 1), tf.float32)
@@ -87,6 +87,30 @@ class LinkModel(PairModel):
         candidates = tf.concat([seed_ids[count : 2 * count, None], tf.tile(seed_ids[None, 2 * count :], [count, 1])], 1)
         block = self.ends.encoder.block(blocks, 0)
         return scores + self.recurrence.scores(block, blocks.ids, blocks.seed_rows[:count], candidates)
+
+    def _loss_of_facts(
+        self, sources: tf.Tensor, places: tf.Tensor, targets: tf.Tensor, negatives: tf.Tensor
+    ) -> tf.Tensor:
+        """That of telling each target's source from the negatives, and each pair's relation from the others."""
+        scorer, turned = self.scorer, places + self.head.first_turned_place
+        scores = tf.concat(
+            [scorer.paired(targets, turned, sources)[:, None], scorer.against(targets, turned, negatives)], 1
+        )
+        losses = LinkLoss().call(tf.zeros_like(scores), scores)
+        if self.head.cubed_penalty:
+            cubes = (
+                2 * (scorer.cubes(sources) + scorer.cubes(targets))
+                + scorer.relation_cubes(places)
+                + scorer.relation_cubes(turned)
+            )
+            losses += self.head.cubed_penalty * cubes
+            import os
+
+            for ends, own in (((sources, targets), places), ((targets, sources), turned)):
+                losses += float(os.getenv("RP", 1)) * tf.nn.sparse_softmax_cross_entropy_with_logits(
+                    own, scorer.of_relations(*ends)
+                )
+        return tf.reduce_sum(losses) / tf.cast(tf.maximum(tf.size(losses), 1), tf.float32)
 
     def of_rows(self, places: tf.Tensor, *ends: tf.Tensor) -> tf.Tensor:
         return self.scorer.paired(ends[0], places, ends[1])[:, None]

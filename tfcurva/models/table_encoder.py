@@ -98,6 +98,8 @@ class TableEncoder(keras.layers.Layer):
         if self.learned is not None:
             is_stored = self.table.is_stored
             parts.append(self.learned(rows.positions) if is_stored else tf.gather(self.learned.value, rows.positions))
+            if rows.new_row is not None:
+                parts[-1] = tf.concat([rows.new_row, parts[-1][1:]], 0)
             if training and self._learned_l2:
                 num_rows = tf.cast(tf.maximum(tf.size(rows.positions), 1), tf.float32)
                 self.add_loss(self._learned_l2 * tf.reduce_sum(tf.square(parts[-1])) / num_rows)

@@ -3,6 +3,8 @@
 import dataclasses
 from typing import NamedTuple
 
+import keras
+
 from tfcurva.evaluation.findings import Findings
 from tfcurva.evaluation.mixtures import Mixture
 from tfcurva.inference.answerer import Answerer
@@ -19,14 +21,14 @@ class Conclusion(NamedTuple):
     """What a run ends with.
 
     Attributes:
-        added: What `model` has beside the network.
+        added: What `model` has beside the network, or the head that ranks its lists.
         chosen: The names of its parts, joined by `+`.
         found: The scores on `valid` and on `test`, where the view has them. The last has the baselines and the verdict.
     """
 
     model: JobModel
     kept: Kept | None
-    added: JobModel | None
+    added: keras.Model | None
     chosen: str
     found: list[Findings]
 
@@ -39,7 +41,12 @@ def conclude(fitting: Fitting, candidates: Candidates | None, with_baselines: bo
         found = _judged(fitting, fitting.answerer, splits, with_baselines)
         if found and with_baselines:
             found[-1].verdict = task.verdict(found[-1])
-        return Conclusion(fitting.model, None, None, network, found)
+        if (ranker := fitting.answerer.list_ranker) is None:
+            return Conclusion(fitting.model, None, None, network, found)
+        kept = Kept([plan.model.output_scale, plan.model.output_shift], list_ranker=ranker.to_config())
+        return Conclusion(
+            fitting.model, kept, ranker.head, f"{network}+{ranker.by}" if ranker.head else ranker.by, found
+        )
 
     candidates.enter(network, fitting.answerer)
     tries_others = plan.is_choosing and candidates.can_validate
@@ -73,7 +80,7 @@ def _kept(candidates: Candidates, network: str, mixture: Mixture) -> tuple[Kept,
 def _judged(fitting: Fitting, answerer: Answerer, splits: list[str], with_baselines: bool) -> list[Findings]:
     if not splits:
         return []
-    judge = fitting.task.judge(answerer, fitting.view, fitting.plan)
+    judge = fitting.task.last_judge(answerer, fitting.view, fitting.plan)
     found = [judge(split, with_baselines and split == splits[-1]) for split in splits]
     if not fitting.plan.target.wants_threshold or splits[0] != "valid" or not found[0].tally.count:
         return found

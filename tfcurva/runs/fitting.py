@@ -107,7 +107,11 @@ class Fitting:
             passes = {"start_epoch": done, "num_epochs": max(total - done, 1), "reuse_samples": reuse_samples}
             valid = self.validation_batches(shares_sweep=True, **passes)
         return _Selection(
-            target.main_score, self.schedule.patience, every, lambda: sampled_scores(self.answerer, target, valid)
+            target.main_score,
+            self.schedule.patience,
+            every,
+            lambda: sampled_scores(self.answerer, target, valid),
+            lambda: self.task.merit(self.answerer, self.view, self.plan),
         )
 
 
@@ -120,16 +124,38 @@ def named(split: str, scores: Scores) -> dict[str, Any]:
 
 
 class _Selection(keras.callbacks.EarlyStopping):
-    """Validates, and at the end puts back the weights that did best."""
+    """Validates, and at the end puts back the weights that did best.
 
-    def __init__(self, score: str, patience: int | None, every: int, validate: Callable[[], Scores]) -> None:
+    Where the score only stands in for a `true_merit`, that decides between those weights and the last ones.
+    """
+
+    best_epoch: int
+
+    def __init__(
+        self,
+        score: str,
+        patience: int | None,
+        every: int,
+        validate: Callable[[], Scores],
+        true_merit: Callable[[], float | None],
+    ) -> None:
         mode = "min" if score in LOWER_IS_BETTER else "max"
         super().__init__(f"valid_{score}", patience=patience or math.inf, mode=mode, restore_best_weights=True)
-        self._every, self._validate = every, validate
+        self._every, self._validate, self._true_merit, self._last_epoch = every, validate, true_merit, -1
+
+    def on_train_end(self, logs: Any = None) -> None:
+        is_open = self.best_weights is not None and self.best_epoch < self._last_epoch
+        of_last = self._true_merit() if is_open else None
+        last_weights = None if of_last is None else self.model.get_weights()
+        super().on_train_end(logs)
+        if of_last is not None and of_last >= (self._true_merit() or 0):
+            self.model.set_weights(last_weights)
+            self.best_epoch = self._last_epoch
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
         is_due = self._every and ((epoch + 1) % self._every == 0 or epoch + 1 == self.params["epochs"])
         if is_due and math.isfinite(logs["loss"]):
+            self._last_epoch = epoch
             logs |= named("valid", self._validate())
             if logs["valid_loss"] is not None:
                 super().on_epoch_end(epoch, {self.monitor: self._merit(logs)})

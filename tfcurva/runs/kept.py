@@ -14,6 +14,7 @@ from tfcurva.models.architecture import Architecture
 from tfcurva.store.directory import atomic_file
 
 if TYPE_CHECKING:
+    from tfcurva.inference.list_ranker import ListRanker
     from tfcurva.models.job_model import JobModel
 
 ADDED_FILE = "kept_weights.npz"
@@ -26,10 +27,12 @@ class Kept:
     Attributes:
         network_range: The network's `output_scale` and `output_shift`, or None if it is left out.
         added: The architecture of the other models, if there are any.
+        list_ranker: The config of what orders the lists of a model of links, unless its rows alone do.
     """
 
     network_range: list[Any] | None
     added: dict[str, Any] | None = None
+    list_ranker: dict[str, Any] | None = None
 
     def read_added(self, folder: Path) -> "JobModel | None":
         from tfcurva.models.blend import new_model
@@ -37,14 +40,16 @@ class Kept:
         if self.added is None:
             return None
         model = new_model(Architecture(**self.added))
-        try:
-            with np.load(folder / ADDED_FILE) as saved:
-                model.set_weights(list(saved.values()))
-        except (OSError, ValueError, EOFError, zipfile.BadZipFile):
-            raise InputError(
-                f"{folder / ADDED_FILE} is missing or damaged, and is part of the model. Put it back."
-            ) from None
+        _read_weights(folder, model)
         return model
+
+    def read_list_ranker(self, folder: Path) -> "ListRanker | None":
+        from tfcurva.inference.list_ranker import ListRanker
+
+        ranker = None if self.list_ranker is None else ListRanker(**self.list_ranker)
+        if ranker and ranker.head is not None:
+            _read_weights(folder, ranker.head)
+        return ranker
 
     def model(self, network: "JobModel", added: "JobModel | None") -> "JobModel":
         """It changes the network's range, so an earlier trace of that no longer holds."""
@@ -58,7 +63,17 @@ class Kept:
         return blended(network, *filter(None, [added]))
 
 
-def write_added(folder: Path, added: "JobModel") -> None:
+def _read_weights(folder: Path, model: Any) -> None:
+    try:
+        with np.load(folder / ADDED_FILE) as saved:
+            model.set_weights(list(saved.values()))
+    except (OSError, ValueError, EOFError, zipfile.BadZipFile):
+        raise InputError(
+            f"{folder / ADDED_FILE} is missing or damaged, and is part of the model. Put it back."
+        ) from None
+
+
+def write_added(folder: Path, added: Any) -> None:
     with atomic_file(folder / ADDED_FILE) as partial, partial.open("wb") as stream:
         np.savez(stream, *added.get_weights())
 

@@ -68,10 +68,10 @@ def move_weights(keys: LearnedKeys, trained: JobModel, model: JobModel, graph: G
             LearnedRows(table).copy_to(targets[number])
             is_known[number] = np.ones(new.learned_rows, bool)
         else:
-            key_map = graph.key_maps[stored_number(graph, model.batch_inputs, number)]
+            key_map = graph.key_maps[model.batch_inputs.stored_number(graph, number)]
             is_known[number] = _move_rows(keys.chunks(number), LearnedRows(table), targets[number], key_map)
     types = graph.schema.vertex_types
-    firsts = {number: types[stored_number(graph, model.batch_inputs, number)].first for number in targets}
+    firsts = {number: types[model.batch_inputs.stored_number(graph, number)].first for number in targets}
     adjacency = Adjacency(graph, [], _MOST_NEIGHBORS)
     for number, target in targets.items():
         new_rows = np.flatnonzero(~is_known[number])
@@ -88,18 +88,12 @@ def move_weights(keys: LearnedKeys, trained: JobModel, model: JobModel, graph: G
         target.finish()
 
 
-def stored_number(graph: Graph, inputs: Inputs, number: int) -> int:
-    """The store's number for one of a model's vertex types."""
-    is_alone = len(inputs.vertex_types) == len(graph.vertex_types) == 1
-    return 0 if is_alone else graph.schema.vertex_type_numbers(inputs.vertex_types[number].name)[0]
-
-
 def for_vertices_of(graph: Graph, plan: Architecture) -> Architecture:
     """The same model, with a learned row for each vertex of this graph."""
     inputs = Inputs.from_config(plan.inputs)
     for number, table in enumerate(inputs.vertex_types):
         if table.learned_rows:
-            stored = stored_number(graph, inputs, number)
+            stored = inputs.stored_number(graph, number)
             table.learned_rows = graph.schema.vertex_types[stored].count
             table.keys_identity = graph.keys_identity(stored)
     return dataclasses.replace(plan, inputs=inputs.to_config())

@@ -110,7 +110,7 @@ class Run:
         for entry in graph.manifest.vertex_types:
             for feature, trained in self.columns.get(entry.name, {}).items():
                 _check_same_columns(graph, entry.columns, feature, trained)
-        return beside_tables(graph, stored_shapes(self.plan.model), self.plan.batch_memory)
+        return beside_tables(self.task.on_store(graph)[1], stored_shapes(self.plan.model), self.plan.batch_memory)
 
 
 def _check_same_columns(graph: Graph, columns: list[RawColumn], feature: str, trained: list[str]) -> None:

@@ -71,6 +71,7 @@ class Trained:
         self.target = self.plan.target.with_threshold(final.plan.target.threshold if final else 0.0)
         self._kept = (final and final.kept) or _as_it_is(self.plan.model)
         self._added = self._kept.read_added(self.folder)
+        self._list_ranker = self._kept.read_list_ranker(self.folder)
         if any(model.architecture.takes_labels for model in (self._as_trained, self._added) if model):
             self._labels = KnownLabels.read(self.folder / LABELS_FILE)
         self.run.as_recorded(self.folder)
@@ -105,6 +106,7 @@ class Trained:
         if self._network is not self._as_trained:
             move_weights(self._keys, self._as_trained, self._network, self.graph)
         self.answerer = Answerer(self._kept.model(self._network, self._added), self.plan.batch_size, self._labels)
+        self.answerer.list_ranker = self._list_ranker
 
 
 def _as_it_is(network: Architecture) -> Kept:

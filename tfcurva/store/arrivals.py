@@ -6,13 +6,13 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 
 from tfcurva.store.columns import stretches
-from tfcurva.store.edge_reader import read_edges
-from tfcurva.store.edge_writer import CsrWriter, EdgeChunk, whole_lists
+from tfcurva.store.edge_reader import WEIGHTS
+from tfcurva.store.edge_writer import CsrWriter, EdgeChunk
 from tfcurva.store.graph import Graph
-from tfcurva.store.manifest import EDGE_TIME, NO_TIME, EdgeType, Feature, Manifest, VertexType
+from tfcurva.store.manifest import EDGE_TIME, NO_TIME, EdgeType, Manifest, VertexType
 from tfcurva.store.open_store import OpenStore
 from tfcurva.store.splits import END_OF_TIME
-from tfcurva.store.timelines import times_of_vertices
+from tfcurva.store.timelines import times_of_edges, times_of_vertices
 from tfcurva.store.views import ScratchColumn, ScratchFiles, view_of
 
 _VERTICES_AT_ONCE = 1 << 18
@@ -20,19 +20,23 @@ _MEMORY_SHARE = 1 / 16  # Only single lists are read from such a view, and a `Pr
 
 
 def edges_as_known(store: OpenStore, relation: int) -> Iterator[EdgeChunk]:
-    """A relation's edges by source, whose `times` say from when each is known. One that lacks its time never is."""
-    entry = store.manifest.edge_types[relation]
-    if entry.timeline is None:
-        for chunk in store.edges(relation, only=()):
-            yield dataclasses.replace(chunk, features={EDGE_TIME: np.full((len(chunk.sources), 1), NO_TIME)})
-        return
-    by_time = dataclasses.replace(
-        entry, neighbors=entry.timeline.neighbors, fields={EDGE_TIME: Feature(entry.timeline.times)}
-    )
-    for chunk in read_edges(store.files, store.manifest, by_time, only=[EDGE_TIME]):
-        if EDGE_TIME in entry.fields:
-            chunk.features[EDGE_TIME] = np.where(chunk.times == NO_TIME, END_OF_TIME, chunk.times)[:, None]
-        yield chunk
+    """A relation's edges with their weights, whose `times` say from when each is known."""
+    return (as_known(store, relation, chunk) for chunk in store.edges(relation, only=[EDGE_TIME, WEIGHTS]))
+
+
+def as_known(store: OpenStore, relation: int, chunk: EdgeChunk) -> EdgeChunk:
+    """An edge that lacks the time which its relation has is never known."""
+    entry, times = store.manifest.edge_types[relation], np.full(len(chunk.sources), NO_TIME)
+    if entry.timeline is not None:
+        times = times_of_edges(store.files, store.manifest, entry, chunk)
+        times = np.where(times == NO_TIME, END_OF_TIME, times) if EDGE_TIME in entry.fields else times
+    return dataclasses.replace(chunk, features={EDGE_TIME: times[:, None]})
+
+
+def positive_edges(store: OpenStore, relation: int, before: int | None = None) -> Iterator[EdgeChunk]:
+    """As they are known, and without those of weight 0."""
+    for chunk in map(EdgeChunk.positives, edges_as_known(store, relation)):
+        yield chunk if before is None else chunk.where(chunk.times < before)
 
 
 def with_edges_before(graph: Graph, relations: Sequence[int], time: int) -> Graph:
@@ -40,9 +44,9 @@ def with_edges_before(graph: Graph, relations: Sequence[int], time: int) -> Grap
     files, entries, count = ScratchFiles(f"{graph.manifest.fingerprint()} {relations} {time}"), [], graph.num_vertices
     for number in relations:
         csr = CsrWriter(lambda _, dtype: ScratchColumn(graph.scratch, dtype, 1), count, weighted=False)
-        for chunk in whole_lists(edges_as_known(graph, number)):
+        for chunk in edges_as_known(graph, number):
             if len((chunk := chunk.where(chunk.times < time)).sources):
-                csr.append(chunk.at(np.lexsort((chunk.targets, chunk.sources))))
+                csr.append(EdgeChunk(chunk.sources, chunk.targets))
         entries.append(EdgeType(graph.edge_types[number], 0, 0, 0, "", ""))
         csr.finish(entries[-1], files.add)
     manifest = Manifest([VertexType("vertex", count, 0, count - 1)], entries, files=files.described)

@@ -11,13 +11,14 @@ from tfcurva.store.edge_writer import EdgeChunk
 from tfcurva.store.held_files import Folder
 from tfcurva.store.manifest import EdgeType, Manifest
 
+WEIGHTS = "#weights"
 _CHUNK_BYTES = 8 << 20
 
 
 def read_edges(
     store: Folder, manifest: Manifest, edge_type: EdgeType, *, only: Collection[str] | None = None
 ) -> Iterator[EdgeChunk]:
-    """Raw fields come among the features. With `only`, the chunks have just these of them, and no weights."""
+    """Raw fields come among the features. With `only`, the chunks have just these, and no weights but as `WEIGHTS`."""
     offsets = map_values(store / edge_type.offsets, manifest.files[edge_type.offsets])
     is_corrupt = offsets[0] != 0 or offsets[-1] != edge_type.count or np.any(offsets[1:] < offsets[:-1])
     features = {name: one.values for name, one in edge_type.stored.items() if only is None or name in only}
@@ -35,7 +36,9 @@ def read_edges(
         yield EdgeChunk(
             np.repeat(edge_type.first_source + np.arange(first, last + 1), counts),
             targets.astype(np.int64),
-            read(edge_type.weights, start, stop)[:, 0] if only is None and edge_type.weights else None,
+            read(edge_type.weights, start, stop)[:, 0]
+            if (only is None or WEIGHTS in only) and edge_type.weights
+            else None,
             {name: read(file, start, stop) for name, file in features.items()},
         )
 

@@ -9,15 +9,16 @@ from tfcurva.errors import InputError
 from tfcurva.notices import notice
 from tfcurva.store import hashing
 from tfcurva.store.columns import stretches
-from tfcurva.store.edge_writer import EdgeChunk
+from tfcurva.store.edge_writer import EdgeChunk, whole_lists
 from tfcurva.store.keys import as_integer
 from tfcurva.store.manifest import EDGE_LABEL, EDGE_SPLIT, EDGE_TIME, NO_TIME, SPLIT_NAMES
 from tfcurva.store.open_store import OpenStore
 from tfcurva.store.splits import AT_RANDOM, BY_COLUMN, BY_LATEST, BY_TIME, DEFAULT_SHARES, Split, checked_shares
 from tfcurva.store.times import now_of
 
-TRAIN, NO_SPLIT = 0, len(SPLIT_NAMES)  # An edge's split is its place in SPLIT_NAMES.
+TRAIN, VALID, NO_SPLIT = 0, 1, len(SPLIT_NAMES)  # An edge's split is its place in SPLIT_NAMES.
 _KEYS_AT_ONCE = 1 << 16
+_SPARED, _LEAST_TO_SPARE = 0.1, 2000
 _SHARES_OF_TWO_TIMES = (0.9, 0.0, 0.1)
 
 
@@ -28,14 +29,14 @@ def parse_edge_split(text: str | None, store: OpenStore, relations: Sequence[int
     timeless = [owner.name for owner in owners if not owner.has_own_times]
     if text is None and timeless:
         _check_no_times_are_ignored(store, relations, timeless[0])
-    if text == BY_COLUMN or (text is None and len(lacking) < len(owners)):
+    how, _, listed = str(text or (AT_RANDOM if timeless else BY_TIME)).partition(":")
+    if how == BY_COLUMN or (text is None and len(lacking) < len(owners)):
         if lacking:
             raise InputError(
                 f"The edges {lacking[0]} of {store.path} have no `split` column. Import them with one, or pass "
                 "--split_edges=random."
             )
-        return Split(BY_COLUMN, ())
-    how, _, listed = str(text or (AT_RANDOM if timeless else BY_TIME)).partition(":")
+        return Split(BY_COLUMN, checked_shares(listed.split(","), "--split_edges") if listed else ())
     if how not in (AT_RANDOM, BY_TIME, BY_LATEST):
         raise InputError(
             f"--split_edges takes column, or else random, time or latest with three shares, as in random:0.8,0.1,0.1, "
@@ -57,6 +58,35 @@ def parse_edge_split(text: str | None, store: OpenStore, relations: Sequence[int
         notice(f"The edges {names} have only two times, so there is `train` and `test`, but no `valid`.")
         return Split(how, _SHARES_OF_TWO_TIMES)
     return Split(how, shares)
+
+
+def with_valid(text: str) -> str:
+    """The same split, with a tenth of its `train` as `valid`. `test` stays as it is."""
+    how, _, listed = text.partition(":")
+    train, _, test = map(float, listed.split(",")) if listed else (1.0, 0.0, 0.0)
+    return str(Split(how, (round(train * (1 - _SPARED), 9), round(train * _SPARED, 9), test)))
+
+
+def can_spare_valid(store: OpenStore, relations: Sequence[int], split: Split) -> bool:
+    """Whether the split has no `valid`, and enough training edges to give it some."""
+    entries = [store.manifest.edge_types[number] for number in relations]
+    if not split.shares:
+        chunks = (chunk for number in relations for chunk in store.edges(number, only=[EDGE_SPLIT]))
+        counts = sum(np.bincount(chunk.features[EDGE_SPLIT][:, 0], minlength=NO_SPLIT + 1) for chunk in chunks)
+        return bool(np.ndim(counts) and not np.take(counts, VALID) and np.take(counts, TRAIN) >= _LEAST_TO_SPARE)
+    num_train = split.shares[TRAIN] * sum(entry.count for entry in entries)
+    if split.shares[VALID] or num_train < _LEAST_TO_SPARE:
+        return False
+    if split.how == BY_LATEST and num_train * _SPARED < sum(entry.num_sources for entry in entries):
+        return False
+    return split.how not in (BY_TIME, BY_LATEST) or _count_times(store, relations, False) == len(SPLIT_NAMES)
+
+
+def share_of_repeats(store: OpenStore, relations: Sequence[int]) -> float:
+    """Of all edges, those that join the same source and target as another before them."""
+    chunks = (chunk for number in relations for chunk in store.edges(number, only=()))
+    repeats = sum(np.count_nonzero(_copies_before(chunk)) for chunk in chunks)
+    return repeats / max(sum(store.schema.relations[number].count for number in relations), 1)
 
 
 def have_times(store: OpenStore, relations: Sequence[int]) -> bool:
@@ -111,10 +141,13 @@ def _is_reference_of_dated_rows(store: OpenStore, number: int) -> bool:
 
 
 class RandomSplit:
-    """An edge, its reverse and its parallel copies fall together, and stay there when the graph grows."""
+    """An edge, its reverse and its parallel copies fall together, and stay there when the graph grows.
 
-    def __init__(self, store: OpenStore, split: Split) -> None:
-        self._split = split
+    With `repeats`, each copy falls by itself, or with those of its time. Then a chunk must hold whole lists.
+    """
+
+    def __init__(self, store: OpenStore, split: Split, repeats: bool = False) -> None:
+        self._split, self._repeats = split, repeats
         self._key_hashes = np.empty(store.manifest.num_vertices, np.uint32)
         for owner, key_map in zip(store.schema.vertex_types, store.key_maps, strict=True):
             salt = xxhash.xxh32_intdigest(owner.name.encode())
@@ -125,41 +158,80 @@ class RandomSplit:
     def __call__(self, chunk: EdgeChunk, relation: int) -> tuple[np.ndarray, np.ndarray]:
         """Each edge's split, and whether it may carry messages."""
         hashes = hashing.of_unordered_pairs(self._key_hashes[chunk.sources], self._key_hashes[chunk.targets])
+        if self._repeats:
+            hashes = hashing.of_arcs(hashes, chunk.times if EDGE_TIME in chunk.features else _copies_before(chunk))
         splits = self._split.assign(hashing.as_fractions(hashes))
         return splits, ~is_held_out(splits)
 
 
 class ColumnSplit:
-    """A held-out edge withdraws the other edges between its ends from the mirrors of its relation.
+    """The predicted relations and their reverses are split as marked, but no edge stays whose copy is held out.
 
-    With `by_pair`, it withdraws those of the predicted relations and their reverses too, whatever their split.
+    In their other mirrors, a held-out edge withdraws every edge between its ends.
+
+    Args:
+        split: If it has shares, they divide the edges that are marked `train` again, at random.
+        keeps_copies: Whether a copy is another event, and so stays.
+
+    Attributes:
+        share_turned: Of the held-out edges, about how many have met a training edge that runs the other way.
     """
 
-    def __init__(self, store: OpenStore, relations: Sequence[int], by_pair: bool, is_timed: bool) -> None:
+    def __init__(
+        self, store: OpenStore, relations: Sequence[int], split: Split, keeps_copies: bool, is_timed: bool
+    ) -> None:
         described = store.schema.relations
-        names = {name for number in relations for name in (described[number].name, described[number].reverse)}
-        self._as_marked = [] if by_pair else [number for number, one in enumerate(described) if one.name in names]
-        self._is_timed = is_timed
-        hashes = [np.empty(0, np.uint64)]
+        reverses = {described[number].reverse: number for number in relations}
+        self._origins = {number: reverses[one.name] for number, one in enumerate(described) if one.name in reverses}
+        self._origins |= {number: number for number in relations}
+        self._undirected = {number for number in relations if described[number].reverse == described[number].name}
+        self._again = RandomSplit(store, split, keeps_copies) if split.shares else None
+        self._keeps_copies, self._is_timed, self.share_turned = keeps_copies, is_timed, 0.0
+        pairs, arcs = [np.empty(0, np.uint64)], [np.empty(0, np.uint64)]
         for number in relations:
-            for chunk in store.edges(number):
-                held = is_held_out(chunk.features[EDGE_SPLIT][:, 0])
-                hashes.append(self._hashes(chunk)[held])
-        self._held_out = np.concatenate(hashes)
-        self._held_out.sort()
+            for chunk in whole_lists(store.edges(number, only=[EDGE_SPLIT, EDGE_TIME])):
+                held = chunk.where(is_held_out(self._marks(chunk, number)))
+                pairs.append(self._pairs(held))
+                arcs.append(self._arcs(held, number, is_turned=False))
+        self._held_pairs, self._held_arcs = np.sort(np.concatenate(pairs)), np.sort(np.concatenate(arcs))
 
     def __call__(self, chunk: EdgeChunk, relation: int) -> tuple[np.ndarray, np.ndarray]:
-        has_column = EDGE_SPLIT in chunk.features
-        splits = chunk.features[EDGE_SPLIT][:, 0] if has_column else np.full(len(chunk.sources), NO_SPLIT)
+        splits, origin = self._marks(chunk, relation), self._origins.get(relation)
         is_visible = ~is_held_out(splits)
-        if relation not in self._as_marked:
-            is_visible &= ~are_among(self._hashes(chunk), self._held_out)
+        if origin is None or (origin in self._undirected and not self._keeps_copies):
+            is_visible &= ~are_among(self._pairs(chunk), self._held_pairs)
+        elif not self._keeps_copies:
+            is_visible &= ~are_among(self._arcs(chunk, origin, origin != relation), self._held_arcs)
+            if origin == relation:
+                is_turned = is_visible & are_among(self._arcs(chunk, origin, is_turned=True), self._held_arcs)
+                self.share_turned += np.count_nonzero(is_turned) / max(len(self._held_arcs), 1)
         return np.where((splits == TRAIN) & ~is_visible, NO_SPLIT, splits), is_visible
 
-    def _hashes(self, chunk: EdgeChunk) -> np.ndarray:
+    def _marks(self, chunk: EdgeChunk, relation: int) -> np.ndarray:
+        if EDGE_SPLIT not in chunk.features:
+            return np.full(len(chunk.sources), NO_SPLIT)
+        marks = chunk.features[EDGE_SPLIT][:, 0]
+        if self._again is None or relation not in self._origins:
+            return marks
+        return np.where(marks == TRAIN, self._again(chunk, relation)[0], marks)
+
+    def _pairs(self, chunk: EdgeChunk) -> np.ndarray:
+        return self._with_times(hashing.of_unordered_pairs(chunk.sources, chunk.targets), chunk)
+
+    def _arcs(self, chunk: EdgeChunk, relation: int, is_turned: bool) -> np.ndarray:
+        ends = (chunk.targets, chunk.sources) if is_turned else (chunk.sources, chunk.targets)
+        return self._with_times(hashing.of_arcs(*ends) + np.uint64(relation), chunk)
+
+    def _with_times(self, hashes: np.ndarray, chunk: EdgeChunk) -> np.ndarray:
         """An edge between the same ends at another time is another event."""
-        hashes = hashing.of_unordered_pairs(chunk.sources, chunk.targets)
         return hashes ^ hashing.mixed(chunk.times) if self._is_timed else hashes
+
+
+def _copies_before(chunk: EdgeChunk) -> np.ndarray:
+    """For each edge, how many of the chunk's earlier ones have the same two ends."""
+    is_first = (np.diff(chunk.sources, prepend=-1) != 0) | (np.diff(chunk.targets, prepend=-1) != 0)
+    places = np.arange(len(is_first))
+    return places - np.maximum.accumulate(places * is_first)
 
 
 def is_held_out(splits: np.ndarray) -> np.ndarray:

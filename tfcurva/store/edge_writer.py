@@ -39,6 +39,10 @@ class EdgeChunk:
     def where(self, is_kept: np.ndarray) -> "EdgeChunk":
         return self.at(np.flatnonzero(is_kept))
 
+    def positives(self) -> "EdgeChunk":
+        """An edge of weight 0 says that two vertices met, and that no link came of it."""
+        return self if self.weights is None else self.where(self.weights > 0)
+
     def with_inserted(self, places: np.ndarray, other: "EdgeChunk") -> "EdgeChunk":
         def merge(own: Any, others: Any) -> Any:
             return None if own is None else np.insert(own, places, others, axis=0)
@@ -82,9 +86,15 @@ AnyColumn = TypeVar("AnyColumn", bound=Appendable)  # That of a store, or a scra
 
 
 class CsrWriter(Generic[AnyColumn]):
-    """`new_column(role, dtype)` opens a column, whose role is the field of `EdgeType` that will name its file."""
+    """`new_column(role, dtype)` opens a column, whose role is the field of `EdgeType` that will name its file.
 
-    def __init__(self, new_column: Callable[[str, str], AnyColumn], num_vertices: int, weighted: bool) -> None:
+    With `by_time`, the lists are those of a timeline, and so need not ascend by neighbour.
+    """
+
+    def __init__(
+        self, new_column: Callable[[str, str], AnyColumn], num_vertices: int, weighted: bool, by_time: bool = False
+    ) -> None:
+        self._by_time = by_time
         dtypes = {"offsets": "uint64", "neighbors": "uint32" if num_vertices <= 1 << 32 else "uint64"}
         if weighted:
             dtypes |= {"weights": "float32", "cumulative_weights": "float64", "weight_offsets": "float64"}
@@ -134,5 +144,5 @@ class CsrWriter(Generic[AnyColumn]):
 
     def _check_order(self, chunk: EdgeChunk) -> None:
         lowest, highest = min(chunk.sources[0], chunk.targets.min()), max(chunk.sources[-1], chunk.targets.max())
-        if not chunk.follows(self._last_edge) or lowest < 0 or highest >= self._num_vertices:
+        if not (self._by_time or chunk.follows(self._last_edge)) or lowest < 0 or highest >= self._num_vertices:
             raise ValueError("Edges must reach the writer sorted, and between vertices that it has been given.")

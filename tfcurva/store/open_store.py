@@ -72,7 +72,7 @@ class OpenStore:
         return [self._mapped(entry.splits[name]) for entry in self.manifest.vertex_types if name in entry.splits]
 
     def edges(self, relation: int, only: Collection[str] | None = None) -> Iterator[EdgeChunk]:
-        """A relation's edges in their stored order. With `only`, they have just these columns, and no weights."""
+        """A relation's edges in their stored order. `only` is as for `read_edges`."""
         return read_edges(self.files, self.manifest, self.manifest.edge_types[relation], only=only)
 
     def sources_of(self, relation: int, edges: np.ndarray) -> np.ndarray:

@@ -11,7 +11,7 @@ import numpy as np
 from tfcurva.errors import InputError
 from tfcurva.notices import notice
 from tfcurva.store.edge_splits import ColumnSplit, RandomSplit, have_times, is_snapshot, parse_edge_split
-from tfcurva.store.edge_writer import CsrWriter, EdgeChunk
+from tfcurva.store.edge_writer import CsrWriter, EdgeChunk, whole_lists
 from tfcurva.store.graph import Graph, resolve_graph
 from tfcurva.store.manifest import (
     EDGE_LABEL,
@@ -36,7 +36,7 @@ from tfcurva.store.times import now_of
 from tfcurva.store.views import NEARLY_ALL_MEMORY, ScratchColumn, ScratchFiles, append_by_name, view_of
 
 LISTED = "listed"  # The one split of `with_listed_pairs`.
-_PLACES = "#relation"
+_PLACES, _MOSTLY = "#relation", 0.5
 _NO_INPUTS = (EDGE_LABEL, EDGE_SPLIT, EDGE_TIME, LABEL)
 
 
@@ -75,14 +75,15 @@ def with_split_edges(graph: Graph, edges: PredictedEdges) -> Graph:
     elif rule.how == BY_LATEST:
         splitter = LatestSplit(graph, builder.hidden_in, rule)
     elif rule.how == AT_RANDOM:
-        splitter = RandomSplit(graph, rule)
+        splitter = RandomSplit(graph, rule, edges.repeats)
     else:
         relations = [graph.schema.relations[number] for number in builder.relations]
         is_undirected = any(relation.reverse == relation.name for relation in relations)
-        splitter = ColumnSplit(graph, builder.relations, is_undirected or not edges.of_labels, is_timed)
+        keeps_copies = edges.repeats or (edges.of_labels and not is_undirected)
+        splitter = ColumnSplit(graph, builder.relations, rule, keeps_copies, is_timed)
 
     def visible_edges(number: int) -> Iterator[EdgeChunk]:
-        for chunk in graph.edges(number):
+        for chunk in whole_lists(graph.edges(number)) if edges.repeats else graph.edges(number):
             splits, is_visible = splitter(chunk, number)
             for code, name in enumerate(SPLIT_NAMES) if number in builder.relations else ():
                 builder.add_pairs(name, builder.relations.index(number), chunk.where(splits == code), must_label=True)
@@ -107,6 +108,11 @@ def with_split_edges(graph: Graph, edges: PredictedEdges) -> Graph:
             )
     view = builder.finish(rule)
     _tell_of_mirrors(view, builder.hidden_in)
+    if isinstance(splitter, ColumnSplit) and splitter.share_turned > _MOSTLY:
+        notice(
+            "Most held-out edges have a training edge that runs the other way, which makes them easy to predict. If "
+            "the two are one link, import the edges with --undirected."
+        )
     if is_timed:
         _tell_of_later_training(view)
     elif graph.manifest.time_range and not have_times(graph, builder.relations):
@@ -191,7 +197,9 @@ class _ViewBuilder:
         for entry in (self._manifest.edge_types[number] for number in self.relations):
             files = [entry.offsets, entry.neighbors, *(feature.values for feature in entry.fields.values())]
             checksums += [self._manifest.files[file].xxh3 for file in files]
-        self._files = ScratchFiles(json.dumps([dataclasses.asdict(edges), checksums]))
+        # A run knows its graph by these, so an option that is off must leave them as they are.
+        options = {name: value for name, value in vars(edges).items() if name != "repeats" or value}
+        self._files = ScratchFiles(json.dumps([options, checksums]))
         self._label = (graph.manifest.edge_label if edges.of_labels else None) or Label(LINKS, 1)
         self.pairs = SeedWriter(graph, self._files)
 
@@ -199,6 +207,8 @@ class _ViewBuilder:
         labels = {}
         if self.is_timed and must_label:
             chunk = chunk.where(chunk.times != NO_TIME)
+        if not self._edges.of_labels and must_label:
+            chunk = chunk.positives()
         if self._edges.of_labels and must_label:
             chunk = chunk.where(~np.isnan(chunk.features[EDGE_LABEL][:, 0]))
             are_classes = self._label.task == "multiclass"

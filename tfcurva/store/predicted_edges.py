@@ -27,12 +27,14 @@ class PredictedEdges:
         relations: By their full names.
         of_labels: Whether the edges' labels are predicted, rather than the edges themselves.
         own_columns: Those of a pair's own edge that are inputs.
+        repeats: Whether a further edge between the same ends is a link to predict too.
     """
 
     relations: list[str]
     of_labels: bool
     split: str
     own_columns: list[str]
+    repeats: bool = False
 
     @staticmethod
     def of(

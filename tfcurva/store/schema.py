@@ -84,6 +84,13 @@ class Schema:
         names = [relation.name for relation in self.relations]
         return [self._number("edge", self._full_name(entry), names) for entry in _listed(relations)]
 
+    def end_types(self, relations: Sequence[int]) -> list[int]:
+        """The numbers of the vertex types at either end of these relations."""
+        names = {
+            name for number in relations for name in self.relations[number].sources + self.relations[number].targets
+        }
+        return sorted(self.vertex_type_numbers(list(names)))
+
     def labelled_types(self) -> list[int]:
         stored = [number for number, vertex_type in enumerate(self.vertex_types) if LABEL in vertex_type.fields]
         return self._seed_types or stored

@@ -39,7 +39,7 @@ class Split:
         object.__setattr__(self, "seed", check_integer("seed", self.seed, 0))
 
     def __str__(self) -> str:
-        return self.how if self.how == BY_COLUMN else f"{self.how}:{','.join(map(str, self.shares))}"
+        return self.how if not self.shares else f"{self.how}:{','.join(map(str, self.shares))}"
 
     @property
     def bounds(self) -> np.ndarray:

@@ -6,7 +6,7 @@ import numpy as np
 
 from tfcurva.store.columns import map_values
 from tfcurva.store.edge_reader import read_edges
-from tfcurva.store.edge_writer import AnyColumn, whole_lists
+from tfcurva.store.edge_writer import AnyColumn, EdgeChunk, whole_lists
 from tfcurva.store.held_files import Folder
 from tfcurva.store.manifest import EDGE_LABEL, EDGE_SPLIT, EDGE_TIME, NO_TIME, EdgeType, Manifest, Timeline
 from tfcurva.store.times import known_from, widened
@@ -20,6 +20,15 @@ def times_of_vertices(store: Folder, manifest: Manifest, positions: np.ndarray, 
             times[here] = map_values(store / entry.times, manifest.files[entry.times])[positions[here] - own.start]
             times[here] = known_from(times[here], entry.period if as_known else None)
     return times
+
+
+def times_of_edges(store: Folder, manifest: Manifest, relation: EdgeType, chunk: EdgeChunk) -> np.ndarray:
+    """Their `times` in a `Timeline`."""
+    of_targets = times_of_vertices(store, manifest, chunk.targets, as_known=True)
+    own = (
+        known_from(chunk.times, relation.period) if EDGE_TIME in relation.fields else np.full_like(of_targets, NO_TIME)
+    )
+    return np.where((own == NO_TIME) & (relation.dated_by == [EDGE_TIME]), NO_TIME, np.maximum(of_targets, own))
 
 
 def write_timeline(
@@ -40,9 +49,7 @@ def write_timeline(
     rows = new_column("timeline_rows", "uint32" if relation.count <= 1 << 32 else "uint64") if has_inputs else None
     time_range, has_timeless, is_reference = None, False, not has_own_times
     for chunk in whole_lists(read_edges(store, manifest, relation, only=[EDGE_TIME])):
-        seen_from = times_of_vertices(store, manifest, chunk.targets, as_known=True)
-        own = known_from(chunk.times, relation.period) if has_own_times else np.full(len(seen_from), NO_TIME)
-        seen_from = np.where((own == NO_TIME) & (relation.dated_by == [EDGE_TIME]), NO_TIME, np.maximum(seen_from, own))
+        seen_from = times_of_edges(store, manifest, relation, chunk)
         order = np.lexsort((seen_from, chunk.sources))
         if rows is not None:
             rows.append(times.rows + order)

@@ -45,6 +45,13 @@ class ScratchColumn:
         self._file.seek(row * self._row_bytes)
         self.rows = row
 
+    def put(self, positions: np.ndarray, rows: np.ndarray) -> None:
+        """Appends rows at these ascending places."""
+        starts = np.flatnonzero(np.diff(positions, prepend=-2) != 1)
+        for start, run in zip(starts, np.split(rows, starts[1:]), strict=False):
+            self.skip_to(int(positions[start]))
+            self.append(run)
+
     def finish(self, checksum: str | None = None) -> Column:
         """Without a `checksum`, it is unlike any other column."""
         size = self._file.tell()

@@ -28,6 +28,7 @@ from tfcurva.tasks.targets import Target
 
 if TYPE_CHECKING:
     from tfcurva.inference.answerer import Answerer
+    from tfcurva.inference.recommender import Wanted
 
 Judge = Callable[[str, bool], Findings]  # Takes a split, and whether to score the baselines that need no training.
 TASKS: dict[str, type["Task"]] = {}
@@ -64,6 +65,10 @@ class Task:
         return "vertices"
 
     # Before training. None of these needs TensorFlow.
+
+    def on_store(self, graph: Graph) -> tuple["Task", Graph]:
+        """The graph that it takes a store for, and the same task in that graph's names."""
+        return self, graph
 
     def checked(self, graph: Graph, options: ModelOptions) -> "Task":
         """The same with plain values, such as times in microseconds. It raises for any mistake that is quick to see."""
@@ -130,6 +135,14 @@ class Task:
         """What scores the model's answers, with its weights as they are now."""
         raise NotImplementedError
 
+    def merit(self, answerer: "Answerer", view: Graph, plan: Plan) -> float | None:
+        """The true score on `valid`, the higher the better, if each epoch's only stands in for it."""
+        return None
+
+    def last_judge(self, answerer: "Answerer", view: Graph, plan: Plan) -> Judge:
+        """That of a training's end. It may first give the answerer a `list_ranker`."""
+        return self.judge(answerer, view, plan)
+
     def verdict(self, findings: Findings) -> str | None:
         """On the baselines that its judge scores."""
         return None
@@ -193,8 +206,8 @@ class Task:
         """The same once a run has its target, so that other rows are read as that kind too."""
         return self
 
-    def recommended(self, k: int | None) -> int:
-        """How many targets to recommend to a source."""
+    def wanted(self, graph: Graph, plan: Plan, k: int | None, relation: str | None, as_of: Moment | None) -> "Wanted":
+        """The lists that `recommend` is to make."""
         raise InputError(f"This is a model of {self.name}, and no model of links. Train one with --links.")
 
     def with_labels(self, file: Any) -> "Task":

@@ -54,12 +54,20 @@ inline Input<int64_t> ToNumpy(const std::vector<int64_t>& values) {
   return Input<int64_t>(values.size(), values.data());
 }
 
+template <class T>
+py::array Adopted(std::vector<T> values, std::vector<size_t> shape) {
+  auto* const held = new std::vector<T>(std::move(values));
+  const py::capsule owner(held, [](void* data) { delete static_cast<std::vector<T>*>(data); });
+  return py::array_t<T>(shape, held->data(), owner);
+}
+
 inline Seeds ToSeeds(const Input<int64_t>& ids, uint64_t seed, uint64_t counter) {
   return {{ids.data(), ids.data() + ids.size()}, {ids.size()}, {seed, counter}};
 }
 
 void DefineBatches(py::module_& module);
 void DefineCurvature(py::module_& module);
+void DefineLists(py::module_& module);
 void DefinePacking(py::module_& module);
 void DefineSummaries(py::module_& module);
 void DefineTables(py::module_& module);

@@ -120,6 +120,7 @@ PYBIND11_MODULE(_engine, module) {
       .def("read_feature", ReadFeature);
   DefineBatches(module);
   DefineCurvature(module);
+  DefineLists(module);
   DefinePacking(module);
   DefineSummaries(module);
   DefineTables(module);

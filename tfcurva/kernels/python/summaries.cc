@@ -8,13 +8,6 @@ namespace {
 
 using GivenTuple = std::tuple<size_t, Vertex, Vertex, Time, std::vector<std::vector<float>>>;
 
-template <class T>
-py::array Adopted(std::vector<T> values, std::vector<size_t> shape) {
-  auto* const held = new std::vector<T>(std::move(values));
-  const py::capsule owner(held, [](void* data) { delete static_cast<std::vector<T>*>(data); });
-  return py::array_t<T>(shape, held->data(), owner);
-}
-
 // Returns the distinct rows, and the row of each seed. A `hidden` of -1 hides nothing.
 py::tuple Summarize(const Summarizer& summarizer, const Input<int64_t>& positions, const Input<int64_t>& times,
                     const Input<int64_t>& hidden, bool by_fold, uint64_t bytes, std::vector<GivenTuple> given) {

@@ -1,6 +1,7 @@
 """Reads a file that lists vertices."""
 
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,8 @@ from tfcurva.prepare.formats.conventions import LIKELY_VERTEX_IDS, VERTEX_IDS
 from tfcurva.prepare.formats.table_file import TableFile
 from tfcurva.prepare.options import ImportOptions
 from tfcurva.prepare.tables.ids import restore_integers
+from tfcurva.prepare.tables.listed_vertices import BYTES_PER_ROW, database_beside, positions_in
+from tfcurva.store.graph import Graph
 
 
 def read_keys(path: Path) -> np.ndarray:
@@ -21,6 +24,16 @@ def read_keys(path: Path) -> np.ndarray:
         stage_ids(database, path, "listed")
         keys = database.connection.sql("SELECT key FROM listed ORDER BY rowid").to_arrow_table()["key"]
         return keys.to_numpy()
+
+
+def read_positions(path: Path, graph: Graph, types: Sequence[str]) -> np.ndarray:
+    """Those of the vertices that a table lists. An id that none of the types has is an error with its row."""
+    with database_beside(graph) as database:
+        file = stage_ids(database, path, "listed")
+        batches = database.batches("SELECT rowid, key FROM listed ORDER BY rowid", BYTES_PER_ROW)
+        return np.concatenate(
+            [np.empty(0, np.int64), *(positions_in(one, "key", file, graph, types) for one in batches)]
+        )
 
 
 def stage_ids(database: Database, path: Path, table: str, id_column: str | None = None) -> TableFile:

@@ -2,33 +2,16 @@
 
 #include <cstring>
 
-#include "core/base/pages.h"
+#include "core/dense/panels.h"
 
 namespace tfcurva {
 namespace {
 
-// The sums of a group of rows fill three quarters of the registers. A strip of rows stays in the second-level cache.
-constexpr int64_t kGroupRows = 6, kStripRows = 8 * kGroupRows;
-constexpr int64_t kPanelUnits = 64;
-
-// The kernel as [panel, input, unit within the panel], padded with zeros.
-std::shared_ptr<char> Panels(const DenseReluJob& job) {
-  const int64_t inputs = job.x.Width(), padded_units = RoundUp(job.units, kPanelUnits);
-  const std::shared_ptr<char> memory = BufferPool().Allocate(inputs * padded_units * sizeof(float));
-  float* to = reinterpret_cast<float*>(memory.get());
-  for (int64_t first = 0; first < job.units; first += kPanelUnits) {
-    const int64_t units = std::min(kPanelUnits, job.units - first);
-    for (int64_t input = 0; input < inputs; ++input) {
-      to = std::copy_n(job.kernel + input * job.units + first, units, to);
-      to = std::fill_n(to, kPanelUnits - units, 0);
-    }
-  }
-  return memory;
-}
+constexpr int64_t kStripRows = 8 * kGroupRows;  // A strip of rows stays in the second-level cache.
 
 template <int64_t kLanes>
 struct Group {
-  static constexpr int64_t kVectors = kLanes == 16 ? 4 : 2, kUnits = kVectors * kLanes;
+  static constexpr int64_t kVectors = GroupSums<kLanes>::kVectors, kUnits = GroupSums<kLanes>::kUnits;
   using Vector = Floats<kLanes>;
 
   // Its results' lines, and its share of the rows a strip on. They arrive while it multiplies.
@@ -50,20 +33,12 @@ struct Group {
   static void Fill(const DenseReluJob& job, const float* weights, int64_t row, int64_t unit) {
     const int64_t rows = std::min(kGroupRows, job.x.rows - row), units = std::min(kUnits, job.units - unit);
     FetchAhead(job, row, unit);
-    Vector sums[kGroupRows][kVectors] = {};
-    for (const JoinedRows::Part& part : job.x.parts) {
-      const float* values[kGroupRows];
-      for (int64_t r = 0; r < kGroupRows; ++r) values[r] = part.values + (row + std::min(r, rows - 1)) * part.width;
-      for (int64_t input = 0; input < part.width; ++input, weights += kPanelUnits) {
-#pragma GCC unroll 6
-        for (int64_t r = 0; r < kGroupRows; ++r) {
-#pragma GCC unroll 4
-          for (int64_t v = 0; v < kVectors; ++v) {
-            sums[r][v] += *reinterpret_cast<const Vector*>(weights + v * kLanes) * values[r][input];
-          }
-        }
-      }
+    GroupSums<kLanes> group;
+    for (const auto& [values, width] : job.x.parts) {
+      group.Add(values + row * width, rows, width, weights);
+      weights += width * kPanelUnits;
     }
+    const auto& sums = group.sums;
     float results[kGroupRows][kUnits];
 #pragma GCC unroll 6
     for (int64_t r = 0; r < kGroupRows; ++r) {
@@ -82,10 +57,9 @@ struct Group {
 };
 
 template <int64_t kLanes>
-void FillStrip(const DenseReluJob& job, const float* panels, int64_t begin, int64_t end) {
-  const int64_t inputs = job.x.Width();
+void FillStrip(const DenseReluJob& job, const Panels& panels, int64_t begin, int64_t end) {
   for (int64_t unit = 0; unit < job.units; unit += Group<kLanes>::kUnits) {
-    const float* const weights = panels + RoundDown(unit, kPanelUnits) * inputs + unit % kPanelUnits;
+    const float* const weights = panels.From(unit);
     for (int64_t row = begin; row < end; row += kGroupRows) Group<kLanes>::Fill(job, weights, row, unit);
   }
   if (job.dropout.rate > 0) job.dropout.ApplyBetween(job.out, begin * job.units, end * job.units, job.out);
@@ -94,14 +68,14 @@ void FillStrip(const DenseReluJob& job, const float* panels, int64_t begin, int6
 }  // namespace
 
 void DenseRelu(const DenseReluJob& job, const Workers& workers) {
-  const std::shared_ptr<char> panels = Panels(job);
+  const Panels panels(job.kernel, job.x.Width(), job.units, job.units, 1);
   const int64_t strips = RoundUp(job.x.rows, kStripRows) / kStripRows;
   const int64_t bytes = job.x.rows * (job.x.Width() + job.units) * sizeof(float);
   workers.Split(strips, bytes, [&](int64_t first, int64_t last) {
     Vectorized([&]<int64_t kLanes>(Lanes<kLanes>) {
       for (int64_t begin = first * kStripRows; begin < last * kStripRows; begin += kStripRows) {
         const int64_t end = std::min(begin + kStripRows, job.x.rows);
-        FillStrip<kLanes>(job, reinterpret_cast<const float*>(panels.get()), begin, end);
+        FillStrip<kLanes>(job, panels, begin, end);
       }
     });
   });
