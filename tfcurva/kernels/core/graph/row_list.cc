@@ -26,6 +26,11 @@ void RowList::Sort() {
     for (const uint64_t entry : entries_) sorted[starts[entry >> shift & mask]++] = entry;
     entries_.swap(sorted);
   }
+  // A list that moved would leave a hole in the heap of the thread that made it.
+  if (passes % 2 == 1) {
+    std::ranges::copy(entries_, sorted.begin());
+    entries_.swap(sorted);
+  }
 }
 
 size_t RowList::CountBelow(uint64_t row) const {

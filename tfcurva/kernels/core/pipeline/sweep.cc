@@ -8,6 +8,8 @@
 namespace tfcurva {
 namespace {
 
+constexpr uint64_t kBytesBetweenTrims = 128 * kMiB;
+
 // Calls `body` on each group of items that have the same key.
 template <class Item, class KeyOf, class Body>
 void ForEachGroup(const std::vector<Item>& items, KeyOf key_of, Body body) {
@@ -139,9 +141,13 @@ void SpilledBatches::SampleAll(std::span<SpilledBatches* const> windows, KeptLis
     writers.emplace_back(window->store_, 1, window->schedule_.chunk_bytes);
     most_draws += window->schedule_.window_draws;
   }
+  // The lists seldom fit the holes that the draws leave, so the heap would come to hold both.
+  const Schedule& schedule = windows[0]->schedule_;
+  const uint64_t batches_per_trim = kBytesBetweenTrims * schedule.window_batches / (schedule.workspace_bytes + 1) + 1;
   const auto put_away = [&](size_t i, Sample sample) {
     CheckCancelled();
     windows[places[i].window]->PutAway(places[i].index, std::move(sample), writers[places[i].window]);
+    if ((i + 1) % batches_per_trim == 0) ReturnFreeHeap();
   };
   windows[0]->maker_->sampler().Run(batches, put_away, batches.size() > 1 ? most_draws : UINT64_MAX, &kept_lists);
   for (SpillWriter& writer : writers) writer.Finish();
