@@ -15,7 +15,11 @@ _PACKAGES = {
     "pyg": ["pyg-lib=0.4.0=cpu*", "pytorch_scatter=*=cpu*", "pytorch_geometric"],
     "dgl": ["dgl=2.3.0=py311h1772aec_0", "torchdata<0.8", "pydantic", "pandas", "pyyaml", "pytorch=*=cpu*"],
 }
-_FROM_PYPI = {"kumo": ["kumo-engine[text]==1.0.0", "torch==2.13.0"]}
+_FROM_PYPI = {
+    "kumo": ["kumo-engine[text]==1.0.0", "torch==2.13.0"],
+    "implicit": ["implicit==0.7.3"],
+    "pecanpy": ["pecanpy==2.0.9", "gensim==4.4.0"],
+}
 # With these, glibc keeps large tensors instead of faulting their pages in again. They double some peers' speed.
 TUNED_MALLOC = {"MALLOC_MMAP_THRESHOLD_": str(1 << 30), "MALLOC_TRIM_THRESHOLD_": str(1 << 32)}
 THREADS = len(os.sched_getaffinity(0))

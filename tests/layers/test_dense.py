@@ -105,3 +105,31 @@ def test_the_loss_of_links_and_its_gradient_match_scipy(width):
     np.testing.assert_allclose(entropies, -scipy.special.log_softmax(kept, 1)[:, 0], atol=1e-4)
     expected = (first + second)[:, None] * scipy.special.softmax(kept, 1) - first[:, None] * (np.arange(width) == 0)
     np.testing.assert_allclose(tape.gradient(loss, scores), expected, atol=1e-4)
+
+
+@pytest.mark.parametrize(("rows", "count", "width"), [(0, 0, 3), (5, 0, 4), (1, 1, 1), (31, 70, 17), (300, 260, 70)])
+@pytest.mark.parametrize("has_labels", [False, True])
+def test_the_softmax_of_products_is_that_of_their_scores(rows, count, width, has_labels):
+    from tfcurva.ops.link_loss import link_entropies, product_scores
+
+    random = np.random.default_rng(0)
+    operands = [tf.constant(random.normal(size=shape), tf.float32) for shape in ([rows], [rows, width], [count, width])]
+    is_left_out = np.c_[np.zeros(rows, bool), random.random((rows, count)) < 0.3 * has_labels]
+    weights = random.normal(size=(2, rows)).astype(np.float32)
+
+    def plain(scores):
+        log_sums = tf.reduce_logsumexp(tf.where(is_left_out, -1e9, scores), 1)
+        return log_sums - scores[:, 0], log_sums
+
+    def results(entropies_of):
+        with tf.GradientTape() as tape:
+            tape.watch(operands)
+            both = tf.stack(entropies_of(product_scores(*operands)))
+            total = tf.reduce_sum(both * weights)
+        return [both, *tape.gradient(total, operands)]
+
+    labels = tf.constant(np.where(is_left_out, np.nan, 0), tf.float32) if has_labels else None
+    fused = tf.function(lambda: results(lambda scores: link_entropies(scores, labels))).get_concrete_function()
+    assert "TfcurvaLinkLogSums" in {op.type for op in fused.graph.get_operations()}
+    for found, expected in zip(fused(), results(plain), strict=True):
+        np.testing.assert_allclose(found, expected, atol=2e-4, rtol=1e-4)

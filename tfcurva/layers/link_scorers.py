@@ -5,6 +5,8 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from tfcurva.ops.link_loss import product_scores
+
 _RELATION_SPREAD = 0.1
 _TINY = 1e-12  # The slope of a root is infinite at 0.
 
@@ -40,6 +42,16 @@ class LinkScorer(keras.layers.Layer):
         """`[B, N]`, for each source with every candidate."""
         return tf.matmul(self.queries(sources, relations), candidates, transpose_b=True)
 
+    def with_negatives(
+        self, sources: tf.Tensor, relations: tf.Tensor, targets: tf.Tensor, negatives: tf.Tensor
+    ) -> tf.Tensor:
+        """`[B, 1 + N]`: `paired`, and then `against`."""
+        if not self.is_inner_product:
+            own = self.paired(sources, relations, targets)
+            return tf.concat([own[:, None], self.against(sources, relations, negatives)], 1)
+        queries = self.queries(sources, relations)
+        return product_scores(tf.reduce_sum(queries * targets, 1), queries, negatives)
+
     def _add_relation_rows(self, num_relations: int, mean: float, name: str) -> keras.Variable:
         initializer = keras.initializers.RandomNormal(mean, _RELATION_SPREAD)
         return self.add_weight((num_relations, self.width), initializer, name=name)
@@ -54,9 +66,11 @@ class DistMult(LinkScorer):
     def queries(self, sources: tf.Tensor, relations: tf.Tensor) -> tf.Tensor:
         return sources * _rows_of(self.relation_rows, relations)
 
-    def of_relations(self, sources: tf.Tensor, targets: tf.Tensor) -> tf.Tensor:
-        """`[B, R]`, for each pair under every relation."""
-        return tf.matmul(self._products(sources, targets), self.relation_rows.value, transpose_b=True)
+    def among_relations(self, sources: tf.Tensor, relations: tf.Tensor, targets: tf.Tensor) -> tf.Tensor:
+        """`[B, 1 + R]`, for each pair under its own relation and then under every one."""
+        products = self._products(sources, targets)
+        own = tf.reduce_sum(products * _rows_of(self.relation_rows, relations), 1)
+        return product_scores(own, products, tf.convert_to_tensor(self.relation_rows))
 
     def cubes(self, rows: tf.Tensor) -> tf.Tensor:
         """`[B]`: the sum of the cubed sizes of each row's numbers."""

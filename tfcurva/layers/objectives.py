@@ -63,7 +63,6 @@ class LinkLoss(keras.losses.Loss):
     scores of different sources could not be compared.
     """
 
-    def call(self, y_true: tf.Tensor, y_pred: tf.Tensor) -> tf.Tensor:
-        y_pred = tf.reshape(y_pred, tf.shape(y_true))  # A replica's empty batch has no negatives either.
+    def call(self, y_true: tf.Tensor | None, y_pred: tf.Tensor) -> tf.Tensor:
         entropies, log_sums = link_entropies(y_pred, y_true)
         return entropies + _LEVEL_PENALTY * tf.square(log_sums - tf.reduce_mean(log_sums))

@@ -22,6 +22,7 @@ from tfcurva.models.own_model import new_vertex_model
 from tfcurva.models.stack import ConvolutionStack
 from tfcurva.models.statistics import Statistics
 from tfcurva.models.table_encoder import TableEncoder
+from tfcurva.ops.link_loss import link_entropies
 
 
 class PairModel(JobModel):
@@ -73,17 +74,16 @@ class LinkModel(PairModel):
 
     def call(self, inputs: Any, training: bool | None = None) -> tf.Tensor:
         blocks, (sources, targets, negatives) = self._rows_of(inputs, training)
-        own = self.scorer.paired(sources, blocks.pair_relations, targets)
-        scores = tf.concat([own[:, None], self.scorer.against(sources, blocks.pair_relations, negatives)], 1)
+        scores = self.scorer.with_negatives(sources, blocks.pair_relations, targets, negatives)
         if training and self.head.ranks_sources:
             self.add_loss(self._loss_of_facts(sources, blocks.pair_relations, targets, negatives))
         if training and self.head.query_l2:
             queries = [self.scorer.queries(end, blocks.pair_relations) for end in (sources, targets)]
-            num_pairs = tf.cast(tf.maximum(tf.size(own), 1), tf.float32)
+            num_pairs = tf.cast(tf.maximum(tf.size(blocks.pair_relations), 1), tf.float32)
             self.add_loss(self.head.query_l2 * tf.reduce_sum(tf.square(queries)) / num_pairs)
         if self.recurrence is None:
             return scores
-        count, seed_ids = tf.size(own), tf.gather(blocks.ids, blocks.seed_rows)
+        count, seed_ids = tf.size(blocks.pair_relations), tf.gather(blocks.ids, blocks.seed_rows)
         candidates = tf.concat([seed_ids[count : 2 * count, None], tf.tile(seed_ids[None, 2 * count :], [count, 1])], 1)
         block = self.ends.encoder.block(blocks, 0)
         return scores + self.recurrence.scores(block, blocks.ids, blocks.seed_rows[:count], candidates)
@@ -93,10 +93,7 @@ class LinkModel(PairModel):
     ) -> tf.Tensor:
         """That of telling each target's source from the negatives, and each pair's relation from the others."""
         scorer, turned = self.scorer, places + self.head.first_turned_place
-        scores = tf.concat(
-            [scorer.paired(targets, turned, sources)[:, None], scorer.against(targets, turned, negatives)], 1
-        )
-        losses = LinkLoss().call(tf.zeros_like(scores), scores)
+        losses = LinkLoss().call(None, scorer.with_negatives(targets, turned, sources, negatives))
         if self.head.cubed_penalty:
             cubes = (
                 2 * (scorer.cubes(sources) + scorer.cubes(targets))
@@ -106,10 +103,9 @@ class LinkModel(PairModel):
             losses += self.head.cubed_penalty * cubes
             import os
 
-            for ends, own in (((sources, targets), places), ((targets, sources), turned)):
-                losses += float(os.getenv("RP", 1)) * tf.nn.sparse_softmax_cross_entropy_with_logits(
-                    own, scorer.of_relations(*ends)
-                )
+            losses += (
+                float(os.getenv("RP", 1)) * link_entropies(scorer.among_relations(sources, places, targets), None)[0]
+            )
         return tf.reduce_sum(losses) / tf.cast(tf.maximum(tf.size(losses), 1), tf.float32)
 
     def of_rows(self, places: tf.Tensor, *ends: tf.Tensor) -> tf.Tensor:

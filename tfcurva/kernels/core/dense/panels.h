@@ -45,8 +45,13 @@ struct GroupSums {
 
   // Adds the products of `count` rows of `width` values with as many inputs. A short group repeats its last row.
   void Add(const float* rows, int64_t count, int64_t width, const float* weights) {
+    Add(rows, count, width, width, weights);
+  }
+
+  // The same for rows that lie `stride` apart.
+  void Add(const float* rows, int64_t count, int64_t width, int64_t stride, const float* weights) {
     const float* values[kGroupRows];
-    for (int64_t r = 0; r < kGroupRows; ++r) values[r] = rows + std::min(r, count - 1) * width;
+    for (int64_t r = 0; r < kGroupRows; ++r) values[r] = rows + std::min(r, count - 1) * stride;
     for (int64_t input = 0; input < width; ++input, weights += kPanelUnits) {
 #pragma GCC unroll 6
       for (int64_t r = 0; r < kGroupRows; ++r) {
@@ -55,6 +60,16 @@ struct GroupSums {
           sums[r][v] += *reinterpret_cast<const Vector*>(weights + v * kLanes) * values[r][input];
         }
       }
+    }
+  }
+
+  // Writes all kGroupRows rows of kUnits sums, `stride` apart.
+  void Store(float* out, int64_t stride) const {
+#pragma GCC unroll 6
+    for (int64_t r = 0; r < kGroupRows; ++r) {
+#pragma GCC unroll 4
+      for (int64_t v = 0; v < kVectors; ++v)
+        *reinterpret_cast<Floats<kLanes>*>(out + r * stride + v * kLanes) = sums[r][v];
     }
   }
 

@@ -147,15 +147,21 @@ void WriteLinkLabels(const Graph& graph, const PairSpec& spec, const Sample& sam
     }
   }
   const Owners owners(spec, sample);
+  std::map<const VertexType*, std::vector<float>> labels_by_type;
   for (size_t place = 0; place < num_pairs; ++place) {
     const size_t pair = owners.PairAt(place);
     const Vertex source = sample.seeds[pair];
     const VertexType& far_type = graph.TypeOf(sample.seeds[num_pairs + pair]);
     float* const labels = out + pair * (1 + negatives.size());
     labels[0] = 1;
-    for (size_t i = 0; i < negatives.size(); ++i) {
-      labels[1 + i] = far_type.Holds(negatives[i]) && negatives[i] != source && owners.Serves(i, place) ? 0 : NAN;
+    std::vector<float>& of_type = labels_by_type[&far_type];
+    for (size_t i = of_type.size(); i < negatives.size(); ++i)
+      of_type.push_back(far_type.Holds(negatives[i]) ? 0 : NAN);
+    std::ranges::copy(of_type, labels + 1);
+    for (size_t i = 0; i < negatives.size() && !sample.seed_times.empty(); ++i) {
+      if (!owners.Serves(i, place)) labels[1 + i] = NAN;
     }
+    for (auto [at, end] = places.equal_range(source); at != end; ++at) labels[1 + at->second] = NAN;
     const auto found = known.find({sample.rows[pair], sample.pair_relations[pair]});
     if (found == known.end()) continue;
     for (const size_t i : found->second) labels[1 + i] = NAN;
