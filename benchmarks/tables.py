@@ -17,8 +17,8 @@ from sklearn.linear_model import LogisticRegression
 import tfcurva
 
 WORK = flags.DEFINE_string("work", None, "Keeps the generated stores. It needs about 5 GB.", required=True)
-DATA = flags.DEFINE_string("data", None, "Holds fb15k-237/ and planetoid/.")
-PARTS = flags.DEFINE_list("parts", ["peers", "sizes", "disk", "fb15k", "cora"], "What to run.")
+DATA = flags.DEFINE_string("data", None, "Holds fb15k-237/, planetoid/ and facebook-pages/.")
+PARTS = flags.DEFINE_list("parts", ["dgl", "pecanpy", "sizes", "disk", "fb15k", "cora"], "What to run.")
 WIDTH, BATCH_SIZE, NEGATIVES, STEPS = 64, 1024, 1024, 1000
 LINKS = {"links": "all", "model": "embedding", "hidden": WIDTH, "batch_size": BATCH_SIZE, "negatives": NEGATIVES}
 _PEER_VERTICES, _DISK_VERTICES, _SIZES = 250_000, 4_000_000, (10_000, 1_000_000, 10_000_000)
@@ -39,16 +39,36 @@ def step_seconds(store: Path) -> float:
     )
 
 
-def compare_peers() -> None:
+def compare_dgl() -> None:
     store = generated(_PEER_VERTICES)
     job = {"store": str(store), "vertices": _PEER_VERTICES, "width": WIDTH, "batch_size": BATCH_SIZE}
     job |= {"negatives": NEGATIVES, "steps": 300}
     ours, theirs = BATCH_SIZE / step_seconds(store), peers.run("dgl", "rows_dgl", job, peers.TUNED_MALLOC)
     print(f"links, edges a second: tfcurva {ours:,.0f}, DGL {theirs:,.0f}", flush=True)
-    out = Path(WORK.value, "rows.npy")
-    seconds = tfcurva.embed(store, out, dim=WIDTH, epochs=2, overwrite=True, progress=False)["epoch_seconds"][-1]
-    theirs = peers.run("pyg", "rows_pyg", {**job, "steps": 100}, peers.TUNED_MALLOC)
-    print(f"node2vec, walks a second: tfcurva {_PEER_VERTICES / seconds:,.0f}, PyG {theirs:,.0f}", flush=True)
+
+
+def compare_pecanpy() -> None:
+    """Both sides take the same walks and window. Their clocks run from the edges' file to the rows' file."""
+    pages, work = Path(DATA.value, "facebook-pages"), Path(WORK.value)
+    store, edges, out = work / "pages", work / "pages.tsv", work / "rows.npy"
+    duckdb.read_csv(str(pages / "edges.csv.gz")).write_csv(str(edges), sep="\t", header=False)
+    nodes = duckdb.read_csv(str(pages / "nodes.csv")).order("id").fetchnumpy()
+    trains, labels = nodes["split"] == "train", nodes["label"]
+
+    def accuracy() -> float:
+        rows = np.load(out)
+        return LogisticRegression(max_iter=1000).fit(rows[trains], labels[trains]).score(rows[~trains], labels[~trains])
+
+    job = {"edges": str(edges), "out": str(out), "width": WIDTH, "walk_length": 20, "window": 10}
+    embed = tfcurva.embed  # Neither side's imports count.
+    for walks in (2, 5, 10):
+        start = time.perf_counter()
+        tfcurva.import_graph(store, edges=edges, undirected=True, overwrite=True)
+        embed(store, out, epochs=walks, overwrite=True, progress=False)
+        ours = f"tfcurva {time.perf_counter() - start:.1f} s, accuracy {accuracy():.3f}"
+        walking, learning = peers.run("pecanpy", "rows_pecanpy", job | {"walks": walks})
+        theirs = f"PecanPy {walking + learning:.1f} s, of which gensim {learning:.1f} s, accuracy {accuracy():.3f}"
+        print(f"{walks} walks a vertex: {ours}; {theirs}", flush=True)
 
 
 def compare_sizes() -> None:
@@ -115,7 +135,8 @@ def score_cora() -> None:
 def main(_: list[str]) -> None:
     print(machine.describe(), flush=True)
     parts = {
-        "peers": compare_peers,
+        "dgl": compare_dgl,
+        "pecanpy": compare_pecanpy,
         "sizes": compare_sizes,
         "disk": compare_disk,
         "fb15k": score_fb15k,

@@ -34,7 +34,7 @@ _BATCHES_IN_MEMORY, _LARGEST_BATCH_BYTES = 48, 16 << 20
 _LEAST_BATCH_ROWS = 16
 _INDEX_BYTES_PER_EDGE = 48
 _FLOAT_BYTES = 4
-_PASS_SHARE = 0.85  # Of `memory`. The rest is for the model's own tensors.
+_PASS_SHARE = 0.7  # Of `memory`. The rest is for the model's own tensors.
 
 Chunks = Iterator[tuple[int, Any]]  # The place of a run of vertices, and what was computed for them.
 

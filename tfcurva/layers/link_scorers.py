@@ -66,12 +66,6 @@ class DistMult(LinkScorer):
     def queries(self, sources: tf.Tensor, relations: tf.Tensor) -> tf.Tensor:
         return sources * _rows_of(self.relation_rows, relations)
 
-    def among_relations(self, sources: tf.Tensor, relations: tf.Tensor, targets: tf.Tensor) -> tf.Tensor:
-        """`[B, 1 + R]`, for each pair under its own relation and then under every one."""
-        products = self._products(sources, targets)
-        own = tf.reduce_sum(products * _rows_of(self.relation_rows, relations), 1)
-        return product_scores(own, products, tf.convert_to_tensor(self.relation_rows))
-
     def cubes(self, rows: tf.Tensor) -> tf.Tensor:
         """`[B]`: the sum of the cubed sizes of each row's numbers."""
         squares = self._squares(rows)
@@ -79,9 +73,6 @@ class DistMult(LinkScorer):
 
     def relation_cubes(self, relations: tf.Tensor) -> tf.Tensor:
         return _rows_of(self.cubes(self.relation_rows.value), relations)
-
-    def _products(self, sources: tf.Tensor, targets: tf.Tensor) -> tf.Tensor:
-        return sources * targets
 
     def _squares(self, rows: tf.Tensor) -> tf.Tensor:
         return tf.square(rows)
@@ -97,10 +88,6 @@ class ComplEx(DistMult):
         real, imaginary = tf.split(sources, 2, axis=1)
         by_real, by_imaginary = tf.split(_rows_of(self.relation_rows, relations), 2, axis=1)
         return tf.concat([real * by_real - imaginary * by_imaginary, real * by_imaginary + imaginary * by_real], 1)
-
-    def _products(self, sources: tf.Tensor, targets: tf.Tensor) -> tf.Tensor:
-        (real, imaginary), (to_real, to_imaginary) = tf.split(sources, 2, axis=1), tf.split(targets, 2, axis=1)
-        return tf.concat([real * to_real + imaginary * to_imaginary, real * to_imaginary - imaginary * to_real], 1)
 
     def _squares(self, rows: tf.Tensor) -> tf.Tensor:
         return tf.add(*tf.split(tf.square(rows), 2, axis=1))

@@ -20,8 +20,8 @@ class PairHead:
         negatives, hard_negatives: How many of each it trains with, in a batch.
         own_table, own_statistics: The configs for the columns of a pair's own edge, if it takes any.
         ranks_sources: Whether it also learns to tell each target's source from the negatives.
-        query_l2: Adds so many times the squared length of both ends' queries (Zhang et al., 2020). Without it, the
-            relations' weights would grow to undo the penalty on the rows.
+        query_l2: Adds so many times the squared length of both ends' queries (Zhang et al., 2020). Only stored
+            runs have it, and go on training with it.
         reciprocal: Whether each relation has weights of its own for being asked from its targets' end.
         cubed_penalty: Adds so many times the cubes of a pair's rows and of its relation's (Lacroix et al., 2018).
     """

@@ -22,7 +22,6 @@ from tfcurva.models.own_model import new_vertex_model
 from tfcurva.models.stack import ConvolutionStack
 from tfcurva.models.statistics import Statistics
 from tfcurva.models.table_encoder import TableEncoder
-from tfcurva.ops.link_loss import link_entropies
 
 
 class PairModel(JobModel):
@@ -91,7 +90,7 @@ class LinkModel(PairModel):
     def _loss_of_facts(
         self, sources: tf.Tensor, places: tf.Tensor, targets: tf.Tensor, negatives: tf.Tensor
     ) -> tf.Tensor:
-        """That of telling each target's source from the negatives, and each pair's relation from the others."""
+        """That of telling each target's source from the negatives, and the cubed penalty."""
         scorer, turned = self.scorer, places + self.head.first_turned_place
         losses = LinkLoss().call(None, scorer.with_negatives(targets, turned, sources, negatives))
         if self.head.cubed_penalty:
@@ -101,11 +100,6 @@ class LinkModel(PairModel):
                 + scorer.relation_cubes(turned)
             )
             losses += self.head.cubed_penalty * cubes
-            import os
-
-            losses += (
-                float(os.getenv("RP", 1)) * link_entropies(scorer.among_relations(sources, places, targets), None)[0]
-            )
         return tf.reduce_sum(losses) / tf.cast(tf.maximum(tf.size(losses), 1), tf.float32)
 
     def of_rows(self, places: tf.Tensor, *ends: tf.Tensor) -> tf.Tensor:

@@ -51,7 +51,7 @@ _FANOUTS_FOR_TIMES = (20,)
 _FANOUTS_FOR_ROWS = (50,)  # The noise of a sampled second hop costs learned rows more than the hop gives.
 _NEGATIVES_FOR_ROWS = 1024
 _NEGATIVES_FOR_PERCEPTRON = 32  # It makes a hidden row for each score.
-_FOR_FACTS = dataclasses.replace(_FOR_ROWS, learned_l2=0.0, least_steps=6000)
+_FOR_FACTS = dataclasses.replace(_FOR_ROWS, learned_l2=0.0, least_steps=4000)
 _HIDDEN_FOR_FACTS, _NEGATIVES_FOR_FACTS, _CUBED_PENALTY = 256, 2048, 0.05
 _SCORERS_OF_FACTS = (None, "distmult", "complex")
 _MANY_REPEATS = 0.2
