@@ -1,4 +1,4 @@
-"""The default `train --links` and `recommend` beside tuned recommenders: python benchmarks/recommenders.py --data=DIR"""
+"""The default lists beside those of tuned recommenders: python benchmarks/recommenders.py --data=DIR"""
 
 import statistics
 import tempfile
@@ -30,7 +30,8 @@ _BY_HASH = "md5_number_lower(src || ' ' || dst) % 10 // 2"
 _SETS = {
     "movielens": ListSet(
         "ml-latest-small/ratings.csv.gz",
-        """SELECT userId AS src, movieId AS dst, (place <= floor(0.8 * total))::INT + (place <= 0.64 * total)::INT AS part
+        """SELECT userId AS src, movieId AS dst,
+            (place <= floor(0.8 * total))::INT + (place <= 0.64 * total)::INT AS part
         FROM (SELECT *, row_number() OVER (PARTITION BY userId ORDER BY timestamp, movieId) AS place,
             count(*) OVER (PARTITION BY userId) AS total FROM read_csv($file))""",
     ),

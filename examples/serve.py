@@ -18,19 +18,20 @@ PORT = flags.DEFINE_integer("port", 8000, "On localhost.")
 
 def make_api(predictor: tfcurva.Predictor) -> fastapi.FastAPI:
     """FastAPI runs these functions on several threads, which a predictor allows."""
-    api = fastapi.FastAPI()
+    api, scale = fastapi.FastAPI(), {"classes": predictor.classes, "threshold": predictor.threshold}
 
     @api.exception_handler(tfcurva.InputError)
     def refuse(_: fastapi.Request, error: Exception) -> fastapi.Response:
-        return fastapi.responses.JSONResponse({"error": str(error)}, status_code=400)
+        message = str(error).replace(str(predictor.store), "The store")  # A caller has no use for our paths.
+        return fastapi.responses.JSONResponse({"error": message}, status_code=400)
 
     @api.get("/vertices/{key:path}")
     def known(key: str) -> dict[str, Any]:
-        return {"classes": predictor.classes, "prediction": predictor.predict([key])[0].tolist()}
+        return {**scale, "prediction": predictor.predict([key])[0].tolist(), "reasons": predictor.explain([key])[0]}
 
     @api.post("/vertices")
     def new(columns: dict[str, Any], edges: dict[str, list[Any]]) -> dict[str, Any]:
-        return {"classes": predictor.classes, "prediction": predictor.predict_new(columns, edges).tolist()}
+        return {**scale, "prediction": predictor.predict_new(columns, edges).tolist()}
 
     return api
 

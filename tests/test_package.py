@@ -28,6 +28,7 @@ LAYERS = [
     "galileo",
     "inference",
     "evaluation",
+    "explanation",
     "tasks",
     "runs",
     "jobs",

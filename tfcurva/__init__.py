@@ -84,6 +84,8 @@ _PUBLIC_NAMES = {
     "training.best_checkpoints": "BestCheckpointsExporter",
     "training.local_cluster": "run_cluster",
     "datasets.data_service": "serve",
+    "jobs.labels": "labels",
+    "jobs.explain": "explain",
     "jobs.train": "train",
     "jobs.embed": "embed",
     "jobs.evaluate": "evaluate",

@@ -1,6 +1,7 @@
 """The errors that a user can put right. The command line prints them without a traceback."""
 
 import numbers
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -15,6 +16,12 @@ class InputError(ValueError):
 
 class StoreError(InputError):
     """A directory is not a store, is damaged, or was written by a newer release."""
+
+
+def without_password(text: str) -> str:
+    """Hides the passwords of any addresses of databases in it."""
+    text = re.sub(r"(password ?= ?)('[^']*'|[^&\s]*)", r"\1***", text)
+    return re.sub(r"(://[^:/@\s]*:).*@", r"\1***@", text)
 
 
 def check_integer(name: str, value: Any, least: int = 1) -> int:

@@ -4,6 +4,7 @@ A notice follows a safe reading. Where a wrong answer, a leak or a loss could fo
 """
 
 import contextlib
+import functools
 from collections.abc import Iterator
 from contextvars import ContextVar
 
@@ -13,11 +14,21 @@ _MOST_KEPT = 1000  # Each of a table's many shards may bring one.
 _kept: ContextVar[list[str] | None] = ContextVar("kept", default=None)
 
 
+def warn(text: str) -> None:
+    """Only shows it. `logging.warning` would first give Python's logs a format with a prefix."""
+    logging.get_absl_logger().warning("%s", text)
+
+
+@functools.cache
+def warn_once(text: str) -> None:
+    warn(text)
+
+
 def notice(text: str) -> None:
     kept = _kept.get()
     if kept is not None and text in kept:
         return
-    logging.warning("%s", text)
+    warn(text)
     if kept is not None and len(kept) < _MOST_KEPT:
         kept.append(text)
 

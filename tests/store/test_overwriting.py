@@ -117,7 +117,7 @@ def test_files_that_nfs_keeps_while_they_are_open_fail_no_command(stage, monkeyp
 
 def test_two_updates_of_one_store_take_turns_and_keep_both_changes(monkeypatch):
     waits, second = threading.Event(), []
-    monkeypatch.setattr(workspace.logging, "warning", lambda text, *_: "waits" in text and waits.set())
+    monkeypatch.setattr(workspace, "warn", lambda text, *_: "waits" in text and waits.set())
     with ThreadPoolExecutor(1) as pool:
 
         def start_the_second():

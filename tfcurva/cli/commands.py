@@ -8,12 +8,13 @@ import os
 import sys
 import tempfile
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import tfcurva
+from tfcurva.cli import printing
 from tfcurva.options import Option, options_of
 from tfcurva.store.graph import open_for_job, open_graph
 
@@ -31,6 +32,7 @@ class Command:
         arguments: The positional ones, as the usage line shows them, such as "STORE" or "[STORE]".
         example: What follows the command's name in its help.
         main_flags: Those that its help lists first.
+        lines: Gives its result as text.
     """
 
     summary: str
@@ -39,9 +41,10 @@ class Command:
     arguments: str = ""
     example: str = ""
     main_flags: str = ""
+    lines: Callable[[dict[str, Any]], Iterable[str]] = printing.plain
 
 
-def _calling(function: str, summary: str, *usage: str, run: Callable | None = None, skips: str = "store") -> Command:
+def _calling(function: str, summary: str, *usage: Any, run: Callable | None = None, skips: str = "store") -> Command:
     """A command whose flags are the function's documented parameters, less those that it `skips`."""
 
     def call(*arguments: str, **options: Any) -> Any:
@@ -62,7 +65,7 @@ def _job_options(job: str) -> list[Option]:
     return [*options_of(*OPTIONS_OF_JOBS[job]).values(), *(of_graph[name] for name in _GRAPH_FLAGS if of_graph)]
 
 
-def _job(name: str, summary: str, *usage: str, run: Callable | None = None) -> Command:
+def _job(name: str, summary: str, *usage: Any, run: Callable | None = None) -> Command:
     return Command(summary, run or functools.partial(_on_run, name), functools.partial(_job_options, name), *usage)
 
 
@@ -158,19 +161,36 @@ COMMANDS = {
         "",
         "--edges=follows.csv --nodes=users.csv --label_column=churned --undirected --out=shop",
         "edges nodes tables out id_column label_column time_column undirected with_reverse ignore_columns",
+        printing.store_in_brief,
     ),
-    "generate": _calling("generate", "Make a store of a synthetic graph."),
-    "info": _calling("info", "Describe a store.", "STORE"),
+    "generate": _calling(
+        "generate",
+        "Make a store of a synthetic graph.",
+        "",
+        "--vertices=100000 --out=demo",
+        "",
+        printing.store_in_brief,
+    ),
+    "info": _calling("info", "Describe a store.", "STORE", "", "", printing.store_in_full),
     "verify": _calling("verify", "Check every file of a store against its checksum.", "STORE", run=_verify),
     "update": _calling(
         "update",
         "Make the next store from this one and tables of what has changed.",
         "STORE",
         "shop --nodes=new_users.csv --edges=new_follows.csv --out=shop-tuesday",
-        "out nodes edges remove_nodes remove_edges memory",
+        "out tables nodes edges remove_nodes remove_edges memory",
+        printing.store_in_brief,
     ),
     "rewire": _calling("rewire", "Relieve a graph's bottlenecks, found by curvature.", "STORE", run=_rewire),
     "pack": _calling("pack", "Reorder a store's feature rows, for the same results from fewer reads.", "STORE"),
+    "labels": _calling(
+        "labels",
+        "Make the labels of a forecast from one aggregate over each id's coming events.",
+        "STORE",
+        'shop --vertex_type=customers --events=orders --label="count(*) = 0" --horizon=28d --out=churn.parquet',
+        "vertex_type events label horizon out",
+        printing.label_balance,
+    ),
     "summarize": _calling(
         "summarize",
         "Write exact figures of each vertex's edges and neighbours, for any other learner.",
@@ -185,6 +205,7 @@ COMMANDS = {
         "[STORE]",
         "shop --model_dir=runs/a --memory=2GiB",
         "model_dir memory labels links edge_labels model features fanouts epochs",
+        printing.training,
         run=_train,
     ),
     "embed": _job(
@@ -202,6 +223,14 @@ COMMANDS = {
         "MODEL_DIR",
         "runs/a --out=predictions.parquet",
         "out store vertices embeddings memory",
+    ),
+    "explain": _job(
+        "explain",
+        "Tell which tables and columns a model goes by, and the reasons for single answers.",
+        "MODEL_DIR",
+        "runs/a --vertices=flagged.csv --out=reasons.parquet",
+        "vertices out store as_of",
+        printing.importance,
     ),
     "recommend": _job(
         "recommend",

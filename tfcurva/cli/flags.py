@@ -15,6 +15,7 @@ from tfcurva.errors import InputError
 from tfcurva.options import Option
 from tfcurva.prepare.formats.file_arguments import Files
 from tfcurva.prepare.options import COLUMN_FLAGS
+from tfcurva.store.times import Moment
 
 _DEFINE_BY_TYPE = {bool: flags.DEFINE_bool, int: flags.DEFINE_integer, float: flags.DEFINE_float}
 _SINGULAR = {"feature_files": "feature_file", "split_files": "split_file"}  # These flags take one entry each time.
@@ -53,7 +54,7 @@ class CommandFlags:
             define, parse = _define_list, functools.partial(_by_column, option.name)
         elif option.annotation == Files or option.name in COLUMN_FLAGS:
             define = flags.DEFINE_multi_string
-        elif option.annotation in (Sequence[str], Sequence[str] | None, Sequence[float] | None):
+        elif option.annotation in (Sequence[str], Sequence[str] | None, Sequence[float] | None, Sequence[Moment]):
             define, parse = _define_list, _joined
         is_required = option.default is inspect.Parameter.empty
         define(flag, None, _help(option), flag_values=self.values, required=is_required)

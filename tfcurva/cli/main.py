@@ -3,24 +3,22 @@
 import io
 import itertools
 import json
+import logging
 import os
 import re
 import sys
 from collections.abc import Iterable
-from typing import Any
 
-from absl import flags, logging
+from absl import flags
 
 import tfcurva
 from tfcurva.cli.commands import COMMANDS, Command
 from tfcurva.cli.flags import CommandFlags
-from tfcurva.errors import InputError
+from tfcurva.errors import InputError, without_password
 from tfcurva.options import Option
-from tfcurva.store.summary import SUMMARISED, rounding_lines, schema_lines, summary_lines
 
 _JSON = Option("json", bool, False, "Prints the result as one JSON object.")
 _HELP_WORDS = ("help", "-h", "--help", "--helpshort", "--helpfull")
-_MOST_SHOWN = 8
 _USAGE_ERROR, _INTERRUPTED = 2, 130
 
 
@@ -29,7 +27,7 @@ def main(argv: list[str] | None = None) -> None:
     _open_closed_streams()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # The locale may lack the letters of a class's name.
-    logging.set_verbosity(logging.WARNING)
+    logging.basicConfig(format="notice: %(message)s")
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")  # TensorFlow's start-up notes would bury the progress.
     try:
         if name == "--version":
@@ -41,7 +39,7 @@ def main(argv: list[str] | None = None) -> None:
         else:
             raise flags.Error(f"Unknown command {name!r}.\n\n{_overview()}")
     except flags.Error as error:
-        print(f"tfcurva: {error}", file=sys.stderr)
+        print(f"tfcurva: {without_password(str(error))}", file=sys.stderr)
         sys.exit(_USAGE_ERROR)
     except KeyboardInterrupt:
         sys.exit(_INTERRUPTED)
@@ -71,17 +69,7 @@ def _run(name: str, command: Command, words: list[str]) -> None:
     as_json = options.pop("json", False)
     result = command.run(*arguments, **options)
     if result is not None:
-        # Any other command has shown its notices as they came.
-        print(json.dumps(result) if as_json else "\n".join(_result_lines(result, with_notices=name == "info")))
-
-
-def _result_lines(result: dict[str, Any], with_notices: bool) -> list[str]:
-    is_info = "column_details" in result
-    shown_apart = ("rounding", "schema", "notices", *(SUMMARISED if is_info else ()))
-    plain = [_show_entry(key, value) for key, value in result.items() if key not in shown_apart]
-    tables = [*(summary_lines(result) if is_info else ()), *schema_lines(result.get("schema", {}))]
-    notices = [f"notice: {text}" for text in result.get("notices", ()) if with_notices]
-    return [*plain, *tables, *rounding_lines(result.get("rounding", {})), *notices]
+        print(json.dumps(result) if as_json else "\n".join(command.lines(result)))
 
 
 def _help(name: str, command: Command, usage: str, values: flags.FlagValues) -> str:
@@ -103,25 +91,6 @@ def _open_closed_streams() -> None:
         if getattr(sys, name) is None:
             os.dup2(os.open(os.devnull, os.O_WRONLY), number)
             setattr(sys, name, os.fdopen(number, "w"))
-
-
-def _show_entry(key: str, value: Any) -> str:
-    rows = value.values() if isinstance(value, dict) else ()
-    if not rows or not all(isinstance(row, dict) and row.keys() == {"before", "after"} for row in rows):
-        return f"{key}: {_show(value)}"
-    table = [(f"{key}:", "before", "after"), *((f"  {name}", *map(_show, row.values())) for name, row in value.items())]
-    return "\n".join("{:16}{:>14}{:>14}".format(*row) for row in table)
-
-
-def _show(value: Any) -> str:
-    if isinstance(value, dict):
-        return ", ".join(f"{key} {_show(entry)}" for key, entry in value.items() if entry is not None) or "none"
-    if isinstance(value, list):
-        shown = ", ".join(map(_show, value[:_MOST_SHOWN]))
-        return f"{shown}, ... ({len(value)} in all)" if len(value) > _MOST_SHOWN else shown
-    if isinstance(value, float):
-        return f"{value:.4g}"
-    return "none" if value is None else f"{value:,}" if type(value) is int else str(value)
 
 
 def _explain(error: Exception) -> str | None:

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import Any
 
 import tensorflow as tf
-from absl import logging
 
 from tfcurva.batching.seeds import PipelineOptions
 from tfcurva.datasets.data_service import from_service
@@ -14,6 +13,7 @@ from tfcurva.datasets.read_plan import ReadPlan, read_plan_of
 from tfcurva.datasets.settings import ORDER_KEYS, Shard, ShardedDataset, check_replays, choose_seed, epoch_keys
 from tfcurva.datasets.sources import BatchedSource
 from tfcurva.errors import InputError, check_integer
+from tfcurva.notices import warn_once
 from tfcurva.ops.keys import key_scope
 from tfcurva.ops.sampling import as_id_tensor
 
@@ -96,11 +96,9 @@ def _read_ahead(
 
 def _mapped(seeds: tf.data.Dataset, keys: tf.data.Dataset, transform: Callable, parallel: int) -> tf.data.Dataset:
     if not (getattr(transform, "__module__", None) or "").startswith("tfcurva."):
-        logging.log_first_n(
-            logging.WARNING,
+        warn_once(
             "This pipeline's transform is your own function, so each batch is read on its own. A multi-hop class's "
-            "`transform` lets the engine read ahead: map your function over its batches instead.",
-            1,
+            "`transform` lets the engine read ahead: map your function over its batches instead."
         )
     keyed_seeds = keep_epochs(tf.data.Dataset.zip(seeds, keys))
     return keyed_seeds.map(_keyed(transform), parallel or _OWN_FUNCTION_BATCHES, deterministic=True)

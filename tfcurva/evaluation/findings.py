@@ -26,6 +26,7 @@ class Findings:
     Attributes:
         classes: The names of the rows of the tally's confusion matrix.
         upset: Says which baselines beat the model, if any does. It is shown before all else.
+        gains: For each baseline, the model's gain over it in one score, with its interval.
     """
 
     split: str
@@ -35,6 +36,7 @@ class Findings:
     classes: list[Any] = field(default_factory=list)
     by_degree: dict[str, Tally] = field(default_factory=dict)
     baselines: dict[str, Scores] = field(default_factory=dict)
+    gains: dict[str, str] = field(default_factory=dict)
     verdict: str | None = None
     upset: str | None = None
     notes: list[str] = field(default_factory=list)

@@ -15,7 +15,15 @@ from tfcurva.evaluation.split_lists import Block, Group, SplitLists, lacks_valid
 from tfcurva.evaluation.tallies import Scores
 from tfcurva.inference.answerer import Answerer
 from tfcurva.inference.link_ends import first_evidence
-from tfcurva.inference.list_ranker import ITEM_KNN, OWN_HISTORY, POPULARITY, ListRanker, by_rule
+from tfcurva.inference.list_ranker import (
+    ITEM_KNN,
+    KINDS_OF_FIGURES,
+    OWN_HISTORY,
+    POPULARITY,
+    ListRanker,
+    by_rule,
+    with_figures,
+)
 from tfcurva.inference.rankers import ModelRanker, Popularity
 from tfcurva.inference.shortlists import LEAST_NOMINEES, ROWS, Shortlists
 from tfcurva.store.graph import Graph
@@ -23,6 +31,7 @@ from tfcurva.store.splits import BY_COLUMN, END_OF_TIME
 
 COMMON_NEIGHBORS, OWN = "common_neighbors", "own"
 _MOST_VALID_SOURCES = 4000  # Their shortlists are all held at once.
+_BLOCKS_FOR_IMPORTANCE = 4
 Scorer = Callable[[Block], np.ndarray]
 Ranks = list[np.ndarray]
 
@@ -61,6 +70,21 @@ class LinkJudge:
 
         rankers = [*(ListRanker(rule, self._span) for rule in rules), *filter(None, [head])]
         self.list_ranker = best_of(rankers, scores_of, self._k)
+        if self.list_ranker:
+            some = blocks[:: -(-len(blocks) // _BLOCKS_FOR_IMPORTANCE)]
+            self.list_ranker.importance = self._importance(ranking, some, self.list_ranker)
+
+    def _importance(self, ranking: Ranking, blocks: list[Block], ranker: ListRanker) -> dict[str, float]:
+        def merit_of(changed: Iterable[Block]) -> float:
+            return merit(ranking.scores(_ranks_in(ranking, changed, {OWN: _scorer(ranker, "valid")})[OWN]), self._k)
+
+        def shuffled(kind: str) -> Iterator[Block]:
+            for block in blocks:
+                rows = np.random.default_rng(0).permutation(block.lists.figures)
+                yield block._replace(lists=with_figures(block.lists, kind, rows))
+
+        plain = merit_of(blocks)
+        return {kind: plain - merit_of(shuffled(kind)) for kind in KINDS_OF_FIGURES}
 
     def findings(self, split: str, with_baselines: bool) -> Findings:
         ranking = self._ranking(split)

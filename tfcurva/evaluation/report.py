@@ -1,29 +1,57 @@
 """How a run did: a small table for the terminal, and `report.html`, which needs no other file."""
 
-import base64
-import html
-import io
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.special
 
 from tfcurva.batching.inputs import Inputs, Table, table_from
 from tfcurva.evaluation.findings import TITLES, Findings
-from tfcurva.evaluation.tallies import Errors
+from tfcurva.evaluation.markup import Bar, image, items, page, table, tag
+from tfcurva.evaluation.tallies import Classes, Decisions, Errors
 from tfcurva.models.architecture import Architecture
 from tfcurva.store.directory import atomic_file
 from tfcurva.training.curves import CURVES_FILE
 
 REPORT_FILE = "report.html"
 _NO_SCORES = ("loss", "ranked_sources")
-_MOST_LISTED_COLUMNS = 60
-_STYLE = """
-body { font: 15px/1.5 system-ui, sans-serif; max-width: 64em; margin: 2em auto; padding: 0 1em; color: #222 }
-table { border-collapse: collapse; font-variant-numeric: tabular-nums }
-th, td { padding: .2em .8em; border-bottom: 1px solid #ddd; text-align: right }
-th:first-child, td:first-child { text-align: left }
-img { max-width: 100% }
-"""
+_MOST_LISTED_COLUMNS, _MOST_IMPORTANT, _LEAST_SHARE = 60, 12, 0.005
+_USES = {"train": "Learned from", "valid": "Chosen on", "test": "Tested on"}
+
+
+class Example(NamedTuple):
+    """One answer. `value` is the probability of the class of that `name`, if there is one."""
+
+    keys: dict[str, Any]
+    name: Any
+    value: float
+    reasons: list[dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class Report:
+    """All that the page says.
+
+    Attributes:
+        splits: Each one's size, and its dates or "".
+        training: A sentence that says which epoch's weights were kept.
+        importance: As `explain` returns it, from the split that it was `measured_on`.
+    """
+
+    store: str
+    question: str
+    splits: dict[str, tuple[int, str]]
+    model: Architecture
+    chosen: str
+    training: str
+    notices: Sequence[str]
+    findings: Findings | None
+    importance: list[dict[str, Any]]
+    measured_on: str
+    examples: list[Example]
 
 
 def as_text(findings: Findings, chosen: str) -> str:
@@ -34,33 +62,92 @@ def as_text(findings: Findings, chosen: str) -> str:
     return "\n".join(filter(None, [findings.upset, *lines, *findings.notes, findings.verdict]))
 
 
-def write_report(
-    folder: Path,
-    store: str,
-    model: Architecture,
-    chosen: str,
-    findings: Findings | None,
-    kept: str,
-    notices: Sequence[str],
-) -> None:
-    """`kept` is a sentence that says which epoch's weights those are."""
-    parts = [f"<h1>{html.escape(chosen)} on {html.escape(Path(store).name)}</h1>"]
-    if findings is not None:
-        parts += [
-            *map(_paragraph, filter(None, [findings.upset])),
-            "<h2>Scores</h2>",
-            _table(_comparison(findings, chosen)),
-        ]
-        parts += map(_paragraph, [*findings.notes, findings.verdict or ""])
-    if notices:
-        parts += ["<h2>Notices</h2>", "<ul>", *(f"<li>{html.escape(text)}</li>" for text in notices), "</ul>"]
-    parts += ["<h2>Training</h2>", _paragraph(kept), _image((folder / CURVES_FILE).read_bytes(), "Each score by epoch")]
-    if findings is not None and findings.by_degree:
-        parts += [*_mistakes(findings), "<h2>By degree</h2>", _table(_degree_rows(findings, model))]
-    parts += ["<h2>Inputs</h2>", _table([["Of", "Columns"], *_input_rows(model)])]
-    head = f'<!DOCTYPE html><html lang="en"><meta charset="utf-8"><title>tfcurva report</title><style>{_STYLE}</style>'
+def write_report(folder: Path, report: Report) -> None:
+    findings, title = report.findings, f"{report.chosen} on {report.store}"
+    parts = [tag("h1", report.question), tag("p", f"The model {report.chosen}, on the store {report.store}.")]
+    if findings and (findings.upset or findings.verdict):
+        parts.append(tag("p", " ".join(filter(None, [findings.upset, findings.verdict])), "lead"))
+    parts.append(_splits(report.splits))
+    parts += _scores(findings, report.chosen) if findings else ()
+    parts += [tag("h2", "Notices"), items(report.notices)] if report.notices else ()
+    parts += [*_by_tenths(findings), *_mistakes(findings)] if findings else ()
+    parts += [*_what_matters(report), *_examples(report.examples)]
+    parts += [tag("h2", "Training"), tag("p", report.training)]
+    parts.append(image((folder / CURVES_FILE).read_bytes(), "Each score by epoch"))
+    if findings and len(findings.by_degree) > 1:
+        parts += [tag("h2", "By degree"), table(_degree_rows(findings, report.model))]
+    parts += [tag("h2", "Inputs"), table([["Of", "Columns"], *_input_rows(report.model)], words=[1])]
     with atomic_file(folder / REPORT_FILE) as partial:
-        partial.write_text("\n".join([head, *parts, "</html>"]), "utf-8", "replace")
+        partial.write_text(page(title, parts), "utf-8", "replace")
+
+
+def _splits(splits: dict[str, tuple[int, str]]) -> str:
+    width = 2 + any(dates for _, dates in splits.values())
+    rows = [[f"{_USES[name]} ({name})", f"{splits[name][0]:,}", splits[name][1]] for name in _USES if name in splits]
+    return table([row[:width] for row in [["", "Rows", "Dates"], *rows]], words=[2])
+
+
+def _scores(findings: Findings, chosen: str) -> Iterator[str]:
+    yield from (tag("h2", "Scores"), table(_comparison(findings, chosen)))
+    if findings.gains:
+        yield tag("p", "A gain is beyond chance if its whole interval lies above 0.")
+        rows = [[TITLES[key], gain] for key, gain in findings.gains.items()]
+        yield table([["Over", "The model's gain"], *rows], words=[1])
+    yield from (tag("p", note) for note in findings.notes)
+
+
+def _by_tenths(findings: Findings) -> Iterator[str]:
+    if (tenths := findings.tally.tenths()) is None:
+        return
+    show = _number if isinstance(findings.tally, Errors) else "{:.1%}".format
+    mean, outcome = np.average(tenths[:, 2], weights=tenths[:, 0]), "Actual"
+    if isinstance(findings.tally, Classes):
+        outcome = "Right"
+    elif isinstance(findings.tally, Decisions):
+        outcome = f"Actually {findings.classes[-1]}"
+    has_lift = mean > 0 and tenths[:, 2].min() >= 0
+    rows: list[list[Any]] = [["Tenth", "Predicted", outcome, *["Lift", ""] * has_lift]]
+    for place, (_, predicted, actual) in enumerate(tenths, 1):
+        lift = [f"{actual / mean:.1f}", Bar(actual / tenths[:, 2].max())] if has_lift else []
+        rows.append([place, show(predicted), show(actual), *lift])
+    yield tag("h2", "Calibration and lift")
+    yield tag(
+        "p",
+        f"The rows of {findings.split} are sorted by their prediction, the highest first, and cut into ten parts. The "
+        "model is well calibrated where a part's prediction is close to what happened."
+        + f" Lift is a part's outcome over that of all rows, which is {show(mean)}."
+        * has_lift,
+    )
+    yield table(rows)
+
+
+def _what_matters(report: Report) -> Iterator[str]:
+    total = sum(max(one["value"], 0) for one in report.importance)
+    shown = [one for one in report.importance[:_MOST_IMPORTANT] if one["value"] > _LEAST_SHARE * total]
+    if not shown:
+        return
+    yield tag("h2", "What matters")
+    yield tag(
+        "p",
+        f"Each column was shuffled in a sample of {report.measured_on}. Its share is its part of the harm that this "
+        "did. That tells what the model goes by, and not what causes the outcome.",
+    )
+    rows = [
+        [one["table"], one["column"], f"{one['value'] / total:.0%}", Bar(one["value"] / shown[0]["value"])]
+        for one in shown
+    ]
+    yield table([["Table", "Column", "Share", ""], *rows], words=[1])
+
+
+def _examples(examples: list[Example]) -> Iterator[str]:
+    if any(example.reasons for example in examples):
+        yield tag("h2", "Examples")
+        yield tag("p", "Each reason comes with how far it moves the answer, beside a usual value in its place.")
+    for keys, name, value, reasons in (one for one in examples if one.reasons):
+        subject = ", ".join(f"{key} {str(one).removesuffix(' 00:00:00')}" for key, one in keys.items() if key != "type")
+        yield tag("h3", f"{subject}: {_number(value) if name is None else f'a probability of {value:.0%} for {name}'}")
+        show = "{:+.3g}".format if name is None else lambda shift: f"{100 * shift:+.1f} points"
+        yield items(f"{one['reason']} ({show(one['contribution'])})" for one in reasons)
 
 
 def _comparison(findings: Findings, chosen: str) -> list[list[str]]:
@@ -70,26 +157,23 @@ def _comparison(findings: Findings, chosen: str) -> list[list[str]]:
     return [[findings.split, *names], *cells]
 
 
-def _mistakes(findings: Findings) -> list[str]:
-    if isinstance(findings.tally, Errors):
-        return ["<h2>Residuals</h2>", _image(_residual_plot(findings.tally), "Residuals by prediction")]
-    confusion, names = findings.tally.confusion(findings.threshold), findings.classes
-    if confusion is None:
-        return []
+def _mistakes(findings: Findings) -> Iterator[str]:
+    if (confusion := findings.tally.confusion(findings.threshold)) is None:
+        return
+    if isinstance(findings.tally, Decisions):
+        (_, false_alarms), (missed, found) = confusion
+        yes, threshold = findings.classes[-1], scipy.special.expit(findings.threshold)
+        yield tag("h2", "The threshold")
+        yield tag(
+            "p",
+            f"The model says {yes} above a probability of {threshold:.0%}. It said so {found + false_alarms:,} times, "
+            f"and was right {found:,} times. It missed {missed:,} of the {found + missed:,} true cases.",
+        )
+    else:
+        yield tag("h2", "Confusion matrix")
+    names = findings.classes
     rows = [[name, *(f"{count:,}" for count in counts)] for name, counts in zip(names, confusion, strict=True)]
-    return ["<h2>Confusion matrix</h2>", _table([["True, and predicted", *names], *rows])]
-
-
-def _residual_plot(errors: Errors) -> bytes:
-    from matplotlib.figure import Figure  # Slow to import.
-
-    figure, image = Figure(figsize=(5, 3.2), layout="tight"), io.BytesIO()
-    axes, (targets, predictions) = figure.subplots(), errors.kept.T
-    axes.plot(predictions, targets - predictions, ".", alpha=0.4)
-    axes.axhline(0, color="grey")
-    axes.set(xlabel="Prediction", ylabel="Target less prediction")
-    figure.savefig(image, format="png", dpi=100)
-    return image.getvalue()
+    yield table([["True, and predicted", *names], *rows])
 
 
 def _degree_rows(findings: Findings, model: Architecture) -> list[list[str]]:
@@ -104,38 +188,23 @@ def _degree_rows(findings: Findings, model: Architecture) -> list[list[str]]:
 
 def _input_rows(model: Architecture) -> list[list[str]]:
     rows, inputs = [], Inputs.from_config(model.inputs)
-    for table in (*inputs.vertex_types, *inputs.relations):
-        names = table.column_names
+    for own in (*inputs.vertex_types, *inputs.relations):
+        names = own.column_names
         if len(names) > _MOST_LISTED_COLUMNS:
             names = [*names[:_MOST_LISTED_COLUMNS], f"and {len(names) - _MOST_LISTED_COLUMNS:,} more"]
-        if table.degree_relations:
+        if own.degree_relations:
             names.append("degrees")
-        if table.learned_rows:
+        if own.learned_rows:
             names.append("a learned row")
-        rows.append([table.name, ", ".join(names) or "none"])
+        rows.append([own.name, ", ".join(names)])
     if model.pairs and not model.pairs["scorer"]:
         own = table_from(model.pairs["own_table"]) if model.pairs["own_table"] else Table("")
-        rows.append(["The labelled edge itself", ", ".join(own.column_names) or "none"])
+        rows.append(["The labelled edge itself", ", ".join(own.column_names)])
     if summaries := model.taken_summaries:
         of_labels = sum(one.is_of_labels for one in summaries.figures)
         rows.append(["Summaries", f"{len(summaries)}, of which {of_labels} are of the training labels"])
-    return rows
+    return [row for row in rows if row[1]]
 
 
 def _number(value: float | None) -> str:
     return "" if value is None else f"{value:.3f}" if 0.01 <= abs(value) < 1000 or value == 0 else f"{value:.4g}"
-
-
-def _table(rows: Sequence[Sequence[Any]]) -> str:
-    def line(tag: str, cells: Sequence[Any]) -> str:
-        return "<tr>" + "".join(f"<{tag}>{html.escape(str(cell))}</{tag}>" for cell in cells) + "</tr>"
-
-    return "\n".join(["<table>", line("th", rows[0]), *(line("td", row) for row in rows[1:]), "</table>"])
-
-
-def _paragraph(text: str) -> str:
-    return f"<p>{html.escape(text)}</p>"
-
-
-def _image(png: bytes, description: str) -> str:
-    return f'<img alt="{description}" src="data:image/png;base64,{base64.b64encode(png).decode()}">'

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import scipy.special
 
 Scores = dict[str, float | None]  # A score that the labels leave undefined is None.
 
@@ -11,7 +12,7 @@ _MOST_EXACT_VALUES = 1 << 20
 _GRID, _LARGEST_LOGIT = 1 / 128, 32.0
 _LARGEST_THRESHOLD, _THRESHOLD_STEP = 8.0, 1 / 16
 _MOST_CONFUSION_CLASSES = 32
-_KEPT_ERRORS = 2000
+_KEPT_ERRORS, _LEAST_FOR_TENTHS = 20_000, 20
 SAMPLED_MRR = "sampled_mrr"
 LOWER_IS_BETTER = ("rmse", "loss")
 
@@ -34,6 +35,10 @@ class Tally:
     def best_threshold(self) -> float:
         """The logit above which to say yes."""
         return 0.0
+
+    def tenths(self) -> np.ndarray | None:
+        """From the highest answers down, each tenth's number of rows, its mean answer and its mean outcome."""
+        return None
 
 
 class SampledRanks(Tally):
@@ -61,6 +66,7 @@ class Classes(Tally):
     def __init__(self, width: int) -> None:
         self._actual, self._guessed, self._hits = np.zeros((3, width), np.int64)
         self._confusion = np.zeros((width, width), np.int64) if width <= _MOST_CONFUSION_CLASSES else None
+        self._guesses = _Ranking(_MOST_EXACT_VALUES)
 
     def add(self, labels: np.ndarray, outputs: np.ndarray) -> None:
         labelled = labels.any(axis=1)
@@ -70,6 +76,13 @@ class Classes(Tally):
             counts += np.bincount(classes, minlength=len(counts))
         if self._confusion is not None:
             np.add.at(self._confusion, (truth, guesses), 1)
+        sureness = scipy.special.softmax(outputs[labelled], axis=1).max(axis=1, initial=0)
+        self._guesses.add(truth == guesses, scipy.special.logit(sureness).clip(max=_LARGEST_LOGIT))
+
+    def tenths(self) -> np.ndarray | None:
+        """An answer is the probability of the likeliest class, and its outcome is whether that was right."""
+        truth, logits, counts = self._guesses.table()
+        return _tenths(scipy.special.expit(logits), truth, counts)
 
     def scores(self, threshold: float = 0.0) -> Scores:
         return {
@@ -135,6 +148,10 @@ class Decisions(Tally):
     def confusion(self, threshold: float = 0.0) -> np.ndarray:
         return self._confusions(np.array([threshold]))[0]
 
+    def tenths(self) -> np.ndarray | None:
+        truth, logits, counts = np.concatenate([ranking.table() for ranking in self._rankings], axis=1)
+        return _tenths(scipy.special.expit(logits), truth, counts)
+
     def best_threshold(self) -> float:
         """The logit with the best F1. Among equals, the middle one."""
         thresholds = np.arange(-_LARGEST_THRESHOLD, _LARGEST_THRESHOLD, _THRESHOLD_STEP)
@@ -160,12 +177,12 @@ class Decisions(Tally):
 
 
 class Errors(Tally):
-    """Tallies regression. Scores are means over the targets. `kept` has the first values and their predictions."""
+    """Tallies regression. Scores are means over the targets. `kept` has a sample of values and their predictions."""
 
     def __init__(self) -> None:
         self._sums: Any = 0.0  # For each target: values, squared and absolute errors, and two moments about `_origin`.
         self._origin: np.ndarray | None = None
-        self.kept = np.empty((0, 2))
+        self.kept = np.empty((0, 3))  # The last column is a random number, and the lowest stay.
 
     def add(self, labels: np.ndarray, outputs: np.ndarray) -> None:
         known, labels = ~np.isnan(labels), labels.astype(np.float64)
@@ -174,7 +191,10 @@ class Errors(Tally):
         errors, distances = labels - outputs, labels - (0 if self._origin is None else self._origin)
         self._sums += np.nansum([known, errors**2, abs(errors), distances, distances**2], axis=1)
         self.count += int(known.any(axis=1).sum())
-        self.kept = np.concatenate([self.kept, np.c_[labels[known], outputs[known]][: _KEPT_ERRORS - len(self.kept)]])
+        draws = np.random.default_rng(self.count).random(int(known.sum()))
+        self.kept = np.concatenate([self.kept, np.c_[labels[known], outputs[known], draws]])
+        if len(self.kept) > _KEPT_ERRORS:
+            self.kept = self.kept[np.argpartition(self.kept[:, 2], _KEPT_ERRORS)[:_KEPT_ERRORS]]
 
     def scores(self, threshold: float = 0.0) -> Scores:
         if not self.count:
@@ -184,6 +204,21 @@ class Errors(Tally):
         varies = (variances := second_moments - means**2) > 0
         r2 = _ratio(np.sum(1 - squares[varies] / variances[varies]), varies.sum())
         return {"rmse": float(np.sqrt(squares).mean()), "mae": float(distances.mean()), "r2": r2}
+
+    def tenths(self) -> np.ndarray | None:
+        return _tenths(self.kept[:, 1], self.kept[:, 0], np.ones(len(self.kept)))
+
+
+def _tenths(answers: np.ndarray, outcomes: np.ndarray, counts: np.ndarray) -> np.ndarray | None:
+    """Equal answers share their outcomes, so that the order of the rows cannot show as skill."""
+    if counts.sum() < _LEAST_FOR_TENTHS:
+        return None
+    levels, places = np.unique(-answers, return_inverse=True)
+    sizes = np.bincount(places, counts)
+    totals = [np.r_[0, np.cumsum(one)] for one in (sizes, -levels * sizes, np.bincount(places, counts * outcomes))]
+    bounds = np.linspace(0, counts.sum(), 11).round()
+    rows, *sums = (np.diff(np.interp(bounds, totals[0], total)) for total in totals)
+    return np.c_[rows, sums[0] / rows, sums[1] / rows]
 
 
 def _macro_f1(hits: np.ndarray, actual: np.ndarray, guessed: np.ndarray) -> float | None:

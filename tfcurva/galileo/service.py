@@ -4,10 +4,9 @@ import os
 import sys
 from pathlib import Path
 
-from absl import logging
-
 from tfcurva import __version__
 from tfcurva.errors import InputError
+from tfcurva.notices import warn_once
 from tfcurva.store.graph import Graph, open_graph, resolve_graph, set_default_graph
 from tfcurva.store.manifest import is_store
 
@@ -34,7 +33,7 @@ def start_service(
     if hdfs_addr:
         raise InputError(f"tfcurva reads local files only, but `hdfs_addr` is {hdfs_addr!r}. Copy the store here.")
     if zk_server or zk_path or (shard_index, shard_count, hdfs_port, thread_num, port, daemon) != (0, 1, 0, 2, 0, 0):
-        logging.log_first_n(logging.WARNING, "tfcurva needs no server: the cluster's arguments are not used.", 1)
+        warn_once("tfcurva needs no server: the cluster's arguments are not used.")
     nested = Path(root_dir, "binary")
     graph = open_graph(nested if is_store(nested) else root_dir, memory, ignore_times=ignore_times)
     set_default_graph(graph)

@@ -33,7 +33,7 @@ from tfcurva.store.views import ScratchColumn
 if TYPE_CHECKING:
     from tfcurva.inference.list_ranker import ListRanker
 
-_MEASURED_SUBJECTS, _ROWS_AT_ONCE = 16, 1 << 14
+_MEASURED_SUBJECTS, _SEEDS_AT_ONCE, _ROWS_AT_ONCE = 16, 1 << 10, 1 << 14
 _LEAST_BATCH_EDGES = 1 << 15
 # Passes over the whole graph cost about so many times as much for each edge, and so many edges' time to set up.
 _COST_OF_PASSES, _SETUP_EDGES = 2, 1 << 22
@@ -51,12 +51,12 @@ class Answerer:
     list_ranker: "ListRanker | None" = None
 
     def __init__(self, model: JobModel, batch_size: int, known_labels: KnownLabels | None = None) -> None:
-        self.model, self._batch_size, self._known_labels = model, batch_size, known_labels or model.known_labels
+        self.model, self._batch_size, self.known_labels = model, batch_size, known_labels or model.known_labels
         self.forward, self.embed = Traced(functools.partial(model.__call__, training=False)), Traced(model.embed)
         self._of_rows, self.summaries = Traced(model.of_rows), model.architecture.taken_summaries
         # Convolutions have quicker ways to many answers than a blend's own batches are.
         parts = (model.first, model.rest) if isinstance(model, Blend) and model.fanouts else ()
-        self._parts = [Answerer(part, batch_size, self._known_labels) for part in parts]
+        self._parts = [Answerer(part, batch_size, self.known_labels) for part in parts]
 
     def blocks(self, graph: Graph, as_of: int | None) -> BoundSpec:
         """The spec of the model's neighbourhood around vertices."""
@@ -65,7 +65,19 @@ class Answerer:
 
     def summarizer(self, finder: SeedFinder) -> Summarizer:
         assert self.summaries is not None
-        return finder.summarizer(self.summaries, self._known_labels)
+        return finder.summarizer(self.summaries, self.known_labels)
+
+    def batches(self, subjects: Subjects, spec: BoundSpec, size: int) -> Iterator[dict[str, np.ndarray]]:
+        """Those of a spec that takes the subjects' seeds, with any summaries that the model takes."""
+        if not self.summaries:
+            yield from (spec.maker.sample(subjects.seeds(*ends), 0, 0) for ends in subjects.stretches(size))
+            return
+        finder, end = SeedFinder(subjects.graph, self.model.batch_inputs, subjects.as_of), 0
+        for rows in self.summarizer(finder).chunks(
+            lambda *ends: finder.places(subjects.seeds(*ends)), subjects.count, False, size
+        ):
+            start, end = end, end + len(rows)
+            yield spec.maker.sample(subjects.seeds(start, end), 0, 0) | as_features(rows)
 
     def outputs(self, subjects: Subjects) -> Iterator[np.ndarray]:
         """Chunks of logits, regression values or scores, in the subjects' order."""
@@ -93,7 +105,8 @@ class Answerer:
         if self._parts:
             return self._parts[0].embeddings(subjects) if embeds else self._sums_of_parts(subjects)
         if self.summaries:
-            return map(self.embed if embeds else self.forward, self._batches_with_summaries(subjects))
+            spec = subjects.spec(self.blocks(subjects.graph, subjects.as_of), self.model.own_table)
+            return map(self.embed if embeds else self.forward, _features(self.batches(subjects, spec, _SEEDS_AT_ONCE)))
         model, stack, graph = self.model, self.model.vertex_model(), subjects.graph
         can_pass = isinstance(stack, ConvolutionStack) and not model.batch_inputs.time
         if isinstance(stack, ConvolutionStack) and can_pass and subjects.whole_types:
@@ -105,8 +118,7 @@ class Answerer:
             return self._from_rows(subjects, embeds)
         spec = subjects.spec(self.blocks(graph, subjects.as_of), model.own_table)
         batches = batches_in_order(spec, subjects.seeds, subjects.count, batch_size)
-        features = ({key: array for key, array in batch.items() if key != keys.LABELS} for batch in batches)
-        return map(self.embed if embeds else self.forward, features)
+        return map(self.embed if embeds else self.forward, _features(batches))
 
     def _sums_of_parts(self, subjects: Subjects) -> Iterator[np.ndarray]:
         """One after the other, so that each has all of `memory`."""
@@ -117,17 +129,6 @@ class Answerer:
         for rows in first.outputs(subjects):
             start, end = end, end + len(rows)
             yield rows + added.read(start, end)
-
-    def _batches_with_summaries(self, subjects: Subjects) -> Iterator[dict[str, np.ndarray]]:
-        spec = subjects.spec(self.blocks(subjects.graph, subjects.as_of), self.model.own_table)
-        finder, end = SeedFinder(subjects.graph, self.model.batch_inputs, subjects.as_of), 0
-        chunks = self.summarizer(finder).chunks(
-            lambda *ends: finder.places(subjects.seeds(*ends)), subjects.count, False
-        )
-        for rows in chunks:
-            start, end = end, end + len(rows)
-            batch = spec.maker.sample(subjects.seeds(start, end), 0, 0)
-            yield {key: array for key, array in batch.items() if key != keys.LABELS} | as_features(rows)
 
     def _from_rows(self, subjects: Subjects, embeds: bool) -> Iterator[np.ndarray]:
         rows = self.rows_of_all(subjects.graph, embeds=embeds or self.model.vertex_model() is not self.model)
@@ -151,6 +152,10 @@ class Answerer:
         ends, _ = subjects.look_up(0, min(subjects.count, self._batch_size))
         in_training = edges_around(specs.topology(self.model.fanouts), subjects.graph.ids_at(ends.reshape(-1)))
         return int(np.clip(max(in_training, _LEAST_BATCH_EDGES) / each, 1, self._batch_size)), each
+
+
+def _features(batches: Iterator[dict[str, np.ndarray]]) -> Iterator[dict[str, np.ndarray]]:
+    return ({key: array for key, array in batch.items() if key != keys.LABELS} for batch in batches)
 
 
 def finite(outputs: np.ndarray) -> np.ndarray:

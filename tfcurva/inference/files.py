@@ -16,6 +16,7 @@ from tfcurva.errors import InputError
 from tfcurva.inference.subjects import ListedPairs, Subjects
 from tfcurva.notices import notice
 from tfcurva.store.directory import atomic_file
+from tfcurva.store.key_arrays import have_text_keys
 from tfcurva.store.memory import format_bytes
 from tfcurva.store.syncing import sync
 
@@ -85,7 +86,7 @@ def list_column(name: str, rows: np.ndarray) -> dict[str, pa.Array]:
 
 def check_parquet_out(out: Path, overwrite: bool) -> None:
     if out.suffix != ".parquet":
-        raise InputError(f"Pairs are written as Parquet, so --out must end in .parquet, but is {out}.")
+        raise InputError(f"This is written as Parquet, so --out must end in .parquet, but is {out}.")
     _check_overwrite(out, overwrite)
 
 
@@ -95,6 +96,7 @@ def _check_overwrite(path: Path, overwrite: bool) -> None:
 
 
 def write_tables(out: Path, tables: Iterable[pa.Table], description: dict[str, Any]) -> None:
+    """The `description` becomes the file's metadata. What is added to it while the tables come is written last."""
     metadata = {name: json.dumps(value) for name, value in description.items()}
     with atomic_file(out) as partial, contextlib.ExitStack() as cleanup:
         writer = None
@@ -105,6 +107,8 @@ def write_tables(out: Path, tables: Iterable[pa.Table], description: dict[str, A
                 writer = pyarrow.parquet.ParquetWriter(stream, table.schema, use_dictionary=["type", "class"])
                 cleanup.enter_context(writer)
             writer.write_table(table)
+        if writer and (later := description.keys() - metadata.keys()):
+            writer.add_key_value_metadata({name: json.dumps(description[name]) for name in later})
 
 
 def _tables(subjects: Subjects, chunks: Iterable[np.ndarray], columns: Columns) -> Iterator[pa.Table]:
@@ -118,8 +122,8 @@ def _key_chunks(subjects: Subjects) -> Iterator[np.ndarray]:
     def keys_by(size: int) -> Iterator[np.ndarray]:
         return (subjects.graph.keys(subjects.ids(*stretch)) for stretch in subjects.stretches(size))
 
-    if next(keys_by(1)).dtype != object:
-        return keys_by(_CHUNK_IDS)
+    if not have_text_keys(subjects.graph, subjects.types):
+        return (keys.astype(np.int64) for keys in keys_by(_CHUNK_IDS))
     dtype = np.dtype(f"U{max(max(len(str(key)) for keys in keys_by(_CHUNK_IDS) for key in keys), 1)}")
     if dtype.itemsize > _LONG_KEY * np.dtype("U1").itemsize:
         size = format_bytes(dtype.itemsize * subjects.count)

@@ -16,7 +16,7 @@ from tfcurva.inference.new_summaries import ListedEdge
 from tfcurva.inference.pair_evidence import History, PairEvidence
 from tfcurva.inference.rankers import ModelRanker, Popularity
 from tfcurva.inference.search import Best, ExactSearch, IndexSearch, Search, check_index, most_popular, share_found
-from tfcurva.inference.shortlists import Asked, Shortlister, nominees_for
+from tfcurva.inference.shortlists import Asked, Shortlister, Shortlists, nominees_for
 from tfcurva.prepare.tables.id_lists import read_keys, read_positions
 from tfcurva.store.arrivals import arrival_times, positive_edges, with_edges_before
 from tfcurva.store.graph import Graph
@@ -134,7 +134,7 @@ class Recommender:
 
         The model knows nothing of a source that has neither a column nor an edge, so that gets the popular targets.
         """
-        for sources in self._blocks(chosen):
+        for sources in self.blocks(chosen):
             lonely = np.flatnonzero([] if self._is_unknown is None else self._is_unknown[sources])
             best = self._lists(self._asked(sources), self._search)
             best.scores[lonely], best.targets[lonely] = self._popular_for(sources[lonely])
@@ -152,6 +152,10 @@ class Recommender:
         history = History(past, self.relation.reverse == self.relation.name)
         return self._lists(Asked(np.array([-1]), np.array([self._time]), row, left_out, history), self._search)
 
+    def shortlist(self, source: int) -> Shortlists:
+        """For a model that has a `list_ranker`."""
+        return next(self._shortlister(self._asked(np.array([source])), self._search))
+
     def _asked(self, sources: np.ndarray) -> Asked:
         left_out = selves(sources, self._graph.num_vertices) if self._repeats else self._known.with_selves(sources)
         return Asked(sources, np.full(len(sources), self._time), self._ranker.rows[sources], left_out)
@@ -162,7 +166,7 @@ class Recommender:
         parts = [lists.best(ranker.scores(lists), self._k) for lists in self._shortlister(asked, search)]
         return Best(*map(np.concatenate, zip(*parts, strict=True)))
 
-    def _blocks(self, chosen: np.ndarray | None) -> Iterator[np.ndarray]:
+    def blocks(self, chosen: np.ndarray | None) -> Iterator[np.ndarray]:
         degree, width = self.relation.count / self._sources.count, self._ranker.rows.width
         source_bytes = self._searched * _BYTES_PER_RESULT + degree * _BYTES_PER_KNOWN_EDGE + width * _BYTES_PER_VALUE
         size = int(np.clip(self._graph.memory / _BLOCKS_IN_MEMORY / source_bytes, 1, _MOST_BLOCK_SOURCES))

@@ -31,7 +31,7 @@ class SingleAnswers:
     """Vertices go by their ids in the store. Any thread may call it."""
 
     def __init__(self, answerer: Answerer, graph: Graph) -> None:
-        self._answerer, self._model, self.graph = answerer, answerer.model, graph
+        self.answerer, self._model, self.graph = answerer, answerer.model, graph
         # No cache refers back to this object, so that its graph closes as soon as it is left behind.
         self._blocks = functools.lru_cache(_KEPT_SPECS)(functools.partial(answerer.blocks, graph))
         self._pairs = functools.lru_cache(_KEPT_SPECS)(functools.partial(_pair_spec, answerer, graph))
@@ -45,20 +45,18 @@ class SingleAnswers:
         self._ranking = threading.Lock()
         self._warm_up()
 
-    def of_vertex(self, vertex: int, as_of: int | None) -> np.ndarray:
-        return self._output(
-            self._blocks(as_of).maker.sample(np.array([vertex]), *_KEY) | self._summaries([vertex], as_of)
-        )
+    def vertex_batch(self, vertex: int, as_of: int | None) -> Batch:
+        return self._blocks(as_of).maker.sample(np.array([vertex]), *_KEY) | self._summaries([vertex], as_of)
 
-    def of_pair(
+    def pair_batch(
         self, ends: list[int], relation: int, place: int, columns: Mapping[str, Any], as_of: int | None
-    ) -> np.ndarray:
+    ) -> Batch:
         """`place` is that of the relation among those that the model predicts."""
         batch = self._pairs(relation, as_of).maker.sample(np.array(ends), *_KEY)
         if own := self._model.own_table:
             rows = RawValues(self.graph, self._seed_time(as_of)).rows(own, columns)
             batch |= {keys.of_pairs(part): row for part, row in rows.items()}
-        return self._output(batch | {keys.PAIR_RELATIONS: np.array([place], np.int32)} | self._summaries(ends, as_of))
+        return batch | {keys.PAIR_RELATIONS: np.array([place], np.int32)} | self._summaries(ends, as_of)
 
     def of_new_vertex(
         self, type_name: str, columns: Mapping[str, Any], edges: Mapping[str, Any], as_of: int | None
@@ -67,9 +65,9 @@ class SingleAnswers:
         new = self._new(time)
         listed = new.listed(type_name, edges)
         batch = new.batch(type_name, columns, listed)
-        if self._answerer.summaries:
+        if self.answerer.summaries:
             batch |= as_features(summaries_of_new(self._summarizer(time), self.graph, type_name, columns, listed, time))
-        return self._output(batch)
+        return self.output(batch)
 
     def recommender(self, wanted: Wanted, among: np.ndarray | None) -> Recommender:
         with self._ranking:  # Otherwise each thread that waits for the vertices' rows would compute them too.
@@ -81,10 +79,10 @@ class SingleAnswers:
         """What the scorer of links takes of a vertex that the store lacks, and its edges as they were read."""
         new = self._new(self._seed_time(as_of))
         listed = new.listed(type_name, edges)
-        return finite(self._answerer.embed(new.batch(type_name, columns, listed))), listed
+        return finite(self.answerer.embed(new.batch(type_name, columns, listed))), listed
 
     def _summaries(self, ends: list[int], as_of: int | None) -> Batch:
-        if not self._answerer.summaries:
+        if not self.answerer.summaries:
             return {}
         positions, times = self._finder(as_of).places(np.array(ends))
         return as_features(self._summarizer(as_of).of_few((positions.T, None if times is None else times[:1])))
@@ -92,24 +90,24 @@ class SingleAnswers:
     def _summarizer(self, as_of: int | None) -> Summarizer:
         finder = self._finder(as_of)
         if finder.is_forecast not in self._summarizers:
-            self._summarizers[finder.is_forecast] = self._answerer.summarizer(finder)
+            self._summarizers[finder.is_forecast] = self.answerer.summarizer(finder)
         return self._summarizers[finder.is_forecast]
 
     def _seed_time(self, as_of: int | None) -> int | None:
         return now_of(self.graph.manifest) if as_of is None and self._model.batch_inputs.time else as_of
 
-    def _output(self, batch: Batch) -> np.ndarray:
-        return finite(self._answerer.forward(batch))[0]
+    def output(self, batch: Batch) -> np.ndarray:
+        return finite(self.answerer.forward(batch))[0]
 
     def _warm_up(self) -> None:
         """The first read loads the rows that are pinned, and the first call traces the model."""
         sources = [entry.first_source for entry in self.graph.manifest.edge_types if entry.count] or [0]
         (vertex,) = self.graph.ids_at(np.array(sources[:1])).tolist()
         if self._model.architecture.pairs is None:
-            self.of_vertex(vertex, None)
+            self.output(self.vertex_batch(vertex, None))
         else:
             own = self._model.own_table
-            self.of_pair([vertex, vertex], 0, 0, dict.fromkeys(own.column_names if own else ()), None)
+            self.output(self.pair_batch([vertex, vertex], 0, 0, dict.fromkeys(own.column_names if own else ()), None))
 
 
 def _pair_spec(answerer: Answerer, graph: Graph, relation: int, as_of: int | None) -> BoundSpec:

@@ -1,6 +1,7 @@
 """`Subjects`: what is to get an answer, in order: vertices, vertices at given times, or pairs. Needs no TensorFlow."""
 
 import copy
+import functools
 from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
@@ -12,6 +13,7 @@ from tfcurva.batching.spec import BoundSpec
 from tfcurva.inference.stretches import Stretches
 from tfcurva.store.columns import stretches
 from tfcurva.store.graph import Graph
+from tfcurva.store.key_arrays import key_array
 from tfcurva.store.schema import Relation
 from tfcurva.store.times import as_datetimes
 
@@ -51,6 +53,16 @@ class Subjects:
         chosen = Stretches(graph, [graph.vertex_types[number] for number in numbers])
         return Subjects(graph, chosen.count, lambda *ends: graph.ids_at(chosen.at(np.arange(*ends))), as_of, numbers)
 
+    @functools.cached_property
+    def types(self) -> list[str]:
+        """Those of their vertices."""
+        numbers = self.whole_types or {
+            number
+            for stretch in self.stretches(_SEEDS_AT_ONCE)
+            for number in np.unique(self.graph.types_of(self.ids(*stretch)))
+        }
+        return [self.graph.vertex_types[number] for number in sorted(numbers)]
+
     def at(self, places: np.ndarray) -> "Subjects":
         """Some of them, by their ascending places."""
         parts, some = np.split(places, np.flatnonzero(np.diff(places // _SEEDS_AT_ONCE)) + 1), copy.copy(self)
@@ -80,7 +92,9 @@ class Subjects:
         return self._key_columns(start, end) | ({"time": pa.array(self.times(start, end))} if self.has_times else {})
 
     def _key_columns(self, start: int, end: int) -> dict[str, pa.Array]:
-        return key_columns(self.graph, self.ids(start, end), self.graph.vertex_types, "id", "type")
+        graph, ids = self.graph, self.ids(start, end)
+        types = _type_column(graph, ids, "type") if len(graph.vertex_types) > 1 else {}
+        return {"id": key_array(graph, ids, self.types)} | types
 
 
 class ListedRows(Subjects):
@@ -130,10 +144,8 @@ class ListedPairs(ListedRows):
 
 def key_columns(graph: Graph, ids: np.ndarray, types: Sequence[str], name: str, type_name: str) -> dict[str, pa.Array]:
     """The users' own keys of vertices of these types. If the types are several, a second column tells them apart."""
-    distinct, places = np.unique(ids, return_inverse=True)
-    keys = graph.keys(distinct)
-    has_text = any(entry.key_offsets for entry in graph.manifest.vertex_types if entry.name in types)
-    columns = {name: pa.array(map(str, keys), pa.string()) if has_text else pa.array(keys, pa.int64())}
-    if len(types) > 1:
-        columns[type_name] = pa.array(graph.vertex_types).take(graph.types_of(distinct))
-    return {title: column.take(places) for title, column in columns.items()}
+    return {name: key_array(graph, ids, types)} | (_type_column(graph, ids, type_name) if len(types) > 1 else {})
+
+
+def _type_column(graph: Graph, ids: np.ndarray, name: str) -> dict[str, pa.Array]:
+    return {name: pa.array(graph.vertex_types).take(graph.types_of(ids))}

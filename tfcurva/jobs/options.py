@@ -11,6 +11,8 @@ from tfcurva.tasks.base import Task, chosen_task, tasks_of_train
 from tfcurva.tasks.options import Keys, ModelOptions, Query, Sources
 from tfcurva.tasks.rows import RowsAlone
 
+DEFAULT_REASONS = 5
+
 
 @dataclass(frozen=True)
 class RunOptions:
@@ -97,6 +99,23 @@ class RecommendOptions(Writing):
 
 
 @dataclass(frozen=True)
+class ExplainOptions(Sources):
+    """Which answers are explained.
+
+    Attributes:
+        out: `NAME.parquet`, for the reasons of single answers.
+        pairs: For a model of links or of labels on edges, a table of `src` and `dst`.
+        reasons: The most reasons for each answer.
+        overwrite: Whether to replace what is at `out`.
+    """
+
+    out: str | os.PathLike | None = None
+    pairs: str | os.PathLike | None = None
+    reasons: int = DEFAULT_REASONS
+    overwrite: bool = False
+
+
+@dataclass(frozen=True)
 class EvaluateOptions(Opening):
     """What is scored.
 
@@ -118,6 +137,7 @@ OPTIONS_OF_JOBS: dict[str, tuple[type, ...]] = {
     "embed": (EmbedOptions, RowsAlone),
     "evaluate": (EvaluateOptions,),
     "predict": (Writing, Query, Opening),
+    "explain": (ExplainOptions, Opening),
     "recommend": (RecommendOptions, Sources, Opening),
 }
 

@@ -2,16 +2,21 @@
 
 import os
 import threading
-from collections.abc import Mapping, Sequence
+import weakref
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from tfcurva.errors import InputError
+from tfcurva.errors import InputError, check_integer
+from tfcurva.explanation.lists import reasons_for_source
+from tfcurva.explanation.reasons import Explainer
 from tfcurva.inference.recommender import Recommender, find_candidates
 from tfcurva.inference.search import Best
 from tfcurva.inference.single import SingleAnswers
+from tfcurva.inference.splicing import Batch
+from tfcurva.jobs.options import DEFAULT_REASONS
 from tfcurva.runs.record import Run
 from tfcurva.runs.trained import Trained
 from tfcurva.store.graph import Graph, open_for_job
@@ -52,6 +57,12 @@ class Predictor:
         self._task, self._plan, self._target = self._trained.task, self._trained.plan, self._trained.target
         self.classes, self.threshold = map(self._target.description().get, ("classes", "threshold"))
         self._single = SingleAnswers(self._trained.answerer, self._trained.graph)
+        self._explainers: weakref.WeakKeyDictionary[SingleAnswers, Explainer] = weakref.WeakKeyDictionary()
+
+    @property
+    def store(self) -> Path:
+        """The directory of the store that it answers from."""
+        return self._single.graph.path
 
     def move_to(self, store: Graph | str | os.PathLike) -> None:
         """Answers from that store from now on. Calls under way end on the old one, and if this fails, that stays."""
@@ -67,9 +78,42 @@ class Predictor:
             as_of: For a model with times, as for `tfcurva.predict`.
         """
         single = self._single
-        graph, time = single.graph, time_to_answer(single.graph, self._plan, as_of)
-        found = find_vertices(graph, as_keys(ids), self._task.vertex_types(graph, self._plan), vertex_type)
-        return self._predictions([single.of_vertex(one, time) for one in found.tolist()])
+        return self._predictions([single.output(one) for one in self._vertex_batches(single, ids, vertex_type, as_of)])
+
+    def explain(
+        self,
+        ids: Keys,
+        reasons: int = DEFAULT_REASONS,
+        *,
+        vertex_type: str | None = None,
+        relation: str | None = None,
+        as_of: Moment | None = None,
+    ) -> list[list[dict[str, Any]]]:
+        """For each id, the reasons that `tfcurva.explain` writes, each as a dict. For links, the ids are sources."""
+        single, count = self._single, check_integer("reasons", reasons)
+        explainer, time = self._explainer(single), time_to_answer(single.graph, self._plan, as_of)
+        if not self._task.makes_lists:
+            batches = self._vertex_batches(single, ids, vertex_type, as_of)
+            return [explainer.of_batch(batch, time, count) for batch in batches]
+        wanted = self._task.wanted(single.graph, self._plan, None, relation, as_of)
+        sources = single.recommender(wanted, None).find_sources(as_keys(ids), vertex_type)
+        return [reasons_for_source(single, explainer, wanted, source, count) for source in sources.tolist()]
+
+    def explain_pairs(
+        self,
+        sources: Keys,
+        targets: Keys,
+        reasons: int = DEFAULT_REASONS,
+        *,
+        relation: str | None = None,
+        columns: Sequence[Mapping[str, Any]] | None = None,
+        as_of: Moment | None = None,
+    ) -> list[list[dict[str, Any]]]:
+        """The same for the answers of `predict_pairs`."""
+        single, count = self._single, check_integer("reasons", reasons)
+        explainer, time = self._explainer(single), time_to_answer(single.graph, self._plan, as_of)
+        batches = self._pair_batches(single, sources, targets, relation, columns, as_of)
+        return [explainer.of_batch(batch, time, count) for batch in batches]
 
     def predict_new(
         self,
@@ -110,18 +154,8 @@ class Predictor:
             columns: For a model with `own_columns`, their raw values for each pair.
         """
         single = self._single
-        graph, time = single.graph, time_to_answer(single.graph, self._plan, as_of)
-        numbers, place = self._task.relations(graph, relation)
-        predicted = graph.schema.relations[numbers[place]]
-        ends = [
-            graph.ids(as_keys(given).reshape(-1), list(types)).tolist()
-            for given, types in ((sources, predicted.sources), (targets, predicted.targets))
-        ]
-        columns = [{}] * len(ends[0]) if columns is None else columns
-        if not len(ends[0]) == len(ends[1]) == len(columns):
-            raise InputError("There must be as many `targets` as `sources`, and as many `columns` if any are given.")
-        pairs = zip(*ends, columns, strict=True)
-        return self._predictions([single.of_pair(ids, numbers[place], place, values, time) for *ids, values in pairs])
+        batches = self._pair_batches(single, sources, targets, relation, columns, as_of)
+        return self._predictions([single.output(batch) for batch in batches])
 
     def recommend(
         self,
@@ -157,6 +191,40 @@ class Predictor:
         recommender, time = self._recommender(single, k, relation, as_of, candidates)
         row, listed = single.row_of_new(recommender.relation.sources[0], columns or {}, edges or {}, time)
         return _by_keys(single.graph, recommender.best_for_new(row, listed))[0]
+
+    def _vertex_batches(
+        self, single: SingleAnswers, ids: Keys, vertex_type: str | None, as_of: Moment | None
+    ) -> Iterator[Batch]:
+        graph, time = single.graph, time_to_answer(single.graph, self._plan, as_of)
+        found = find_vertices(graph, as_keys(ids), self._task.vertex_types(graph, self._plan), vertex_type)
+        return (single.vertex_batch(one, time) for one in found.tolist())
+
+    def _pair_batches(
+        self,
+        single: SingleAnswers,
+        sources: Keys,
+        targets: Keys,
+        relation: str | None,
+        columns: Sequence[Mapping[str, Any]] | None,
+        as_of: Moment | None,
+    ) -> Iterator[Batch]:
+        graph, time = single.graph, time_to_answer(single.graph, self._plan, as_of)
+        numbers, place = self._task.relations(graph, relation)
+        predicted = graph.schema.relations[numbers[place]]
+        ends = [
+            graph.ids(as_keys(given).reshape(-1), list(types)).tolist()
+            for given, types in ((sources, predicted.sources), (targets, predicted.targets))
+        ]
+        columns = [{}] * len(ends[0]) if columns is None else columns
+        if not len(ends[0]) == len(ends[1]) == len(columns):
+            raise InputError("There must be as many `targets` as `sources`, and as many `columns` if any are given.")
+        pairs = zip(*ends, columns, strict=True)
+        return (single.pair_batch(ids, numbers[place], place, values, time) for *ids, values in pairs)
+
+    def _explainer(self, single: SingleAnswers) -> Explainer:
+        if (explainer := self._explainers.get(single)) is None:
+            explainer = self._explainers[single] = Explainer(single.answerer, single.graph, self._target.explained)
+        return explainer
 
     def _recommender(
         self, single: SingleAnswers, k: int | None, relation: str | None, as_of: Moment | None, candidates: Keys | None

@@ -58,8 +58,6 @@ def summarize(
     Returns:
         The number of `rows`, the names of the `summaries`, the `files`, and any `notices`.
     """
-    if Path(out).suffix != ".parquet":
-        raise InputError(f"Summaries are written as Parquet, so --out must end in .parquet, but is {out}.")
     check_parquet_out(Path(out), overwrite)
     graph = store if isinstance(store, Graph) else open_for_job(store, memory)
     time = None if as_of is None else parse_time(as_of, "--as_of", graph.manifest)

@@ -84,7 +84,7 @@ def _train(graph: Graph, options: dict[str, Any], notices: list[str]) -> dict[st
         if conclusion.found and is_shown:
             tell(as_text(conclusion.found[-1], conclusion.chosen))
         run = run.with_notices(notices)  # Or else the last checkpoint would record its progress over the results.
-        return record_end(session, run, conclusion, best_epoch)
+        return record_end(session, run, fitting.view, conclusion, best_epoch)
 
 
 def _watch(folder: Path | None, graph: Graph, how: RunOptions) -> dict[str, Any]:

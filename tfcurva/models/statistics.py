@@ -100,6 +100,14 @@ class Statistics:
     def to_config(self) -> dict[str, Any]:
         return dataclasses.asdict(self)
 
+    @property
+    def usual_age(self) -> int:
+        """About the median, or -1 if no row had a time."""
+        shares = np.interp(
+            np.linspace(0, 1, len(self.age_knots)), np.linspace(0, 1, len(_AGE_QUANTILES)), _AGE_QUANTILES
+        )
+        return int(np.exp(np.interp(0.5, shares, self.age_knots))) if self.age_knots else -1
+
 
 def unscaled(table: Table) -> Statistics:
     statistics = Statistics()

@@ -62,7 +62,8 @@ def import_graph(
         edges: A table of edges in CSV, JSON, Parquet or Matrix Market, or a pattern or a directory of its shards:
             FILE, TYPE=FILE or SOURCE_TYPE:TYPE:TARGET_TYPE=FILE. Give several for a typed graph.
         nodes: A table of vertices, likewise: FILE or TYPE=FILE.
-        tables: A folder of related tables, a file for each. Their keys and times are found.
+        tables: Related tables: a folder with a file for each, a SQLite or DuckDB file, or a postgresql:// address.
+            Keys and references that are not declared are found, and so are times.
         schema: A TOML file that says what some or all of those tables are.
         write_schema: Where to draft such a file. Then no store is written, and the result has just the `schema`.
         arrays: A directory of .npy files, or of offset.bin, edges.bin and features.bin. In Python, also a mapping.
@@ -103,7 +104,7 @@ def import_graph(
     settings.check_source(next(source for source in given if given[source]))
     schema_file = Path(schema) if schema else None
     if tables is not None and write_schema:
-        return draft_schema(Path(tables), schema_file, Path(write_schema), settings, memory_bytes(memory), overwrite)
+        return draft_schema(str(tables), schema_file, Path(write_schema), settings, memory_bytes(memory), overwrite)
     if out is None:
         raise InputError("--out must name the directory of the new store.")
     if with_reverse is None:
@@ -124,7 +125,7 @@ def import_graph(
                 follows_files = undirected is None and not with_reverse
                 write_tables(writer, database, edges, nodes, settings, direction, follows_files=follows_files)
             elif tables is not None:
-                write_related(writer, database, Path(tables), schema_file, settings, direction, Path(out))
+                write_related(writer, database, str(tables), schema_file, settings, direction, Path(out))
             else:
                 graph = _read_array_graph(name, arrays, Path(root or _DEFAULT_ROOT), writer.scratch, settings, seed)
                 (graph.write_all_but_features if pack else graph.write)(writer, database, direction, settings)

@@ -8,6 +8,7 @@ from pathlib import Path
 from tfcurva.columns.moments import parse_time
 from tfcurva.errors import InputError
 from tfcurva.prepare.label_rows import LabelRows
+from tfcurva.prepare.labelling.question import Question
 from tfcurva.prepare.tables import listed_vertices
 from tfcurva.prepare.tables.labels import Labels
 from tfcurva.store.columns import checksum
@@ -70,6 +71,9 @@ class LabelSource:
             raise InputError("This graph is split already. Pass the store, or the graph that it opens as.")
         if not isinstance(file, (str, os.PathLike)) or not Path(file).is_file():
             raise InputError(f"--labels takes a file with the columns id, time and label, but {file!r} is none.")
+        if question := Question.of_file(Path(file)):
+            vertex_type = question.vertex_type if vertex_type is None else vertex_type
+            horizon, task = f"{question.horizon}us" if horizon is None else horizon, task or question.task
         if vertex_type is None and len(graph.vertex_types) > 1:
             raise InputError(f"Say whose ids {file} has, with --vertex_type: {', '.join(graph.vertex_types)}.")
         (number,) = graph.schema.vertex_type_numbers(vertex_type or 0)

@@ -24,12 +24,13 @@ class Compared(NamedTuple):
     notes: list[str]
     verdict: str | None
     upset: str | None
+    gains: dict[str, str]
 
 
 def compare_with_baselines(candidates: Candidates, fitting: Fitting, kept: Mixture, split: str) -> Compared:
     target, network, sample = fitting.plan.target, fitting.plan.model, candidates.samples[split]
     if not sample.count:
-        return Compared({}, [], None, None)
+        return Compared({}, [], None, None, {})
 
     def best_of(*names: str) -> Mixture | None:
         return candidates.mixture(tried) if (tried := [name for name in names if name in candidates.names]) else None
@@ -89,7 +90,8 @@ def compare_with_baselines(candidates: Candidates, fitting: Fitting, kept: Mixtu
         )
     if not sample.is_whole:
         notes.append(f"The baselines are scored on {sample.count:,} seeds, where the model's {score} is {own[0]:.4g}.")
-    return Compared(scores, notes, " ".join(filter(None, [on_graph, on_rivals])) or None, upset)
+    gains = {key: f"{score} {rival.gain}" for key, rival in rivals.items() if rival.gain}
+    return Compared(scores, notes, " ".join(filter(None, [on_graph, on_rivals])) or None, upset, gains)
 
 
 def _own_past(candidates: Candidates, fitting: Fitting, split: str) -> Outputs | None:

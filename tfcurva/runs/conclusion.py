@@ -21,12 +21,12 @@ class Conclusion(NamedTuple):
     """What a run ends with.
 
     Attributes:
-        added: What `model` has beside the network, or the head that ranks its lists.
+        added: What the answerer's model has beside the network, or the head that ranks its lists.
         chosen: The names of its parts, joined by `+`.
         found: The scores on `valid` and on `test`, where the view has them. The last has the baselines and the verdict.
     """
 
-    model: JobModel
+    answerer: Answerer
     kept: Kept | None
     added: keras.Model | None
     chosen: str
@@ -42,10 +42,10 @@ def conclude(fitting: Fitting, candidates: Candidates | None, with_baselines: bo
         if found and with_baselines:
             found[-1].verdict = task.verdict(found[-1])
         if (ranker := fitting.answerer.list_ranker) is None:
-            return Conclusion(fitting.model, None, None, network, found)
+            return Conclusion(fitting.answerer, None, None, network, found)
         kept = Kept([plan.model.output_scale, plan.model.output_shift], list_ranker=ranker.to_config())
         return Conclusion(
-            fitting.model, kept, ranker.head, f"{network}+{ranker.by}" if ranker.head else ranker.by, found
+            fitting.answerer, kept, ranker.head, f"{network}+{ranker.by}" if ranker.head else ranker.by, found
         )
 
     candidates.enter(network, fitting.answerer)
@@ -57,11 +57,12 @@ def conclude(fitting: Fitting, candidates: Candidates | None, with_baselines: bo
     if model is not fitting.model:
         model.compile(LazyAdam(), plan.target.loss(), metrics=plan.target.metrics())
     model.known_labels = candidates.samples.labels if model.architecture.takes_labels else None
-    found = _judged(fitting, Answerer(model, plan.batch_size), splits, with_baselines=False)
+    answerer = Answerer(model, plan.batch_size)
+    found = _judged(fitting, answerer, splits, with_baselines=False)
     if compared is not None:
         found[-1].baselines, found[-1].verdict, found[-1].upset = compared.scores, compared.verdict, compared.upset
-        found[-1].notes += compared.notes
-    return Conclusion(model, kept, added, "+".join(sorted(mixture.scales, key=lambda name: name != network)), found)
+        found[-1].gains, found[-1].notes = compared.gains, found[-1].notes + compared.notes
+    return Conclusion(answerer, kept, added, "+".join(sorted(mixture.scales, key=lambda name: name != network)), found)
 
 
 def _kept(candidates: Candidates, network: str, mixture: Mixture) -> tuple[Kept, JobModel | None]:

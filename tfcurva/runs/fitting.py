@@ -7,13 +7,13 @@ from collections.abc import Callable
 from typing import Any
 
 import keras
-from absl import logging
 
 from tfcurva.errors import InputError
 from tfcurva.evaluation.labels import Outcome, score_batches
 from tfcurva.evaluation.tallies import LOWER_IS_BETTER, Scores
 from tfcurva.inference.answerer import Answerer
 from tfcurva.layers.stored_embedding import stored_tables
+from tfcurva.notices import warn
 from tfcurva.runs.table_budget import KEPT_CHECKPOINTS, open_tables
 from tfcurva.store.graph import Graph
 from tfcurva.tasks.base import Task
@@ -62,7 +62,7 @@ class Fitting:
         batches = self.batches("train", reuse_samples=reuse_samples, **share, **passes)
         make_ready(cluster, self.model, batches, "train")
         if session.latest is not None:
-            logging.warning("Going on from %s, after %d steps.", session.latest.prefix, state.step)
+            warn(f"Going on from {session.latest.prefix}, after {state.step} steps.")
             session.latest.restore(self.model, self.model.optimizer)
 
         selection = self._selection(reuse_samples)

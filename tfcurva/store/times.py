@@ -66,6 +66,14 @@ def span_as_text(span: int) -> str:
     return f"{-(-span // _SPANS[unit])}{unit}"
 
 
+def span_in_words(span: float) -> str:
+    """`28 days`, or `1.5 hours`."""
+    units = {"day": DAY, "hour": _SPANS["h"], "minute": _SPANS["min"], "second": SECOND}
+    unit = next((unit for unit, length in units.items() if span >= length), "second")
+    count = f"{span / units[unit]:,.{0 if span >= 10 * units[unit] else 1}f}".removesuffix(".0")
+    return f"{count} {unit}{'s' * (count != '1')}"
+
+
 def widened(bounds: list[int] | None, times: np.ndarray) -> list[int] | None:
     """The first and the last of those bounds and these times."""
     known = times[times != NO_TIME]

@@ -10,7 +10,7 @@ import shutil
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from absl import logging
+from tfcurva.notices import warn
 
 _TOKEN_BYTES = 4
 _TOKEN_LETTERS = 2 * _TOKEN_BYTES
@@ -88,7 +88,7 @@ def _wait_for_lock(descriptor: int, result: Path) -> bool:
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:
-        logging.warning("Another command is writing %s. This one waits for it.", result)
+        warn(f"Another command is writing {result}. This one waits for it.")
         fcntl.flock(descriptor, fcntl.LOCK_EX)
     except OSError as error:
         if error.errno not in _CANNOT_LOCK:

@@ -11,7 +11,7 @@ from tfcurva.batching.block_specs import label_reads
 from tfcurva.batching.last_hop import LastHop
 from tfcurva.batching.pairs import around_subjects
 from tfcurva.batching.spec import BoundSpec
-from tfcurva.batching.summaries.seeds import reading_summaries
+from tfcurva.batching.summaries.seeds import reading_summaries, some_places
 from tfcurva.columns.moments import parse_time
 from tfcurva.errors import InputError
 from tfcurva.evaluation.findings import Findings
@@ -44,12 +44,14 @@ class Task:
         keyword: The option of `train` that chooses it. It is "" for the default task, and None if `train` lacks it.
         inherited: The options that a warm start takes from the earlier run.
         movable: The options that an interrupted run may go on with other values of.
+        makes_lists: Whether its answer for a vertex is a list of targets.
     """
 
     name: ClassVar[str]
     keyword: ClassVar[str | None] = None
     inherited: ClassVar[tuple[str, ...]] = ()
     movable: ClassVar[tuple[str, ...]] = ()
+    makes_lists: ClassVar[bool] = False
 
     @staticmethod
     def from_config(config: Mapping[str, Any]) -> "Task":
@@ -63,6 +65,10 @@ class Task:
     def describe(self) -> str:
         """What a model of it answers for. One model can go on from another only where this is the same."""
         return "vertices"
+
+    def in_words(self, plan: Plan) -> str:
+        """Its question, for a report."""
+        return f"For each {' or '.join(plan.predicted_types or ['vertex'])}: its label."
 
     # Before training. None of these needs TensorFlow.
 
@@ -142,6 +148,15 @@ class Task:
     def last_judge(self, answerer: "Answerer", view: Graph, plan: Plan) -> Judge:
         """That of a training's end. It may first give the answerer a `list_ranker`."""
         return self.judge(answerer, view, plan)
+
+    def sample_of(self, view: Graph, plan: Plan, split: str, most: int) -> Subjects:
+        """Up to `most` of a split's subjects."""
+        subjects = self.split_subjects(view, split, self.vertex_types(view, plan))
+        return subjects.at(some_places(subjects.count, most))
+
+    def labelled_spec(self, blocks: BoundSpec, subjects: Subjects, plan: Plan) -> BoundSpec:
+        """Makes a spec of blocks take the seeds of such a sample, and give what the loss needs."""
+        return subjects.spec(blocks)
 
     def verdict(self, findings: Findings) -> str | None:
         """On the baselines that its judge scores."""

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from tfcurva.batching.inputs import Inputs
+from tfcurva.batching.inputs import Inputs, table_from
 from tfcurva.batching.pairs import end_types, own_table
+from tfcurva.batching.spec import BoundSpec
 from tfcurva.errors import InputError
 from tfcurva.inference.subjects import ListedPairs, Subjects
 from tfcurva.models.architecture import PairHead
@@ -56,6 +57,13 @@ class EdgeLabels(OnEdges, Labelled):
         )
         task.check_edges(graph, options)
         return task
+
+    def in_words(self, plan: Plan) -> str:
+        return f"For each edge of {', '.join(self.edges.relations)}: its label."
+
+    def labelled_spec(self, blocks: BoundSpec, subjects: Subjects, plan: Plan) -> BoundSpec:
+        own = (plan.model.pairs or {}).get("own_table")
+        return subjects.spec(blocks, table_from(own) if own else None)
 
     def labelled_types(self, view: Graph) -> list[int]:
         return end_types(view)

@@ -8,7 +8,7 @@ import numpy as np
 
 from tfcurva.batching.inputs import table_from
 from tfcurva.batching.lookups import Adjacency
-from tfcurva.batching.pairs import around_pairs, pairs_sharing_negative
+from tfcurva.batching.pairs import around_pairs, pairs_of, pairs_sharing_negative
 from tfcurva.batching.spec import BoundSpec
 from tfcurva.errors import InputError
 from tfcurva.inference.link_ends import may_mix_kinds, two_kinds
@@ -96,6 +96,9 @@ class OnEdges(Task):
             chunks = (self.with_own_columns(graph, numbers[place], chunk) for chunk in ends)
         view = with_listed_pairs(graph, self.edges, ((place, chunk) for chunk in chunks), is_timed)
         return ListedPairs(view, LISTED, relation=relation)
+
+    def sample_of(self, view: Graph, plan: Plan, split: str, most: int) -> Subjects:
+        return ListedPairs(view, split, most, view.schema.relations[pairs_of(view).relations[0]])
 
     def every_pair(self, graph: Graph, relation: int, as_of: int | None) -> Iterable[EdgeChunk]:
         """What gets an answer if no pairs are listed."""

@@ -3,12 +3,15 @@
 import dataclasses
 import os
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from tfcurva.inference.subjects import Subjects
 from tfcurva.prepare.label_files import LabelSource
+from tfcurva.prepare.labelling.events import active_ids
+from tfcurva.prepare.labelling.question import Question
 from tfcurva.store.graph import Graph
-from tfcurva.store.times import Moment, Span
+from tfcurva.store.times import Moment, Span, now_of, span_in_words
 from tfcurva.tasks.base import Task, register
 from tfcurva.tasks.labelled import Labelled
 from tfcurva.tasks.options import ModelOptions, Query
@@ -33,7 +36,7 @@ class LabelFile(Labelled):
 
     name, keyword = "labels in a file", "labels"
     inherited = ("vertex_type", "task", "date_format")
-    movable = (*Labelled.movable, "labels", "horizon", "as_of")  # The rows themselves must stay the same.
+    movable = (*Labelled.movable, "labels", "horizon", "as_of", "question")  # The rows must stay the same.
 
     labels: str | os.PathLike | None = None
     vertex_type: int | str | None = None
@@ -42,6 +45,7 @@ class LabelFile(Labelled):
     visible_until: Moment | None = None
     horizon: Span | None = None
     as_of: Moment | None = None
+    question: dict[str, Any] | None = None  # The config of what the file asks, if `labels` wrote it. It is no option.
 
     def checked(self, graph: Graph, options: ModelOptions) -> Labelled:
         task: Any = super().checked(graph, options)
@@ -55,8 +59,11 @@ class LabelFile(Labelled):
             self.horizon,
             self.as_of,
         )
+        question = Question.of_file(Path(rows.file))
         return dataclasses.replace(
             task,
+            task=rows.task,
+            question=question and question.to_config(),
             labels=rows.file,
             vertex_type=rows.vertex_type,
             visible_until=rows.until,
@@ -72,6 +79,20 @@ class LabelFile(Labelled):
         task: Any = self
         how = task.visible_until, self.task, self.date_format, task.horizon, task.as_of
         return LabelSource(str(self.labels), str(self.vertex_type), *how).view(graph)
+
+    def in_words(self, plan: Plan) -> str:
+        if self.question:
+            return str(Question(**self.question))
+        ahead = f", which looks {span_in_words(self.horizon)} ahead" if self.horizon else ""  # type: ignore[arg-type]
+        return f"For each id of {self.vertex_type}: its label in {Path(str(self.labels)).name}{ahead}."
+
+    def subjects(self, graph: Graph, plan: Plan, query: Query) -> Subjects:
+        """By default, those that the question would ask about now."""
+        subjects = super().subjects(graph, plan, query)
+        if not (self.question and self.question["active"] and subjects.whole_types) or query.embeddings:
+            return subjects
+        time = now_of(graph.manifest) if subjects.as_of is None else subjects.as_of
+        return Subjects.of_ids(graph, active_ids(graph, Question(**self.question), time), subjects.as_of)
 
     def listed_rows(
         self, graph: Graph, plan: Plan, query: Query, as_of: int | None, date_format: Any = None

@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING, Any
 from tfcurva.batching.inputs import Inputs, Table
 from tfcurva.batching.loaders import DEFAULT_FANOUTS
 from tfcurva.batching.pairs import DEFAULT_NEGATIVES, end_types, pairs_of
+from tfcurva.batching.spec import BoundSpec
 from tfcurva.errors import InputError, check_integer
 from tfcurva.evaluation.findings import Findings, verdict_on_links
 from tfcurva.evaluation.tallies import SAMPLED_MRR
+from tfcurva.inference.subjects import Subjects
 from tfcurva.models.architecture import PairHead
 from tfcurva.models.registry import AUTO, EMBEDDING, LIGHT, SCORER_NAMES, TEMPORAL, uses_neighbors
 from tfcurva.notices import notice
@@ -75,6 +77,7 @@ class Links(OnEdges):
 
     name, keyword = "links", "links"
     inherited, movable = ("links", "split_edges", "repeats"), ("k",)
+    makes_lists = True
 
     links: TypeNames | None = None
     repeats: bool | None = None
@@ -154,6 +157,15 @@ class Links(OnEdges):
             most_batches=MOST_BATCHES,
             is_choosing=self._is_choosing(view.base, options),
         )
+
+    def in_words(self, plan: Plan) -> str:
+        targets = "targets, new or not," if self.repeats else "new targets"
+        return (
+            f"For each source of {', '.join(self.edges.relations)}: the {self.k} {targets} that it is likeliest to get."
+        )
+
+    def labelled_spec(self, blocks: BoundSpec, subjects: Subjects, plan: Plan) -> BoundSpec:
+        return self.spec(blocks, plan)
 
     def recipe(self, view: Graph, plan: Plan) -> Recipe:
         return self._recipe_for(view, plan.model.model)

@@ -113,6 +113,14 @@ class Target:
         """Probabilities, values or scores, from a model's outputs."""
         return outputs
 
+    def explained(self, outputs: np.ndarray) -> np.ndarray:
+        """The one number of each row that reasons are about. The first row says which, if there are several."""
+        predictions = self.predictions(outputs).reshape(len(outputs), -1)
+        return predictions[:, self.explained_place(predictions[0])]
+
+    def explained_place(self, prediction: np.ndarray) -> int:
+        return 0
+
     def columns(self, predictions: np.ndarray) -> dict[str, pa.Array]:
         return list_column("prediction", predictions)
 
@@ -162,10 +170,14 @@ class Classes(Target):
     def predictions(self, outputs: np.ndarray) -> np.ndarray:
         return scipy.special.softmax(outputs, axis=1)
 
+    def explained_place(self, prediction: np.ndarray) -> int:
+        return 1 if self.width == 2 else int(prediction.argmax())
+
     def columns(self, predictions: np.ndarray) -> dict[str, pa.Array]:
         says_yes = predictions[:, 1] > scipy.special.expit(self.threshold)
         guesses = says_yes.astype(np.int64) if self.width == 2 else predictions.argmax(axis=1)
-        return {"class": pa.array(self.class_names).take(guesses), **super().columns(predictions)}
+        plain = {"probability": pa.array(predictions[:, 1])} if self.width == 2 else {}
+        return {"class": pa.array(self.class_names).take(guesses), **super().columns(predictions), **plain}
 
     def description(self) -> dict[str, Any]:
         threshold = {"threshold": float(scipy.special.expit(self.threshold))} if self.width == 2 else {}
@@ -199,6 +211,9 @@ class Flags(Target):
 
     def predictions(self, outputs: np.ndarray) -> np.ndarray:
         return scipy.special.expit(outputs)
+
+    def explained_place(self, prediction: np.ndarray) -> int:
+        return int(prediction.argmax())
 
     def columns(self, predictions: np.ndarray) -> dict[str, pa.Array]:
         says_yes = predictions > scipy.special.expit(self.threshold)

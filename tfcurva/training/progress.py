@@ -13,6 +13,8 @@ from tqdm import tqdm
 from tfcurva.store.graph import Graph
 from tfcurva.store.memory import format_bytes
 
+_LEAST_SHOWN_BYTES = 1 << 20
+
 
 def tell(text: str) -> None:
     """A line for the user. Nobody may be listening, and that is no reason to stop."""
@@ -28,7 +30,7 @@ class Progress(keras.callbacks.Callback):
         bar: Whether to draw the bar, on a terminal. With it, an epoch within a second of the last line gets none.
         log_steps, log_max_times_per_epoch: How often the bar's metrics change.
         gpu_status: Whether each line also gives every GPU's peak memory.
-        graph: If given, each line also tells what was moved since the epoch began, and how long the model waited.
+        graph: If given, an epoch that read from disk also tells what it moved, and how long the model waited.
     """
 
     def __init__(
@@ -76,8 +78,9 @@ class Progress(keras.callbacks.Callback):
             for name, value in logs.items()
             if value is not None and name != "seconds"
         ]
-        if self._graph:
-            gain = {name: value - self._stats_before[name] for name, value in self._graph.stats().items()}
+        stats = self._graph.stats() if self._graph else {}
+        gain = {name: value - self._stats_before[name] for name, value in stats.items()}
+        if gain.get("bytes_read", 0) >= _LEAST_SHOWN_BYTES:
             fields.append(
                 f"read {format_bytes(gain['bytes_read'])}, wrote {format_bytes(gain['bytes_written'])}, "
                 f"cache hits {gain['feature_rows_cached'] / max(gain['feature_rows'], 1):.0%}, "

@@ -10,9 +10,9 @@ from typing import Any
 
 import keras
 import tensorflow as tf
-from absl import logging
 
 from tfcurva.errors import InputError
+from tfcurva.notices import warn
 from tfcurva.store.graph import Graph
 from tfcurva.training.checkpoints import Checkpoint, RunState, list_checkpoints
 from tfcurva.training.cluster import Cluster
@@ -54,7 +54,7 @@ class Session:
         if halves := sorted({path.name.split(".")[0].split("_temp")[0] for path in folder.glob("ckpt-*")} - set(whole)):
             # No notice, since the run ends as it would have without the interruption.
             start = f"goes on from {list(whole)[-1]}" if whole else "has no other, and starts from the beginning"
-            logging.warning("%s in %s was never written to its end, so training %s.", ", ".join(halves), folder, start)
+            warn(f"{', '.join(halves)} in {folder} was never written to its end, so training {start}.")
         if self.latest is None:
             return None
         state = copy.deepcopy(self.latest.state)  # Training advances it, while the checkpoint's own stays as saved.

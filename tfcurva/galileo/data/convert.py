@@ -4,12 +4,10 @@ import os
 from pathlib import Path
 from typing import Any
 
-from absl import logging
-
 from tfcurva.errors import InputError
 from tfcurva.galileo.data.schema import read_schema
 from tfcurva.galileo.data.text_lines import ParsedType, TextLines
-from tfcurva.notices import notice
+from tfcurva.notices import notice, warn_once
 from tfcurva.prepare.database import Database, open_database, to_matrix
 from tfcurva.prepare.edge_order import Direction, EdgeRelation, write_edges
 from tfcurva.store.inspection import info
@@ -42,9 +40,7 @@ def convert(
     if hdfs_addr or worker_num > 1:
         raise InputError("`convert` runs on one machine and reads local files: leave out `hdfs_addr` and `worker_num`.")
     if (partition_num, parallel) != (1, 1):
-        logging.log_first_n(
-            logging.WARNING, "A store is not partitioned: `partition_num` and `parallel` are not used.", 1
-        )
+        warn_once("A store is not partitioned: `partition_num` and `parallel` are not used.")
     vertex_types, edge_types = read_schema(Path(schema_path))
     with (
         write_store(output_binary_path, made_by={"stage": "convert"}, overwrite=overwrite) as writer,

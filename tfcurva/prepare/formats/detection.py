@@ -42,7 +42,7 @@ _OTHER_FORMATS = (
     (rb"\x1f\x8b", "gzipped", "Unpack it, or give it a name that ends in .gz"),
     (rb"\xfd7zXZ", "packed by xz", "Unpack it"),
     (rb"ARROW1\0", "Arrow's Feather", "Save it as Parquet"),
-    (rb"SQLite format 3\0", "an SQLite database", "Export its tables as CSV"),
+    (rb"SQLite format 3\0", "an SQLite database", "Pass it as --tables"),
 )
 
 

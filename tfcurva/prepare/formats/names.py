@@ -86,6 +86,11 @@ def spellings(table: str) -> set[str]:
     return {name, name.removesuffix("s"), name.removesuffix("es"), re.sub("ies$", "y", name)} - {""}
 
 
+def is_kind_of(kind: str, table: str) -> bool:
+    """Whether the name of a class, such as `Post` or `Blog::Post`, stands for the table."""
+    return not spellings(table).isdisjoint([letters(kind), letters(re.split(r"::|[\\.]", kind)[-1])])
+
+
 def nouns(column: str) -> list[str]:
     """What it may be named after, the fullest first: `hometeam` and `team` for `home_team_id`."""
     parts = words(column)

@@ -36,7 +36,7 @@ _MOST_SAMPLED_FIELDS = 500_000
 _MOST_NAMES_SHOWN = 20
 _LONGEST_CAUSE = 500
 _SPARSE = 0.5
-_COPIES = "copies"
+COPIES = "copies"  # The folder in the scratch directory for files that are needed until they are staged.
 
 
 class TableFile(StagedTable):
@@ -67,9 +67,9 @@ class TableFile(StagedTable):
         if path.stat().st_size == 0:
             raise InputError(f"{path} is empty.")
         self.path, self.table, self.options, self._database = path, table, options, database
-        (database.scratch / _COPIES).mkdir(exist_ok=True)
+        (database.scratch / COPIES).mkdir(exist_ok=True)
         with self._naming_errors():
-            self._records = read_records(database, path, database.scratch / _COPIES / table, options, least_columns)
+            self._records = read_records(database, path, database.scratch / COPIES / table, options, least_columns)
         self.notes, self.header = self._records.notes, self._records.header
         self.columns = list(self._records.columns)
         self._unclaimed = dict.fromkeys(self.columns)
@@ -350,7 +350,7 @@ def staged_rows(files: Iterable[TableFile], selected: str) -> str:
 
 def remove_copies(database: Database) -> None:
     """Call it once all tables are staged, so that the joins and sorts get the disk."""
-    shutil.rmtree(database.scratch / _COPIES)
+    shutil.rmtree(database.scratch / COPIES)
 
 
 def _explain(error: Exception) -> str:

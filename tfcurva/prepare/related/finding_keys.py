@@ -12,6 +12,7 @@ from tfcurva.prepare.options import is_rare
 from tfcurva.prepare.related.schema import TableSchema
 from tfcurva.prepare.related.survey import Match, Survey, Values
 from tfcurva.prepare.tables.finding_times import earliest_time
+from tfcurva.store.manifest import MAX_TYPES
 
 _ALL_BUT_A_FEW, _NEARLY_ALL, _MOST = 0.98, 0.9, 0.5
 _LONGEST_KEY, _VALUES_TRIED = 64, 200
@@ -42,10 +43,10 @@ class KeyFinder:
         self.matches: dict[tuple[str, str], Match] = {}
         for name, shards in tables.items():
             schema[name].key = [shards[0].column_named(column).name for column in schema[name].key]
-            survey.add(name, shards, self._candidates(name))
+            survey.add(name, shards, list(dict.fromkeys([*self._candidates(name), *schema[name].references])))
 
     def find_keys(self, found: list[str]) -> None:
-        for name in found:
+        for name in (one for one in found if not self._schema[one].key):
             self._schema[name].key = self._named_key(name)
         for name in (one for one in found if not self._schema[one].key):
             self._schema[name].key = self._unique_key(name)
@@ -66,13 +67,38 @@ class KeyFinder:
             self._by_key[names.letters(self._schema[name].key[0])].append(name)
         self._survey.set_keys(self._keys)
 
-    def find_references(self, table: str) -> dict[str, str]:
+    def find_references(self, table: str) -> dict[str, str | list[str]]:
+        """Those that its schema has already, and then any others."""
         self._survey_texts_that_may_be_keys(table)
-        references = {}
-        for column, values in self._surveyed(table, self._columns[table]):
-            if values.present and (parent := self._parent_of(table, column, values)):
+        references = dict(self._schema[table].references)
+        for column, parent in references.items():
+            if parent in self._keys and (values := self._survey.values[table][column]).present:
+                self.matches[table, column] = self._survey.matches(values, [self._keys[parent]]).get(parent, Match())
+        taken = {part for listed in references for part in listed.split(",")}
+        for column, values in self._surveyed(table, (one for one in self._columns[table] if one not in taken)):
+            if not values.present:
+                continue
+            if parent := self._parents_by_kind(table, column) or self._parent_of(table, column, values):
                 references[column] = parent
         return references
+
+    def _parents_by_kind(self, table: str, column: str) -> list[str]:
+        """As in Rails, `owner_type` may name the table that each `owner_id` refers to."""
+        wanted, file = f"{names.letters(column).removesuffix('id')}type", self._tables[table][0]
+        teller = next((one for one in self._columns[table] if names.letters(one) == wanted != "type"), None)
+        if teller is None or not names.is_key_like(column):
+            return []
+        kinds = {
+            kind
+            for shard in self._tables[table]
+            for kind in shard.values_in(file.column_named(teller), "value IS NOT NULL", MAX_TYPES)
+        }
+        parents = [name for name in self._keys if any(names.is_kind_of(kind, name) for kind in kinds)]
+        is_of_one = any(noun in self._by_noun for noun in names.nouns(column))  # As `user_id` beside `user_type` is.
+        if not parents or is_of_one:
+            return []
+        self._schema[table].told_by[column] = teller
+        return parents
 
     def _candidates(self, table: str) -> list[str]:
         """The columns that may be keys, by their names or their place."""
@@ -99,7 +125,8 @@ class KeyFinder:
             for other in self._by_noun.get(noun, ())
         )
         is_filled = self._survey.values[table][column].present >= _MOST * self._survey.rows[table]
-        return is_filled and not is_of_another and column not in self._schema[table].time
+        schema = self._schema[table]
+        return is_filled and not is_of_another and column not in (*schema.time, *schema.references)
 
     def _named_key(self, table: str) -> list[str]:
         for column, values in self._surveyed(table, self._columns[table]):
@@ -138,7 +165,7 @@ class KeyFinder:
         if columns := self._survey.mostly_keys(samples, _MOST):
             self._survey.add(table, shards, columns)
 
-    def _parent_of(self, table: str, column: str, values: Values) -> str | None:
+    def _parent_of(self, table: str, column: str, values: Values) -> str | list[str] | None:
         nouns, is_own_key = names.nouns(column), [column] == self._schema[table].key
         by_key = (name for noun in nouns if noun != "id" for name in self._by_key.get(noun, ()))
         named = [
@@ -190,8 +217,15 @@ class KeyFinder:
 
         return not self._is_named_for(self._schema[table].key[0], table) and standing(table) < standing(other)
 
-    def _parent_by_values(self, table: str, column: str, values: Values) -> str | None:
-        matches = {name: one for name, one in self._survey.matches(values).items() if one.rows >= _NEARLY_ALL}
+    def _parent_by_values(self, table: str, column: str, values: Values) -> str | list[str] | None:
+        matches = self._survey.matches(values)
+        shares = sum(one.rows for one in matches.values())
+        # Texts that are keys of several tables, and never of two, are ids from one pool.
+        is_pooled = len(matches) > 1 and shares >= _NEARLY_ALL and not self._survey.are_shared(values)
+        if values.low is None and names.is_key_like(column) and is_pooled:
+            notice(f"Column {column!r} of table {table} is taken to refer to {' or '.join(matches)}. {_EDIT}")
+            return list(matches)
+        matches = {name: one for name, one in matches.items() if one.rows >= _NEARLY_ALL}
         if table in matches and names.suggests_own_table(column):
             return table
         if values.low is None:

@@ -16,11 +16,14 @@ _NEARLY_EVERY, _FEW_WITHOUT, _MANY_EACH = 0.8, 2, 5
 
 
 def complete_schema(
-    database: Database, tables: dict[str, list[TableFile]], given: dict[str, TableSchema]
+    database: Database,
+    tables: dict[str, list[TableFile]],
+    given: dict[str, TableSchema],
+    declared: dict[str, TableSchema],
 ) -> dict[str, TableSchema]:
-    """The `given` tables as they are, and the others as they are found."""
+    """The `given` tables as they are, and the others as they are found, beyond what a database has `declared`."""
     found = [name for name in tables if name not in given]
-    schema = {name: given.get(name, TableSchema()) for name in tables}
+    schema = {name: given.get(name) or declared.get(name, TableSchema()) for name in tables}
     if not found:
         return schema
     for name in found:
@@ -30,15 +33,20 @@ def complete_schema(
     for name in (one for one in found if not survey.rows[one]):
         schema[name] = TableSchema(skip=True)
         notice(f"Table {name} has no rows, and is left out.")
+    for table in (schema[name] for name in found):
+        table.references = {column: one for column, one in table.references.items() if not schema[one].skip}
     found = [name for name in found if not schema[name].skip]
     finder.find_keys(found)
     for name in found:
         table = schema[name]
         table.references = finder.find_references(name)
-        has_both_ends = all(survey.values[name][column].present == survey.rows[name] for column in table.references)
+        has_both_ends = all(
+            isinstance(parent, str) and survey.values[name][column].present == survey.rows[name]
+            for column, parent in table.references.items()
+        )
         table.edges = not table.key and len(table.references) == 2 and has_both_ends
     survey.drop()
-    parents = {parent for name, table in schema.items() for parent in table.references.values() if parent != name}
+    parents = {parent for name, table in schema.items() for parent in table.all_parents if parent != name}
     for name in (one for one in found if not schema[one].time and one not in parents):
         schema[name].time = find_time(tables[name][0], plain_columns(tables[name][0]), may_be_later=True)
 
@@ -51,8 +59,13 @@ def complete_schema(
             or values.present >= _MANY_EACH * values.distinct
         )
 
-    links = [(name, column) for name in found if not schema[name].time for column in schema[name].references]
-    _pass_times_on(schema, [link for link in links if schema[link[0]].references[link[1]] in schema and belongs(*link)])
+    links = [
+        (name, column)
+        for name in found
+        for column, parent in schema[name].references.items()
+        if not schema[name].time and isinstance(parent, str) and parent in schema and belongs(name, column)
+    ]
+    _pass_times_on(schema, links)
     return schema
 
 
@@ -72,7 +85,7 @@ def _pass_times_on(schema: dict[str, TableSchema], links: list[tuple[str, str]])
             (child, column)
             for parent in level
             for child, column in children[parent]
-            if child not in reached and child not in schema[parent].references.values()
+            if child not in reached and child not in schema[parent].all_parents
         ]
         for child, column in passed:
             schema[child].time_from.append(column)

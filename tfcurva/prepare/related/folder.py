@@ -48,5 +48,11 @@ def key_text(file: TableFile, columns: Sequence[TableColumn]) -> str:
     return f" || '{KEY_SEPARATOR}' || ".join(parts)
 
 
+def columns_of(file: TableFile, listed: str) -> list[TableColumn]:
+    """One column, or several with commas."""
+    is_one = any(column.name == listed for column in file.columns)
+    return [file.column_named(name.strip()) for name in ([listed] if is_one else listed.split(","))]
+
+
 def _is_table(path: Path) -> bool:
     return path.is_file() and path.stat().st_size > 0 and unpacked_name(path).suffix.lower() in _TABLE_SUFFIXES

@@ -23,7 +23,8 @@ _PREAMBLE = """\
 #   known_at    column = "2d" after its row's time, "-30d" before it, a column of dates, or "never"
 #   edges       true makes each row an edge between its two references
 #   skip        true leaves the table out
-#   references  column = "table", or "a,b" = "table" for a composite key
+#   references  column = "table", or "a,b" = "table" for a composite key, or column = ["table", "table"]
+#   told_by     for a reference to several tables, column = "the column that names each row's table"
 #   roles       column = "role", as in --roles
 #   missing, date_format, decimal_comma, on_repeated, on_ragged, on_dangling: as those flags, for this table alone
 
@@ -46,13 +47,23 @@ class TableSchema:
     on_repeated: str = ""
     on_ragged: str = ""
     on_dangling: str = ""
-    references: dict[str, str] = field(default_factory=dict)
+    references: dict[str, Any] = field(default_factory=dict)  # Each is a table's name, or a list of several.
+    told_by: dict[str, str] = field(default_factory=dict)
     time_plus: dict[str, str] = field(default_factory=dict)
     known_at: dict[str, str] = field(default_factory=dict)
     roles: dict[str, str] = field(default_factory=dict)
 
     def to_config(self) -> dict[str, Any]:
         return {name: value for name, value in dataclasses.asdict(self).items() if value}
+
+    def parents(self, column: str) -> list[str]:
+        """The tables that a reference can lead to. One of several may be listed as `VALUE=TABLE`."""
+        listed = self.references[column]
+        return [listed] if isinstance(listed, str) else list(dict.fromkeys(one.rpartition("=")[2] for one in listed))
+
+    @property
+    def all_parents(self) -> set[str]:
+        return {parent for column in self.references for parent in self.parents(column)}
 
     def options(self, name: str, of_all: ImportOptions) -> ImportOptions:
         """Those for reading this table."""
@@ -92,12 +103,17 @@ def _table_schema(where: str, entries: Any) -> TableSchema:
         kind = type(empty[name])
         value = [value] if kind is list and isinstance(value, str) else value
         texts = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+        if name == "references":
+            texts = [one for text in texts for one in (text if text and isinstance(text, list) else [text])]
         if not isinstance(value, kind) or not all(isinstance(text, str) for text in texts):
             form = {list: "a column or a list of them", bool: "true or false", dict: 'a section of column = "name"'}
             raise InputError(f"{where}: `{name}` must be {form.get(kind, 'a text')}, but is {value!r}.")
         setattr(table, name, value)
     if table.edges and (len(table.references) != 2 or table.key):
         raise InputError(f"{where}: with `edges`, a table needs two references and no `key`.")
-    if unknown := [column for column in table.time_from if column not in table.references]:
-        raise InputError(f"{where}: `time_from` names {unknown[0]!r}, which is not among its references.")
+    if table.edges and any(isinstance(parents, list) for parents in table.references.values()):
+        raise InputError(f"{where}: with `edges`, each reference needs one table. Remove `edges`.")
+    for entry in ("time_from", "told_by"):
+        if unknown := [column for column in getattr(table, entry) if column not in table.references]:
+            raise InputError(f"{where}: `{entry}` names {unknown[0]!r}, which is not among its references.")
     return table

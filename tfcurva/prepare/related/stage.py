@@ -1,22 +1,24 @@
-"""Stages the tables of a folder as their schema says, for the same joins as any other tables."""
+"""Stages the tables of a folder or a database as their schema says, for the same joins as any other tables."""
 
-import dataclasses
+import os
 import tempfile
 from pathlib import Path
 from typing import Any
 
-from tfcurva.errors import InputError
+from tfcurva.errors import InputError, without_password
 from tfcurva.notices import notice
 from tfcurva.prepare.database import Database, open_database
+from tfcurva.prepare.databases.copying import copy_tables
 from tfcurva.prepare.doubts import DoubtsError
 from tfcurva.prepare.edge_order import Direction
-from tfcurva.prepare.formats.table_column import TableColumn
-from tfcurva.prepare.formats.table_file import TableFile, open_shards
+from tfcurva.prepare.formats.table_file import COPIES, TableFile, open_shards
 from tfcurva.prepare.options import ImportOptions
+from tfcurva.prepare.related.declared import declared_schema
 from tfcurva.prepare.related.drafts import draft_settling
 from tfcurva.prepare.related.finding_schema import complete_schema
-from tfcurva.prepare.related.folder import key_text, list_tables
+from tfcurva.prepare.related.folder import columns_of, list_tables
 from tfcurva.prepare.related.schema import TableSchema, read_schema_file, schema_text
+from tfcurva.prepare.related.staging import stage_edges, stage_vertices
 from tfcurva.prepare.tables.edge_tables import EdgeTable
 from tfcurva.prepare.tables.references import Reference
 from tfcurva.prepare.tables.stage import write_staged
@@ -25,17 +27,19 @@ from tfcurva.store.manifest import EdgeType, VertexType
 from tfcurva.store.schema import short_name
 from tfcurva.store.writer import StoreWriter
 
-_ROW_NUMBER = "#row"
-
 
 class RelatedTables:
-    def __init__(self, database: Database, folder: Path, schema_file: Path | None, options: ImportOptions) -> None:
+    def __init__(self, database: Database, source: str, schema_file: Path | None, options: ImportOptions) -> None:
         self._database, self._options = database, options
         given = read_schema_file(schema_file) if schema_file else {}
-        paths = list_tables(folder, list(given))
-        if unknown := [name for name in given if name not in paths]:
-            raise InputError(f"{schema_file} has a table [{unknown[0]}], but {folder} has only: {', '.join(paths)}.")
         skipped = {name: table for name, table in given.items() if table.skip}
+        copies = {} if os.path.isdir(source) else copy_tables(database, source, database.scratch / COPIES, skipped)
+        paths = {name: path for name, (path, _) in copies.items()} or list_tables(Path(source), list(given))
+        if unknown := [name for name in given if name not in paths]:
+            raise InputError(
+                f"{schema_file} has a table [{unknown[0]}], but {without_password(source)} has only: "
+                f"{', '.join(paths)}."
+            )
         self._files: dict[str, list[TableFile]] = {}
         for number, name in enumerate(name for name in paths if name not in skipped):
             own = given.get(name, TableSchema()).options(name, options)
@@ -43,8 +47,12 @@ class RelatedTables:
                 self._files[name] = open_shards(database, paths[name], f"table{number}", own, least_columns=1)
                 for file in self._files[name]:
                     file.name_in_schema = name
+                    file.path = Path(f"table {name}") if copies else file.path  # Messages name no scratch file.
         database.doubts.refuse()
-        self.schema = complete_schema(database, self._files, given) | skipped
+        declared = declared_schema({name: one for name, (_, one) in copies.items()}, self._files) if copies else {}
+        for name in declared.keys() - given.keys():
+            self._files[name][0].options = declared[name].options(name, options)
+        self.schema = complete_schema(database, self._files, given, declared) | skipped
         self._check_parents()
 
     def describe(self) -> dict[str, dict[str, Any]]:
@@ -63,7 +71,7 @@ class RelatedTables:
                 for file in self._files[name]:
                     _check_columns(file, table)
                     if table.edges:
-                        edges.append(self._stage_edges(name, file))
+                        edges.append(stage_edges(self._database, name, table, file))
                     else:
                         nodes.append(stage_vertices(self._database, name, table, file, rows_before, references))
                         rows_before = 0 if table.key else file.measure("max(key::BIGINT)") or rows_before
@@ -75,7 +83,7 @@ class RelatedTables:
                 "No table refers to another, so the graph would have no edges. Draft a schema with --write_schema, and "
                 "give each table's `references` there."
             )
-        parents = {parent for table in used.values() for parent in table.references.values()}
+        parents = {parent for table in used.values() for parent in table.all_parents}
         if alone := [name for name, table in used.items() if not table.references and name not in parents]:
             notice(
                 f"No reference joins these tables to another: {', '.join(alone)}. A schema can give their `references`."
@@ -93,9 +101,12 @@ class RelatedTables:
 
     def _check_parents(self) -> None:
         for name, table in self.schema.items():
-            for columns, parent_name in table.references.items() if not table.skip else ():
+            pairs = ((columns, parent) for columns in table.references for parent in table.parents(columns))
+            for columns, parent_name in pairs if not table.skip else ():
                 parent = self.schema.get(parent_name)
-                width = len(_columns_of(self._files[name][0], columns))
+                width = len(columns_of(self._files[name][0], columns))
+                if parent is None and len(table.parents(columns)) > 1:
+                    raise InputError(f"In the schema, {columns!r} of table {name} refers to {parent_name}, no table.")
                 if parent and (parent.skip or len(parent.key) != width):
                     state = "is skipped" if parent.skip else f"has the key {parent.key}"
                     raise InputError(
@@ -103,23 +114,11 @@ class RelatedTables:
                         "as many columns as that key has, or remove it."
                     )
 
-    def _stage_edges(self, name: str, file: TableFile) -> EdgeTable:
-        table = self.schema[name]
-        (source, source_type), (target, target_type) = table.references.items()
-        source, target = (_as_one_column(file, _columns_of(file, end), table).name for end in (source, target))
-        time = ",".join(table.time) or None
-        file.options = dataclasses.replace(file.options, src_column=source, dst_column=target, time_column=time)
-        edges = EdgeTable(self._database, f"{source_type}:{name}:{target_type}", file, ())
-        edges.time_from = [
-            end for end, column in zip(edges.ends, table.references, strict=True) if column in table.time_from
-        ]
-        return edges
-
 
 def write_related(
     writer: StoreWriter,
     database: Database,
-    folder: Path,
+    source: str,
     schema_file: Path | None,
     options: ImportOptions,
     direction: Direction,
@@ -129,7 +128,7 @@ def write_related(
     tables = None
     try:
         with database.doubts.gathered():
-            tables = RelatedTables(database, folder, schema_file, options)
+            tables = RelatedTables(database, source, schema_file, options)
             tables.write(writer, direction)
     except DoubtsError as error:
         if tables is None or not any(doubt.entries for doubt in error.doubts):
@@ -143,28 +142,8 @@ def _check_columns(file: TableFile, table: TableSchema) -> None:
             file.column_named(name)
 
 
-def stage_vertices(
-    database: Database, name: str, table: TableSchema, file: TableFile, rows_before: int, references: list[Reference]
-) -> VertexTable:
-    """Stages one shard of a table as vertices, and appends its foreign keys to `references`."""
-    staged = {}
-    if table.key:
-        key = _as_one_column(file, [file.column_named(column) for column in table.key], table)
-    else:
-        key = file.add_column(_ROW_NUMBER, f"({rows_before} + row_number() OVER ())::VARCHAR")
-    for place, (listed, parent) in enumerate(table.references.items()):
-        columns = _columns_of(file, listed)
-        _claim_parts(file, [column for column in columns if column != key], table)
-        staged[f"reference{place}"] = key_text(file, columns)
-        column = dataclasses.replace(columns[0], name=listed)
-        references.append(Reference(file, f"reference{place}", column, name, parent, listed in table.time_from))
-    time = ",".join(table.time) or None
-    file.options = dataclasses.replace(file.options, id_column=key.name, vertex_time_column=time)
-    return VertexTable(database, name, file, staged)
-
-
 def draft_schema(
-    folder: Path, schema_file: Path | None, out: Path, options: ImportOptions, memory: int, overwrite: bool
+    source: str, schema_file: Path | None, out: Path, options: ImportOptions, memory: int, overwrite: bool
 ) -> dict[str, Any]:
     if out.exists() and not overwrite:
         raise InputError(f"{out} exists already. Pass --overwrite to replace it, or --schema={out} to follow it.")
@@ -174,24 +153,6 @@ def draft_schema(
         tempfile.TemporaryDirectory(prefix=".", dir=out.parent) as scratch,
         open_database(Path(scratch), memory) as database,
     ):
-        tables = RelatedTables(database, folder, schema_file, options)
+        tables = RelatedTables(database, source, schema_file, options)
     out.write_text(schema_text(tables.schema), encoding="utf-8")
     return {"schema": tables.describe()}
-
-
-def _columns_of(file: TableFile, listed: str) -> list[TableColumn]:
-    is_one = any(column.name == listed for column in file.columns)
-    return [file.column_named(name.strip()) for name in ([listed] if is_one else listed.split(","))]
-
-
-def _as_one_column(file: TableFile, columns: list[TableColumn], table: TableSchema) -> TableColumn:
-    if len(columns) == 1 and columns[0].name not in table.time:
-        return columns[0]
-    _claim_parts(file, columns, table)
-    return file.add_column(f"({', '.join(column.name for column in columns)})", key_text(file, columns))
-
-
-def _claim_parts(file: TableFile, columns: list[TableColumn], table: TableSchema) -> None:
-    for column in columns:
-        if column in file.unclaimed and column.name not in table.time:
-            file.take(column, "key")

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from tfcurva.prepare.database import Database
 from tfcurva.prepare.formats.table_file import TableFile, staged_rows
-from tfcurva.prepare.related.folder import key_text
+from tfcurva.prepare.related.folder import columns_of, key_text
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class Survey:
         self._count += len(columns)
         for file in shards:
             file.stage(
-                {"texts": f"[{', '.join(key_text(file, [file.column_named(name)]) for name in columns)}]::VARCHAR[]"}
+                {"texts": f"[{', '.join(key_text(file, columns_of(file, name)) for name in columns)}]::VARCHAR[]"}
             )
         self.rows[table] = sum(file.count() for file in shards)
         listed = staged_rows(shards, f"unnest(range({first}, {self._count})) AS number, unnest(texts) AS value")
@@ -95,6 +95,11 @@ class Survey:
                 reach = (own.high - theirs.low + 1) / (theirs.high - theirs.low + 1)
             matches[table] = Match(rows / own.present, distinct / own.distinct, distinct / theirs.distinct, reach)
         return matches
+
+    def are_shared(self, own: Values) -> bool:
+        """Whether any of the column's values is a key of several tables."""
+        keys = f"FROM survey_keys SEMI JOIN (FROM survey WHERE number = {own.number}) USING (value)"
+        return self._database.first(f"SELECT value {keys} GROUP BY value HAVING count(*) > 1") is not None
 
     def mostly_keys(self, samples: Mapping[str, Sequence[str]], share: float) -> list[str]:
         """The names of those lists of texts of which this share are some table's keys."""

@@ -9,7 +9,7 @@ from tfcurva.notices import notice
 from tfcurva.prepare.database import Database, StoredField
 from tfcurva.prepare.edge_order import Direction, EdgeRelation, write_edges
 from tfcurva.prepare.formats.file_arguments import Files, as_list, split_prefix
-from tfcurva.prepare.formats.table_file import TableFile, open_shards, remove_copies
+from tfcurva.prepare.formats.table_file import TableFile, open_shards, remove_copies, staged_rows
 from tfcurva.prepare.labels import write_labels
 from tfcurva.prepare.options import COLUMN_FLAGS, ImportOptions
 from tfcurva.prepare.tables.dangling import check_ends, vertices_at
@@ -21,7 +21,7 @@ from tfcurva.prepare.tables.ids import IdColumns, restore_integers
 from tfcurva.prepare.tables.labels import Labels
 from tfcurva.prepare.tables.late_columns import LateColumns
 from tfcurva.prepare.tables.layout import Layout
-from tfcurva.prepare.tables.references import Reference, edges_of
+from tfcurva.prepare.tables.references import Reference, edges_of, part_shared
 from tfcurva.prepare.tables.time_column import check_one_clock, coarsest, settle_times
 from tfcurva.prepare.tables.vertex_numbering import number_vertices
 from tfcurva.prepare.tables.vertex_tables import VertexTable
@@ -71,6 +71,7 @@ def write_staged(
     with_ends: list[EdgeTable | Reference] = [*edges, *references]
     id_columns: list[IdColumns] = [(table.file, {"key": table.key}) for table in nodes]
     restore_integers(database, id_columns + [(table.file, table.ends) for table in with_ends])
+    part_shared(references, lambda one: staged_rows((own.file for own in nodes if one.parent in own.types), "key"))
     types = number_vertices(writer, database, nodes, with_ends)
     if nodes or len(types) > 1:
         check_ends(database, with_ends, nodes)

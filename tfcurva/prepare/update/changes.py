@@ -1,19 +1,25 @@
 """Stages the tables of an update, and checks them against the store."""
 
+import dataclasses
+import os
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any, NoReturn
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet
 
 from tfcurva.batching.inputs import stored_columns
 from tfcurva.columns.sql import literal
 from tfcurva.errors import InputError
+from tfcurva.notices import notice
 from tfcurva.prepare.database import Database, chunk_rows
 from tfcurva.prepare.formats.file_arguments import Files, as_list, shards, split_prefix
 from tfcurva.prepare.formats.table_file import TableFile, open_shards
+from tfcurva.prepare.related.folder import list_tables
 from tfcurva.prepare.related.schema import TableSchema
-from tfcurva.prepare.related.stage import stage_vertices
+from tfcurva.prepare.related.staging import stage_edges, stage_vertices
 from tfcurva.prepare.tables.edge_tables import EdgeTable, PairTable
 from tfcurva.prepare.tables.id_lists import stage_ids
 from tfcurva.prepare.tables.ids import restore_integers
@@ -23,10 +29,11 @@ from tfcurva.prepare.tables.time_column import TimeColumn, coarsest, settle_time
 from tfcurva.prepare.tables.vertex_tables import VertexTable
 from tfcurva.prepare.update.columns import FittedRows, check_names
 from tfcurva.prepare.update.options import options_for
+from tfcurva.prepare.update.unknown_ends import settle_unknown_ends
+from tfcurva.store.graph import Graph
 from tfcurva.store.keys import ABSENT
 from tfcurva.store.manifest import NO_TIME, EdgeType, Findings, VertexType
 from tfcurva.store.memory import format_bytes
-from tfcurva.store.open_store import OpenStore
 from tfcurva.store.schema import short_name
 
 _COPIES_HELD = 3
@@ -39,15 +46,21 @@ class Changes:
     """The staged tables of one update."""
 
     def __init__(
-        self, database: Database, store: OpenStore, options: Mapping[str, Any], files: Mapping[str, Files]
+        self,
+        database: Database,
+        store: Graph,
+        options: Mapping[str, Any],
+        files: Mapping[str, Files],
+        folder: str | os.PathLike | None,
     ) -> None:
         self.database, self._store, self._manifest, self._options = database, store, store.manifest, options
         self.schema = {
             name: TableSchema(**table) for name, table in self._manifest.history[0].get("schema", {}).items()
         }
         self.references: list[Reference] = []
+        self._of_folder = {} if folder is None else self._list(Path(folder))
         self.nodes = [self._stage_nodes(*entry) for entry in self._open(files, "nodes")]
-        self.edges = [EdgeTable(database, name, file, ()) for name, file in self._open(files, "edges")]
+        self.edges = [self._stage_edges(*entry) for entry in self._open(files, "edges")]
         self.removed_edges = [self._stage_removed_edges(*entry) for entry in self._open(files, "remove_edges")]
         self.removed_nodes = list(self._stage_removed_nodes(files["remove_nodes"]))
         with_ends: list[Any] = [*self.edges, *self.removed_edges, *self.references]
@@ -62,6 +75,7 @@ class Changes:
                     f"the store has no type {{}}, but only: {', '.join(names)}. Import everything again to add one."
                 )
                 table.file.refuse(f"type NOT IN ({', '.join(map(literal, names))})", "type", complaint)
+        settle_unknown_ends(database, store, self.nodes, [*self.edges, *self.references], self._stage_blank)
         self._layouts: dict[int, Layout] = {}
         self._check_memory()
 
@@ -170,8 +184,9 @@ class Changes:
     def _open(self, files: Mapping[str, Files], kind: str) -> Iterator[tuple[str | None, TableFile]]:
         """Each file with the full name of its type, unless a column is to tell that."""
         of_vertices, schema = kind == "nodes", self._store.schema
-        for number, argument in enumerate(as_list(files[kind])):
-            prefix, pattern = split_prefix(argument)
+        for number, (prefix, pattern) in enumerate(
+            [*map(split_prefix, as_list(files[kind])), *self._of_folder.get(kind, ())]
+        ):
             owners: list[Any] = self._manifest.vertex_types if of_vertices else self._given_relations()
             if prefix and of_vertices:
                 owners = [owners[schema.vertex_type_numbers(prefix)[0]]]
@@ -186,6 +201,7 @@ class Changes:
             table = name if of_vertices or name is None else short_name(name)
             if self.schema:
                 options = self.schema.get(str(table), TableSchema()).options(str(table), options)
+                options = dataclasses.replace(options, on_dangling=self._options["on_dangling"] or options.on_dangling)
             for file in open_shards(self.database, pattern, f"{kind}{number}", options, 1 if of_vertices else 2):
                 file.name_in_schema = str(table) if self.schema else None
                 yield name, file
@@ -205,11 +221,43 @@ class Changes:
     def _stage_nodes(self, name: str | None, file: TableFile) -> VertexTable:
         if name not in self.schema:
             return VertexTable(self.database, name, file)
-        if not self.schema[str(name)].key:
-            raise InputError(
-                f"The table {name} has no key, so its rows cannot be named. Import it with one in --schema."
-            )
         return stage_vertices(self.database, str(name), self.schema[str(name)], file, 0, self.references)
+
+    def _stage_edges(self, name: str | None, file: TableFile) -> EdgeTable:
+        table = self.schema.get(str(file.name_in_schema))
+        if table is None or not table.edges:
+            return EdgeTable(self.database, name, file, ())
+        return stage_edges(self.database, str(file.name_in_schema), table, file)
+
+    def _stage_blank(self, entry: VertexType) -> VertexTable:
+        """A table of that type with no rows."""
+        path = self.database.scratch / f"blank{len(self.nodes)}.parquet"
+        columns = pa.schema([(column.name, pa.string()) for column in entry.columns if column.role != "label"])
+        with path.open("wb") as stream:
+            pyarrow.parquet.write_table(columns.empty_table(), stream)
+        options = options_for(self._manifest, [entry], {"id_column": None} if not entry.columns else {})
+        return VertexTable(self.database, entry.name, TableFile(self.database, path, path.stem, options, 1))
+
+    def _list(self, folder: Path) -> dict[str, list[tuple[str, Path]]]:
+        """The files of a folder of related tables, as `nodes` and `edges`."""
+        if not self.schema:
+            raise InputError(f"{self._store.path} was not imported with --tables. Pass --nodes and --edges instead.")
+        if not folder.is_dir():
+            raise InputError(f"--tables takes a folder with a file for each table, but {folder} is none.")
+        listed: dict[str, list[tuple[str, Path]]] = {"nodes": [], "edges": []}
+        for name, path in list_tables(folder, list(self.schema)).items():
+            if (table := self.schema.get(name)) is None:
+                raise InputError(
+                    f"{path} would be the table {name}, but the store has only: {', '.join(self.schema)}. Rename it, "
+                    "or import everything again to add a table."
+                )
+            if table.skip:
+                notice(f"{path} is left out, as its table was at import.")
+            elif table.edges:
+                listed["edges"].append((f":{name}:".join(table.references.values()), path))
+            else:
+                listed["nodes"].append((name, path))
+        return listed
 
     def _stage_removed_edges(self, name: str | None, file: TableFile) -> PairTable:
         table = PairTable(file, self._one(name, file, "edges"), TimeColumn(file, file.options.time_column))

@@ -8,8 +8,9 @@ import numpy as np
 from tfcurva.prepare.rewire.edits import is_among
 from tfcurva.prepare.update.columns import Widening
 from tfcurva.prepare.update.removals import Removals, RemovedRows
+from tfcurva.prepare.update.resent import resent_edges
 from tfcurva.store import hashing
-from tfcurva.store.edge_writer import EdgeChunk
+from tfcurva.store.edge_writer import EdgeChunk, whole_lists
 from tfcurva.store.keys import ABSENT
 from tfcurva.store.manifest import EDGE_TIME, RawColumn
 
@@ -55,9 +56,16 @@ def turned(chunk: EdgeChunk) -> EdgeChunk:
 
 
 class EdgeMerger:
-    """`new_positions` has one for each old vertex, or ABSENT. None if they all stay."""
+    """`new_positions` has one for each old vertex, or ABSENT. None if they all stay.
 
-    def __init__(self, changes: ChangedEdges, removals: Removals, new_positions: np.ndarray | None) -> None:
+    Attributes:
+        num_resent: How many of the added edges it has left out, because the store has them.
+    """
+
+    def __init__(
+        self, changes: ChangedEdges, removals: Removals, new_positions: np.ndarray | None, is_undirected: bool
+    ) -> None:
+        self._is_undirected, self.num_resent = is_undirected, 0
         self._changes, self._removals, self._new_positions = changes, removals, new_positions
         cleared = (changes.cleared_sources, changes.cleared_targets)
         self._cleared = [np.sort(np.concatenate(ends)) if ends else None for ends in cleared]
@@ -67,12 +75,15 @@ class EdgeMerger:
         if added:
             added = added.at(np.argsort(_arcs(added), kind="stable"))
         arcs, done = _arcs(added) if added else np.empty(0, np.int64), 0
-        for chunk in filter(lambda chunk: len(chunk.sources), map(self._kept, chunks)):
-            due = int(np.searchsorted(arcs, chunk.sources[-1] << 32 | chunk.targets[-1]))
+        for chunk in whole_lists(filter(lambda chunk: len(chunk.sources), map(self._kept, chunks))):
+            old_arcs = _arcs(chunk)
+            due = int(np.searchsorted(arcs, old_arcs[-1], "right"))
             if added and due > done:
-                places = np.searchsorted(_arcs(chunk), arcs[done:due], "right")
-                chunk = chunk.with_inserted(places, added.at(np.arange(done, due)))
-                done = due
+                new = added.at(np.arange(done, due))
+                is_resent = resent_edges(chunk.where(is_among(old_arcs, arcs[done:due])), new)
+                self.num_resent += int(np.sum(is_resent & ((new.sources <= new.targets) | (not self._is_undirected))))
+                new, done = new.where(~is_resent), due
+                chunk = chunk.with_inserted(np.searchsorted(old_arcs, _arcs(new), "right"), new)
             yield chunk
         if added:
             yield added.at(np.arange(done, len(arcs)))

@@ -17,7 +17,7 @@ def changed_columns(
     """By column, which of the `new` rows at these `places` differ from the `old_rows` of that vertex type."""
     entry, ids = old.manifest.vertex_types[number], old.key_maps[number].ids.at(old_rows)
     fields = {name: old.read_field(ids, name) for name in new.fields if name in entry.stored and len(ids)}
-    changed = {}
+    changed, was_blank = {}, np.ones(len(ids), bool)
     for before, after in zip(entry.columns, new.columns, strict=True):
         if before.field not in fields:
             continue
@@ -32,7 +32,9 @@ def changed_columns(
         is_missing = 0 if after.flag is None else new.fields[MISSING_FLAGS][places, after.flag]
         has_grown = (now[:, before.width :] != NO_CATEGORY).any(axis=1)
         changed[before.name] = differs.any(axis=1) | (was_missing != is_missing) | has_grown
-    return changed
+        was_blank &= was_missing == 1
+    # A row that only references had named gets its first values, as a fresh import would have them.
+    return {name: differs & ~was_blank for name, differs in changed.items()}
 
 
 def mark_changed(name: str, owner: Owner, changed: dict[str, np.ndarray], times: np.ndarray, last: int) -> None:

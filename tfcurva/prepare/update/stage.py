@@ -19,6 +19,7 @@ from tfcurva.prepare.tables.time_column import coarsest
 from tfcurva.prepare.update import rewritten
 from tfcurva.prepare.update.changes import MEMORY_SHARE, Changes
 from tfcurva.prepare.update.edges import ChangedEdges, EdgeMerger
+from tfcurva.prepare.update.keyless import number_keyless_rows
 from tfcurva.prepare.update.numbering import Numbering
 from tfcurva.prepare.update.removals import Removals
 from tfcurva.prepare.update.resolving import Resolver
@@ -42,10 +43,12 @@ def update(
     store: str | os.PathLike,
     out: str | os.PathLike,
     *,
+    tables: str | os.PathLike | None = None,
     nodes: Files = (),
     edges: Files = (),
     remove_nodes: Files = (),
     remove_edges: Files = (),
+    on_dangling: str | None = None,
     memory: str | int | None = None,
     overwrite: bool = False,
     **options: Any,
@@ -57,22 +60,27 @@ def update(
     Args:
         store: The store to start from.
         out: The directory of the new store.
+        tables: For a store of related tables, a folder with a file for each table that has new or changed rows.
         nodes: New and changed vertices, with the columns of the import: FILE or TYPE=FILE.
         edges: New edges, likewise.
         remove_nodes: A list of the ids of vertices to remove, with their edges: FILE or TYPE=FILE.
         remove_edges: The two ends, and optionally the time, of edges to remove: FILE or TYPE=FILE.
+        on_dangling: For a reference to an unknown vertex: error, drop the edge, or add the vertex with all its values
+            missing. By default `add` for related tables, and otherwise `error`.
         memory: The most memory to use, such as 2GiB. By default, half of what is free.
         overwrite: Replaces a store that is in the way.
     """
     refuse_unknown(update, options)
     files = {"nodes": nodes, "edges": edges, "remove_nodes": remove_nodes, "remove_edges": remove_edges}
-    if not any(map(as_list, files.values())):
-        raise InputError("Give at least one of --nodes, --edges, --remove_nodes and --remove_edges.")
+    if tables is None and not any(map(as_list, files.values())):
+        raise InputError("Give at least one of --tables, --nodes, --edges, --remove_nodes and --remove_edges.")
     budget = memory_bytes(memory)
     with write_store(out, made_by={"stage": "update"}, overwrite=overwrite) as writer:
         old = open_for_job(store, budget)  # Only now, so that it has the changes of an update that this one waited for.
         with open_database(writer.scratch, int(budget * MEMORY_SHARE)) as database:
-            _write_changed(writer, old, Changes(database, old, options, files))
+            changes = Changes(database, old, options | {"on_dangling": on_dangling}, files, tables)
+            number_keyless_rows(old, changes)
+            _write_changed(writer, old, changes)
         _prepend_history(writer.manifest.history, old.manifest.history)
     return info(out)
 
@@ -182,18 +190,20 @@ def _write_relation(
     new.timeline, new.non_edges, new.columns = None, None, changed.columns or entry.columns
     writer.exact_features |= set(entry.features)
     removals = Removals(database, changed.removed, is_undirected=entry.reverse == entry.name)
-    merger = EdgeMerger(changed, removals, new_positions)
+    merger = EdgeMerger(changed, removals, new_positions, is_undirected=entry.reverse == entry.name)
     writer.write_edges(new, merger.merged(read_edges(old.files, old.manifest, entry)), weighted=bool(entry.weights))
     is_made_reverse = entry.reverse in [other.name for other in writer.manifest.edge_types[:number]]
     if (num_not_found := removals.finish()) and not is_made_reverse:
         notice(f"{entry.name} lacked {num_not_found} of the edges that were to be removed.")
+    if merger.num_resent and not is_made_reverse:
+        notice(f"{entry.name} has {merger.num_resent:,} of the edges already, so they are not added again.")
 
 
 def _write_times(
     writer: StoreWriter, old: OpenStore, vertex_writers: list[VertexWriter], schema: dict[str, TableSchema]
 ) -> None:
     """A time that came from a row's parents is taken from them again, since they may have changed."""
-    parents = {name: [table.references[column] for column in table.time_from] for name, table in schema.items()}
+    parents = {name: [one for own in table.time_from for one in table.parents(own)] for name, table in schema.items()}
     names = [entry.name for entry in writer.manifest.vertex_types]
     for name in graphlib.TopologicalSorter({name: parents.get(name, []) for name in names}).static_order():
         number, table = names.index(name), schema.get(name, TableSchema())
@@ -211,7 +221,7 @@ def _latest_parents(writer: StoreWriter, number: int, table: TableSchema) -> np.
     """For each vertex of a type, the latest time of the parents from which it takes its own."""
     entry, first = writer.manifest.vertex_types[number], writer.manifest.positions[number].start
     times = np.full(entry.count, NO_TIME)
-    passing = [f"{entry.name}:{column.replace(':', '_')}:{table.references[column]}" for column in table.time_from]
+    passing = [f"{entry.name}:{own.replace(':', '_')}:{one}" for own in table.time_from for one in table.parents(own)]
     for relation in (one for one in writer.manifest.edge_types if one.name in passing):
         for chunk in writer.read_edges_back(relation):
             of_parents = times_of_vertices(writer.directory, writer.manifest, chunk.targets)

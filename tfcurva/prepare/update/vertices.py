@@ -90,7 +90,7 @@ class VertexWriter:
             old_rows = self._numbering.old_of_new[start : start + step]
             rows, kept = np.full((len(old_rows), width), blank, dtype), old_rows[old_rows != ABSENT]
             if file and len(kept):
-                rows[old_rows != ABSENT] = self._store.read_file(file, kept[0], kept[-1] + 1)[kept - kept[0]]
+                rows[old_rows != ABSENT] = self._store.read_file(file, int(kept[0]), int(kept[-1]) + 1)[kept - kept[0]]
             if values is not None:
                 here = slice(*np.searchsorted(changed_rows, [start, start + step]))
                 rows[changed_rows[here] - start] = values[order[here]].reshape(-1, width)

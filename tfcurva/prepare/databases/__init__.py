@@ -1,0 +1,1 @@
+"""Copies the tables of a SQLite, DuckDB or PostgreSQL database to Parquet, as of one moment."""
