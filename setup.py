@@ -118,6 +118,7 @@ libraries = [
 ]
 if tensorflow:
     op_flags = [f"-isystem{tensorflow / 'include'}", "-O2", "-D_GLIBCXX_USE_CXX11_ABI=1", "-DEIGEN_MAX_ALIGN_BYTES=64"]
+    op_flags += ["-include", str(KERNELS / "tf" / "absl_options.h")]
     libraries += [
         library("tfcurva.kernels._ops", "tf", op_flags, [f"-L{tensorflow}", "-l:libtensorflow_framework.so.2"])
     ]

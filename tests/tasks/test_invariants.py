@@ -308,3 +308,22 @@ def test_rows_alone_know_their_own_edges_and_no_others(shops, tmp_path, is_timed
         return roc_auc_score([1] * len(scores) + [0] * len(strangers), scores + strangers)
 
     assert auc(shop.buys[::PURCHASES]) < 0.55 < 0.65 < auc(shop.buys[1::PURCHASES])
+
+
+def test_every_task_explains_its_answers_alike_in_the_job_and_in_the_predictor(case):
+    *keys, time = case.subjects[0]
+    names, flag = (["src", "dst"], "pairs") if case.has_pairs else (["id"], "vertices")
+    asked, out = write(case.folder / "asked.csv", [dict(zip(names, keys, strict=True))]), case.folder / "why.parquet"
+    result = tfcurva.explain(case.folder, out, as_of=time, reasons=99, **{flag: asked})
+    values = [one["value"] for one in result["importance"]]
+    assert values == sorted(values, reverse=True) and "age" in {one["column"] for one in result["importance"]}
+    explain = case.predictor.explain_pairs if case.has_pairs else case.predictor.explain
+    (served,), written = explain(*([key] for key in keys), 99, as_of=time), pyarrow.parquet.read_table(out).to_pylist()
+    assert len(served) > 2 and all(one["reason"] and "None" not in one["reason"] for one in served)
+    assert {one["reason"]: one["contribution"] for one in served} == pytest.approx(
+        {one["reason"]: one["contribution"] for one in written}, abs=1e-5
+    )
+    if case.is_links:
+        (((item, _),),) = case.predictor.recommend(keys[:1], 1, as_of=time)
+        tfcurva.explain(case.folder, out, vertices=keys[:1], as_of=time, overwrite=True)
+        assert set(pyarrow.parquet.read_table(out)["item"].to_pylist()) == {item}

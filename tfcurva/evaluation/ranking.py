@@ -86,7 +86,7 @@ class Ranking:
     def _non_edges(self) -> list[np.ndarray]:
         random = np.random.default_rng(0)
         counts = np.bincount(self.questions.for_areas[:, 2], minlength=len(self._relations))
-        return [self._draw_non_edges(place, count, random) for place, count in enumerate(counts)]
+        return [self._draw_non_edges(place, count, random) for place, count in enumerate(counts.tolist())]
 
     def _draw_non_edges(self, place: int, count: int, random: np.random.Generator) -> np.ndarray:
         relation, kept = self._relations[place], [np.empty((0, 2), np.int64)]

@@ -226,5 +226,5 @@ def _macro_f1(hits: np.ndarray, actual: np.ndarray, guessed: np.ndarray) -> floa
     return _ratio(np.sum(2 * hits[seen] / (actual + guessed)[seen]), seen.sum())
 
 
-def _ratio(part: float, whole: float) -> float | None:
+def _ratio(part: Any, whole: Any) -> float | None:
     return float(part / whole) if whole else None

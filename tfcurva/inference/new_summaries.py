@@ -74,4 +74,5 @@ def _places(raw: RawValues, owner: str, one: Input, values: Mapping[str, Any]) -
     else:
         rows = raw.rows(Table(owner, [one.wanted]), values)
         slots, is_missing = rows[keys.DENSE][0], rows[keys.MISSING].any()
-    return [] if is_missing else (np.isin(sorted(one.values), slots) if one.kind == "category" else slots).tolist()
+    numbers = np.isin(sorted(one.values), slots) if one.kind == "category" else slots
+    return [] if is_missing else list(map(float, numbers))

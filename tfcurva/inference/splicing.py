@@ -51,7 +51,7 @@ class Splicer:
 
     def batch(self, type_number: int, rows: Rows, draws: Sequence[Mapping[int, Draw]]) -> Batch:
         """`rows` are the new vertex's own. `draws` has each hop's, by relation."""
-        batch = {keys.SEED_ROWS: np.zeros(1, np.int32), keys.SEED_IDS: np.array([_NO_ID])}
+        batch: Batch = {keys.SEED_ROWS: np.zeros(1, np.int32), keys.SEED_IDS: np.array([_NO_ID])}
         self._add_vertices(batch, type_number, rows)
         for hop, by_relation in enumerate(draws):
             self._add_hop(batch, hop, by_relation)

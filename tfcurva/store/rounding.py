@@ -45,7 +45,7 @@ def fit_rounding(name: str, chunks: Iterable[np.ndarray], count: int) -> Roundin
         are_integers[are_integers] = (candidates == np.rint(candidates)).all(axis=0)
     if seen == 0:
         return None
-    scales = list(map(_scale_of, np.concatenate(samples).T, low.tolist(), high.tolist(), are_integers))
+    scales = list(map(_scale_of, np.concatenate(samples).T, low.tolist(), high.tolist(), map(bool, are_integers)))
     wide = [place for place, scale in enumerate(scales) if scale is None]
     steps, centres, spreads = map(list, zip(*(scale or _Scale(0.0, 0.0, 0.0) for scale in scales), strict=True))
     rounding = Rounding(steps, centres, spreads, wide)

@@ -177,7 +177,11 @@ class StoreWriter:
             running = np.cumsum(np.concatenate([[total], chunk]))[1:]
             weights.append(chunk)
             sums.append(running)
-            total, lightest, heaviest = running[-1], min(lightest, chunk.min()), max(heaviest, chunk.max())
+            total, lightest, heaviest = (
+                running[-1],
+                min(lightest, float(chunk.min())),
+                max(heaviest, float(chunk.max())),
+            )
         vertex_type.weights = self._finish_per_vertex(vertex_type, "weights", weights)
         vertex_type.cumulative_weights = self._finish(sums)
         vertex_type.weight_range = [float(min(lightest, heaviest)), float(heaviest)]

@@ -25,7 +25,6 @@ class Aggregate:
     Attributes:
         sql: The expression, as DuckDB writes its tree.
         column_names: Those that it reads, in lower case.
-        texts: Its constants.
     """
 
     def __init__(self, database: Database, text: str) -> None:
@@ -40,7 +39,6 @@ class Aggregate:
         for node in (one for one in nodes if one["class"] in _FORBIDDEN):
             raise self.error(f"it has {_FORBIDDEN[node['class']]}")
         self.column_names = {node["column_names"][-1].lower() for node in nodes if node["class"] == "COLUMN_REF"}
-        self.texts = sorted({text for node in nodes if (text := _text_of(node)) is not None})
         (or_zero,) = self._parsed("coalesce(1, 0)")["statements"][0]["node"]["select_list"]
         for node in (one for one in nodes if one.get("function_name") == "sum"):
             wrapped = or_zero | {"children": [dict(node), or_zero["children"][1]]}
@@ -50,13 +48,14 @@ class Aggregate:
         self.sql = self._written(tree).removeprefix("SELECT ").removesuffix(" FROM events")
 
     def only_compares(self, name: str) -> bool:
-        """Whether it needs no more of a column's values than which of them are the same, or are one of its `texts`."""
+        """Whether it needs no more of a column's values than which of them are the same, or equal a constant."""
 
         def is_plain(node: Node, parent: Node) -> bool:
             if parent.get("type") in _EQUALITIES:
                 return all(one is node or _text_of(one) is not None for one in _children(parent))
-            is_picked = parent is self._root and parent.get("function_name") in _PICKS and node is _children(parent)[0]
-            return is_picked or parent.get("function_name") in _COUNTS
+            if parent is self._root and parent.get("function_name") in _PICKS:
+                return node is _children(parent["arguments"])[0]
+            return parent.get("function_name") in _COUNTS and any(node is one for one in _children(parent["arguments"]))
 
         return all(is_plain(*pair) for pair in _walk(self._root) if _is_column(pair[0], name))
 
@@ -99,5 +98,5 @@ def _is_column(node: Node, name: str) -> bool:
 
 
 def _text_of(node: Node) -> str | None:
-    value = node["value"].get("value") if node["class"] == "CONSTANT" else None
-    return str(value) if isinstance(value, (str, int)) else None
+    is_given = node["class"] == "CONSTANT" and node["literal"]["kind"] in ("STRING", "INTEGER")
+    return node["literal"]["text"] if is_given else None

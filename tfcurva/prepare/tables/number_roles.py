@@ -58,7 +58,7 @@ def profile_numbers(chunks: Iterable[np.ndarray], width: int, *, as_vector: bool
             int(missing[place]),
             _or_none(low[place]),
             _or_none(high[place]),
-            mean=total[place] / max(rows - missing[place], 1),
+            mean=total[place] / max(rows - int(missing[place]), 1),
             is_whole=bool(is_whole[place]),
             distinct=len(codes[place]) if place in codes else None,
         )
