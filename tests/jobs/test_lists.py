@@ -171,3 +171,13 @@ def test_a_table_of_events_gives_the_links_and_the_products_columns(tmp_path):
     lists = lists_of(tmp_path / "run")
     assert len({item for item, _ in lists[9]} & set(1000 + STAPLES[9])) >= 3
     assert tfcurva.Predictor(tmp_path / "run", memory="256MiB").recommend([9]) == [lists[9]]
+
+
+def test_the_first_of_a_list_is_explained_by_the_figures_that_ranked_it(grocer, tmp_path):
+    run, _ = grocer
+    result = tfcurva.explain(run, tmp_path / "why.parquet", reasons=1)
+    assert result["importance"][0]["column"] == "(own history)"
+    firsts, reasons = lists_of(run), pyarrow.parquet.read_table(tmp_path / "why.parquet").to_pylist()
+    assert all(firsts[one["id"]][0][0] == one["item"] for one in reasons) and len(reasons) == len(firsts)
+    (served,) = tfcurva.Predictor(run).explain([reasons[0]["id"]], 1)
+    assert served[0]["reason"] == reasons[0]["reason"] and f"with {reasons[0]['item']} already" in served[0]["reason"]

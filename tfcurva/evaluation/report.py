@@ -105,7 +105,7 @@ def _by_tenths(findings: Findings) -> Iterator[str]:
         outcome = "Right"
     elif isinstance(findings.tally, Decisions):
         outcome = f"Actually {findings.classes[-1]}"
-    has_lift = mean > 0 and tenths[:, 2].min() >= 0
+    has_lift = bool(mean > 0 and tenths[:, 2].min() >= 0)
     rows: list[list[Any]] = [["Tenth", "Predicted", outcome, *["Lift", ""] * has_lift]]
     for place, (_, predicted, actual) in enumerate(tenths, 1):
         lift = [f"{actual / mean:.1f}", Bar(actual / tenths[:, 2].max())] if has_lift else []

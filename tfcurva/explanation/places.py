@@ -92,6 +92,8 @@ def _of_table(
     hop: int,
     usual_row: int,
 ) -> Iterator[Placed]:
+    if not (table.has_values or table.degree_relations or table.learned_rows):
+        return
     title = table.name if scope == VERTICES else names.table(table.name)
 
     def placed(column: str, slots: list[Slot], raw: RawColumn | None = None, of: str = title) -> Placed:

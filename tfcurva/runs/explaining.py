@@ -32,6 +32,8 @@ def importance_of(
         kinds = sorted(ranker.importance, key=ranker.importance.__getitem__, reverse=True)
         return [{"table": table, "column": kind, "value": ranker.importance[kind]} for kind in kinds]
     subjects, model = task.sample_of(view, plan, measured_split(view), most_subjects), answerer.model
+    if not subjects.count:
+        return []
     last_hop = LastHop(view, model.batch_inputs, model.fanouts, model.takes_pooled, subjects.as_of, is_even=True)
     spec = task.labelled_spec(last_hop.bind(label_reads(view)), subjects, plan)
     batches = answerer.batches(subjects, spec, min(plan.batch_size, _MOST_IN_BATCH))
@@ -40,9 +42,9 @@ def importance_of(
 
 def examples_of(task: Task, plan: Plan, answerer: Answerer, view: Graph, split: str) -> list[Example]:
     """The highest, the middle and the lowest answer of a sample."""
-    if task.makes_lists:
-        return []
     subjects, target = task.sample_of(view, plan, split, _CANDIDATE_EXAMPLES), plan.target
+    if task.makes_lists or not subjects.count:
+        return []
     predictions = target.predictions(np.concatenate(list(answerer.outputs(subjects))))
     places = [target.explained_place(row) for row in predictions]
     values = predictions[np.arange(len(places)), places]

@@ -37,7 +37,7 @@ class Windows:
         self._aggregate = aggregate = Aggregate(database, question.label)
         names = [name for name in events.columns if name.lower() in aggregate.column_names]
         self._stage(names)
-        arrivals = pa.table({OWNER: np.arange(len(firsts := _first_times(graph, question))), TIME: firsts})
+        arrivals = pa.table({OWNER: np.arange(len(firsts := _first_times(graph, question, events))), TIME: firsts})
         database.connection.register("arrivals", arrivals)
         database.run("SET enable_external_access = false; SET lock_configuration = true")
         with self._naming_errors():
@@ -154,13 +154,18 @@ def _between(start: int, end: int) -> str:
     return f"(FROM events WHERE {_TIME} >= {start} AND {_TIME} < {end}) AS events"
 
 
-def _first_times(graph: Graph, question: Question) -> np.ndarray:
-    """When each vertex came to be. One without a time of its own begins with its first event in any table."""
+def _first_times(graph: Graph, question: Question, events: Events) -> np.ndarray:
+    """When each vertex came to be. One without a time of its own begins with its first event.
+
+    Larger tables of events count too, so that a question about returns is asked of all who have ordered.
+    """
     (number,) = graph.schema.vertex_type_numbers(question.vertex_type)
     own = graph.manifest.positions[number]
     times = times_of_vertices(graph.files, graph.manifest, np.arange(own.start, own.stop))
     firsts = np.full(len(own), END_OF_TIME)
-    for link in links_to(graph, question.vertex_type) if (times == NO_TIME).any() else ():
+    sizes = {link: graph.schema.relations[link.relation].count for link in links_to(graph, question.vertex_type)}
+    counted = [link for link in sizes if link.name == events.link.name or sizes[link] > sizes[events.link]]
+    for link in counted if (times == NO_TIME).any() else ():
         for batch in Events(graph, question.vertex_type, link).batches():
             np.minimum.at(firsts, batch[OWNER].to_numpy(), batch[TIME].to_numpy())
     return np.where(times == NO_TIME, firsts, times)
