@@ -68,10 +68,10 @@ def write_report(folder: Path, report: Report) -> None:
     if findings and (findings.upset or findings.verdict):
         parts.append(tag("p", " ".join(filter(None, [findings.upset, findings.verdict])), "lead"))
     parts.append(_splits(report.splits))
-    parts += _scores(findings, report.chosen) if findings else ()
-    parts += [tag("h2", "Notices"), items(report.notices)] if report.notices else ()
+    parts += _scores(findings) if findings else ()
     parts += [*_by_tenths(findings), *_mistakes(findings)] if findings else ()
     parts += [*_what_matters(report), *_examples(report.examples)]
+    parts += [tag("h2", "Notices"), items(report.notices)] if report.notices else ()
     parts += [tag("h2", "Training"), tag("p", report.training)]
     parts.append(image((folder / CURVES_FILE).read_bytes(), "Each score by epoch"))
     if findings and len(findings.by_degree) > 1:
@@ -87,8 +87,8 @@ def _splits(splits: dict[str, tuple[int, str]]) -> str:
     return table([row[:width] for row in [["", "Rows", "Dates"], *rows]], words=[2])
 
 
-def _scores(findings: Findings, chosen: str) -> Iterator[str]:
-    yield from (tag("h2", "Scores"), table(_comparison(findings, chosen)))
+def _scores(findings: Findings) -> Iterator[str]:
+    yield from (tag("h2", "Scores"), table(_comparison(findings, "the model")))
     if findings.gains:
         yield tag("p", "A gain is beyond chance if its whole interval lies above 0.")
         rows = [[TITLES[key], gain] for key, gain in findings.gains.items()]

@@ -8,6 +8,7 @@ import numpy as np
 
 from tfcurva.batching import keys
 from tfcurva.batching.summaries.seeds import SeedFinder
+from tfcurva.batching.summaries.summarizer import as_features
 from tfcurva.explanation import wording
 from tfcurva.explanation.names import Names
 from tfcurva.explanation.places import OWN_EDGE, VERTICES, Batch, Placed, places_of_model
@@ -132,7 +133,8 @@ class Explainer:
         own = (key for key in batch if keys.is_per_seed(key) or key == keys.SEED_ROWS)
         copies = batch | {key: np.repeat(batch[key], len(usual_places), axis=0) for key in own}
         for row, places in enumerate(usual_places):
-            copies[keys.SUMMARIES][row, places], copies[keys.SUMMARY_MISSING][row, places] = self._usual[places], 0
+            for key, values in as_features(self._usual[places]).items():
+                copies[key][row, places] = values
         return copies
 
     def _told(
@@ -144,7 +146,7 @@ class Explainer:
             value = np.nan if batch[keys.SUMMARY_MISSING][0, place] else batch[keys.SUMMARIES][0, place]
             labels = self._answerer.known_labels
             text = wording.of_summary(self._names, summary, value, usual, labels.label if labels else None)
-            return summary.end, text, self._finder.behind(summary, value > usual, ends, as_of)
+            return summary.end, text, self._finder.behind(summary, not value < usual, ends, as_of)
         placed, rows = cause.rows[0]
         is_own = cause.end is not None or placed.scope == OWN_EDGE
         text, (key, places, usual) = wording.of_rows(self._names, placed, batch, rows, is_own), placed.slots[0]
@@ -159,10 +161,13 @@ def reason(rank: int, table: str, column: str, text: str, contribution: float, r
 
 
 def _medians(model: Architecture) -> np.ndarray:
-    """Of the summaries over the training seeds."""
+    """Of the summaries over the training seeds. It is NaN for one that most of them lack."""
     if model.summaries is None:
         return _medians(Architecture(**model.added or {}))
-    return np.array(SummaryScales(**model.statistics["summaries"][0]).measures)[:, 0]
+    scales = SummaryScales(**model.statistics["summaries"][0])
+    medians = np.array(scales.measures, np.float32)[:, 0]
+    medians[scales.mostly_missing] = np.nan
+    return medians
 
 
 def _usual_row(table: Any, count: int) -> int:

@@ -21,7 +21,7 @@ def number(value: float) -> str:
 
 
 def of_summary(names: Names, summary: Summary, value: float, usual: float, label: Label | None) -> str:
-    """`value` is NaN where there was nothing to take the figure of."""
+    """`value` or `usual` is NaN where there was nothing to take the figure of."""
     is_of_edges = summary.of in (figures.EDGES, figures.EDGE_COLUMN, figures.WEIGHT)
     hops = [*map(names.far_ends, summary.path[:-1])]
     hops += [(names.table if is_of_edges else names.far_ends)(relation) for relation in summary.path[-1:]]
@@ -30,8 +30,12 @@ def of_summary(names: Names, summary: Summary, value: float, usual: float, label
     rows = f"{' of its '.join(hops[::-1])}{when}"
     whose = f"the {rows}" if len(hops) > 1 else f"its {rows}"
     show: Callable[[float], str] = number
-    if summary.figure == "count" and len(hops) == 1:
-        return f"{number(value)} {rows}, against {number(usual)} for most"
+    if np.isnan(value):
+        lacking = "known label" if summary.is_of_labels else summary.column
+        return f"it has no {' with a '.join(filter(None, [rows, lacking]))}{', unlike most' * (not np.isnan(usual))}"
+    if summary.figure in ("count", "times") and len(hops) == 1:
+        counted = rows if summary.figure == "count" else f"separate times with {rows}"
+        return f"{number(value)} {counted}, against {number(usual)} for most"
     if summary.figure == "count":
         what = f"the mean number of {rows}"
     elif summary.figure in ("last_age", "first_age"):
@@ -53,7 +57,8 @@ def of_summary(names: Names, summary: Summary, value: float, usual: float, label
             is_key = summary.of == figures.FAR_ID
             name = summary.value if is_key else names.value(summary.owner, column, int(summary.value)) or _RARE
             what, show = f"the share of {whose} whose {column} is {name}", _share
-    return f"{what} is {'unknown' if np.isnan(value) else show(value)}, against {show(usual)} for most"
+    beside = "where most have none" if np.isnan(usual) else f"against {show(usual)} for most"
+    return f"{what} is {show(value)}, {beside}"
 
 
 def of_rows(names: Names, placed: Placed, batch: Batch, rows: np.ndarray, is_own: bool) -> str:

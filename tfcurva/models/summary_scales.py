@@ -1,6 +1,6 @@
 """What a model learns of its summaries before it trains: which tell anything, and their scales. Needs no TensorFlow."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -14,10 +14,12 @@ class SummaryScales:
     Attributes:
         measures: Each summary's median, its typical distance from that, its mean and its deviation.
         flagged: The places of those whose gaps are an input. Others have none, or the same as one of these.
+        mostly_missing: The places of those that most seeds lack.
     """
 
     measures: list[list[float]]
     flagged: list[int]
+    mostly_missing: list[int] = field(default_factory=list)
 
 
 def fit_summary_scales(rows: np.ndarray) -> SummaryScales:
@@ -28,6 +30,7 @@ def fit_summary_scales(rows: np.ndarray) -> SummaryScales:
         distances = np.abs(values - (median := np.median(values)))
         spread = np.median(distances[distances > 0]) if distances.any() else 1.0
         scales.measures.append([float(one) for one in (median, spread, values.mean(), values.std() or 1.0)])
+        scales.mostly_missing += [place] * bool(is_missing.mean() > 0.5)
         if is_missing.tobytes() not in gaps:
             gaps.add(is_missing.tobytes())
             scales.flagged.append(place)
