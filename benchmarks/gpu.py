@@ -1,6 +1,6 @@
 """`numpy_batches` feeding the PyTorch example's model on a GPU: python benchmarks/gpu.py --work=DIR
 
-It needs no TensorFlow. docs/batches.md says how to install tfcurva without it.
+It needs no TensorFlow. docs/guides/batches.md says how to install tfcurva without it.
 """
 
 import itertools

@@ -18,7 +18,7 @@ _PACKAGES = {
 _FROM_PYPI = {
     "kumo": ["kumo-engine[text]==1.0.0", "torch==2.13.0"],
     "implicit": ["implicit==0.7.3"],
-    "pecanpy": ["pecanpy==2.0.9", "gensim==4.4.0"],
+    "pecanpy": ["pecanpy==2.0.9", "gensim==4.4.0", "numpy<2"],
 }
 # With these, glibc keeps large tensors instead of faulting their pages in again. They double some peers' speed.
 TUNED_MALLOC = {"MALLOC_MMAP_THRESHOLD_": str(1 << 30), "MALLOC_TRIM_THRESHOLD_": str(1 << 32)}

@@ -1,4 +1,4 @@
-"""Writes reference.md from the signatures and docstrings of the public names: python docs/make_reference.py"""
+"""Writes the end of reference/api.md from the docstrings of the public names: python docs/make_reference.py"""
 
 import inspect
 import re
@@ -8,27 +8,26 @@ from typing import Any
 
 import tfcurva
 
-PAGE = Path(__file__).with_name("reference.md")
+PAGE = Path(__file__).parent / "reference" / "api.md"
 _FUNCTION = re.compile(r"<function (\S+) at \w+>")  # A default whose address changes from run to run.
-_OPENING = """# Reference
-
-These are the public names in alphabetical order, as `make_reference.py` writes them from their docstrings.
-[The interface by topic](api.md) says what each is for.
-"""
+_SHORT_NAMES = ("cluster", "export")
+_HEADING = "## Each name\n"  # What comes before it is written by hand.
 
 
 def reference() -> str:
     named = {name: getattr(tfcurva, name) for name in tfcurva.__all__ if name != "ops"}
     named |= {f"ops.{name}": getattr(tfcurva.ops, name) for name in tfcurva.ops.__all__}
     sections = (_section(name, named[name]) for name in sorted(named, key=str.lower))
-    return "\n".join([_OPENING, *sections])
+    return "\n".join([PAGE.read_text().partition(_HEADING)[0] + _HEADING, *sections])
 
 
 def _section(name: str, value: Any) -> str:
+    if name in _SHORT_NAMES:
+        return f"### `{name}`\n\nThis is `{value.__name__}`.\n"
     if not value.__module__.startswith("tfcurva"):
-        return f"## `{name}`\n\nThis is Keras's own `{value.__name__}`.\n"
+        return f"### `{name}`\n\nThis is Keras's own `{value.__name__}`.\n"
     entries = [_entry(name, value), *(_methods(name, value) if inspect.isclass(value) else ())]
-    return f"## `{name}`\n\n```text\n" + "\n\n".join(entries) + "\n```\n"
+    return f"### `{name}`\n\n```text\n" + "\n\n".join(entries) + "\n```\n"
 
 
 def _methods(name: str, owner: type) -> Iterator[str]:

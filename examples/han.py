@@ -1,6 +1,10 @@
 """Attention within and across metapaths (Wang and colleagues, 2019): python examples/han.py --store=acm
 
-docs/import.md has the command that imports the ACM graph.
+It takes the ACM graph of HeCo (Wang and colleagues, 2021):
+
+    tfcurva import --out=acm --undirected --nodes=paper=p_label.txt --label_column=1 --feature_file=p_feat.npz
+        --edges=paper:by:author=pa.txt --edges=paper:on:subject=ps.txt
+        --split_file=train=train_60.npy --split_file=val=val_60.npy --split_file=test=test_60.npy
 """
 
 from typing import Any

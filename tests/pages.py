@@ -1,4 +1,4 @@
-"""Runs the code of manual pages with the installed tfcurva: python tests/pages.py docs/tutorial-*.md"""
+"""Runs the code of manual pages with the installed tfcurva: python tests/pages.py docs/tutorials/*.md"""
 
 import contextlib
 import re

@@ -26,7 +26,7 @@ def shared_data(name):
 
 
 class RawStore:
-    """Reads a store as docs/store.md describes it."""
+    """Reads a store as docs/internals/store-format.md describes it."""
 
     def __init__(self, path):
         self.path = Path(path)

@@ -1,6 +1,8 @@
 """Runs each page's Python and its `tfcurva` commands, in order, in a folder of its own."""
 
+import contextlib
 import re
+import sqlite3
 import runpy
 from pathlib import Path
 
@@ -13,11 +15,11 @@ from support import REPOSITORY
 import tfcurva
 from tfcurva.cli.main import COMMANDS
 
-PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
-WITH_OWN_TABLES = [PAGES[0], *sorted((REPOSITORY / "docs").glob("tutorial-*.md"))]
+PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").rglob("*.md"))]
+WITH_OWN_TABLES = [PAGES[0], *sorted((REPOSITORY / "docs").glob("tutorials/*.md"))]
 
 SCORE = re.compile(r"\b\d\.\d{3}\b")
-CHOSEN = re.compile(r"^\S*(sage|temporal|summaries)\S*")
+CHOSEN = re.compile(r"^\S*(sage|temporal|summaries|embedding)\S*")
 
 
 def shape_of(line):
@@ -37,14 +39,22 @@ def assert_printed_as_shown(page, printed):
         )
 
 
+def write_database(path):
+    """Each customer orders weekly, until a day of its own."""
+    with contextlib.closing(sqlite3.connect(path)) as database, database:
+        database.execute("CREATE TABLE customers (id INTEGER PRIMARY KEY, age INTEGER)")
+        database.execute("CREATE TABLE orders (id INTEGER PRIMARY KEY, buyer REFERENCES customers, placed DATE)")
+        database.executemany("INSERT INTO customers VALUES (?, ?)", [(key, 20 + key % 7) for key in range(60)])
+        database.executemany(
+            "INSERT INTO orders (buyer, placed) VALUES (?, date('2025-01-01', ? || ' days'))",
+            [(key, day) for key in range(60) for day in range(key % 7, min(30 + 5 * key, 250), 7)],
+        )
+
+
 def check_readme(names):
-    rows = duckdb.sql("SELECT id, class, prediction FROM 'predictions.parquet' ORDER BY id").fetchall()
-    assert [row[0] for row in rows] == ["ann", "bob", "cai", "dev", "eva", "fay"]
-    for _, name, chances in rows:
-        assert name == ["leaves", "stays"][np.argmax(chances)] and sum(chances) == pytest.approx(1, abs=1e-4)
-    assert "<html" in Path("runs/a/report.html").read_text()
-    losses = names["model"].history.history["loss"]
-    assert len(losses) == 2 and np.isfinite(losses).all()
+    assert list(Path("runs/sage").glob("ckpt-0002*")) and "<html" in Path("runs/churn/report.html").read_text()
+    firsts = duckdb.sql("SELECT id, \"table\", contribution FROM 'reasons.parquet' WHERE rank = 1 ORDER BY id").fetchall()
+    assert firsts[0][:2] == (0, "orders") and firsts[0][2] > 0.1  # It stopped long ago.
 
 
 def check_vertices(names):
@@ -66,19 +76,27 @@ def check_related_tables(names):
         FROM 'january.parquet' JOIN 'shop/orders.csv' ON id = customer_id GROUP BY id"""
     is_active, chances = duckdb.sql(query).fetchnumpy().values()
     assert len(chances) == 300 and chances[is_active].mean() > chances[~is_active].mean() + 0.2
+    reasons = dict(duckdb.sql("SELECT id, reason FROM 'reasons.parquet'").fetchall())
+    assert len(reasons) == 300 and "orders" in reasons[1]
+
+
+def check_keras(names):
+    assert names["accuracy"] > 0.8 and 120e6 < tfcurva.info("large")["bytes"] < 140e6
 
 
 CHECKS = {
     "README.md": check_readme,
-    "tutorial-vertices.md": check_vertices,
-    "tutorial-recommendations.md": check_recommendations,
-    "tutorial-related-tables.md": check_related_tables,
+    "vertices.md": check_vertices,
+    "what-to-read.md": check_recommendations,
+    "keras.md": check_keras,
+    "next-order.md": check_related_tables,
 }
 
 
 @pytest.mark.parametrize("page", WITH_OWN_TABLES, ids=lambda page: page.name)
 def test_the_readme_and_the_tutorials_print_and_write_what_they_say(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
+    write_database("shop.sqlite")
     names = run_page(page)
     assert_printed_as_shown(page, "\n".join(capsys.readouterr()))
     CHECKS[page.name](names)
@@ -88,35 +106,42 @@ def test_the_readme_and_the_tutorials_print_and_write_what_they_say(page, tmp_pa
     "page", [page for page in PAGES if page not in WITH_OWN_TABLES and has_code(page)], ids=lambda page: page.name
 )
 @pytest.mark.slow
-def test_the_code_on_the_page_runs(page, tmp_path, monkeypatch):
+def test_the_code_on_the_page_runs_and_prints_what_it_shows(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     splits = ["train"] * 8 + ["valid", "test"]
     nodes = [f"c{i},{i % 2},{i / 40},{'ab'[i % 2]},{splits[i % 10]}" for i in range(40)]
     (tmp_path / "nodes.csv").write_text("\n".join(["id,x,y,label,split", *nodes]))
     (tmp_path / "edges.csv").write_text("\n".join(["src,dst", *(f"c{i},c{(i + 2) % 40}" for i in range(40))]))
     (tmp_path / "orders.csv").write_text("src,dst\nc1,tea\nc2,rice\n")
-    (tmp_path / "ratings.csv").write_text("userId,movieId,timestamp\n1,7,900\n1,8,800\n")
     purchases = [f"c{i % 23},p{i % 17},{i % 9},{i % 9 > 5}" for i in range(200)]
     (tmp_path / "purchases.csv").write_text("\n".join(["src,dst,amount,returned", *purchases]))
     events = [f"c{i % 23},p{i % 17},{1_700_000_000 + 86400 * i},{i % 9},{i % 9 > 5}" for i in range(200)]
     (tmp_path / "events.csv").write_text("\n".join(["src,dst,time,amount,returned", *events]))
-    labels = [f"c{i % 23},{1_702_400_000 + 216000 * i},{i % 2}" for i in range(60)]
-    (tmp_path / "labels.csv").write_text("\n".join(["id,time,label", *labels]))
     (tmp_path / "tables").mkdir()
     (tmp_path / "tables" / "customers.csv").write_text("customer_id,age\n1,30\n2,40\n")
     (tmp_path / "tables" / "orders.csv").write_text("order_id,customer_id,ordered_at\n1,2,2024-01-13\n")
     run_page(page)
+    assert_printed_as_shown(page, "\n".join(capsys.readouterr()))
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    links = re.findall(r"\]\(([^)#:]+)[)#]", page.read_text())
-    assert [link for link in links if not (page.parent / link).exists()] == []
+    def anchors(file):
+        headings = re.findall(r"^#+ (.*)", file.read_text(), re.MULTILINE)
+        return [re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+    for link, anchor in re.findall(r"\]\(([\w./-]*)#?([\w-]*)\)", page.read_text()):
+        target = page.parent / link if link else page
+        assert target.exists() and (not anchor or anchor in anchors(target)), f"{link}#{anchor}"
 
 
 def test_the_index_lists_every_public_name_and_command():
-    words = set(re.findall(r"\w+", (REPOSITORY / "docs" / "api.md").read_text()))
+    words = set(re.findall(r"\w+", (REPOSITORY / "docs/reference/api.md").read_text().partition("## Each name")[0]))
     assert {*tfcurva.__all__, *tfcurva.ops.__all__, *COMMANDS} - words == set()
+
+
+def test_each_command_is_a_function_of_its_name():
+    assert all(callable(getattr(tfcurva, name)) for name in COMMANDS if name != "import")
 
 
 def test_the_reference_is_that_of_the_docstrings():

@@ -5,8 +5,11 @@
 #include <iterator>
 
 #include "core/base/error.h"
+#include "core/dense/link_loss.h"
+#include "core/dense/top_scores.h"
 #include "core/pipeline/batch_stream.h"
 #include "core/queries/query.h"
+#include "core/summaries/shortlists.h"
 #include "core/summaries/summarizer.h"
 
 namespace tfcurva {
@@ -82,6 +85,28 @@ uint64_t Hash(uint64_t hash, const Batch& batch) {
   return hash;
 }
 
+uint64_t Hash(uint64_t hash, std::span<const float> values) {
+  for (const float value : values) hash = Derive(hash, std::bit_cast<uint32_t>(value));
+  return hash;
+}
+
+// No size here fills a whole group of rows or a whole panel.
+uint64_t HashOfLinkKernels(const Workers& workers) {
+  constexpr int64_t kRows = 7, kCount = 11, kWidth = 5, kBest = 3;
+  const std::vector<float> own(kRows, 1), queries(kRows * kWidth, 0.5f), targets(kCount * kWidth, 0.25f);
+  std::vector<float> log_sums(kRows), shares(NumLinkShares(kRows, kCount)), expected(queries), sums(targets);
+  LinkLogSums({own.data(), queries.data(), targets.data(), nullptr, kRows, kCount, kWidth}, workers, log_sums.data(),
+              shares.data(), expected.data());
+  SumByLinkShares(shares.data(), queries.data(), kRows, kCount, kWidth, workers, sums.data());
+  const std::vector<int64_t> no_lists(kRows + 1), positions = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10};
+  std::vector<float> scores(kRows * kBest);
+  std::vector<int64_t> best(scores.size());
+  TopScores top({no_lists, {}}, kBest);
+  top.AddProducts(queries.data(), targets.data(), kWidth, positions, workers);
+  top.Write(scores.data(), best.data());
+  return Hash(Hash(0, sums), scores);
+}
+
 }  // namespace
 
 std::string ReadFile(const std::string& path) {
@@ -124,9 +149,18 @@ uint64_t Exercise(const std::string& description, const std::string& plan, const
       }
       const Summarizer summarizer(graph, nullptr, kSummarySteps);
       const Answers answers = summarizer.Run(questions, {by_fold, summarizer.LeastBytes(), {}});
-      for (const float figure : answers.rows) hash = Derive(hash, std::bit_cast<uint32_t>(figure));
+      hash = Hash(hash, answers.rows);
     });
   }
+  attempt([&] {
+    const std::vector<int64_t> sources = {0, 1, 2}, no_lists(sources.size() + 1);
+    const std::vector<Time> times(sources.size());
+    const auto is_candidate = std::make_unique<bool[]>(graph->num_vertices());
+    std::fill_n(is_candidate.get(), graph->num_vertices(), true);
+    const Ragged none(no_lists, {});
+    const ShortlistCall call{sources, times, none, none, none, {is_candidate.get(), graph->num_vertices()}, 4, {}, {}};
+    hash = Hash(Derive(hash, HashOfLinkKernels(workers)), Shortlister(graph, true, 0).Run(call).figures);
+  });
 
   const std::string options = Concat("pipeline plan \"", plan, "\" scratch \"", scratch,
                                      R"(" prefetch "0" epoch_batches "12" replays "1" last_epoch "-1" ;)");

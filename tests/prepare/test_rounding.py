@@ -1,4 +1,4 @@
-"""`--dtype=int8`. The reference decodes the files as docs/store.md describes them."""
+"""`--dtype=int8`. The reference decodes the files as docs/internals/store-format.md describes them."""
 
 import json
 

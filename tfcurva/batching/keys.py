@@ -1,4 +1,4 @@
-"""The keys of a batch. docs/batches.md says what each holds."""
+"""The keys of a batch. docs/guides/batches.md says what each holds."""
 
 import re
 

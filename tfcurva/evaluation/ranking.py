@@ -1,4 +1,4 @@
-"""Scores a ranker on the held-out edges of one split. docs/links.md defines each score."""
+"""Scores a ranker on the held-out edges of one split. docs/guides/links.md defines each score."""
 
 import functools
 import itertools

@@ -56,7 +56,7 @@ class ReadOptions:
         index_lists: Columns, features or `label` whose lists hold the indices of a row's ones.
         ignore_columns: Columns to leave out. A * matches any letters.
         id_column: The vertices' ids, by name or by place from 0. By default `id` and the like, or else the first
-            column. Give each such option of import once for all tables of its kind, or once for each.
+            column.
         src_column: Where each edge starts. By default `src`, `source` and the like, or else the first column.
         dst_column: Where each edge ends. By default `dst`, `target` and the like, or else the second column.
     """

@@ -1,4 +1,4 @@
-"""The manifest: what a store holds, and in which files. docs/store.md is the contract."""
+"""The manifest: what a store holds, and in which files. docs/internals/store-format.md is the contract."""
 
 import copy
 import dataclasses

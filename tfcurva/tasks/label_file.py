@@ -29,8 +29,8 @@ class LabelFile(Labelled):
         vertex_type: Whose ids the table of labels has, if the store has several types.
         horizon: How far a label looks ahead, such as `28d`, or 0. Rows that would look into a later split are left out.
         as_of: The time of all labels, or `now`, if their file has none and the store has times.
-        task: What those labels are: `multiclass` or `regression`. By default, what they look like.
-        date_format: That of their times, where these are written otherwise than the store's, such as `%d/%m/%Y`.
+        task: What the labels of the table are: `multiclass` or `regression`. By default, what they look like.
+        date_format: The form of the labels' times, if it differs from the store's, such as `%d/%m/%Y`.
         visible_until: No label sees what came at this time or later.
     """
 

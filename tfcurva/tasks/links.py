@@ -1,4 +1,4 @@
-"""The task of which edges exist. docs/links.md has the defaults."""
+"""The task of which edges exist. docs/guides/links.md has the defaults."""
 
 import dataclasses
 from dataclasses import dataclass
@@ -71,7 +71,7 @@ class Links(OnEdges):
         scorer: For links: `dot`, `distmult`, `complex` or `mlp`. By default `dot` for one relation, `complex` for
             a knowledge graph, and else `distmult`.
         negatives: How many random targets the links of a batch share.
-        hard_negatives: How many further ones they share, from two hops away.
+        hard_negatives: How many further targets the links of a batch share, from two hops away.
         k: The length of the lists that the links' recall and NDCG are of.
     """
 

@@ -1,4 +1,4 @@
-"""The checkpoints of a `model_dir`. docs/jobs.md has the format."""
+"""The checkpoints of a `model_dir`. docs/internals/run-format.md has the format."""
 
 import contextlib
 import dataclasses

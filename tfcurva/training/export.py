@@ -145,3 +145,5 @@ def _named(spec: Any) -> Any:
         for path, one in keras.tree.flatten_with_path(any_length(spec))
     ]
     return keras.tree.pack_sequence_as(spec, named)
+
+export = export_model  # Each command is a function of its name.

@@ -59,3 +59,5 @@ def _addresses(counts: dict[str, int]) -> dict[str, list[str]]:
             return f"localhost:{held.enter_context(socket.create_server(('localhost', 0))).getsockname()[1]}"
 
         return {role: [free_address() for _ in range(count)] for role, count in counts.items() if count}
+
+cluster = run_cluster  # Each command is a function of its name.

@@ -1,1 +1,1 @@
-"""The scatter family. docs/scatter.md is its contract."""
+"""The scatter family. docs/reference/scatter.md is its contract."""

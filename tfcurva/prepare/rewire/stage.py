@@ -33,7 +33,7 @@ def rewire(
     ignore_times: bool = False,
     overwrite: bool = False,
 ) -> dict[str, Any]:
-    """Runs SDRF (Topping and colleagues, 2022) and then the degree cap. docs/rewiring.md says when that helps.
+    """Runs SDRF (Topping and colleagues, 2022) and then the degree cap. docs/guides/rewiring.md says when that helps.
 
     Args:
         store: The store to rewire.

@@ -55,7 +55,7 @@ def update(
 ) -> dict[str, Any]:
     """Writes the store with these changes at `out`, and returns its `info`. The old one stays as it is.
 
-    Removals come first, so an edge is changed by removing and adding it. docs/update.md has the details.
+    Removals come first, so an edge is changed by removing and adding it. docs/guides/updating.md has the details.
 
     Args:
         store: The store to start from.

@@ -1,4 +1,5 @@
-// What one source has in common with every target that is up to three edges away. docs/links.md defines the figures.
+// What one source has in common with every target that is up to three edges away.
+// docs/guides/links.md lists the figures.
 #pragma once
 #include <array>
 
