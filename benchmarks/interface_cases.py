@@ -42,6 +42,7 @@ def _keras(layout: str, aggregator: str = "mean", trainer: str = "KerasTrainer",
 DOORS = {
     "`train`": Door(_ours(), _graphbolt(), True),
     "`train`, from disk": Door(_ours(is_from_disk=True), _graphbolt(), True),
+    "`train`, from disk in 8 bits": Door(Case(pack={"dtype": "int8"}, job={"epochs": 2}), _graphbolt()),
     "`train`, beside PyG": Door(_ours(), Case("pyg", job={"mapped": False, "steps": 40})),
     "`train`, maxpool": Door(_ours(aggregator="maxpool"), _graphbolt("maxpool")),
     "`numpy_batches` alone": Door(_ours("loader"), _graphbolt(trains=False), True),

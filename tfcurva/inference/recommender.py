@@ -17,6 +17,7 @@ from tfcurva.inference.pair_evidence import History, PairEvidence
 from tfcurva.inference.rankers import ModelRanker, Popularity
 from tfcurva.inference.search import Best, ExactSearch, IndexSearch, Search, check_index, most_popular, share_found
 from tfcurva.inference.shortlists import Asked, Shortlister, Shortlists, nominees_for
+from tfcurva.ops.allocator import return_freed_memory
 from tfcurva.prepare.tables.id_lists import read_keys, read_positions
 from tfcurva.store.arrivals import arrival_times, positive_edges, with_edges_before
 from tfcurva.store.graph import Graph
@@ -111,7 +112,9 @@ class Recommender:
         graph, self._ranker = self._graph, ranker
         self._search: Search = ExactSearch(ranker, self._place, self._candidates, self._searched, graph.memory)
         if lists := self._answerer.list_ranker:
+            return_freed_memory()  # Sorting the edges cannot reuse what computing the rows has left, nor the reverse.
             evidence = PairEvidence(graph, positive_edges(graph, self._number), lists.span, self._joins_equals)
+            return_freed_memory()
             self._shortlister = Shortlister(evidence, ranker, self._place, self._candidates, self._k, self._time)
 
     def use_index(self, chosen: np.ndarray | None) -> float:
