@@ -1,5 +1,8 @@
 import ast
+import os
 import re
+import subprocess
+import sys
 
 import pytest
 import tensorflow as tf
@@ -95,3 +98,11 @@ def test_another_tensorflow_is_named_with_the_way_out():
     check_tensorflow_version(tf.__version__, tf.__version__ + "9")
     with pytest.raises(ImportError, match=r"(?s)TensorFlow 2\.21\.0.*TensorFlow 2\.22\.1.*--no-build-isolation"):
         check_tensorflow_version("2.21.0", "2.22.1")
+
+
+@pytest.mark.parametrize(("setting", "is_on"), [({}, False), ({"TF_ENABLE_ONEDNN_OPTS": "1"}, True)])
+def test_onednn_is_off_unless_the_user_turns_it_on(setting, is_on):
+    """Its cache of shapes would outgrow `memory`."""
+    environment = {name: value for name, value in os.environ.items() if name != "TF_ENABLE_ONEDNN_OPTS"} | setting
+    code = "import tfcurva; from tensorflow.python.framework import test_util; print(test_util.IsMklEnabled())"
+    assert subprocess.check_output([sys.executable, "-c", code], env=environment, text=True).strip() == str(is_on)

@@ -5,9 +5,16 @@ loads on first use, so a program that needs no TensorFlow does not import it.
 """
 
 import importlib
+import os
+import sys
 from typing import Any
 
 __version__ = "0.1.0"
+
+# oneDNN keeps a compiled product for each shape, and every batch has shapes of its own. That takes a gigabyte beyond
+# `memory`, and is no faster. TensorFlow reads this setting once, as it is imported.
+if "tensorflow" not in sys.modules:
+    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
 
 _PUBLIC_NAMES = {
     "errors": "InputError StoreError",
