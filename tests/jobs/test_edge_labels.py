@@ -25,7 +25,7 @@ def test_a_label_reaches_the_model_by_no_path_but_the_columns_that_were_asked_fo
     assert tfcurva.evaluate(tmp_path / "blind")["roc_auc"] == pytest.approx(0.5, abs=0.06)
     results = tfcurva.train(store, model_dir=tmp_path / "told", own_columns=["stars"], **settings)
     assert min(results["test_roc_auc"], results["baselines"]["no_graph"]["test_roc_auc"]) > 0.99
-    assert "itself</td><td>stars" in (tmp_path / "told" / "report.html").read_text()
+    assert 'itself</td><td class="words">stars' in (tmp_path / "told" / "report.html").read_text()
 
     tfcurva.predict(tmp_path / "told", tmp_path / "all.parquet")
     table = pyarrow.parquet.read_table(tmp_path / "all.parquet")

@@ -9,6 +9,7 @@ import numpy as np
 from tfcurva.batching import keys
 from tfcurva.batching.summaries.seeds import SeedFinder
 from tfcurva.batching.summaries.summarizer import as_features
+from tfcurva.errors import InputError
 from tfcurva.explanation import wording
 from tfcurva.explanation.names import Names
 from tfcurva.explanation.places import OWN_EDGE, VERTICES, Batch, Placed, places_of_model
@@ -164,6 +165,8 @@ def _medians(model: Architecture) -> np.ndarray:
     """Of the summaries over the training seeds. It is NaN for one that most of them lack."""
     if model.summaries is None:
         return _medians(Architecture(**model.added or {}))
+    if "summaries" not in model.statistics:
+        raise InputError("This run did not record its summaries' usual values, which reasons need. Train it again.")
     scales = SummaryScales(**model.statistics["summaries"][0])
     medians = np.array(scales.measures, np.float32)[:, 0]
     medians[scales.mostly_missing] = np.nan

@@ -149,7 +149,7 @@ class Candidates:
 
     def _boosted(self, name: str) -> Candidate:
         plan = self._on_columns if name == BOOSTED_COLUMNS else self.with_summaries
-        settings = {"model": name, "statistics": self._on_columns.model.statistics, "output_scale": 1.0}
+        settings = {"model": name, "output_scale": 1.0}
 
         def new_trees(nodes: int, trees: int, depth: int, shift: Any) -> TreeModel:
             sizes = {"nodes": nodes, "trees": trees, "depth": depth}
