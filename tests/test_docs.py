@@ -2,8 +2,8 @@
 
 import contextlib
 import re
-import sqlite3
 import runpy
+import sqlite3
 from pathlib import Path
 
 import duckdb
@@ -53,7 +53,9 @@ def write_database(path):
 
 def check_readme(names):
     assert list(Path("runs/sage").glob("ckpt-0002*")) and "<html" in Path("runs/churn/report.html").read_text()
-    firsts = duckdb.sql("SELECT id, \"table\", contribution FROM 'reasons.parquet' WHERE rank = 1 ORDER BY id").fetchall()
+    firsts = duckdb.sql(
+        "SELECT id, \"table\", contribution FROM 'reasons.parquet' WHERE rank = 1 ORDER BY id"
+    ).fetchall()
     assert firsts[0][:2] == (0, "orders") and firsts[0][2] > 0.1  # It stopped long ago.
 
 

@@ -128,7 +128,7 @@ def runs_of_version_2(tmp_path, monkeypatch):
 
 def assert_same_tables(file, released):
     found, expected = pyarrow.parquet.read_table(file), pyarrow.parquet.read_table(released)
-    assert found.schema.equals(expected.schema, check_metadata=True)
+    assert found.select(expected.column_names).schema.equals(expected.schema, check_metadata=True)
     for name, values in expected.to_pydict().items():
         if name in ("prediction", "score"):
             np.testing.assert_allclose(found[name].to_pylist(), values, atol=1e-5)

@@ -122,7 +122,7 @@ def test_the_report_stands_alone_and_keeps_users_text_as_text(run):
     assert html.escape(YES) in page and html.escape(NO) in page and YES not in page
     assert page.count("src=") == page.count('src="data:image/png') == 1 and "href=" not in page
     assert f"{run[2]['baselines']['no_graph']['test_roc_auc']:.3f}" in page
-    assert all(title in page for title in ("a constant", "Confusion matrix", "By degree", "whether the graph helps"))
+    assert all(title in page for title in ("a constant", "The threshold", "By degree", "whether the graph helps"))
 
 
 def test_units_and_names_do_not_move_the_score(run, tmp_path):

@@ -10,6 +10,7 @@ from support import write_text
 
 import tfcurva
 from tfcurva import InputError
+from tfcurva.prepare.tables.id_lists import read_keys
 
 SCHEMA = """
 [members]
@@ -100,6 +101,9 @@ def test_unknown_references_and_tables(tmp_path):
     assert (dropped["vertex_types"], dropped["num_edges"]) == ({"members": 2, "visits": 5}, 8)
     tfcurva.update(store, out, tables=today, overwrite=True)
     assert by_keys(out)[0]["members", 9]["age"] is None
+    summed = write_folder(tmp_path / "summed", {"visits": "member_id,minutes\n1,8\nTotal,8\n"})
+    with pytest.raises(InputError, match=r"visits.csv, row 3: .* this one is 'Total'"):
+        tfcurva.update(store, tmp_path / "other", tables=summed)
     with pytest.raises(InputError, match="would be the table visit, but the store has only: members, visits"):
         tfcurva.update(store, tmp_path / "other", tables=write_folder(tmp_path / "slip", {"visit": "a\n1\n"}))
 
@@ -137,3 +141,9 @@ def test_a_column_may_refer_to_several_tables(told, tmp_path):
         write_text(tmp_path / "untold.toml", '[notes]\nkey = "id"\nreferences.about_id = ["posts", "photos"]')
         with pytest.raises(InputError, match=r"notes.csv, row 2: .* more than one of posts or photos.*told_by"):
             tfcurva.import_graph(tmp_path / "untold", tables=folder, schema=tmp_path / "untold.toml")
+
+
+@pytest.mark.parametrize("ids", [["1", "3"], ["ann", "bo"]])
+def test_a_list_of_ids_may_have_a_separator_after_each(ids, tmp_path):
+    listed = write_text(tmp_path / "ids.csv", "".join(f"{line},\n" for line in ["id", *ids]))
+    assert read_keys(listed).tolist() == ids

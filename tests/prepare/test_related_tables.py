@@ -61,7 +61,7 @@ def test_keys_references_and_times_are_found_and_printed(folder, tmp_path, capsy
         "products:rev_order_items:orders",
     }
     assert info["label"] is None and not info["weighted"]
-    assert "table payments: vertices, key paymentId; time from orderId\n  orderId -> orders" in capsys.readouterr().out
+    assert "payments: 2 vertices, key paymentId; time from orderId\n  orderId -> orders" in capsys.readouterr().out
     assert "notes.txt" in caplog.text and "time" not in info["schema"]["customers"]
 
 

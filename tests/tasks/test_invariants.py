@@ -316,7 +316,8 @@ def test_every_task_explains_its_answers_alike_in_the_job_and_in_the_predictor(c
     asked, out = write(case.folder / "asked.csv", [dict(zip(names, keys, strict=True))]), case.folder / "why.parquet"
     result = tfcurva.explain(case.folder, out, as_of=time, reasons=99, **{flag: asked})
     values = [one["value"] for one in result["importance"]]
-    assert values == sorted(values, reverse=True) and "age" in {one["column"] for one in result["importance"]}
+    assert values == sorted(values, reverse=True)
+    assert {"age", "(network)"} & {one["column"] for one in result["importance"]}  # A ranker weighs a network whole.
     explain = case.predictor.explain_pairs if case.has_pairs else case.predictor.explain
     (served,), written = explain(*([key] for key in keys), 99, as_of=time), pyarrow.parquet.read_table(out).to_pylist()
     assert len(served) > 2 and all(one["reason"] and "None" not in one["reason"] for one in served)

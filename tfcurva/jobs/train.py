@@ -30,7 +30,7 @@ def train(graph: Graph | str | os.PathLike | None = None, **options: Any) -> dic
     """Trains on the `train` split, and keeps the weights that did best on `valid`.
 
     The task is the store's labels on vertices, unless `labels`, `edge_labels` or `links` chooses another. An option
-    that states no default follows from the task and the kind of input: docs/guides/training.md and docs/guides/links.md have them.
+    that states no default follows from the task and the kind of input, as the manual's guides describe.
 
     Args:
         graph: An open graph, or a store's directory.

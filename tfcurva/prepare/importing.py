@@ -55,7 +55,7 @@ def import_graph(
     overwrite: bool = False,
     **options: Any,
 ) -> dict[str, Any]:
-    """Writes a store at `out` from exactly one source, and returns its `info`. docs/guides/importing.md has the details.
+    """Writes a store at `out` from exactly one source, and returns its `info`. docs/guides/importing.md has more.
 
     Args:
         out: The directory of the new store.

@@ -1,4 +1,4 @@
-"""What the tasks with labels share: their plan, their summaries and their judge. docs/guides/training.md has the defaults."""
+"""What the tasks with labels share: their plan, their summaries and their judge. See docs/guides/training.md."""
 
 import dataclasses
 from dataclasses import dataclass

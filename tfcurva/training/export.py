@@ -146,4 +146,5 @@ def _named(spec: Any) -> Any:
     ]
     return keras.tree.pack_sequence_as(spec, named)
 
+
 export = export_model  # Each command is a function of its name.

@@ -60,4 +60,5 @@ def _addresses(counts: dict[str, int]) -> dict[str, list[str]]:
 
         return {role: [free_address() for _ in range(count)] for role, count in counts.items() if count}
 
+
 cluster = run_cluster  # Each command is a function of its name.

@@ -1,1 +1,1 @@
-"""Exact figures of each seed's edges, neighbours and their labels. docs/guides/summaries.md lists them. No TensorFlow."""
+"""Exact figures of each seed's edges, neighbours and their labels. See docs/guides/summaries.md. No TensorFlow."""

@@ -47,7 +47,7 @@ _RUN_KEYS = (
 
 
 class ModelTrainer(BaseTrainer):
-    """Trains, evaluates and predicts over a `model_dir`. The three take the same keywords: see docs/guides/pipelines.md.
+    """Trains, evaluates and predicts over a `model_dir`. All three take the keywords of docs/guides/pipelines.md.
 
     Args:
         model: A `keras.Model`, or its class. It returns a dict with `loss`, or is a `GraphSAGE`, or is compiled.

@@ -27,6 +27,7 @@ _TOP_LINES = 1000
 _MOST_TITLE_ROWS = 10
 # A spreadsheet pads a title to the width of its table.
 _PADDED_TITLE = re.compile(r'("[^"]*"|[^,;|\t]*[^\W\d][^,;|\t]*)([,;|\t](""|))+\s*')
+_PADDED_VALUE = re.compile(r"[^,;|\t]*[,;|\t]+\s*")
 _MARKED_WORD = re.compile(r"[#%][^\s#%]")
 _ROW_OF_NUMBERS = re.compile(r"([-+.\de,;|\s]*\d)?\s*")
 
@@ -76,6 +77,8 @@ class Sniffer:
         titles = len(
             list(itertools.takewhile(lambda line: self._is_no_row(line) or _PADDED_TITLE.fullmatch(line), top))
         )
+        if all(_PADDED_VALUE.fullmatch(line) for line in top[preamble:]):  # One column, and a separator after it.
+            titles = preamble
         # Commas are also found inside fields, as lists and decimals, so they would outvote the real separator.
         first_row = next(iter(top[titles:]), "")
         given = (self._options.delimiter or "").replace("\\t", "\t")

@@ -42,6 +42,8 @@ def settle_unknown_ends(
         if action not in ("add", "drop") or entry is None or not entry.columns:
             continue
         is_unknown = f"{end} IS NOT NULL AND {end} NOT IN ({known_keys(table, end, entry.name)})"
+        if action == "add" and not entry.key_offsets:  # A text among integers is left to be refused with its own row.
+            is_unknown += f" AND TRY_CAST({end} AS BIGINT)::VARCHAR = {end}"
         if action == "drop" and isinstance(table, Reference):
             report_mended(file.path, file.update(end, "NULL", is_unknown), f"dropped edges to rows that {name} lacks")
         elif action == "drop":
