@@ -24,7 +24,6 @@ from tfcurva.layers.conv.base import Prepared
 from tfcurva.layers.conv.sage import SAGEConv
 from tfcurva.models.stack import ConvolutionStack
 from tfcurva.notices import notice
-from tfcurva.ops.allocator import return_freed_memory
 from tfcurva.store.columns import stretches
 from tfcurva.store.graph import Graph
 from tfcurva.store.memory import format_bytes
@@ -35,7 +34,6 @@ _BATCHES_IN_MEMORY, _LARGEST_BATCH_BYTES = 48, 16 << 20
 _LEAST_BATCH_ROWS = 16
 _INDEX_BYTES_PER_EDGE = 48
 _FLOAT_BYTES = 4
-_RUNS_BETWEEN_TRIMS = 32
 _PASS_SHARE = 0.7  # Of `memory`. The rest is for the model's own tensors.
 
 Chunks = Iterator[tuple[int, Any]]  # The place of a run of vertices, and what was computed for them.
@@ -178,8 +176,6 @@ class LayerPasses:
 
 def _with_progress(chunks: Chunks, title: str, total: int) -> Chunks:
     with tqdm(desc=title, total=total, unit=" vertices", unit_scale=True, delay=2, leave=False, disable=None) as bar:
-        for number, (start, result) in enumerate(chunks, 1):
-            if number % _RUNS_BETWEEN_TRIMS == 0:  # Runs differ in size, so they leave holes that few others fit.
-                return_freed_memory()
+        for start, result in chunks:
             yield start, result
             bar.update(len(result.sent if isinstance(result, Prepared) else result))

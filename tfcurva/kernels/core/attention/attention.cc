@@ -2,10 +2,12 @@
 
 #include <cmath>
 
+#include "core/base/vectors.h"
+
 namespace tfcurva {
 namespace {
 
-constexpr int64_t kVectorFloats = 8, kLineFloats = 16;
+constexpr int64_t kVectorFloats = 8;
 constexpr int64_t kEdgesAhead = 6;
 
 // Sums `term(k)` for k below `count`, in lanes that a vector unit can keep apart.
