@@ -8,18 +8,15 @@
 
 namespace tfcurva {
 
-#define TFCURVA_PAIR_FIGURES(FIGURE)                                                                         \
-  FIGURE(own_count)                                                                                          \
-  FIGURE(own_latest)                                                                                         \
-  FIGURE(own_earliest)                                                                                       \
-  FIGURE(own_slow)                                                                                           \
-  FIGURE(own_medium)                                                                                         \
-  FIGURE(own_fast)                                                                                           \
-  FIGURE(back_count)                                                                                         \
-  FIGURE(back_latest)                                                                                        \
-  FIGURE(common_neighbors)                                                                                   \
-  FIGURE(adamic_adar) FIGURE(resource_allocation) FIGURE(paths) FIGURE(item_knn) FIGURE(rp3) FIGURE(similar) \
-      FIGURE(ridge) FIGURE(recent_walk) FIGURE(peers) FIGURE(peer_repeats)
+// clang-format off
+#define TFCURVA_PAIR_FIGURES(FIGURE) \
+  FIGURE(own_count) FIGURE(own_latest) FIGURE(own_earliest) \
+  FIGURE(own_slow) FIGURE(own_medium) FIGURE(own_fast) \
+  FIGURE(back_count) FIGURE(back_latest) \
+  FIGURE(common_neighbors) FIGURE(adamic_adar) FIGURE(resource_allocation) \
+  FIGURE(paths) FIGURE(item_knn) FIGURE(rp3) FIGURE(similar) \
+  FIGURE(ridge) FIGURE(recent_walk) FIGURE(peers) FIGURE(peer_repeats)
+// clang-format on
 
 struct PairFigures {
 #define TFCURVA_DECLARE(name) float name = 0;
