@@ -62,7 +62,7 @@ def test_removing_the_top_reason_from_the_data_moves_an_answer_most(run, shop, t
     pd.testing.assert_frame_equal(reasons.drop(columns="id"), served, check_dtype=False, atol=1e-5)
 
     before, moves = predictor.predict(ids)[:, 1], {}
-    columns = [("products", ODD), ("products", "price"), ("orders", "amount"), ("customers", "age")]
+    columns = [*(("products", name) for name in (ODD, "price", "rating")), ("orders", "amount"), ("customers", "age")]
     for number, (table, column) in enumerate(columns):
         flat = tables[table][column].mean() + 1e-3 * np.random.default_rng(0).normal(size=len(tables[table]))
         predictor.move_to(
