@@ -28,7 +28,8 @@ def trained_cells(store: Path, options: dict[str, Any], score: str, seeds: int) 
     runs = [tfcurva.train(store, seed=seed, progress=False, **options) for seed in range(seeds)]
     seconds = (time.perf_counter() - start) / seeds
     scores = [run[f"test_{score}"] for run in runs]
-    baselines = ", ".join(f"{key} {entry[f'test_{score}']:.3f}" for key, entry in runs[0]["baselines"].items())
+    rivals = {key: entry.get(f"test_{score}") for key, entry in runs[0]["baselines"].items()}
+    baselines = ", ".join(f"{key} {value:.3f}" for key, value in rivals.items() if value is not None)
     return [f"{statistics.mean(scores):.3f}", f"{min(scores):.3f} to {max(scores):.3f}", baselines, f"{seconds:.0f}"]
 
 
