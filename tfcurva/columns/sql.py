@@ -42,3 +42,8 @@ def _connection() -> Any:
     import duckdb  # It takes 30 MiB, which most training can do without.
 
     return duckdb.connect(config={"threads": 1, "autoinstall_known_extensions": False}).execute("SET TimeZone = 'UTC'")
+
+
+def is_plain_integer(text: str) -> str:
+    """Whether the text is an integer in its plain form, as `7` is and `007` is not."""
+    return f"coalesce(TRY_CAST({text} AS BIGINT)::VARCHAR = {text}, false)"

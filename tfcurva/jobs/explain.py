@@ -26,8 +26,12 @@ from tfcurva.tasks.options import Query
 _MEASURED_SUBJECTS, _TRIALS, _SUBJECTS_AT_ONCE = 4096, 192, 1024
 _FIELDS = pa.schema(
     {
-        **{"rank": pa.int32(), "table": pa.string(), "column": pa.string(), "reason": pa.string()},
-        **{"contribution": pa.float64(), "rows": pa.list_(pa.string())},
+        "rank": pa.int32(),
+        "table": pa.string(),
+        "column": pa.string(),
+        "reason": pa.string(),
+        "contribution": pa.float64(),
+        "rows": pa.list_(pa.string()),
     }
 )
 

@@ -42,8 +42,10 @@ def importance_of(
 
 def examples_of(task: Task, plan: Plan, answerer: Answerer, view: Graph, split: str) -> list[Example]:
     """The highest, the middle and the lowest answer of a sample."""
+    if task.makes_lists:
+        return []
     subjects, target = task.sample_of(view, plan, split, _CANDIDATE_EXAMPLES), plan.target
-    if task.makes_lists or not subjects.count:
+    if not subjects.count:
         return []
     predictions = target.predictions(np.concatenate(list(answerer.outputs(subjects))))
     places = [target.explained_place(row) for row in predictions]

@@ -48,7 +48,7 @@ def links_to(graph: Graph, vertex_type: str) -> list[Link]:
         if relation.reverse in graph.edge_types[:number]:
             continue
         if relation.has_own_times:
-            ends = manifest.history[0].get("end_columns", {}).get(relation.name, ["src", "dst"])
+            ends = _end_columns(graph, relation.name)
             ends = ends[::-1] if manifest.history[0].get("reverse") else ends
             sides = zip(ends, (relation.sources, relation.targets), (True, False), strict=True)
             own = [
@@ -79,7 +79,7 @@ class Events:
         self.columns = {column.name: column for column in self.table.columns}
         self._references: dict[str, int] = {}
         if link.are_edges:
-            ends = graph.manifest.history[0].get("end_columns", {}).get(relation.name, ["src", "dst"])
+            ends = _end_columns(graph, relation.name)
             self._other_end = next((end for end in ends if end != link.via), None)
         else:
             for other, one in enumerate(graph.schema.relations):
@@ -193,3 +193,8 @@ def active_ids(graph: Graph, question: Question, time: int) -> np.ndarray:
         times = batch[TIME].to_numpy()
         is_active[batch[OWNER].to_numpy()[(times >= time - (question.active or 0)) & (times < time)]] = True
     return graph.key_maps[number].ids.at(np.flatnonzero(is_active))
+
+
+def _end_columns(graph: Graph, relation: str) -> list[str]:
+    """The names that a relation's two ends had in its table."""
+    return graph.manifest.history[0].get("end_columns", {}).get(relation, ["src", "dst"])

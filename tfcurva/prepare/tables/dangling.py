@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from tfcurva.columns.sql import literal
+from tfcurva.columns.sql import is_plain_integer, literal
 from tfcurva.errors import InputError
 from tfcurva.prepare.database import Database
 from tfcurva.prepare.options import is_rare, report_mended
@@ -61,7 +61,7 @@ def check_spelling(database: Database, table: EdgeTable | Reference, end: str, p
         return
     keys = f"SELECT key AS twin, {_loosely('key')} AS loose FROM keys WHERE type = {literal(parent)}"
     new = f"SELECT rowid AS row, {end} AS written, {_loosely(end)} AS loose FROM {file.table} WHERE {is_new}"
-    are_integers = "TRY_CAST(written AS BIGINT)::VARCHAR = written AND TRY_CAST(twin AS BIGINT)::VARCHAR = twin"
+    are_integers = f"{is_plain_integer('written')} AND {is_plain_integer('twin')}"
     twins = f"SELECT row, written, twin FROM ({new}) JOIN ({keys}) USING (loose) WHERE ({are_integers}) IS NOT TRUE"
     if found := database.first(f"{twins} ORDER BY ALL"):
         with file.doubting(on_dangling="add"):

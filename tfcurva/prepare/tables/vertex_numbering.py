@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from tfcurva.columns.sql import literal
+from tfcurva.columns.sql import is_plain_integer, literal
 from tfcurva.errors import InputError
 from tfcurva.notices import notice
 from tfcurva.prepare.database import Database
@@ -20,7 +20,7 @@ _Ends = EdgeTable | Reference
 _NUMBERS_WITH_SEPARATORS = re.compile(r"\d+([,;\s]+\d+)+")
 _ROW_BITS = 40  # A place is a table's number, and then a row in it.
 # Only a number in its plain form is an integer, so `007` and `7` stay apart.
-_IS_INTEGER = "coalesce(TRY_CAST(key AS BIGINT)::VARCHAR = key, false)"
+_IS_INTEGER = is_plain_integer("key")
 
 
 def number_vertices(

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet
 
 from tfcurva.batching.inputs import stored_columns
-from tfcurva.columns.sql import literal
+from tfcurva.columns.sql import is_plain_integer, literal
 from tfcurva.errors import InputError
 from tfcurva.notices import notice
 from tfcurva.prepare.database import Database, chunk_rows
@@ -158,9 +158,8 @@ class Changes:
         are_texts = any(self._manifest.vertex_types[number].key_offsets for number in types)
         is_here = "true" if type_name is None else f"type = {literal(type_name)}"
         for file in files if not are_texts else ():
-            is_text = f"TRY_CAST({staged} AS BIGINT)::VARCHAR IS DISTINCT FROM {staged}"
             complaint = "the store's ids are integers, but this one is {}. Mend it, or import everything again."
-            file.refuse(f"{is_here} AND {is_text}", staged, complaint)
+            file.refuse(f"{is_here} AND {staged} IS NOT NULL AND NOT {is_plain_integer(staged)}", staged, complaint)
         return are_texts
 
     def _check_memory(self) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import pyarrow as pa
 
-from tfcurva.columns.sql import literal
+from tfcurva.columns.sql import is_plain_integer, literal
 from tfcurva.prepare.database import Database
 from tfcurva.prepare.options import report_mended
 from tfcurva.prepare.tables.edge_tables import EdgeTable
@@ -43,7 +43,7 @@ def settle_unknown_ends(
             continue
         is_unknown = f"{end} IS NOT NULL AND {end} NOT IN ({known_keys(table, end, entry.name)})"
         if action == "add" and not entry.key_offsets:  # A text among integers is left to be refused with its own row.
-            is_unknown += f" AND TRY_CAST({end} AS BIGINT)::VARCHAR = {end}"
+            is_unknown += f" AND {is_plain_integer(end)}"
         if action == "drop" and isinstance(table, Reference):
             report_mended(file.path, file.update(end, "NULL", is_unknown), f"dropped edges to rows that {name} lacks")
         elif action == "drop":
